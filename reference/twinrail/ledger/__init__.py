@@ -1,0 +1,1 @@
+"""Where events are kept: shards, the journal and the index."""

@@ -1,0 +1,1 @@
+"""The rules, as pure functions: no files, clock, network, randomness or printing."""

@@ -1,0 +1,43 @@
+"""The errors that callers can act on. Each message names the cause and the next step."""
+
+from __future__ import annotations
+
+
+class TwinrailError(Exception):
+    """Base of every error that twinrail raises on purpose. `code` is stable; the wording is not."""
+
+    exit_code = 2
+    code = "error"
+
+
+class BadInput(TwinrailError):
+    """An argument or a setting cannot be used. Nothing was written."""
+
+    code = "bad-input"
+
+
+class NotFound(BadInput):
+    """No decision, task, message or machine goes by that name here."""
+
+    code = "not-found"
+
+
+class Refused(TwinrailError):
+    """A guard does not allow the verb now. `code` names the guard."""
+
+    exit_code = 1
+
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(code, reason)
+        self.code = code
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class StorageError(TwinrailError):
+    """The local disk did not take the event, so it was not sent either."""
+
+    exit_code = 3
+    code = "storage"

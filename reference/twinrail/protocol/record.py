@@ -1,0 +1,67 @@
+"""Typed value classes that cost nothing to import.
+
+`dataclasses` and `typing` together would use up most of a command's start-up budget.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from typing_extensions import Self, dataclass_transform
+else:
+
+    def dataclass_transform():
+        return lambda cls: cls
+
+
+@dataclass_transform()
+class Record:
+    """Annotated class attributes become fields, as in a dataclass. Defaults are shared, so keep them immutable."""
+
+    def __init_subclass__(cls) -> None:
+        cls._fields = tuple(cls.__annotations__)  # type: ignore[attr-defined]
+        cls._required = frozenset(name for name in cls.__annotations__ if name not in vars(cls))  # type: ignore[attr-defined]
+
+    def __init__(self, *values: object, **named: object) -> None:
+        kind: Any = type(self)
+        given = self.__dict__
+        given.update(zip(kind._fields, values), **named)
+        if (
+            len(given) != len(values) + len(named)
+            or not kind._required <= given.keys()
+            or (named and named.keys() - kind._fields)
+        ):
+            raise TypeError(f"{kind.__name__} takes the fields {', '.join(kind._fields)}")
+
+    def _items(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._fields}  # type: ignore[attr-defined]
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with some fields changed."""
+        return type(self)(**{**self._items(), **changes})
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields as JSON values. A trailing underscore, as in `from_`, is dropped from the key."""
+        return {name.rstrip("_"): plain(value) for name, value in self._items().items()}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Record) and type(other) is type(self) and self._items() == other._items()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._items().values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._items().items())})"
+
+
+def plain(value: object) -> Any:
+    """`value` with every record inside it turned into JSON values."""
+    if isinstance(value, Record):
+        return value.to_json()
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return value

@@ -1,0 +1,1 @@
+"""How events travel: bus_send, and one file per rail."""

@@ -1,0 +1,86 @@
+"""What every rail other than the folder looks like to bus_send."""
+
+from __future__ import annotations
+
+from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    Memo = dict[str, Any]
+
+
+class Parcel(Record):
+    """One event on its way. `line` travels unchanged, since its hash is its identity."""
+
+    ledger: str
+    """`decisions`, `messages`, or `presence` for a sign of life, which is not kept in a ledger."""
+    line: bytes
+    """One JSON object in UTF-8, at most 1 MiB, with no line ending."""
+    headline: str = ""
+    """What people read: who, to whom, what, and the id. Empty for bookkeeping such as read receipts."""
+
+
+class Talk(Record):
+    """Something that an account wrote in the room, other than a twinrail post."""
+
+    id: str
+    account: str
+    """The sender's id as the service vouches for it, never a display name."""
+    text: str
+    time_s: float
+    """When the service received it, in seconds since the epoch."""
+
+
+class Haul(Record):
+    """One page read off a rail."""
+
+    parcels: Sequence[Parcel] = ()
+    talk: Sequence[Talk] = ()
+    more: bool = False
+    """Another page is waiting."""
+
+
+class RailDown(Exception):
+    """The rail did not take or give anything. The message names the cause and holds no token."""
+
+
+class Throttled(RailDown):
+    """The service asked for a pause. The rail is behind, not broken."""
+
+    def __init__(self, reason: str, retry_after_s: float) -> None:
+        super().__init__(reason)
+        self.retry_after_s = retry_after_s
+
+
+class Rail:
+    """A way to reach the other machines, or the human.
+
+    A rail keeps no state of its own between calls. What it must remember (how far it has read, the parts of a
+    split event) goes in `memo`, a JSON object that starts empty and that bus_send stores after each call that
+    returns. Pushing and pulling have a memo each. Both calls raise `RailDown`, and nothing else, on failure.
+    """
+
+    name = "chat"
+    two_way = False
+    """It carries whole events and can read them back. A one-way rail posts headlines alone."""
+    for_people = True
+    """People read it, so bookkeeping waits for company instead of being posted at once."""
+    waits = True
+    """Its calls can block, so bus_send runs them in a thread, beside those of the other rails."""
+
+    def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
+        """Make one post, with as many of the leading parcels as fit, and return how many are now delivered.
+
+        That is 0 while a long first parcel is only partly out; the next call starts with the same parcel.
+        """
+        raise NotImplementedError
+
+    def pull(self, memo: Memo, timeout_s: float) -> Haul:
+        """Read one page of what came after the last call. Repeats and this machine's own events are harmless."""
+        return Haul()
+
+    def close(self) -> None:
+        """Drop any connection that was kept open."""

@@ -1,0 +1,1 @@
+"""The operating system, behind the few calls that twinrail needs."""
