@@ -1,0 +1,117 @@
+"""The machine's part of a post, as docs/RAILS.md specifies it.
+
+Parcels are packed into a *load*. A load travels in one *frame*, or in pieces, one to a frame. A frame is a tilde
+and then letters and digits alone, which no chat service takes for markup, a link or a command.
+"""
+
+from __future__ import annotations
+
+import binascii
+import hashlib
+import re
+import zlib
+
+from twinrail.rails.rail import Parcel
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+LEDGERS = (b"decisions", b"messages", b"presence")
+MAX_LINE_BYTES = 1 << 20
+MAX_ROWS_BYTES = MAX_LINE_BYTES + 64
+MAX_LOAD_CHARS = 2 * MAX_ROWS_BYTES
+
+DIGEST_CHARS = 12
+HEAD_CHARS = len("~tr1") + 4 + DIGEST_CHARS
+MAX_BODY_CHARS = 0xFFFF
+WHOLE = "W"
+"""Starts the body of a frame that holds a whole load."""
+
+# Part of the format: a load that was packed with other words cannot be read.
+_COMMON_WORDS = (
+    b'"capabilities":[],"candidates":["criteria":"scope":"evidence":"epoch":"quorum":"voters":["owner":"agent":"'
+    b'"arbiter_order":["round_cap":"timeout_min":"rules":{"position":"proof":"details":"risk_tier":"subject":"'
+    b"HUMAN_APPROVED ESCALATE VERIFY COMMIT REJECT ACCEPT COUNTER PROPOSE RESULT TASK ACK READ MESSAGE "
+    b'presence {"decisions {"proposal_id":"messages {"event_id":"","type":"","actor":"","ts":"2027-01-01T00:00:00.'
+    b'000000Z","v":1,"seq":1,"n":1,"prev":"","to":"","text":"","sig":"'
+)
+
+_HEAD = re.compile(rf"tr1([0-9a-f]{{4}})([0-9a-f]{{{DIGEST_CHARS}}})")
+_RUN = re.compile(r"[A-Za-z0-9]+")
+_COLOUR = re.compile(r"(?:\x1b|\\u001[bB])\[[0-9;]{0,40}[A-Za-z]|<wbr ?/?>")
+_LINE_BREAK = re.compile(r"[\r\n]|\\[rn]|\\u000[aAdD]|<br ?/?>|&#1[03];")
+_OTHER_ESCAPE = re.compile(r"\\t|\\u[0-9a-fA-F]{4}|&#?[A-Za-z0-9]{1,8};")
+_MAX_PREFIX_WORDS = 24
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_CHARS]
+
+
+def row(parcel: Parcel) -> bytes:
+    return b"%s %s\n" % (parcel.ledger.encode(), parcel.line)
+
+
+def read_rows(rows: bytes) -> list[Parcel]:
+    """The parcels in `rows`. A ledger that this version does not know is skipped."""
+    parcels = []
+    for entry in rows.split(b"\n")[:-1]:
+        ledger, _, line = entry.partition(b" ")
+        if ledger in LEDGERS and 0 < len(line) <= MAX_LINE_BYTES:
+            parcels.append(Parcel(ledger.decode(), line))
+    return parcels
+
+
+def pack(parcels: Iterable[Parcel]) -> str:
+    """The load for parcels whose rows take at most `MAX_ROWS_BYTES`."""
+    packer = zlib.compressobj(wbits=-15, zdict=_COMMON_WORDS)
+    packed = packer.compress(b"".join(map(row, parcels))) + packer.flush()
+    text = binascii.b2a_base64(packed, newline=False).decode().rstrip("=")
+    return text.replace("Z", "Z0").replace("+", "Z1").replace("/", "Z2")
+
+
+def unpack(load: str) -> bytes | None:
+    """The rows in a load. None if it is damaged, or would grow beyond what `pack` takes."""
+    text = load.replace("Z2", "/").replace("Z1", "+").replace("Z0", "Z")
+    unpacker = zlib.decompressobj(wbits=-15, zdict=_COMMON_WORDS)
+    try:
+        rows = unpacker.decompress(binascii.a2b_base64(text + "=" * (-len(text) % 4)), MAX_ROWS_BYTES)
+    except (ValueError, zlib.error):
+        return None
+    return rows if unpacker.eof else None
+
+
+def frame(body: str) -> str:
+    return f"~tr1{len(body):04x}{digest(body)}{body}"
+
+
+def find_bodies(text: str) -> Iterator[str]:
+    """The body of every intact frame in `text`, however a chat or its reader has laid that text out."""
+    for rest in text.split("~")[1:]:
+        # A headline keeps its tilde only before these, so they never start a frame.
+        if len(rest) < HEAD_CHARS or rest[0] in "/0123456789":
+            continue
+        for reading in _readings(rest):
+            head = _HEAD.match(reading)
+            if head:
+                body = reading[head.end() : head.end() + int(head[1], 16)]
+                if body.isascii() and body.isalnum() and digest(body) == head[2]:
+                    yield body
+                    break
+
+
+def _readings(rest: str) -> Iterator[str]:
+    """What the text after a tilde may have been before it was wrapped. The checksum picks the right one."""
+    yield rest
+    plain = _COLOUR.sub("", rest[: 8 * MAX_BODY_CHARS])
+    first, *others = (_RUN.findall(_OTHER_ESCAPE.sub(" ", line)) for line in _LINE_BREAK.split(plain))
+    start = first[0] if first else ""
+    if not "tr1".startswith(start[:3]):
+        return
+    yield "".join(word for words in (first, *others) for word in words)
+    # Each wrapped line has the same time, name or JSON keys in front, so our part is the same word of each.
+    for column in range(_MAX_PREFIX_WORDS + 1):
+        others = [words for words in others if len(words) > column]
+        if others:
+            yield start + "".join(words[column] for words in others)
