@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 HISTORY_POSTS = 1000
 """How far back a first pull reads: enough for the longest event on the service with the shortest posts."""
+MIN_FRAME_CHARS = 200
+"""The room that the longest headline leaves for the first piece of its event."""
 
 BOOKKEEPING = "(twinrail bookkeeping)"
 CONTINUED = "(twinrail, continued)"
@@ -109,7 +111,7 @@ class ChatRail(Rail):
     def _leading_lines(self, parcels: Sequence[Parcel]) -> list[str]:
         """One line, perhaps empty, for each of the leading parcels whose headlines and rows could share a post."""
         room = min(self.max_text, self.max_post)
-        line_room = min(room, self.max_post // 2) if self.two_way else room
+        line_room = min(room, self.max_post - MIN_FRAME_CHARS) if self.two_way else room
         rows_room = frames.MAX_ROWS_BYTES
         lines: list[str] = []
         for parcel in parcels:

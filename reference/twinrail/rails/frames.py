@@ -32,9 +32,9 @@ WHOLE = "W"
 _COMMON_WORDS = (
     b'"capabilities":[],"candidates":["criteria":"scope":"evidence":"epoch":"quorum":"voters":["owner":"agent":"'
     b'"arbiter_order":["round_cap":"timeout_min":"rules":{"position":"proof":"details":"risk_tier":"subject":"'
-    b"HUMAN_APPROVED ESCALATE VERIFY COMMIT REJECT ACCEPT COUNTER PROPOSE RESULT TASK ACK READ MESSAGE "
+    b"HUMAN_APPROVED ESCALATE VERIFY COMMIT REJECT ACCEPT COUNTER PROPOSE RESULT TASK NOTICE ACK READ MSG "
     b'presence {"decisions {"proposal_id":"messages {"event_id":"","type":"","actor":"","ts":"2027-01-01T00:00:00.'
-    b'000000Z","v":1,"seq":1,"n":1,"prev":"","to":"","text":"","sig":"'
+    b'000000Z","v":1,"seq":1,"n":1,"prev":"","topics":{"topic":"","to":"","text":"","sig":"'
 )
 
 _HEAD = re.compile(rf"tr1([0-9a-f]{{4}})([0-9a-f]{{{DIGEST_CHARS}}})")

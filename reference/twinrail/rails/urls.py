@@ -161,7 +161,7 @@ def _parse(url: str) -> _Address:
     user, secret = _decoded(user), _decoded(secret)
     # A token goes into a header as it is. A password is encoded first, so it may hold anything.
     token_fits = user or service is _NATS or re.fullmatch(r"[!-~]*", secret)
-    if not (found and token_fits and (user + secret + place).isprintable() and 0 < int(port or 1) < 65536):
+    if not (found and token_fits and (user + secret + place).isprintable() and _is_server(host, port)):
         raise BadInput(f"that {service.name} URL should look like {service.form}; percent-encode / ? % in a secret")
     return _Address(scheme, user, secret, host, port, place, _option(service, query))
 
@@ -180,9 +180,20 @@ def _option(service: _Service, query: str) -> str:
             raise BadInput("?ca= needs the full path of a certificate file, since commands run from any folder")
         return value
     base = re.fullmatch(rf"https?://{_HOST}(?:/[A-Za-z0-9_./~-]*)?", value)
-    if not base or int(base["port"] or 1) > 65535:
+    if not base or not _is_server(base["host"], base["port"]):
         raise BadInput("?api= should look like https://HOST[:PORT][/PATH]")
     return value.rstrip("/")
+
+
+def _is_server(host: str, port: str) -> bool:
+    if host.startswith("["):
+        import ipaddress
+
+        try:
+            ipaddress.IPv6Address(host[1:-1])
+        except ValueError:
+            return False
+    return 0 < int(port or 1) < 65536
 
 
 def _decoded(text: str) -> str:
