@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from twinrail.protocol.tripwire.hit import Hit
+from twinrail.protocol.tripwire.prose import prose_hits
+from twinrail.protocol.tripwire.shell import shell_hits
+from twinrail.protocol.tripwire.spelling import readings
+from twinrail.protocol.tripwire.sql import sql_hits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,19 +14,17 @@ if TYPE_CHECKING:
 
 __all__ = ["Hit", "scan"]
 
-_WORDS = {
-    "financial": "pay buy sell wire refund",
-    "destructive": "delete erase wipe destroy drop shred purge",
-    "secrets": "password credentials",
-    "outbound": "publish deploy",
-    "configuration": "firewall dns",
-}
-
 
 def scan(text: str, extra_terms: Sequence[str] = ()) -> list[Hit]:
-    """The first dangerous wording on each track. An empty list means that none was found."""
-    padded = f" {' '.join(text.casefold().split())} "
-    hits = []
-    for track, terms in [*((track, words.split()) for track, words in _WORDS.items()), ("fleet", list(extra_terms))]:
-        hits += [Hit(track, term) for term in terms if f" {term.casefold()} " in padded][:1]
-    return hits
+    """One piece of dangerous wording for each track that `text` touches. An empty list means that none was found."""
+    first: dict[str, Hit] = {}
+    for plain in readings(text):
+        sources = [shell_hits(plain), sql_hits(plain), prose_hits(plain)]
+        if extra_terms:
+            from twinrail.protocol.tripwire.terms import term_hits
+
+            sources.append(term_hits(plain, extra_terms))
+        for hits in sources:
+            for hit in hits:
+                first.setdefault(hit.track, hit)
+    return list(first.values())
