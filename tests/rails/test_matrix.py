@@ -81,7 +81,7 @@ def test_each_setup_mistake_names_its_fix(matrix):
                 call()
 
 
-def test_a_throttled_post_goes_out_later_and_a_restart_loses_nothing():
+def test_neither_throttling_nor_a_restart_loses_a_post():
     with synapse(message_limit={"per_second": 0.01, "burst_count": 10}) as server:
         room = server.room()
         hub, laptop, sent = End(room.url("HUB")), End(room.url("LAPTOP")), []

@@ -9,7 +9,7 @@ import pytest
 
 from support.nats_server import nats_server
 from support.rail_ends import End, arrived, long_parcel, parcel
-from twinrail.rails.rail import RailDown
+from twinrail.rails.rail import Parcel, RailDown
 
 
 @pytest.fixture
@@ -95,10 +95,10 @@ def test_a_trimmed_stream_is_read_from_what_is_left(nats, join):
 
 def test_only_each_machines_latest_sign_of_life_is_kept(nats, join):
     hub, laptop = join(nats.url("HUB")), join(nats.url("LAPTOP"))
-    asleep = parcel(0, ledger="presence", actor="LAPTOP")
+    asleep = Parcel("presence", b'{"machine":"LAPTOP","seen":0}')
     laptop.send(asleep)
     for number in range(1, 700):
-        latest = parcel(number, ledger="presence")
+        latest = Parcel("presence", b'{"machine":"HUB","seen":%d}' % number)
         hub.send(latest)
         if number % 300 == 0:
             assert laptop.read()[-1:] == arrived([latest])
@@ -142,6 +142,16 @@ def test_a_login_is_checked(join, authorization, login, wrong):
         with pytest.raises(RailDown, match="Authorization Violation.*check the login") as caught:
             join(f"nats://{wrong}@{server.address}").read()
         assert "s3" not in str(caught.value)
+
+
+def test_the_documented_permissions_are_enough_and_hold_the_rail_to_its_stream(join):
+    publish = ["twinrail.fleet.>", "$JS.API.STREAM.>", "$JS.API.DIRECT.GET.>"]
+    user = {"user": "me", "password": "pw", "permissions": {"publish": publish, "subscribe": ["_INBOX.>"]}}
+    with nats_server(authorization={"users": [user]}) as server:
+        hub = join(f"nats://me:pw@{server.address}/fleet")
+        assert send_singly(hub, [1]) == hub.read()
+        with pytest.raises(RailDown, match="Permissions Violation"):
+            join(f"nats://me:pw@{server.address}/other").send(parcel(1))
 
 
 def test_tls_trusts_only_the_given_authority_and_name(join, tmp_path):

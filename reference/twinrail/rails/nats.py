@@ -209,6 +209,4 @@ def _fingerprint(data: bytes) -> str:
 
 def _machine(sign: Parcel) -> str:
     """One word of a subject for the machine whose sign of life this is."""
-    fields = parse(sign.line)
-    name = text_at(fields, "actor") or text_at(fields, "machine") or text_at(fields, "name")
-    return _fingerprint(name.casefold().encode())
+    return _fingerprint(text_at(parse(sign.line), "machine").upper().encode())

@@ -32,16 +32,19 @@ class Server(Record):
         return f"NATS at {self.host}:{self.port}"
 
 
-class Request(Record):
-    subject: str
-    payload: bytes = b""
-    message_id: str = ""
-    """JetStream stores a message once, however often it comes with this id within two minutes."""
+# A reader makes a request and a message for everything in the stream, so these two are plain slots.
+class Request:
+    """JetStream stores a payload once, however often it comes with the same `message_id` within two minutes."""
+
+    __slots__ = ("message_id", "payload", "subject")
+
+    def __init__(self, subject: str, payload: bytes = b"", message_id: str = "") -> None:
+        self.subject = subject
+        self.payload = payload
+        self.message_id = message_id
 
 
 class Message:
-    """A reply. Plain slots, since a reader makes one for every message in the stream."""
-
     __slots__ = ("headers", "payload")
 
     def __init__(self, headers: bytes, payload: bytes) -> None:
