@@ -41,3 +41,10 @@ class StorageError(TwinrailError):
 
     exit_code = 3
     code = "storage"
+
+
+class Undelivered(TwinrailError):
+    """A rail that had to work did not."""
+
+    exit_code = 3
+    code = "undelivered"

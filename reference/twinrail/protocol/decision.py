@@ -1,0 +1,179 @@
+"""The state of one decision, and the table of what may happen to it."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.protocol.events import Event
+    from twinrail.protocol.rules import Rules
+
+PROPOSED = "proposed"
+COUNTERED = "countered"
+AGREED = "agreed"
+REJECTED = "rejected"
+ESCALATED = "escalated"
+COMMITTED = "committed"
+CONFLICT = "conflict"
+
+_UNCOMMITTED = (PROPOSED, COUNTERED, AGREED, REJECTED, ESCALATED)
+
+# verb: (the statuses in which it is allowed, the statuses to which it can lead)
+VERBS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "counter": (_UNCOMMITTED, (COUNTERED, ESCALATED)),
+    "accept": (_UNCOMMITTED, _UNCOMMITTED),
+    "reject": (_UNCOMMITTED, (REJECTED, ESCALATED, AGREED)),
+    "escalate": ((*_UNCOMMITTED, COMMITTED, CONFLICT), (ESCALATED, COMMITTED, CONFLICT)),
+    "approve": (_UNCOMMITTED, (AGREED, COMMITTED)),
+    "deny": (_UNCOMMITTED, (REJECTED,)),
+    "commit": ((AGREED,), (COMMITTED,)),
+    "verify": ((COMMITTED,), (COMMITTED,)),
+    "settle": ((CONFLICT,), (*_UNCOMMITTED, COMMITTED, CONFLICT)),
+}
+
+# Why a decision went to the human.
+TIER_2 = "tier-2"
+TIMEOUT = "timeout"
+ROUND_CAP = "round-cap"
+DISPUTE = "dispute"
+ASKED = "asked"
+RIVALS = "conflict"
+LATE_OBJECTION = "late-objection"
+BAD_COMMIT = "unjustified-commit"
+CLEARED_BY_AGREEMENT = (TIMEOUT, ROUND_CAP, DISPUTE)
+AFTER_THE_FACT = (RIVALS, LATE_OBJECTION, BAD_COMMIT)
+
+
+class Position:
+    """A PROPOSE or a COUNTER, with the answers to it."""
+
+    __slots__ = ("answers", "event", "human", "parent", "rank", "rules", "standing", "tier")
+
+    def __init__(self, event: Event, parent: Position | None, rules: Rules, tier: int, rank: int) -> None:
+        self.event = event
+        self.parent = parent
+        self.rules = rules
+        self.tier = tier
+        """The highest tier of this position and those that it replaced."""
+        self.rank = rank
+        self.answers: dict[str, Event] = {}
+        """Every accept, reject, approval and denial that counts, by hash, in order."""
+        self.standing: dict[str, Event] = {}
+        """Each machine's last answer."""
+        self.human: Event | None = None
+        """The human's last answer."""
+
+    @property
+    def author(self) -> str:
+        return self.event.actor
+
+    @property
+    def text(self) -> str:
+        return self.event.text("text" if self.parent else "subject")
+
+    @property
+    def details(self) -> object:
+        return self.event.fields.get("details")
+
+    @property
+    def accepts(self) -> list[Event]:
+        return [event for event in self.standing.values() if event.type != "REJECT"]
+
+    @property
+    def rejects(self) -> list[Event]:
+        return [event for event in self.standing.values() if event.type == "REJECT"]
+
+    @property
+    def approved(self) -> bool:
+        return self.human is not None and self.human.type == "HUMAN_APPROVED"
+
+    @property
+    def agreed(self) -> bool:
+        return not self.rejects and len(self.standing) >= self.rules.accepts_needed(self.author)
+
+
+class Escalation:
+    __slots__ = ("cause", "event", "position")
+
+    def __init__(self, event: Event, position: Position) -> None:
+        self.event = event
+        self.position = position
+        self.cause = event.text("cause") or ASKED
+
+
+class Proof:
+    """One machine's word on a commit."""
+
+    __slots__ = ("event", "exit_code", "fingerprint")
+
+    def __init__(self, event: Event, exit_code: int | None, fingerprint: str) -> None:
+        self.event = event
+        self.exit_code = exit_code
+        """None unless a check was run."""
+        self.fingerprint = fingerprint
+
+    @property
+    def passed(self) -> bool:
+        return not self.exit_code
+
+
+class DecisionState:
+    """What the events of one proposal add up to. `decision_fold.fold` makes it."""
+
+    status = PROPOSED
+    done = False
+    tier = 0
+    rivals: Sequence[Event] = ()
+    """In a conflict, the commits or proposals that exclude each other."""
+    objections: Sequence[Event] = ()
+    """Rejects, denials and counters that the commit did not know of."""
+    open_escalations: Sequence[Escalation] = ()
+
+    def __init__(self, events: list[Event], positions: dict[str, Position], uncounted: dict[str, str | None]) -> None:
+        self.events = events
+        self.positions = positions
+        self.uncounted = uncounted
+        """By hash: the reason why an event is ignored, or None while it waits for one that it names."""
+        self.root = next(iter(positions.values()))
+        self.position = next(reversed(positions.values()))
+        """The latest position, or the committed one."""
+        self.escalations: list[Escalation] = []
+        self.commits: list[Event] = []
+        self.proofs: dict[str, Proof] = {}
+        """Each machine's last proof."""
+
+    @property
+    def id(self) -> str:
+        return proposal_id(self.root.event)
+
+    @property
+    def subject(self) -> str:
+        return self.root.text
+
+    @property
+    def rules(self) -> Rules:
+        return self.position.rules
+
+    @property
+    def task_id(self) -> str:
+        """Set when the decision only asks the human to release a task, whose own result then stands for the proof."""
+        return self.root.event.text("task")
+
+    @property
+    def open(self) -> bool:
+        return not (self.done or self.status == REJECTED or (self.status == COMMITTED and self.task_id))
+
+
+def proposal_id(event: Event) -> str:
+    return event.text("proposal_id") or event.id
+
+
+def tier_of(event: Event, default: int = 0) -> int:
+    """The tier that an event records. One that cannot be read is taken as the highest."""
+    tier = event.fields.get("risk_tier")
+    if tier is None:
+        return default
+    if type(tier) is str:
+        tier = tier.strip()
+    return 0 if tier in (0, "0") else 1 if tier in (1, "1") else 2

@@ -1,0 +1,284 @@
+"""From the events of one proposal to its state. Order of arrival, repeats and clocks change nothing."""
+
+from __future__ import annotations
+
+from twinrail.protocol import decision as d
+from twinrail.protocol import guards
+from twinrail.protocol.decision import DecisionState, Escalation, Position, Proof, tier_of
+from twinrail.protocol.errors import Refused
+from twinrail.protocol.events import logical_order, stamp_order
+from twinrail.protocol.proofs import words_of
+from twinrail.protocol.rules import Rules
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from twinrail.protocol.events import Event
+
+SET_ASIDE = "the human settled the conflict for its rival"
+_UNLABELLED_TIER = 1
+# Events are counted in four rounds, so that each finds what it names whatever the clocks said.
+_ROUND = {
+    "PROPOSE": 0,
+    "COUNTER": 0,
+    "ACCEPT": 1,
+    "LEADER_OVERRIDE": 1,
+    "REJECT": 1,
+    "ESCALATE": 1,
+    "HUMAN_APPROVED": 1,
+    "COMMIT": 2,
+    "VERIFY": 3,
+}
+
+
+def fold(events: Iterable[Event]) -> DecisionState | None:
+    """None until a PROPOSE has arrived."""
+    return _Fold(events).run()
+
+
+class _Fold:
+    def __init__(self, events: Iterable[Event]) -> None:
+        unique = {event.hash: event for event in events}
+        self.arrived = unique
+        self.order = logical_order
+        for event in unique.values():
+            if event.classic:
+                self.order = stamp_order
+        self.events = sorted(unique.values(), key=self.order)
+        self.uncounted: dict[str, str | None] = {}
+        self.positions: dict[str, Position] = {}
+        self.committed: dict[str, Position] = {}
+
+    def run(self) -> DecisionState | None:
+        rounds: tuple[list[Event], ...] = ([], [], [], [], [])
+        set_aside: Sequence[str] = ()
+        for event in self.events:
+            if "stands" in event.fields and event.type == "HUMAN_APPROVED":
+                if event.text("stands") in self.arrived:
+                    set_aside = [*(name for name in set_aside if name != event.text("stands")), *event.texts("over")]
+            else:
+                rounds[_ROUND.get(event.type, 4)].append(event)
+        roots = self._without([event for event in rounds[0] if event.type == "PROPOSE"], set_aside)
+        if not roots:
+            return None
+        self._place(roots, rounds[0])
+        state = DecisionState(self.events, self.positions, self.uncounted)
+        for event in rounds[1]:
+            self._answer(state, event)
+        for event in rounds[2]:
+            self._commit(event)
+        if self.committed:
+            state.commits = self._without([self.arrived[name] for name in self.committed], set_aside)
+            state.position = self.committed[state.commits[0].hash]
+        for event in rounds[3]:
+            self._verify(state, event)
+        self._conclude(state, roots, bool(set_aside))
+        return state
+
+    def _without(self, rivals: list[Event], set_aside: Sequence[str]) -> list[Event]:
+        """A settlement chooses among rivals. It cannot void the only one."""
+        kept = [event for event in rivals if event.hash not in set_aside] if set_aside else rivals
+        if not kept or len(kept) == len(rivals):
+            return rivals
+        self.uncounted.update((event.hash, SET_ASIDE) for event in rivals if event.hash in set_aside)
+        return kept
+
+    def _place(self, roots: list[Event], candidates: list[Event]) -> None:
+        positions = self.positions
+        for event in roots:
+            rules = Rules(None if event.classic else event.fields.get("rules"))
+            positions[event.hash] = Position(event, None, rules, tier_of(event, _UNLABELLED_TIER), len(positions))
+        for event in candidates:
+            if event.type == "COUNTER":
+                parent = self._answered(event)
+                if parent:
+                    tier = max(parent.tier, tier_of(event))
+                    positions[event.hash] = Position(event, parent, parent.rules, tier, len(positions))
+
+    def _answered(self, event: Event) -> Position | None:
+        """The position that an event names; for a classic event, the latest one before it."""
+        if event.classic:
+            return self._positions_before(event)[-1]
+        name = event.text("position")
+        position = self.positions.get(name)
+        if position is None:
+            self._lacks(event, name, "position")
+        return position
+
+    def _positions_before(self, event: Event) -> list[Position]:
+        """A PROPOSE comes before everything, even when a fast clock stamped it later."""
+        moment = self.order(event)
+        return [each for each in self.positions.values() if each.parent is None or self.order(each.event) < moment]
+
+    def _lacks(self, event: Event, name: str, what: str) -> None:
+        waits = name and (name not in self.arrived or self.uncounted.get(name, "") is None)
+        self.uncounted[event.hash] = None if waits else f"it names no {what} that counts"
+
+    def _refused(self, event: Event, refusal: Refused | None) -> bool:
+        if refusal:
+            self.uncounted[event.hash] = refusal.reason
+        return refusal is not None
+
+    def _answer(self, state: DecisionState, event: Event) -> None:
+        position = self._answered(event)
+        if position is None:
+            return
+        if event.type == "ESCALATE":
+            state.escalations.append(Escalation(event, position))
+        elif event.type == "HUMAN_APPROVED" or (event.type == "REJECT" and event.flag("human")):
+            unasked = event.classic and position.parent and all(e.position is not position for e in state.escalations)
+            if unasked:
+                self.uncounted[event.hash] = "the human was not asked about the counter, so the approval leaves it out"
+            else:
+                position.human = position.answers[event.hash] = event
+        else:
+            check = guards.check_vote if event.type == "REJECT" else guards.check_accept
+            if not self._refused(event, check(position, event.actor)):
+                position.standing[event.actor] = position.answers[event.hash] = event
+
+    def _commit(self, event: Event) -> None:
+        position = self._classic_commit(event) if event.classic else self._named_commit(event)
+        if position and not self._refused(event, guards.check_owner(position.rules, event.actor)):
+            self.committed[event.hash] = position
+
+    def _named_commit(self, event: Event) -> Position | None:
+        """A COMMIT is judged on the events that it names and no others, so nothing that comes later undoes it."""
+        position = self._answered(event)
+        if position is None:
+            return None
+        tier, accepters, approved = max(position.tier, tier_of(event)), set(), False
+        for name in event.texts("basis"):
+            answer = position.answers.get(name)
+            if answer is None:
+                if name not in self.arrived:
+                    self.uncounted[event.hash] = None
+                    return None
+            elif answer.type == "HUMAN_APPROVED":
+                approved = True
+            elif answer.type != "REJECT":
+                accepters.add(answer.actor)
+                tier = max(tier, tier_of(answer))
+        if event.flag("override"):
+            refusal = guards.check_override(position, tier, event.actor)
+        else:
+            refusal = guards.check_commit(position, tier, accepters, approved)
+        return None if self._refused(event, refusal) else position
+
+    def _classic_commit(self, event: Event) -> Position | None:
+        """A classic COMMIT names nothing, so it stands on the latest earlier position that justifies it."""
+        earlier, moment = self._positions_before(event), self.order(event)
+        before = [each for each in self.events if not each.classic and self.order(each) < moment]
+        tier = max([*(each.tier for each in earlier), *map(tier_of, before)])
+        refusal = None
+        for position in reversed(earlier):
+            answers = position.answers.values()
+            last = {each.actor: each.type for each in answers if self.order(each) < moment}
+            approved = any(each.type == "HUMAN_APPROVED" for each in answers) and not any(
+                each is position.human and each.type == "REJECT" and self.order(each) < moment for each in answers
+            )
+            accepters = {each.actor for each in answers if each.type in ("ACCEPT", "LEADER_OVERRIDE")}
+            objection = guards.check_commit(position, tier, () if "REJECT" in last.values() else accepters, approved)
+            if objection is None:
+                return position
+            refusal = refusal or objection
+        if earlier[0].event.classic and tier < 2:
+            return earlier[-1]
+        self._refused(event, refusal)
+        return None
+
+    def _verify(self, state: DecisionState, event: Event) -> None:
+        if event.classic:
+            if not state.commits or self.order(event) < self.order(state.commits[0]):
+                self._refused(event, Refused("not-committed", "it comes before any commit"))
+                return
+        elif self.committed.get(event.text("commit")) is not state.position or event.text("commit") in self.uncounted:
+            self._lacks(event, event.text("commit"), "commit")
+            return
+        proof = event.text("proof")
+        words = words_of(proof)
+        exit_code = None if event.classic else exit_code_of(event)
+        if exit_code is None:
+            refusal = guards.check_proof(proof, words, event.actor, state.position.rules, state.proofs)
+            if self._refused(event, refusal):
+                return
+        state.proofs[event.actor] = Proof(event, exit_code, "".join(words))
+
+    def _conclude(self, state: DecisionState, roots: list[Event], settled: bool) -> None:
+        position, commits = state.position, state.commits
+        state.tier = max(position.tier, *(tier_of(each) for each in self._tier_sources(state)))
+        if len(roots) > 1:
+            state.rivals = commits if len(commits) > 1 else roots
+        elif len(commits) > 1 and not self._one_act(commits):
+            state.rivals = commits
+        if state.escalations:
+            state.open_escalations = [each for each in state.escalations if self._is_open(state, each, settled)]
+        if commits:
+            state.objections = self._objections(state)
+        if state.rivals:
+            state.status = d.CONFLICT
+        elif commits:
+            state.status = d.COMMITTED
+            state.done = guards.is_done(state.proofs)
+        elif state.open_escalations:
+            state.status = d.ESCALATED
+        elif position.human:
+            state.status = d.AGREED if position.approved else d.REJECTED
+        elif position.rejects:
+            state.status = d.REJECTED
+        elif state.tier >= 2:
+            state.status = d.ESCALATED
+        elif position.agreed:
+            state.status = d.AGREED
+        else:
+            state.status = d.COUNTERED if position.parent else d.PROPOSED
+
+    def _tier_sources(self, state: DecisionState) -> Iterable[Event]:
+        """A committed decision keeps the tier at which it was committed; until then, any event can raise it."""
+        return state.commits or [event for event in self.events if event.hash not in self.uncounted]
+
+    def _one_act(self, commits: list[Event]) -> bool:
+        """Repeats of one commit: by the same machine, or by two arbiters that a partition kept apart."""
+        first = commits[0]
+        return all(
+            self.committed[each.hash] is self.committed[first.hash]
+            and (each.actor == first.actor or (each.flag("override") and first.flag("override")))
+            for each in commits
+        )
+
+    def _is_open(self, state: DecisionState, escalation: Escalation, settled: bool) -> bool:
+        if escalation.cause == d.RIVALS:
+            return bool(state.rivals) or not settled
+        if state.commits or (state.task_id and any(each.actor == state.root.author for each in state.root.rejects)):
+            return False
+        # A question that a machine chose to ask is new even when the human has just answered another.
+        new = escalation.cause in (d.ASKED, d.BAD_COMMIT) and not escalation.event.classic
+        for position in list(self.positions.values())[escalation.position.rank :]:
+            if position.human and (not new or self.order(position.human) > self.order(escalation.event)):
+                return False
+            if escalation.cause in d.CLEARED_BY_AGREEMENT and state.tier < 2 and position.agreed:
+                return False
+        return True
+
+    def _objections(self, state: DecisionState) -> list[Event]:
+        position, commit = state.position, state.commits[0]
+        found = position.rejects
+        if position.human and not position.approved:
+            found.append(position.human)
+        if len(self.positions) > 1:
+            found += [each.event for each in self.positions.values() if each.parent and each.rank > position.rank]
+        if state.tier < 2:
+            found += [each.event for each in state.escalations if tier_of(each.event) >= 2]
+        if not found:
+            return found
+        if commit.classic and position.event.classic:
+            return [each for each in found if self.order(each) > self.order(commit)]
+        known = commit.texts("basis")
+        return [each for each in found if each.hash not in known]
+
+
+def exit_code_of(event: Event) -> int | None:
+    """The exit code of the check that a VERIFY records, if it records one."""
+    check = event.fields.get("check")
+    code = check.get("exit_code") if type(check) is dict else None
+    return code if type(code) is int else None

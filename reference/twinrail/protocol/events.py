@@ -1,0 +1,218 @@
+"""An event and its line: reading one, and writing one."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime, timezone
+from hashlib import sha256
+
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+FORMAT_VERSION = 1
+DECISIONS = "decisions"
+MESSAGES = "messages"
+LEDGERS = (DECISIONS, MESSAGES)
+
+MAX_TEXT_BYTES = 256 * 1024
+MAX_LINE_BYTES = 1024 * 1024
+MAX_DEPTH = 32
+MAX_ID_CHARS = 200
+MAX_COUNTER = 2**53
+LATEST_S = 2.2e11  # About the year 8900: late enough to be wrong, early enough for every date library.
+
+
+class Damage(ValueError):
+    """A line is not an event. The message says why."""
+
+
+class NewerFormat(Damage):
+    """A line was written by a later version of twinrail."""
+
+
+class Event:
+    """One parsed line. The envelope has been checked; the other fields are read through the typed getters."""
+
+    __slots__ = ("actor", "classic", "fields", "hash", "id", "line", "n", "prev", "seq", "time_s", "type")
+
+    def __init__(self, line: bytes) -> None:
+        """Raises `Damage`. `line` has no line ending."""
+        try:
+            text = line.decode()
+            fields, end = _scan(text, 0)
+        except UnicodeDecodeError:
+            raise Damage("it is not UTF-8") from None
+        except (StopIteration, ValueError, RecursionError):
+            raise Damage("it is not JSON") from None
+        if end != len(text):
+            raise Damage("it is not JSON")
+        if type(fields) is not dict:
+            raise Damage("it is JSON, but not an event")
+        get: Callable[[str], Any] = fields.get
+        version = get("v")
+        if version is None:
+            seq, n, prev = get("seq"), 0, ""
+            if type(seq) is not int or not 0 <= seq <= MAX_COUNTER:
+                seq = 0
+        elif version == FORMAT_VERSION:
+            seq, n, prev = get("seq"), get("n"), get("prev")
+            if not (type(seq) is type(n) is int and 0 < n <= MAX_COUNTER and 0 < seq <= MAX_COUNTER):
+                raise Damage("its seq or n is not a positive whole number")
+            if type(prev) is not str or not prev.isascii():
+                raise Damage("its prev is not a hash")
+        elif type(version) is int and version > FORMAT_VERSION:
+            raise NewerFormat(f"it has format version {version}, and this twinrail reads {FORMAT_VERSION}")
+        else:
+            raise Damage("its format version is not a number")
+        event_id, kind, actor, ts = get("event_id"), get("type"), get("actor"), get("ts")
+        if not (type(event_id) is type(kind) is type(actor) is type(ts) is str and kind):
+            raise Damage("it is JSON, but lacks an event's event_id, type, actor or ts")
+        if not (is_id(event_id) and is_id(actor)):
+            raise Damage("its event_id or actor is not a printable name")
+        # A short line cannot nest deeply enough to trouble the parser, so only its details need measuring.
+        if ("details" in fields or end > 1000) and too_deep(fields, MAX_DEPTH + 1):
+            raise Damage(f"it nests more than {MAX_DEPTH} deep")
+        self.line = line
+        self.hash = sha256(line).hexdigest()
+        self.fields: dict[str, Any] = fields
+        self.id: str = event_id
+        self.type: str = kind
+        self.actor: str = actor.upper()
+        self.time_s = parse_time(ts)
+        self.classic = version is None
+        self.seq: int = seq
+        self.n: int = n
+        self.prev: str = prev
+
+    def text(self, name: str) -> str:
+        value = self.fields.get(name)
+        return value if type(value) is str else ""
+
+    def texts(self, name: str) -> list[str]:
+        return strings(self.fields.get(name))
+
+    def flag(self, name: str) -> bool:
+        return self.fields.get(name) is True
+
+    def whole(self, name: str) -> int | None:
+        value = self.fields.get(name)
+        return value if type(value) is int else None
+
+    def __repr__(self) -> str:
+        return f"<{self.type} by {self.actor} {self.hash[:8]}>"
+
+
+class Draft(Record):
+    """What a verb wants to say. The ledger adds the envelope."""
+
+    type: str
+    fields: dict[str, Any]
+    after: Sequence[Event] = ()
+    """The events that it answers: it is ordered and stamped later than all of them."""
+
+
+def seal(draft: Draft, *, event_id: str, actor: str, now_s: float, seq: int, n: int, prev: str) -> Event:
+    """The event for a draft. Empty fields are left out."""
+    for earlier in draft.after:
+        seq = max(seq, earlier.seq + 1)
+        now_s = max(now_s, earlier.time_s + 0.001)
+    fields = {
+        "event_id": event_id,
+        "type": draft.type,
+        "actor": actor,
+        "ts": format_time(now_s),
+        "v": FORMAT_VERSION,
+        "seq": min(seq, MAX_COUNTER),
+        "n": n,
+        "prev": prev,
+    }
+    for name, value in draft.fields.items():
+        if value or (value is not None and value is not False and (name == "details" or value == 0)):
+            fields[name] = value
+    text = _encode(fields)
+    if not text.isascii():
+        # Readers that split on Unicode line breaks would cut the line at these.
+        text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+    line = text.encode(errors="replace")
+    if len(line) > MAX_LINE_BYTES:
+        raise BadInput("the event would be over 1 MiB once escaped; send a path or a link instead")
+    return Event(line)
+
+
+def logical_order(event: Event) -> tuple[float, str, str, str]:
+    return event.seq, event.actor, event.id, event.hash
+
+
+def stamp_order(event: Event) -> tuple[float, str, str, str]:
+    return event.time_s, event.actor, event.id, event.hash
+
+
+def is_id(text: str) -> bool:
+    return 0 < len(text) <= MAX_ID_CHARS and text.isprintable()
+
+
+def strings(value: object) -> list[str]:
+    return [item for item in value if type(item) is str] if type(value) is list else []
+
+
+def positive(value: object, default: float) -> float:
+    """`value` if it is a usable number of minutes."""
+    return value if (type(value) is int or type(value) is float) and 0 <= value < 1e9 else default
+
+
+def too_deep(value: object, levels: int) -> bool:
+    if not isinstance(value, (dict, list, tuple)):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(too_deep(item, levels - 1) for item in items if type(item) is not str)
+
+
+def format_time(time_s: float) -> str:
+    moment = datetime.fromtimestamp(0, timezone.utc) + _SECOND * min(max(time_s, 0), LATEST_S)
+    return moment.isoformat(timespec="microseconds")[:26] + "Z"
+
+
+def parse_time(ts: str) -> float:
+    """Seconds since the epoch. A stamp with no zone is UTC. Raises `Damage`."""
+    try:
+        if len(ts) in (27, 20) and ts[-1] == "Z":
+            time_s = datetime.fromisoformat(ts[:-1] + "+00:00").timestamp()
+        else:
+            time_s = _parse_other_time(ts)
+    except (ValueError, OverflowError):
+        raise Damage("its ts is not a time") from None
+    if not 0 <= time_s <= LATEST_S:
+        raise Damage("its ts is out of range")
+    return time_s
+
+
+def _parse_other_time(ts: str) -> float:
+    """Brings a stamp into the one form that every supported Python parses alike."""
+    rest = ts[19:]
+    zone = rest.lstrip(".0123456789")
+    fraction = rest[1 : len(rest) - len(zone)]
+    if zone in ("", "Z", "z"):
+        zone = "+00:00"
+    elif len(zone) == 5:
+        zone = f"{zone[:3]}:{zone[3:]}"
+    if len(zone) != 6:
+        raise ValueError(ts)
+    return datetime.fromisoformat(f"{ts[:19]}.{fraction[:6]:0<6}{zone}").timestamp()
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if number - number != 0:
+        raise ValueError(f"{text} is not a JSON number")
+    return number
+
+
+_SECOND = datetime.resolution * 1_000_000
+STRICT_JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+_scan = STRICT_JSON.scan_once  # type: ignore[attr-defined]
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode

@@ -1,0 +1,66 @@
+"""Names of machines, agents and capabilities, and the addresses made of them."""
+
+from __future__ import annotations
+
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.text import one_line
+
+ALL = "ALL"
+ANY = "ANY"
+HUMAN = "HUMAN"
+MAX_NAME_CHARS = 63
+_DEVICES = ("CON", "PRN", "AUX", "NUL", *(f"{kind}{digit}" for kind in ("COM", "LPT") for digit in range(1, 10)))
+
+
+def is_name(text: str) -> bool:
+    """Whether `text` is safe in a file name on every system, and in an address."""
+    bare = text.replace("-", "").replace("_", "").replace(".", "")
+    return len(text) <= MAX_NAME_CHARS and bare.isascii() and bare.isalnum() and text[0].isalnum() and text[-1] != "."
+
+
+def _checked(text: str, what: str) -> str:
+    name = text.strip()
+    if not is_name(name):
+        raise BadInput(
+            f"'{one_line(text, 80)}' cannot be {what}; use up to {MAX_NAME_CHARS} ASCII letters, digits, "
+            "'-', '_' and '.', starting with a letter or digit"
+        )
+    return name
+
+
+def machine_name(text: str) -> str:
+    """The one spelling of a machine's name: upper case."""
+    name = _checked(text, "a machine name").upper()
+    suffix = name.rpartition(".")[2] if "." in name else ""
+    if name in (ALL, ANY, HUMAN) or name.partition(".")[0] in _DEVICES:
+        raise BadInput(f"'{name}' is reserved and cannot be a machine name; choose another")
+    if ".SYNC-CONFLICT-" in name or (len(suffix) == 6 and suffix.isdigit()):
+        raise BadInput(f"'{name}' would read as a part of another machine's shard; choose another machine name")
+    return name
+
+
+def agent_name(text: str) -> str:
+    return _checked(text, "an agent name").lower()
+
+
+def capability_name(text: str) -> str:
+    return _checked(text.strip().removeprefix("@"), "a capability").lower()
+
+
+def address(text: str) -> str:
+    """The one spelling of a target: `ALL`, `@capability`, `MACHINE` or `MACHINE/agent`."""
+    target = text.strip()
+    if target.upper() == ALL:
+        return ALL
+    if target.startswith("@"):
+        return "@" + capability_name(target)
+    machine, slash, agent = target.partition("/")
+    return inbox(machine_name(machine), agent_name(agent) if slash else "")
+
+
+def inbox(machine: str, agent: str) -> str:
+    return f"{machine}/{agent}" if agent else machine
+
+
+def machine_of(target: str) -> str:
+    return target.partition("/")[0]

@@ -1,0 +1,61 @@
+"""Telling a proof from a rubber stamp.
+
+The reader applies these word lists to stored events, so they are part of the format: a change would void old proofs.
+"""
+
+from __future__ import annotations
+
+from twinrail.protocol.record import Record
+
+CHECK = "check"
+EVIDENCE = "evidence"
+CLAIM = "claim"
+
+_STOCK = (
+    "ok okay k kk yes yep yeah y sure done good great fine nice perfect lgtm sgtm wfm ack acked agreed agree approved "
+    "approve verified verify confirmed confirm checked check tested test tests works worked working work pass passed "
+    "passes passing success successful successfully succeeded complete completed finished correct right true valid "
+    "ready green applied fixed ship trust believe looks look looked seems seem sounds should all everything it its "
+    "this that is was are has have been be i we ve s me my to for on as and the a an now here too also just very "
+    "really well no none nothing n na problem problems issues expected same ditto above end side machine mine thanks "
+    "proof evidence todo tbd x"
+)
+_STOCK_WORDS = frozenset(_STOCK.split())
+_NO_MARKS = str.maketrans(dict.fromkeys("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", " "))
+
+
+class Check(Record):
+    """A command that a machine ran to verify a decision. It is a record: nothing ever runs it again."""
+
+    command: list[str]
+    exit_code: int
+    sha256: str
+    """Of everything that the command printed."""
+    tail: str
+
+
+def words_of(proof: str) -> list[str]:
+    """The words of a proof, without case, punctuation, symbols or invisible characters."""
+    if proof.isascii() and proof.isprintable():
+        return proof.lower().translate(_NO_MARKS).split()
+    from unicodedata import category, normalize
+
+    visible = (char for char in normalize("NFKC", proof).casefold() if category(char) != "Cf")
+    return "".join(char if char.isalnum() else " " for char in visible).split()
+
+
+def is_stock(words: list[str]) -> bool:
+    """Whether the words say only "it is fine", however they are put together."""
+    return _STOCK_WORDS.issuperset(words) or words == ["1"]
+
+
+def grade(proof: str) -> str:
+    """`evidence` when the proof holds something that another person could look up: a figure, path, link or output."""
+    if any(char.isdigit() for char in proof) or any(mark in proof for mark in ("`", "=", "->", "$ ")):
+        return EVIDENCE
+    for word in proof.split():
+        word = word.strip(".,;:!?()\"'")
+        stem, _, extension = word.rpartition(".")
+        if word.startswith(("/", "~/")) or word.count("/") + word.count("\\") > 1 or (len(stem) > 1 and extension):
+            return EVIDENCE
+    return CLAIM
