@@ -1,0 +1,104 @@
+"""Each writer's hash chain, as far as it has arrived: its head, and its gaps, edits and forks."""
+
+from __future__ import annotations
+
+from twinrail.protocol.events import MAX_COUNTER
+from twinrail.protocol.problem import Problem
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import sqlite3
+
+    from twinrail.protocol.events import Event
+
+# A "joint" is an event that did not simply extend its chain when it came. Only joints need a second look.
+SCHEMA = """
+CREATE TABLE heads(actor TEXT PRIMARY KEY, n INTEGER, hash TEXT, seq INTEGER, time_s REAL) WITHOUT ROWID;
+CREATE TABLE links(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+CREATE TABLE joints(actor TEXT, n INTEGER, hash TEXT, prev TEXT, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+"""
+HASH_CHARS = 32
+# A counter beyond this is not followed, so that one absurd event cannot use up everybody's numbers.
+_FOLLOW_UP_TO = MAX_COUNTER // 2
+
+
+class Head:
+    __slots__ = ("hash", "n", "seq", "time_s")
+
+    def __init__(self, n: int = 0, hash: str = "", seq: int = 0, time_s: float = 0.0) -> None:
+        self.n, self.hash, self.seq, self.time_s = n, hash, seq, time_s
+
+
+class Chains:
+    """Made anew for each refresh, since another process may have moved the heads."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.heads = {actor: Head(*rest) for actor, *rest in db.execute("SELECT * FROM heads")}
+        self.disturbed = False
+        """A joint came, so the list of problems is out of date."""
+
+    def knows(self, event: Event) -> bool:
+        head = self.heads.get(event.actor)
+        if head is None or head.n < event.n <= _FOLLOW_UP_TO:
+            return False
+        key = (event.actor, event.n, event.hash[:HASH_CHARS])
+        return self._db.execute("SELECT 1 FROM links WHERE actor=? AND n=? AND hash=?", key).fetchone() is not None
+
+    def extend(self, events: list[Event], refs: dict[str, int]) -> None:
+        heads, links, joints = self.heads, [], []
+        for event in events:
+            actor, n = event.actor, event.n
+            head = heads.get(actor) or heads.setdefault(actor, Head())
+            if head.seq < event.seq <= _FOLLOW_UP_TO:
+                head.seq = event.seq
+            if event.classic:
+                head.time_s = max(head.time_s, event.time_s)
+                continue
+            links.append((actor, n, event.hash[:HASH_CHARS], refs[event.hash]))
+            if n != head.n + 1 or event.prev != head.hash:
+                joints.append((actor, n, event.hash[:HASH_CHARS], event.prev[:HASH_CHARS]))
+            if head.n < n <= _FOLLOW_UP_TO:
+                head.n, head.hash, head.time_s = n, event.hash, event.time_s
+        self._db.executemany("INSERT OR IGNORE INTO links VALUES(?,?,?,?)", links)
+        self._db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", joints)
+        rows = [(actor, head.n, head.hash, head.seq, head.time_s) for actor, head in heads.items()]
+        self._db.executemany("INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)", rows)
+        self.disturbed = self.disturbed or bool(joints)
+
+    def problems(self, ledger: str) -> list[Problem]:
+        """Looks at every joint again, and forgets those that have come to fit."""
+        found: dict[tuple[str, str], list[tuple[int, int]]] = {}
+        for actor, n, own, prev in self._db.execute("SELECT * FROM joints ORDER BY actor, n").fetchall():
+            faults = self._faults(actor, n, prev)
+            for kind, first, last in faults:
+                found.setdefault((actor, kind), []).append((first, last))
+            if not faults:
+                self._db.execute("DELETE FROM joints WHERE actor=? AND n=? AND hash=?", (actor, n, own))
+        return [_problem(ledger, actor, kind, spans) for (actor, kind), spans in sorted(found.items())]
+
+    def _faults(self, actor: str, n: int, prev: str) -> list[tuple[str, int, int]]:
+        near = self._db.execute("SELECT n, hash FROM links WHERE actor=? AND n BETWEEN ? AND ?", (actor, n - 1, n))
+        rows = near.fetchall()
+        before = [found for number, found in rows if number < n]
+        faults = [("fork", n, n)] if len(rows) - len(before) > 1 else []
+        if n > 1 and not before:
+            (last,) = self._db.execute("SELECT max(n) FROM links WHERE actor=? AND n<?", (actor, n)).fetchone()
+            faults.append(("gap", (last or 0) + 1, n - 1))
+        elif n > 1 and prev not in before:
+            faults.append(("edit", n - 1, n - 1))
+        return faults
+
+
+def _problem(ledger: str, actor: str, kind: str, spans: list[tuple[int, int]]) -> Problem:
+    spans = sorted(set(spans))
+    numbers = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in spans[:5])
+    numbers += f" and {len(spans) - 5} more" if len(spans) > 5 else ""
+    if kind == "gap":
+        what = f"gap in {actor}'s {ledger}: event {numbers} has not arrived"
+        return Problem(kind, what, f"wait for the sync, or run `twinrail tick` on {actor} to restore its shard")
+    if kind == "fork":
+        what = f"fork in {actor}'s {ledger}: two events have the number {numbers}; both are kept"
+        return Problem(kind, what, f"if two machines use the name {actor}, give one another with `twinrail init NAME`")
+    what = f"broken chain in {actor}'s {ledger}: event {numbers} is not the one that its successor follows"
+    return Problem(kind, what, f"the line was edited; run `twinrail tick` on {actor} to restore the original")

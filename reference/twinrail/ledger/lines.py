@@ -1,0 +1,176 @@
+"""Reading a file of events from where the last read stopped, so that a damaged line costs that line alone."""
+
+from __future__ import annotations
+
+import zlib
+
+from twinrail.protocol.events import MAX_LINE_BYTES, Damage, Event
+from twinrail.system.encodings import wide_encoding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from twinrail.system.files import Files, Stamp
+
+CHUNK_BYTES = 128 * 1024
+MAX_UNPACKED_BYTES = 1024 * 1024 * 1024
+# A whole segment is checked for changes. Of a longer file, as classic writes them, only the end is.
+_CHECK_AT_MOST_BYTES = 4 * 1024 * 1024
+_PADDING = b"\x00\r\t \x1a"
+_BOM = b"\xef\xbb\xbf"
+_TOO_LONG = Damage("it is longer than 1 MiB")
+
+
+class Mark:
+    """How far a file has been read, and a checksum that tells whether what was read is still there."""
+
+    __slots__ = ("check_from", "crc", "lines", "offset", "size", "version")
+
+    def __init__(
+        self, size: int = 0, version: int = 0, offset: int = 0, lines: int = 0, check_from: int = 0, crc: int = 0
+    ) -> None:
+        self.size, self.version = size, version
+        self.offset, self.lines = offset, lines
+        self.check_from, self.crc = check_from, crc
+
+    def as_row(self) -> tuple[int, ...]:
+        return self.size, self.version, self.offset, self.lines, self.check_from, self.crc
+
+    def advance(self, data: bytes, keep_bytes: int = _CHECK_AT_MOST_BYTES) -> None:
+        if self.offset + len(data) - self.check_from > keep_bytes:
+            kept = data[-keep_bytes:]
+            self.check_from, self.crc = self.offset + len(data) - len(kept), zlib.crc32(kept)
+        else:
+            self.crc = zlib.crc32(data, self.crc)
+        self.offset += len(data)
+
+    def still_there(self, files: Files, path: str) -> bool:
+        crc = 0
+        for start in range(self.check_from, self.offset, 2 * CHUNK_BYTES):
+            crc = zlib.crc32(files.read(path, start, min(2 * CHUNK_BYTES, self.offset - start)), crc)
+        return crc == self.crc
+
+    def only_grew(self, files: Files, path: str, stamp: Stamp) -> bool:
+        """Whether reading can go on from here, also when a sync tool swapped the file for a longer one."""
+        unchecked_edit = self.check_from > 0 and stamp[0] <= self.size
+        return 0 < self.offset <= stamp[0] and not unchecked_edit and self.still_there(files, path)
+
+
+def chunks(files: Files, path: str, mark: Mark, size: int, keep_bytes: int = _CHECK_AT_MOST_BYTES) -> Iterator[bytes]:
+    """Runs of whole lines up to `size`, moving `mark` past each. A last line with no end may still be arriving."""
+    while mark.offset < size:
+        wanted = min(CHUNK_BYTES, size - mark.offset)
+        data = files.read(path, mark.offset, wanted)
+        if b"\n" not in data and wanted == CHUNK_BYTES:
+            data = files.read(path, mark.offset, min(MAX_LINE_BYTES + CHUNK_BYTES, size - mark.offset))
+        end = data.rfind(b"\n") + 1
+        if end:
+            mark.advance(data[:end], keep_bytes)
+            yield data[:end]
+        elif len(data) <= MAX_LINE_BYTES + len(_BOM) + 1:
+            return
+        else:
+            rest = _pass_long_line(files, path, mark, size, keep_bytes)
+            if rest is None:
+                return
+            yield rest
+
+
+def _pass_long_line(files: Files, path: str, mark: Mark, size: int, keep_bytes: int) -> bytes | None:
+    """Moves past a line that is too long to hold, and returns a stand-in for it that is too long as well."""
+    probe, tail = Mark(*mark.as_row()), b""
+    while data := files.read(path, probe.offset, min(MAX_LINE_BYTES, size - probe.offset)):
+        data = data[: data.find(b"\n") + 1 or len(data)]
+        probe.advance(data, keep_bytes)
+        tail = (tail + data)[-MAX_LINE_BYTES - 16 :]
+        if data.endswith(b"\n"):
+            mark.offset, mark.check_from, mark.crc = probe.offset, probe.check_from, probe.crc
+            return tail
+    return None
+
+
+def shard_chunks(files: Files, path: str, mark: Mark, size: int) -> Iterator[bytes]:
+    """As `chunks`, but a compressed or UTF-16 file is read too: whole, each time that it changes."""
+    start = files.read(path, 0, 4) if mark.offset == 0 else b""
+    wide = wide_encoding(start)
+    if start[:2] == b"\x1f\x8b":
+        return _whole_lines(_unpacked(files, path, size))
+    if wide:
+        return _whole_lines(_narrowed(files, path, size, wide))
+    return chunks(files, path, mark, size)
+
+
+def is_plain(start: bytes) -> bool:
+    """Whether a file that begins like this can be appended to."""
+    return start[:2] != b"\x1f\x8b" and not wide_encoding(start)
+
+
+def _unpacked(files: Files, path: str, size: int) -> Iterator[bytes]:
+    unpacker, total = zlib.decompressobj(wbits=31), 0
+    try:
+        for offset in range(0, size, CHUNK_BYTES):
+            data = files.read(path, offset, CHUNK_BYTES)
+            while not unpacker.eof and (piece := unpacker.decompress(data, CHUNK_BYTES)):
+                data, total = unpacker.unconsumed_tail, total + len(piece)
+                if total > MAX_UNPACKED_BYTES:
+                    raise OSError("it unpacks to more than 1 GiB")
+                yield piece
+    except zlib.error as error:
+        raise OSError(f"its compression is damaged: {error}") from None
+    if not unpacker.eof:
+        raise OSError("it is cut short")
+
+
+def _narrowed(files: Files, path: str, size: int, encoding: str) -> Iterator[bytes]:
+    import codecs
+
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    for offset in range(0, size, CHUNK_BYTES):
+        yield decoder.decode(files.read(path, offset, CHUNK_BYTES)).encode()
+
+
+def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for piece in pieces:
+        lines, end, rest = (rest + piece).rpartition(b"\n")
+        rest = rest[-MAX_LINE_BYTES - 16 :]
+        if end:
+            yield lines + end
+
+
+def parse(line: bytes) -> tuple[Event | None, Damage | None]:
+    """A line's event and its damage. A blank line has neither, and one that a crash ran into the next has both."""
+    if len(line) <= MAX_LINE_BYTES:
+        try:
+            return Event(line), None
+        except Damage:
+            pass
+    bare = bare_line(line)
+    damage = Damage("it holds zero bytes, as after a power cut") if b"\x00" in line else None
+    if not bare:
+        return None, damage
+    try:
+        if len(bare) > MAX_LINE_BYTES:
+            raise _TOO_LONG
+        return Event(bare), damage
+    except Damage as error:
+        return _run_in_event(bare), error
+
+
+def bare_line(line: bytes) -> bytes:
+    return line.strip(_PADDING).removeprefix(_BOM)
+
+
+def _run_in_event(line: bytes) -> Event | None:
+    """Classic writers append straight after a torn line, which leaves a whole event at the end of the damage."""
+    start = len(line)
+    for _ in range(8):
+        start = line.rfind(b'{"', max(1, len(line) - MAX_LINE_BYTES), start)
+        if start < 0:
+            break
+        try:
+            return Event(line[start:])
+        except Damage:
+            continue
+    return None

@@ -1,0 +1,208 @@
+"""Every file operation that twinrail makes. Subclass `Files` to run a node on something other than the disk."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sqlite3
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import TypeVar
+
+    T = TypeVar("T")
+    Stamp = tuple[int, int]
+    """A file's size, and a number that changes whenever the file does."""
+
+_BINARY = getattr(os, "O_BINARY", 0)
+# A pipe where a file should be must not hang us, and a link must not send our writes elsewhere.
+_READ = os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0)
+_WRITE = os.O_WRONLY | os.O_CREAT | _BINARY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+_RETRY_PAUSES_S = (0.02, 0.05, 0.1, 0.2, 0.4)
+
+
+class Files:
+    """The real disk. Methods raise `OSError`."""
+
+    def stamp(self, path: str) -> Stamp | None:
+        """None if there is no such file."""
+        try:
+            return _stamp(os.stat(path))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def names(self, folder: str) -> list[str] | None:
+        """None if there is no such folder."""
+        try:
+            return os.listdir(folder)
+        except FileNotFoundError:
+            return None
+
+    def make_folder(self, folder: str, *, parents: bool = False, private: bool = False) -> None:
+        if parents:
+            os.makedirs(folder, 0o700 if private else 0o777, exist_ok=True)
+        elif not os.path.isdir(folder):
+            try:
+                os.mkdir(folder)
+            except FileExistsError:
+                if not os.path.isdir(folder):
+                    raise
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        return self.read_spans(path, [(offset, size)])[0]
+
+    def read_spans(self, path: str, spans: Iterable[tuple[int, int]]) -> list[bytes]:
+        """The bytes at each (offset, size); fewer where the file ends."""
+        descriptor = _patiently(lambda: os.open(path, _READ))
+        try:
+            return [_read_at(descriptor, offset, size) for offset, size in spans]
+        finally:
+            os.close(descriptor)
+
+    def append(self, path: str, data: bytes, *, durable: bool = False) -> Stamp:
+        descriptor = _patiently(lambda: os.open(path, _WRITE | os.O_APPEND, 0o666))
+        try:
+            _write_all(descriptor, data)
+            if durable:
+                os.fsync(descriptor)
+            stamp = _stamp(os.fstat(descriptor))
+        finally:
+            os.close(descriptor)
+        if durable and stamp[0] == len(data):
+            _sync_folder(os.path.dirname(path))
+        return stamp
+
+    def truncate(self, path: str, size: int) -> None:
+        os.truncate(path, size)
+
+    def overwrite(self, path: str, data: bytes) -> None:
+        """Much cheaper than `replace`, for a file whose loss in a crash does no harm."""
+        descriptor = os.open(path, _WRITE, 0o600)
+        try:
+            _write_all(descriptor, data)
+            if os.fstat(descriptor).st_size > len(data):
+                os.ftruncate(descriptor, len(data))
+        finally:
+            os.close(descriptor)
+
+    def replace(self, path: str, data: bytes, *, durable: bool = False, private: bool = False) -> None:
+        """Readers see the old content or the new, never a part."""
+        folder, name = os.path.split(path)
+        temporary = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+        descriptor = os.open(temporary, _WRITE | os.O_EXCL, 0o600 if private else 0o666)
+        try:
+            try:
+                _write_all(descriptor, data)
+                if durable:
+                    os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+            _patiently(lambda: os.replace(temporary, path))
+        except OSError:
+            self.remove(temporary)
+            raise
+        if durable:
+            _sync_folder(folder)
+
+    def remove(self, path: str) -> None:
+        try:
+            _patiently(lambda: os.remove(path))
+        except FileNotFoundError:
+            pass
+
+    def lock(self, path: str, timeout_s: float) -> Callable[[], None]:
+        """Take a lock that ends with the process, and return what releases it. Raises `TimeoutError`."""
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            deadline, pause_s = time.monotonic() + timeout_s, 0.0005
+            while not _try_lock(descriptor):
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(f"another process has held {path} for {timeout_s:.0f} s")
+                time.sleep(pause_s)
+                pause_s = min(pause_s * 2, 0.02)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return lambda: _unlock(descriptor)
+
+    def connect(self, path: str) -> sqlite3.Connection:
+        return sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+
+
+def describe(error: OSError) -> str:
+    return error.strerror or str(error)
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_size, (status.st_mtime_ns + status.st_ctime_ns) % 2**63
+
+
+def _patiently(action: Callable[[], T]) -> T:
+    """Sync tools and virus scanners lock a file for a moment; on Windows that reads as "access denied"."""
+    for pause_s in _RETRY_PAUSES_S:
+        try:
+            return action()
+        except OSError as error:
+            busy = error.errno in (errno.EBUSY, errno.EAGAIN, errno.EDEADLK, errno.ETXTBSY)
+            if not busy and not (sys.platform == "win32" and isinstance(error, PermissionError)):
+                raise
+            time.sleep(pause_s)
+    return action()
+
+
+def _read_at(descriptor: int, offset: int, size: int) -> bytes:
+    os.lseek(descriptor, offset, os.SEEK_SET)
+    data = os.read(descriptor, size)
+    while len(data) < size and (more := os.read(descriptor, size - len(data))):
+        data += more
+    return data
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+    def _unlock(descriptor: int) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+        os.close(descriptor)
+
+    def _sync_folder(folder: str) -> None:
+        """Windows cannot open a folder for this; NTFS logs a new name itself."""
+
+else:
+    import fcntl
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _unlock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+    def _sync_folder(folder: str) -> None:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise
+        finally:
+            os.close(descriptor)
