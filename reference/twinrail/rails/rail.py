@@ -74,7 +74,7 @@ class Rail:
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
         """Make one post, with as many of the leading parcels as fit, and return how many are now delivered.
 
-        That is 0 while a long first parcel is only partly out; the next call starts with the same parcel.
+        That is 0 while the first parcel needs another post, as a long one does; the next call starts with it again.
         """
         raise NotImplementedError
 

@@ -1,0 +1,107 @@
+"""The fleet as one machine sees it at one moment: its rules, its members, and who is live."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from twinrail.fleet import json_file, presence, roster
+from twinrail.fleet.policy import Policy
+from twinrail.fleet.shared_files import POLICY, PRESENCE, TERMS, SharedFiles
+from twinrail.fleet.sightings import Sightings
+from twinrail.protocol.names import is_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from twinrail.fleet.json_file import Warn
+    from twinrail.fleet.presence import Presence
+    from twinrail.fleet.roster import Member
+    from twinrail.ledger.folder import BusFolder
+    from twinrail.system.state import State
+
+HEARD_PRESENCE = "heard-presence"
+
+
+class Fleet:
+    """Each file is parsed when it is first needed, so a slip in one stops only the commands that depend on it."""
+
+    def __init__(
+        self, me: str, state: State, folder: BusFolder, now_s: float, wrote_s: Mapping[str, float], warn: Warn
+    ) -> None:
+        """`wrote_s` is the time of each writer's latest event, whichever rail brought it."""
+        self.me, self.now_s = me, now_s
+        self._state, self._wrote_s, self._warn = state, wrote_s, warn
+        self.shared = SharedFiles(state, folder, warn)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy(json_file.parse(self.shared.text(POLICY), self.shared.where(POLICY), self._warn))
+
+    @cached_property
+    def sightings(self) -> Sightings:
+        return Sightings(self._state, self.now_s)
+
+    @cached_property
+    def presence(self) -> dict[str, Presence]:
+        """Each machine's latest sign of life: from the folder, or from another rail."""
+        found: dict[str, Presence] = {}
+        for name, text in (*self.shared.within(PRESENCE), *self._state.load(HEARD_PRESENCE).items()):
+            sign = presence.parse(text)
+            if sign and sign.machine == name.upper() and sign.seen_s > found.get(sign.machine, _NEVER).seen_s:
+                found[sign.machine] = sign
+        return found
+
+    @cached_property
+    def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
+        members = roster.listed(self.shared, self._warn)
+        by_hand = list(members)
+        cards = roster.add_cards(members, self.shared, self._warn)
+        voters = list(members) if by_hand else []
+        for name in sorted({self.me, *self.presence, *filter(is_name, self._wrote_s)}):
+            member = members.setdefault(name, roster.Member(name))
+            if name in self.presence and name not in cards:
+                member.capabilities = list(dict.fromkeys([*member.capabilities, *self.presence[name].capabilities]))
+        ordered = {name: members[name] for name in (*by_hand, *sorted(members.keys() - by_hand))}
+        return ordered, [name for name in ordered if not voters or name in voters or name == self.me]
+
+    @property
+    def members(self) -> dict[str, Member]:
+        """Every machine that is known: those of `machines.json` in its order, then the others by name."""
+        return self._enrolled[0]
+
+    @property
+    def voters(self) -> list[str]:
+        """With a `machines.json`, a machine that is neither in it nor has a card is retired."""
+        return self._enrolled[1]
+
+    @property
+    def terms(self) -> str:
+        return self.shared.text(TERMS)
+
+    @property
+    def down_s(self) -> float:
+        return 60 * self.policy.leader_down_min
+
+    def holders(self, capability: str) -> list[str]:
+        return [name for name, member in self.members.items() if capability in member.capabilities]
+
+    @cached_property
+    def silent_s(self) -> dict[str, float]:
+        """How long each machine has given no sign on any rail. One that was never seen is absent."""
+        silent = {name: self.sightings.age_s(f"wrote:{name}", time_s) for name, time_s in self._wrote_s.items()}
+        for name, sign in self.presence.items():
+            age_s = self.sightings.age_s(f"seen:{name}", sign.seen_s)
+            silent[name] = min(age_s, silent.get(name, age_s))
+        return silent
+
+    @cached_property
+    def since_tick_s(self) -> dict[str, float]:
+        ticking = {name: sign.ticked_s for name, sign in self.presence.items() if sign.ticked_s}
+        return {name: self.sightings.age_s(f"ticked:{name}", time_s) for name, time_s in ticking.items()}
+
+    def is_live(self, machine: str) -> bool:
+        return machine == self.me or self.silent_s.get(machine, self.down_s) < self.down_s
+
+
+_NEVER = presence.Presence("", -1.0, 0.0, 0.0, ())

@@ -1,0 +1,48 @@
+"""A machine's sign of life. The time is inside the file, since sync tools keep, drop or invent file times."""
+
+from __future__ import annotations
+
+import json
+
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.events import format_time, parse_time, strings
+from twinrail.protocol.names import capability_name, machine_name
+from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+MAX_PRESENCE_CHARS = 16 * 1024
+
+
+class Presence(Record):
+    machine: str
+    seen_s: float
+    since_s: float
+    """When it came back after its last long silence."""
+    ticked_s: float
+    """When `tick` last ran there; 0 for never."""
+    capabilities: Sequence[str]
+    """Those given to `init`, repeated here for peers that share a rail but no folder."""
+
+    def encode(self) -> bytes:
+        times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
+        fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
+        return json.dumps({"machine": self.machine, **fields, "capabilities": list(self.capabilities)}).encode()
+
+
+def parse(text: str) -> Presence | None:
+    """None for a file that is half-synced or damaged. The next refresh replaces it."""
+    try:
+        fields = json.loads(text[:MAX_PRESENCE_CHARS])
+        seen_s = parse_time(fields["seen"])
+        return Presence(
+            machine_name(fields["machine"]),
+            seen_s,
+            parse_time(fields["since"]) if "since" in fields else seen_s,
+            parse_time(fields["ticked"]) if "ticked" in fields else 0.0,
+            [capability_name(name) for name in strings(fields.get("capabilities"))],
+        )
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
+        return None

@@ -1,0 +1,156 @@
+"""This machine's own settings: from arguments, the environment, or what `init` saved."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import zlib
+
+from twinrail.fleet import json_file
+from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.names import agent_name, machine_name
+from twinrail.protocol.record import Record
+from twinrail.system.encodings import decode
+from twinrail.system.files import Files, describe
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+NO_FOLDER = "none"
+_SAVED = "settings.json"
+
+
+class Settings(Record):
+    """All that a `Node` needs to know of its machine. docs/SETTINGS.md gives each field's environment variable."""
+
+    machine: str
+    bus_dir: str | os.PathLike[str]
+    """The synced folder, or "none" for a fleet that uses other rails alone."""
+    state_dir: str | os.PathLike[str] = ""
+    """Local state, on this machine's own disk. Empty means the platform's state folder."""
+    agent: str = ""
+    rail2_cmd: str = ""
+    rail2_read_cmd: str = ""
+    alert_cmd: str = ""
+    folder_only: bool = False
+    dry: bool = False
+    term_files: Sequence[str] = ()
+    """More files of tripwire terms, besides the one in the bus folder."""
+
+    @classmethod
+    def from_env(cls, env: Mapping[str, str] | None = None) -> Settings:
+        """The environment wins over what `init` saved, and that over the defaults."""
+        values = os.environ if env is None else env
+
+        def get(name: str) -> str:
+            return values.get(name, "").strip()
+
+        state_dir = _absolute(get("TWINRAIL_STATE_DIR") or default_state_dir(values))
+        machine, bus_dir = get("MACHINE_KEY"), get("MACHINE_BUS_DIR")
+        if not (machine and bus_dir):
+            saved = _saved(state_dir)
+            machine, bus_dir = machine or saved.text("machine"), bus_dir or saved.text("bus_dir")
+        return cls(
+            machine=machine or _host_name(get("COMPUTERNAME") or get("HOSTNAME")),
+            bus_dir=bus_dir or os.path.join(_home(values), "machine-bus"),
+            state_dir=state_dir,
+            agent=get("TWINRAIL_AGENT"),
+            rail2_cmd=get("BUS_RAIL2_CMD"),
+            rail2_read_cmd=get("BUS_RAIL2_READ_CMD"),
+            alert_cmd=get("HUMAN_ALERT_CMD"),
+            folder_only=_is_on(get("CONSENSUS_NO_BUS")),
+            dry=_is_on(get("CONSENSUS_DRY")),
+        )
+
+    def checked(self) -> Settings:
+        """The same settings, with names in their one spelling and paths absolute. Raises `BadInput`."""
+        bus_dir = os.fspath(self.bus_dir)
+        if not bus_dir.strip():
+            raise BadInput("the bus folder is empty text; give its path")
+        settings = self.replace(
+            machine=machine_name(self.machine),
+            agent=agent_name(self.agent) if self.agent else "",
+            bus_dir=NO_FOLDER if bus_dir.lower() == NO_FOLDER else _absolute(bus_dir),
+            state_dir=_absolute(os.fspath(self.state_dir) or default_state_dir(os.environ)),
+        )
+        if os.path.join(settings.state_dir, "").startswith(os.path.join(settings.bus_dir, "")):
+            raise BadInput(
+                f"the local state ({settings.state_dir}) would lie inside the bus folder and be synced, keys and all; "
+                "set TWINRAIL_STATE_DIR to a folder outside it"
+            )
+        return settings
+
+    @property
+    def local_folder(self) -> str:
+        """State is kept apart per bus and machine."""
+        bus = os.fsencode(os.path.normcase(self.bus_dir))
+        return os.path.join(self.state_dir, f"{self.machine}-{zlib.crc32(bus):08x}")
+
+    def save(self, files: Files) -> None:
+        """Remember the name and the folder for runs with an empty environment."""
+        path = os.path.join(self.state_dir, _SAVED)
+        saved = {"machine": self.machine, "bus_dir": os.fspath(self.bus_dir)}
+        try:
+            files.make_folder(os.fspath(self.state_dir), parents=True, private=True)
+            files.replace(path, json.dumps(saved, indent=2).encode() + b"\n", durable=True)
+        except OSError as error:
+            raise StorageError(f"cannot write {path} ({describe(error)}); set TWINRAIL_STATE_DIR elsewhere") from None
+
+
+def default_state_dir(env: Mapping[str, str]) -> str:
+    home = _home(env)
+    if sys.platform == "win32":
+        base = env.get("LOCALAPPDATA") or os.path.join(home, "AppData", "Local")
+    elif sys.platform == "darwin":
+        base = os.path.join(home, "Library", "Application Support")
+    else:
+        base = env.get("XDG_STATE_HOME", "")
+        base = base if os.path.isabs(base) else os.path.join(home, ".local", "state")
+    return os.path.join(base, "twinrail")
+
+
+def _saved(state_dir: str) -> json_file.Section:
+    path = os.path.join(state_dir, _SAVED)
+    try:
+        text = decode(Files().read(path, 0, json_file.MAX_FILE_BYTES))
+    except (FileNotFoundError, NotADirectoryError):
+        text = ""
+    except OSError as error:
+        raise BadInput(f"cannot read {path} ({describe(error)}); fix its permissions") from None
+    saved = json_file.parse(text, path, _refuse)
+    saved.expect(("machine", "bus_dir"))
+    return saved
+
+
+def _refuse(warning: str) -> None:
+    """Going on under a default name or folder would quietly start a second fleet."""
+    raise BadInput(warning.replace(" is ignored", ""))
+
+
+def _home(env: Mapping[str, str]) -> str:
+    return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
+
+
+def _absolute(path: str) -> str:
+    if "\0" in path:
+        raise BadInput("a folder's path cannot hold a NUL character")
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _is_on(value: str) -> bool:
+    return value.lower() not in ("", "0", "false", "no", "off")
+
+
+def _host_name(given: str) -> str:
+    """The part before the first dot, since the rest changes with the network."""
+    if not given and hasattr(os, "uname"):
+        given = os.uname().nodename
+    elif not given:
+        import socket
+
+        given = socket.gethostname()
+    return "".join(
+        char if char.isascii() and (char.isalnum() or char == "_") else "-" for char in given.split(".")[0]
+    ).strip("-_")

@@ -1,0 +1,33 @@
+"""When this machine first saw a time stamp that lay in the future, so that a fast clock never stalls a deadline."""
+
+from __future__ import annotations
+
+from twinrail.protocol.errors import StorageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.system.state import State
+
+_NOTE = "future-stamps"
+_MAX_KEPT = 5000
+_SLACK_S = 1.0
+
+
+class Sightings:
+    def __init__(self, state: State, now_s: float) -> None:
+        self._state, self._now_s = state, now_s
+        self._first_seen = state.load(_NOTE)
+
+    def age_s(self, name: str, stamp_s: float) -> float:
+        """How long ago `name` bore this stamp: counted from the stamp, or from first sight if that was earlier."""
+        kept = self._first_seen.get(name)
+        if isinstance(kept, list) and len(kept) == 2 and kept[0] == stamp_s and kept[1] <= self._now_s:
+            return self._now_s - float(kept[1])
+        if stamp_s > self._now_s + _SLACK_S:
+            self._first_seen.pop(name, None)
+            self._first_seen[name] = [stamp_s, self._now_s]
+            try:
+                self._state.save(_NOTE, dict(list(self._first_seen.items())[-_MAX_KEPT:]))
+            except StorageError:
+                pass  # Whatever would be written at the deadline could not be stored either.
+        return max(0.0, self._now_s - stamp_s)

@@ -1,0 +1,246 @@
+"""bus_send: the one way out. Every event goes to the journal, and from there to every rail."""
+
+from __future__ import annotations
+
+import time
+
+from twinrail.protocol.errors import Refused, StorageError
+from twinrail.protocol.events import MESSAGES
+from twinrail.rails.folder import FolderRail
+from twinrail.rails.health import FOLDER, Health, Outcome
+from twinrail.rails.outbox import Outbox
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+    from twinrail.ledger.folder import BusFolder
+    from twinrail.ledger.ledger import Ledger
+    from twinrail.rails.cursor import RailCursor
+    from twinrail.rails.rail import Haul, Rail
+    from twinrail.system.state import State
+
+    OpenRails = Callable[[], tuple[Sequence[Rail], Sequence[Rail]]]
+    """The rails between machines, and those to the human."""
+
+# No command waits more than 10 s on rails. Pulling, pushing and announcing an outage share that, with room to start.
+WAIT_S = 8.0
+PULL_S = 5.0
+ANNOUNCE_S = 1.0
+_OVERRUN_S = 0.3
+_CATCH_UP_EVERY_S = 1.0
+
+
+class Bus:
+    def __init__(
+        self,
+        state: State,
+        folder: BusFolder | None,
+        ledgers: Mapping[str, Ledger],
+        open_rails: OpenRails,
+        clock: Callable[[], float],
+        new_id: Callable[[], str],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._state, self._folder, self._ledgers, self._open_rails = state, folder, ledgers, open_rails
+        self._clock, self._new_id, self._warn = clock, new_id, warn
+        self._folders = {name: FolderRail(state, folder, ledger) for name, ledger in ledgers.items()} if folder else {}
+        self._cursors: list[RailCursor] | None = None
+        self._pulled = (0.0, 0.0)
+        """When the last pull began and ended, so that the push which follows gets only the time that is left."""
+        self._caught_up_at = float("-inf")
+
+    @property
+    def cursors(self) -> list[RailCursor]:
+        """Opened on first need, so a machine with the folder alone never loads their code."""
+        if self._cursors is None:
+            rails, alerts = self._open_rails()
+            if rails or alerts:
+                from twinrail.rails.cursor import RailCursor
+            self._cursors = [
+                RailCursor(rail, self._state, self._ledgers, self._clock, alerts=rail in alerts)
+                for rail in (*rails, *alerts)
+            ]
+        return self._cursors
+
+    def folder_is_healthy(self) -> bool:
+        return self._folder is not None and self._folder.fault() is None and FOLDER not in self.outages()
+
+    def outages(self) -> dict[str, str]:
+        """Why each rail that is down is so."""
+        return {rail: "; ".join(outage["ways"].values()) for rail, outage in Health(self._state).outages.items()}
+
+    def send(
+        self,
+        compose: Callable[[Outbox], None],
+        *,
+        quiet: bool = False,
+        catch_up: bool = False,
+        beacon: Callable[[], tuple[bytes, float]] | None = None,
+    ) -> Outbox:
+        """Run `compose` under the lock, store what it added, then drive every rail with the lock released.
+
+        What was added before a `Refused` is still sent. `quiet` is for bookkeeping, which leaves the other rails
+        alone while the folder works. `catch_up` drives the rails even with nothing new. `beacon` gives this
+        machine's presence, and how often a chat may be bothered with it.
+        """
+        refusal = None
+        outbox = self._outbox()
+        with self._state.lock:
+            try:
+                compose(outbox)
+            except Refused as error:
+                refusal = error
+            if outbox.events or catch_up:
+                if not quiet:
+                    self._start_cursors()
+                outcomes = self._store(outbox, catch_up)
+        if outbox.events or catch_up:
+            if not quiet or outcomes.get(FOLDER, _DOWN).status != "ok":
+                self._push(outcomes, beacon)
+            outbox.rails = self._report(outcomes)
+        if refusal:
+            raise refusal
+        return outbox
+
+    def receive(self, keep: Callable[[Rail, Haul], None], wanted: Callable[[RailCursor], bool]) -> dict[str, Outcome]:
+        """Read the rails. The caller must not hold the state lock, which `keep` needs."""
+        cursors = [cursor for cursor in self.cursors if wanted(cursor)]
+        if not cursors:
+            return {}
+        began = time.monotonic()
+        outcomes = _each(cursors, lambda cursor: cursor.pull(began + PULL_S, keep), began + PULL_S)
+        self._pulled = (began, time.monotonic())
+        self._announce("pull", outcomes)
+        for name, outcome in outcomes.items():
+            if outcome.status in ("down", "behind"):
+                self._warn(f"cannot read all of the {name} rail: {outcome.reason}")
+        return outcomes
+
+    def probe(self, rails: Sequence[Rail], presence: bytes) -> dict[str, str]:
+        """Post a test line on each rail and read from it. For each: why it failed, or nothing."""
+        from twinrail.rails.cursor import probe
+
+        began, machine = time.monotonic(), self._ledgers[MESSAGES].machine
+        outcomes = _side_by_side(rails, lambda rail: probe(rail, machine, presence, began + PULL_S), began + PULL_S)
+        self._pulled = (began, time.monotonic())
+        return {name: outcome.reason for name, outcome in outcomes.items()}
+
+    def reopen(self, forget: str | None = None) -> None:
+        """Take up a change in the set of rails. `forget` names one that is gone, with its place and its outage."""
+        for cursor in self._cursors or ():
+            cursor.rail.close()
+        self._cursors = None
+        if forget:
+            from twinrail.rails.cursor import forget_place
+
+            with self._state.lock:
+                forget_place(self._state, forget)
+                health = Health(self._state)
+                health.forget(forget)
+                health.save()
+
+    def _outbox(self) -> Outbox:
+        return Outbox(self._ledgers, self._folders, self._clock, self._new_id)
+
+    def _start_cursors(self) -> None:
+        for cursor in self.cursors:
+            cursor.start()
+
+    def _store(self, outbox: Outbox, catch_up: bool) -> dict[str, Outcome]:
+        """The ledger that was not written to is looked after too, though not at every send of a burst."""
+        if not self._folder:
+            outbox.store(catch_up=False)
+            return {}
+        troubled, now = FOLDER in Health(self._state).outages, time.monotonic()
+        catch_up = catch_up or troubled or now - self._caught_up_at > _CATCH_UP_EVERY_S
+        outcomes = {FOLDER: outbox.store(catch_up=catch_up)}
+        if catch_up:
+            self._caught_up_at = now
+        if troubled or outcomes[FOLDER].status != "ok":
+            self._announce("push", outcomes)
+        return outcomes
+
+    def _push(self, outcomes: dict[str, Outcome], beacon: Callable[[], tuple[bytes, float]] | None) -> None:
+        if not self.cursors:
+            return
+        with self._state.lock:
+            self._start_cursors()
+        now, (began, ended) = time.monotonic(), self._pulled
+        deadline = now + WAIT_S - (ended - began if now - ended < PULL_S else 0)
+        hurry = not self.folder_is_healthy()
+        sign, every_s = beacon() if beacon else (None, 0.0)
+
+        def push(cursors: Sequence[RailCursor], until: float, sign: bytes | None) -> dict[str, Outcome]:
+            return _each(
+                cursors, lambda cursor: cursor.push(until, hurry=hurry, beacon=sign, beacon_every_s=every_s), until
+            )
+
+        pushed = push(self.cursors, deadline, sign)
+        outcomes.update(pushed)
+        if self._announce("push", pushed):
+            living = [cursor for cursor in self.cursors if pushed[cursor.rail.name].status in ("ok", "idle")]
+            push(living, max(deadline, time.monotonic() + ANNOUNCE_S), None)
+
+    def _announce(self, way: str, outcomes: Mapping[str, Outcome]) -> bool:
+        """Put a notice into the journal for each rail that went down or came back, if another rail can carry it."""
+        with self._state.lock:
+            health, outbox = Health(self._state), self._outbox()
+            notices = health.note(way, outcomes, self._ledgers[MESSAGES].machine, self._clock())
+            try:
+                if notices and len(self.cursors) + bool(self._folder) > 1:
+                    self._start_cursors()
+                    for notice in notices:
+                        outbox.add(MESSAGES, notice)
+                    outbox.store(catch_up=False)
+                health.save()
+            except (StorageError, OSError) as error:
+                self._warn(f"cannot record a rail's state: {error}")
+        return bool(outbox.events)
+
+    def _report(self, outcomes: Mapping[str, Outcome]) -> dict[str, str]:
+        rails = {FOLDER: "off"}
+        alerts = [cursor.rail.name for cursor in self._cursors or () if cursor.alerts]
+        for name, outcome in outcomes.items():
+            works = outcome.status in ("ok", "idle")
+            if not works:
+                self._warn(
+                    f"the {name} rail is {outcome.status}: {outcome.reason}. It catches up at a later write or tick"
+                )
+            if name not in alerts:
+                rails[name] = "ok" if works else "down"
+        return rails if len(rails) > 1 else {**rails, "chat": "off"}
+
+
+_DOWN = Outcome("down", "it gave no answer in time")
+
+
+def _side_by_side(rails: Sequence[Rail], work: Callable[[Rail], Outcome], deadline: float) -> dict[str, Outcome]:
+    """One rail that hangs, even in a name lookup that no timeout covers, holds up neither the others nor the caller."""
+    import threading
+
+    outcomes: dict[str, Outcome] = {}
+    errors: list[BaseException] = []
+
+    def run(rail: Rail) -> None:
+        try:
+            outcomes[rail.name] = work(rail)
+        except BaseException as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=run, args=(rail,), daemon=True) for rail in rails if rail.waits]
+    for thread in threads:
+        thread.start()
+    for rail in rails:
+        if not rail.waits:
+            outcomes[rail.name] = work(rail)
+    for thread in threads:
+        thread.join(max(0.0, deadline + _OVERRUN_S - time.monotonic()))
+    if errors:
+        raise errors[0]
+    return {rail.name: outcomes.get(rail.name, _DOWN) for rail in rails}
+
+
+def _each(cursors: Sequence[RailCursor], work: Callable[[RailCursor], Outcome], deadline: float) -> dict[str, Outcome]:
+    by_name = {cursor.rail.name: cursor for cursor in cursors}
+    return _side_by_side([cursor.rail for cursor in cursors], lambda rail: work(by_name[rail.name]), deadline)

@@ -1,0 +1,158 @@
+"""The folder rail: keeps this machine's shard a whole copy of what this machine wrote."""
+
+from __future__ import annotations
+
+import os
+from hashlib import sha256
+
+from twinrail.ledger.folder import ledger_folder
+from twinrail.ledger.lines import Mark, bare_line, is_plain, shard_chunks
+from twinrail.ledger.shards import SEGMENT_BYTES, shard_name, shards_among
+from twinrail.rails.rail import RailDown
+from twinrail.system.files import describe
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+    from typing import Any
+
+    from twinrail.ledger.folder import BusFolder
+    from twinrail.ledger.ledger import Ledger
+    from twinrail.protocol.events import Event
+    from twinrail.system.state import State
+
+
+class FolderRail:
+    """For one ledger. Its cursor is the journal's offset together with how the shard was left at that offset.
+
+    When the shard is any different, or the cursor is lost, the two are compared line by line. Callers hold the lock.
+    """
+
+    def __init__(self, state: State, folder: BusFolder, ledger: Ledger) -> None:
+        self._state, self._files, self._folder, self._ledger = state, state.files, folder, ledger
+        self._relative = ledger_folder(ledger.name)
+        self._path = os.path.join(folder.join(self._relative), "")
+        self._note = f"{ledger.name}.folder-cursor"
+        self._cursor: dict[str, Any] = {}
+        self._own: dict[str, bool] = {}
+        """For each file name seen in the folder, whether it is a part of this machine's shard."""
+        self.written: set[str] = set()
+        """The files that changed, relative to the bus folder, for a sync tool that likes to be told."""
+
+    def as_left(self) -> bool:
+        """Whether the shard is as this process left it, so that nobody else has written in this machine's name."""
+        try:
+            return bool(self._cursor) and self._cursor["shard"] == self._stamps()
+        except OSError:
+            return False
+
+    def push(self, start: int = 0, events: Sequence[Event] = (), *, checked: bool = False) -> None:
+        """Bring the shard up to the journal's end. Raises `RailDown`.
+
+        `events` were just put into the journal at `start`; `checked` says that `as_left` held just before.
+        """
+        try:
+            if checked and self._cursor["journal"] == start and self._cursor["shard"]:
+                end = start + sum(len(event.line) + 1 for event in events)
+                self._write(events, self._cursor["shard"], end, self._cursor["recovered"], whole=True)
+            else:
+                self._catch_up()
+        except OSError as error:
+            self._cursor = {}
+            raise RailDown(f"cannot write to {self._path} ({describe(error)})") from None
+
+    def _catch_up(self) -> None:
+        fault = self._folder.fault()
+        if fault:
+            raise RailDown(fault)
+        journal, stamps = self._ledger.journal, self._stamps()
+        end, recovered = journal.size(), self._ledger.recovered.size()
+        cursor = self._state.load(self._note)
+        offset = cursor.get("journal")
+        if cursor.get("shard") != stamps or cursor.get("recovered") != recovered or not _within(offset, end):
+            self._write(self._missing(stamps), stamps, end, recovered, whole=False)
+        elif offset != end:
+            self._write((event for event, _ in journal.after(offset or 0, end)), stamps, end, recovered, whole=False)
+        else:
+            self._cursor = cursor if self._ends_whole(stamps) else {}
+
+    def _stamps(self) -> dict[str, list[int]]:
+        found = {}
+        for name in self._files.names(self._path) or ():
+            if name not in self._own:
+                shards = shards_among([name])
+                self._own[name] = (
+                    bool(shards) and shards[0].owner == self._ledger.machine and not shards[0].conflict_copy
+                )
+            stamp = self._own[name] and self._files.stamp(self._path + name)
+            if stamp:
+                found[name] = list(stamp)
+        return found
+
+    def _missing(self, stamps: dict[str, list[int]]) -> Iterator[Event]:
+        present: set[bytes] = set()
+        for name, (size, _) in stamps.items():
+            for chunk in shard_chunks(self._files, self._path + name, Mark(), size):
+                present.update(sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
+        for log in (self._ledger.recovered, self._ledger.journal):
+            for event, _ in log.after(0, log.size()):
+                digest = bytes.fromhex(event.hash[:32])
+                if digest not in present:
+                    present.add(digest)
+                    yield event
+
+    def _write(
+        self, events: Iterable[Event], stamps: dict[str, list[int]], end: int, recovered: int, *, whole: bool
+    ) -> None:
+        """`whole` says that the last segment is known to be plain text that ends with a whole line."""
+        stamps, undisturbed = dict(stamps), True
+        for data in _joined(events):
+            name, size = self._segment(stamps, whole)
+            if size and not whole and self._files.read(self._path + name, size - 1, 1) != b"\n":
+                data = b"\n" + data
+            if not size:
+                self._files.make_folder(self._path)
+            # No fsync: the journal has had one, and a shard that loses its end in a crash is filled again.
+            stamps[name] = list(self._files.append(self._path + name, data))
+            undisturbed, whole = undisturbed and stamps[name][0] == size + len(data), True
+            self.written.add(f"{self._relative}/{name}")
+        cursor = {"journal": end, "recovered": recovered, "shard": stamps} if undisturbed else {}
+        self._state.jot(self._note, cursor)
+        self._cursor = cursor if whole or self._ends_whole(stamps) else {}
+
+    def _segment(self, stamps: dict[str, list[int]], whole: bool) -> tuple[str, int]:
+        """The file to append to, and its size."""
+        if not stamps:
+            return shard_name(self._ledger.machine, 1), 0
+        last = shards_among(stamps)[-1]
+        size = stamps[last.name][0]
+        if (
+            size < SEGMENT_BYTES
+            and not last.packed
+            and (whole or is_plain(self._files.read(self._path + last.name, 0, 4)))
+        ):
+            return last.name, size
+        return shard_name(self._ledger.machine, last.segment + 1), 0
+
+    def _ends_whole(self, stamps: dict[str, list[int]]) -> bool:
+        if not stamps:
+            return True
+        last = shards_among(stamps)[-1].name
+        start, end = self._files.read_spans(self._path + last, [(0, 4), (max(0, stamps[last][0] - 1), 1)])
+        return is_plain(start) and end in (b"", b"\n")
+
+
+def _within(offset: object, end: int) -> bool:
+    return type(offset) is int and 0 <= offset <= end
+
+
+def _joined(events: Iterable[Event]) -> Iterator[bytes]:
+    lines, size = [], 0
+    for event in events:
+        lines.append(event.line)
+        size += len(event.line)
+        if size >= SEGMENT_BYTES // 8:
+            yield b"\n".join(lines) + b"\n"
+            lines, size = [], 0
+    if lines:
+        yield b"\n".join(lines) + b"\n"

@@ -1,0 +1,62 @@
+"""The events of one verb, from draft to journal to folder. All of it happens under the state lock."""
+
+from __future__ import annotations
+
+from twinrail.protocol.events import seal
+from twinrail.rails.health import OK, Outcome
+from twinrail.rails.rail import RailDown
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
+    from twinrail.ledger.ledger import Ledger
+    from twinrail.protocol.events import Draft, Event
+    from twinrail.rails.folder import FolderRail
+
+
+class Outbox:
+    def __init__(
+        self,
+        ledgers: Mapping[str, Ledger],
+        folders: Mapping[str, FolderRail],
+        clock: Callable[[], float],
+        new_id: Callable[[], str],
+    ) -> None:
+        self._ledgers, self._folders, self._clock, self._new_id = ledgers, folders, clock, new_id
+        self._shard_as_left: dict[str, bool] = {}
+        self.events: dict[str, list[Event]] = {}
+        self.rails: dict[str, str] = {}
+        """Once sent: `ok`, `down` or `off` for each rail."""
+
+    def add(self, ledger: str, draft: Draft) -> Event:
+        """Give a draft its place in this machine's chain. Nothing is stored before the verb ends."""
+        book, earlier = self._ledgers[ledger], self.events.get(ledger)
+        if earlier:
+            seq, n, prev = earlier[-1].seq, earlier[-1].n, earlier[-1].hash
+        else:
+            self._shard_as_left[ledger] = ledger in self._folders and self._folders[ledger].as_left()
+            if not book.heads_are_current() or not (self._shard_as_left[ledger] or ledger not in self._folders):
+                book.refresh()
+            mine = book.heads.get(book.machine)
+            seq = max([head.seq for head in book.heads.values()], default=0)
+            n, prev = (mine.n, mine.hash) if mine else (0, "")
+        event = seal(
+            draft, event_id=self._new_id(), actor=book.machine, now_s=self._clock(), seq=seq + 1, n=n + 1, prev=prev
+        )
+        self.events.setdefault(ledger, []).append(event)
+        return event
+
+    def store(self, *, catch_up: bool) -> Outcome:
+        """Journal first, with one fsync a ledger, then the folder. Raises `StorageError` if the journal fails."""
+        starts = {ledger: self._ledgers[ledger].append(events) for ledger, events in self.events.items()}
+        outcome = OK
+        for ledger, folder in self._folders.items():
+            try:
+                if ledger in starts:
+                    folder.push(starts[ledger], self.events[ledger], checked=self._shard_as_left[ledger])
+                elif catch_up:
+                    folder.push()
+            except RailDown as error:
+                outcome = Outcome("down", str(error))
+        return outcome
