@@ -1,0 +1,3 @@
+from twinrail.cli.main import run
+
+run()

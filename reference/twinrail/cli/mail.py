@@ -1,0 +1,72 @@
+"""The mail commands."""
+
+from __future__ import annotations
+
+from twinrail.cli import render, terminal
+from twinrail.fleet.json_file import suggestion
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.names import ALL, is_name, machine_of
+from twinrail.protocol.text import one_line, short
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from twinrail.cli.call import Call
+    from twinrail.node.results import Message, Sent
+
+
+def send(call: Call) -> int:
+    target, text = target_and_text(call)
+    return report(call, call.node.send(target, text, force=call.args.flag("--force")))
+
+
+def target_and_text(call: Call) -> tuple[str, str]:
+    """The first of several words is the target. One word alone goes to ALL, unless it looks like a target."""
+    words = call.args.words
+    if len(words) > 1 and len(words[0].split()) <= 1:
+        target = call.args.word("the target")
+        return target, call.text("the text")
+    word = words[0].strip() if len(words) == 1 else ""
+    if word and len(word.split()) == 1 and (word[0] == "@" or is_name(machine_of(word))):
+        names = [ALL, *(peer.name for peer in call.node.peers())]
+        near = suggestion(machine_of(word), names[1:], closeness=0.8)
+        if word[0] == "@" or machine_of(word).upper() in names or near:
+            word = one_line(word, 40)
+            raise BadInput(
+                f"'{word}' looks like a target with no text; add the text, or write `ALL {word}` to say just that"
+            )
+    return ALL, call.text("the text")
+
+
+def report(call: Call, sent: Sent) -> int:
+    rails = ", ".join(f"{name} {status}" for name, status in sent.rails.items())
+    call.answer(sent, lambda: f"{'sent' if sent.delivered else 'queued'} #{short(sent.id)} ({rails})")
+    if not sent.delivered:
+        terminal.tell(
+            "error: no rail took the message; it is kept and goes out when one returns, so do not send it again"
+        )
+        return 3
+    return 1 if "down" in sent.rails.values() else 0
+
+
+def read(call: Call) -> None:
+    call.args.end()
+    call.node.read(peek=call.args.flag("--peek"), show=_shower(call))
+
+
+def watch(call: Call) -> None:
+    call.args.end()
+    timeout_s, show = call.args.number("--timeout"), _shower(call)
+    if not call.node.watch(timeout_s, peek=call.args.flag("--peek"), show=show):
+        show([])
+
+
+def _shower(call: Call) -> Callable[[list[Message]], None]:
+    def show(mail: list[Message]) -> None:
+        call.answer(mail, lambda: render.messages(mail) or "no new mail")
+        # A JSON value is one line, which a reader takes whole or not at all.
+        if mail and not call.as_json and not call.args.flag("--peek"):
+            terminal.confirm_taken()
+
+    return show

@@ -1,0 +1,56 @@
+"""The commands that span decisions and tasks."""
+
+from __future__ import annotations
+
+from twinrail.cli import render
+from twinrail.node.results import Decision, Task
+from twinrail.protocol.text import one_line, short
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.cli.call import Call
+    from twinrail.node.results import Peer
+
+
+def status(call: Call) -> None:
+    name = call.args.word("the ID")
+    call.args.end()
+    found = call.node.status(name)
+
+    def text() -> str:
+        if isinstance(found, Decision):
+            return render.decision(found, call.program, history=True)
+        return render.task(found, history=True) if isinstance(found, Task) else render.message_status(found)
+
+    call.answer(found, text)
+
+
+def pending(call: Call) -> None:
+    call.args.end()
+    found = call.node.pending()
+    call.answer(found, lambda: render.pending(found))
+
+
+def tick(call: Call) -> None:
+    """Prints nothing when there is nothing to do, so that cron sends no mail."""
+    call.args.end()
+    done = call.node.tick(dry=call.args.flag("--dry"))
+    lead = "would " if done.dry else ""
+    call.answer(done, lambda: "\n".join(f"{lead}{x.action} #{short(x.id)}: {one_line(x.reason)}" for x in done.actions))
+
+
+def peers(call: Call) -> None:
+    call.args.end()
+    found = call.node.peers()
+    width = max(len(peer.name) for peer in found)
+    call.answer(found, lambda: "\n".join(f"{peer.name:<{width}}  {_describe(peer)}" for peer in found))
+
+
+def _describe(peer: Peer) -> str:
+    time = ((peer.since if peer.live else peer.last_seen) or "")[:16].replace("T", " ")
+    if peer.live:
+        state = f"live since {time}Z" if time else "live"
+    else:
+        state = f"silent since {time}Z" if time else "never seen"
+    parts = [state, " ".join(f"@{name}" for name in peer.capabilities), one_line(peer.label or peer.role)]
+    return "  ".join(part for part in (*parts, f"open tasks: {peer.open_tasks}" if peer.open_tasks else "") if part)

@@ -1,0 +1,95 @@
+"""The task commands."""
+
+from __future__ import annotations
+
+from twinrail.cli import render, terminal
+from twinrail.protocol.text import one_line, short
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.cli.call import Call
+    from twinrail.node.results import Task
+
+
+def task(call: Call) -> int:
+    args = call.args
+    target, text, timeout_s = args.word("the target"), call.text("the task's text"), args.number("--timeout")
+    if timeout_s is not None and not args.flag("--wait"):
+        raise args.error("--timeout goes with --wait")
+    sent = call.node.task(
+        target,
+        text,
+        criteria=args.value("--criteria") or "",
+        scope=args.value("--scope") or "",
+        failover=not args.flag("--no-failover"),
+        force=args.flag("--force"),
+    )
+    if not args.flag("--wait"):
+        show(call, sent)
+        return 0
+    terminal.tell(f"waiting for task #{short(sent.id)}, held by {sent.holder}")
+    ended = call.node.wait(sent.id, timeout_s)
+    show(call, ended)
+    if ended.status in ("sent", "acked"):
+        terminal.tell(f"no result in time; the task stays open: `twinrail status {short(ended.id)}`")
+    return 0 if ended.status == "done" else 1
+
+
+def ack(call: Call) -> None:
+    name = call.args.word("the ID")
+    call.args.end()
+    show(call, call.node.ack(name))
+
+
+def result(call: Call) -> None:
+    name, text, evidence = call.args.word("the ID"), call.text("the result's text"), call.args.value("--evidence")
+    if evidence is None:
+        raise call.args.error("--evidence is missing; give the output, figure, path or commit that shows the result")
+    show_result(call, call.node.result(name, text, evidence=evidence, failed=call.args.flag("--failed")))
+
+
+def show_result(call: Call, ended: Task) -> None:
+    if any(each.machine == call.node.name for each in ended.late_results):
+        terminal.warn("the task had moved on; the result is kept, marked late, and does not finish it")
+    show(call, ended)
+
+
+def decline(call: Call) -> None:
+    name, reason = call.args.word("the ID"), call.text("the reason")
+    show(call, call.node.decline(name, reason))
+
+
+def list_tasks(call: Call) -> None:
+    call.args.end()
+    found = call.node.tasks(all=call.args.flag("--all"))
+    call.answer(found, lambda: "\n".join(map(_row, found)) or "no tasks")
+
+
+def work(call: Call) -> None:
+    import signal
+
+    from twinrail.system.processes import split_command
+
+    args = call.args
+    command, timeout_s = args.value("--exec"), args.number("--timeout")
+    if command is None:
+        raise args.error("--exec is missing")
+    args.end()
+    # So that a service manager's stop ends the running command as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ended = call.node.work(
+        split_command(command, "--exec"),
+        trust=args.names("--trust"),
+        once=args.flag("--once"),
+        on_task=lambda each: (terminal.tell if call.as_json else terminal.write)(_row(each)),
+        **({} if timeout_s is None else {"timeout_s": timeout_s}),
+    )
+    call.answer(ended, str)
+
+
+def show(call: Call, shown: Task) -> None:
+    call.answer(shown, lambda: render.task(shown))
+
+
+def _row(each: Task) -> str:
+    return f"{render.task_head(each)}: {one_line(each.text, 100)}"

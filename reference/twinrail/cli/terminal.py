@@ -1,0 +1,99 @@
+"""Standard input and output, whatever they are connected to."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.events import MAX_TEXT_BYTES
+from twinrail.protocol.text import printable
+from twinrail.system.encodings import decode
+
+_PROGRESS_FROM_BYTES = 8 * 1024 * 1024
+_DRAIN_WAIT_S = 0.25
+
+
+class OutputLost(Exception):
+    """Standard output is closed or full."""
+
+
+def write(text: str) -> None:
+    """A character that the console cannot show is spelled out. Raises `OutputLost`."""
+    try:
+        if sys.stdout is None:
+            raise OSError("it is closed")
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        sys.stdout.flush()
+    except OSError as error:
+        raise OutputLost(error.strerror or str(error)) from None
+
+
+def tell(text: str) -> None:
+    """Write to standard error. If that fails too, there is nowhere left to say so."""
+    try:
+        if sys.stderr is not None:
+            print("\n".join(map(printable, text.split("\n"))), file=sys.stderr, flush=True)
+    except OSError:
+        pass
+
+
+def warn(text: str) -> None:
+    tell(f"warning: {printable(text)}")
+
+
+def confirm_taken() -> None:
+    """Raises `OutputLost` if a pipe's reader hung up early, as `head` does.
+
+    A pipe takes a short text whole whether or not anybody reads it all. A reader that wants everything waits for the
+    end of the output, which has not come yet; so one that is already gone has dropped something.
+    """
+    if sys.platform != "linux":
+        return
+    try:
+        descriptor = sys.stdout.fileno()
+        if os.fstat(descriptor).st_mode >> 12 != 1:
+            return
+    except (OSError, ValueError):
+        return
+    import fcntl
+    import select
+
+    poller, deadline, fionread = select.poll(), time.monotonic() + _DRAIN_WAIT_S, 0x541B
+    poller.register(descriptor, 0)
+    while True:
+        try:
+            drained = fcntl.ioctl(descriptor, fionread, bytes(4)) == bytes(4)
+        except OSError:
+            drained = True
+        if poller.poll(3 if drained else 1):
+            raise OutputLost("its reader stopped early")
+        if drained or time.monotonic() > deadline:
+            return
+
+
+def read_text() -> str:
+    if sys.stdin is None:
+        raise BadInput("there is no standard input to read the text from")
+    limit = 2 * MAX_TEXT_BYTES + 8
+    data = sys.stdin.buffer.read(limit + 1)
+    if len(data) > limit:
+        raise BadInput("an event holds at most 256 KiB of text; send a path or a link instead")
+    return decode(data).rstrip("\n")
+
+
+class Progress:
+    """Shows a long first read on a terminal, and nowhere else."""
+
+    def __init__(self) -> None:
+        self._shown = -1
+
+    def __call__(self, done: int, total: int) -> None:
+        if total < _PROGRESS_FROM_BYTES or sys.stderr is None or 100 * done // total == self._shown:
+            return
+        self._shown = 100 * done // total
+        if sys.stderr.isatty():
+            line = f"reading the ledger: {self._shown:3d}% of {total >> 20} MiB"
+            print("\r" + (line if done < total else " " * len(line) + "\r"), end="", file=sys.stderr, flush=True)

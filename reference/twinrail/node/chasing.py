@@ -1,0 +1,172 @@
+"""`tick`: what happens when nobody takes the next step."""
+
+from __future__ import annotations
+
+from twinrail.node import decisions, tasks
+from twinrail.node.results import Action, Tick
+from twinrail.protocol import arbiter, task_drafts
+from twinrail.protocol import decision as d
+from twinrail.protocol import decision_duties as duties
+from twinrail.protocol.events import DECISIONS, MESSAGES, Draft
+from twinrail.protocol.mail import MAX_TOPICS_PER_EVENT
+from twinrail.protocol.rules import Rules
+from twinrail.protocol.text import minutes, one_line, short
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.node.site import Site
+    from twinrail.protocol.decision import DecisionState
+    from twinrail.protocol.events import Event
+    from twinrail.protocol.task import TaskState
+    from twinrail.rails.outbox import Outbox
+
+_ACTIONS = {"ACCEPT": "accept", "COMMIT": "commit", "ESCALATE": "escalate", "REMIND": "remind", "MOVE": "move"}
+
+
+def tick(site: Site, dry: bool) -> Tick:
+    site.look(rails=True)
+    if not dry:
+        # Before the others' presence is read, so that of two machines which start together one sees the other.
+        site.show_presence(site.fleet(), ticked=True)
+    chases = []
+
+    def compose(outbox: Outbox) -> None:
+        for ledger in site.ledgers.values():
+            if not ledger.heads_are_current():
+                ledger.refresh()
+        chase = Chase(site, None if dry else outbox)
+        chases.append(chase)
+        chase.everything()
+
+    site.bus.send(compose, catch_up=not dry, beacon=site.beacon)
+    return Tick(chases[0].actions, chases[0].arbiter(chases[0].order, chases[0].longest_wait_s), dry)
+
+
+def chase_one(site: Site, topic: str) -> TaskState:
+    """Chase one task, and return it as it then stands."""
+    events: list[Event] = []
+
+    def compose(outbox: Outbox) -> None:
+        site.messages.refresh()
+        events.extend(site.messages.load([topic])[topic])
+        chase = Chase(site, outbox)
+        events.extend(chase.task(tasks.folded(events)))
+        events.extend(chase.task(tasks.folded(events)))
+
+    site.send(compose)
+    return tasks.folded(events)
+
+
+class Chase:
+    """One pass, under the state lock. Without an outbox it only says what it would do."""
+
+    def __init__(self, site: Site, outbox: Outbox | None) -> None:
+        self._site, self._outbox = site, outbox
+        self._fleet = fleet = site.fleet()
+        self.order = fleet.policy.arbiters(fleet.voters)
+        self.actions: list[Action] = []
+        self.longest_wait_s = 0.0
+        self._unpinned = Rules(fleet.policy.pinned(fleet.voters))
+        everyone = list(dict.fromkeys([*self.order, *fleet.members]))
+        self._speaks = arbiter.speaks_for_all(everyone, site.me, fleet.since_tick_s, fleet.down_s)
+        self._stalled: list[tuple[DecisionState, Event, float]] = []
+
+    def arbiter(self, order: Sequence[str], waited_s: float, down_s: float | None = None) -> str | None:
+        fleet = self._fleet
+        return arbiter.arbiter(order, fleet.me, fleet.silent_s, fleet.down_s if down_s is None else down_s, waited_s)
+
+    def everything(self) -> None:
+        now_s = self._fleet.now_s
+        for _, events in self._site.decisions.due(now_s):
+            self._decision(decisions.folded(events))
+        self._stalls()
+        for _, events in self._site.messages.due(now_s):
+            added = self.task(tasks.folded(events))
+            if added and added[-1].type == "MOVE":
+                self.task(tasks.folded(events + added))
+
+    def task(self, state: TaskState) -> list[Event]:
+        timer = task_drafts.timer(state)
+        if timer is None:
+            return self._write(MESSAGES, state.id, task_drafts.give_up(state) if self._speaks else [])
+        silent_s = self._age_s(timer[0])
+        if silent_s < timer[1]:
+            return []
+        me, waited_s = self._site.me, self._age_s(state.task)
+        # An arbiter that is live but never ticks must not leave a task hanging for ever.
+        last_resort = self._speaks and silent_s >= timer[1] + self._fleet.down_s
+        if state.task.actor == me or self.arbiter(self.order, waited_s) == me or last_resort:
+            return self._write(MESSAGES, state.id, [task_drafts.chase(state, silent_s)])
+        return []
+
+    def _decision(self, state: DecisionState) -> None:
+        rules = self._unpinned if state.root.event.classic else state.rules
+        trouble, timer = duties.trouble(state, rules), duties.timer(state, rules)
+        if trouble or timer is None:
+            self._write(DECISIONS, state.id, trouble if self._speaks else [])
+            return
+        waited_s = self._age_s(timer[0])
+        if waited_s < timer[1]:
+            return
+        if state.status in (d.AGREED, d.COMMITTED):
+            self._stalled.append((state, *timer))
+            return
+        self.longest_wait_s = max(self.longest_wait_s, waited_s)
+        judge = (
+            self.arbiter(rules.arbiter_order, waited_s, rules.leader_down_s) if duties.may_be_settled(state) else None
+        )
+        if judge == self._site.me:
+            from twinrail.node.risks import overlooked_risks
+
+            risky = duties.gate(state, overlooked_risks(self._site, self._fleet, state))
+            self._write(DECISIONS, state.id, risky or duties.settle_alone(state, judge, waited_s))
+        elif judge is None and self._speaks:
+            self._write(DECISIONS, state.id, duties.timed_out(state, waited_s))
+
+    def _stalls(self) -> None:
+        """One reminder to those who owe the next step, then one message to the human for all such decisions.
+
+        A notice names a marker topic for each decision that it covers, so every machine can tell that it was sent.
+        """
+        if not (self._stalled and self._speaks):
+            return
+        markers = [f"~{kind}:{since.hash[:16]}" for _, since, _ in self._stalled for kind in ("reminded", "told")]
+        sent = self._site.messages.load(markers)
+        notices: dict[tuple[str, ...], list[tuple[str, DecisionState, str]]] = {}
+        for (state, since, timeout_s), reminded, told in zip(self._stalled, markers[::2], markers[1::2]):
+            step = duties.COMMIT if state.status == d.AGREED else duties.VERIFY
+            machines = dict.fromkeys([*self._fleet.members, state.rules.owner or state.root.author])
+            owing = tuple(name for name in machines if duties.owed_by(state, name))
+            line = f'#{short(state.id)} "{one_line(state.position.text, 80)}" has waited {minutes(self._age_s(since))} '
+            line += f"for {', '.join(owing) or 'a second machine'} to {step} it"
+            if reminded not in sent:
+                notices.setdefault(owing or (self._site.me,), []).append((reminded, state, line))
+            elif told not in sent and max(map(self._age_s, sent[reminded])) >= timeout_s:
+                notices.setdefault((), []).append((told, state, line))
+        for to, rows in notices.items():
+            for start in range(0, len(rows), MAX_TOPICS_PER_EVENT):
+                self._notice(to, rows[start : start + MAX_TOPICS_PER_EVENT])
+
+    def _notice(self, to: Sequence[str], rows: list[tuple[str, DecisionState, str]]) -> None:
+        self.actions += [Action(state.id, "remind" if to else "alert", line) for _, state, line in rows]
+        if self._outbox:
+            lead = "reminder" if to else f"{len(rows)} stalled despite a reminder (see `twinrail list`)"
+            text = f"{lead}: " + "\n".join(line for _, _, line in rows)
+            fields = {"topic": self._site.new_id(), "to": list(to), "human": not to, "text": text}
+            self._outbox.add(MESSAGES, Draft("NOTICE", {**fields, "topics": [marker for marker, _, _ in rows]}))
+
+    def _age_s(self, event: Event) -> float:
+        return self._fleet.sightings.age_s(event.hash[:16], event.time_s)
+
+    def _write(self, ledger: str, topic: str, drafts: Sequence[Draft]) -> list[Event]:
+        for draft in drafts:
+            reason = {
+                "COMMIT": "by override: unopposed at tier 0",
+                "REMIND": f"no ACK yet from {draft.fields.get('to')}",
+            }
+            self.actions.append(
+                Action(topic, _ACTIONS.get(draft.type, "alert"), reason.get(draft.type) or draft.fields["text"])
+            )
+        return [self._outbox.add(ledger, draft) for draft in drafts] if self._outbox else []

@@ -1,0 +1,81 @@
+"""Adding, removing, listing and testing rails."""
+
+from __future__ import annotations
+
+from twinrail.node.results import RailStatus
+from twinrail.node.site import Site
+from twinrail.protocol.errors import BadInput, NotFound, Undelivered
+from twinrail.protocol.names import is_name
+from twinrail.protocol.text import one_line
+from twinrail.rails import saved
+from twinrail.rails.health import FOLDER
+from twinrail.rails.urls import masked, open_rail
+
+
+def statuses(site: Site) -> list[RailStatus]:
+    outages, urls = site.bus.outages(), saved.saved_urls(site.state)
+    fault = (site.folder.fault() or outages.get(FOLDER, "")) if site.has_folder else ""
+    found = [RailStatus(FOLDER, "", "down" if fault else "ok" if site.has_folder else "off", fault, True, False, 0)]
+    for cursor in site.bus.cursors:
+        name = cursor.rail.name
+        url, reason = masked(urls[name][0]) if name in urls else "", outages.get(name, "")
+        found.append(
+            RailStatus(
+                name, url, "down" if reason else "ok", reason, cursor.rail.two_way, cursor.alerts, cursor.behind()
+            )
+        )
+    return found
+
+
+def add(site: Site, url: str, name: str | None, alerts: bool) -> RailStatus:
+    if site.settings.folder_only:
+        raise BadInput("CONSENSUS_NO_BUS switches the other rails off; unset it to add one")
+    name = (name or open_rail(url).name + ("-alerts" if alerts else "")).lower()
+    if not is_name(name) or name in (FOLDER, saved.CHAT, saved.ALERT):
+        raise BadInput(f"'{one_line(name, 40)}' cannot name a rail; use letters, digits and '-', and no built-in name")
+    rail = open_rail(url, name=name, two_way=not alerts)
+    fault = site.bus.probe([rail], site.beacon()[0])[name]
+    rail.close()
+    if fault:
+        raise Undelivered(f"the {name} rail does not work, so it was not added: {fault}")
+    with site.state.lock:
+        urls = saved.saved_urls(site.state)
+        saved.save_urls(site.state, {**urls, name: (url.strip(), alerts)})
+    # With a new token for the same room, the rail keeps its place and sends what it still owes.
+    elsewhere = name in urls and (masked(urls[name][0]), urls[name][1]) != (masked(url), alerts)
+    site.bus.reopen(name if elsewhere else None)
+    _catch_up(site, [name])
+    return next(each for each in statuses(site) if each.name == name)
+
+
+def remove(site: Site, name: str) -> None:
+    name = name.lower()
+    with site.state.lock:
+        urls = saved.saved_urls(site.state)
+        if name not in urls:
+            raise NotFound(f"no saved rail is called '{one_line(name, 40)}'; there are: {', '.join(urls) or 'none'}")
+        saved.save_urls(site.state, {other: entry for other, entry in urls.items() if other != name})
+    site.bus.reopen(name)
+
+
+def test(site: Site, name: str | None) -> list[RailStatus]:
+    names = [each.name for each in statuses(site)]
+    if name is not None and name.lower() not in names:
+        raise NotFound(f"no rail is called '{one_line(name, 40)}'; there are: {', '.join(names)}")
+    names = names if name is None else [name.lower()]
+    faults = site.bus.probe([each.rail for each in site.bus.cursors if each.rail.name in names], site.beacon()[0])
+    _catch_up(site, [each for each, fault in faults.items() if not fault])
+    return [
+        each.replace(status="down", reason=faults[each.name]) if faults.get(each.name) else each
+        for each in statuses(site)
+        if each.name in names
+    ]
+
+
+def _catch_up(site: Site, working: list[str]) -> None:
+    for cursor in site.bus.cursors:
+        if cursor.rail.name in working:
+            cursor.forgive()
+    site.bus.send(lambda _: None, catch_up=True)
+    if any(name in working for name in site.bus.outages()):
+        site.listen()

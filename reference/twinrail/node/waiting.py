@@ -1,0 +1,105 @@
+"""Waiting for new events at next to no cost."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from twinrail.ledger.folder import ledger_folder
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.shards import shards_among
+from twinrail.node.site import Site
+from twinrail.protocol.errors import BadInput
+
+POLL_S = 0.06
+FULL_LOOK_EVERY_S = 5.0
+CHAT_EVERY_S = 6.0  # ntfy grants one request in five seconds.
+BROKER_EVERY_S = 1.0
+
+
+def changes(
+    site: Site,
+    timeout_s: float | None,
+    *ledgers: Ledger,
+    at_least_every_s: float = FULL_LOOK_EVERY_S,
+    until: Callable[[], bool] = bool,
+) -> Iterator[None]:
+    """Yields at once, and then whenever the ledgers may hold something new, having caught up with them."""
+    if timeout_s is not None and not timeout_s >= 0:
+        raise BadInput("a timeout is a number of seconds, 0 or more")
+    deadline = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
+    listener = _Listener(site)
+    try:
+        over = False
+        while True:
+            paths = [path for ledger in ledgers for path in _growing_files(site, ledger)]
+            seen, again = _stamps(site, paths), time.monotonic() + at_least_every_s
+            site.look(*ledgers, rails=False)
+            yield
+            if over:
+                return
+            while True:
+                listener.keep_going()
+                over = until() or (time.monotonic() >= deadline and listener.has_listened())
+                if over or time.monotonic() >= again or _stamps(site, paths) != seen:
+                    break
+                time.sleep(POLL_S)
+    finally:
+        listener.end()
+
+
+class _Listener:
+    """Reads the other rails in the background, so that a slow one never delays what the folder brings."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        rails = [cursor.rail for cursor in site.bus.cursors if cursor.rail.two_way]
+        self._every_s = CHAT_EVERY_S if any(rail.for_people for rail in rails) else BROKER_EVERY_S
+        self._next = 0.0 if rails else float("inf")
+        self._thread: threading.Thread | None = None
+        self._listened = not rails
+        self._error: Exception | None = None
+
+    def keep_going(self) -> None:
+        if self._error:
+            raise self._error
+        if time.monotonic() >= self._next:
+            self._next = float("inf")
+            self._thread = threading.Thread(target=self._listen, daemon=True)
+            self._thread.start()
+
+    def has_listened(self) -> bool:
+        return self._listened
+
+    def end(self) -> None:
+        """A read that is under way gets a moment to finish; one that is cut off is simply made again next time."""
+        if self._thread:
+            self._thread.join(0.02)
+
+    def _listen(self) -> None:
+        try:
+            self._site.listen()
+        except Exception as error:
+            self._error = error
+        self._listened, self._next = True, time.monotonic() + self._every_s
+
+
+def _growing_files(site: Site, ledger: Ledger) -> list[str]:
+    """New events show in a local log, in a writer's last segment, or as a new name in the folder."""
+    folder = site.folder.join(ledger_folder(ledger.name))
+    try:
+        last = {
+            shard.owner: shard.name for shard in shards_among(site.files.names(folder) or ()) if not shard.conflict_copy
+        }
+    except OSError:
+        last = {}
+    return [folder, *(log.path for log in ledger.logs), *(os.path.join(folder, name) for name in last.values())]
+
+
+def _stamps(site: Site, paths: list[str]) -> object:
+    try:
+        return [site.files.stamp(path) for path in paths]
+    except OSError:
+        return None

@@ -1,0 +1,251 @@
+"""`twinrail work`: gives tasks to a command, one at a time, and answers for them."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Collection, Sequence
+from hashlib import sha256
+
+from twinrail.node import checks, decisions, tasks
+from twinrail.node.results import Task
+from twinrail.node.risks import risks_in
+from twinrail.node.site import Site
+from twinrail.node.waiting import changes
+from twinrail.protocol import decision as d
+from twinrail.protocol import decision_drafts, decision_fold
+from twinrail.protocol import task_drafts as drafts
+from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.names import ALL, machine_name
+from twinrail.protocol.task import TaskState
+from twinrail.protocol.text import one_line, short
+from twinrail.system.processes import Child
+
+RESULT_CHARS = 32_000
+_STARTED = "started"
+_HELD = "held"
+
+
+class Worker:
+    """Its note in the local state says of each task that it was held or started, or how it ended.
+
+    The note is written before each step, so a restart reports finished work instead of doing it again.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        command: Sequence[str],
+        trust: Collection[str],
+        timeout_s: float,
+        on_task: Callable[[Task], object] | None,
+    ) -> None:
+        if isinstance(command, str) or not command or not shutil.which(command[0]):
+            raise BadInput(f"cannot find the program '{one_line(command[0] if command else '', 80)}'; no shell is used")
+        if isinstance(trust, str) or not trust:
+            raise BadInput("name the machines whose tasks may run here, with --trust MACHINE")
+        self._trust = {ALL if name.upper() == ALL else machine_name(name) for name in trust}
+        self._site, self._command, self._timeout_s, self._on_task = site, list(command), timeout_s, on_task
+        self._agent = site.agent or "worker"
+        self._note_name = f"work.{self._agent}"
+        self._note: dict[str, object] = {}
+        self._ended: list[Task] = []
+        self._presence_s = float("-inf")
+
+    def run(self, once: bool) -> list[Task]:
+        site = self._site
+        lock = site.state.named_lock(self._note_name)
+        if not lock.acquire(0):
+            raise Refused("worker-running", f"a worker named {self._agent} runs here; give this one a TWINRAIL_AGENT")
+        try:
+            self._note = site.state.load(self._note_name)
+            if once:
+                site.look(rails=True)
+                self._drain()
+            else:
+                for _ in changes(site, None, *site.ledgers.values(), at_least_every_s=1.0):
+                    self._drain()
+                    self._ended.clear()
+            return self._ended
+        finally:
+            lock.release()
+
+    def _drain(self) -> None:
+        while True:
+            self._site.look(rails=False)
+            self._tidy()
+            if not any(self._take(state) for state in self._upkeep()):
+                return
+
+    def _upkeep(self) -> list[TaskState]:
+        """Show that this worker lives, ACK what has come, and renew its leases. Returns its tasks, oldest first."""
+        site, mine = self._site, []
+        fleet = site.fleet()
+        if not 0 <= fleet.now_s - self._presence_s < fleet.down_s / 3:
+            self._presence_s = fleet.now_s
+            site.show_presence(fleet)
+            site.bus.send(lambda _: None, catch_up=True, beacon=site.beacon)
+        for state in [tasks.folded(events) for _, events in site.messages.awaiting()]:
+            last = state.acks.get(state.epoch)
+            if drafts.check_turn(state, site.me, self._agent) or (last and last.text("agent") != self._agent):
+                continue
+            if not self._trust & {ALL, state.task.actor}:
+                site.warn(f"task #{short(state.id)} is left alone: it is from {state.task.actor}, which is not trusted")
+            elif (last and abs(site.clock() - last.time_s) < state.lease_s / 3) or self._ack(state):
+                mine.append(state)
+        return sorted(mine, key=lambda each: (each.task.seq, each.id))
+
+    def _ack(self, state: TaskState) -> bool:
+        first = state.epoch not in state.acks
+        if first and state.id not in self._note:
+            self._remember(state.id, _HELD)
+        try:
+            tasks.act(
+                self._site,
+                state.id,
+                lambda now: drafts.ack(now, self._site.me, self._agent, renew=True),
+                quiet=not first,
+            )
+        except Refused:
+            return False
+        return True
+
+    def _take(self, state: TaskState) -> bool:
+        """Whether the task was run or ended, so that the others need a fresh look."""
+        progress = self._note.get(state.id)
+        if progress != _HELD and state.task.flag("no_failover"):
+            return self._end(state.id, "the worker was interrupted", "not run again, since it must not run twice", True)
+        released = self._released(state)
+        if released is None:
+            return False
+        if not released:
+            return self._end(
+                state.id, "the human did not approve this task", f"decision {short(self._gate_id(state))}", True
+            )
+        self._remember(state.id, _STARTED)
+        outcome = self._execute(state)
+        if outcome is None:
+            self._remember(state.id, None)
+            return True
+        return self._end(state.id, *outcome)
+
+    def _execute(self, state: TaskState) -> tuple[str, str, bool] | None:
+        """The result's text, its evidence and whether it failed; None if the task moved on meanwhile."""
+        event = state.task
+        told = {
+            "ID": state.id,
+            "FROM": drafts.sender(state),
+            "CRITERIA": event.text("criteria"),
+            "SCOPE": event.text("scope"),
+        }
+        env = {f"TWINRAIL_TASK_{name}": _for_environment(value) for name, value in told.items()}
+        try:
+            child = checks.start(
+                self._command,
+                stdin=event.text("text").encode(errors="replace"),
+                env={**os.environ, **env, "TWINRAIL_AGENT": self._agent},
+            )
+        except BadInput:
+            self._remember(state.id, _HELD)
+            raise
+        with child:
+            finished = self._supervise(child, state)
+            exit_code = child.wait(0)
+            if exit_code is None:
+                child.stop()
+                if not finished:
+                    return None
+            code = checks.TIMED_OUT if exit_code is None else exit_code
+            name = [os.path.basename(self._command[0])]
+            check = checks.record(self._site, child, name, code, RESULT_CHARS)
+        evidence = checks.describe_check(check, self._timeout_s if exit_code is None else None)
+        return check.tail.rstrip() or "(no output)", evidence, code != 0
+
+    def _supervise(self, child: Child, state: TaskState) -> bool:
+        """Wait for the command or its time limit, renewing leases. False as soon as the task is no longer ours."""
+        site, deadline = self._site, time.monotonic() + self._timeout_s
+        for _ in changes(
+            site,
+            None,
+            site.messages,
+            at_least_every_s=min(1.0, state.lease_s / 6),
+            until=lambda: child.wait(0) is not None,
+        ):
+            if child.wait(0) is not None or time.monotonic() >= deadline:
+                break
+            try:
+                ours = state.id in [each.id for each in self._upkeep()]
+            except BadInput as error:
+                # A slip in the fleet's settings is no reason to kill work that is under way.
+                site.warn(str(error))
+                continue
+            if not ours:
+                site.warn(f"task #{short(state.id)} has moved on, so its command is stopped")
+                return False
+        return True
+
+    def _released(self, state: TaskState) -> bool | None:
+        """A task that trips the tripwire waits, as None, on a tier-2 decision that holds its exact wording."""
+        site, event, gate_id = self._site, state.task, self._gate_id(state)
+        wording = {name: event.text(name) for name in ("text", "criteria", "scope") if event.text(name)}
+        gate = decision_fold.fold(site.decisions.load([gate_id]).get(gate_id, []))
+        if gate is None:
+            if not risks_in(site, site.fleet(), *wording.values()):
+                return True
+            subject = (
+                f"Run task #{short(state.id)} from {event.actor} on {site.me}: {one_line(event.text('text'), 300)}"
+            )
+            details = wording if len(event.line) < 200_000 else {"task": state.id}
+            decisions.propose(site, subject, details, 2, gate_id, None, 1, state.id)
+            return None
+        if gate.status in (d.ESCALATED, d.CONFLICT):
+            return None
+        own = gate.root.author == site.me and gate.task_id == state.id and gate.position is gate.root
+        if not (own and gate.position.approved):
+            return False
+        decisions.act(
+            site, gate_id, lambda now, write: write(decision_drafts.commit(now, site.me)), gate.root.event.hash
+        )
+        return True
+
+    def _gate_id(self, state: TaskState) -> str:
+        return sha256(f"{state.task.hash} {self._site.me}".encode()).hexdigest()[:32]
+
+    def _end(self, topic: str, text: str, evidence: str, failed: bool) -> bool:
+        site = self._site
+        self._remember(topic, [text, evidence, failed])
+        try:
+            task = tasks.act(site, topic, lambda now: drafts.result(now, site.me, self._agent, text, evidence, failed))
+        except Refused as refusal:
+            site.warn(f"the result of task #{short(topic)} is not recorded: {refusal}")
+        else:
+            self._ended.append(task)
+            if self._on_task:
+                self._on_task(task)
+        self._remember(topic, None)
+        return True
+
+    def _tidy(self) -> None:
+        """Report what finished before a restart, and take back the question about a task that has moved on."""
+        site = self._site
+        for topic, events in site.messages.load(list(self._note)).items():
+            progress, state = self._note[topic], tasks.folded(events)
+            if isinstance(progress, list):
+                self._end(topic, *progress)
+            elif drafts.check_turn(state, site.me, self._agent):
+                gate_id = self._gate_id(state)
+                gate = decision_fold.fold(site.decisions.load([gate_id]).get(gate_id, []))
+                if gate and gate.status == d.ESCALATED:
+                    reason = "withdrawn: the task has moved on"
+                    decisions.act(site, gate_id, lambda now, write: write(decision_drafts.reject(now, site.me, reason)))  # noqa: B023
+                self._remember(topic, None)
+
+    def _remember(self, topic: str, progress: object) -> None:
+        self._note = {name: value for name, value in {**self._note, topic: progress}.items() if value is not None}
+        self._site.state.save(self._note_name, self._note, durable=True)
+
+
+def _for_environment(value: str) -> str:
+    """No system takes a NUL in a variable, and Windows takes 32,767 characters at most."""
+    return value.replace("\0", "").encode(errors="replace").decode()[:30_000]
