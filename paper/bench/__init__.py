@@ -1,0 +1,1 @@
+"""The benchmark. To add an area, add a module to `areas`."""

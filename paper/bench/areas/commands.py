@@ -1,0 +1,22 @@
+"""Everyday commands on a large ledger, against `python -c "import json, sqlite3"`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from bench.rows import Row
+from bench.timing import medians
+from bench.workbench import Bench
+
+TARGETS = {"pending": 2.0, "status": 2.0, "read": 2.0, "tick": 2.0, "propose": 2.5, "send": 2.5}
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    machine = bench.machine(bench.large)
+    trials = {command: partial(machine.time_s, command) for command in TARGETS}
+    time_s = medians(bench.rounds, {"floor": bench.install.floor_s, **trials})
+    for command, target in TARGETS.items():
+        figures = {"time_ms": 1000 * time_s[command], "floor_ms": 1000 * time_s["floor"]}
+        ratio = time_s[command] / time_s["floor"]
+        yield Row(f"{command} on {bench.large:,} events / floor", ratio, "x", at_most=target, figures=figures)

@@ -1,0 +1,56 @@
+"""The benchmark's command line."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import json
+import pkgutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from unittest import SkipTest
+
+from bench import areas, host
+from bench.rows import Broken
+from bench.workbench import Bench
+from twinrail import TwinrailError
+
+ABOUT = """Measure twinrail against its speed targets. Each ratio is of medians, taken in turns with its floor.
+Exits 1 if anything gives a wrong answer; a missed target is only marked MISS."""
+
+
+def main(argv: Sequence[str]) -> int:
+    names = [module.name for module in pkgutil.iter_modules(areas.__path__)]
+    parser = argparse.ArgumentParser(description=ABOUT)
+    parser.add_argument("--quick", action="store_true", help="small sizes: checks the benchmark, not the targets")
+    parser.add_argument("--only", action="append", choices=names, metavar="NAME", help=f"one of: {', '.join(names)}")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    options = parser.parse_args(argv)
+    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
+        parser.error(f"cannot write {options.json}; name a file in a folder that exists")
+    where = host.describe()
+    print("; ".join(where.values()))
+    with tempfile.TemporaryDirectory(prefix="twinrail-bench-") as scratch:
+        bench = Bench(Path(scratch), options.quick)
+        results = {name: _measure(name, bench) for name in dict.fromkeys(options.only or names)}
+    if options.json:
+        options.json.write_text(json.dumps({**where, "quick": options.quick, "areas": results}, indent=2) + "\n")
+    return int(any(result["status"] == "broken" for result in results.values()))
+
+
+def _measure(name: str, bench: Bench) -> dict[str, object]:
+    area = importlib.import_module(f"{areas.__name__}.{name}")
+    print(f"\n{name}: {area.__doc__}", flush=True)
+    rows, status, reason = [], "measured", ""
+    try:
+        for row in area.measure(bench):
+            print(row, flush=True)
+            rows.append(row.to_json())
+    except SkipTest as error:
+        status, reason = "skipped", str(error)
+    except (Broken, TwinrailError) as error:
+        status, reason = "broken", str(error)
+    if reason:
+        print(f"  {status}: {reason}", flush=True)
+    return {"status": status, "reason": reason, "rows": rows}

@@ -1,0 +1,12 @@
+"""Measure twinrail against its speed targets: python paper/benchmark.py [--quick] [--only NAME]... [--json FILE]"""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    root = Path(__file__).resolve().parent.parent
+    sys.dont_write_bytecode = True
+    sys.path[1:1] = [str(root / "reference"), str(root / "tests")]
+    from bench.runner import main
+
+    sys.exit(main(sys.argv[1:]))
