@@ -5,22 +5,12 @@ The names in `__all__` are the whole public library; docs/LIBRARY.md describes t
 
 from twinrail.fleet.settings import Settings
 from twinrail.node import Node, bus_send
-from twinrail.node.results import (
-    Action,
-    Decision,
-    Entry,
-    Message,
-    MessageStatus,
-    Peer,
-    Pending,
-    RailStatus,
-    Receipt,
-    Result,
-    Sent,
-    Task,
-    Tick,
-    Verification,
-)
+from twinrail.node.results.decisions import Decision, Verification
+from twinrail.node.results.history import Entry
+from twinrail.node.results.mail import Message, MessageStatus, Receipt, Sent
+from twinrail.node.results.operations import Action, RailStatus, Tick
+from twinrail.node.results.overview import Peer, Pending
+from twinrail.node.results.tasks import Result, Task
 from twinrail.protocol.errors import BadInput, NotFound, Refused, StorageError, TwinrailError, Undelivered
 from twinrail.protocol.problem import Problem
 from twinrail.protocol.proofs import Check

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import sys
 
-from twinrail.cli import render, terminal
+from twinrail.cli import terminal
 from twinrail.cli.arguments import Command
+from twinrail.cli.commands.decisions import COMMANDS as DECISION_COMMANDS
 from twinrail.cli.front import Front
-from twinrail.cli.main import COMMANDS, DECISION_COMMANDS
+from twinrail.cli.main import COMMANDS
+from twinrail.cli.text import pending as render
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.text import fenced, one_line, short
 

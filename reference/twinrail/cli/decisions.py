@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from twinrail.cli import render, terminal
+from twinrail.cli import terminal
+from twinrail.cli.text import decisions as render
 from twinrail.protocol.events import MAX_DEPTH, STRICT_JSON
 from twinrail.protocol.text import one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.call import Call
-    from twinrail.node.results import Decision
+    from twinrail.node.results.decisions import Decision
 
 
 def propose(call: Call, default_owner: str | None = None) -> None:

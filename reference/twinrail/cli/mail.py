@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from twinrail.cli import render, terminal
+from twinrail.cli import terminal
+from twinrail.cli.text import mail as render
 from twinrail.fleet.json_file import suggestion
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, is_name, machine_of
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from twinrail.cli.call import Call
-    from twinrail.node.results import Message, Sent
+    from twinrail.node.results.mail import Message, Sent
 
 
 def send(call: Call) -> int:

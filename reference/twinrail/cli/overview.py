@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from twinrail.cli import render
-from twinrail.node.results import Decision, Task
+from twinrail.cli.text import decisions as decision_text
+from twinrail.cli.text import mail as mail_text
+from twinrail.cli.text import pending as pending_text
+from twinrail.node.results.decisions import Decision
+from twinrail.node.results.tasks import Task
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.call import Call
-    from twinrail.node.results import Peer
+    from twinrail.node.results.overview import Peer
 
 
 def status(call: Call) -> None:
@@ -19,8 +22,8 @@ def status(call: Call) -> None:
 
     def text() -> str:
         if isinstance(found, Decision):
-            return render.decision(found, call.program, history=True)
-        return render.task(found, history=True) if isinstance(found, Task) else render.message_status(found)
+            return decision_text.decision(found, call.program, full=True)
+        return mail_text.task(found, full=True) if isinstance(found, Task) else mail_text.message_status(found)
 
     call.answer(found, text)
 
@@ -28,7 +31,7 @@ def status(call: Call) -> None:
 def pending(call: Call) -> None:
     call.args.end()
     found = call.node.pending()
-    call.answer(found, lambda: render.pending(found))
+    call.answer(found, lambda: pending_text.pending(found))
 
 
 def tick(call: Call) -> None:

@@ -8,7 +8,7 @@ from twinrail import __version__
 from twinrail.cli import terminal
 from twinrail.cli.call import Call
 from twinrail.fleet.settings import Settings
-from twinrail.node.results import RailStatus
+from twinrail.node.results.operations import RailStatus
 from twinrail.protocol.names import inbox
 from twinrail.protocol.text import one_line, printable
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from twinrail.cli import render, terminal
+from twinrail.cli import terminal
+from twinrail.cli.text import mail as render
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.call import Call
-    from twinrail.node.results import Task
+    from twinrail.node.results.tasks import Task
 
 
 def task(call: Call) -> int:

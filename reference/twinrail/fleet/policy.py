@@ -21,6 +21,8 @@ KEYS = (
     "ack_min",
     "lease_min",
     "require_evidence",
+    "rate_per_min",
+    "turn_cap",
 )
 
 
@@ -40,6 +42,8 @@ class Policy:
         self.ack_min = file.number("ack_min", task.ACK_MIN)
         self.lease_min = file.number("lease_min", task.LEASE_MIN)
         self.require_evidence = file.flag("require_evidence")
+        self.rate_per_min = file.number("rate_per_min", 30, least=1, whole=True)
+        self.turn_cap = file.number("turn_cap", 6, least=1, whole=True)
 
     def arbiters(self, roster: Sequence[str]) -> list[str]:
         return self.arbiter_order or [name for name in dict.fromkeys([self.leader, *roster]) if name]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from twinrail.fleet.json_file import Section, Warn
     from twinrail.fleet.shared_files import SharedFiles
 
-KEYS = ("label", "role", "capabilities", "deviceID")
+KEYS = ("label", "role", "capabilities", "deviceID", "board")
 
 
 class Member:
@@ -20,6 +20,8 @@ class Member:
         self.name = name
         self.label = self.role = self.device_id = ""
         self.capabilities: list[str] = []
+        self.board = False
+        """It cannot run twinrail, and gets its mail as Markdown."""
 
     def take(self, entry: Section) -> None:
         """Capabilities add up; for the rest, the first file that speaks wins."""
@@ -27,6 +29,7 @@ class Member:
         self.label = self.label or entry.text("label")
         self.role = self.role or entry.text("role")
         self.device_id = self.device_id or entry.text("deviceID")
+        self.board = self.board or entry.flag("board")
         self.capabilities = list(dict.fromkeys(self.capabilities + entry.words("capabilities", capability_name)))
 
 

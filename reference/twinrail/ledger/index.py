@@ -5,7 +5,7 @@ It holds nothing that the logs and the shards do not, so it can be thrown away a
 
 from __future__ import annotations
 
-from twinrail.ledger import chains
+from twinrail.ledger import chains, topic_table
 from twinrail.ledger.lines import Mark, parse
 from twinrail.protocol.problem import Problem
 
@@ -24,12 +24,6 @@ _SCHEMA = """
 CREATE TABLE marks(name TEXT PRIMARY KEY, size, version, offset, lines, check_from, crc) WITHOUT ROWID;
 CREATE TABLE problems(source TEXT, line INTEGER, kind, what, fix, PRIMARY KEY(source, line)) WITHOUT ROWID;
 CREATE TABLE hints(name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE topics(changed INTEGER PRIMARY KEY, topic TEXT UNIQUE, refs TEXT,
-                    kind TEXT, open INTEGER, awaits INTEGER, since_s REAL, due_s REAL, holder TEXT, readers TEXT);
-CREATE INDEX open_topics ON topics(holder) WHERE open;
-CREATE INDEX awaiting_topics ON topics(changed) WHERE awaits;
-CREATE INDEX timed_topics ON topics(due_s, since_s) WHERE due_s IS NOT NULL;
-CREATE INDEX mail_topics ON topics(changed, readers) WHERE readers IS NOT NULL;
 """
 JOURNAL, RECOVERED, HEARD, MEMORY = range(4)
 _MAX_VARIABLES = 900
@@ -56,7 +50,8 @@ class Index:
             db.executescript("PRAGMA journal_mode=TRUNCATE; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-32000")
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version == 0:
-                db.executescript(f"BEGIN; {_SCHEMA} {chains.SCHEMA} PRAGMA user_version={VERSION}; COMMIT")
+                tables = _SCHEMA + chains.SCHEMA + topic_table.SCHEMA
+                db.executescript(f"BEGIN; {tables} PRAGMA user_version={VERSION}; COMMIT")
             elif version != VERSION:
                 raise StaleIndex
         except BaseException:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from twinrail.ledger import topic_table
 from twinrail.ledger.chains import Chains
 from twinrail.ledger.index import HEARD, MEMORY, RECOVERED, make_ref
 from twinrail.protocol.problem import Problem
@@ -82,7 +83,7 @@ class Intake:
                 self._report_shared_id(topic, events)
             changed += 1
             rows.append((changed, topic, where, *self._summarize(topic, events, self._machine)))
-        self.index.db.executemany("INSERT OR REPLACE INTO topics VALUES(?,?,?,?,?,?,?,?,?,?)", rows)
+        self.index.db.executemany(topic_table.INSERT, rows)
 
     def finish(self) -> None:
         self.flush()

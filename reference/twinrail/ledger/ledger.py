@@ -1,92 +1,25 @@
-"""One ledger as this machine knows it: its journal, its copy of everybody else's events, and the index over both."""
+"""The questions that verbs ask of a ledger."""
 
 from __future__ import annotations
 
-import sqlite3
-
-from twinrail.ledger.chains import Chains, Head
-from twinrail.ledger.index import HEARD, JOURNAL, RECOVERED, Index, StaleIndex
-from twinrail.ledger.intake import Intake
-from twinrail.ledger.lines import Mark
-from twinrail.ledger.log import Log
-from twinrail.ledger.sources import Survey, log_has_news, read_log
+from twinrail.ledger.store import Store
 from twinrail.protocol import topics
-from twinrail.protocol.errors import StorageError
-from twinrail.protocol.events import DECISIONS
-from twinrail.system.files import describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
-    from typing import Any, TypeVar
+    from typing import Any
 
-    from twinrail.ledger.folder import BusFolder
+    from twinrail.ledger.index import Index
     from twinrail.protocol.events import Event
-    from twinrail.protocol.problem import Problem
-    from twinrail.system.state import State
 
-    T = TypeVar("T")
     Topics = dict[str, list[Event]]
 
 _PAGE_TOPICS = 500
-_UNUSABLE = (sqlite3.Error, StaleIndex, OSError, UnicodeDecodeError)
 
 
-class Ledger:
+class Ledger(Store):
     """Queries answer as of the last `refresh`."""
-
-    def __init__(
-        self, name: str, machine: str, state: State, folder: BusFolder, progress: Callable[[int, int], None]
-    ) -> None:
-        self.name = name
-        self.machine = machine
-        self.logs = [Log(state.files, state.path(f"{name}.{kind}.jsonl")) for kind in ("journal", "recovered", "heard")]
-        self.journal = self.logs[JOURNAL]
-        """What this machine wrote. Every rail is a cursor over it."""
-        self.recovered = self.logs[RECOVERED]
-        """Events in this machine's name that were found elsewhere, as after losing the local state."""
-        self.heads: dict[str, Head] = {}
-        self._state, self._folder, self._progress = state, folder, progress
-        self._index: Index | None = None
-        self._passing_problems: list[Problem] = []
-        self._journal_size = -1
-        """The journal's size when `heads` was last right."""
-
-    def refresh(self, arrivals: Sequence[Event] = ()) -> None:
-        """Take in what is new in the logs and the shards, and `arrivals` from another rail, which are made durable."""
-        index = self._use(lambda index: self._take_in(index, arrivals))
-        if not arrivals:
-            return
-        if index.memory:
-            raise StorageError(f"cannot keep events in {self._state.folder}; free space or fix its permissions")
-        try:
-            for log in (self.recovered, self.logs[HEARD]):
-                if log.size():
-                    log.files.append(log.path, b"", durable=True)
-        except OSError as error:
-            raise StorageError(f"cannot keep events in {self._state.folder} ({describe(error)})") from None
-
-    def heads_are_current(self) -> bool:
-        """Whether no other process has written here since this one last looked."""
-        return self._journal_size == self.journal.size()
-
-    def append(self, events: Sequence[Event]) -> int:
-        """Make this machine's next events durable with one fsync, and return where they start in the journal."""
-        data = b"".join([event.line + b"\n" for event in events])
-        try:
-            start = self.journal.append(data, durable=True)
-        except OSError as error:
-            raise StorageError(
-                f"cannot write {self.journal.path} ({describe(error)}), so nothing was sent; "
-                "free space or fix its permissions"
-            ) from None
-        last = events[-1]
-        self.heads[self.machine] = Head(last.n, last.hash, last.seq, last.time_s)
-        self._journal_size = start + len(data)
-        return start
-
-    def problems(self) -> list[Problem]:
-        return self._passing_problems + self._ask(Index.problems)
 
     def load(self, names: Sequence[str]) -> Topics:
         """The events of those of the named topics that exist."""
@@ -136,11 +69,6 @@ class Ledger:
 
         return self._ask(search)
 
-    def close(self) -> None:
-        if self._index:
-            self._index.db.close()
-        self._index = None
-
     def _rows(self, query: str, *values: object) -> list[Any]:
         return self._ask(lambda index: index.db.execute(query, values).fetchall())
 
@@ -148,52 +76,3 @@ class Ledger:
         names = [name for (name,) in self._rows(f"SELECT topic FROM topics {condition}", *values)]
         for start in range(0, len(names), _PAGE_TOPICS):
             yield from self.load(names[start : start + _PAGE_TOPICS]).items()
-
-    def _ask(self, question: Callable[[Index], T]) -> T:
-        known = self._index
-        return self._use(lambda index: question(index if index is known else self._take_in(index, ())))
-
-    def _use(self, action: Callable[[Index], T]) -> T:
-        """The index is a cache: when it fails, open it again, then build it again, then do without its file."""
-        path, files = self._state.path(f"{self.name}.index.sqlite"), self._state.files
-        with self._state.lock:
-            for attempt in ("as it is", "reopened", "rebuilt"):
-                try:
-                    if attempt == "rebuilt":
-                        files.remove(path)
-                        files.remove(f"{path}-journal")
-                    self._index = self._index or Index(files.connect(path), self.logs, in_memory=False)
-                    return action(self._index)
-                except _UNUSABLE:
-                    self.close()
-            try:
-                self._index = Index(files.connect(":memory:"), self.logs, in_memory=True)
-                return action(self._index)
-            except _UNUSABLE as error:
-                self.close()
-                raise StorageError(f"cannot read the local state in {self._state.folder} ({error})") from None
-
-    def _take_in(self, index: Index, arrivals: Sequence[Event]) -> Index:
-        marks = index.marks()
-        log_marks = [marks.get(f":log:{number}") or Mark() for number in range(len(self.logs))]
-        grown = [number for number, log in enumerate(self.logs) if log_has_news(log, log_marks[number])]
-        survey = Survey(self._state.files, self._folder, self.name, marks)
-        if grown or survey.changed or survey.vanished or arrivals:
-            deciding = self.name == DECISIONS
-            topics_of = topics.decision_topics if deciding else topics.message_topics
-            summarize = topics.summarize_decision if deciding else topics.summarize_mail
-            with index.db:
-                index.db.execute("BEGIN")
-                intake = Intake(index, self.name, self.machine, topics_of, summarize, log_marks)
-                for number in grown:
-                    read_log(intake, number, log_marks[number])
-                survey.read(intake, self._progress)
-                for event in arrivals:
-                    intake.add(event)
-                intake.finish()
-                for number, mark in enumerate(log_marks):
-                    index.set_mark(f":log:{number}", mark)
-        self.heads = Chains(index.db).heads
-        self._passing_problems = survey.problems
-        self._journal_size = log_marks[JOURNAL].offset
-        return index

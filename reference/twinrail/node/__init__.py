@@ -6,9 +6,12 @@ import os
 import time
 
 from twinrail.fleet.settings import Settings
+from twinrail.node.agents import AgentVerbs
 from twinrail.node.decisions import DecisionVerbs
 from twinrail.node.human import HumanVerbs
+from twinrail.node.keys import KeyVerbs
 from twinrail.node.mail import MailVerbs
+from twinrail.node.operations import OperationVerbs
 from twinrail.node.overview import OverviewVerbs
 from twinrail.node.setup import SetupVerbs
 from twinrail.node.site import Site
@@ -19,11 +22,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from twinrail.node.results import Sent
+    from twinrail.node.results.mail import Sent
     from twinrail.rails.rail import Rail
 
 
-class Node(DecisionVerbs, HumanVerbs, MailVerbs, TaskVerbs, OverviewVerbs, SetupVerbs):
+class Node(
+    DecisionVerbs, HumanVerbs, MailVerbs, TaskVerbs, OverviewVerbs, SetupVerbs, OperationVerbs, KeyVerbs, AgentVerbs
+):
     """One machine, or one agent on it. Threads and processes may share its name and its state."""
 
     def __init__(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from twinrail.node import decisions, tasks
-from twinrail.node.results import Action, Tick
+from twinrail.node import attention, decisions, tasks, upkeep
+from twinrail.node.results.operations import Action, Tick
 from twinrail.protocol import arbiter, task_drafts
 from twinrail.protocol import decision as d
 from twinrail.protocol import decision_duties as duties
@@ -82,6 +82,8 @@ class Chase:
         for _, events in self._site.decisions.due(now_s):
             self._decision(decisions.folded(events))
         self._stalls()
+        for chase in (attention.chase, upkeep.chase):
+            self.actions += chase(self._site, self._fleet, self._outbox, self._speaks)
         for _, events in self._site.messages.due(now_s):
             added = self.task(tasks.folded(events))
             if added and added[-1].type == "MOVE":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.fleet.json_file import suggestion
-from twinrail.node import views
+from twinrail.node.results.decisions import decision_view
 from twinrail.node.site import Verbs
 from twinrail.protocol import decision_drafts as drafts
 from twinrail.protocol import decision_duties as duties
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from twinrail.fleet.fleet import Fleet
-    from twinrail.node.results import Decision
+    from twinrail.node.results.decisions import Decision
     from twinrail.node.site import Site
     from twinrail.protocol.decision import DecisionState
     from twinrail.protocol.events import Event
@@ -118,14 +118,14 @@ class DecisionVerbs(Verbs):
 
     def decision(self, id: str) -> Decision:
         self._site.look(self._site.decisions)
-        return views.decision(folded(self._site.find(id, DECISION)[2]))
+        return decision_view(folded(self._site.find(id, DECISION)[2]))
 
     def decisions(self, *, all: bool = False) -> list[Decision]:
         """Those that are neither done nor rejected, or all of them, oldest first."""
         ledger = self._site.decisions
         self._site.look(ledger)
         states = (folded(events) for _, events in ledger.select(DECISION, only_open=not all))
-        found = [(state.root.event.time_s, state.id, views.decision(state)) for state in states]
+        found = [(state.root.event.time_s, state.id, decision_view(state)) for state in states]
         return [row[2] for row in sorted(found, key=lambda row: row[:2])]
 
     def _text(self, text: str, what: str, *, required: bool = True) -> str:
@@ -222,7 +222,7 @@ def _send(site: Site, begin: Callable[[Outbox], Write]) -> Decision:
     asked = any(event.type == "ESCALATE" for event in outbox.events.get(DECISIONS, ()))
     if asked and state.status == ESCALATED and not site.bus.cursors:
         site.warn("nothing tells the human of this: set HUMAN_ALERT_CMD, or run `twinrail rail add URL --alerts`")
-    return views.decision(state)
+    return decision_view(state)
 
 
 def _tier(tier: int) -> int:

@@ -9,7 +9,7 @@ from twinrail.protocol.errors import Refused
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.results import Decision
+    from twinrail.node.results.decisions import Decision
 
 
 class HumanVerbs(Verbs):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from twinrail.node import targets, views
-from twinrail.node.results import Sent
+from twinrail.node import targets
+from twinrail.node.results.mail import Sent, message_view
 from twinrail.node.site import Verbs
 from twinrail.protocol import mail, task
 from twinrail.protocol.content import Content
@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from twinrail.node.results import Message
+    from twinrail.node.results.mail import Message
     from twinrail.node.site import Site
     from twinrail.protocol.events import Event
     from twinrail.rails.outbox import Outbox
@@ -122,7 +122,7 @@ def unread(site: Site) -> list[mail.Letter]:
 
 
 def _shown(letters: list[mail.Letter], show: Callable[[list[Message]], object] | None, always: bool) -> list[Message]:
-    messages = [views.message(letter) for letter in letters]
+    messages = [message_view(letter) for letter in letters]
     if show and (messages or always):
         show(messages)
     return messages

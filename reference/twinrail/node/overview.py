@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from twinrail.node import decisions, tasks, views
-from twinrail.node.results import Peer, Pending
+from twinrail.node import decisions, tasks
+from twinrail.node.results.decisions import decision_view
+from twinrail.node.results.mail import message_status
+from twinrail.node.results.overview import Peer, Pending
+from twinrail.node.results.tasks import task_view
 from twinrail.node.site import Verbs
 from twinrail.protocol import decision_duties as duties
 from twinrail.protocol import task_drafts
@@ -13,7 +16,10 @@ from twinrail.protocol.topics import DECISION, MESSAGE, TASK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.results import Decision, MessageStatus, Task, Tick
+    from twinrail.node.results.decisions import Decision
+    from twinrail.node.results.mail import MessageStatus
+    from twinrail.node.results.operations import Tick
+    from twinrail.node.results.tasks import Task
     from twinrail.protocol.problem import Problem
 
 
@@ -23,8 +29,8 @@ class OverviewVerbs(Verbs):
         self._site.look()
         topic, kind, events = self._site.find(id, DECISION, TASK, MESSAGE)
         if kind == DECISION:
-            return views.decision(decisions.folded(events))
-        return views.task(tasks.folded(events)) if kind == TASK else views.message_status(topic, events)
+            return decision_view(decisions.folded(events))
+        return task_view(tasks.folded(events)) if kind == TASK else message_status(topic, events)
 
     def pending(self) -> list[Pending]:
         """All that awaits this machine, oldest first: answers, commits, verifications and tasks."""

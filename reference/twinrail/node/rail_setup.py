@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.node.results import RailStatus
+from twinrail.node.results.operations import RailStatus
 from twinrail.node.site import Site
 from twinrail.protocol.errors import BadInput, NotFound, Undelivered
 from twinrail.protocol.names import is_name

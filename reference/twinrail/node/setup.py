@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
 
-    from twinrail.node.results import RailStatus
+    from twinrail.node.results.operations import RailStatus
 
 
 class SetupVerbs(Verbs):

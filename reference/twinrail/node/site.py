@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from twinrail.rails.rail import Haul, Rail
     from twinrail.system.files import Files
 
+DISMISSED = "dismissed"
 _PRESENCE_EVERY_S = 5.0
 _PROBLEMS_SHOWN = 5
 _REPEAT_WARNING_AFTER_S = 3600.0
@@ -99,7 +100,10 @@ class Site:
                 self.warn(f"and {len(problems) - _PROBLEMS_SHOWN} more in the {ledger.name}; see `twinrail doctor`")
 
     def problems(self, ledger: Ledger) -> list[Problem]:
-        return ledger.problems()
+        """Those that the user has not dismissed."""
+        found = ledger.problems()
+        dismissed = self.state.load(DISMISSED) if found else {}
+        return [problem for problem in found if problem.what not in dismissed]
 
     def listen(self) -> None:
         """Read the two-way rails. Never call this while holding the state lock."""

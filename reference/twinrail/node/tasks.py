@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from twinrail.node import targets, views
+from twinrail.node import targets
 from twinrail.node.decisions import clean
+from twinrail.node.results.tasks import task_view
 from twinrail.node.site import Verbs
 from twinrail.protocol import task_drafts as drafts
 from twinrail.protocol.content import Content
@@ -16,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Sequence
 
-    from twinrail.node.results import Task
+    from twinrail.node.results.tasks import Task
     from twinrail.node.site import Site
     from twinrail.protocol.events import Event
     from twinrail.protocol.task import TaskState
@@ -57,7 +58,7 @@ class TaskVerbs(Verbs):
             outbox.add(MESSAGES, Draft("TASK", fields))
 
         site.look()
-        return views.task(folded(site.send(compose).events[MESSAGES]))
+        return task_view(folded(site.send(compose).events[MESSAGES]))
 
     def ack(self, id: str) -> Task:
         """Say that the task was received. Later, the same call renews the lease, once a tenth of it has passed."""
@@ -87,7 +88,7 @@ class TaskVerbs(Verbs):
         ledger = self._site.messages
         self._site.look(ledger)
         states = [folded(events) for _, events in ledger.select(TASK, only_open=not all)]
-        return [views.task(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
+        return [task_view(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
 
     def wait(self, id: str, timeout_s: float | None = None) -> Task:
         """Block until the task has ended or time is up, chasing it meanwhile as `tick` would."""
@@ -103,7 +104,7 @@ class TaskVerbs(Verbs):
             state = chase_one(site, topic)
             if not state.open:
                 break
-        return views.task(state)
+        return task_view(state)
 
     def work(
         self,
@@ -141,4 +142,4 @@ def act(site: Site, given: str, steps: Callable[[TaskState], Sequence[Draft]], *
 
     site.look(site.messages)
     site.send(compose, quiet=quiet)
-    return views.task(folded(events))
+    return task_view(folded(events))

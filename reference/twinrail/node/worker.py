@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from hashlib import sha256
 
 from twinrail.node import checks, decisions, tasks
-from twinrail.node.results import Task
+from twinrail.node.results.tasks import Task
 from twinrail.node.risks import risks_in
 from twinrail.node.site import Site
 from twinrail.node.waiting import changes

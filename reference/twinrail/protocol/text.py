@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 FENCE = "| "
+HEADLINE_CHARS = 600
 _JOINERS = "\u200c\u200d"  # Needed to spell emoji and Persian; they move nothing on the screen.
 
 

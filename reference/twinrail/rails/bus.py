@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 
 from twinrail.protocol.errors import Refused, StorageError
-from twinrail.protocol.events import MESSAGES
+from twinrail.protocol.events import MESSAGES, Draft
+from twinrail.protocol.names import ALL
 from twinrail.rails.folder import FolderRail
 from twinrail.rails.health import FOLDER, Health, Outcome
 from twinrail.rails.outbox import Outbox
@@ -186,17 +187,25 @@ class Bus:
         """Put a notice into the journal for each rail that went down or came back, if another rail can carry it."""
         with self._state.lock:
             health, outbox = Health(self._state), self._outbox()
-            notices = health.note(way, outcomes, self._ledgers[MESSAGES].machine, self._clock())
+            news = health.note(way, outcomes, self._ledgers[MESSAGES].machine, self._clock())
             try:
-                if notices and len(self.cursors) + bool(self._folder) > 1:
-                    self._start_cursors()
-                    for notice in notices:
+                for rail, text in news:
+                    for notice in self._notices(rail, text):
                         outbox.add(MESSAGES, notice)
+                if outbox.events:
+                    self._start_cursors()
                     outbox.store(catch_up=False)
                 health.save()
             except (StorageError, OSError) as error:
                 self._warn(f"cannot record a rail's state: {error}")
         return bool(outbox.events)
+
+    def _notices(self, rail: str, text: str) -> list[Draft]:
+        """It is mail where another rail carries mail, a line where there is only a chat, and else for the human."""
+        others = [cursor for cursor in self.cursors if cursor.rail.name != rail]
+        as_mail = (self._folder and rail != FOLDER) or any(cursor.rail.two_way for cursor in others)
+        fields = {"to": [ALL] if as_mail else [], "human": not as_mail and all(cursor.alerts for cursor in others)}
+        return [Draft("NOTICE", {**fields, "rail": rail, "text": text})] if as_mail or others else []
 
     def _report(self, outcomes: Mapping[str, Outcome]) -> dict[str, str]:
         rails = {FOLDER: "off"}

@@ -11,6 +11,8 @@ _CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 # Invisible characters that reorder or hide text, and halves of surrogate pairs. Emoji keep their joiners.
 _HIDDEN = re.compile("[\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _FRAME_START = re.compile(r"~(?![/0-9])")
+# The address of a post stays whole, so that the room can be searched for it, unless it would call everybody.
+_TO_CAPABILITY = re.compile(r"\w[\w./-]* -> @(?!everyone|here|channel|room|all|group)[a-z0-9_.-]+: ", re.ASCII)
 _TRIGGER = re.compile(
     r"""
       @ (?=\S)                                          # a mention
@@ -40,7 +42,9 @@ def shortened(line: str, size_chars: int) -> str:
 
 def defused(line: str) -> str:
     line = _FRAME_START.sub("\u223c", line)
-    line = _TRIGGER.sub(lambda found: found[0] + _BREAK, line)
+    address = _TO_CAPABILITY.match(line)
+    kept = address.end() if address else 0
+    line = line[:kept] + _TRIGGER.sub(lambda found: found[0] + _BREAK, line[kept:])
     # Leading punctuation can be a bot's prefix, a quote, a heading, or an option to the post command.
     if line[:1].isascii() and not line[:1].isalnum() and line[:1] not in "[(":
         return f"· {line}"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from twinrail.protocol.events import Draft
-from twinrail.protocol.names import ALL
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes
 
@@ -35,23 +33,23 @@ class Health:
         self.outages: dict[str, Any] = state.load(_NOTE)
         self._changed = False
 
-    def note(self, way: str, outcomes: Mapping[str, Outcome], machine: str, now_s: float) -> list[Draft]:
-        """Take in what happened, and return the notices that it calls for."""
-        notices = []
+    def note(self, way: str, outcomes: Mapping[str, Outcome], machine: str, now_s: float) -> list[tuple[str, str]]:
+        """Take in what happened, and return what is news, as (rail, text)."""
+        news = []
         for rail, outcome in outcomes.items():
             outage = self.outages.get(rail)
             if outcome.status == "down" and not (outage and way in outage["ways"]):
                 self.outages.setdefault(rail, {"since_s": now_s, "ways": {}})["ways"][way] = outcome.reason
                 self._changed = True
                 if not outage:
-                    notices.append(_notice(rail, f"the {rail} rail is down on {machine}: {outcome.reason}"))
+                    news.append((rail, f"the {rail} rail is down on {machine}: {outcome.reason}"))
             elif outcome.status == "ok" and outage and way in outage["ways"]:
                 del outage["ways"][way]
                 self._changed = True
                 if not outage["ways"]:
                     lasted = minutes(max(0.0, now_s - self.outages.pop(rail)["since_s"]))
-                    notices.append(_notice(rail, f"the {rail} rail is back on {machine} after {lasted}, and caught up"))
-        return notices
+                    news.append((rail, f"the {rail} rail is back on {machine} after {lasted}, and caught up"))
+        return news
 
     def forget(self, rail: str) -> None:
         self._changed = self.outages.pop(rail, None) is not None or self._changed
@@ -61,7 +59,3 @@ class Health:
             self._state.save(_NOTE, self.outages)
         elif self._changed:
             self._state.files.remove(self._state.path(f"{_NOTE}.json"))
-
-
-def _notice(rail: str, text: str) -> Draft:
-    return Draft("NOTICE", {"to": [ALL], "rail": rail, "text": text})

@@ -1,0 +1,48 @@
+"""Decisions."""
+
+from twinrail.cli.arguments import Command
+
+_POSITION = "--position is the start of the position's hash as you read it; a later counter makes the command refuse."
+
+
+COMMANDS = [
+    Command(
+        "propose SUBJECT [--details D] [--tier N] [--id ID] [--owner M] [--quorum Q]",
+        "Open a decision",
+        "decisions:propose",
+        "--details is JSON or text. --tier is 0 (local, reversible), 1 (shared, reversible; the default) or\n"
+        "2 (money, deletion, secrets, publishing: needs the human). --owner is the one machine that may commit,\n"
+        "or any. --quorum is how many other machines must accept: a number, majority or all.",
+    ),
+    Command(
+        "respond ID accept|counter|reject [TEXT] [--details D] [--tier N] [--position HASH]",
+        "Answer the current position",
+        "decisions:respond",
+        f"--details and --tier go with a counter.\n{_POSITION}",
+    ),
+    Command(
+        "commit ID [--position HASH]",
+        "Record that this machine applies the agreed position",
+        "decisions:commit",
+        _POSITION,
+    ),
+    Command(
+        "verify ID PROOF | ID [--timeout SECONDS] --run -- CMD...",
+        "Vouch for a commit, in words or by running a check",
+        "decisions:verify",
+        "A check runs here, without a shell, for 600 s at most unless --timeout says otherwise.\n"
+        "A failing check is recorded, exits 1 and blocks done until this machine runs one that passes.",
+    ),
+    Command("escalate ID REASON", "Put a decision to the human", "decisions:escalate"),
+    Command(
+        "approve ID PROOF [--position HASH]", "The human releases the current position", "human:approve", _POSITION
+    ),
+    Command("deny ID REASON [--position HASH]", "The human refuses it", "human:deny", _POSITION),
+    Command(
+        "settle ID MACHINE|HASH [REASON]", "The human ends a conflict by naming the commit that stands", "human:settle"
+    ),
+    Command("status ID", "Show a decision, a task, or a message's receipts", "overview:status"),
+    Command("list [--all]", "List the decisions that are neither done nor rejected", "decisions:list_decisions"),
+    Command("pending", "List all that awaits this machine", "overview:pending"),
+    Command("tick [--dry]", "Act on timeouts, chase tasks, and let the rails catch up", "overview:tick"),
+]

@@ -1,0 +1,51 @@
+"""Mail and tasks as text."""
+
+from __future__ import annotations
+
+from twinrail.cli.text.parts import history, ignored, time
+from twinrail.protocol.text import fenced, one_line, short
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.node.results.mail import Message, MessageStatus, Receipt
+    from twinrail.node.results.tasks import Task
+
+
+def task_head(task: Task) -> str:
+    holder = f" holder {one_line(task.holder)}" if task.holder else ""
+    return f"[{task.status.upper()}] #{short(task.id)} {one_line(task.from_)} -> {one_line(task.to)}{holder}"
+
+
+def task(task: Task, *, full: bool = False) -> str:
+    lines = [task_head(task), fenced(task.text)]
+    for label, text in (("criteria", task.criteria), ("scope", task.scope)):
+        lines += [f"{label}:", fenced(text)] if text else []
+    if full:
+        lines += [
+            f"candidates: {one_line(', '.join(task.candidates))}",
+            _receipts(task.receipts),
+            *history(task.events),
+        ]
+    for result in (*([task.result] if task.result else []), *task.late_results):
+        label = f"{'late ' if result.late else ''}{'failure' if result.failed else 'result'} from {result.machine}:"
+        lines += [label, fenced(result.text), "evidence:", fenced(result.evidence)]
+    return "\n".join([*lines, *ignored(task.ignored)])
+
+
+def messages(mail: Sequence[Message]) -> str:
+    return "\n\n".join(
+        f"{each.kind} #{short(each.id)} {one_line(each.from_)} -> {one_line(each.to)} {time(each.ts)}\n"
+        + fenced(each.text)
+        for each in mail
+    )
+
+
+def message_status(status: MessageStatus) -> str:
+    head = f"[{status.status.upper()}] #{short(status.id)} {one_line(status.from_)} -> {one_line(status.to)}"
+    return "\n".join([head, fenced(status.text), _receipts(status.receipts)])
+
+
+def _receipts(receipts: Sequence[Receipt]) -> str:
+    return "receipts: " + (", ".join(f"{one_line(each.to)} {each.status}" for each in receipts) or "none")

@@ -1,0 +1,35 @@
+"""The parts that decisions, tasks and mail share."""
+
+from __future__ import annotations
+
+import json
+
+from twinrail.protocol.text import fenced, one_line, printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.node.results.history import Entry
+
+
+def details(value: object) -> list[str]:
+    if value in (None, "", {}, []):
+        return []
+    return ["details:", fenced(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))]
+
+
+def history(entries: Sequence[Entry]) -> list[str]:
+    return [f"  {time(each.ts)} {entry(each)}" for each in entries]
+
+
+def ignored(entries: Sequence[Entry]) -> list[str]:
+    return [f"ignored, {each.actor} {one_line(each.type, 30)}: {one_line(each.reason)}" for each in entries]
+
+
+def entry(entry: Entry) -> str:
+    return f"{entry.actor} {one_line(entry.type, 30)}{': ' if entry.text else ''}{one_line(entry.text, 160)}"
+
+
+def time(ts: str) -> str:
+    return printable(ts[:19].replace("T", " ") + ("Z" if ts.endswith("Z") else ""))

@@ -1,0 +1,37 @@
+"""How events group into decisions, and what the index keeps of each."""
+
+from __future__ import annotations
+
+from twinrail.protocol import decision_duties as duties
+from twinrail.protocol import decision_fold
+from twinrail.protocol.decision import proposal_id
+from twinrail.protocol.events import is_id
+from twinrail.protocol.topics import DECISION, NOTHING
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.protocol.events import Event
+    from twinrail.protocol.topics import Summary
+
+
+def topics_of(event: Event) -> Sequence[str]:
+    topic = proposal_id(event)
+    return (topic if is_id(topic) else event.id,)
+
+
+def summarize(topic: str, events: Sequence[Event], machine: str) -> Summary:
+    state = decision_fold.fold(events)
+    if state is None:
+        return NOTHING
+    if state.done and not state.objections and not state.uncounted:
+        return DECISION, False, False, None, None, None, None
+    since_s = due_s = None
+    timer = duties.timer(state, state.rules)
+    # A classic proposal pins no timeout or round cap, so only `tick`, with the settings, can tell when it is due.
+    if duties.trouble(state, state.rules) or (timer and state.root.event.classic):
+        since_s = due_s = 0.0
+    elif timer:
+        since_s, due_s = timer[0].time_s, timer[0].time_s + timer[1]
+    return DECISION, state.open, duties.owed_by(state, machine) is not None, since_s, due_s, None, None
