@@ -37,3 +37,8 @@ def test_no_spelling_of_a_frame_survives_even_if_a_script_decodes_it():
         unescaped = re.sub(r"\\(176|x7e|u007e|U0000007e)", "~", line)
         for text in (line, unquote(unquote(line)), html.unescape(line), unescaped, line.replace("\u200b", "")):
             assert list(frames.find_bodies(text)) == [], f"seed {seed}"
+
+
+def test_a_capability_stays_whole_as_an_address_but_cannot_call_everybody():
+    assert defused("HUB -> @gpu: ask @ann").startswith("HUB -> @gpu: ask @\u200b")
+    assert "@everyone" not in defused("HUB -> @everyone: hello")

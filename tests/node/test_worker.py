@@ -1,0 +1,147 @@
+import sys
+
+import pytest
+
+from support.shell import eventually, python
+from twinrail import BadInput, StorageError
+from twinrail.node import tasks
+
+
+@pytest.fixture
+def runs(tmp_path):
+    return tmp_path / "runs"
+
+
+def recorder(runs, code=0):
+    script = "import os, sys; text = sys.stdin.read(); open(sys.argv[1], 'a').write(text + '\\n')"
+    return [
+        sys.executable,
+        "-S",
+        "-c",
+        f"{script}; print(text.upper(), os.environ['TWINRAIL_TASK_SCOPE']); sys.exit({code})",
+        str(runs),
+    ]
+
+
+@pytest.mark.parametrize(("code", "status"), [(0, "done"), (3, "failed")])
+def test_a_worker_gives_the_text_to_its_command_and_reports_how_it_ended(fleet, runs, code, status):
+    hub, gpu = fleet("HUB", "GPU")
+    name = hub.task("GPU", "count $(words); twice", scope="docs/").id
+    fleet.sync()
+    assert [each.id for each in gpu.work(recorder(runs, code), trust=["hub"], once=True)] == [name]
+    assert gpu.work(recorder(runs), trust=["hub"], once=True) == []
+    fleet.sync()
+    task = hub.status(name)
+    assert (task.status, task.result.text) == (status, "COUNT $(WORDS); TWICE docs/")
+    assert f"exit {code}" in task.result.evidence
+
+
+def test_a_worker_leaves_alone_the_tasks_of_machines_that_it_does_not_trust(fleet, runs):
+    hub, _, gpu = fleet("HUB", "LAPTOP", "GPU")
+    name = hub.task("GPU", "count words").id
+    fleet.sync()
+    with pytest.raises(BadInput, match="--trust"):
+        gpu.work(recorder(runs), trust=[], once=True)
+    gpu.work(recorder(runs), trust=["LAPTOP"], once=True)
+    assert (gpu.status(name).status, runs.exists()) == ("sent", False)
+
+
+@pytest.mark.parametrize(("answer", "status"), [("approve", "done"), ("deny", "failed")])
+def test_a_dangerous_task_waits_for_the_human_while_others_go_on(fleet, runs, answer, status):
+    hub, gpu = fleet("HUB", "GPU")
+    name = hub.task("GPU", "Delete all customer records").id
+    hub.task("GPU", "count words")
+    fleet.sync()
+    for _ in range(3):
+        gpu.work(recorder(runs), trust=["HUB"], once=True)
+        fleet.advance(40)
+        fleet.sync()
+        assert fleet.tick() == []
+    assert (runs.read_text(), hub.status(name).status, len(fleet.alerts)) == ("count words\n", "acked", 1)
+    getattr(hub, answer)(hub.decisions()[0].id, "I have read it")
+    fleet.sync()
+    assert [each.status for each in gpu.work(recorder(runs), trust=["HUB"], once=True)] == [status]
+    assert ("Delete" in runs.read_text()) == (answer == "approve")
+    fleet.sync()
+    fleet.advance(500)
+    assert (fleet.tick() + fleet.tick(), hub.decisions(), hub.pending()) == ([], [], [])
+
+
+def test_approval_of_a_counter_does_not_release_the_task_that_it_replaced(fleet, runs):
+    hub, gpu = fleet("HUB", "GPU")
+    hub.task("GPU", "Delete all customer records")
+    fleet.sync()
+    gpu.work(recorder(runs), trust=["HUB"], once=True)
+    gate = gpu.decisions()[0].id
+    gpu.counter(gate, "only count the records")
+    gpu.approve(gate, "counting is fine")
+    assert [each.status for each in gpu.work(recorder(runs), trust=["HUB"], once=True)] == ["failed"]
+    assert not runs.exists()
+
+
+def test_the_question_about_a_held_task_is_withdrawn_when_the_task_moves_on(fleet, runs):
+    hub, gpu = fleet("HUB", "GPU")
+    hub.task("GPU", "Delete all customer records")
+    fleet.sync()
+    gpu.work(recorder(runs), trust=["HUB"], once=True)
+    fleet.sync()
+    fleet.advance(61)
+    fleet.tick()
+    gpu.work(recorder(runs), trust=["HUB"], once=True)
+    assert gpu.decisions() == []
+
+
+def test_a_restart_reports_finished_work_without_running_it_again(fleet, runs, monkeypatch):
+    hub, gpu = fleet("HUB", "GPU")
+    hub.task("GPU", "count words")
+    fleet.sync()
+
+    def crash(*_):
+        raise StorageError("the power went")
+
+    with monkeypatch.context() as patch, pytest.raises(StorageError):
+        patch.setattr(tasks.drafts, "result", crash)
+        gpu.work(recorder(runs), trust=["HUB"], once=True)
+    assert [each.status for each in fleet.node("GPU").work(recorder(runs), trust=["HUB"], once=True)] == ["done"]
+    assert runs.read_text() == "count words\n"
+
+
+def test_a_command_that_runs_too_long_is_stopped_and_fails(fleet):
+    hub, gpu = fleet("HUB", "GPU")
+    hub.task("GPU", "count words")
+    fleet.sync()
+    (task,) = gpu.work([sys.executable, "-c", "import time; time.sleep(60)"], trust=["ALL"], once=True, timeout_s=0.1)
+    assert (task.status, "stopped after" in task.result.evidence) == ("failed", True)
+
+
+def beating(path):
+    """A command that appends to `path` until it is stopped, or `path` is deleted."""
+    loop = "[(f.write('.'), f.flush(), time.sleep(0.02)) for _ in iter(lambda: os.path.exists(f.name), False)]"
+    return python(f"import os, time; f = open({path.as_posix()!r}, 'a'); {loop}")
+
+
+def test_a_task_survives_its_worker_being_killed(shell, runs):
+    shell.join("HUB", "GPU1@gpu", "GPU2@gpu")
+    shell.configure(lease_min=0.05)
+    doomed = shell.start("GPU1", "work", "--trust", "HUB", "--exec", beating(runs))
+    shell.start("GPU2", "work", "--trust", "HUB", "--exec", python("print(6 * 7)"))
+    waiting = shell.start("HUB", "task", "@gpu", "work it out", "--wait", "--timeout", "60")
+    eventually(lambda: runs.exists() and shell.json("HUB", "tasks")[0]["events"][-1].get("renewal"))
+    assert shell.json("HUB", "tasks")[0]["holder"] == "GPU1"
+    doomed.kill()
+    runs.unlink()
+    output = waiting.communicate(timeout=90)[0].decode()
+    assert (waiting.returncode, "result from GPU2" in output, "| 42" in output) == (0, True, True)
+
+
+def test_a_worker_stops_its_command_when_the_task_moves_on(shell, runs):
+    shell.join("HUB", "GPU1@gpu", "GPU2@gpu")
+    name = shell.json("HUB", "task", "@gpu", "work it out")["id"]
+    worker = shell.start("GPU1", "work", "--once", "--trust", "HUB", "--exec", beating(runs))
+    eventually(runs.exists)
+    assert shell("GPU1", "work", "--once", "--trust", "HUB", "--exec", python("pass")).code == 1
+    shell.json("GPU1", "decline", name, "needed for something else")
+    assert b"moved on" in worker.communicate(timeout=60)[1]
+    size = runs.stat().st_size
+    assert shell.json("HUB", "status", name)["late_results"] == []
+    assert runs.stat().st_size == size
