@@ -89,7 +89,7 @@ def _fail(error: TwinrailError, as_json: bool) -> int:
     terminal.tell(f"{'refused' if error.exit_code == 1 else 'error'}: {error}")
     if as_json:
         try:
-            terminal.write(json.dumps({"error": error.code, "message": str(error)}))
+            terminal.write(json.dumps({"error": error.code, "message": str(error), **error.extras}))
         except terminal.OutputLost:
             pass  # It has been said on standard error.
     return error.exit_code

@@ -9,6 +9,11 @@ class TwinrailError(Exception):
     exit_code = 2
     code = "error"
 
+    @property
+    def extras(self) -> dict[str, object]:
+        """More for programs to act on, such as `retry_after`. The command line adds it to its JSON error."""
+        return {}
+
 
 class BadInput(TwinrailError):
     """An argument or a setting cannot be used. Nothing was written."""
