@@ -1,0 +1,25 @@
+"""Run the tests with no other set-up: python tests/run.py [PYTEST ARGUMENTS]
+
+pytest goes into a virtual environment of its own, `.venv` in the checkout unless TWINRAIL_TEST_VENV names another.
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def main():
+    folder = Path(os.environ.get("TWINRAIL_TEST_VENV") or ROOT / ".venv")
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not python.exists():
+        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "pytest>=8"]
+    return subprocess.call(install) or subprocess.call([python, "-m", "pytest", *sys.argv[1:]], cwd=ROOT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,67 @@
+"""A wheel, and an install from a git URL, each give a working `twinrail` outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+import zipfile
+
+import pytest
+
+from support.shell import ROOT
+
+
+def run(*command, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A copy, so that the build leaves nothing in the checkout."""
+    copy = tmp_path / "source"
+    shutil.copytree(ROOT / "reference", copy / "reference", ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    return copy
+
+
+def install_and_use(requirement, tmp_path):
+    venv.create(tmp_path / "venv", with_pip=True)
+    scripts = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin")
+    run(scripts / "python", "-m", "pip", "install", requirement)
+    env = {**os.environ, "MACHINE_BUS_DIR": str(tmp_path / "bus"), "TWINRAIL_STATE_DIR": str(tmp_path / "state")}
+    env.pop("PYTHONPATH", None)
+    run(scripts / "twinrail", "init", "HUB", cwd=tmp_path, env=env)
+    run(scripts / "python", "-c", "from twinrail import bus_send; bus_send('HUB', 'hello')", cwd=tmp_path, env=env)
+    return run(scripts / "twinrail", "read", cwd=tmp_path, env=env)
+
+
+def test_the_wheel_holds_the_whole_package_and_works(source, tmp_path):
+    package = {path.relative_to(source / "reference").as_posix() for path in source.glob("reference/twinrail/**/*.*")}
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    (wheel,) = tmp_path.glob("twinrail-*-py3-none-any.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == package
+    assert "twinrail/py.typed" in package
+    assert "| hello" in install_and_use(wheel, tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_an_install_from_a_git_url_works(source, tmp_path):
+    git = (
+        "git",
+        "-C",
+        source,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "commit.gpgsign=false",
+    )
+    for words in (["init"], ["add", "."], ["commit", "-m", "Import"]):
+        run(*git, *words)
+    assert "| hello" in install_and_use(f"git+{source.as_uri()}", tmp_path)
