@@ -22,8 +22,9 @@ _ENTRY_POINT = "import re\nimport sys\nfrom twinrail.cli.main import run\nsys.ex
 @dataclass(frozen=True)
 class Run:
     time_s: float
+    cpu_s: float
     peak_mb: float
-    """0 where the system does not tell."""
+    """This and `cpu_s` are 0 where the system does not tell."""
     output: str
 
 
@@ -58,8 +59,8 @@ class Install:
             timeout=TIMEOUT_S + 10,
         )
         require(not (done.returncode or done.stderr), f"{command[1:]} exited {done.returncode}: {done.stderr}")
-        time_s, peak_bytes = map(float, report.read_text().split())
-        return Run(time_s, peak_bytes / 1e6, done.stdout)
+        time_s, cpu_s, peak_bytes = map(float, report.read_text().split())
+        return Run(time_s, cpu_s, peak_bytes / 1e6, done.stdout)
 
     def program(self, name: str, *arguments: str) -> Run:
         return self.run(self.python, str(PROGRAMS / f"{name}.py"), *arguments)

@@ -12,10 +12,14 @@ from bench.stories import MACHINES, ME
 from twinrail import Node, Settings
 
 
+def environment(bus: Path, state: Path) -> dict[str, str]:
+    return {"MACHINE_KEY": ME, "MACHINE_BUS_DIR": str(bus), "TWINRAIL_STATE_DIR": str(state)}
+
+
 class Machine:
     def __init__(self, install: Install, history: History, state: Path) -> None:
         self._install, self.history, self._state = install, history, state
-        self.env = {"MACHINE_KEY": ME, "MACHINE_BUS_DIR": str(history.bus), "TWINRAIL_STATE_DIR": str(state)}
+        self.env = environment(history.bus, state)
         self.peak_mb: dict[str, float] = {}
         """The most that each command has taken."""
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 
 
 class Terminal:
-    AVAILABLE = hasattr(os, "openpty")
+    AVAILABLE = sys.platform != "win32"
 
     def __enter__(self) -> Terminal:
-        self._screen, self.fd = getattr(os, "openpty", os.pipe)()
+        self._screen, self.fd = os.pipe() if sys.platform == "win32" else os.openpty()
         self.text = ""
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()

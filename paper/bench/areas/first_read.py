@@ -6,7 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator
 
-from bench.machine import Machine
+from bench.machine import environment
 from bench.rows import Row, require
 from bench.terminal import Terminal
 from bench.timing import medians
@@ -25,9 +25,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     def first_read_s() -> float:
         news, state = history.add_news(), bench.folder()
         with Terminal() as terminal:
-            run = install.run(
-                *install.twinrail, "pending", env=Machine(install, history, state).env, stderr=terminal.fd
-            )
+            run = install.run(*install.twinrail, "pending", env=environment(history.bus, state), stderr=terminal.fd)
         require(re.findall(r"AWAIT\S+ #(\w+)", run.output) == [news.decision[:8]], f"it printed {run.output[:300]!r}")
         require("warning" not in terminal.text, f"it said {terminal.text[-300:]!r}")
         shutil.rmtree(state)

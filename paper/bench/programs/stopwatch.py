@@ -1,7 +1,9 @@
-"""stopwatch.py REPORT TIMEOUT_S COMMAND...: run the command, and write its seconds and peak bytes to REPORT.
+"""stopwatch.py REPORT TIMEOUT_S COMMAND...: run it, and write its seconds, CPU seconds and peak bytes to REPORT.
 
 A child's peak memory starts at its parent's size, so commands are started from this small process.
 """
+
+from __future__ import annotations
 
 import subprocess
 import sys
@@ -9,13 +11,14 @@ import threading
 import time
 
 
-def peak_bytes() -> int:
-    """0 where the system does not tell."""
+def usage() -> tuple[float, int]:
+    """CPU seconds and peak bytes: 0 where the system does not tell."""
     if sys.platform == "win32":
-        return 0
+        return 0, 0
     import resource
 
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def main(report: str, timeout_s: str, *command: str) -> int:
@@ -28,7 +31,7 @@ def main(report: str, timeout_s: str, *command: str) -> int:
     code = child.wait()
     took_s = time.perf_counter() - began
     with open(report, "w") as file:
-        file.write(f"{took_s} {peak_bytes()}")
+        file.write(" ".join(map(str, (took_s, *usage()))))
     return code
 
 
