@@ -1,0 +1,1 @@
+"""The demo. To add a story, add a module to `stories`."""
