@@ -163,3 +163,12 @@ def test_ordinary_commands_load_no_slow_module(shell):
         loaded = {line.rpartition("|")[2].strip() for line in trace.stderr.splitlines()}
         assert "sqlite3" in loaded
         assert not loaded & {"argparse", "dataclasses", "pathlib", "subprocess", "urllib.request", "logging"}
+
+
+def test_concurrent_ticks_commit_once(shell):
+    shell.join("HUB", "LAPTOP")
+    shell.configure(leader="HUB", timeout_min=0)
+    shell.json("HUB", "propose", "reindex", "--tier", "0", "--owner", "any")
+    ticks = [shell.start(machine, "tick") for machine in ("HUB", "LAPTOP") * 4]
+    assert [tick.wait(60) for tick in ticks] == [0] * 8
+    assert [each["type"] for each in events(shell) if "proposal_id" in each] == ["PROPOSE", "COMMIT"]
