@@ -6,6 +6,8 @@ import argparse
 import importlib
 import json
 import pkgutil
+import signal
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,6 +31,8 @@ def main(argv: Sequence[str]) -> int:
     options = parser.parse_args(argv)
     if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
         parser.error(f"cannot write {options.json}; name a file in a folder that exists")
+    # Being ended must not leave a server running or gigabytes of ledger behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     where = host.describe()
     print("; ".join(where.values()))
     with tempfile.TemporaryDirectory(prefix="twinrail-bench-") as scratch:
