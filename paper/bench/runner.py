@@ -31,8 +31,7 @@ def main(argv: Sequence[str]) -> int:
     options = parser.parse_args(argv)
     if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
         parser.error(f"cannot write {options.json}; name a file in a folder that exists")
-    # Being ended must not leave a server running or gigabytes of ledger behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _unwind)
     where = host.describe()
     print("; ".join(where.values()))
     with tempfile.TemporaryDirectory(prefix="twinrail-bench-") as scratch:
@@ -58,3 +57,9 @@ def _measure(name: str, bench: Bench) -> dict[str, object]:
     if reason:
         print(f"  {status}: {reason}", flush=True)
     return {"status": status, "reason": reason, "rows": rows}
+
+
+def _unwind(number: int, _: object) -> None:
+    """Being ended must not leave a server or gigabytes of ledger behind. `timeout` sends its signal twice."""
+    signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
