@@ -56,6 +56,8 @@ def test_help_does_nothing_but_help(shell, name):
         (["send", "LAPTOP", ""], "empty"),
         (["send", "LAPTPO", "hello"], "did you mean LAPTOP"),
         (["send", "a/b[", "hello", "--force"], "cannot be"),
+        (["send", "LAPTOP", "never", "push", "--force", "to", "main"], "inside the text"),
+        (["send", "LAPTOP", "please", "run", "ls", "--help"], "nothing was done"),
         (["result", "x", "finished"], "--evidence"),
         (["watch", "--timeout", "nan"], "takes a number"),
         (["init", "a/b"], "cannot be a machine name"),
@@ -72,12 +74,13 @@ def test_bad_usage_names_its_cause_and_writes_nothing(shell, words, cause):
 
 def test_no_word_of_a_text_is_dropped(shell):
     shell.join("HUB", "LAPTOP")
-    shell.json("HUB", "send", "laptop", "try", "ls", "-la", "--", "--color")
+    shell.json("HUB", "send", "laptop", "try", "ls", "-h", "--", "--color")
     shell.json("HUB", "send", "hello to all")
+    assert "taken as an option" in shell("HUB", "send", "HUB", "git", "push", "--force").err
     shell.json("HUB", "send", "LAPTOP", "-", stdin="from\r\nstdin 🙂\r\n".encode("utf-16"))
     mail = [(each["from"], each["to"], each["text"]) for each in shell.json("LAPTOP", "read")]
     assert mail == [
-        ("HUB", "LAPTOP", "try ls -la --color"),
+        ("HUB", "LAPTOP", "try ls -h --color"),
         ("HUB", "ALL", "hello to all"),
         ("HUB", "LAPTOP", "from\nstdin 🙂"),
     ]

@@ -196,12 +196,12 @@ def test_a_shard_swapped_for_a_longer_one_is_read_from_where_it_was_left(fleet, 
 
 
 def test_a_batch_shares_one_fsync(fleet, monkeypatch):
-    import os
+    from twinrail.system import files
 
     hub, _ = fleet("HUB", "LAPTOP")
     hub.send("LAPTOP", "first")
     calls = []
-    monkeypatch.setattr(os, "fsync", calls.append)
+    monkeypatch.setattr(files, "_make_durable", calls.append)
     hub.send_many([("LAPTOP", "text")] * 50)
     assert len(calls) == 1
 

@@ -39,6 +39,8 @@ class Arguments:
         self._usage = f"usage: {program} {command.usage}".rstrip()
         self._values: dict[str, list[str]] = {}
         self.words: list[str] = []
+        self._flags_at: dict[str, int] = {}
+        """For each option without a value, how many words came before it."""
         options, rest = command.options(), iter(argv)
         for word in rest:
             name, equals, value = word.partition("=")
@@ -60,6 +62,20 @@ class Arguments:
                 if not repeats and self._values.get(name, [value])[0] != value:
                     raise self.error(f"{name} is given twice")
                 self._values.setdefault(name, []).append(value)
+                if not takes_value:
+                    self._flags_at[name] = len(self.words)
+        self._count = len(self.words)
+
+    def rest(self) -> list[str]:
+        """The words that are left, as one text. A flag in their midst was probably meant as one of them."""
+        words, self.words = self.words, []
+        for name, at in self._flags_at.items():
+            if self._count - len(words) < at < self._count:
+                raise self.error(f"{name} stands inside the text; quote the text, or move the option to its end")
+        return words
+
+    def trails(self, name: str) -> bool:
+        return self._flags_at.get(name) == self._count
 
     def error(self, problem: str) -> BadInput:
         return BadInput(f"{problem}\n{self._usage}")
@@ -95,7 +111,8 @@ class Arguments:
 
 
 def wants_help(argv: Sequence[str]) -> bool:
-    return not {"--help", "-h"}.isdisjoint(before_dashes(argv))
+    """Among other words, `-h` is one of them, as in `df -h`."""
+    return "--help" in before_dashes(argv) or [word for word in argv if word != "--json"] == ["-h"]
 
 
 def before_dashes(argv: Sequence[str]) -> Sequence[str]:

@@ -36,7 +36,9 @@ class Call:
 
     def text(self, what: str, *, required: bool = True) -> str:
         """All the remaining words, so that none is dropped for want of quotes; `-` alone reads standard input."""
-        words, self.args.words = self.args.words, []
+        words = self.args.rest()
+        if len(words) > 1 and self.args.trails("--force"):
+            terminal.warn("--force is taken as an option; if it belongs to the text, quote the text")
         if required and not words:
             raise self.args.error(f"{what} is missing")
         return terminal.read_text() if words == ["-"] else " ".join(words)

@@ -41,6 +41,10 @@ class Front:
             try:
                 command, rest = self._choose(list(argv))
                 if command is None or wants_help(rest):
+                    if sum(not word.startswith("-") for word in rest) > 2:
+                        raise BadInput(
+                            "--help stands among other words, so nothing was done; quote the text, or ask for help alone"
+                        )
                     text = self._help(command)
                     terminal.write(json.dumps({"help": text}) if "--json" in argv else text)
                     return 0 if command or argv else 2

@@ -12,7 +12,7 @@ from twinrail.protocol.text import printable
 from twinrail.system.encodings import decode
 
 _PROGRESS_FROM_BYTES = 8 * 1024 * 1024
-_DRAIN_WAIT_S = 0.25
+_DRAIN_WAIT_S = 2.0
 
 
 class OutputLost(Exception):

@@ -67,7 +67,7 @@ class Files:
         try:
             _write_all(descriptor, data)
             if durable:
-                os.fsync(descriptor)
+                _make_durable(descriptor)
             stamp = _stamp(os.fstat(descriptor))
         finally:
             os.close(descriptor)
@@ -97,7 +97,7 @@ class Files:
             try:
                 _write_all(descriptor, data)
                 if durable:
-                    os.fsync(descriptor)
+                    _make_durable(descriptor)
             finally:
                 os.close(descriptor)
             _patiently(lambda: os.replace(temporary, path))
@@ -159,6 +159,17 @@ def _read_at(descriptor: int, offset: int, size: int) -> bytes:
     while len(data) < size and (more := os.read(descriptor, size - len(data))):
         data += more
     return data
+
+
+def _make_durable(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        try:
+            # On macOS, fsync leaves the data in the drive's cache.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError:
+            pass  # Not every file system has it.
+    os.fsync(descriptor)
 
 
 def _write_all(descriptor: int, data: bytes) -> None:
