@@ -11,8 +11,9 @@ from twinrail.cli.commands.decisions import COMMANDS as DECISION_COMMANDS
 from twinrail.cli.front import Front
 from twinrail.cli.main import COMMANDS
 from twinrail.cli.text import pending as render
+from twinrail.cli.text.parts import sender
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.text import fenced, one_line, short
+from twinrail.protocol.text import fenced, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,13 +47,14 @@ FRONTS = {
         "",
         [
             Command(
-                " [TARGET] TEXT [--force]",
+                " [TARGET] TEXT [--force] [--human]",
                 "Send a message over every rail",
                 "classic:bus_send",
                 _TWINRAIL["send"].notes,
             )
         ],
     ),
+    "sync_monitor": Front("sync_monitor.py", "", [Command("", _TWINRAIL["monitor"].summary, "operations:monitor")]),
     "protocol_guards": Front(
         "protocol_guards.py",
         "The guards.",
@@ -97,7 +99,7 @@ def send(call: Call) -> int:
     if text.lstrip()[:5].upper() == "TASK:":
         tasks.show(call, call.node.task(target, text.lstrip()[5:].strip(), force=force))
         return _exit_code([each.status for each in call.node.rails() if not each.alerts])
-    return mail.report(call, call.node.send(target, text, force=force))
+    return mail.report(call, call.node.send(target, text, force=force, human=call.args.flag("--human")))
 
 
 def _exit_code(statuses: list[str]) -> int:
@@ -121,7 +123,7 @@ def robot_scan(call: Call) -> None:
                 found.append(call.node.ack(row.id))
             except Refused as refusal:
                 terminal.warn(f"task #{short(row.id)} is left out: {refusal}")
-    rows = (f"TASK #{short(each.id)} from {one_line(each.from_)}\n{fenced(each.text)}" for each in found)
+    rows = (f"TASK #{short(each.id)} from {sender(each.from_, each.unverified)}\n{fenced(each.text)}" for each in found)
     call.answer(found, lambda: "\n".join(rows) or "no tasks")
 
 

@@ -46,7 +46,16 @@ def peers(call: Call) -> None:
     call.args.end()
     found = call.node.peers()
     width = max(len(peer.name) for peer in found)
-    call.answer(found, lambda: "\n".join(f"{peer.name:<{width}}  {_describe(peer)}" for peer in found))
+
+    def text() -> str:
+        from twinrail.cli.text import rooms
+
+        lines = [rooms.stop(each) for each in call.node.stops()]
+        for peer in found:
+            lines += [f"{peer.name:<{width}}  {_describe(peer)}", *(f"  {rooms.agent(each)}" for each in peer.agents)]
+        return "\n".join(lines)
+
+    call.answer(found, text)
 
 
 def _describe(peer: Peer) -> str:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+
 from twinrail.cli import terminal
 from twinrail.cli.text import mail as render
+from twinrail.node.tasks import MAX_RUN_S
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
@@ -14,7 +17,14 @@ if TYPE_CHECKING:
 
 def task(call: Call) -> int:
     args = call.args
-    target, text, timeout_s = args.word("the target"), call.text("the task's text"), args.number("--timeout")
+    new = args.value("--new")
+    if new == "":
+        raise args.error("--new needs a launcher's name")
+    here = new is not None and (len(args.words) == 1 or (bool(args.words) and len(args.words[0].split()) > 1))
+    target = call.node.name if here else args.word("the target")
+    text, timeout_s = call.text("the task's text"), args.number("--timeout")
+    if here and text.strip().upper() in [peer.name for peer in call.node.peers()]:
+        raise args.error("the task's text is missing")
     if timeout_s is not None and not args.flag("--wait"):
         raise args.error("--timeout goes with --wait")
     sent = call.node.task(
@@ -24,6 +34,7 @@ def task(call: Call) -> int:
         scope=args.value("--scope") or "",
         failover=not args.flag("--no-failover"),
         force=args.flag("--force"),
+        new=new or "",
     )
     if not args.flag("--wait"):
         show(call, sent)
@@ -73,18 +84,25 @@ def work(call: Call) -> None:
 
     args = call.args
     command, timeout_s = args.value("--exec"), args.number("--timeout")
-    if command is None:
-        raise args.error("--exec is missing")
+    launcher = args.value("--new")
+    if (command is None) == (launcher is None) or (launcher is not None and args.flag("--trust")):
+        raise args.error("give --exec and --trust, or --new alone" if launcher is not None else "--exec is missing")
     args.end()
     # So that a service manager's stop ends the running command as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    ended = call.node.work(
-        split_command(command, "--exec"),
-        trust=args.names("--trust"),
-        once=args.flag("--once"),
-        on_task=lambda each: (terminal.tell if call.as_json else terminal.write)(_row(each)),
-        **({} if timeout_s is None else {"timeout_s": timeout_s}),
-    )
+    once, timeout_s = args.flag("--once"), MAX_RUN_S if timeout_s is None else timeout_s
+
+    def on_task(each: Task) -> None:
+        (terminal.tell if call.as_json else terminal.write)(_row(each))
+
+    if command is None:
+        for each in call.node.launchers():
+            if each.name == (launcher or "").strip().lower():
+                os.chdir(each.folder)
+        ended = call.node.work_as(launcher or "", once=once, timeout_s=timeout_s, on_task=on_task)
+    else:
+        words, trust = split_command(command, "--exec"), args.names("--trust")
+        ended = call.node.work(words, trust=trust, once=once, timeout_s=timeout_s, on_task=on_task)
     call.answer(ended, str)
 
 

@@ -44,30 +44,73 @@ class Ledger(Store):
         return self._topics("INDEXED BY timed_topics WHERE due_s IS NOT NULL AND (due_s<=? OR since_s>?)", now_s, now_s)
 
     def open_by_holder(self) -> dict[str, int]:
-        return dict(self._rows("SELECT holder, count(*) FROM topics WHERE open GROUP BY holder"))
+        query = "SELECT holder, count(*) FROM topics INDEXED BY open_topics WHERE open AND kind=? GROUP BY holder"
+        return dict(self._rows(query, topics.TASK))
 
-    def unread(self, agent: str, reader: str, has_mail: Callable[[str, list[Event]], bool]) -> Topics:
-        """The topics in which `has_mail` finds something for `agent`.
+    def newest(self, shelf: str, limit: int, *, above: float = -1.0) -> list[Event]:
+        """The events at the top of a shelf, highest first."""
+        query = "SELECT topic FROM topics INDEXED BY shelves WHERE holder=? AND since_s>? "
+        return self._founders(self._rows(query + "ORDER BY since_s DESC, topic DESC LIMIT ?", shelf, above, limit))
+
+    def current(self, shelf: str) -> Event | None:
+        return next(iter(self.newest(shelf, 1)), None)
+
+    def shelves(self, prefix: str) -> list[str]:
+        """The shelves whose names start like this, found with one step each however full they are."""
+
+        def walk(index: Index) -> list[str]:
+            query = "SELECT holder FROM topics INDEXED BY shelves WHERE holder>? AND holder<? ORDER BY holder LIMIT 1"
+            found = [prefix]
+            while row := index.db.execute(query, (found[-1], prefix + "\U0010ffff")).fetchone():
+                found.append(row[0])
+            return found[1:]
+
+        return self._ask(walk)
+
+    def currents(self, prefix: str) -> list[Event]:
+        with self._state.lock:
+            return [event for shelf in self.shelves(prefix) for event in self.newest(shelf, 1)]
+
+    def said(self, shelf: str | None, before: tuple[float, str], limit: int) -> list[tuple[float, str, str]]:
+        """(place, topic, kind) from one conversation or all, newest first, starting below `before`."""
+        where = "transcript WHERE holder GLOB 'said:*'" if shelf is None else "shelves WHERE holder=?4"
+        query = f"SELECT since_s, topic, kind FROM topics INDEXED BY {where} "
+        query += "AND since_s<=?1 AND (since_s<?1 OR topic<?2) ORDER BY since_s DESC, topic DESC LIMIT ?3"
+        return self._rows(query, *before, limit, *([] if shelf is None else [shelf]))
+
+    def stops(self) -> list[Event]:
+        """Those in force, oldest first."""
+        query = "SELECT topic FROM topics INDEXED BY open_topics WHERE open AND kind=? ORDER BY since_s, topic"
+        return self._founders(self._rows(query, topics.STOP))
+
+    def unread(self, agent: str, reader: str, has_mail: Callable[[str, list[Event]], bool], enough: float) -> Topics:
+        """The topics in which `has_mail` finds something for `agent`, in order of arrival until there are `enough`.
 
         The index remembers, under the name `reader`, how far there was nothing, so that old mail is not looked at
         again. `reader` must change with anything besides events that `has_mail` depends on.
         """
 
         def search(index: Index) -> Topics:
-            start, found = index.hint(reader) or 0, {}
+            start = index.hint(reader) or 0
+            found: Topics = {}
             query = "SELECT changed, topic, refs FROM topics INDEXED BY mail_topics "
-            query += "WHERE readers IS NOT NULL AND changed>? AND NOT instr(readers, ?)"
+            query += "WHERE readers IS NOT NULL AND changed>? AND NOT instr(readers, ?) ORDER BY changed"
             cursor, clear_to = index.db.execute(query, (start, topics.reader_tag(agent))), index.last_change()
-            while rows := cursor.fetchmany(_PAGE_TOPICS):
+            while len(found) < enough and (rows := cursor.fetchmany(_PAGE_TOPICS)):
                 loaded = index.load(row[1:] for row in rows)
                 for changed, topic, _ in rows:
                     if has_mail(topic, loaded[topic]):
                         found[topic], clear_to = loaded[topic], min(clear_to, changed - 1)
+            cursor.close()
             if clear_to > start + _PAGE_TOPICS // 10:
                 index.set_hint(reader, clear_to)
             return found
 
         return self._ask(search)
+
+    def _founders(self, rows: list[tuple[str]]) -> list[Event]:
+        loaded = self.load([name for (name,) in rows]) if rows else {}
+        return [event for (name,) in rows if (event := topics.founder(name, loaded.get(name, ())))]
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         return self._ask(lambda index: index.db.execute(query, values).fetchall())

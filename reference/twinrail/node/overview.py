@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.node import decisions, tasks
-from twinrail.node.results.decisions import decision_view
+from twinrail.node import decisions, targets, tasks
 from twinrail.node.results.mail import message_status
 from twinrail.node.results.overview import Peer, Pending
 from twinrail.node.results.tasks import task_view
@@ -29,13 +28,16 @@ class OverviewVerbs(Verbs):
         self._site.look()
         topic, kind, events = self._site.find(id, DECISION, TASK, MESSAGE)
         if kind == DECISION:
-            return decision_view(decisions.folded(events))
-        return task_view(tasks.folded(events)) if kind == TASK else message_status(topic, events)
+            return decisions.view(self._site, decisions.folded(events))
+        if kind != TASK:
+            return message_status(topic, events)
+        job = task_view(tasks.folded(events))
+        return job.replace(ignored=[*job.ignored, *self._site.ignored(self._site.messages, topic)])
 
     def pending(self) -> list[Pending]:
         """All that awaits this machine, oldest first: answers, commits, verifications and tasks."""
         site, found = self._site, []
-        site.look()
+        tasks.look_for_tasks(site)
         for topic, events in site.decisions.awaiting():
             state = decisions.folded(events)
             now, step = state.position, duties.owed_by(state, site.me) or ""
@@ -48,28 +50,35 @@ class OverviewVerbs(Verbs):
                 terms = {name: event.text(name) for name in ("criteria", "scope") if event.text(name)}
                 text = event.text("text")
                 row = Pending(topic, step, task_drafts.sender(job), text, text, terms or None, None, None)
+                row.unverified = "origin" in event.fields
                 found.append((event.time_s, topic, row))
         return [row[2] for row in sorted(found, key=lambda row: row[:2])]
 
     def tick(self, *, dry: bool = False) -> Tick:
         """Read every rail, act on timeouts, chase tasks, and let rails catch up. Safe on all machines at once."""
-        from twinrail.node.chasing import tick
+        from twinrail.node import chasing, upkeep
 
-        return tick(self._site, dry or self._site.settings.dry)
+        done = chasing.tick(self._site, dry or self._site.settings.dry)
+        if not done.dry:
+            upkeep.files(self._site)
+        return done
 
     def peers(self) -> list[Peer]:
-        """Every known machine, this one included."""
+        """Every known machine, this one included, with the agents that have joined on it."""
+        from twinrail.node.rooms import people
+
         site = self._site
         site.look()
         fleet, load, found = site.fleet(), site.messages.open_by_holder(), []
+        agents = people.views(site, people.present(site))
         for name, member in fleet.members.items():
             live, sign, silent_s = fleet.is_live(name), fleet.presence.get(name), fleet.silent_s.get(name)
             seen = None if silent_s is None else format_time(fleet.now_s - silent_s)
             since = (format_time(sign.since_s) if sign else seen) if live else None
-            found.append(
-                Peer(name, live, member.capabilities, since, seen, load.get(name, 0), member.label, member.role)
-            )
-        return found
+            peer = Peer(name, live, member.capabilities, since, seen, load.get(name, 0), member.label, member.role)
+            found.append(peer.replace(agents=tuple(each for each in agents if each.name.startswith(f"{name}/"))))
+        unlisted = [name for name in targets.board_readers(site, fleet) if name not in fleet.members]
+        return found + [Peer(name, False, [], None, None, load.get(name, 0), "", "board") for name in unlisted]
 
     def problems(self) -> list[Problem]:
         """What is wrong with the ledgers' files: damage, gaps, forks, conflict copies and the like."""

@@ -11,9 +11,11 @@ from twinrail.ledger.folder import ledger_folder
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.shards import shards_among
 from twinrail.node.site import Site
+from twinrail.node.targets import names_in
 from twinrail.protocol.errors import BadInput
 
 POLL_S = 0.06
+AGENT_POLL_S = 0.025
 FULL_LOOK_EVERY_S = 5.0
 CHAT_EVERY_S = 6.0  # ntfy grants one request in five seconds.
 BROKER_EVERY_S = 1.0
@@ -34,7 +36,7 @@ def changes(
     try:
         over = False
         while True:
-            paths = [path for ledger in ledgers for path in _growing_files(site, ledger)]
+            paths = [path for ledger in ledgers for path in _growing_files(site, ledger)] + _other_mail(site)
             seen, again = _stamps(site, paths), time.monotonic() + at_least_every_s
             site.look(*ledgers, rails=False)
             yield
@@ -45,7 +47,7 @@ def changes(
                 over = until() or (time.monotonic() >= deadline and listener.has_listened())
                 if over or time.monotonic() >= again or _stamps(site, paths) != seen:
                     break
-                time.sleep(POLL_S)
+                time.sleep(AGENT_POLL_S if site.agent else POLL_S)
     finally:
         listener.end()
 
@@ -96,6 +98,13 @@ def _growing_files(site: Site, ledger: Ledger) -> list[str]:
     except OSError:
         last = {}
     return [folder, *(log.path for log in ledger.logs), *(os.path.join(folder, name) for name in last.values())]
+
+
+def _other_mail(site: Site) -> list[str]:
+    """Mail also shows on the board, and when a handed-over file has arrived."""
+    names = names_in(site)
+    mine = (f"inbox-{site.me}__".lower(), "inbox-all__", "inbox-cap-", "_handoff")
+    return [site.folder.path, *(site.folder.join(name) for name in names if name.lower().startswith(mine))]
 
 
 def _stamps(site: Site, paths: list[str]) -> object:

@@ -16,8 +16,9 @@ from twinrail.node.waiting import changes
 from twinrail.protocol import decision as d
 from twinrail.protocol import decision_drafts, decision_fold
 from twinrail.protocol import task_drafts as drafts
-from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.errors import BadInput, NotFound, Refused
 from twinrail.protocol.names import ALL, machine_name
+from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.task import TaskState
 from twinrail.protocol.text import one_line, short
 from twinrail.system.processes import Child
@@ -40,14 +41,13 @@ class Worker:
         trust: Collection[str],
         timeout_s: float,
         on_task: Callable[[Task], object] | None,
+        launcher: str = "",
     ) -> None:
-        if isinstance(command, str) or not command or not shutil.which(command[0]):
-            raise BadInput(f"cannot find the program '{one_line(command[0] if command else '', 80)}'; no shell is used")
-        if isinstance(trust, str) or not trust:
-            raise BadInput("name the machines whose tasks may run here, with --trust MACHINE")
-        self._trust = {ALL if name.upper() == ALL else machine_name(name) for name in trust}
+        """For a `launcher` it takes only the tasks that ask for a fresh agent, and names each run differently."""
+        check_command(command)
+        self._trust, self._fresh = trusted_names(trust), bool(launcher)
         self._site, self._command, self._timeout_s, self._on_task = site, list(command), timeout_s, on_task
-        self._agent = site.agent or "worker"
+        self._agent = launcher or site.agent or "worker"
         self._note_name = f"work.{self._agent}"
         self._note: dict[str, object] = {}
         self._ended: list[Task] = []
@@ -90,11 +90,20 @@ class Worker:
             last = state.acks.get(state.epoch)
             if drafts.check_turn(state, site.me, self._agent) or (last and last.text("agent") != self._agent):
                 continue
-            if not self._trust & {ALL, state.task.actor}:
-                site.warn(f"task #{short(state.id)} is left alone: it is from {state.task.actor}, which is not trusted")
+            if state.task.flag("new") != self._fresh or (last is None and self._is_stopped(state)):
+                continue
+            if not trusts(self._trust, state):
+                source = "the board" if "origin" in state.task.fields else state.task.actor
+                site.warn(f"task #{short(state.id)} is left alone: it is from {source}, which is not trusted")
             elif (last and abs(site.clock() - last.time_s) < state.lease_s / 3) or self._ack(state):
                 mine.append(state)
         return sorted(mine, key=lambda each: (each.task.seq, each.id))
+
+    def _is_stopped(self, state: TaskState) -> bool:
+        refusal = check_stop(self._site.messages.stops(), state.task.text("to"))
+        if refusal:
+            self._site.warn(f"no new task is started: {refusal}")
+        return refusal is not None
 
     def _ack(self, state: TaskState) -> bool:
         first = state.epoch not in state.acks
@@ -113,6 +122,8 @@ class Worker:
 
     def _take(self, state: TaskState) -> bool:
         """Whether the task was run or ended, so that the others need a fresh look."""
+        if self._is_stopped(state):
+            return False
         progress = self._note.get(state.id)
         if progress != _HELD and state.task.flag("no_failover"):
             return self._end(state.id, "the worker was interrupted", "not run again, since it must not run twice", True)
@@ -140,11 +151,12 @@ class Worker:
             "SCOPE": event.text("scope"),
         }
         env = {f"TWINRAIL_TASK_{name}": _for_environment(value) for name, value in told.items()}
+        agent = f"{self._agent[:50]}-{state.task.hash[:8]}" if self._fresh else self._agent
         try:
             child = checks.start(
                 self._command,
                 stdin=event.text("text").encode(errors="replace"),
-                env={**os.environ, **env, "TWINRAIL_AGENT": self._agent},
+                env={**os.environ, **env, "TWINRAIL_AGENT": agent},
             )
         except BadInput:
             self._remember(state.id, _HELD)
@@ -204,9 +216,12 @@ class Worker:
         own = gate.root.author == site.me and gate.task_id == state.id and gate.position is gate.root
         if not (own and gate.position.approved):
             return False
-        decisions.act(
-            site, gate_id, lambda now, write: write(decision_drafts.commit(now, site.me)), gate.root.event.hash
-        )
+        try:
+            decisions.act(
+                site, gate_id, lambda now, write: write(decision_drafts.commit(now, site.me)), gate.root.event.hash
+            )
+        except Refused:
+            return None  # The approval has expired, and the human is asked again.
         return True
 
     def _gate_id(self, state: TaskState) -> str:
@@ -244,6 +259,25 @@ class Worker:
     def _remember(self, topic: str, progress: object) -> None:
         self._note = {name: value for name, value in {**self._note, topic: progress}.items() if value is not None}
         self._site.state.save(self._note_name, self._note, durable=True)
+
+
+def check_command(command: Sequence[str]) -> str:
+    """The program's full path."""
+    program = None if isinstance(command, str) or not command else shutil.which(command[0])
+    if program is None:
+        raise NotFound(f"cannot find the program '{one_line(command[0] if command else '', 80)}'; no shell is used")
+    return os.path.abspath(program)
+
+
+def trusted_names(trust: Collection[str]) -> set[str]:
+    if isinstance(trust, str) or not trust:
+        raise BadInput("name the machines whose tasks may run here, with --trust MACHINE")
+    return {ALL if name.upper() == ALL else machine_name(name) for name in trust}
+
+
+def trusts(names: Collection[str], state: TaskState) -> bool:
+    """A task from the board is from nobody in particular, so not even ALL covers it."""
+    return "origin" not in state.task.fields and (ALL in names or state.task.actor in names)
 
 
 def _for_environment(value: str) -> str:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def needs_human(event: Event) -> bool:
-    return event.type == "ESCALATE" or (event.type == "NOTICE" and event.flag("human"))
+    return event.type in ("ESCALATE", "FORM") or (event.type == "NOTICE" and event.flag("human"))
 
 
 def headline(ledger: str, event: Event) -> str:
@@ -29,8 +29,16 @@ def headline(ledger: str, event: Event) -> str:
 
 def _message(event: Event) -> str:
     text = one_line(event.text("text"), HEADLINE_CHARS)
-    if event.type in ("MSG", "NOTICE"):
-        return text
+    if "origin" in event.fields:
+        return ""
+    if event.type in ("MSG", "NOTICE", "LOST"):
+        return f"HANDOFF {text}" if "file" in event.fields else text
+    if event.type == "FORM":
+        return f"ASKS {text} (see `twinrail forms`)"
+    if event.type in ("STOP", "RESUME", "ANSWER"):
+        return f"{event.type} {text}".rstrip()
+    if event.type == "FLOOR":
+        return one_line(f"FLOOR {event.text('action')} {event.text('holder')} {text}", HEADLINE_CHARS)
     if event.type == "ACK":
         return "" if event.flag("renewal") else "ACK"
     if event.type == "RESULT":

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from twinrail.protocol import task as t
 from twinrail.protocol.events import Draft, strings
-from twinrail.protocol.names import ALL, inbox, machine_of
+from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
 from twinrail.protocol.task_drafts import describe_move, sender
 from twinrail.protocol.text import one_line
+from twinrail.protocol.topics import founder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
+    from collections.abc import Collection, Mapping, Sequence
 
     from twinrail.protocol.events import Event
     from twinrail.protocol.task import TaskState
@@ -32,21 +33,66 @@ class Letter:
 
     @property
     def sender(self) -> str:
-        return inbox(self.event.actor, self.event.text("agent").lower())
-
-    def reaches(self, machine: str, agent: str, capabilities: Collection[str]) -> bool:
-        """Mail to a machine reaches each of its agents. Nobody gets their own broadcast."""
-        me = inbox(machine, agent)
-        for target in self.to:
-            if target in (machine, me):
-                return True
-            if target == ALL or (target[:1] == "@" and target[1:] in capabilities):
-                return self.event.actor != machine if self.kind == "notice" else self.sender != me
-        return False
+        return self.event.text("origin") or author(self.event)
 
     def may_reach(self, machine: str) -> bool:
-        """Whether some agent of this machine could get it, whatever its capabilities."""
-        return any(target == ALL or target[:1] == "@" or machine_of(target) == machine for target in self.to)
+        """Whether some agent of this machine could get it. What went to its board does not come this way too."""
+        if "board" in self.event.fields and machine in self.event.texts("board"):
+            return False
+        return any(is_group(target) or machine_of(target) == machine for target in self.to)
+
+
+class Reader:
+    """One inbox, and what it listens to."""
+
+    def __init__(
+        self, machine: str, agent: str, capabilities: Collection[str], channels: Mapping[str, Event], since_s: float
+    ) -> None:
+        """`channels` has the MEMBER event for each. Messages from before `since_s` come only if they name it."""
+        self.machine, self.agent, self.name = machine, agent, inbox(machine, agent)
+        self.capabilities, self.channels, self.since_s = capabilities, channels, since_s
+
+    def gets(self, letter: Letter) -> bool:
+        """Mail to a machine reaches each of its agents. Nobody gets their own broadcast."""
+        event = letter.event
+        if not letter.may_reach(self.machine):
+            return False
+        if self.name in letter.to:
+            return True
+        if event.time_s < self.since_s and letter.kind != "task":
+            return False
+        for target in letter.to:
+            if target == self.machine:
+                return True
+            if target == ALL or (target[:1] == "@" and target[1:] in self.capabilities):
+                return event.actor != self.machine if letter.kind == "notice" else letter.sender != self.name
+            if target in self.channels:
+                return letter.sender != self.name and self._came_after(self.channels[target], event)
+        return False
+
+    def _came_after(self, joining: Event, event: Event) -> bool:
+        """Clocks decide only for a message that crossed the joining on the way."""
+        seen = joining.fields.get("seen")
+        last = seen.get(event.actor) if type(seen) is dict else None
+        if type(last) is int and event.n <= last:
+            return False
+        return self.name in event.texts("recipients") or event.time_s >= joining.time_s
+
+
+def author(event: Event) -> str:
+    return inbox(event.actor, event.text("agent").lower())
+
+
+def is_human(event: Event) -> bool:
+    """Whether it may be the human's: not written by an agent, and not copied from the board."""
+    return not (event.fields.get("agent") or event.fields.get("origin"))
+
+
+def conversation(sender: str, to: str) -> str:
+    """A group's name, or two inboxes in order."""
+    if is_group(to) or to == HUMAN:
+        return to
+    return f"{sender} {to}" if sender < to else f"{to} {sender}"
 
 
 def letters(topic: str, events: Sequence[Event], task: TaskState | None) -> list[Letter]:
@@ -54,14 +100,24 @@ def letters(topic: str, events: Sequence[Event], task: TaskState | None) -> list
         return _task_letters(task)
     found = {}
     for event in events:
-        if event.type == "MSG":
+        if event.type == "MSG" and event.id == topic:
             mark = event.hash[:12]
-            found[mark] = Letter(topic, mark, "message", event, (event.text("to"),), event.text("text"))
+            found[mark] = Letter(topic, mark, _kind(event), event, (event.text("to"),), event.text("text"))
         elif event.type == "NOTICE" and topic == (event.text("topic") or event.id):
             letter = Letter(topic, "notice", "notice", event, event.texts("to"), event.text("text"))
             if "notice" not in found or event.hash < found["notice"].event.hash:
                 found["notice"] = letter
+        elif event.type in ("FORM", "STOP", "CLAIM") and event is founder(topic, events):
+            from twinrail.protocol.rooms import filing
+
+            return filing.letters(event, events, read_marks(topic, events))
     return list(found.values())
+
+
+def _kind(message: Event) -> str:
+    if "file" in message.fields:
+        return "handoff"
+    return "human" if "human" in message.fields and message.flag("human") and is_human(message) else "message"
 
 
 def _task_letters(state: TaskState) -> list[Letter]:

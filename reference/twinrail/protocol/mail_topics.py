@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from twinrail.protocol import mail, task, task_drafts
+from twinrail.protocol import topics as t
 from twinrail.protocol.events import is_id
-from twinrail.protocol.names import machine_of
-from twinrail.protocol.topics import MESSAGE, NOTHING, TASK, reader_tag
+from twinrail.protocol.names import HUMAN, is_name, machine_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,32 +14,92 @@ if TYPE_CHECKING:
     from twinrail.protocol.events import Event
     from twinrail.protocol.topics import Summary
 
+_MARKED = frozenset(("turn", "human", "board", "entry"))
+_MARKERS = ("~said:", "~to:", "~post:", "~entry:")
+_MAX_SHELF_CHARS = 400
+
 
 def topics_of(event: Event) -> Sequence[str]:
     """An event is a topic of its own unless it names one in `topic`, or several in `topics`."""
     fields = event.fields
-    if event.type in ("MSG", "TASK") or ("topic" not in fields and "topics" not in fields):
+    if event.type == "MSG" and _MARKED.isdisjoint(fields):
         return (event.id,)
+    if event.type in ("MSG", "TASK") or ("topic" not in fields and "topics" not in fields):
+        return (event.id, *_markers(event))
     several = fields.get("topics")
     named = [fields.get("topic"), *(several if isinstance(several, (list, dict)) else ())]
     usable = [topic for topic in named[: mail.MAX_TOPICS_PER_EVENT + 1] if type(topic) is str and is_id(topic)]
-    return list(dict.fromkeys(usable)) or (event.id,)
+    return [*(dict.fromkeys(usable) or (event.id,)), *_markers(event)]
+
+
+def _markers(event: Event) -> list[str]:
+    fields, found = event.fields, []
+    if event.type == "TASK":
+        found.append(f"~said:{event.id}")
+    if event.type in ("MSG", "TASK") and ("turn" in fields or "human" in fields):
+        found.append(f"~to:{event.id}")
+    if "board" in fields:
+        found.append(f"~post:{event.id}")
+    if "entry" in fields and is_id(event.text("entry")):
+        found.append(entry_marker(event.actor, event.text("entry")))
+    return found
+
+
+def entry_marker(machine: str, entry: str) -> str:
+    """The topic of the events that a machine has made of one entry on the board."""
+    return f"~entry:{machine}:{entry}"
 
 
 def summarize(topic: str, events: Sequence[Event], machine: str) -> Summary:
+    if topic[0] == "~" and topic.startswith(_MARKERS):
+        return _marker(topic, events)
     types = [event.type for event in events]
     state = task.fold(events) if "TASK" in types else None
     letters = mail.letters(topic, events, state)
     readers = _readers(topic, events, [each for each in letters if each.may_reach(machine)], machine)
     if state is None:
-        return (MESSAGE, False, False, None, None, None, readers) if letters else NOTHING
+        if letters and letters[0].event.type in ("MSG", "NOTICE"):
+            first = min(letters, key=lambda each: each.event.hash) if len(letters) > 1 else letters[0]
+            shelf = t.SAID + mail.conversation(first.sender, first.to[0] if first.to else HUMAN)
+            return t.MESSAGE, False, False, first.event.time_s, None, _storable(shelf), readers
+        return _room(topic, events, readers)
     timer = task_drafts.timer(state)
     if timer is None:
         due_s = 0.0 if task_drafts.give_up(state) else None
-        return TASK, False, False, due_s, due_s, None, readers
+        return t.TASK, False, False, due_s, due_s, None, readers
     holder = machine_of(state.holder or "")
-    holder = holder if is_id(holder) else ""
-    return TASK, True, holder == machine, timer[0].time_s, timer[0].time_s + timer[1], holder, readers
+    holder = holder if is_name(holder) else ""
+    return t.TASK, True, holder == machine, timer[0].time_s, timer[0].time_s + timer[1], holder, readers
+
+
+def _room(topic: str, events: Sequence[Event], readers: str | None) -> Summary:
+    event = t.founder(topic, events)
+    if event is None or event.id != topic:
+        return t.NOTHING
+    from twinrail.protocol.rooms import filing
+
+    filed = filing.file(event, events)
+    return (filed[0], filed[1], False, filed[2], None, _storable(filed[3]), readers) if filed else t.NOTHING
+
+
+def _marker(topic: str, events: Sequence[Event]) -> Summary:
+    event, purpose = t.founder(topic, events), topic.partition(":")[0]
+    if event is None or topic not in _markers(event):
+        return t.NOTHING
+    to, place = event.text("to"), event.time_s
+    if purpose == "~said":
+        shelf = t.SAID + mail.conversation(event.text("origin") or mail.author(event), to)
+    elif purpose == "~post":
+        shelf, place = t.POSTS + event.actor, event.n
+    elif event.flag("human") and mail.is_human(event):
+        shelf, place = t.HUMAN_TO + to, event.seq
+    else:
+        shelf = t.AGENT_TO + to
+    return t.MARKER, False, False, place, None, _storable(shelf), None
+
+
+def _storable(shelf: str) -> str | None:
+    return shelf if 0 < len(shelf) <= _MAX_SHELF_CHARS and shelf.isprintable() else None
 
 
 def _readers(topic: str, events: Sequence[Event], mine: list[mail.Letter], machine: str) -> str | None:
@@ -48,4 +108,4 @@ def _readers(topic: str, events: Sequence[Event], mine: list[mail.Letter], machi
     marks = mail.read_marks(topic, events)
     agents = {agent for reader, agent, _ in marks if reader == machine and agent.isascii()}
     done = [agent for agent in sorted(agents) if all((machine, agent, each.mark) in marks for each in mine)]
-    return "".join(map(reader_tag, done))
+    return "".join(map(t.reader_tag, done))

@@ -9,13 +9,18 @@ ALL = "ALL"
 ANY = "ANY"
 HUMAN = "HUMAN"
 MAX_NAME_CHARS = 63
-_DEVICES = ("CON", "PRN", "AUX", "NUL", *(f"{kind}{digit}" for kind in ("COM", "LPT") for digit in range(1, 10)))
+_DEVICES = ("CON", "PRN", "AUX", "NUL", *(kind + digit for kind in ("COM", "LPT") for digit in "123456789\xb9\xb2\xb3"))
 
 
 def is_name(text: str) -> bool:
     """Whether `text` is safe in a file name on every system, and in an address."""
     bare = text.replace("-", "").replace("_", "").replace(".", "")
     return len(text) <= MAX_NAME_CHARS and bare.isascii() and bare.isalnum() and text[0].isalnum() and text[-1] != "."
+
+
+def is_device(name: str) -> bool:
+    """Whether Windows takes a file of this name for a device."""
+    return name.partition(".")[0].rstrip().upper() in _DEVICES
 
 
 def _checked(text: str, what: str) -> str:
@@ -32,7 +37,7 @@ def machine_name(text: str) -> str:
     """The one spelling of a machine's name: upper case."""
     name = _checked(text, "a machine name").upper()
     suffix = name.rpartition(".")[2] if "." in name else ""
-    if name in (ALL, ANY, HUMAN) or name.partition(".")[0] in _DEVICES:
+    if name in (ALL, ANY, HUMAN) or is_device(name):
         raise BadInput(f"'{name}' is reserved and cannot be a machine name; choose another")
     if ".SYNC-CONFLICT-" in name or (len(suffix) == 6 and suffix.isdigit()):
         raise BadInput(f"'{name}' would read as a part of another machine's shard; choose another machine name")
@@ -47,19 +52,38 @@ def capability_name(text: str) -> str:
     return _checked(text.strip().removeprefix("@"), "a capability").lower()
 
 
+def channel_name(text: str) -> str:
+    return "#" + _checked(text.strip().removeprefix("#"), "a channel").lower()
+
+
+def room_name(text: str) -> str:
+    """A room is everyone, or one channel."""
+    return ALL if text.strip().upper() == ALL else channel_name(text)
+
+
+def subject_name(text: str) -> str:
+    return _checked(text, "a note's topic").lower()
+
+
 def address(text: str) -> str:
-    """The one spelling of a target: `ALL`, `@capability`, `MACHINE` or `MACHINE/agent`."""
+    """The one spelling of a target: `ALL`, `@capability`, `#channel`, `MACHINE` or `MACHINE/agent`."""
     target = text.strip()
     if target.upper() == ALL:
         return ALL
     if target.startswith("@"):
         return "@" + capability_name(target)
+    if target.startswith("#"):
+        return channel_name(target)
     machine, slash, agent = target.partition("/")
     return inbox(machine_name(machine), agent_name(agent) if slash else "")
 
 
 def inbox(machine: str, agent: str) -> str:
     return f"{machine}/{agent}" if agent else machine
+
+
+def is_group(target: str) -> bool:
+    return target == ALL or target[:1] in ("@", "#")
 
 
 def machine_of(target: str) -> str:

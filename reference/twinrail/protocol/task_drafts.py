@@ -20,7 +20,8 @@ def _step(state: TaskState, kind: str, epoch: int | None, to: str | None, **fiel
 
 
 def sender(state: TaskState) -> str:
-    return inbox(state.task.actor, state.task.text("agent"))
+    """For a task that was found on the board, the name that its file bears."""
+    return state.task.text("origin") or inbox(state.task.actor, state.task.text("agent"))
 
 
 def check_turn(state: TaskState, machine: str, agent: str) -> Refused | None:

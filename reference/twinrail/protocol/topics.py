@@ -4,18 +4,51 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Optional
 
-    Summary = tuple[str, bool, bool, Optional[float], Optional[float], Optional[str], Optional[str]]
-    """kind, open, awaits this machine, timer start, due time, holder, agents here that have read all its mail.
+    from twinrail.protocol.events import Event
 
+    Summary = tuple[str, bool, bool, Optional[float], Optional[float], Optional[str], Optional[str]]
+    """kind, open, awaits this machine, timer start, due time, shelf, agents here that have read all its mail.
+
+    A shelf lists topics that belong together: a holder's open tasks, a conversation, the changes of one state.
+    For a topic with no due time, the timer start is its place on the shelf.
     The last is None when it holds no mail for this machine. A plain tuple, since a first read makes one per topic.
     """
 
 DECISION = "decision"
 MESSAGE = "message"
 TASK = "task"
+FORM = "form"
+STOP = "stop"
+CLAIM = "claim"
+NOTE = "note"
+STATE = "state"
+MARKER = "marker"
 NOTHING: Summary = ("", False, False, None, None, None, None)
+
+# How the names of shelves start.
+SAID = "said:"
+AGENT = "agent:"
+MEMBER = "member:"
+TOPIC = "topic:"
+FLOOR = "floor:"
+RENEWED = "renewed:"
+HAND = "hand:"
+NOTES = "notes:"
+CLAIMS = "claims:"
+AGENT_TO = "agent-to:"
+HUMAN_TO = "human-to:"
+POSTS = "posts:"
+
+
+def founder(topic: str, events: Sequence[Event]) -> Event | None:
+    """The event that a topic is named after. A marker, `~purpose:ID`, puts an event on a second shelf."""
+    name = topic.partition(":")[2] if topic[0] == "~" else topic
+    if len(events) == 1:
+        return events[0] if events[0].id == name else None
+    return min((event for event in events if event.id == name), key=lambda each: each.hash, default=None)
 
 
 def reader_tag(agent: str) -> str:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from twinrail.cli.text.parts import history, ignored, time
-from twinrail.protocol.text import fenced, one_line, short
+from twinrail.cli.text.parts import history, ignored, sender, time
+from twinrail.protocol.text import fenced, one_line, printable, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from twinrail.node.results.mail import Message, MessageStatus, Receipt
+    from twinrail.node.results.mail import Message, MessageStatus, Peek, Receipt
     from twinrail.node.results.tasks import Task
 
 
 def task_head(task: Task) -> str:
     holder = f" holder {one_line(task.holder)}" if task.holder else ""
-    return f"[{task.status.upper()}] #{short(task.id)} {one_line(task.from_)} -> {one_line(task.to)}{holder}"
+    who = sender(task.from_, task.unverified)
+    return f"[{task.status.upper()}] #{short(task.id)} {who} -> {one_line(task.to)}{holder}"
 
 
 def task(task: Task, *, full: bool = False) -> str:
@@ -36,14 +37,24 @@ def task(task: Task, *, full: bool = False) -> str:
 
 def messages(mail: Sequence[Message]) -> str:
     return "\n\n".join(
-        f"{each.kind} #{short(each.id)} {one_line(each.from_)} -> {one_line(each.to)} {time(each.ts)}\n"
-        + fenced(each.text)
+        f"{_head(each)} {time(each.ts)}\n{fenced(each.text)}" + (f"\nfile: {printable(each.file)}" if each.file else "")
         for each in mail
     )
 
 
+def peek(found: Peek) -> str:
+    lines = [f"stopped: {one_line(each.room)}, by {one_line(each.by)}" for each in found.stops]
+    lines.append(f"{found.count} unread from {one_line(', '.join(found.senders))}" if found.count else "no new mail")
+    return "\n".join([*lines, *(f"{_head(each)}\n{fenced(each.text)}" for each in found.preview)])
+
+
+def _head(message: Message) -> str:
+    return f"{message.kind} #{short(message.id)} {sender(message.from_, message.unverified)} -> {one_line(message.to)}"
+
+
 def message_status(status: MessageStatus) -> str:
-    head = f"[{status.status.upper()}] #{short(status.id)} {one_line(status.from_)} -> {one_line(status.to)}"
+    who = sender(status.from_, status.unverified)
+    head = f"[{status.status.upper()}] #{short(status.id)} {who} -> {one_line(status.to)}"
     return "\n".join([head, fenced(status.text), _receipts(status.receipts)])
 
 

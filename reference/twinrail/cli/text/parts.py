@@ -31,5 +31,9 @@ def entry(entry: Entry) -> str:
     return f"{entry.actor} {one_line(entry.type, 30)}{': ' if entry.text else ''}{one_line(entry.text, 160)}"
 
 
+def sender(name: str, unverified: bool) -> str:
+    return f"{one_line(name)} (unverified)" if unverified else one_line(name)
+
+
 def time(ts: str) -> str:
     return printable(ts[:19].replace("T", " ") + ("Z" if ts.endswith("Z") else ""))

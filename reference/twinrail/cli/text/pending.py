@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.cli.text.parts import details
+from twinrail.cli.text.parts import details, sender
 from twinrail.protocol.text import fenced, one_line, short
 
 TYPE_CHECKING = False
@@ -26,6 +26,8 @@ def pending(rows: Sequence[Pending]) -> str:
         tier = "" if row.tier is None else f" tier={row.tier}"
         which = f" position {row.position_hash[:8]}" if row.position_hash else ""
         about = "" if row.position == row.subject else f", countering: {one_line(row.subject)}"
-        lines += [f"{_AWAITS[row.action]} #{short(row.id)}{tier}{which} from {one_line(row.from_)}{about}"]
+        lines += [
+            f"{_AWAITS[row.action]} #{short(row.id)}{tier}{which} from {sender(row.from_, row.unverified)}{about}"
+        ]
         lines += [fenced(row.position), *details(row.details)]
     return "\n".join(lines) or "nothing awaits this machine"

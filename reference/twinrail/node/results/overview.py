@@ -7,6 +7,9 @@ from twinrail.protocol.record import Record
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
+
+    from twinrail.node.results.rooms import Agent
 
 
 class Pending(Record):
@@ -19,6 +22,11 @@ class Pending(Record):
     details: object
     tier: int | None
     position_hash: str | None
+    unverified: bool = False
+    """A task that was found on the board."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value or key != "unverified"}
 
 
 class Peer(Record):
@@ -31,3 +39,8 @@ class Peer(Record):
     open_tasks: int
     label: str
     role: str
+    agents: Sequence[Agent] = ()
+    """Those that have joined."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value or key != "agents"}

@@ -43,6 +43,8 @@ class Task(Record):
     receipts: Sequence[Receipt]
     events: Sequence[Entry]
     ignored: Sequence[Entry]
+    unverified: bool = False
+    """It was found on the board, where anybody can write any name."""
 
 
 def task_view(state: TaskState) -> Task:
@@ -64,6 +66,7 @@ def task_view(state: TaskState) -> Task:
         receipts=[Receipt(name, _receipt(state, k)) for k, name in enumerate(state.candidates[: len(state.starts)])],
         events=[entry(each) for each in state.events if each.hash not in state.uncounted and each.type != "READ"],
         ignored=ignored(state.events, state.uncounted),
+        unverified="origin" in event.fields,
     )
 
 

@@ -1,0 +1,1 @@
+"""The work behind the agents' verbs. Each module is loaded only when it is needed."""

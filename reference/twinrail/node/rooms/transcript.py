@@ -1,0 +1,83 @@
+"""All that was said, as the human sees it. A page costs the same however long the ledger is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from twinrail.node import tasks
+from twinrail.node.results.mail import message_status
+from twinrail.node.results.rooms import Conversation, Said, Transcript
+from twinrail.node.results.tasks import task_view
+from twinrail.node.rooms import forms
+from twinrail.node.site import Site
+from twinrail.protocol import mail, topics
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.events import Event, is_id
+from twinrail.protocol.names import HUMAN, address, is_group
+from twinrail.protocol.rooms.filing import lifted_by
+
+MAX_PAGE = 1000
+_TOP = (float("inf"), "")
+
+
+def page(site: Site, conversation: str | None, before: str | None, limit: int) -> Transcript:
+    if type(limit) is not int or not 0 < limit <= MAX_PAGE:
+        raise BadInput(f"a page holds 1 to {MAX_PAGE} entries")
+    shelf = None if conversation is None else topics.SAID + _name(conversation)
+    rows = site.messages.said(shelf, _place(before) if before else _TOP, limit + 1)
+    older = "{!r}_{}".format(*rows[limit - 1]) if len(rows) > limit else None
+    return Transcript(_entries(site, rows[:limit]), older)
+
+
+def conversations(site: Site) -> list[Conversation]:
+    """The most recent first."""
+    rows = [row for shelf in site.messages.shelves(topics.SAID) for row in site.messages.said(shelf, _TOP, 1)]
+    return [Conversation(last.conversation, last) for last in _entries(site, sorted(rows, reverse=True))]
+
+
+def _name(given: str) -> str:
+    if given.strip().upper() == HUMAN:
+        return HUMAN
+    names = [address(word) for word in given.split()]
+    if len(names) == 1 and is_group(names[0]):
+        return names[0]
+    if len(names) != 2 or any(map(is_group, names)):
+        raise BadInput("a conversation is #channel, @capability, ALL, HUMAN, or the two who talk, as in HUB/api LAPTOP")
+    return mail.conversation(*names)
+
+
+def _place(cursor: str) -> tuple[float, str]:
+    place, _, topic = cursor.partition("_")
+    try:
+        if is_id(topic) and float(place) >= 0:
+            return float(place), topic
+    except ValueError:
+        pass
+    raise BadInput("that is not a place in the transcript; give the `older` value of the page before")
+
+
+def _entries(site: Site, rows: Sequence[tuple[float, str, str]]) -> list[Said]:
+    named = [(topic.partition(":")[2] if kind == topics.MARKER else topic, kind) for _, topic, kind in rows]
+    loaded = site.messages.load([topic for topic, _ in named])
+    return [_said(topic, kind, loaded[topic]) for topic, kind in named]
+
+
+def _said(topic: str, kind: str, events: Sequence[Event]) -> Said:
+    if kind == topics.MARKER:
+        state = tasks.folded(events)
+        job = task_view(state)
+        return _entry(topic, "task", state.task, job.to, job.status).replace(receipts=job.receipts)
+    if kind == topics.FORM:
+        form = forms.folded(topic, events)
+        return _entry(topic, kind, form.form, HUMAN, form.status)
+    if kind == topics.STOP and (stop := topics.founder(topic, events)):
+        return _entry(topic, kind, stop, stop.text("to"), "lifted" if lifted_by(events) else "stopped")
+    letter = min(mail.letters(topic, events, None), key=lambda each: each.event.hash)
+    status = message_status(topic, events)
+    said = _entry(topic, letter.kind, letter.event, letter.to[0] if letter.to else HUMAN, status.status)
+    return said.replace(to=status.to or HUMAN, receipts=status.receipts)
+
+
+def _entry(topic: str, kind: str, event: Event, to: str, status: str) -> Said:
+    sender, text, ts = event.text("origin") or mail.author(event), event.text("text"), event.text("ts")
+    return Said(topic, mail.conversation(sender, to), kind, sender, to, text, ts, status, (), "origin" in event.fields)

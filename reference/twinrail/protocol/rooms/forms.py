@@ -1,0 +1,159 @@
+"""A question to the human: its fields, what counts as an answer, and its state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.events import Event, logical_order
+from twinrail.protocol.mail import author, is_human
+from twinrail.protocol.names import is_name
+from twinrail.protocol.record import Record
+from twinrail.protocol.text import one_line
+
+OPEN = "open"
+ANSWERED = "answered"
+REFUSED = "refused"
+WITHDRAWN = "withdrawn"
+TYPES = ("radio", "checkbox", "text", "textarea")
+MAX_FIELDS = 20
+MAX_OPTIONS = 50
+_KEYS = ("name", "label", "type", "options", "required", "allow_other")
+
+
+class Field(Record):
+    name: str
+    label: str
+    type: str
+    options: Sequence[str]
+    required: bool
+    allow_other: bool
+
+
+class FormState(Record):
+    form: Event
+    fields: Sequence[Field]
+    askers: Sequence[str]
+    end: Event | None
+    """The answer or the refusal that counts."""
+
+    @property
+    def status(self) -> str:
+        if self.end:
+            return REFUSED if self.end.flag("refused") else ANSWERED
+        return OPEN if self.askers else WITHDRAWN
+
+    @property
+    def answers(self) -> dict[str, str | list[str]] | None:
+        if self.end is None or self.status != ANSWERED:
+            return None
+        return checked_answers(self.fields, self.end.fields.get("answers", {}))
+
+
+def parse_fields(given: object) -> list[Field]:
+    """Raises `BadInput`. No fields stand for one free answer."""
+    if not isinstance(given, (list, tuple)) or len(given) > MAX_FIELDS:
+        raise BadInput(f"the fields are a list of at most {MAX_FIELDS} objects, each with a name and a type")
+    fields = [_field(each) for each in given or [{"name": "answer", "type": "textarea", "required": True}]]
+    if len({field.name.lower() for field in fields}) < len(fields):
+        raise BadInput("two fields have one name; give each its own")
+    return fields
+
+
+def _field(given: object) -> Field:
+    if not isinstance(given, Mapping):
+        raise BadInput("a field is an object with a name and a type")
+    name, kind, options = given.get("name"), given.get("type", "text"), given.get("options") or []
+    if not isinstance(name, str) or not is_name(name):
+        raise BadInput("a field needs a name of ASCII letters, digits, '-', '_' and '.'; put the wording in its label")
+    if unknown := [str(key) for key in given if key not in _KEYS]:
+        raise BadInput(f"field {name} has no setting '{one_line(unknown[0], 40)}'; there are {', '.join(_KEYS)}")
+    if kind not in TYPES:
+        raise BadInput(f"field {name} needs one of the types {', '.join(TYPES)}")
+    if not isinstance(options, (list, tuple)) or not all(isinstance(x, str) and x.strip() for x in options):
+        raise BadInput(f"the options of field {name} are a list of texts, none of them empty")
+    options = list(dict.fromkeys(option.strip() for option in options))
+    if kind in TYPES[:2] and not 0 < len(options) <= MAX_OPTIONS:
+        raise BadInput(f"field {name} is a {kind}; give it 1 to {MAX_OPTIONS} options")
+    if kind in TYPES[2:] and options:
+        raise BadInput(f"field {name} is free text; drop its options, or make it a radio or checkbox")
+    label, required, other = given.get("label") or name, given.get("required", False), given.get("allow_other", False)
+    if not (isinstance(label, str) and isinstance(required, bool) and isinstance(other, bool)):
+        raise BadInput(f"in field {name}, label is text, and required and allow_other are true or false")
+    return Field(name, label, kind, options, required, other)
+
+
+def checked_answers(fields: Sequence[Field], given: object) -> dict[str, str | list[str]]:
+    """The answers in the form's own spelling, without the empty ones. Raises `BadInput`."""
+    if not isinstance(given, Mapping):
+        raise BadInput("the answers are an object: a value for each field's name")
+    values = {str(name).lower(): value for name, value in given.items()}
+    names = [field.name for field in fields]
+    if unknown := sorted(values.keys() - {name.lower() for name in names}):
+        raise BadInput(f"the form has no field '{one_line(unknown[0], 40)}'; it has {', '.join(names)}")
+    answers = {field.name: _answer(field, values.get(field.name.lower())) for field in fields}
+    return {name: answer for name, answer in answers.items() if answer}
+
+
+def _answer(field: Field, value: object) -> str | list[str]:
+    given = list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]
+    parts = [part for part in given if isinstance(part, str)]
+    if len(parts) < len(given):
+        raise BadInput(f"the answer to {field.name} must be text")
+    parts = list(dict.fromkeys(_option(field, part.strip()) for part in parts if part.strip()))
+    if field.required and not parts:
+        raise BadInput(f"{field.name} is required; answer it, or refuse the form")
+    if field.type == "checkbox":
+        return parts
+    if len(parts) > 1:
+        raise BadInput(f"{field.name} takes one answer; choose one")
+    if field.type == "text" and parts and len(parts[0].splitlines()) > 1:
+        raise BadInput(f"{field.name} takes one line; shorten it")
+    return "".join(parts)
+
+
+def _option(field: Field, answer: str) -> str:
+    alike = [option for option in field.options if option.casefold() == answer.casefold()]
+    if alike and answer not in alike:
+        return alike[0]
+    if field.options and not alike and not field.allow_other:
+        options = one_line(", ".join(field.options), 400)
+        raise BadInput(f"'{one_line(answer, 40)}' is no option of {field.name}; choose from {options}")
+    return answer
+
+
+def fold(form: Event, events: Sequence[Event]) -> FormState | None:
+    """None for a form whose fields make no sense. Of two answers, the first in the ledger's order counts."""
+    try:
+        fields = parse_fields(form.fields.get("fields", []))
+    except BadInput:
+        return None
+    askers, end = {author(form): True}, None
+    for event in sorted(events, key=logical_order):
+        if event.type in ("ASK", "WITHDRAW"):
+            askers[author(event)] = event.type == "ASK"
+        elif event.type == "ANSWER" and end is None and _counts(event, fields):
+            end = event
+    return FormState(form, fields, [name for name, asks in askers.items() if asks], end)
+
+
+def _counts(answer: Event, fields: Sequence[Field]) -> bool:
+    try:
+        if not answer.flag("refused"):
+            checked_answers(fields, answer.fields.get("answers", {}))
+    except BadInput:
+        return False
+    return is_human(answer)
+
+
+def is_same(state: FormState, title: str, fields: Sequence[Field]) -> bool:
+    return state.form.text("text").casefold().split() == title.casefold().split() and list(state.fields) == fields
+
+
+def report(state: FormState) -> str:
+    """What the askers are told."""
+    title, answers = one_line(state.form.text("text")), state.answers
+    if answers is None:
+        return f'the human refused "{title}": {state.end.text("text") if state.end else ""}'
+    lines = [f"{name}: {value if isinstance(value, str) else ', '.join(value)}" for name, value in answers.items()]
+    return "\n".join([f'the human answered "{title}"', *lines])

@@ -1,0 +1,54 @@
+"""The file that a message hands over, as its event describes it."""
+
+from __future__ import annotations
+
+from twinrail.protocol.events import Event
+from twinrail.protocol.names import is_device, is_name
+from twinrail.protocol.record import Record
+
+FOLDER = "_handoff"
+MAX_BYTES = 25 * 1024 * 1024
+KEEP_S = 30 * 86400.0
+_MAX_NAME_BYTES = 120
+
+
+class Parcel(Record):
+    name: str
+    size_bytes: int
+    sha256: str
+    stored: str
+    """Its name in the bus folder."""
+
+
+def stored_name(machine: str, time_s: int, sha256: str) -> str:
+    """No part of it comes from the sender's wording."""
+    return f"{machine}.{time_s}-{sha256[:16]}.bin"
+
+
+def stored_at_s(name: str, machine: str) -> int | None:
+    """When one of `machine`'s own files was stored; None for any other name."""
+    time, _, digest = name.removeprefix(f"{machine}.").removesuffix(".bin").partition("-")
+    if not (time.isascii() and time.isdigit() and not digest.strip("0123456789abcdef")):
+        return None
+    return int(time) if name == stored_name(machine, int(time), digest) else None
+
+
+def parcel_of(event: Event) -> Parcel | None:
+    """None if the description is not usable."""
+    file = event.fields.get("file")
+    if type(file) is not dict or not is_name(event.actor):
+        return None
+    name, size, digest, time_s = (file.get(key) for key in ("name", "size", "sha256", "stored"))
+    if not (type(name) is str and type(digest) is str and type(size) is int and type(time_s) is int):
+        return None
+    if not (0 <= size <= MAX_BYTES and 0 <= time_s < 1e12 and len(digest) == 64) or digest.strip("0123456789abcdef"):
+        return None
+    return Parcel(safe_name(name), size, digest, stored_name(event.actor, time_s, digest))
+
+
+def safe_name(name: str) -> str:
+    """One plain file name on every system: no folder, drive, stream or device, and not hidden or like an option."""
+    last = name[-1000:].replace("\\", "/").rpartition("/")[2]
+    plain = "".join(char if char.isalnum() or char in "._- " else "_" for char in last)
+    plain = plain.encode()[-_MAX_NAME_BYTES:].decode(errors="ignore").lstrip(".- ").rstrip(". ")
+    return f"_{plain}" if is_device(plain) else plain or "file"
