@@ -43,7 +43,7 @@ class Front:
                 if command is None or wants_help(rest):
                     if sum(not word.startswith("-") for word in rest) > 2:
                         raise BadInput(
-                            "--help stands among other words, so nothing was done; quote the text, or ask for help alone"
+                            "--help stands among other words, so nothing was done; quote the text if it is text"
                         )
                     text = self._help(command)
                     terminal.write(json.dumps({"help": text}) if "--json" in argv else text)
