@@ -78,5 +78,6 @@ def test_a_fresh_agent_starts_only_from_local_settings_and_for_a_trusted_machine
     result = eventually(lambda: shell.json("HUB", "status", jobs[0])["result"])
     assert re.fullmatch(r"helper-[0-9a-f]{8} \['here'\] review it", result["text"])
     assert [shell.json("HUB", "status", job)["status"] for job in jobs[1:]] == ["unavailable"] * 2
+    assert "launcher add" in shell("LAPTOP", "task", "--new", "hepler", "a slip").err
     local = shell.json("LAPTOP", "task", "--new", "helper", "and this", "--wait", "--timeout", 60)
     assert local["result"]["text"].split()[0] != result["text"].split()[0]

@@ -191,6 +191,10 @@ def _candidates(site: Site, fleet: Fleet, target: str, launcher: str, force: boo
     if launcher:
         if to[0] == "#" or "/" in to:
             raise BadInput("a fresh agent starts on a machine; name the machine, a @capability or ALL")
+        if to == site.me:
+            from twinrail.node.rooms import launching
+
+            launching.check_own(site, launcher)
         found = [inbox(name, launcher) for name in found if name not in board]
     if not found:
         raise NotFound(f"nobody in {to} can take this task; see `twinrail peers`")

@@ -70,6 +70,8 @@ def address(text: str) -> str:
     target = text.strip()
     if target.upper() == ALL:
         return ALL
+    if target.upper() == HUMAN:
+        raise BadInput("the human has no inbox; put a question with `ask`, or write to the machine that they use")
     if target.startswith("@"):
         return "@" + capability_name(target)
     if target.startswith("#"):

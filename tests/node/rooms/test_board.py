@@ -96,9 +96,10 @@ def test_classic_mail_is_read_once_from_the_classic_offset_and_marked_unverified
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_file_saved_by_hand_reads_like_a_clean_one(fleet, encoding):
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_file_saved_by_hand_reads_like_a_clean_one(fleet, encoding, ending):
     (hub,) = fleet("HUB")
-    text = ("no header, café\n" + entry("déjà vu")).replace("\n", "\r\n")
+    text = ("no header, café\n" + entry("déjà vu")).replace("\n", ending).replace("MSG ", "MSG\xa0")
     (hub.folder / "Inbox-hub__From-old.MD").write_bytes(text.encode(encoding))
     assert [(x.from_, x.text) for x in hub.read()] == [("OLD", "no header, café"), ("OLD", "déjà vu")]
 
@@ -111,6 +112,10 @@ def test_a_task_on_the_board_is_a_task_that_no_worker_runs(fleet):
     (row,) = hub.pending()
     assert (row.from_, row.subject, row.unverified) == ("OLD", "rebuild the index", True)
     assert hub.work([sys.executable, "-c", ""], trust=["ALL"], once=True) == []
+    write(hub, entry("TASK: typed by hand", 2).rstrip())
+    assert len(hub.pending()) == 1
+    fleet.advance(0.1)
+    assert len(hub.pending()) == 2
     hub.result(row.id, "rebuilt", evidence="1204 rows in 3 s")
     assert "RESULT (done): rebuilt\nevidence: 1204 rows in 3 s" in board(hub)
 

@@ -79,11 +79,13 @@ class _File:
         # A message that is still arriving is completed later. Half a task must not be started.
         torn = not tail.endswith(b"\n") and bool(board.task_in(decode(tail)))
         waits = torn and site.clock() - seen_s < _SETTLED_AFTER_S
+        if waits:
+            site.warn(f"the last task in {self._name} has no line ending; it is read once the file has rested for 5 s")
         act(site, lambda _: self._drafts(entries[: -1 if waits else None]), quiet=True, look=False)
         return {"stamps": self._stamps, "at": at, "crc": zlib.crc32(data[:at]), "seen_s": seen_s, "waits": waits}
 
     def _content(self, offset_file: str | None) -> tuple[bytes, int]:
-        """The file with `\\n` ending its lines, and where the part begins that classic has not read."""
+        """The file, converted if it is UTF-16, and where the part begins that classic has not read."""
         site = self._site
         if self._stamps[0][0] > _MAX_FILE_BYTES:
             raise BadInput(f"{self._name} is over {_MAX_FILE_BYTES >> 20} MiB; move its old part elsewhere")

@@ -13,7 +13,7 @@ from twinrail.node.rooms.acting import only_human
 from twinrail.node.site import Site
 from twinrail.node.worker import check_command, trusted_names, trusts
 from twinrail.protocol import task_drafts
-from twinrail.protocol.errors import NotFound
+from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import Draft, strings
 from twinrail.protocol.names import ALL, agent_name
 from twinrail.protocol.task import TaskState
@@ -57,6 +57,12 @@ def get(site: Site, name: str) -> Launcher:
             f"{site.me} has no launcher '{agent_name(name)}'; the human adds one with `twinrail launcher add`"
         )
     return launcher
+
+
+def check_own(site: Site, name: str) -> None:
+    """For a task to this very machine, say at once what would get it declined."""
+    if not {ALL, site.me} & set(get(site, name).trust):
+        raise BadInput(f"the launcher '{name}' does not trust {site.me} itself; add it again with --trust {site.me}")
 
 
 def serve(site: Site, state: TaskState) -> list[Draft]:

@@ -14,7 +14,9 @@ TASK_MARK = "TASK:"
 _TASK_COPY = re.compile(r"\n\(twinrail task #\S+\)$")
 _FILE = re.compile(r"inbox-(.+?)__from-(.+)\.md", re.IGNORECASE)
 _OFFSET = re.compile(r"\.read-(.+?)__(.+)__src-(.+)", re.IGNORECASE)
-_HEADER = re.compile(rb"^(?:\xef\xbb\xbf)?##[ \t]*MSG[ \t]+from[ \t][^\n]*", re.IGNORECASE | re.MULTILINE)
+_GAP = rb"(?:[ \t]|\xc2?\xa0)"  # Editors and chat programs put in no-break spaces.
+_HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?##%b*MSG%b+from%b[^\n]*" % (_GAP, _GAP, _GAP))
+_LONE_CR = re.compile(rb"\r(?!\n)")
 _LIKE_HEADER = re.compile(r"#(?=\s*MSG\b)", re.IGNORECASE)
 
 
@@ -50,6 +52,7 @@ def _machine(text: str) -> str | None:
 
 def split(data: bytes, start: int) -> list[tuple[int, bytes, bytes]]:
     """Offset, header and text of each entry from `start` on. Text before the first header is an entry with none."""
+    data = _LONE_CR.sub(b"\n", data)
     headers = list(_HEADER.finditer(data, start))
     ends = [*(match.start() for match in headers), len(data)]
     entries = [(match.start(), match[0].strip(), data[match.end() : end]) for match, end in zip(headers, ends[1:])]
