@@ -114,6 +114,24 @@ def test_a_command_that_runs_too_long_is_stopped_and_fails(fleet):
     assert (task.status, "stopped after" in task.result.evidence) == ("failed", True)
 
 
+@pytest.mark.parametrize(("skew_s", "lease_min"), [(1800, 60), (0, 0)])
+def test_a_fast_sender_or_no_lease_does_not_make_the_worker_flood_the_ledger(fleet, skew_s, lease_min):
+    hub, gpu = fleet("HUB", "GPU", lease_min=lease_min)
+    hub.skew_s = skew_s
+    hub.task("GPU", "count words")
+    fleet.sync()
+    gpu.work([sys.executable, "-c", "import time; time.sleep(0.5)"], trust=["HUB"], once=True)
+    assert [each["type"] for each in gpu.written("messages")].count("ACK") <= 3
+
+
+def test_a_worker_outlasts_a_slip_in_the_settings(shell):
+    shell.join("HUB", "GPU")
+    name = shell.json("HUB", "task", "GPU", "count words")["id"]
+    (shell.bus / "_decisions" / "consensus.json").write_text("{,}")
+    shell.start("GPU", "work", "--trust", "HUB", "--exec", python("print(2)"))
+    assert eventually(lambda: shell.json("HUB", "status", name)["result"])["text"] == "2"
+
+
 def beating(path):
     """A command that appends to `path` until it is stopped, or `path` is deleted."""
     loop = "[(f.write('.'), f.flush(), time.sleep(0.02)) for _ in iter(lambda: os.path.exists(f.name), False)]"

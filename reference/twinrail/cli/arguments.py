@@ -86,9 +86,12 @@ class Arguments:
     def value(self, name: str) -> str | None:
         return self._values[name][0] if name in self._values else None
 
+    def values(self, name: str) -> list[str]:
+        return self._values.get(name, [])
+
     def names(self, name: str) -> list[str]:
         """A repeated option, each value of which may be a list with commas."""
-        return [part.strip() for value in self._values.get(name, ()) for part in value.split(",") if part.strip()]
+        return [part.strip() for value in self.values(name) for part in value.split(",") if part.strip()]
 
     def number(self, name: str) -> float | None:
         value = self.value(name)

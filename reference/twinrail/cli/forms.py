@@ -14,7 +14,7 @@ from twinrail.protocol.text import one_line
 
 def ask(call: Call) -> None:
     args = call.args
-    title, given, options = call.text("the question"), args.value("--fields"), args._values.get("--option", [])
+    title, given, options = call.text("the question"), args.value("--fields"), args.values("--option")
     multiple, other = args.flag("--multiple"), args.flag("--allow-other")
     if (multiple or other) and not options:
         raise args.error("--multiple and --allow-other go with --option")

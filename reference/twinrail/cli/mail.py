@@ -37,7 +37,7 @@ def target_and_text(call: Call) -> tuple[str, str]:
         peers = call.node.peers()
         names = [ALL, *(peer.name for peer in peers)]
         names += [agent.name.partition("/")[2].upper() for peer in peers for agent in peer.agents]
-        near = suggestion(machine_of(word), names[1:], closeness=0.8)
+        near = suggestion(machine_of(word), names[1:], closeness=0.65 if word.isupper() else 0.8)
         if word[0] == "@" or (word[0] == "#" and word[1:2].isalpha()) or machine_of(word).upper() in names or near:
             word = one_line(word, 40)
             raise BadInput(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, SettingsSlip
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -28,7 +28,7 @@ class Section:
         self._values: dict[str, object] = {}
         for key, item in value.items():
             if key.strip().lower() in self._values:
-                raise BadInput(f'{file}: "{one_line(place + key)}" is given twice; keep one')
+                raise SettingsSlip(f'{file}: "{one_line(place + key)}" is given twice; keep one')
             if not key.startswith(("_", "#", "$", "//")):
                 self._values[key.strip().lower()] = item
 
@@ -85,12 +85,12 @@ class Section:
         try:
             return check(value)
         except BadInput as error:
-            raise BadInput(f'{self.file}: at "{one_line(self._place + key)}", {error}') from None
+            raise SettingsSlip(f'{self.file}: at "{one_line(self._place + key)}", {error}') from None
 
     def error(self, key: str, expected: str, value: object) -> BadInput:
         place = one_line((self._place + key).rstrip("."))
         what = f'"{place}"' if place else "the whole file"
-        return BadInput(f"{self.file}: {what} should be {expected}, not {one_line(json.dumps(value), 60)}")
+        return SettingsSlip(f"{self.file}: {what} should be {expected}, not {one_line(json.dumps(value), 60)}")
 
 
 def parse(text: str, file: str, warn: Warn) -> Section:
@@ -98,21 +98,21 @@ def parse(text: str, file: str, warn: Warn) -> Section:
         found: dict[str, object] = {}
         for key, value in items:
             if key in found and not key.startswith(("_", "#", "//")):
-                raise BadInput(f'{file}: "{one_line(key)}" is given twice; keep one')
+                raise SettingsSlip(f'{file}: "{one_line(key)}" is given twice; keep one')
             found[key] = value
         return found
 
     if len(text) > MAX_FILE_BYTES // 2:
-        raise BadInput(f"{file} is over 512 KiB, which is too large for settings; check that it is the right file")
+        raise SettingsSlip(f"{file} is over 512 KiB, which is too large for settings; check that it is the right file")
     try:
         value = json.loads(text, object_pairs_hook=pairs) if text.strip() else {}
     except json.JSONDecodeError as error:
-        raise BadInput(
+        raise SettingsSlip(
             f"{file}: line {error.lineno}, column {error.colno}: {error.msg}; "
             "JSON takes straight double quotes, no comments and no comma before } or ]"
         ) from None
     except (ValueError, RecursionError):
-        raise BadInput(f"{file} holds a number or a nesting too large for settings; check the file") from None
+        raise SettingsSlip(f"{file} holds a number or a nesting too large for settings; check the file") from None
     return Section(value, file, "", warn)
 
 

@@ -95,8 +95,8 @@ class TaskVerbs(Verbs):
                 from twinrail.node.rooms import gate
 
                 gate.unless_stopped(site, state.task.text("to"))
-            renew = last is not None and abs(site.clock() - last.time_s) > state.lease_s / 10
-            return drafts.ack(state, site.me, site.agent, renew=renew)
+            renew = last is not None and (last.flag("behind") or abs(site.clock() - last.time_s) > state.lease_s / 10)
+            return drafts.ack(state, site.me, site.agent, renew=renew, now_s=site.clock())
 
         return act(site, id, steps)
 

@@ -16,7 +16,7 @@ from twinrail.node.waiting import changes
 from twinrail.protocol import decision as d
 from twinrail.protocol import decision_drafts, decision_fold
 from twinrail.protocol import task_drafts as drafts
-from twinrail.protocol.errors import BadInput, NotFound, Refused
+from twinrail.protocol.errors import BadInput, NotFound, Refused, SettingsSlip
 from twinrail.protocol.names import ALL, machine_name
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.task import TaskState
@@ -24,6 +24,7 @@ from twinrail.protocol.text import one_line, short
 from twinrail.system.processes import Child
 
 RESULT_CHARS = 32_000
+_RENEW_AT_MOST_EVERY_S = 0.25
 _STARTED = "started"
 _HELD = "held"
 
@@ -51,7 +52,8 @@ class Worker:
         self._note_name = f"work.{self._agent}"
         self._note: dict[str, object] = {}
         self._ended: list[Task] = []
-        self._presence_s = float("-inf")
+        self._acked_s: dict[str, float] = {}
+        self._presence_s, self._presence_every_s = float("-inf"), 0.0
 
     def run(self, once: bool) -> list[Task]:
         site = self._site
@@ -65,7 +67,10 @@ class Worker:
                 self._drain()
             else:
                 for _ in changes(site, None, *site.ledgers.values(), at_least_every_s=1.0):
-                    self._drain()
+                    try:
+                        self._drain()
+                    except SettingsSlip as error:
+                        site.warn(f"{error}. Until then, no task is started")
                     self._ended.clear()
             return self._ended
         finally:
@@ -82,8 +87,9 @@ class Worker:
         """Show that this worker lives, ACK what has come, and renew its leases. Returns its tasks, oldest first."""
         site, mine = self._site, []
         fleet = site.fleet()
-        if not 0 <= fleet.now_s - self._presence_s < fleet.down_s / 3:
+        if not 0 <= fleet.now_s - self._presence_s < self._presence_every_s:
             self._presence_s = fleet.now_s
+            self._presence_every_s = max(site.beacon()[1], _RENEW_AT_MOST_EVERY_S)
             site.show_presence(fleet)
             site.bus.send(lambda _: None, catch_up=True, beacon=site.beacon)
         for state in [tasks.folded(events) for _, events in site.messages.awaiting()]:
@@ -95,9 +101,14 @@ class Worker:
             if not trusts(self._trust, state):
                 source = "the board" if "origin" in state.task.fields else state.task.actor
                 site.warn(f"task #{short(state.id)} is left alone: it is from {source}, which is not trusted")
-            elif (last and abs(site.clock() - last.time_s) < state.lease_s / 3) or self._ack(state):
+            elif (last and self._is_fresh(state)) or self._ack(state):
                 mine.append(state)
         return sorted(mine, key=lambda each: (each.task.seq, each.id))
+
+    def _is_fresh(self, state: TaskState) -> bool:
+        """By this machine's own clock, since an ACK is stamped no earlier than its task, whose clock may be fast."""
+        since_s = self._site.clock() - self._acked_s.get(state.id, state.acks[state.epoch].time_s)
+        return 0 <= since_s < max(state.lease_s / 3, _RENEW_AT_MOST_EVERY_S)
 
     def _is_stopped(self, state: TaskState) -> bool:
         refusal = check_stop(self._site.messages.stops(), state.task.text("to"))
@@ -109,11 +120,12 @@ class Worker:
         first = state.epoch not in state.acks
         if first and state.id not in self._note:
             self._remember(state.id, _HELD)
+        now_s = self._acked_s[state.id] = self._site.clock()
         try:
             tasks.act(
                 self._site,
                 state.id,
-                lambda now: drafts.ack(now, self._site.me, self._agent, renew=True),
+                lambda now: drafts.ack(now, self._site.me, self._agent, renew=True, now_s=now_s),
                 quiet=not first,
             )
         except Refused:
@@ -181,14 +193,14 @@ class Worker:
             site,
             None,
             site.messages,
-            at_least_every_s=min(1.0, state.lease_s / 6),
+            at_least_every_s=min(1.0, max(state.lease_s / 6, 0.1)),
             until=lambda: child.wait(0) is not None,
         ):
             if child.wait(0) is not None or time.monotonic() >= deadline:
                 break
             try:
                 ours = state.id in [each.id for each in self._upkeep()]
-            except BadInput as error:
+            except SettingsSlip as error:
                 # A slip in the fleet's settings is no reason to kill work that is under way.
                 site.warn(str(error))
                 continue
@@ -257,6 +269,8 @@ class Worker:
                 self._remember(topic, None)
 
     def _remember(self, topic: str, progress: object) -> None:
+        if progress is None:
+            self._acked_s.pop(topic, None)
         self._note = {name: value for name, value in {**self._note, topic: progress}.items() if value is not None}
         self._site.state.save(self._note_name, self._note, durable=True)
 

@@ -40,11 +40,14 @@ class Content:
         return self._walk(json.loads(self._counted(text)), "")
 
     def _counted(self, text: str) -> str:
-        data = text[: MAX_TEXT_BYTES + 1].encode(errors="replace")
+        if not text.isascii():
+            # Bytes that were not UTF-8 become the replacement character, which shows that something was there.
+            text = text[: MAX_TEXT_BYTES + 1].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        data = text[: MAX_TEXT_BYTES + 1].encode()
         self._size_bytes += len(data)
         if self._size_bytes > MAX_TEXT_BYTES:
             raise BadInput("an event holds at most 256 KiB of text; send a path or a link instead")
-        return text if text.isascii() else data.decode()
+        return text
 
     def _redacted(self, text: str) -> str:
         text, kinds = redact(text)

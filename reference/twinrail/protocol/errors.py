@@ -27,6 +27,10 @@ class NotFound(BadInput):
     code = "not-found"
 
 
+class SettingsSlip(BadInput):
+    """A file that people edit cannot be used as it is. What runs unattended warns, and waits for it to be mended."""
+
+
 class Refused(TwinrailError):
     """A guard does not allow the verb now. `code` names the guard."""
 

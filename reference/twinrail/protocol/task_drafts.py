@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from twinrail.protocol.events import Event
     from twinrail.protocol.task import TaskState
 
+_SKEW_S = 60.0
+
 
 def _step(state: TaskState, kind: str, epoch: int | None, to: str | None, **fields: object) -> Draft:
+    to = to and one_line(to)
     return Draft(kind, {"topic": state.id, "epoch": epoch, "to": to, **fields}, state.events)
 
 
@@ -40,7 +43,7 @@ def check_turn(state: TaskState, machine: str, agent: str) -> Refused | None:
     return None
 
 
-def ack(state: TaskState, machine: str, agent: str, *, renew: bool) -> list[Draft]:
+def ack(state: TaskState, machine: str, agent: str, *, renew: bool, now_s: float | None = None) -> list[Draft]:
     """An ACK means "received". Repeated with `renew`, it restarts the lease."""
     if state.result and state.result.actor == machine:
         return []
@@ -49,7 +52,10 @@ def ack(state: TaskState, machine: str, agent: str, *, renew: bool) -> list[Draf
     if again and not renew:
         return []
     agent = agent or (state.acks[state.epoch].text("agent") if again else "")
-    return [_step(state, "ACK", state.epoch, sender(state), agent=agent, renewal=again)]
+    # With a slow clock every renewal would look old at once, so the ACK says that its stamp is not to be gone by.
+    behind = now_s is not None and now_s < state.starts[state.epoch].time_s - _SKEW_S
+    behind = behind or (again and state.acks[state.epoch].flag("behind"))
+    return [_step(state, "ACK", state.epoch, sender(state), agent=agent, renewal=again, behind=behind)]
 
 
 def result(state: TaskState, machine: str, agent: str, text: str, evidence: str, failed: bool) -> list[Draft]:
