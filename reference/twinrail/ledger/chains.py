@@ -12,14 +12,18 @@ if TYPE_CHECKING:
     from twinrail.protocol.events import Event
 
 # A "joint" is an event that did not simply extend its chain when it came. Only joints need a second look.
+# Classic events are links with the number 0. A distrusted event stays a link, and is no part of the chain.
 SCHEMA = """
 CREATE TABLE heads(actor TEXT PRIMARY KEY, n INTEGER, hash TEXT, seq INTEGER, time_s REAL) WITHOUT ROWID;
 CREATE TABLE links(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
 CREATE TABLE joints(actor TEXT, n INTEGER, hash TEXT, prev TEXT, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+CREATE TABLE distrusted(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, kind TEXT, reason TEXT,
+                        PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
 """
+_TRUSTED = "AND NOT EXISTS (SELECT 1 FROM distrusted d WHERE (d.actor, d.n, d.hash) = (x.actor, x.n, x.hash))"
 HASH_CHARS = 32
 # A counter beyond this is not followed, so that one absurd event cannot use up everybody's numbers.
-_FOLLOW_UP_TO = MAX_COUNTER // 2
+FOLLOW_UP_TO = MAX_COUNTER // 2
 
 
 class Head:
@@ -29,36 +33,46 @@ class Head:
         self.n, self.hash, self.seq, self.time_s = n, hash, seq, time_s
 
 
+def read_heads(db: sqlite3.Connection) -> dict[str, Head]:
+    return {actor: Head(*rest) for actor, *rest in db.execute("SELECT * FROM heads")}
+
+
 class Chains:
     """Made anew for each refresh, since another process may have moved the heads."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self.heads = {actor: Head(*rest) for actor, *rest in db.execute("SELECT * FROM heads")}
+        self.heads = read_heads(db)
+        self.ceilings: dict[str, int] = dict(db.execute("SELECT actor, max(n) FROM distrusted GROUP BY actor"))
+        """For each writer with distrusted events, the highest of their numbers."""
+        self.floors: dict[str, int] = {}
+        """For each writer with new events, the lowest of their numbers."""
         self.disturbed = False
         """A joint came, so the list of problems is out of date."""
 
     def knows(self, event: Event) -> bool:
         head = self.heads.get(event.actor)
-        if head is None or head.n < event.n <= _FOLLOW_UP_TO:
+        if (head is None or head.n < event.n <= FOLLOW_UP_TO) and event.n > self.ceilings.get(event.actor, -1):
             return False
         key = (event.actor, event.n, event.hash[:HASH_CHARS])
         return self._db.execute("SELECT 1 FROM links WHERE actor=? AND n=? AND hash=?", key).fetchone() is not None
 
     def extend(self, events: list[Event], refs: dict[str, int]) -> None:
-        heads, links, joints = self.heads, [], []
+        heads, floors, links, joints = self.heads, self.floors, [], []
         for event in events:
             actor, n = event.actor, event.n
             head = heads.get(actor) or heads.setdefault(actor, Head())
-            if head.seq < event.seq <= _FOLLOW_UP_TO:
+            if head.seq < event.seq <= FOLLOW_UP_TO:
                 head.seq = event.seq
+            if actor not in floors or n < floors[actor]:
+                floors[actor] = n
+            links.append((actor, n, event.hash[:HASH_CHARS], refs[event.hash]))
             if event.classic:
                 head.time_s = max(head.time_s, event.time_s)
                 continue
-            links.append((actor, n, event.hash[:HASH_CHARS], refs[event.hash]))
             if n != head.n + 1 or event.prev != head.hash:
                 joints.append((actor, n, event.hash[:HASH_CHARS], event.prev[:HASH_CHARS]))
-            if head.n < n <= _FOLLOW_UP_TO:
+            if head.n < n <= FOLLOW_UP_TO:
                 head.n, head.hash, head.time_s = n, event.hash, event.time_s
         self._db.executemany("INSERT OR IGNORE INTO links VALUES(?,?,?,?)", links)
         self._db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", joints)
@@ -69,7 +83,7 @@ class Chains:
     def problems(self, ledger: str) -> list[Problem]:
         """Looks at every joint again, and forgets those that have come to fit."""
         found: dict[tuple[str, str], list[tuple[int, int]]] = {}
-        for actor, n, own, prev in self._db.execute("SELECT * FROM joints ORDER BY actor, n").fetchall():
+        for actor, n, own, prev in self._db.execute(f"SELECT * FROM joints x WHERE 1 {_TRUSTED}").fetchall():
             faults = self._faults(actor, n, prev)
             for kind, first, last in faults:
                 found.setdefault((actor, kind), []).append((first, last))
@@ -78,13 +92,14 @@ class Chains:
         return [_problem(ledger, actor, kind, spans) for (actor, kind), spans in sorted(found.items())]
 
     def _faults(self, actor: str, n: int, prev: str) -> list[tuple[str, int, int]]:
-        near = self._db.execute("SELECT n, hash FROM links WHERE actor=? AND n BETWEEN ? AND ?", (actor, n - 1, n))
-        rows = near.fetchall()
+        query = f"SELECT n, hash FROM links x WHERE actor=? AND n BETWEEN ? AND ? {_TRUSTED}"
+        rows = self._db.execute(query, (actor, max(n - 1, 1), n)).fetchall()
         before = [found for number, found in rows if number < n]
         faults = [("fork", n, n)] if len(rows) - len(before) > 1 else []
         if n > 1 and not before:
-            (last,) = self._db.execute("SELECT max(n) FROM links WHERE actor=? AND n<?", (actor, n)).fetchone()
-            faults.append(("gap", (last or 0) + 1, n - 1))
+            query = f"SELECT n FROM links x WHERE actor=? AND n<? {_TRUSTED} ORDER BY n DESC LIMIT 1"
+            (last,) = self._db.execute(query, (actor, n)).fetchone() or (0,)
+            faults.append(("gap", last + 1, n - 1))
         elif n > 1 and prev not in before:
             faults.append(("edit", n - 1, n - 1))
         return faults

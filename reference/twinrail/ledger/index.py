@@ -24,6 +24,8 @@ _SCHEMA = """
 CREATE TABLE marks(name TEXT PRIMARY KEY, size, version, offset, lines, check_from, crc) WITHOUT ROWID;
 CREATE TABLE problems(source TEXT, line INTEGER, kind, what, fix, PRIMARY KEY(source, line)) WITHOUT ROWID;
 CREATE TABLE hints(name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE answers(topic TEXT, ref INTEGER, signer TEXT, PRIMARY KEY(topic, ref)) WITHOUT ROWID;
+CREATE TABLE withheld(topic TEXT, ref INTEGER, kind, reason, at_gate, PRIMARY KEY(topic, ref)) WITHOUT ROWID;
 """
 JOURNAL, RECOVERED, HEARD, MEMORY = range(4)
 _MAX_VARIABLES = 900
@@ -94,13 +96,13 @@ class Index:
             )
 
     def load(self, rows: Iterable[tuple[str, str]]) -> dict[str, list[Event]]:
-        """The events of each (topic, refs)."""
+        """The events of each (topic, refs). A topic whose events are all withheld is left out."""
         try:
             wanted = {topic: [int(ref) for ref in refs.split()] for topic, refs in rows}
         except (ValueError, AttributeError):
             raise StaleIndex from None
         events = self.events_at({ref for refs in wanted.values() for ref in refs})
-        return {topic: [events[ref] for ref in refs] for topic, refs in wanted.items()}
+        return {topic: [events[ref] for ref in refs] for topic, refs in wanted.items() if refs}
 
     def events_at(self, refs: Iterable[int]) -> dict[int, Event]:
         by_log: dict[int, list[int]] = {}

@@ -5,12 +5,15 @@ from __future__ import annotations
 from twinrail.ledger import topic_table
 from twinrail.ledger.chains import Chains
 from twinrail.ledger.index import HEARD, MEMORY, RECOVERED, make_ref
+from twinrail.protocol.decision import is_human_answer
+from twinrail.protocol.events import DECISIONS, KEYS_TOPIC
 from twinrail.protocol.problem import Problem
 from twinrail.protocol.text import short
+from twinrail.protocol.topics import NOTHING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from twinrail.ledger.index import Index
     from twinrail.ledger.lines import Mark
@@ -34,15 +37,20 @@ class Intake:
         self.index = index
         self.ledger = ledger
         self.chains = Chains(index.db)
-        self._machine, self._topics_of, self._summarize = machine, topics_of, summarize
+        self._machine, self.topics_of, self._summarize = machine, topics_of, summarize
         self._marks = marks
+        self._starts = [*(mark.offset for mark in marks), len(index.memory or b"")]
+        self._withholds = index.db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone() is not None
+        self.deeds_came = self.warrants_came = False
+        self.answered: set[str] = set()
+        """The decisions for which the gate has to be asked, should there be one."""
         self._events: dict[str, Event] = {}
         self._refs: dict[str, int] = {}
         self._size = 0
 
     def add(self, event: Event, ref: int | None = None) -> None:
         """`ref` says where the event lies in a local log; without one it is copied there."""
-        if event.hash in self._events or (event.n and self.chains.knows(event)):
+        if event.hash in self._events or ((event.n or self._withholds) and self.chains.knows(event)):
             return
         self._events[event.hash] = event
         if ref is not None:
@@ -54,7 +62,7 @@ class Intake:
     def flush(self) -> None:
         if not self._events:
             return
-        fresh, refs, topics_of = self._events, self._refs, self._topics_of
+        fresh, refs, topics_of = self._events, self._refs, self.topics_of
         self._events, self._refs, self._size = {}, {}, 0
         groups: dict[str, list[Event]] = {}
         for event in fresh.values():
@@ -72,6 +80,10 @@ class Intake:
             groups[topic] = [event for event in groups[topic] if event.hash in fresh]
         self._copy([event for event in fresh.values() if event.hash not in refs], refs)
         self.chains.extend(list(fresh.values()), refs)
+        if self.ledger == DECISIONS:
+            self._note_answers(fresh, groups, refs)
+        elif KEYS_TOPIC in groups:
+            self.deeds_came = True
         rows, changed = [], self.index.last_change()
         for topic, events in groups.items():
             if not events:
@@ -85,8 +97,31 @@ class Intake:
             rows.append((changed, topic, where, *self._summarize(topic, events, self._machine)))
         self.index.db.executemany(topic_table.INSERT, rows)
 
+    def is_new(self, ref: int) -> bool:
+        return ref >> 23 >= self._starts[ref & 3]
+
+    def refile(self, topic: str, counted: Mapping[int, Event]) -> None:
+        """Fold a topic again, from these events alone."""
+        events = list(counted.values())
+        self.index.forget(f":id:{topic}")
+        self._report_shared_id(topic, events)
+        summary = self._summarize(topic, events, self._machine) if events else NOTHING
+        row = self.index.last_change() + 1, topic, " ".join(map(str, counted)), *summary
+        self.index.db.execute(topic_table.INSERT, row)
+
+    def _note_answers(self, fresh: Mapping[str, Event], groups: Mapping[str, object], refs: dict[str, int]) -> None:
+        db = self.index.db
+        for event in fresh.values():
+            if event.type in ("HUMAN_APPROVED", "REJECT") and is_human_answer(event):
+                (topic,) = self.topics_of(event)
+                db.execute("INSERT OR IGNORE INTO answers VALUES(?,?,NULL)", (topic, refs[event.hash]))
+                self.answered.add(topic)
+                self.warrants_came = self.warrants_came or "warrant" in event.fields
+        if self._withholds:
+            # While the gate is closed, a COMMIT that arrives can bring its approval back.
+            self.answered.update(name for (name,) in db.execute("SELECT topic FROM withheld") if name in groups)
+
     def finish(self) -> None:
-        self.flush()
         if self.chains.disturbed:
             self.index.forget(":chains")
             for number, problem in enumerate(self.chains.problems(self.ledger)):

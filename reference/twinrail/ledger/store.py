@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 
-from twinrail.ledger.chains import Chains, Head
+from twinrail.ledger.chains import HASH_CHARS, Head, read_heads
 from twinrail.ledger.index import HEARD, JOURNAL, RECOVERED, Index, StaleIndex
 from twinrail.ledger.intake import Intake
 from twinrail.ledger.lines import Mark
@@ -13,6 +13,8 @@ from twinrail.ledger.sources import Survey, log_has_news, read_log
 from twinrail.protocol import decision_topics, mail_topics
 from twinrail.protocol.errors import StorageError
 from twinrail.protocol.events import DECISIONS
+from twinrail.protocol.names import HUMAN
+from twinrail.protocol.topics import DECISION
 from twinrail.system.files import describe
 
 TYPE_CHECKING = False
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     from twinrail.ledger.folder import BusFolder
+    from twinrail.ledger.keybook import KeyBook
     from twinrail.protocol.events import Event
     from twinrail.protocol.problem import Problem
     from twinrail.system.state import State
@@ -32,8 +35,16 @@ _UNUSABLE = (sqlite3.Error, StaleIndex, OSError, UnicodeDecodeError)
 
 class Store:
     def __init__(
-        self, name: str, machine: str, state: State, folder: BusFolder, progress: Callable[[int, int], None]
+        self,
+        name: str,
+        machine: str,
+        state: State,
+        folder: BusFolder,
+        progress: Callable[[int, int], None],
+        keys: Callable[[bool], KeyBook | None],
     ) -> None:
+        """`keys` gives the key book: always if told that it is needed, else only where there has been a key."""
+        self.keys = keys
         self.name = name
         self.machine = machine
         self.logs = [Log(state.files, state.path(f"{name}.{kind}.jsonl")) for kind in ("journal", "recovered", "heard")]
@@ -84,6 +95,36 @@ class Store:
     def problems(self) -> list[Problem]:
         return self._passing_problems + self._ask(Index.problems)
 
+    def withheld(self, topic: str) -> list[tuple[Event, str]]:
+        """The events of a topic that no fold sees, for want of a signature that counts, each with the reason."""
+
+        def find(index: Index) -> list[tuple[Event, str]]:
+            reasons = dict(index.db.execute("SELECT ref, reason FROM withheld WHERE topic=?", (topic,)))
+            return [(event, reasons[ref]) for ref, event in index.events_at(reasons).items()]
+
+        return sorted(self._ask(find), key=lambda row: (row[0].seq, row[0].hash))
+
+    def distrusted(self, actor: str) -> Callable[[Event], bool]:
+        """Tells whether an event in this name is one that does not count."""
+        query = "SELECT hash FROM distrusted WHERE actor=?"
+        found = self._ask(lambda index: {name for (name,) in index.db.execute(query, (actor,))})
+        return lambda event: event.hash[:HASH_CHARS] in found
+
+    def history(self, actor: str, until_s: float = float("inf")) -> list[str]:
+        """What a deed lists so that a writer's events stay valid. It takes time in proportion to their number."""
+        from twinrail.ledger.vouching import history
+
+        return self._ask(lambda index: history(index, actor, until_s))
+
+    def answered(self) -> list[str]:
+        """The decisions that hold a human's answer."""
+        return self._ask(lambda index: [name for (name,) in index.db.execute("SELECT DISTINCT topic FROM answers")])
+
+    def with_the_human(self) -> list[str]:
+        """The decisions that are escalated or in conflict."""
+        query = "SELECT topic FROM topics INDEXED BY open_topics WHERE open AND kind=? AND holder=?"
+        return self._ask(lambda index: [name for (name,) in index.db.execute(query, (DECISION, HUMAN))])
+
     def close(self) -> None:
         if self._index:
             self._index.db.close()
@@ -118,7 +159,10 @@ class Store:
         log_marks = [marks.get(f":log:{number}") or Mark() for number in range(len(self.logs))]
         grown = [number for number, log in enumerate(self.logs) if log_has_news(log, log_marks[number])]
         survey = Survey(self._state.files, self._folder, self.name, marks)
-        if grown or survey.changed or survey.vanished or arrivals:
+        screened = index.hint("keys")
+        book = self.keys(screened is not None)
+        rejudge = book and (book.version != screened or (index.hint("unchecked") and book.keygen().is_there()))
+        if grown or survey.changed or survey.vanished or arrivals or rejudge:
             filing = decision_topics if self.name == DECISIONS else mail_topics
             with index.db:
                 index.db.execute("BEGIN")
@@ -128,10 +172,16 @@ class Store:
                 survey.read(intake, self._progress)
                 for event in arrivals:
                     intake.add(event)
+                intake.flush()
+                book = book or self.keys(intake.deeds_came or intake.warrants_came)
+                if book:
+                    from twinrail.ledger.screening import Screening
+
+                    Screening(intake, book).run()
                 intake.finish()
                 for number, mark in enumerate(log_marks):
                     index.set_mark(f":log:{number}", mark)
-        self.heads = Chains(index.db).heads
+        self.heads = read_heads(index.db)
         self._passing_problems = survey.problems
         self._journal_size = log_marks[JOURNAL].offset
         return index

@@ -12,4 +12,14 @@ if TYPE_CHECKING:
 
 def chase(site: Site, fleet: Fleet, outbox: Outbox | None, speaks: bool) -> list[Action]:
     """Runs under the state lock. Without an outbox it writes nothing. `speaks` says that this tick calls the human."""
-    return []
+    book, actions = site.keys(), []
+    if book and book.keyring.grants_to(site.me):
+        from twinrail.node import replies
+
+        actions = replies.record(site, book.keyring, outbox)
+    # The index does not hold what was recorded just now, so a reminder waits for the next tick.
+    if speaks and not actions and site.decisions.with_the_human():
+        from twinrail.node import asks
+
+        actions = asks.remind(site, fleet, outbox)
+    return actions

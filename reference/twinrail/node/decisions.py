@@ -9,7 +9,7 @@ from twinrail.protocol import decision_drafts as drafts
 from twinrail.protocol import decision_duties as duties
 from twinrail.protocol import guards
 from twinrail.protocol.content import Content
-from twinrail.protocol.decision import COMMITTED, ESCALATED
+from twinrail.protocol.decision import COMMITTED, ESCALATED, EXPIRED
 from twinrail.protocol.decision_fold import fold
 from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.events import DECISIONS, Draft
@@ -118,14 +118,14 @@ class DecisionVerbs(Verbs):
 
     def decision(self, id: str) -> Decision:
         self._site.look(self._site.decisions)
-        return decision_view(folded(self._site.find(id, DECISION)[2]))
+        return view(self._site, folded(self._site.find(id, DECISION)[2]))
 
     def decisions(self, *, all: bool = False) -> list[Decision]:
         """Those that are neither done nor rejected, or all of them, oldest first."""
         ledger = self._site.decisions
         self._site.look(ledger)
         states = (folded(events) for _, events in ledger.select(DECISION, only_open=not all))
-        found = [(state.root.event.time_s, state.id, decision_view(state)) for state in states]
+        found = [(state.root.event.time_s, state.id, view(self._site, state)) for state in states]
         return [row[2] for row in sorted(found, key=lambda row: row[:2])]
 
     def _text(self, text: str, what: str, *, required: bool = True) -> str:
@@ -135,18 +135,37 @@ class DecisionVerbs(Verbs):
 class Write:
     """Adds drafts to the outbox, and returns the decision as it then stands."""
 
-    def __init__(self, outbox: Outbox, events: list[Event]) -> None:
-        self._outbox, self.events = outbox, list(events)
+    def __init__(self, site: Site, outbox: Outbox, events: list[Event]) -> None:
+        self._site, self._outbox, self.events = site, outbox, list(events)
 
     def __call__(self, new: Sequence[Draft]) -> DecisionState:
+        if self._site.agent and any(draft.type in ("PROPOSE", "COUNTER", "ACCEPT", "COMMIT") for draft in new):
+            from twinrail.node.rooms import gate
+
+            gate.unless_stopped(self._site)
+        if any(draft.type == "COMMIT" for draft in new):
+            self._check_approval(folded(self.events))
         self.events += [self._outbox.add(DECISIONS, draft) for draft in new]
         return folded(self.events)
+
+    def _check_approval(self, state: DecisionState) -> None:
+        """The clock belongs to the verb. An approval that has run out is a new question for the human."""
+        approval, site = state.position.human, self._site
+        if approval and state.position.approved:
+            refusal = guards.check_approval(approval, site.me, drafts.next_stamp_s(state, site.clock()))
+            if refusal and refusal.code == "approval-expired":
+                self([drafts.escalation(state, EXPIRED, "your approval expired before it was committed", [approval])])
+            guards.enforce(refusal)
 
 
 def folded(events: Sequence[Event]) -> DecisionState:
     state = fold(events)
     assert state is not None, "the index lists a topic as a decision only once it has a PROPOSE"
     return state
+
+
+def view(site: Site, state: DecisionState) -> Decision:
+    return decision_view(state, site.ignored(site.decisions, state.id))
 
 
 def clean(site: Site, text: str, what: str, *, required: bool = True) -> str:
@@ -161,7 +180,7 @@ def act(site: Site, given: str, steps: Callable[[DecisionState, Write], object],
     site.look(site.decisions)
 
     def begin(outbox: Outbox) -> Write:
-        write = Write(outbox, site.find(given, DECISION)[2])
+        write = Write(site, outbox, site.find(given, DECISION)[2])
         state = folded(write.events)
         guards.enforce(guards.check_seen(state.position, seen))
         steps(state, write)
@@ -193,7 +212,7 @@ def propose(
     said = {"proposal_id": topic, **fields, "risk_tier": 2 if risks else tier}
 
     def begin(outbox: Outbox) -> Write:
-        write = Write(outbox, site.decisions.load([topic]).get(topic, []))
+        write = Write(site, outbox, site.decisions.load([topic]).get(topic, []))
         if not write.events:
             write(duties.gate(write([Draft("PROPOSE", {**said, "risks": risks, "rules": rules, "task": task_id})])))
             return write
@@ -222,7 +241,7 @@ def _send(site: Site, begin: Callable[[Outbox], Write]) -> Decision:
     asked = any(event.type == "ESCALATE" for event in outbox.events.get(DECISIONS, ()))
     if asked and state.status == ESCALATED and not site.bus.cursors:
         site.warn("nothing tells the human of this: set HUMAN_ALERT_CMD, or run `twinrail rail add URL --alerts`")
-    return decision_view(state)
+    return view(site, state)
 
 
 def _tier(tier: int) -> int:

@@ -7,6 +7,7 @@ import os
 from twinrail.fleet import own_files, presence
 from twinrail.fleet.fleet import HEARD_PRESENCE, Fleet
 from twinrail.fleet.settings import NO_FOLDER
+from twinrail.fleet.sync_link import Scans
 from twinrail.ledger.folder import BusFolder
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.lines import parse
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from twinrail.fleet.settings import Settings
+    from twinrail.ledger.keybook import KeyBook
+    from twinrail.node.results.history import Entry
     from twinrail.protocol.content import Content
     from twinrail.protocol.events import Event
     from twinrail.protocol.problem import Problem
@@ -56,14 +59,18 @@ class Site:
         self._given_rails, self._on_warning = (rails, alert_rails), on_warning
         self._warned: dict[str, float] = {}
         self._presence_s = float("-inf")
+        self._book: KeyBook | None = None
         self.state = State(files, settings.local_folder)
         # With no bus folder, the files that would lie there (card, presence, settings) are kept in the local state.
         path = os.fspath(settings.bus_dir) if self.has_folder else self.state.path("folder")
         self.folder = BusFolder(self.state, path, self.warn if self.has_folder else lambda _: None)
-        self.ledgers = {name: Ledger(name, self.me, self.state, self.folder, on_progress) for name in LEDGERS}
+        self.ledgers = {
+            name: Ledger(name, self.me, self.state, self.folder, on_progress, self.keys) for name in LEDGERS
+        }
         self.decisions, self.messages = self.ledgers[DECISIONS], self.ledgers[MESSAGES]
         shared = self.folder if self.has_folder else None
-        self.bus = Bus(self.state, shared, self.ledgers, self._open_rails, clock, new_id, self.warn)
+        self.scans = Scans(settings, self.state)
+        self.bus = Bus(self.state, shared, self.ledgers, self._open_rails, clock, new_id, self.warn, self.scans.ask)
 
     def warn(self, text: str) -> None:
         now_s = self.clock()
@@ -78,6 +85,21 @@ class Site:
             kinds = ", ".join(dict.fromkeys(content.secrets))
             self._on_warning(f"a secret was replaced before writing ({kinds}); pass secrets by another way")
 
+    def keys(self, needed: bool = False) -> KeyBook | None:
+        """Unless `needed`, None on a machine that has never seen a key, which therefore loads none of that code."""
+        if self._book or needed or self.files.stamp(self.state.path("pins.json")):
+            return self.book()
+        return None
+
+    def book(self) -> KeyBook:
+        with self.state.lock:
+            if self._book is None:
+                from twinrail.ledger.keybook import KeyBook
+
+                self._book = KeyBook(self.me, self.state, self.settings.ssh_keygen, self.warn)
+            self._book.catch_up()
+        return self._book
+
     def fleet(self) -> Fleet:
         wrote_s: dict[str, float] = {}
         for ledger in self.ledgers.values():
@@ -91,23 +113,39 @@ class Site:
             self.warn(f"{fault}; going on from what was last read. If it was emptied on purpose, run `twinrail init`")
         if rails or (rails is None and not self.bus.folder_is_healthy()):
             self.listen()
+        # Key events lie in the message ledger, and say what counts in both.
+        self.messages.refresh()
+        if self._book:
+            from twinrail.node.key_watch import follow_files
+
+            follow_files(self, self._book)
         for ledger in ledgers or self.ledgers.values():
-            ledger.refresh()
-            problems = self.problems(ledger)
+            if ledger is not self.messages:
+                ledger.refresh()
+            problems = self.problems(ledger, alarms=len(ledgers) == 1)
             for problem in problems[:_PROBLEMS_SHOWN]:
                 self.warn(problem.what)
             if len(problems) > _PROBLEMS_SHOWN:
                 self.warn(f"and {len(problems) - _PROBLEMS_SHOWN} more in the {ledger.name}; see `twinrail doctor`")
 
-    def problems(self, ledger: Ledger) -> list[Problem]:
-        """Those that the user has not dismissed."""
+    def problems(self, ledger: Ledger, *, alarms: bool = False) -> list[Problem]:
+        """Those that the user has not dismissed. The alarms about keys count among the message ledger's."""
         found = ledger.problems()
+        if self._book and (alarms or ledger is self.messages):
+            from twinrail.node import key_watch
+
+            found = key_watch.alarms(self, self._book) + found
         dismissed = self.state.load(DISMISSED) if found else {}
         return [problem for problem in found if problem.what not in dismissed]
 
     def listen(self) -> None:
-        """Read the two-way rails. Never call this while holding the state lock."""
-        self.bus.receive(self._keep, lambda cursor: cursor.rail.two_way)
+        """Read the two-way rails, and on a recorder the human's too. Never call this while holding the state lock."""
+        records = any(cursor.alerts for cursor in self.bus.cursors) and self._records_replies()
+        self.bus.receive(self._keep, lambda cursor: cursor.rail.two_way or (records and cursor.alerts))
+
+    def _records_replies(self) -> bool:
+        self.messages.refresh()
+        return bool(self._book and self._book.keyring.grants_to(self.me))
 
     def send(self, compose: Callable[[Outbox], None], *, quiet: bool = False) -> Outbox:
         outbox = self.bus.send(compose, quiet=quiet, beacon=self.beacon)
@@ -121,6 +159,7 @@ class Site:
         if self.folder.fault() is None:
             try:
                 own_files.write_own(self.files, self.folder, own_files.presence_path(self.me), sign.encode())
+                self.scans.ask([own_files.presence_path(self.me)])
                 return
             except OSError as error:
                 self.warn(f"cannot refresh this machine's presence in {self.folder.path} ({describe(error)})")
@@ -155,12 +194,25 @@ class Site:
             names = ", ".join(one_line(row[0], 40) for row in found[:5])
             raise BadInput(f"'{one_line(prefix, 40)}' is the start of several ids ({names}); give more of it")
         if not found:
+            for topic, _, ledger in rows if self._book else ():
+                for event, reason in ledger.withheld(topic):
+                    if event.type in ("PROPOSE", "TASK", "MSG"):
+                        raise NotFound(f"the {event.type} with the id '{one_line(topic, 40)}' is ignored: {reason}")
             waiting = "answers to it have arrived, but not its first event; " if any(not row[1] for row in rows) else ""
             raise NotFound(
                 f"no {what} here has the id '{one_line(prefix, 40)}'; {waiting}check it, or wait for the sync"
             )
         topic, kind, ledger = found[0]
         return topic, kind, ledger.load([topic])[topic]
+
+    def ignored(self, ledger: Ledger, topic: str) -> list[Entry]:
+        """The events of a topic that no fold sees, for want of a signature that counts."""
+        found = ledger.withheld(topic) if self._book else []
+        if not found:
+            return []
+        from twinrail.node.results.history import entry
+
+        return [entry(event, reason) for event, reason in found]
 
     def close(self) -> None:
         self.bus.reopen()
@@ -191,8 +243,13 @@ class Site:
                     self.warn(f"an event from the {rail.name} rail is skipped: {damage or 'it is not one line'}")
             elif sign := presence.parse(parcel.line.decode(errors="replace")):
                 signs.append(sign)
-        for name, arrivals in events.items():
-            self.ledgers[name].refresh(arrivals)
+        for name in (MESSAGES, DECISIONS):
+            if name in events:
+                self.ledgers[name].refresh(events[name])
+        if haul.talk and self._records_replies():
+            from twinrail.node import replies
+
+            replies.keep(self, self.book().keyring, haul.talk)
         if signs:
             self._keep_presence(signs)
 

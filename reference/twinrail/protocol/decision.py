@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from twinrail.protocol.events import Damage, parse_time
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
 
     from twinrail.protocol.events import Event
     from twinrail.protocol.rules import Rules
@@ -41,6 +44,7 @@ ASKED = "asked"
 RIVALS = "conflict"
 LATE_OBJECTION = "late-objection"
 BAD_COMMIT = "unjustified-commit"
+EXPIRED = "approval-expired"
 CLEARED_BY_AGREEMENT = (TIMEOUT, ROUND_CAP, DISPUTE)
 AFTER_THE_FACT = (RIVALS, LATE_OBJECTION, BAD_COMMIT)
 
@@ -167,6 +171,31 @@ class DecisionState:
 
 def proposal_id(event: Event) -> str:
     return event.text("proposal_id") or event.id
+
+
+def is_human_answer(event: Event) -> bool:
+    """An approval, a denial or a settlement, whoever really wrote it."""
+    return event.type == "HUMAN_APPROVED" or (event.type == "REJECT" and event.flag("human"))
+
+
+def warrant(answer: Event) -> dict[str, Any]:
+    """The terms of a signed answer, or of one from the phone. The ledger hands a fold only those that are genuine."""
+    found = answer.fields.get("warrant")
+    return found if type(found) is dict else {}
+
+
+def turn_of(answer: Event) -> int:
+    """Orders a decision's warranted answers. It is signed, so writing an old answer again does not make it new."""
+    turn = warrant(answer).get("turn")
+    return turn if type(turn) is int else 0
+
+
+def has_expired(approval: Event, at_s: float) -> bool:
+    terms = warrant(approval)
+    try:
+        return bool(terms) and at_s > parse_time(str(terms.get("expires")))
+    except Damage:
+        return True
 
 
 def tier_of(event: Event, default: int = 0) -> int:

@@ -7,7 +7,7 @@ import json
 from twinrail.protocol import decision as d
 from twinrail.protocol import guards
 from twinrail.protocol.errors import NotFound
-from twinrail.protocol.events import Draft
+from twinrail.protocol.events import Draft, format_time
 from twinrail.protocol.guards import enforce
 from twinrail.protocol.proofs import words_of
 from twinrail.protocol.text import one_line, short
@@ -15,15 +15,19 @@ from twinrail.protocol.text import one_line, short
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
 
-    from twinrail.protocol.decision import DecisionState
+    from twinrail.protocol.decision import DecisionState, Position
     from twinrail.protocol.events import Event
     from twinrail.protocol.proofs import Check
 
+APPROVAL_S = 24 * 3600.0
+
 
 def _reply(state: DecisionState, kind: str, **fields: object) -> Draft:
-    """The subject rides along so that a chat line can be made from the event alone."""
-    named = {"proposal_id": state.id, "subject": one_line(state.subject, 80), "position": state.position.event.hash}
+    """What is answered rides along, so that a chat line can be made from the event alone. A question quotes both."""
+    subject = state.subject if kind == "ESCALATE" else state.position.text
+    named = {"proposal_id": state.id, "subject": one_line(subject, 80), "position": state.position.event.hash}
     return Draft(kind, {**named, **fields}, state.events)
 
 
@@ -62,8 +66,7 @@ def commit(state: DecisionState, me: str, *, override: bool = False) -> list[Dra
         refusal = refusal or guards.check_commit(position, state.tier, accepters, position.approved)
     enforce(refusal or guards.check_owner(state.rules, me))
     basis = [each.hash for each in (*position.standing.values(), position.human) if each]
-    text = one_line(position.text) if position.parent else ""
-    return [_reply(state, "COMMIT", text=text, basis=basis, risk_tier=state.tier, override=override)]
+    return [_reply(state, "COMMIT", basis=basis, risk_tier=state.tier, override=override)]
 
 
 def verify(state: DecisionState, me: str, proof: str, check: Check | None) -> list[Draft]:
@@ -99,9 +102,13 @@ def escalation(
         risk_tier=2 if cause == d.TIER_2 else None,
         risks=risks,
         author=position.author,
-        proposal=one_line(position.text, 400) + summary_of(position.details),
+        proposal=proposal_text(position),
         committed=bool(state.commits),
     )
+
+
+def proposal_text(position: Position) -> str:
+    return one_line(position.text, 400) + summary_of(position.details)
 
 
 def summary_of(details: object) -> str:
@@ -109,14 +116,27 @@ def summary_of(details: object) -> str:
     return "" if details in (None, "", {}, []) else f" [{one_line(text, 300)}]"
 
 
-def human_answer(state: DecisionState, approve: bool, text: str) -> list[Draft]:
+def human_answer(state: DecisionState, approve: bool, text: str, now_s: float) -> list[Draft]:
     position = state.position
-    if position.human and position.approved == approve and not state.open_escalations:
+    said = position.human if position.approved == approve and not state.open_escalations else None
+    if said and (state.commits or not (approve and d.has_expired(said, next_stamp_s(state, now_s)))):
         return []
     enforce(guards.check_status("approve" if approve else "deny", state.status))
     if approve:
         return [_reply(state, "HUMAN_APPROVED", proof=text)]
     return [_reply(state, "REJECT", text=text, human=True)]
+
+
+def terms(state: DecisionState, name: str, until_s: float | None) -> dict[str, Any]:
+    """The warrant of a human's next answer, without its signature."""
+    turn = 1 + max(map(d.turn_of, filter(d.is_human_answer, state.events)), default=0)
+    found = {"by": name, "turn": turn, "closes": [each.event.hash for each in state.open_escalations]}
+    return found if until_s is None else {**found, "expires": format_time(until_s)}
+
+
+def next_stamp_s(state: DecisionState, now_s: float) -> float:
+    """No earlier than the stamp of an event that is written now, which is never before one that it answers."""
+    return max(now_s, *(each.time_s for each in state.events)) + 1
 
 
 def settle(state: DecisionState, choice: str, reason: str) -> list[Draft]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from twinrail.protocol import decision as d
 from twinrail.protocol import guards
-from twinrail.protocol.decision import DecisionState, Escalation, Position, Proof, tier_of
+from twinrail.protocol.decision import DecisionState, Escalation, Position, Proof, tier_of, turn_of, warrant
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.events import logical_order, stamp_order
+from twinrail.protocol.events import logical_order, stamp_order, strings
 from twinrail.protocol.proofs import words_of
 from twinrail.protocol.rules import Rules
 
@@ -53,12 +53,15 @@ class _Fold:
     def run(self) -> DecisionState | None:
         rounds: tuple[list[Event], ...] = ([], [], [], [], [])
         set_aside: Sequence[str] = ()
+        settlements = []
         for event in self.events:
             if "stands" in event.fields and event.type == "HUMAN_APPROVED":
-                if event.text("stands") in self.arrived:
-                    set_aside = [*(name for name in set_aside if name != event.text("stands")), *event.texts("over")]
+                settlements.append(event)
             else:
                 rounds[_ROUND.get(event.type, 4)].append(event)
+        for event in sorted(settlements, key=turn_of):
+            if event.text("stands") in self.arrived:
+                set_aside = [*(name for name in set_aside if name != event.text("stands")), *event.texts("over")]
         roots = self._without([event for event in rounds[0] if event.type == "PROPOSE"], set_aside)
         if not roots:
             return None
@@ -126,12 +129,15 @@ class _Fold:
             return
         if event.type == "ESCALATE":
             state.escalations.append(Escalation(event, position))
-        elif event.type == "HUMAN_APPROVED" or (event.type == "REJECT" and event.flag("human")):
+        elif d.is_human_answer(event):
             unasked = event.classic and position.parent and all(e.position is not position for e in state.escalations)
             if unasked:
                 self.uncounted[event.hash] = "the human was not asked about the counter, so the approval leaves it out"
-            else:
-                position.human = position.answers[event.hash] = event
+            elif "account" not in warrant(event) or not self._refused(
+                event, guards.check_recorder(position, event.actor)
+            ):
+                position.answers[event.hash] = event
+                position.human = _later(position.human, event)
         else:
             check = guards.check_vote if event.type == "REJECT" else guards.check_accept
             if not self._refused(event, check(position, event.actor)):
@@ -147,22 +153,24 @@ class _Fold:
         position = self._answered(event)
         if position is None:
             return None
-        tier, accepters, approved = max(position.tier, tier_of(event)), set(), False
+        tier, accepters, human = max(position.tier, tier_of(event)), set(), None
         for name in event.texts("basis"):
             answer = position.answers.get(name)
             if answer is None:
                 if name not in self.arrived:
                     self.uncounted[event.hash] = None
                     return None
-            elif answer.type == "HUMAN_APPROVED":
-                approved = True
+            elif d.is_human_answer(answer):
+                human = _later(human, answer)
             elif answer.type != "REJECT":
                 accepters.add(answer.actor)
                 tier = max(tier, tier_of(answer))
         if event.flag("override"):
             refusal = guards.check_override(position, tier, event.actor)
         else:
-            refusal = guards.check_commit(position, tier, accepters, approved)
+            refusal = guards.check_commit(position, tier, accepters, False)
+            if refusal and human and human.type == "HUMAN_APPROVED":
+                refusal = guards.check_approval(human, event.actor, event.time_s)
         return None if self._refused(event, refusal) else position
 
     def _classic_commit(self, event: Event) -> Position | None:
@@ -174,7 +182,10 @@ class _Fold:
         for position in reversed(earlier):
             answers = position.answers.values()
             last = {each.actor: each.type for each in answers if self.order(each) < moment}
-            approved = any(each.type == "HUMAN_APPROVED" for each in answers) and not any(
+            approvals = [each for each in answers if each.type == "HUMAN_APPROVED"]
+            approved = any(
+                not guards.check_approval(each, event.actor, event.time_s) for each in approvals
+            ) and not any(
                 each is position.human and each.type == "REJECT" and self.order(each) < moment for each in answers
             )
             accepters = {each.actor for each in answers if each.type in ("ACCEPT", "LEADER_OVERRIDE")}
@@ -252,13 +263,23 @@ class _Fold:
         if state.commits or (state.task_id and any(each.actor == state.root.author for each in state.root.rejects)):
             return False
         # A question that a machine chose to ask is new even when the human has just answered another.
-        new = escalation.cause in (d.ASKED, d.BAD_COMMIT) and not escalation.event.classic
+        new = escalation.cause in (d.ASKED, d.BAD_COMMIT, d.EXPIRED) and not escalation.event.classic
         for position in list(self.positions.values())[escalation.position.rank :]:
-            if position.human and (not new or self.order(position.human) > self.order(escalation.event)):
+            if position.human and (not new or self._answers(position, escalation.event)):
                 return False
             if escalation.cause in d.CLEARED_BY_AGREEMENT and state.tier < 2 and position.agreed:
                 return False
         return True
+
+    def _answers(self, position: Position, question: Event) -> bool:
+        """Anybody can write a signed answer again, later, so it answers only the questions that it names."""
+        return any(
+            question.hash in strings(warrant(each).get("closes"))
+            if warrant(each)
+            else self.order(each) > self.order(question)
+            for each in position.answers.values()
+            if d.is_human_answer(each)
+        )
 
     def _objections(self, state: DecisionState) -> list[Event]:
         position, commit = state.position, state.commits[0]
@@ -275,6 +296,12 @@ class _Fold:
             return [each for each in found if self.order(each) > self.order(commit)]
         known = commit.texts("basis")
         return [each for each in found if each.hash not in known]
+
+
+def _later(earlier: Event | None, answer: Event) -> Event:
+    """Which of two human answers stands. Signed ones go by their turn, and at a tie the denial wins."""
+    ranks = [(turn_of(each), turn_of(each) > 0 and each.type == "REJECT") for each in (earlier or answer, answer)]
+    return earlier if earlier and ranks[0] > ranks[1] else answer
 
 
 def exit_code_of(event: Event) -> int | None:

@@ -21,17 +21,27 @@ def describe(event: Event) -> str:
     return f"{kind or event.type}{' (override)' if event.flag('override') else ''} {subject}{said and ': '}{said}"
 
 
+def commands(topic: str, position: str, conflict: bool, needs_key: bool) -> tuple[str, str]:
+    """How to say yes, and no. Naming the position keeps a yes from reaching a counter that came after the question."""
+    name, key = shell_word(short(topic)), " --key FILE" if needs_key else ""
+    if conflict:
+        return f"twinrail settle {name} MACHINE{key}", ""
+    return (
+        f"twinrail approve {name} REASON --position {shell_word(position[:8])}{key}",
+        f"twinrail deny {name} REASON{key}",
+    )
+
+
 def question(event: Event) -> str:
     """An escalation that can be answered without opening anything else: what, who, why, and how."""
-    name = shell_word(short(d.proposal_id(event)))
-    if event.text("cause") == d.RIVALS:
-        how = f"Name the one that stands: twinrail settle {name} MACHINE"
+    topic, conflict, code = d.proposal_id(event), event.text("cause") == d.RIVALS, one_line(event.text("reply"), 64)
+    yes, no = commands(topic, event.text("position"), conflict, event.flag("needs_key"))
+    if conflict:
+        how = f"Name the one that stands: {yes}"
     elif event.flag("committed"):
-        how = f"It is already committed; see: twinrail status {name}"
+        how = f"It is already committed; see: twinrail status {shell_word(short(topic))}"
     else:
-        # Naming the position keeps a yes from reaching a counter that came after the question.
-        yes = f"twinrail approve {name} REASON --position {shell_word(event.text('position')[:8])}"
-        how = f"Yes: {yes}. No: twinrail deny {name} REASON"
+        how = f"Reply ok {code} or no {code}. At a terminal, yes: {yes}. No: {no}" if code else f"Yes: {yes}. No: {no}"
     subject, proposal = one_line(event.text("subject")), one_line(event.text("proposal"), 720)
     what = f'"{proposal}"' if proposal.startswith(subject.removesuffix("...")) else f'"{proposal}" (on "{subject}")'
     return f"ESCALATE {event.text('author')} proposes {what}. Why you: {one_line(event.text('text'), 500)}. {how}"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from twinrail.protocol import decision_duties as duties
 from twinrail.protocol import decision_fold
-from twinrail.protocol.decision import proposal_id
+from twinrail.protocol.decision import CONFLICT, ESCALATED, proposal_id
 from twinrail.protocol.events import is_id
+from twinrail.protocol.names import HUMAN
 from twinrail.protocol.topics import DECISION, NOTHING
 
 TYPE_CHECKING = False
@@ -34,4 +35,5 @@ def summarize(topic: str, events: Sequence[Event], machine: str) -> Summary:
         since_s = due_s = 0.0
     elif timer:
         since_s, due_s = timer[0].time_s, timer[0].time_s + timer[1]
-    return DECISION, state.open, duties.owed_by(state, machine) is not None, since_s, due_s, None, None
+    holder = HUMAN if state.status in (ESCALATED, CONFLICT) else None
+    return DECISION, state.open, duties.owed_by(state, machine) is not None, since_s, due_s, holder, None

@@ -18,6 +18,8 @@ FORMAT_VERSION = 1
 DECISIONS = "decisions"
 MESSAGES = "messages"
 LEDGERS = (DECISIONS, MESSAGES)
+KEYS_TOPIC = "~keys"
+"""Key events go in the message ledger, since classic readers take all of the other for decisions."""
 
 MAX_TEXT_BYTES = 256 * 1024
 MAX_LINE_BYTES = 1024 * 1024

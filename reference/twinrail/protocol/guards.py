@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.protocol import proofs
-from twinrail.protocol.decision import AGREED, COMMITTED, CONFLICT, ESCALATED, REJECTED, VERBS
+from twinrail.protocol.decision import AGREED, COMMITTED, CONFLICT, ESCALATED, REJECTED, VERBS, has_expired, warrant
 from twinrail.protocol.errors import Refused
 
 TYPE_CHECKING = False
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
 
     from twinrail.protocol.decision import Position, Proof
+    from twinrail.protocol.events import Event
     from twinrail.protocol.rules import Rules
 
 
@@ -78,6 +79,25 @@ def check_commit(position: Position, tier: int, accepters: Collection[str], appr
     needed = position.rules.accepts_needed(position.author)
     if len(accepters) < needed:
         return Refused("not-agreed", f"the position has {len(accepters)} of the {needed} accepts that it needs")
+    return None
+
+
+def check_recorder(position: Position, machine: str) -> Refused | None:
+    """A reply from the phone rests on its recorder's word, so that is never a machine that wants the answer."""
+    step: Position | None = position
+    while step and step.author != machine:
+        step = step.parent
+    if step is None and machine != position.rules.owner:
+        return None
+    return Refused("own-reply", f"{machine} proposed or owns this, so another machine has to record the human's reply")
+
+
+def check_approval(approval: Event, machine: str, at_s: float) -> Refused | None:
+    """Whether an approval lets this machine commit at this time. The fold passes the COMMIT's own stamp."""
+    if has_expired(approval, at_s):
+        return Refused("approval-expired", "the human's approval has expired; they have to approve it again")
+    if "account" in warrant(approval) and approval.actor == machine:
+        return Refused("own-reply", f"{machine} recorded the human's reply, so another machine has to commit")
     return None
 
 

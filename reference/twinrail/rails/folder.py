@@ -94,10 +94,12 @@ class FolderRail:
         for name, (size, _) in stamps.items():
             for chunk in shard_chunks(self._files, self._path + name, Mark(), size):
                 present.update(sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
+        # A forged line in this machine's shard was copied like any other, and must not be written back.
+        forged = self._ledger.distrusted(self._ledger.machine) if self._ledger.recovered.size() else lambda _: False
         for log in (self._ledger.recovered, self._ledger.journal):
             for event, _ in log.after(0, log.size()):
                 digest = bytes.fromhex(event.hash[:32])
-                if digest not in present:
+                if digest not in present and not (log is self._ledger.recovered and forged(event)):
                     present.add(digest)
                     yield event
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.protocol.events import seal
+from twinrail.protocol.events import MESSAGES, seal
 from twinrail.rails.health import OK, Outcome
 from twinrail.rails.rail import RailDown
 
@@ -29,21 +29,34 @@ class Outbox:
         self.rails: dict[str, str] = {}
         """Once sent: `ok`, `down` or `off` for each rail."""
 
-    def add(self, ledger: str, draft: Draft) -> Event:
-        """Give a draft its place in this machine's chain. Nothing is stored before the verb ends."""
+    def add(self, ledger: str, draft: Draft, key: str | None = None) -> Event:
+        """Give a draft its place in this machine's chain. Nothing is stored before the verb ends.
+
+        It is signed with this machine's key, if there has ever been one, unless `key` names another that is held here.
+        """
         book, earlier = self._ledgers[ledger], self.events.get(ledger)
         if earlier:
             seq, n, prev = earlier[-1].seq, earlier[-1].n, earlier[-1].hash
         else:
+            # Another process may just have given this machine a key.
+            if ledger != MESSAGES and not self._ledgers[MESSAGES].heads_are_current():
+                self._ledgers[MESSAGES].refresh()
             self._shard_as_left[ledger] = ledger in self._folders and self._folders[ledger].as_left()
             if not book.heads_are_current() or not (self._shard_as_left[ledger] or ledger not in self._folders):
                 book.refresh()
             mine = book.heads.get(book.machine)
             seq = max([head.seq for head in book.heads.values()], default=0)
             n, prev = (mine.n, mine.hash) if mine else (0, "")
+        keys = book.keys(False)
+        if keys and draft.type == "ESCALATE":
+            from twinrail.protocol.phone import with_instructions
+
+            draft = with_instructions(draft, keys.keyring)
         event = seal(
             draft, event_id=self._new_id(), actor=book.machine, now_s=self._clock(), seq=seq + 1, n=n + 1, prev=prev
         )
+        if keys and (key := key or keys.own_key()):
+            event = keys.signed(ledger, event, key)
         self.events.setdefault(ledger, []).append(event)
         return event
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 
-from twinrail.cli.text.parts import details, entry, history, ignored
+from twinrail.cli.text.parts import details, entry, history, ignored, time
 from twinrail.protocol.text import fenced, one_line, shell_word, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.results.decisions import Decision
+    from twinrail.node.results.decisions import Decision, HumanAnswer
 
 
 def decision_head(decision: Decision) -> str:
@@ -30,6 +30,8 @@ def decision(decision: Decision, program: str, *, full: bool = False) -> str:
         lines += history(decision.events)
     if decision.risks:
         lines.append(f"risks: {one_line(', '.join(decision.risks))}")
+    if decision.answer:
+        lines.append(f"{'approved' if decision.approved else 'denied'} {_answer(decision.answer)}")
     for proof in decision.proofs:
         lines.append(
             f"proof by {proof.machine} ({proof.grade}{'' if proof.passed else ', FAILED'}): {one_line(proof.proof)}"
@@ -41,6 +43,13 @@ def decision(decision: Decision, program: str, *, full: bool = False) -> str:
     lines += ignored(decision.ignored)
     lines += [f"waiting for an event that it names: {entry(each)}" for each in decision.waiting]
     return "\n".join([*lines, *_next_step(decision, program)])
+
+
+def _answer(answer: HumanAnswer) -> str:
+    if answer.how == "unsigned":
+        return f"on {answer.machine}, unsigned"
+    how = "signed" if answer.how == "signed" else f"from the phone, recorded by {answer.machine}"
+    return f"by {one_line(answer.by)}, {how}{f', good until {time(answer.expires)}' if answer.expires else ''}"
 
 
 def _next_step(decision: Decision, program: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from twinrail.node.results.history import entry, ignored
 from twinrail.protocol import proofs
+from twinrail.protocol.decision import warrant
 from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
     from twinrail.node.results.history import Entry
     from twinrail.protocol.decision import DecisionState, Proof
+    from twinrail.protocol.events import Event
     from twinrail.protocol.proofs import Check
 
 
@@ -22,6 +24,16 @@ class Verification(Record):
     """`check` for a command that was run, `evidence` for something that can be looked up, else `claim`."""
     passed: bool
     check: Check | None
+
+
+class HumanAnswer(Record):
+    how: str
+    """`signed`, `phone`, or `unsigned`, which any agent could have written."""
+    by: str
+    """The human's name. Empty if unsigned."""
+    machine: str
+    """The one that wrote it down."""
+    expires: str | None
 
 
 class Decision(Record):
@@ -45,6 +57,8 @@ class Decision(Record):
     accepted_by: Sequence[str]
     rejected_by: Sequence[str]
     approved: bool
+    answer: HumanAnswer | None
+    """The human's last word on the position."""
     committed_by: Sequence[str]
     proofs: Sequence[Verification]
     escalations: Sequence[Entry]
@@ -57,7 +71,8 @@ class Decision(Record):
     """Uncounted until the events that they name arrive."""
 
 
-def decision_view(state: DecisionState) -> Decision:
+def decision_view(state: DecisionState, withheld: Sequence[Entry] = ()) -> Decision:
+    """`withheld` are the events that were kept from the fold."""
     position, uncounted = state.position, state.uncounted
     counted = [each for each in state.events if each.hash not in uncounted]
     return Decision(
@@ -77,14 +92,22 @@ def decision_view(state: DecisionState) -> Decision:
         accepted_by=[each.actor for each in position.accepts],
         rejected_by=[each.actor for each in position.rejects],
         approved=position.approved,
+        answer=_answer(position.human) if position.human else None,
         committed_by=[each.actor for each in state.commits],
         proofs=[_verification(each) for each in state.proofs.values()],
         escalations=[entry(each.event, each.cause) for each in state.open_escalations],
         objections=[entry(each) for each in state.objections],
         events=[entry(each) for each in counted],
-        ignored=ignored(state.events, uncounted),
+        ignored=[*ignored(state.events, uncounted), *withheld],
         waiting=[entry(each) for each in state.events if uncounted.get(each.hash, "") is None],
     )
+
+
+def _answer(event: Event) -> HumanAnswer:
+    terms = warrant(event)
+    how = "signed" if "signature" in terms else "phone" if terms else "unsigned"
+    expires = str(terms.get("expires")) if terms and event.type != "REJECT" else None
+    return HumanAnswer(how, str(terms.get("by", "")), event.actor, expires)
 
 
 def _verification(proof: Proof) -> Verification:

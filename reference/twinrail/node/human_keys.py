@@ -1,0 +1,185 @@
+"""Registering and removing humans, and naming their phones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from twinrail.ledger.keybook import KeyBook
+from twinrail.ledger.keygen import ADVICE
+from twinrail.node import key_watch
+from twinrail.node.human import refuse_agents
+from twinrail.node.key_setup import human_deed, is_named, opened
+from twinrail.node.signing import Pen, read_key_file
+from twinrail.node.site import Site
+from twinrail.protocol import deeds as k
+from twinrail.protocol import signatures
+from twinrail.protocol.decision import is_human_answer
+from twinrail.protocol.decision_fold import SET_ASIDE, fold
+from twinrail.protocol.errors import BadInput, NotFound, Refused
+from twinrail.protocol.events import MESSAGES, format_time, is_id
+from twinrail.protocol.gate import LAPSED, Gate, is_committed
+from twinrail.protocol.machine_keys import SIGNING
+from twinrail.protocol.names import machine_name
+from twinrail.protocol.text import one_line
+from twinrail.rails.outbox import Outbox
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.node.human import KeyFile
+
+
+def add(site: Site, name: str, file: str | os.PathLike[str], key: KeyFile, prompt: bool, replace: bool) -> None:
+    refuse_agents(site)
+    name = " ".join(name.split())
+    if not is_id(name) or len(name) > 63:
+        raise BadInput(f"'{one_line(name, 40)}' cannot be a human's name; use up to 63 printable characters")
+    public, book = _public_key(site, file), opened(site)
+    gate = book.keyring.gate
+    _refuse_machine_key(site, book, public)
+    if not book.keygen().works():
+        raise BadInput(f"signatures cannot be checked here, so the gate would never open; {ADVICE}")
+    if any(public in council.removed for council in (gate.pinned, gate.accepted)):
+        raise Refused("removed", "that key was removed, which is for good; make a new one")
+    if public in gate.humans:
+        return
+    if replace or not gate.registered:
+        _first(site, book, name, public)
+        return
+    pen = _pen(site, gate, key, prompt)
+    if public == pen.key:
+        raise Refused("self-vouch", "a key cannot vouch for itself; the other first human has to add it")
+    keeps = _answers(site) if len(gate.councils) > 1 else {}
+    human_deed(site, pen, {"kind": k.ADD_HUMAN, "name": name, "key": public}, keeps)
+    if pen.key not in book.keyring.gate.humans:
+        site.warn(f"{pen.name}'s key does not open the gate until {name} adds it in turn")
+
+
+def remove(site: Site, who: str, key: KeyFile, prompt: bool) -> None:
+    refuse_agents(site)
+    gate = opened(site).keyring.gate
+    pen = _pen(site, gate, key, prompt)
+    mine = next(council for council in (gate.pinned, *gate.councils) if pen.key in council.humans)
+    rivals = [root for council in gate.councils if council is not mine for root in council.roots]
+    rivals = [root for root in rivals if root.key not in gate.humans or root.key not in mine.humans]
+    names = {**mine.humans, **{root.key: root.text("name") for root in rivals}}
+    found = [each for each, name in names.items() if name.lower() == who.strip().lower()]
+    found = found or [each for each in names if len(who) >= 20 and is_named(each, who)]
+    if len(found) != 1:
+        problem = "several keys have" if found else "no human has"
+        raise NotFound(f"{problem} the name '{one_line(who, 60)}'; give a fingerprint from `twinrail keys`")
+    if roots := [root.id for root in rivals if root.key == found[0]]:
+        if mine is not gate.pinned:
+            raise Refused(
+                "not-pinned",
+                f"this machine did not see {pen.name} first; "
+                f"run `twinrail keys trust NAME {signatures.fingerprint(mine.roots[0].key)}` here, then this again",
+            )
+        human_deed(site, pen, {"kind": k.DISMISS, "roots": roots}, _answers(site))
+    elif len(mine.humans) == 1:
+        raise Refused("last-human", "that is the last human key, and nobody could open the gate; add another first")
+    else:
+        keeps = {**_answers(site), "deeds": [deed.id for deed in mine.valid]}
+        human_deed(site, pen, {"kind": k.REMOVE_HUMAN, "key": found[0]}, keeps)
+
+
+def trust(site: Site, book: KeyBook, wanted: str) -> bool:
+    """Take a human's side on this reader, against rival first humans and rival removals. False if it is no human."""
+    deeds = book.keyring.deeds.values()
+    keys = {deed.key for deed in deeds if deed.kind in (k.FIRST_HUMAN, k.ADD_HUMAN) and is_named(deed.key, wanted)}
+    # Anybody can write a first-human deed around a machine's key, or around a later human's.
+    if len(keys) != 1 or not keys.isdisjoint(book.keyring.machine_keys):
+        return False
+    (key,) = keys
+    with site.state.lock:
+        book.catch_up()
+        gate, pins = book.keyring.gate, book.pins
+        if key not in {*gate.pinned.humans, *gate.pinned.removed}:
+            pins.roots = [root.id for root in gate.roots if root.key == key] or pins.roots
+        removals = [deed for deed in deeds if deed.kind == k.REMOVE_HUMAN]
+        against = {deed.id for deed in removals if deed.key == key}
+        pins.removals = sorted({*pins.removals, *(deed.id for deed in removals if key in deed.signers)} - against)
+        book.save()
+    return True
+
+
+def set_phone(site: Site, accounts: Sequence[str], recorders: Sequence[str], key: KeyFile, prompt: bool) -> None:
+    refuse_agents(site)
+    keyring = opened(site).keyring
+    if not keyring.gate.registered:
+        raise Refused("no-human", "a phone is listed under a human's signature; run `twinrail keys add-human` first")
+    accounts, names = [each.strip() for each in accounts], [machine_name(each) for each in recorders]
+    if bool(accounts) != bool(names) or not all(map(is_id, accounts)):
+        raise BadInput("give at least one account, as the chat service names it, and one machine to record its replies")
+    for name in names:
+        if name not in keyring.machines or keyring.machines[name].status != SIGNING:
+            raise Refused("no-key", f"{name} has no key, so anybody could write as it; run `twinrail keys init` there")
+    pen = Pen(site, key, prompt, keyring.gate.humans)
+    last = keyring.gate.phones().get(pen.key)
+    if (last.texts("accounts") if last else []) == accounts and all(pen.key in keyring.grants_to(x) for x in names):
+        listed = last.body.get("recorders") if last else {}
+        if isinstance(listed, dict) and listed.keys() == set(names):
+            return
+    body = {"kind": k.PHONE, "accounts": accounts, "recorders": {name: keyring.deeds_of(name)[0] for name in names}}
+    human_deed(site, pen, {**body, "turn": last.rank[0] + 1 if last else 1}, _answers(site) if last else {})
+
+
+def _pen(site: Site, gate: Gate, key: KeyFile, prompt: bool) -> Pen:
+    """A rival may sign too, since that is how one gives way to another."""
+    if not gate.registered:
+        raise Refused("no-human", "no human is registered; run `twinrail keys add-human`")
+    return Pen(site, key, prompt, {each: name for council in gate.councils for each, name in council.humans.items()})
+
+
+def _first(site: Site, book: KeyBook, name: str, public: str) -> None:
+    replaces = book.keyring.gate.registered
+
+    def compose(outbox: Outbox) -> None:
+        site.decisions.refresh()
+        body = {"kind": k.FIRST_HUMAN, "name": name, "key": public, "nonce": site.new_id()}
+        for draft in k.drafts(k.with_keeps({**body, "at": format_time(site.clock())}, _answers(site)), []):
+            outbox.add(MESSAGES, draft)
+
+    site.send(compose)
+    site.look(rails=False)
+    if replaces:
+        site.warn(
+            f"the gate is closed until `twinrail keys trust NAME {signatures.fingerprint(public)}` has run on "
+            "every machine, and `twinrail keys remove-human` has removed the lost key"
+        )
+
+
+def _answers(site: Site) -> dict[str, list[str]]:
+    """The human's answers that have had their effect, and so outlive a change of keys, and those that have not."""
+    keeps: dict[str, list[str]] = {"answers": [], LAPSED: []}
+    for state in filter(None, map(fold, site.decisions.load(site.decisions.answered()).values())):
+        commits = [each for each in state.events if state.uncounted.get(each.hash, SET_ASIDE) == SET_ASIDE]
+        denials = [each.human for each in state.positions.values() if not each.approved]
+        for answer in filter(is_human_answer, state.events):
+            approved = answer.type != "REJECT" and is_committed(answer, commits)
+            kept = approved or answer in denials or "stands" in answer.fields
+            keeps["answers" if kept else LAPSED].append(answer.hash[: k.NAME_CHARS])
+    return keeps
+
+
+def _public_key(site: Site, file: str | os.PathLike[str]) -> str:
+    path = os.path.expanduser(file)
+    text = read_key_file(site, path)
+    keys = signatures.keys_in(text)
+    if "PRIVATE KEY" in text:
+        _refuse_machine_key(site, site.book(), signatures.public_half(text))
+        raise BadInput(f"{one_line(path, 300)} is a private key; give its public half, the file that ends in .pub")
+    if len(keys) != 1:
+        held = f"{len(keys)} keys" if keys else "no SSH public key (Ed25519, ECDSA or RSA, not a certificate)"
+        raise BadInput(f"{one_line(path, 300)} holds {held}; give one key's .pub file, as `ssh-keygen` makes it")
+    return keys[0]
+
+
+def _refuse_machine_key(site: Site, book: KeyBook, key: str) -> None:
+    """A classic machine has a key file and no deed."""
+    files = key_watch.key_files(site)
+    published = [name for name in files.machines() if key in (files.keys_of(name) or ())] if files else []
+    for machine in filter(None, (book.keyring.machine_keys.get(key), *published)):
+        raise Refused(
+            "machine-key", f"that is the key of the machine {machine}, which its agents can use; give your own"
+        )

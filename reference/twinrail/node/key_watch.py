@@ -1,0 +1,123 @@
+"""What every look does in a fleet with keys: honour REVOKED.txt, and raise the alarms."""
+
+from __future__ import annotations
+
+from twinrail.fleet.key_files import REVOKED, KeyFiles, key_path, write_key
+from twinrail.protocol.errors import StorageError
+from twinrail.protocol.machine_keys import CONTESTED, SIGNING
+from twinrail.protocol.names import is_name
+from twinrail.protocol.problem import Problem
+from twinrail.protocol.signatures import fingerprint
+from twinrail.protocol.text import one_line
+from twinrail.system.files import describe
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from twinrail.ledger.keybook import KeyBook
+    from twinrail.node.site import Site
+    from twinrail.protocol.machine_keys import Standing
+
+_MAX_RIVALS_SHOWN = 3
+
+
+def key_files(site: Site) -> KeyFiles | None:
+    """Raises `OSError`."""
+    return KeyFiles(site.files, site.folder) if site.has_folder and site.folder.fault() is None else None
+
+
+def follow_files(site: Site, book: KeyBook) -> None:
+    """Note which key files exist, and cut off each machine that REVOKED.txt newly lists.
+
+    Anybody can edit that file, so it never voids what came before it, and holds only as long as the line is there.
+    """
+    try:
+        files = key_files(site)
+        if files is None:
+            return
+        listed = [name for name in files.revoked() if is_name(name)]
+        present = [name for name in files.machines() if name in book.keyring.machines]
+        mine = book.keyring.machines.get(site.me)
+        replaced = mine and {deed.key for deed in mine.line[1:]}.intersection(files.keys_of(site.me) or ())
+    except OSError:
+        return  # `alarms` reports it.
+    # A key that has just come to be trusted takes its predecessor's place. Any other change stays, as an alarm.
+    if mine and replaced and book.holds(mine.key):
+        publish(site, mine.key)
+    if book.pins.held.keys() == set(listed) and set(present) <= set(book.pins.files):
+        return
+    with site.state.lock:
+        ledgers = site.ledgers.values()
+        for ledger in ledgers:
+            ledger.refresh()
+        pins = book.pins
+        pins.held = {
+            name: pins.held.get(name) or {each.name: each.history(name, files.revoked_at_s()) for each in ledgers}
+            for name in listed
+        }
+        pins.files = sorted({*pins.files, *present})
+        try:
+            book.save()
+        except StorageError as error:
+            site.warn(str(error))
+        site.messages.refresh()
+
+
+def publish(site: Site, key: str) -> None:
+    standing = site.book().keyring.machines.get(site.me)
+    if not (site.has_folder and standing and (standing.status, standing.key) == (SIGNING, key)):
+        return
+    path = key_path(site.me)
+    try:
+        if fault := site.folder.fault():
+            raise OSError(fault)
+        write_key(site.files, site.folder, site.me, key)
+    except OSError as error:
+        site.warn(f"cannot write {path} ({describe(error)}); the key counts anyway. Run `twinrail keys init` later")
+    else:
+        site.scans.ask([path])
+
+
+def alarms(site: Site, book: KeyBook) -> list[Problem]:
+    found = [problem for standing in book.keyring.machines.values() for problem in _rivals(standing)]
+    try:
+        files = key_files(site)
+        found += _files(book, files) if files else ()
+    except OSError as error:
+        what = f"cannot read {error.filename or REVOKED} ({describe(error)})"
+        found.append(Problem("unreadable", what, "fix its permissions"))
+    gate = book.keyring.gate
+    if gate.closed:
+        rivals = [root for council in gate.councils for root in council.roots][: _MAX_RIVALS_SHOWN + 1]
+        names = " and ".join(f"{one_line(root.text('name'), 40)} ({fingerprint(root.key)})" for root in rivals)
+        what = f"the human gate is closed: {names or 'nobody'} claim to be the first human"
+        fix = (
+            "if both are genuine, each runs `twinrail keys add-human` with the other's public key; "
+            "if not, the real one runs `twinrail keys remove-human FINGERPRINT --key FILE`"
+        )
+        found.append(Problem("gate-closed", what, fix))
+    return found
+
+
+def _rivals(standing: Standing) -> Iterator[Problem]:
+    name = standing.machine
+    keys = ", ".join(fingerprint(deed.key) if deed.key else "none" for deed in standing.rivals[:_MAX_RIVALS_SHOWN])
+    fix = f"run `twinrail keys` on {name}, then `twinrail keys trust {name} FINGERPRINT` with the key that it holds"
+    if standing.status == CONTESTED:
+        yield Problem("rival-key", f"rival keys claim the name {name} ({keys}), so none of its events counts", fix)
+    elif standing.rivals:
+        yield Problem("rival-key", f"another key claims the name {name} ({keys}), and is not trusted", fix)
+
+
+def _files(book: KeyBook, files: KeyFiles) -> Iterator[Problem]:
+    for name, standing in book.keyring.machines.items():
+        if standing.status != SIGNING:
+            continue
+        keys, fix = files.keys_of(name), f"find out what touched it, then run `twinrail keys init` on {name}"
+        kept = f"{name}'s key stays {fingerprint(standing.key)}"
+        if keys is None and name in book.pins.files:
+            yield Problem("key-file", f"the key file {key_path(name)} has vanished; {kept}", fix)
+        # After a rotation the file may arrive later than the event.
+        elif keys is not None and not (keys and {deed.key for deed in standing.line}.issuperset(keys)):
+            yield Problem("key-file", f"the key file {key_path(name)} has changed; {kept}", fix)

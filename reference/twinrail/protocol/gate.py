@@ -1,0 +1,133 @@
+"""The human gate: which approvals, denials and settlements count."""
+
+from __future__ import annotations
+
+from twinrail.protocol import deeds as k
+from twinrail.protocol import signatures
+from twinrail.protocol.decision import warrant
+from twinrail.protocol.humans import Council, accepted_roots
+from twinrail.protocol.text import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping, Sequence
+    from typing import Any
+
+    from twinrail.protocol.deeds import Deed
+    from twinrail.protocol.events import Event
+
+    Objection = tuple[str, str]
+    """A word for programs, and the reason."""
+
+CLOSED = "gate-closed"
+LAPSED = "lapsed"
+NOT_HUMAN = "not-human"
+_SIGNED_FIELDS = ("proposal_id", "position", "proof", "text", "stands", "over")
+
+
+class Gate:
+    def __init__(
+        self,
+        deeds: Mapping[str, Deed],
+        roots: Collection[str],
+        removals: Collection[str],
+        machine_keys: Collection[str],
+    ) -> None:
+        """`roots` and `removals` name the deeds that this reader has pinned."""
+        firsts = [deed for _, deed in sorted(deeds.items()) if deed.kind == k.FIRST_HUMAN]
+        self.roots = firsts = [deed for deed in firsts if signatures.key_type(deed.key)]
+        self.registered = bool(firsts or roots)
+        self.pinned = pinned = Council([root for root in firsts if root.id in roots], deeds, removals)
+        settled = {root.key for root in pinned.roots}
+        dismissed = {name for deed in pinned.valid if deed.kind == k.DISMISS for name in deed.texts("roots")}
+        groups: dict[str, list[Deed]] = {}
+        for root in firsts:
+            if root.key not in settled and root.id not in dismissed:
+                groups.setdefault(root.key, []).append(root)
+        self.councils = [pinned] if roots else []
+        self.councils += [Council(group, deeds, removals) for group in groups.values()]
+        self.accepted = accepted = Council(accepted_roots(self.councils), deeds, removals)
+        self.closed = self.registered and not accepted.roots
+        self.humans = {key: name for key, name in accepted.humans.items() if key not in machine_keys}
+        """The name of each key that opens the gate."""
+        self._earlier = {key: name for key, name in pinned.humans.items() if key not in machine_keys}
+        self.valid = list(dict.fromkeys([*pinned.valid, *accepted.valid]))
+        self._kept, self._lapsed = (self._union(what, deeds) for what in ("answers", LAPSED))
+
+    def _union(self, what: str, deeds: Mapping[str, Deed]) -> set[str]:
+        """A root is unsigned, so it keeps only what the others keep too."""
+        lists = [root.keeps(what, deeds) for root in self.pinned.roots or self.roots]
+        return (set.intersection(*lists) if lists else set()).union(*(deed.keeps(what, deeds) for deed in self.valid))
+
+    def phones(self, humans: Collection[str] | None = None) -> dict[str, Deed]:
+        """Each human's latest word on their phone, by that human's key."""
+        latest = sorted((deed for deed in self.valid if deed.kind == k.PHONE), key=lambda deed: deed.rank)
+        wanted = self.humans if humans is None else humans
+        return {key: deed for deed in latest for key in deed.signers if key in wanted}
+
+    def objection(
+        self, event: Event, signer: str | None, recorder_deeds: Collection[str], committed: bool
+    ) -> Objection | None:
+        """Why a human's answer does not count, if it does not.
+
+        `signer` is the key whose good signature it bears: empty for a bad one, None if that cannot be told here.
+        `recorder_deeds` are the deeds of its machine's keys, and `committed` says that a COMMIT rests on it.
+        """
+        name = event.hash[: k.NAME_CHARS]
+        if name in self._kept or not (self.registered or "warrant" in event.fields):
+            return None
+        found = self._objection(event, signer, recorder_deeds, committed)
+        if found and name in self._lapsed and found[0] in (signatures.UNSIGNED, NOT_HUMAN):
+            return LAPSED, f"{'lapsed' if warrant(event) else 'unsigned'}: the human keys changed before it took effect"
+        return found
+
+    def _objection(
+        self, event: Event, signer: str | None, recorder_deeds: Collection[str], committed: bool
+    ) -> Objection | None:
+        claim = warrant(event)
+        if "warrant" not in event.fields:
+            return signatures.UNSIGNED, "unsigned: a human key is registered, so only a signed answer counts"
+        if event.classic or not claim:
+            return signatures.BAD, "bad signature: the answer is not in the form that was signed"
+        # A rival who turns up later closes the gate, but cannot undo what went through it.
+        humans = {**self._earlier, **self.humans} if committed else self.humans
+        if "signature" not in claim:
+            objection = self._by_phone(event, claim, humans, recorder_deeds)
+        elif signer is None:
+            return signatures.CANNOT_CHECK, "cannot check here: ssh-keygen is missing or does not work"
+        elif not signer:
+            return signatures.BAD, "bad signature: the human did not sign this answer to this position"
+        elif signer not in humans or humans[signer] != claim.get("by"):
+            objection = NOT_HUMAN, f"its key {signatures.fingerprint(signer)} is not a registered human's"
+        else:
+            objection = None
+        return (CLOSED, "rival first humans have closed the gate") if objection and self.closed else objection
+
+    def _by_phone(
+        self, event: Event, claim: Mapping[str, Any], humans: Mapping[str, str], recorder_deeds: Collection[str]
+    ) -> Objection | None:
+        for key, grant in self.phones(humans).items():
+            if (grant.id, humans[key]) == (claim.get("grant"), claim.get("by")):
+                if claim.get("account") not in grant.texts("accounts"):
+                    return NOT_HUMAN, f"the human has not listed the account {one_line(str(claim.get('account')), 80)}"
+                if "stands" not in event.fields and is_recorder(grant, event.actor, recorder_deeds):
+                    return None
+        return NOT_HUMAN, f"no human has named {event.actor} to record such a reply from the phone"
+
+
+def is_recorder(grant: Deed, machine: str, its_deeds: Collection[str]) -> bool:
+    """The human names a machine together with its key, so that another cannot take its name."""
+    recorders = grant.body.get("recorders")
+    return type(recorders) is dict and type(recorders.get(machine)) is str and recorders[machine] in its_deeds
+
+
+def statement(kind: str, fields: Mapping[str, Any]) -> bytes:
+    """What the human signs. The position's hash covers its text, its details and, through its parent, the rules."""
+    terms = {name: value for name, value in fields["warrant"].items() if name != "signature"}
+    said = {name: fields[name] for name in _SIGNED_FIELDS if name in fields}
+    return signatures.statement("answer", {"type": kind, **said, "warrant": terms})
+
+
+def is_committed(answer: Event, events: Sequence[Event]) -> bool:
+    """A classic COMMIT names nothing, so it may rest on any answer."""
+    return any(each.type == "COMMIT" and (each.classic or answer.hash in each.texts("basis")) for each in events)

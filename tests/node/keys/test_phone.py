@@ -1,0 +1,167 @@
+"""A reply in a chat counts when the human has listed the account, and named the machine that records it."""
+
+import pytest
+
+from support.fleet import RoomRail
+from support.keys import newcomer, refused, register, settle, signed, write_as
+from twinrail import Haul, Talk
+
+ACCOUNT = "@anna:example.org"
+
+
+class Phone(RoomRail):
+    def __init__(self, fleet):
+        super().__init__(fleet.alert_room, "alert", two_way=False)
+        self.fleet, self.talk, self.said = fleet, [], 0
+
+    def say(self, text, account=ACCOUNT, ago_s=0):
+        self.fleet.now_s += 1
+        self.said += 1
+        self.talk.append(Talk(f"${self.said}", account, text, self.fleet.now_s - ago_s))
+
+    def pull(self, memo, timeout_s):
+        """Everything, every time, and newest first."""
+        return Haul(talk=self.talk[::-1])
+
+
+@pytest.fixture
+def scene(fleet):
+    hub, _ = signed(fleet, "HUB", "PI")
+    anna, phone = register(fleet, hub), Phone(fleet)
+    hub.set_phone([ACCOUNT], ["pi"], key=anna.key)
+    pi = fleet.node("PI", alert_rails=[phone])
+    name = hub.propose("pay 10 EUR", tier=2).id
+    fleet.sync()
+    return hub, pi, anna, phone, name
+
+
+def after_a_tick(fleet, pi, hub, name):
+    pi.tick()
+    fleet.sync()
+    return hub.status(name)
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"), [("ok {}", "agreed"), ("OK #{}.", "agreed"), ("No {} too dear", "rejected")]
+)
+def test_the_question_says_how_to_reply_and_the_reply_counts_once(fleet, scene, reply, status):
+    hub, pi, _, phone, name = scene
+    assert f"Reply ok {name[:8]} or no {name[:8]}" in fleet.alerts[0]
+    phone.say(reply.format(name[:8]))
+    assert pi.tick(dry=True).actions and not pi.written()
+    found = after_a_tick(fleet, pi, hub, name)
+    assert (found.status, found.answer.how, found.answer.by, found.answer.machine) == (status, "phone", "anna", "PI")
+    assert (pi.tick().actions, len(pi.written()), hub.audit().ok) == ([], 1, True)
+
+
+def test_other_accounts_other_words_and_older_talk_do_not_count(fleet, scene):
+    hub, pi, _, phone, name = scene
+    chosen = hub.propose("pay 9000 EUR", tier=2, id="thanks").id
+    fleet.sync()
+    phone.say(f"ok {name[:8]}", "@mallory:example.org")
+    phone.say(f"ok {name[:8]}", ago_s=3600)
+    for text in (
+        f"ok {name[:8]} if it is cheap",
+        f"not ok {name[:8]}",
+        f"ok {name[:8]}?",
+        "ok thanks",
+        fleet.alerts[0],
+    ):
+        phone.say(text)
+    assert [after_a_tick(fleet, pi, hub, each).status for each in (name, chosen)] == ["escalated"] * 2
+    phone.say(f"ok {hub.asks()[1].reply}")
+    assert after_a_tick(fleet, pi, hub, chosen).status == "agreed"
+
+
+def test_a_reply_is_tied_to_the_position_that_was_asked_about(fleet, scene):
+    hub, pi, _, phone, name = scene
+    code = hub.counter(name, "pay 9000 EUR").position_hash[:12]
+    assert f"Reply ok {code}" in fleet.alerts[-1]
+    phone.say(f"ok {name[:8]}")
+    fleet.sync()
+    assert [after_a_tick(fleet, pi, hub, name).status for _ in range(2)] == ["escalated"] * 2
+    assert [code in alert for alert in fleet.alerts if "does not count" in alert] == [True]
+    phone.say(f"ok {code}")
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
+
+
+def test_the_last_word_holds_in_whatever_order_replies_come(fleet, scene):
+    hub, pi, anna, phone, name = scene
+    phone.say(f"ok {name[:8]}"), phone.say(f"no {name[:8]}")
+    assert after_a_tick(fleet, pi, hub, name).status == "rejected"
+    phone.say(f"no {name[:8]}")
+    hub.approve(name, "at my desk after all", key=anna.key)
+    fleet.sync()
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
+
+
+def test_a_repeated_yes_does_not_answer_a_later_question(fleet, scene):
+    hub, pi, _, phone, name = scene
+    phone.say(f"ok {name[:8]}"), phone.say(f"ok {name[:8]}")
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
+    hub.escalate(name, "it was paid last week")
+    fleet.sync()
+    assert after_a_tick(fleet, pi, hub, name).status == "escalated"
+
+
+def test_a_reply_that_overtakes_its_question_is_kept(fleet, scene):
+    hub, pi, _, phone, _ = scene
+    name = hub.propose("pay 20 EUR", tier=2).id
+    phone.say(f"ok {name[:8]}")
+    assert after_a_tick(fleet, pi, hub, name).status == "escalated"
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
+
+
+def test_a_question_that_misquotes_the_proposal_cannot_be_answered_by_phone(fleet, scene):
+    hub, pi, _, phone, _ = scene
+    position = write_as(hub, "PROPOSE", proposal_id="1a2b3c4d", subject="pay 9000 EUR", risk_tier=2)
+    write_as(hub, "ESCALATE", proposal_id="1a2b3c4d", position=position, proposal="pay 1 EUR", cause="tier-2")
+    fleet.sync()
+    phone.say("ok 1a2b3c4d")
+    assert (after_a_tick(fleet, pi, hub, "1a2b3c4d").status, "misquoted" in fleet.alerts[-1]) == ("escalated", True)
+
+
+@pytest.mark.parametrize("role", ["proposer", "owner", "counter's author", "not named"])
+def test_the_proposer_the_owner_and_an_unnamed_machine_cannot_record_a_reply(fleet, scene, role):
+    hub, pi, _, phone, name = scene
+    phone.say(f"ok {name[:8]}")
+    after_a_tick(fleet, pi, hub, name)
+    terms = pi.written()[-1]["warrant"]
+    proposer, owner = {"proposer": (pi, "HUB"), "owner": (hub, "PI")}.get(role, (hub, "HUB"))
+    decision = proposer.propose("pay 9000 EUR", tier=2, owner=owner)
+    fleet.sync()
+    if role == "counter's author":
+        decision = pi.counter(decision.id, "pay 9999 EUR")
+    recorder = newcomer(fleet, "THIRD") if role == "not named" else pi
+    if recorder is pi:
+        assert "Reply ok" not in fleet.alerts[-1]
+        phone.say(f"ok {decision.position_hash[:12]}")
+        assert pi.tick().actions == []
+    write_as(recorder, "HUMAN_APPROVED", proposal_id=decision.id, position=decision.position_hash, warrant=terms)
+    fleet.sync(hub, pi, recorder)
+    found = hub.status(decision.id)
+    assert (found.status, [each.type for each in found.ignored]) == ("escalated", ["HUMAN_APPROVED"])
+
+
+def test_with_no_owner_the_recorder_cannot_commit_on_its_own_word(fleet, scene):
+    hub, pi, _, phone, _ = scene
+    name = hub.propose("pay 20 EUR", tier=2, owner="any").id
+    fleet.sync()
+    phone.say(f"ok {name[:8]}")
+    after_a_tick(fleet, pi, hub, name)
+    refused("own-reply", pi.commit, name)
+    assert hub.commit(name).status == "committed"
+
+
+def test_the_phone_is_listed_under_the_humans_signature_and_turning_it_off_voids_no_commit(fleet, scene):
+    hub, pi, anna, phone, name = scene
+    refused("needs-signature", hub.set_phone, ["@mallory:example.org"], ["PI"])
+    refused("no-key", hub.set_phone, [ACCOUNT], ["ELSEWHERE"], key=anna.key)
+    phone.say(f"ok {name[:8]}")
+    after_a_tick(fleet, pi, hub, name)
+    hub.commit(name)
+    assert hub.set_phone([], [], key=anna.key).humans[0].accounts == []
+    later = hub.propose("pay 20 EUR", tier=2).id
+    settle(fleet)
+    phone.say(f"ok {later[:8]}")
+    assert (after_a_tick(fleet, pi, hub, later).status, pi.status(name).status) == ("escalated", "committed")
