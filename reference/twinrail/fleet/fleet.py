@@ -12,7 +12,7 @@ from twinrail.protocol.names import is_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterable, Mapping
 
     from twinrail.fleet.json_file import Warn
     from twinrail.fleet.presence import Presence
@@ -31,7 +31,7 @@ class Fleet:
     ) -> None:
         """`wrote_s` is the time of each writer's latest event, whichever rail brought it."""
         self.me, self.now_s = me, now_s
-        self._state, self._wrote_s, self._warn = state, wrote_s, warn
+        self.state, self._wrote_s, self._warn = state, wrote_s, warn
         self.shared = SharedFiles(state, folder, warn)
 
     @cached_property
@@ -40,17 +40,16 @@ class Fleet:
 
     @cached_property
     def sightings(self) -> Sightings:
-        return Sightings(self._state, self.now_s)
+        return Sightings(self.state, self.now_s)
 
     @cached_property
     def presence(self) -> dict[str, Presence]:
         """Each machine's latest sign of life: from the folder, or from another rail."""
-        found: dict[str, Presence] = {}
-        for name, text in (*self.shared.within(PRESENCE), *self._state.load(HEARD_PRESENCE).items()):
-            sign = presence.parse(text)
-            if sign and sign.machine == name.upper() and sign.seen_s > found.get(sign.machine, _NEVER).seen_s:
-                found[sign.machine] = sign
-        return found
+        return _latest(self.folder_presence, self.state.load(HEARD_PRESENCE).items())
+
+    @cached_property
+    def folder_presence(self) -> dict[str, Presence]:
+        return _latest({}, self.shared.within(PRESENCE))
 
     @cached_property
     def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
@@ -100,8 +99,20 @@ class Fleet:
         ticking = {name: sign.ticked_s for name, sign in self.presence.items() if sign.ticked_s}
         return {name: self.sightings.age_s(f"ticked:{name}", time_s) for name, time_s in ticking.items()}
 
+    @property
+    def may_have_slept(self) -> bool:
+        """Then everybody else looks stale here until the sync has caught up, and that is nothing to announce."""
+        sign = self.presence.get(self.me)
+        return self.members[self.me].sleeper or bool(sign and sign.since_s == sign.seen_s and len(self.members) > 2)
+
     def is_live(self, machine: str) -> bool:
         return machine == self.me or self.silent_s.get(machine, self.down_s) < self.down_s
 
 
-_NEVER = presence.Presence("", -1.0, 0.0, 0.0, ())
+def _latest(known: Mapping[str, Presence], texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:
+    found = dict(known)
+    for name, text in texts:
+        sign, last = presence.parse(text), found.get(name.upper())
+        if sign and sign.machine == name.upper() and (last is None or sign.seen_s > last.seen_s):
+            found[sign.machine] = sign
+    return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from twinrail.fleet import json_file, presence
+from twinrail.fleet import installation, json_file, presence
 from twinrail.fleet.roster import card_path
 from twinrail.fleet.shared_files import PRESENCE
 from twinrail.protocol.errors import BadInput
@@ -48,9 +48,8 @@ def next_presence(fleet: Fleet, warn: Warn, *, ticked: bool) -> presence.Presenc
         warn(str(error))
     last, now_s = fleet.presence.get(fleet.me), fleet.now_s
     since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
-    return presence.Presence(
-        fleet.me, now_s, since_s, now_s if ticked else last.ticked_s if last else 0.0, capabilities
-    )
+    ticked_s = now_s if ticked else last.ticked_s if last else 0.0
+    return presence.Presence(fleet.me, now_s, since_s, ticked_s, capabilities, installation.own_mark(fleet))
 
 
 def presence_path(machine: str) -> str:

@@ -18,6 +18,7 @@ KEYS = (
     "timeout_min",
     "peer_timeout_min",
     "leader_down_min",
+    "grace_min",
     "ack_min",
     "lease_min",
     "require_evidence",
@@ -39,6 +40,7 @@ class Policy:
             peers.checked(name, name, machine_name): peers.number(name, self.timeout_min) for name in peers.names()
         }
         self.leader_down_min = file.number("leader_down_min", rules.LEADER_DOWN_MIN)
+        self.grace_min = file.number("grace_min", 0)
         self.ack_min = file.number("ack_min", task.ACK_MIN)
         self.lease_min = file.number("lease_min", task.LEASE_MIN)
         self.require_evidence = file.flag("require_evidence")

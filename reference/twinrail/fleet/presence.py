@@ -25,10 +25,13 @@ class Presence(Record):
     """When `tick` last ran there; 0 for never."""
     capabilities: Sequence[str]
     """Those given to `init`, repeated here for peers that share a rail but no folder."""
+    installed: str = ""
+    """When its local state was made. Two values under one name are two machines."""
 
     def encode(self) -> bytes:
         times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
         fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
+        fields.update({"installed": self.installed} if self.installed else {})
         return json.dumps({"machine": self.machine, **fields, "capabilities": list(self.capabilities)}).encode()
 
 
@@ -43,6 +46,7 @@ def parse(text: str) -> Presence | None:
             parse_time(fields["since"]) if "since" in fields else seen_s,
             parse_time(fields["ticked"]) if "ticked" in fields else 0.0,
             [capability_name(name) for name in strings(fields.get("capabilities"))],
+            str(fields.get("installed", ""))[:40],
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
         return None

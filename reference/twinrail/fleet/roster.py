@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from twinrail.fleet.json_file import Section, Warn
     from twinrail.fleet.shared_files import SharedFiles
 
-KEYS = ("label", "role", "capabilities", "deviceID", "board")
+KEYS = ("label", "role", "capabilities", "deviceID", "board", "sleeper")
 
 
 class Member:
@@ -22,14 +22,17 @@ class Member:
         self.capabilities: list[str] = []
         self.board = False
         """It cannot run twinrail, and gets its mail as Markdown."""
+        self.sleeper = False
+        """It is often off, and the monitor says nothing of that."""
 
     def take(self, entry: Section) -> None:
         """Capabilities add up; for the rest, the first file that speaks wins."""
         entry.expect(KEYS)
         self.label = self.label or entry.text("label")
         self.role = self.role or entry.text("role")
-        self.device_id = self.device_id or entry.text("deviceID")
+        self.device_id = self.device_id or entry.text("deviceID").upper()
         self.board = self.board or entry.flag("board")
+        self.sleeper = self.sleeper or entry.flag("sleeper")
         self.capabilities = list(dict.fromkeys(self.capabilities + entry.words("capabilities", capability_name)))
 
 

@@ -38,6 +38,12 @@ class Settings(Record):
     dry: bool = False
     term_files: Sequence[str] = ()
     """More files of tripwire terms, besides the one in the bus folder."""
+    sync_api: str = ""
+    """Syncthing's REST base. Empty means the one that `init` saved, if any."""
+    sync_apikey: str = ""
+    sweeper_cmd: str = ""
+    ssh_keygen: str = ""
+    """The path of `ssh-keygen`. Empty means the one on the PATH."""
 
     @classmethod
     def from_env(cls, env: Mapping[str, str] | None = None) -> Settings:
@@ -54,7 +60,7 @@ class Settings(Record):
             machine, bus_dir = machine or saved.text("machine"), bus_dir or saved.text("bus_dir")
         return cls(
             machine=machine or _host_name(get("COMPUTERNAME") or get("HOSTNAME")),
-            bus_dir=bus_dir or os.path.join(_home(values), "machine-bus"),
+            bus_dir=bus_dir or os.path.join(home(values), "machine-bus"),
             state_dir=state_dir,
             agent=get("TWINRAIL_AGENT"),
             rail2_cmd=get("BUS_RAIL2_CMD"),
@@ -62,6 +68,10 @@ class Settings(Record):
             alert_cmd=get("HUMAN_ALERT_CMD"),
             folder_only=_is_on(get("CONSENSUS_NO_BUS")),
             dry=_is_on(get("CONSENSUS_DRY")),
+            sync_api=get("SYNC_API"),
+            sync_apikey=get("SYNC_APIKEY"),
+            sweeper_cmd=get("CONFLICT_SWEEPER_CMD"),
+            ssh_keygen=get("SSH_KEYGEN"),
         )
 
     def checked(self) -> Settings:
@@ -100,14 +110,13 @@ class Settings(Record):
 
 
 def default_state_dir(env: Mapping[str, str]) -> str:
-    home = _home(env)
     if sys.platform == "win32":
-        base = env.get("LOCALAPPDATA") or os.path.join(home, "AppData", "Local")
+        base = env.get("LOCALAPPDATA") or os.path.join(home(env), "AppData", "Local")
     elif sys.platform == "darwin":
-        base = os.path.join(home, "Library", "Application Support")
+        base = os.path.join(home(env), "Library", "Application Support")
     else:
         base = env.get("XDG_STATE_HOME", "")
-        base = base if os.path.isabs(base) else os.path.join(home, ".local", "state")
+        base = base if os.path.isabs(base) else os.path.join(home(env), ".local", "state")
     return os.path.join(base, "twinrail")
 
 
@@ -129,7 +138,7 @@ def _refuse(warning: str) -> None:
     raise BadInput(warning.replace(" is ignored", ""))
 
 
-def _home(env: Mapping[str, str]) -> str:
+def home(env: Mapping[str, str]) -> str:
     return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from twinrail.node import attention, decisions, tasks, upkeep
+from twinrail.node import attention, decisions, episodes, tasks, upkeep
 from twinrail.node.results.operations import Action, Tick
 from twinrail.protocol import arbiter, task_drafts
 from twinrail.protocol import decision as d
 from twinrail.protocol import decision_duties as duties
 from twinrail.protocol.events import DECISIONS, MESSAGES, Draft
 from twinrail.protocol.mail import MAX_TOPICS_PER_EVENT
+from twinrail.protocol.names import ALL
 from twinrail.protocol.rules import Rules
+from twinrail.protocol.task import SENT
 from twinrail.protocol.text import minutes, one_line, short
 
 TYPE_CHECKING = False
@@ -82,6 +84,7 @@ class Chase:
         for _, events in self._site.decisions.due(now_s):
             self._decision(decisions.folded(events))
         self._stalls()
+        self._handover()
         for chase in (attention.chase, upkeep.chase):
             self.actions += chase(self._site, self._fleet, self._outbox, self._speaks)
         for _, events in self._site.messages.due(now_s):
@@ -95,6 +98,10 @@ class Chase:
             return self._write(MESSAGES, state.id, task_drafts.give_up(state) if self._speaks else [])
         silent_s = self._age_s(timer[0])
         if silent_s < timer[1]:
+            return []
+        # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
+        stopped = (ALL, state.task.text("to"))
+        if state.status == SENT and any(stop.text("to") in stopped for stop in self._site.messages.stops()):
             return []
         me, waited_s = self._site.me, self._age_s(state.task)
         # An arbiter that is live but never ticks must not leave a task hanging for ever.
@@ -126,6 +133,24 @@ class Chase:
             self._write(DECISIONS, state.id, risky or duties.settle_alone(state, judge, waited_s))
         elif judge is None and self._speaks:
             self._write(DECISIONS, state.id, duties.timed_out(state, waited_s))
+
+    def _handover(self) -> None:
+        """Say so when the arbiter is not the one that was last announced. Before any notice, that is the first."""
+        fleet, me = self._fleet, self._site.me
+        order = [name for name in self.order if name in fleet.silent_s or name == me]
+        holder = self.arbiter(order, 0.0)
+        if not (self._outbox and self._speaks and holder):
+            return
+        number, notices = episodes.latest(self._site, ["arbiter"])["arbiter"]
+        last = notices[-1].text("arbiter") if notices else order[0]
+        if holder == last or (fleet.may_have_slept and sum(map(fleet.is_live, fleet.members)) == 1):
+            return
+        if holder == order[0]:
+            text = f"the arbiter role returns to {holder}"
+        else:
+            passed = ", ".join(order[: order.index(holder)])
+            text = f"the arbiter role moves to {holder}: no sign of {passed} for {minutes(fleet.down_s)}"
+        self._outbox.add(MESSAGES, episodes.notice("arbiter", number + 1, holder, to=[ALL], arbiter=holder, text=text))
 
     def _stalls(self) -> None:
         """One reminder to those who owe the next step, then one message to the human for all such decisions.

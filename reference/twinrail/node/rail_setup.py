@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from twinrail.node.results.operations import RailStatus
 from twinrail.node.site import Site
 from twinrail.protocol.errors import BadInput, NotFound, Undelivered
@@ -34,6 +36,12 @@ def add(site: Site, url: str, name: str | None, alerts: bool) -> RailStatus:
     if not is_name(name) or name in (FOLDER, saved.CHAT, saved.ALERT):
         raise BadInput(f"'{one_line(name, 40)}' cannot name a rail; use letters, digits and '-', and no built-in name")
     rail = open_rail(url, name=name, two_way=not alerts)
+    for other, (other_url, _) in saved.saved_urls(site.state).items():
+        if other != name and _telegram_bot(url) and _telegram_bot(url) == _telegram_bot(other_url):
+            raise BadInput(
+                f"the {other} rail uses this Telegram bot, and two rails would discard each other's updates; "
+                "make another bot with BotFather"
+            )
     fault = site.bus.probe([rail], site.beacon()[0])[name]
     rail.close()
     if fault:
@@ -70,6 +78,12 @@ def test(site: Site, name: str | None) -> list[RailStatus]:
         for each in statuses(site)
         if each.name in names
     ]
+
+
+def _telegram_bot(url: str) -> str:
+    """The bot's number, which stays when its token is renewed."""
+    found = re.match(r"[\s\ufeff]*tgram://(?:bot)?([0-9]+)", url, re.IGNORECASE)
+    return found[1] if found else ""
 
 
 def _catch_up(site: Site, working: list[str]) -> None:

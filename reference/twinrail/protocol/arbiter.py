@@ -23,9 +23,10 @@ def speaks_for_all(order: Sequence[str], me: str, since_tick_s: Mapping[str, flo
 
     Cron fires on every machine in the same second, sooner than any event can travel, so it cannot be all of them.
     """
-    for machine in order:
-        if machine == me:
-            break
-        if since_tick_s.get(machine, down_s) < down_s:
-            return False
-    return True
+    return place_in_line(order, me, since_tick_s, down_s) == 0
+
+
+def place_in_line(order: Sequence[str], me: str, since_tick_s: Mapping[str, float], down_s: float) -> int:
+    """How many machines before this one in the order are ticking."""
+    before = order[: order.index(me)] if me in order else order
+    return sum(since_tick_s.get(machine, down_s) < down_s for machine in before)

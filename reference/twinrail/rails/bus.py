@@ -8,12 +8,12 @@ from twinrail.protocol.errors import Refused, StorageError
 from twinrail.protocol.events import MESSAGES, Draft
 from twinrail.protocol.names import ALL
 from twinrail.rails.folder import FolderRail
-from twinrail.rails.health import FOLDER, Health, Outcome
+from twinrail.rails.health import FOLDER, SYNC, Health, Outcome
 from twinrail.rails.outbox import Outbox
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable, Collection, Mapping, Sequence
 
     from twinrail.ledger.folder import BusFolder
     from twinrail.ledger.ledger import Ledger
@@ -42,14 +42,18 @@ class Bus:
         clock: Callable[[], float],
         new_id: Callable[[], str],
         warn: Callable[[str], None],
+        on_written: Callable[[Collection[str]], None] = lambda paths: None,
     ) -> None:
+        """`on_written` is told which shards changed, once the lock is released."""
         self._state, self._folder, self._ledgers, self._open_rails = state, folder, ledgers, open_rails
         self._clock, self._new_id, self._warn = clock, new_id, warn
+        self._on_written = on_written
         self._folders = {name: FolderRail(state, folder, ledger) for name, ledger in ledgers.items()} if folder else {}
         self._cursors: list[RailCursor] | None = None
         self._pulled = (0.0, 0.0)
         """When the last pull began and ended, so that the push which follows gets only the time that is left."""
         self._caught_up_at = float("-inf")
+        self._sync_fault = ""
 
     @property
     def cursors(self) -> list[RailCursor]:
@@ -70,6 +74,13 @@ class Bus:
     def outages(self) -> dict[str, str]:
         """Why each rail that is down is so."""
         return {rail: "; ".join(outage["ways"].values()) for rail, outage in Health(self._state).outages.items()}
+
+    def note_sync(self, fault: str) -> None:
+        """Record why files that are written to the folder do not reach every peer, or with no `fault` that they do."""
+        with self._state.lock:
+            health = Health(self._state)
+            health.note_sync(fault, self._clock())
+            health.save()
 
     def send(
         self,
@@ -97,8 +108,12 @@ class Bus:
                     self._start_cursors()
                 outcomes = self._store(outbox, catch_up)
         if outbox.events or catch_up:
-            if not quiet or outcomes.get(FOLDER, _DOWN).status != "ok":
+            self._pass_on()
+            if not quiet or outcomes.get(FOLDER, _DOWN).status != "ok" or self._sync_fault:
                 self._push(outcomes, beacon)
+                self._pass_on()
+            if self._sync_fault and not quiet:
+                self._warn(f"the folder was not syncing when last checked: {self._sync_fault}")
             outbox.rails = self._report(outcomes)
         if refusal:
             raise refusal
@@ -112,7 +127,8 @@ class Bus:
         began = time.monotonic()
         outcomes = _each(cursors, lambda cursor: cursor.pull(began + PULL_S, keep), began + PULL_S)
         self._pulled = (began, time.monotonic())
-        self._announce("pull", outcomes)
+        if self._announce("pull", outcomes):
+            self._pass_on()
         for name, outcome in outcomes.items():
             if outcome.status in ("down", "behind"):
                 self._warn(f"cannot read all of the {name} rail: {outcome.reason}")
@@ -144,6 +160,14 @@ class Bus:
     def _outbox(self) -> Outbox:
         return Outbox(self._ledgers, self._folders, self._clock, self._new_id)
 
+    def _pass_on(self) -> None:
+        paths = []
+        for folder in self._folders.values():
+            written, folder.written = folder.written, set()
+            paths += sorted(written)
+        if paths:
+            self._on_written(paths)
+
     def _start_cursors(self) -> None:
         for cursor in self.cursors:
             cursor.start()
@@ -153,7 +177,8 @@ class Bus:
         if not self._folder:
             outbox.store(catch_up=False)
             return {}
-        troubled, now = FOLDER in Health(self._state).outages, time.monotonic()
+        ways, now = Health(self._state).outages.get(FOLDER, {}).get("ways", {}), time.monotonic()
+        troubled, self._sync_fault = "push" in ways, ways.get(SYNC, "")
         catch_up = catch_up or troubled or now - self._caught_up_at > _CATCH_UP_EVERY_S
         outcomes = {FOLDER: outbox.store(catch_up=catch_up)}
         if catch_up:

@@ -47,7 +47,7 @@ class RailCursor:
         """A rail that is new begins at the journal's end, and is not sent the history. Callers hold the state lock."""
         if not isinstance(self._state.load(self._name("push")).get("offsets"), dict):
             offsets = {name: ledger.journal.end() for name, ledger in self._ledgers.items()}
-            self._state.save(self._name("push"), {"offsets": offsets}, durable=True)
+            self._state.save(self._name("push"), {"offsets": offsets, "first": offsets}, durable=True)
 
     def forgive(self) -> None:
         """End any back-off, as the user has asked for a try."""
@@ -67,8 +67,12 @@ class RailCursor:
         """With `hurry`, bookkeeping and presence go out at once, since no folder is there to carry them."""
 
         def work(note: dict[str, Any], call: Callable[[], float]) -> bool:
+            losses = 0 if self.rail.for_people else self._state.load(self._name("pull")).get("losses", 0)
+            if losses and losses != note.get("losses"):
+                note.update(offsets=dict(note.get("first", {})), memo={}, losses=losses)
             offsets, ends, now_s = note.setdefault("offsets", {}), self._ends(), self._clock()
-            eager = self.rail.two_way and (hurry or not self.rail.for_people)
+            # Only a post can show that a rail is back, so one that failed gets whatever there is.
+            eager = self.rail.two_way and (hurry or not self.rail.for_people or bool(note.get("failures")))
             while waiting := self._window(offsets, ends):
                 parcels = [parcel for parcel, _, _ in waiting if parcel]
                 if parcels and not (eager or len(parcels) >= _QUIET_BACKLOG or any(p.headline for p in parcels)):
@@ -95,9 +99,13 @@ class RailCursor:
 
         def work(note: dict[str, Any], call: Callable[[], float]) -> bool:
             while call():
-                before = repr(note.setdefault("memo", {}))
+                before, place = repr(note.setdefault("memo", {})), _stream_place(note["memo"])
                 haul = self.rail.pull(note["memo"], call())
                 keep(self.rail, haul)
+                after = _stream_place(note["memo"])
+                if place and after and (after[0] != place[0] or after[1] < place[1]):
+                    # The server lost what it held. The next push sees this count, and posts everything again.
+                    note["losses"] = note.get("losses", 0) + 1
                 if repr(note["memo"]) != before:
                     self._state.save(self._name("pull"), note)
                 if not haul.more:
@@ -207,6 +215,12 @@ def probe(rail: Rail, machine: str, presence: bytes, deadline: float) -> Outcome
     except RailDown as error:
         return Outcome("down", str(error))
     return Outcome("ok", "")
+
+
+def _stream_place(memo: dict[str, Any]) -> tuple[str, int] | None:
+    """For NATS: when the stream that is being read was made, and the number of the last message read."""
+    place = memo.get("events")
+    return (place["created"], place["seq"]) if isinstance(place, dict) and place.keys() >= {"created", "seq"} else None
 
 
 def _note_name(rail: str, way: str) -> str:

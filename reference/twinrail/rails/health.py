@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from twinrail.system.state import State
 
 FOLDER = "folder"
+SYNC = "sync"
 _NOTE = "rail-health"
 
 
@@ -26,7 +27,7 @@ OK = Outcome("ok", "")
 
 
 class Health:
-    """A rail is down while any of its ways (`push`, `pull`) is. Callers hold the state lock."""
+    """A rail is down while any of its ways (`push`, `pull`, the folder's `sync`) is. Callers hold the state lock."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -38,10 +39,11 @@ class Health:
         news = []
         for rail, outcome in outcomes.items():
             outage = self.outages.get(rail)
+            told = bool(outage and outage["ways"].keys() - {SYNC})
             if outcome.status == "down" and not (outage and way in outage["ways"]):
                 self.outages.setdefault(rail, {"since_s": now_s, "ways": {}})["ways"][way] = outcome.reason
                 self._changed = True
-                if not outage:
+                if not told:
                     news.append((rail, f"the {rail} rail is down on {machine}: {outcome.reason}"))
             elif outcome.status == "ok" and outage and way in outage["ways"]:
                 del outage["ways"][way]
@@ -50,6 +52,17 @@ class Health:
                     lasted = minutes(max(0.0, now_s - self.outages.pop(rail)["since_s"]))
                     news.append((rail, f"the {rail} rail is back on {machine} after {lasted}, and caught up"))
         return news
+
+    def note_sync(self, reason: str, now_s: float) -> None:
+        """The monitor tells of this way itself, so there is no news."""
+        ways = self.outages.get(FOLDER, {}).get("ways", {})
+        if ways.get(SYNC, "") == reason:
+            return
+        self._changed = True
+        if reason:
+            self.outages.setdefault(FOLDER, {"since_s": now_s, "ways": ways})["ways"][SYNC] = reason
+        elif ways.pop(SYNC) and not ways:
+            del self.outages[FOLDER]
 
     def forget(self, rail: str) -> None:
         self._changed = self.outages.pop(rail, None) is not None or self._changed

@@ -1,4 +1,4 @@
-"""What a tick did, and how a rail is."""
+"""What a tick did, how a rail is, and what the monitor, doctor and schedule found."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from twinrail.protocol.record import Record
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+
+    from twinrail.protocol.problem import Problem
 
 
 class Action(Record):
@@ -33,3 +35,26 @@ class RailStatus(Record):
     alerts: bool
     behind: int
     """Events that it has yet to post."""
+
+
+class Report(Record):
+    problems: Sequence[Problem]
+    notes: Sequence[Problem] = ()
+    """Worth knowing, but not wrong."""
+
+
+class Schedule(Record):
+    using: str
+    """`cron`, `systemd`, `launchd` or `schtasks`."""
+    entry: str
+    every_min: int
+    settings_file: str
+    installed: bool
+    """By this call."""
+
+
+class Syncthing(Record):
+    api: str
+    folder: str
+    """Its id for the folder that holds the bus folder."""
+    in_use: bool

@@ -1,0 +1,201 @@
+"""An entry in each system's scheduler: its text, and putting it in and taking it out."""
+
+from __future__ import annotations
+
+import os
+import plistlib
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from xml.sax.saxutils import escape
+
+from twinrail.fleet.settings import home
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.text import one_line
+from twinrail.system.files import Files, describe
+from twinrail.system.processes import Child
+
+_CALL_S = 30.0
+_MAX_CRON_COMMAND_BYTES = 990
+
+
+class Entry:
+    """`folder` is the machine's private state folder, whose name tells its entry from those of other fleets."""
+
+    def __init__(self, files: Files, folder: str, command: Sequence[str], every_min: int) -> None:
+        self._files, self._folder, self._command, self._every_min = files, folder, command, every_min
+        self._name = f"twinrail-{os.path.basename(folder)}"
+        if not all(word.isprintable() for word in (folder, *command)):
+            raise BadInput("no scheduler takes a path with a line break or control character in it; rename the folder")
+
+    def text(self) -> str:
+        raise NotImplementedError
+
+    def install(self) -> None:
+        """Replaces an earlier entry of this machine and fleet."""
+        raise NotImplementedError
+
+    def remove(self) -> bool:
+        """Whether there was one."""
+        raise NotImplementedError
+
+    def _write(self, path: str, data: bytes) -> None:
+        self._files.make_folder(os.path.dirname(path), parents=True)
+        self._files.replace(path, data, durable=True)
+
+
+class Cron(Entry):
+    def text(self) -> str:
+        """The output goes to a file, or cron would mail it at every pass of an outage."""
+        command = " ".join(map(_cron_word, self._command))
+        command += f" >{_cron_word(os.path.join(self._folder, 'monitor.log'))} 2>&1 # {self._name}"
+        if len(os.fsencode(command)) > _MAX_CRON_COMMAND_BYTES:
+            raise BadInput("the line is too long for cron; set TWINRAIL_STATE_DIR to a shorter path")
+        return f"{'0' if self._every_min == 60 else f'*/{self._every_min}'} * * * * {command}"
+
+    def install(self) -> None:
+        self._put([*self._others(self._table()), os.fsencode(self.text())])
+
+    def remove(self) -> bool:
+        table = self._table()
+        if self._others(table) != table:
+            self._put(self._others(table))
+        return self._others(table) != table
+
+    def _table(self) -> list[bytes]:
+        """A table that cannot be read is not an empty one: writing it back would drop the user's other jobs."""
+        code, table, errors = _call("crontab", "-l")
+        if code and (table or (errors and "no crontab" not in errors.lower() and "No such file" not in errors)):
+            raise BadInput(f"`crontab -l` failed ({errors}), so nothing was changed; add the line by hand")
+        return table.removesuffix(b"\n").split(b"\n") if table else []
+
+    def _others(self, table: list[bytes]) -> list[bytes]:
+        return [line for line in table if not line.rstrip().endswith(f"# {self._name}".encode())]
+
+    def _put(self, table: list[bytes]) -> None:
+        _require("crontab", "-", stdin=b"".join(line + b"\n" for line in table))
+
+
+class Systemd(Entry):
+    def text(self) -> str:
+        return "\n".join(f"# {path}\n{unit}" for path, unit in self._units().items()).rstrip()
+
+    def install(self) -> None:
+        for path, unit in self._units().items():
+            self._write(path, unit.encode())
+        _require("systemctl", "--user", "daemon-reload")
+        _require("systemctl", "--user", "enable", "--now", f"{self._name}.timer")
+
+    def remove(self) -> bool:
+        present = [path for path in self._units() if self._files.stamp(path)]
+        if present:
+            _call("systemctl", "--user", "disable", "--now", f"{self._name}.timer")
+            for path in present:
+                self._files.remove(path)
+            _require("systemctl", "--user", "daemon-reload")
+        return bool(present)
+
+    def _units(self) -> dict[str, str]:
+        base = os.environ.get("XDG_CONFIG_HOME") or os.path.join(home(os.environ), ".config")
+        stem, head = os.path.join(base, "systemd", "user", self._name), "[Unit]\nDescription=twinrail monitor\n\n"
+        words = [word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") for word in self._command]
+        # systemd expands variables in the arguments, but not in the program's path.
+        command = " ".join(f'"{word}"' for word in (words[0], *(word.replace("$", "$$") for word in words[1:])))
+        minute = "00" if self._every_min == 60 else f"0/{self._every_min}"
+        return {
+            f"{stem}.service": f"{head}[Service]\nType=oneshot\nExecStart={command}\nSuccessExitStatus=1\n"
+            "TimeoutStartSec=30min\n",
+            f"{stem}.timer": f"{head}[Timer]\nOnCalendar=*:{minute}\nAccuracySec=1s\n\n"
+            "[Install]\nWantedBy=timers.target\n",
+        }
+
+
+class Launchd(Entry):
+    def text(self) -> str:
+        job = {"Label": self._name, "ProgramArguments": list(self._command), "StartInterval": 60 * self._every_min}
+        return plistlib.dumps({**job, "RunAtLoad": True}).decode().rstrip()
+
+    def install(self) -> None:
+        self.remove()
+        self._write(self._path(), self.text().encode() + b"\n")
+        _require("launchctl", "load", "-w", self._path())
+
+    def remove(self) -> bool:
+        present = self._files.stamp(self._path()) is not None
+        if present:
+            _call("launchctl", "unload", self._path())
+            self._files.remove(self._path())
+        return present
+
+    def _path(self) -> str:
+        return os.path.join(home(os.environ), "Library", "LaunchAgents", f"{self._name}.plist")
+
+
+class TaskScheduler(Entry):
+    def text(self) -> str:
+        """As XML, since `schtasks /TR` takes 261 characters and makes a task that stops on battery."""
+        return f"""<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <Triggers>
+    <TimeTrigger>
+      <Repetition><Interval>PT{self._every_min}M</Interval></Repetition>
+      <StartBoundary>2020-01-01T00:00:00</StartBoundary>
+    </TimeTrigger>
+  </Triggers>
+  <Settings>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <StartWhenAvailable>true</StartWhenAvailable>
+    <ExecutionTimeLimit>PT30M</ExecutionTimeLimit>
+  </Settings>
+  <Actions>
+    <Exec>
+      <Command>{escape(self._program())}</Command>
+      <Arguments>{escape(subprocess.list2cmdline(self._command[1:]))}</Arguments>
+    </Exec>
+  </Actions>
+</Task>"""
+
+    def install(self) -> None:
+        path = os.path.join(self._folder, "task.xml")
+        self._write(path, f'<?xml version="1.0" encoding="UTF-16"?>\n{self.text()}\n'.encode("utf-16"))
+        _require("schtasks", "/Create", "/F", "/TN", self._name, "/XML", path)
+
+    def remove(self) -> bool:
+        present = _call("schtasks", "/Query", "/TN", self._name)[0] == 0
+        if present:
+            _require("schtasks", "/Delete", "/F", "/TN", self._name)
+        return present
+
+    def _program(self) -> str:
+        """pythonw opens no window."""
+        windowless = os.path.join(os.path.dirname(self._command[0]), "pythonw.exe")
+        return windowless if self._files.stamp(windowless) else self._command[0]
+
+
+SCHEDULERS = {"cron": Cron, "systemd": Systemd, "launchd": Launchd, "schtasks": TaskScheduler}
+USUAL = {"win32": "schtasks", "darwin": "launchd"}.get(sys.platform, "cron")
+
+
+def _cron_word(word: str) -> str:
+    """cron ends a command at a bare `%`. Escaped outside the quotes, it reads the same to cron and to a shell."""
+    return "\\%".join(shlex.quote(part) for part in word.split("%"))
+
+
+def _call(*argv: str, stdin: bytes = b"") -> tuple[int, bytes, str]:
+    try:
+        with Child(argv, stdin=stdin, merge_stderr=False, env={**os.environ, "LC_ALL": "C"}) as child:
+            code = child.wait(_CALL_S)
+            if code is None:
+                raise BadInput(f"{argv[0]} did not finish in {_CALL_S:.0f} s; add the entry by hand")
+            return code, b"".join(child.output()), one_line(child.tail(1000, errors=True).decode(errors="replace"))
+    except OSError as error:
+        raise BadInput(
+            f"cannot run {argv[0]} ({describe(error)}); install it, or choose with --using {'|'.join(SCHEDULERS)}"
+        ) from None
+
+
+def _require(*argv: str, stdin: bytes = b"") -> None:
+    code, _, errors = _call(*argv, stdin=stdin)
+    if code:
+        raise BadInput(f"`{shlex.join(argv)}` exited with code {code} ({errors}); fix that, or add the entry by hand")

@@ -1,0 +1,135 @@
+"""`schedule`, with stand-ins on PATH for each system's own program."""
+
+import json
+import os
+import plistlib
+import shutil
+import subprocess
+import sys
+import time
+from xml.etree import ElementTree
+
+import pytest
+
+from support.shell import REFERENCE, python
+from twinrail import Node, Settings
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts")
+
+CRONTAB = """if [ -e "$0.broken" ]; then echo "permission denied" >&2; exit 1; fi
+if [ "$1" = - ]; then cat > "$0.table"; elif [ -e "$0.table" ]; then cat "$0.table"
+else echo "no crontab for you" >&2; exit 1; fi"""
+
+
+@pytest.fixture
+def tools(shell, tmp_path, monkeypatch):
+    folder = tmp_path / "tools"
+    folder.mkdir()
+    for name in ("crontab", "systemctl", "launchctl", "schtasks"):
+        (folder / name).write_text("#!/bin/sh\n" + (CRONTAB if name == "crontab" else 'echo "$@" >> "$0.calls"') + "\n")
+        (folder / name).chmod(0o755)
+    shell.env["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
+    monkeypatch.setenv("PATH", shell.env["PATH"])
+    shell.join("HUB")
+    return folder
+
+
+def as_cron_would(line):
+    command = line.strip().split(None, 5)[5]
+    assert "%" not in command.replace("\\%", "")
+    return subprocess.run(["/bin/sh", "-c", command], env={}, cwd="/", timeout=60).returncode
+
+
+def test_the_line_works_in_an_empty_environment_and_shows_no_token(shell, tools, tmp_path):
+    state, posted = tmp_path / "it's 100% $HOME", tmp_path / "posted"
+    post = python(f"import os, sys; print(os.environ['BOT_TOKEN'], sys.argv[1], file=open({str(posted)!r}, 'a'))")
+    env = {"TWINRAIL_STATE_DIR": state, "HUMAN_ALERT_CMD": post, "BOT_TOKEN": "hush"}
+    made = shell.json("HUB", "schedule", "--using", "cron", "--keep", "BOT_TOKEN", env=env)
+    assert "hush" not in json.dumps(made) and not (tools / "crontab.table").exists()
+    assert os.stat(made["settings_file"]).st_mode & 0o077 == 0
+    (log,) = [folder / "monitor.log" for folder in state.iterdir()]
+    assert (as_cron_would(made["entry"]), log.read_text(), posted.exists()) == (0, "", False)
+
+    shell("HUB", "schedule", "--using", "cron", env={"TWINRAIL_STATE_DIR": state})
+    shell.join("LAPTOP")
+    shell.configure(leader_down_min=0)
+    assert as_cron_would(made["entry"]) == 1
+    assert "LAPTOP has dropped" in log.read_text()
+    assert posted.read_text().startswith("hush HUB -> HUMAN")
+
+
+def test_it_works_wherever_the_package_lies(shell, tools, tmp_path):
+    packages = tmp_path / "site packages"
+    shutil.copytree(REFERENCE / "twinrail", packages / "twinrail", ignore=shutil.ignore_patterns("__pycache__"))
+    line = shell("HUB", "schedule", "--using", "cron", env={"PYTHONPATH": packages}).out
+    assert str(packages) in line and as_cron_would(line) == 0
+
+
+def test_installing_twice_makes_one_line_and_other_jobs_are_left_as_they_are(shell, tools):
+    table, others = tools / "crontab.table", b"MAILTO=me\n\n# caf\xe9\n0 3 * * * backup\n"
+    shell.json("HUB", "schedule", "--install", "--using", "cron")
+    table.write_bytes(others + table.read_bytes())
+    line = shell.json("HUB", "schedule", "--install", "--every", "10")["entry"]
+    assert line.startswith("*/10 ") and table.read_bytes() == others + line.encode() + b"\n"
+    assert [shell.json("HUB", "schedule", "--remove", "--using", "cron")["removed"] for _ in range(2)] == [True, False]
+    assert table.read_bytes() == others and not list(shell.home.rglob("schedule.json"))
+
+
+def test_a_crontab_that_cannot_be_read_is_not_overwritten(shell, tools):
+    (tools / "crontab.broken").touch()
+    run = shell("HUB", "schedule", "--install", "--using", "cron")
+    assert run.code == 2 and "permission denied" in run.err and not (tools / "crontab.table").exists()
+
+
+def test_doctor_knows_whether_the_entry_runs(tools, tmp_path):
+    behind_s = 3600
+    with Node(Settings("HUB", tmp_path / "other bus", tmp_path / "state"), clock=lambda: time.time() - behind_s) as hub:
+        hub.init()
+        line = hub.schedule(install=True, using="cron").entry
+        assert hub.doctor().problems == []
+        behind_s = 0
+        hub.monitor()
+        assert [each.what for each in hub.doctor().problems] == ["the cron entry for the monitor has never run"]
+        assert as_cron_would(line) == 0
+        assert hub.doctor().problems == []
+
+
+def test_a_systemd_timer_replaces_the_cron_line(shell, tools):
+    shell.json("HUB", "schedule", "--install", "--using", "cron")
+    shell.json("HUB", "schedule", "--install", "--using", "systemd")
+    service, timer = sorted((shell.home / ".config" / "systemd" / "user").iterdir())
+    assert f"--user enable --now {timer.name}" in (tools / "systemctl.calls").read_text()
+    assert "OnCalendar=*:0/5" in timer.read_text() and f'ExecStart="{sys.executable}" ' in service.read_text()
+    assert (tools / "crontab.table").read_text() == ""
+    assert shell.json("HUB", "schedule", "--remove")["removed"] and not service.exists()
+
+
+def test_the_launchd_job_holds_a_command_that_runs(shell, tools):
+    shell.json("HUB", "schedule", "--install", "--using", "launchd")
+    (path,) = (shell.home / "Library" / "LaunchAgents").iterdir()
+    assert f"load -w {path}" in (tools / "launchctl.calls").read_text()
+    assert subprocess.run(plistlib.loads(path.read_bytes())["ProgramArguments"], env={}, timeout=60).returncode == 0
+    assert shell.json("HUB", "schedule", "--remove")["removed"] and not path.exists()
+
+
+def test_the_windows_task_is_well_formed(shell, tools, tmp_path):
+    env = {"TWINRAIL_STATE_DIR": tmp_path / "R & D"}
+    made = shell.json("HUB", "schedule", "--install", "--using", "schtasks", env=env)
+    task = ElementTree.parse(next((tmp_path / "R & D").rglob("task.xml")))
+    assert task.findtext(".//{*}Arguments").endswith(f'monitor --settings "{made["settings_file"]}"')
+    assert (tools / "schtasks.calls").read_text().startswith("/Create /F /TN twinrail-HUB-")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "schedule --every 7",
+        "schedule --using anacron",
+        "schedule --keep UNSET",
+        "schedule --install --remove",
+        "monitor --settings missing.json",
+    ],
+)
+def test_bad_usage_is_a_clear_error(shell, tools, words):
+    run = shell("HUB", *words.split())
+    assert (run.code, run.out) == (2, "") and run.err.startswith("error: ")
