@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 
-from twinrail.cli.commands import decisions, machine, mail
+from twinrail.cli.commands import agents, decisions, machine, mail
 from twinrail.cli.front import Front
 
-COMMANDS = [*mail.COMMANDS, *decisions.COMMANDS, *machine.COMMANDS]
+COMMANDS = [*mail.COMMANDS, *decisions.COMMANDS, *agents.COMMANDS, *machine.COMMANDS]
 TWINRAIL = Front("twinrail", "Messages, tasks and verified decisions for agents on several machines.", COMMANDS)
 
 

@@ -1,0 +1,1 @@
+"""Telling an agent host of twinrail, in a project's own files."""

@@ -1,0 +1,218 @@
+"""MCP over HTTP, for this machine alone. The token says which agent is calling."""
+
+from __future__ import annotations
+
+import secrets
+import select
+import socket
+import socketserver
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+from twinrail.fleet.settings import Settings
+from twinrail.mcp import revisions, rpc, server
+from twinrail.mcp.exchange import Exchange, Gone
+from twinrail.mcp.rpc import Batch, Fault, Json, Request
+from twinrail.mcp.seat import Seat
+from twinrail.mcp.tokens import Grant, Tokens
+from twinrail.protocol.errors import BadInput
+from twinrail.system.files import describe
+
+PORT = 7461
+PATH = "/mcp"
+MAX_CONNECTIONS = 128
+_SILENCE_S = 30.0
+_STATUSES = {rpc.METHOD_NOT_FOUND: 404, rpc.INTERNAL_ERROR: 500}
+
+
+class Loopback(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    allow_reuse_address = sys.platform != "win32"  # There it would let a second program take the port over.
+    request_queue_size = MAX_CONNECTIONS
+
+    def __init__(self, settings: Settings, port: int, log: Callable[[str], None]) -> None:
+        self._settings, self._log, self.tokens = settings, log, Tokens(settings)
+        self._seats: dict[Grant, Seat] = {}
+        self._calls: dict[Exchange, object] = {}
+        self._room = threading.Semaphore(MAX_CONNECTIONS)
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise BadInput(f"cannot listen on port {port} ({describe(error)}); choose another with --port") from None
+        self.hosts = [f"{name}:{self.server_address[1]}" for name in ("127.0.0.1", "localhost")]
+        self.url = f"http://{self.hosts[0]}{PATH}"
+
+    def seat(self, grant: Grant) -> Seat:
+        return self._seats.get(grant) or self._seats.setdefault(
+            grant, Seat(self._settings.replace(agent=grant.agent), grant.project, self._log)
+        )
+
+    @contextmanager
+    def running(self, key: object, exchange: Exchange) -> Iterator[None]:
+        self._calls[exchange] = key
+        try:
+            yield
+        finally:
+            del self._calls[exchange]
+
+    def cancel(self, key: object) -> None:
+        for exchange, its_key in self._calls.copy().items():
+            exchange.cancelled |= its_key == key
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return self._room.acquire(blocking=False)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            super().finish_request(request, client_address)
+        except OSError:
+            pass  # The client hung up, which is its right.
+        finally:
+            self._room.release()
+
+    def server_close(self) -> None:
+        super().server_close()
+        for seat in self._seats.copy().values():
+            seat.close()
+
+
+class _Denied(Exception):
+    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(reason)
+        self.status, self.headers = status, headers or {}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    """One request a connection, so that a closed connection always means that this call was given up."""
+
+    server: Loopback
+    protocol_version = "HTTP/1.1"
+    timeout = _SILENCE_S
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        try:
+            body = self._body()
+            grant = self._caller()
+            self._serve(grant, rpc.parse(body))
+        except _Denied as denied:
+            self.respond(denied.status, Fault(rpc.INVALID_REQUEST, str(denied)).reply(), denied.headers)
+        except Fault as fault:
+            self.respond(400, fault.reply())
+
+    do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_POST
+
+    def respond(self, status: int, reply: Json | list[Json] | None, headers: Mapping[str, str] | None = None) -> None:
+        body = b"" if reply is None else rpc.encode(reply)
+        self.send_response(status)
+        fixed = {"Content-Length": str(len(body)), "Cache-Control": "no-store", "Connection": "close"}
+        for name, value in {
+            **({"Content-Type": "application/json"} if body else {}),
+            **fixed,
+            **(headers or {}),
+        }.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def hung_up(self) -> bool:
+        try:
+            return bool(select.select([self.connection], [], [], 0)[0]) and not self.connection.recv(1, socket.MSG_PEEK)
+        except OSError:
+            return True
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Standard error is for warnings."""
+
+    def version_string(self) -> str:
+        return "twinrail"
+
+    def _body(self) -> bytes:
+        """Read before any refusal, as closing on unread bytes resets the connection and loses the reply."""
+        size = self.headers.get("Content-Length", "0").strip()
+        if "Transfer-Encoding" in self.headers or not (size.isascii() and size.isdigit() and len(size) < 16):
+            raise _Denied(411, "give the body's Content-Length")
+        if int(size) > rpc.MAX_MESSAGE_BYTES:
+            raise _Denied(413, str(rpc.too_large()))
+        return self.rfile.read(int(size))
+
+    def _caller(self) -> Grant:
+        """A web page can reach a loopback port; it gives itself away by its Origin or, once rebound, its Host."""
+        hosts, headers = self.server.hosts, self.headers
+        if any(origin.lower() not in [f"http://{host}" for host in hosts] for origin in headers.get_all("Origin", ())):
+            raise _Denied(403, "requests from web pages are not served")
+        if headers.get("Host", "").lower().partition(":")[0] not in ("127.0.0.1", "localhost"):
+            raise _Denied(403, f"the host is {hosts[0]}")
+        if self.path.partition("?")[0].rstrip("/") != PATH:
+            raise _Denied(404, f"the path is {PATH}")
+        grant = self.grant()
+        if grant is None:
+            reason = "send `Authorization: Bearer TOKEN`; `twinrail token add AGENT` makes one"
+            raise _Denied(401, reason, {"WWW-Authenticate": 'Bearer realm="twinrail"'})
+        if self.command != "POST":
+            raise _Denied(405, "send a POST", {"Allow": "POST"})
+        return grant
+
+    def grant(self) -> Grant | None:
+        scheme, _, token = self.headers.get("Authorization", "").strip().partition(" ")
+        return self.server.tokens.find(token.strip()) if scheme.lower() == "bearer" else None
+
+    def _serve(self, grant: Grant, message: Request | Batch | None) -> None:
+        # The session id only keeps the request ids of two clients with one token apart. It grants nothing.
+        client = grant.agent, self.headers.get("Mcp-Session-Id")
+        for each in message if isinstance(message, list) else [message]:
+            if isinstance(each, Request):
+                self._check_headers(each)
+                if each.cancels is not None:
+                    self.server.cancel((client, each.cancels))
+        request = message if isinstance(message, Request) else None
+        exchange = _Post(self, grant, request)
+        if message is not None:
+            with self.server.running((client, request and request.id), exchange):
+                server.serve(self.server.seat(grant), message, exchange)
+        if not exchange.written:
+            self._caller()
+            self.respond(202, None)
+
+    def _check_headers(self, request: Request) -> None:
+        version, named = self.headers.get("MCP-Protocol-Version"), revisions.named_version(request)
+        if request.id is None or request.method == "initialize":
+            return
+        if named is not None or version in revisions.MODERN:
+            expected = {"MCP-Protocol-Version": named, "Mcp-Method": request.method}
+            expected.update({"Mcp-Name": request.params.get("name")} if request.method == "tools/call" else {})
+            for name, value in expected.items():
+                if self.headers.get_all(name) != [value]:
+                    raise Fault(rpc.HEADER_MISMATCH, f"the {name} header does not match the body", id=request.id)
+        if version is not None and version not in (*revisions.LEGACY, *revisions.MODERN):
+            fault = revisions.unsupported(version)
+            fault.id = request.id
+            raise fault
+
+
+class _Post(Exchange):
+    def __init__(self, handler: _Handler, grant: Grant, request: Request | None) -> None:
+        super().__init__()
+        self._handler, self._grant, self._request = handler, grant, request
+        self.written = False
+
+    def abandoned(self) -> bool:
+        return self.cancelled or self._handler.hung_up()
+
+    def _write(self, reply: Json | list[Json]) -> None:
+        """A token that was removed while its call waited gets nothing."""
+        if self.abandoned() or self._handler.grant() != self._grant:
+            raise Gone
+        request, status, headers = self._request, 200, {}
+        if request and request.method == "initialize":
+            headers["Mcp-Session-Id"] = secrets.token_hex(16)
+        elif request and revisions.named_version(request) and isinstance(reply, dict) and "error" in reply:
+            # Only modern clients are told by the status: to a legacy one, 404 says that its session has ended.
+            status = _STATUSES.get(reply["error"]["code"], 400)
+        self.written = True
+        self._handler.respond(status, reply, headers)

@@ -1,0 +1,108 @@
+"""MCP over standard input and output: one message a line."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from twinrail.mcp import rpc, server
+from twinrail.mcp.exchange import Exchange, Gone
+from twinrail.mcp.rpc import Batch, Fault, Json, Request
+from twinrail.mcp.seat import Seat
+
+MAX_CALLS = 64
+_TURN_WAIT_S = 2.0
+_LAST_CALLS_WAIT_S = 30.0
+
+
+class Pipe:
+    """Calls take effect in the order of their arrival, except that one which waits, or is slow, lets the next by."""
+
+    def __init__(self, seat: Seat, source: BinaryIO, sink: BinaryIO) -> None:
+        self._seat, self._source, self._sink = seat, source, sink
+        self._writing = threading.Lock()
+        self._room = threading.Semaphore(MAX_CALLS)
+        self._calls: dict[_Line, threading.Thread] = {}
+        self._last: _Line | None = None
+        self.ended = False
+
+    def run(self) -> None:
+        """Returns at the end of the input, once the calls that do not wait have been answered."""
+        for line in self._lines():
+            try:
+                self._take(line)
+            except Gone:
+                break
+        self.ended, deadline = True, time.monotonic() + _LAST_CALLS_WAIT_S
+        for thread in self._calls.copy().values():
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def write(self, reply: Json | list[Json], exchange: Exchange) -> None:
+        data = rpc.encode(reply) + b"\n"
+        with self._writing:
+            if exchange.abandoned():
+                raise Gone
+            self._sink.write(data)
+            self._sink.flush()
+
+    def _lines(self) -> Iterator[bytes]:
+        """Of a line that is too long, only enough to tell so."""
+        limit = rpc.MAX_MESSAGE_BYTES + 1
+        while line := self._source.readline(limit):
+            rest = line
+            while len(rest) == limit and not rest.endswith(b"\n"):
+                rest = self._source.readline(limit)
+            if line.strip():
+                yield line
+
+    def _take(self, line: bytes) -> None:
+        try:
+            message = rpc.parse(line)
+        except Fault as fault:
+            _Line(self, None).send(fault.reply())
+            return
+        requests = [each for each in (message if isinstance(message, list) else [message]) if isinstance(each, Request)]
+        for request in requests:
+            for call in self._calls.copy():
+                call.cancelled |= call.id is not None and call.id == request.cancels
+        if message is None:
+            return
+        exchange = _Line(self, None if isinstance(message, list) else message.id)
+        if not any(request.method == "tools/call" for request in requests):
+            server.serve(self._seat, message, exchange)
+        elif self._room.acquire(timeout=_LAST_CALLS_WAIT_S):
+            thread = threading.Thread(target=self._call, args=(message, exchange, self._last), daemon=True)
+            self._calls[exchange], self._last = thread, exchange
+            thread.start()
+        else:
+            exchange.send(Fault(rpc.INTERNAL_ERROR, f"{MAX_CALLS} calls are still running; retry").reply(exchange.id))
+
+    def _call(self, message: Request | Batch, exchange: _Line, before: _Line | None) -> None:
+        try:
+            if before:
+                before.began.wait(MAX_CALLS * _TURN_WAIT_S)
+                before.let_by.wait(_TURN_WAIT_S)
+            exchange.began.set()
+            server.serve(self._seat, message, exchange)
+        finally:
+            exchange.let_by.set()
+            del self._calls[exchange]
+            self._room.release()
+
+
+class _Line(Exchange):
+    def __init__(self, pipe: Pipe, id: rpc.Id | None) -> None:
+        super().__init__()
+        self._pipe, self.id = pipe, id
+        self.began, self.let_by = threading.Event(), threading.Event()
+
+    def waiting(self) -> bool:
+        """A host that has closed the input may read no more, and mail written to it then would be lost."""
+        self.let_by.set()
+        self.cancelled |= self._pipe.ended
+        return self.cancelled
+
+    def _write(self, reply: Json | list[Json]) -> None:
+        self._pipe.write(reply, self)
