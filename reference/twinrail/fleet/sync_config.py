@@ -62,8 +62,10 @@ def holding(folders: Iterable[tuple[str, str]], bus_dir: str) -> tuple[str, str]
     """Of these (id, path) pairs, the innermost folder that holds the bus folder: its id, and the way down from it."""
     bus, found = os.path.join(os.path.realpath(bus_dir), ""), []
     for name, path in folders:
-        if name and path and "\0" not in path:
+        try:
             root = os.path.join(os.path.realpath(os.path.expanduser(path)), "")
-            if os.path.normcase(bus).startswith(os.path.normcase(root)):
-                found.append((name, bus[len(root) :].replace(os.sep, "/")))
+        except ValueError:
+            continue  # A path that this system cannot spell is not the bus folder's.
+        if name and path and os.path.normcase(bus).startswith(os.path.normcase(root)):
+            found.append((name, bus[len(root) :].replace(os.sep, "/")))
     return min(found, key=lambda each: len(each[1]), default=None)

@@ -143,7 +143,7 @@ class Chase:
             return
         number, notices = episodes.latest(self._site, ["arbiter"])["arbiter"]
         last = notices[-1].text("arbiter") if notices else order[0]
-        if holder == last or (fleet.may_have_slept and sum(map(fleet.is_live, fleet.members)) == 1):
+        if holder == last or (fleet.may_have_slept and (holder != me or sum(map(fleet.is_live, fleet.members)) == 1)):
             return
         if holder == order[0]:
             text = f"the arbiter role returns to {holder}"
