@@ -63,6 +63,10 @@ def test_a_stop_is_held_once_for_the_same_mail_and_never_twice_in_a_row(shell, h
     assert hook("Stop", "--wait", "--timeout", "0").code == 0
 
 
+def test_a_headless_run_is_not_kept_from_exiting(hook):
+    assert hook("Stop", "--wait", env={"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}).code == 0
+
+
 def test_a_stopped_agent_is_told_but_neither_held_nor_woken(shell, hook):
     shell.json("HUB", "send", "HUB/api", "one")
     shell.json("HUB", "stop", "lunch")

@@ -33,6 +33,8 @@ def _run(call: Call) -> int:
     if timeout_s is not None and not wait:
         raise call.args.error("--timeout goes with --wait")
     event, continued = _event()
+    if wait and timeout_s is None and hooks.is_headless():
+        return 0
     project = identity.project_folder()
     agent = hooks.entry_agent(project) or identity.agent_for(project)
     runner = hooks.Hooks(call.open_node({**os.environ, "TWINRAIL_AGENT": agent}))

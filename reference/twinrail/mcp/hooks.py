@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 WAIT_S = 8 * 3600.0
-_LOOK_AGAIN_S = 1.0
+_LOOK_AGAIN_S = 6.0  # With the folder down, each look asks the chat.
 _STOPPED = "twinrail: the human has stopped all agents. Send nothing and take no task until that is lifted."
 
 
@@ -33,6 +33,12 @@ def entry_agent(project: str) -> str:
         variable, _, default = name[2:-1].partition(":-")
         name = os.environ.get(variable, default)
     return str(name) if is_name(name) else ""
+
+
+def is_headless() -> bool:
+    """`claude -p` runs a waking hook in the foreground, and would not exit until the wait was over."""
+    env = os.environ
+    return env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk") or env.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
 
 
 class Hooks:
@@ -66,17 +72,20 @@ class Hooks:
         def replaced() -> bool:
             return os.getppid() != host or self._state.load(self._waiter) != mine
 
-        while True:
-            self._node.watch(max(0.0, deadline - time.monotonic()), peek=True, limit=1, until=replaced)
-            if replaced():
-                return None
+        while not replaced():
             mail = self._node.peek()
             if self._is_news(mail):
                 return _notice(mail)
-            if time.monotonic() >= deadline:
-                return None
-            # Mail that the agent was told of and left unread ends every watch at once.
-            time.sleep(_LOOK_AGAIN_S)
+            left_s = deadline - time.monotonic()
+            if left_s <= 0:
+                break
+            if mail.count or mail.stops:
+                # What the agent was told of and left unread would end a watch at once.
+                self._node.set_activity("idle")
+                time.sleep(min(left_s, _LOOK_AGAIN_S))
+            else:
+                self._node.watch(left_s, peek=True, limit=1, until=replaced)
+        return None
 
     def _is_news(self, mail: Peek) -> bool:
         """True once for each state of the inbox, also when two hooks ask at the same moment."""

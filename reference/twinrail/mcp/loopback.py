@@ -176,7 +176,7 @@ class _Handler(BaseHTTPRequestHandler):
             with self.server.running((client, request and request.id), exchange):
                 server.serve(self.server.seat(grant), message, exchange)
         if not exchange.written:
-            self._caller()
+            self._caller()  # The token may have been removed meanwhile.
             self.respond(202, None)
 
     def _check_headers(self, request: Request) -> None:

@@ -28,6 +28,6 @@ COMMANDS = [
         "Tell Claude Code that mail is waiting (`setup claude` installs it)",
         "hook:hook",
         "It reads the hook's JSON on standard input. --wait blocks until there is new mail, then exits 2, which wakes\n"
-        "an idle agent. Errors exit 1, so that they never block a prompt or a stop.",
+        "an idle agent; under `claude -p` it waits only if given --timeout. Errors exit 1, which blocks nothing.",
     ),
 ]

@@ -14,7 +14,9 @@ from twinrail.protocol.errors import BadInput
 SERVER = ("mcpServers", "twinrail")
 _TABLE = ("mcp_servers", "twinrail")
 _NOTE = "written by `twinrail setup`, which replaces it"
-_HOOK_COMMAND = re.compile(r"""(?:^|[\s/\\'"])twinrail(?:\.exe)?['"]? hook(?: --wait)?$""", re.IGNORECASE)
+_HOOK_COMMAND = re.compile(
+    r"""(?:^|[\s/\\'"])twinrail(?:\.exe)?['"]? hook(?: --wait(?: --timeout[ =][\d.]+)?)?$""", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Hooks(Edit):
     def put(self, text: str, newline: str) -> str:
         document = JsonText(text, newline)
         for event, handlers in self.handlers.items():
-            found = [document.get(path)["command"] for path in self._ours(document, event)]
+            found = [document.get(path)["command"].partition(" --timeout")[0] for path in self._ours(document, event)]
             if found != [handler["command"] for handler in handlers]:
                 self._remove(document, event)
                 document.append(("hooks", event), {"hooks": handlers})
