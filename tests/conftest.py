@@ -12,7 +12,7 @@ SETTINGS = ("MACHINE_", "TWINRAIL_AGENT", "TWINRAIL_STATE", "BUS_RAIL2_", "HUMAN
 def no_settings_of_the_developer(monkeypatch, tmp_path_factory):
     """No test may reach the fleet, the chat or the local state of whoever runs it."""
     for name in os.environ:
-        if name.startswith((*SETTINGS, "CONFLICT_SWEEPER_CMD")):
+        if name.startswith((*SETTINGS, "CONFLICT_SWEEPER_CMD", "SSH_KEYGEN", "SSH_AUTH_SOCK")):
             monkeypatch.delenv(name)
     nowhere = tmp_path_factory.getbasetemp() / "unset"
     monkeypatch.setenv("TWINRAIL_STATE_DIR", str(nowhere / "state"))

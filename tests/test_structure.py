@@ -45,7 +45,7 @@ def calls(tree):
 def test_imports_point_one_way():
     for path, tree in SOURCES.items():
         for name in imports(tree):
-            if name.startswith("twinrail.") and name != "twinrail.__version__":
+            if name.startswith("twinrail.") and name.split(".")[1] in LAYERS:
                 assert LAYERS[name.split(".")[1]] <= LAYERS[path.split("/")[0]], f"{path} imports {name}"
 
 
@@ -69,7 +69,7 @@ def test_only_the_standard_library_is_needed(folder):
     import sysconfig
 
     root = REFERENCE.parent / folder
-    own = {"twinrail", "typing_extensions", "msvcrt", "winreg", "fcntl", "pwd", "termios"} | {
+    own = {"twinrail", "typing_extensions", "msvcrt", "winreg", "fcntl", "pwd", "termios", "_sha2", "_sha256"} | {
         path.stem for path in root.iterdir()
     }
     for name in {

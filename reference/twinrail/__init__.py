@@ -3,53 +3,22 @@
 The names in `__all__` are the whole public library; docs/LIBRARY.md describes them. Every submodule is internal.
 """
 
-from twinrail.fleet.settings import Settings
-from twinrail.node import Node, bus_send
-from twinrail.node.results.decisions import Decision, Verification
-from twinrail.node.results.history import Entry
-from twinrail.node.results.mail import Message, MessageStatus, Receipt, Sent
-from twinrail.node.results.operations import Action, RailStatus, Tick
-from twinrail.node.results.overview import Peer, Pending
-from twinrail.node.results.tasks import Result, Task
-from twinrail.protocol.errors import BadInput, NotFound, Refused, StorageError, TwinrailError, Undelivered
-from twinrail.protocol.problem import Problem
-from twinrail.protocol.proofs import Check
-from twinrail.rails.rail import Haul, Parcel, Rail, RailDown, Talk, Throttled
-from twinrail.system.files import Files
-
 __version__ = "0.1.0"
 
-__all__ = [
-    "Action",
-    "BadInput",
-    "Check",
-    "Decision",
-    "Entry",
-    "Files",
-    "Haul",
-    "Message",
-    "MessageStatus",
-    "Node",
-    "NotFound",
-    "Parcel",
-    "Peer",
-    "Pending",
-    "Problem",
-    "Rail",
-    "RailDown",
-    "RailStatus",
-    "Receipt",
-    "Refused",
-    "Result",
-    "Sent",
-    "Settings",
-    "StorageError",
-    "Talk",
-    "Task",
-    "Throttled",
-    "Tick",
-    "TwinrailError",
-    "Undelivered",
-    "Verification",
-    "bus_send",
-]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.public import *  # noqa: F403
+else:
+    # Loaded on first use, so that a command starts with only the modules that it needs.
+    def _public():
+        import importlib
+
+        return importlib.import_module("twinrail.public")
+
+    def __getattr__(name):
+        if name == "__all__" or (not name.startswith("_") and name in _public().__all__):
+            return getattr(_public(), name)
+        raise AttributeError(f"module 'twinrail' has no attribute {name!r}")
+
+    def __dir__():
+        return [*_public().__all__, "__version__"]

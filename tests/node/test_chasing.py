@@ -1,3 +1,11 @@
+import json
+import sys
+
+import pytest
+
+from twinrail import BadInput
+
+
 def proposed(fleet, machine, **options):
     name = machine.propose("reindex at 03:30", **options).id
     fleet.sync()
@@ -170,3 +178,78 @@ def test_a_dry_tick_writes_nothing(fleet):
     assert [action.action for action in hub.tick(dry=True).actions] == ["escalate"]
     assert before == {path: path.read_bytes() for path in hub.folder.rglob("*") if path.is_file()}
     assert fleet.alerts == []
+
+
+def test_tier_0_reaches_the_human_in_the_end_if_the_arbiter_lives_but_never_ticks(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    proposed(fleet, laptop, tier=0)
+    history = []
+    for _ in range(5):
+        fleet.advance(31)
+        hub.send("LAPTOP", "still here")
+        fleet.sync()
+        history += [fleet.tick(laptop)]
+    assert history == [[], [], [], ["escalate"], []]
+
+
+def test_the_machine_with_the_alert_channel_speaks_for_those_without(fleet):
+    _, laptop = fleet("HUB", "LAPTOP")
+    hub = fleet.machines["HUB"] = fleet.node("HUB", alert_rails=[])
+    (hub.local / "rail.alert.push.json").unlink()
+    fleet.tick()
+    hub.propose("rename the project", tier=2)
+    proposed(fleet, hub)
+    assert fleet.tick() + fleet.tick() == ["alert"]
+    fleet.advance(31)
+    assert fleet.tick() + fleet.tick() == ["escalate"]
+    assert [("rename the project" in line, "timeout" in line) for line in fleet.alerts] == [
+        (True, False),
+        (False, True),
+    ]
+
+
+def test_a_check_that_fails_after_the_stall_was_reported_is_reported_too(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    name = proposed(fleet, hub)
+    laptop.accept(name)
+    fleet.tick()
+    hub.commit(name)
+    for step in range(6):
+        if step == 3:
+            laptop.run_check(name, [sys.executable, "-c", "exit(1)"])
+        fleet.sync()
+        fleet.advance(31)
+        fleet.tick()
+    assert len(fleet.alerts) == 2
+
+
+def test_a_proposal_id_that_cannot_be_typed_is_escalated_once(fleet):
+    fleet("HUB")
+    fleet.classic("OLD", "PROPOSE", "odd\xa0id", subject="rename the project", risk_tier=2)
+    assert fleet.tick() + fleet.tick() == ["escalate"]
+
+
+def test_a_task_with_an_absurd_candidate_does_not_stop_the_tick(fleet):
+    hub, _ = fleet("HUB", "LAPTOP")
+    task = {
+        "event_id": "t",
+        "type": "TASK",
+        "actor": "OLD",
+        "ts": "2026-01-01T00:00:00Z",
+        "candidates": ["\u2028" * 200_000],
+    }
+    fleet.append("OLD", json.dumps(task, ensure_ascii=False).encode() + b"\n", "messages")
+    proposed(fleet, hub)
+    fleet.advance(31)
+    assert "escalate" in fleet.tick(hub)
+
+
+def test_rails_catch_up_though_a_slip_in_the_settings_stops_the_chasing(fleet):
+    hub, _ = fleet("HUB", "LAPTOP", chat=True)
+    hub.chat.cut()
+    hub.send("LAPTOP", "queued")
+    hub.chat.mend()
+    fleet.put("machines.json", b"{,}")
+    with pytest.raises(BadInput, match="machines.json"):
+        hub.tick()
+    assert "queued" in fleet.room.lines[0]

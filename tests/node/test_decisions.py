@@ -432,3 +432,50 @@ def test_a_secret_never_reaches_a_file(fleet):
     assert b"Tr0ub4dor" not in stored
     assert digest.encode() in stored
     assert sum("secret was replaced" in warning for warning in hub.warnings) == 4
+
+
+@pytest.mark.parametrize("denier", [0, 1])
+def test_a_denial_stands_against_an_approval_that_did_not_know_of_it(fleet, denier):
+    machines = fleet("A", "B")
+    name = machines[0].propose("rename the project", tier=2).id
+    fleet.sync()
+    machines[1 - denier].approve(name, "go ahead")
+    machines[denier].deny(name, "on second thought, no")
+    fleet.sync()
+    refused("rejected", machines[0].commit, name)
+    assert machines[0].approve(name, "yes after all").status == "agreed"
+
+
+def test_a_counter_does_not_get_round_a_denial(fleet):
+    (hub,) = fleet("HUB")
+    name = hub.deny(hub.propose("reindex", tier=0).id, "not this week").id
+    assert hub.counter(name, "reindex").status == "escalated"
+    fleet.advance(31)
+    assert (fleet.tick(), len(fleet.alerts)) == ([], 1)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("accept", "reject"), ("approve", "deny")])
+def test_a_commit_that_names_a_yes_and_the_no_that_replaced_it_does_not_count(fleet, yes, no):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    name = hub.propose("reindex", owner="any").id
+    fleet.sync()
+    getattr(laptop, yes)(name, "it suits me")
+    decision = getattr(laptop, no)(name, "it does not after all")
+    basis = [each.hash for each in decision.events[1:]]
+    fleet.forge("ROGUE", "COMMIT", name, position=decision.position_hash, basis=basis)
+    assert (laptop.status(name).status, len(laptop.status(name).ignored)) == ("rejected", 1)
+
+
+def test_a_commit_that_arrives_after_the_settlement_is_a_new_conflict(fleet):
+    a, b, c = fleet("A", "B", "C")
+    name = a.propose("reindex", owner="any").id
+    fleet.tick()
+    b.accept(name)
+    fleet.sync()
+    for machine in (a, b, c):
+        machine.commit(name)
+    fleet.sync(a, b)
+    a.tick()
+    a.settle(name, "A")
+    fleet.sync()
+    assert (fleet.tick() + fleet.tick(), len(fleet.alerts)) == (["escalate"], 2)

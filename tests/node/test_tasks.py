@@ -194,3 +194,16 @@ def test_a_task_for_a_capability_that_nobody_has_is_refused(fleet):
     (hub,) = fleet("HUB")
     with pytest.raises(NotFound, match="@gpu"):
         hub.task("@gpu", "train", force=True)
+
+
+def test_a_holder_with_a_slow_clock_keeps_its_task_while_it_renews_and_no_longer(fleet):
+    hub, gpu1, _ = gpu_fleet(fleet)
+    gpu1.skew_s = -7200
+    name = sent(fleet, hub)
+    for _ in range(20):
+        gpu1.ack(name)
+        fleet.sync()
+        fleet.advance(10)
+        assert fleet.tick(hub) == []
+    fleet.advance(61)
+    assert fleet.tick(hub) == ["move"]

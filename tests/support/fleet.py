@@ -173,7 +173,7 @@ class Fleet:
 def _copy(source, target):
     data = source.read_bytes()
     if not target.exists() or target.read_bytes() != data:
-        target.parent.mkdir(exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         temporary = target.with_name(f".syncthing.{target.name}.tmp")
         temporary.write_bytes(data)
         temporary.replace(target)

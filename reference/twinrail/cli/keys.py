@@ -12,7 +12,7 @@ from twinrail.cli.human import pen
 from twinrail.cli.text import keys as render
 from twinrail.fleet.json_file import suggestion
 from twinrail.fleet.settings import Settings
-from twinrail.node import Node
+from twinrail.node.node import Node
 from twinrail.node.results.keys import Keys, MachineKey
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.text import one_line

@@ -5,6 +5,7 @@ from __future__ import annotations
 from twinrail.cli import terminal
 from twinrail.cli.text import mail as render
 from twinrail.fleet.json_file import suggestion
+from twinrail.node.mail import MailVerbs
 from twinrail.node.results.mail import Page
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, is_name, machine_of
@@ -23,7 +24,9 @@ _AGENT_PAGE_CHARS = 20_000
 
 def send(call: Call) -> int:
     target, text = target_and_text(call)
-    return report(call, call.node.send(target, text, force=call.args.flag("--force"), human=call.args.flag("--human")))
+    return report(
+        call, call.only(MailVerbs).send(target, text, force=call.args.flag("--force"), human=call.args.flag("--human"))
+    )
 
 
 def target_and_text(call: Call) -> tuple[str, str]:
@@ -61,19 +64,21 @@ def report(call: Call, sent: Sent, value: object = None) -> int:
 def read(call: Call) -> None:
     call.args.end()
     limit, max_chars = _page(call)
-    call.node.read(peek=call.args.flag("--peek"), show=_shower(call), limit=limit, max_chars=max_chars)
+    call.only(MailVerbs).read(peek=call.args.flag("--peek"), show=_shower(call), limit=limit, max_chars=max_chars)
 
 
 def watch(call: Call) -> None:
     call.args.end()
     timeout_s, show, (limit, max_chars) = call.args.number("--timeout"), _shower(call), _page(call)
-    if not call.node.watch(timeout_s, peek=call.args.flag("--peek"), show=show, limit=limit, max_chars=max_chars):
+    if not call.only(MailVerbs).watch(
+        timeout_s, peek=call.args.flag("--peek"), show=show, limit=limit, max_chars=max_chars
+    ):
         show(Page())
 
 
 def peek(call: Call) -> None:
     call.args.end()
-    found = call.node.peek()
+    found = call.only(MailVerbs).peek()
     call.answer(found, lambda: render.peek(found))
 
 
@@ -83,7 +88,7 @@ def _page(call: Call) -> tuple[int | None, int | None]:
         from twinrail.cli.choices import count_of
 
         return count_of(call.args, "--limit"), None
-    return (_AGENT_PAGE, _AGENT_PAGE_CHARS) if call.node.settings.agent else (None, None)
+    return (_AGENT_PAGE, _AGENT_PAGE_CHARS) if call.base.settings.agent else (None, None)
 
 
 def _shower(call: Call) -> Callable[[Page], None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from twinrail.cli import terminal
 from twinrail.cli.call import Call
 from twinrail.fleet import job_file
-from twinrail.node import Node
+from twinrail.node.node import Node
 from twinrail.node.results.operations import Report
 from twinrail.protocol.problem import Problem
 from twinrail.protocol.text import printable

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.cli.text import decisions as decision_text
-from twinrail.cli.text import mail as mail_text
-from twinrail.cli.text import pending as pending_text
-from twinrail.node.results.decisions import Decision
-from twinrail.node.results.tasks import Task
+from twinrail.node.overview import OverviewVerbs
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
@@ -18,9 +14,14 @@ if TYPE_CHECKING:
 def status(call: Call) -> None:
     name = call.args.word("the ID")
     call.args.end()
-    found = call.node.status(name)
+    found = call.only(OverviewVerbs).status(name)
 
     def text() -> str:
+        from twinrail.cli.text import decisions as decision_text
+        from twinrail.cli.text import mail as mail_text
+        from twinrail.node.results.decisions import Decision
+        from twinrail.node.results.tasks import Task
+
         if isinstance(found, Decision):
             return decision_text.decision(found, call.program, full=True)
         return mail_text.task(found, full=True) if isinstance(found, Task) else mail_text.message_status(found)
@@ -29,15 +30,17 @@ def status(call: Call) -> None:
 
 
 def pending(call: Call) -> None:
+    from twinrail.cli.text import pending as pending_text
+
     call.args.end()
-    found = call.node.pending()
+    found = call.only(OverviewVerbs).pending()
     call.answer(found, lambda: pending_text.pending(found))
 
 
 def tick(call: Call) -> None:
     """Prints nothing when there is nothing to do, so that cron sends no mail."""
     call.args.end()
-    done = call.node.tick(dry=call.args.flag("--dry"))
+    done = call.only(OverviewVerbs).tick(dry=call.args.flag("--dry"))
     lead = "would " if done.dry else ""
     call.answer(done, lambda: "\n".join(f"{lead}{x.action} #{short(x.id)}: {one_line(x.reason)}" for x in done.actions))
 

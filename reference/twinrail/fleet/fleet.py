@@ -105,6 +105,12 @@ class Fleet:
         sign = self.presence.get(self.me)
         return self.members[self.me].sleeper or bool(sign and sign.since_s == sign.seen_s and len(self.members) > 2)
 
+    @cached_property
+    def speakers(self) -> list[str]:
+        """The order in which machines speak for all: the arbiters' order, but first those that can reach the human."""
+        order = dict.fromkeys([*self.policy.arbiters(self.voters), *self.members])
+        return sorted(order, key=lambda name: not (name in self.presence and self.presence[name].alerts))
+
     def is_live(self, machine: str) -> bool:
         return machine == self.me or self.silent_s.get(machine, self.down_s) < self.down_s
 

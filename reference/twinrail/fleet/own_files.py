@@ -35,7 +35,7 @@ def write_card(files: Files, folder: BusFolder, machine: str, card: dict[str, ob
     write_own(files, folder, card_path(machine), json.dumps(card, indent=2).encode())
 
 
-def next_presence(fleet: Fleet, warn: Warn, *, ticked: bool) -> presence.Presence:
+def next_presence(fleet: Fleet, warn: Warn, *, ticked: bool, alerts: bool = False) -> presence.Presence:
     """A slip in the settings is reported, but does not make the machine look dead."""
     down_s: float = 60 * LEADER_DOWN_MIN
     capabilities: Sequence[str] = ()
@@ -49,7 +49,8 @@ def next_presence(fleet: Fleet, warn: Warn, *, ticked: bool) -> presence.Presenc
     last, now_s = fleet.presence.get(fleet.me), fleet.now_s
     since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
     ticked_s = now_s if ticked else last.ticked_s if last else 0.0
-    return presence.Presence(fleet.me, now_s, since_s, ticked_s, capabilities, installation.own_mark(fleet))
+    alerts = alerts if ticked else bool(last and last.alerts)
+    return presence.Presence(fleet.me, now_s, since_s, ticked_s, capabilities, installation.own_mark(fleet), alerts)
 
 
 def presence_path(machine: str) -> str:

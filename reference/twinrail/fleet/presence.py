@@ -27,12 +27,17 @@ class Presence(Record):
     """Those given to `init`, repeated here for peers that share a rail but no folder."""
     installed: str = ""
     """When its local state was made. Two values under one name are two machines."""
+    alerts: bool = False
+    """Its tick has a human-alert channel."""
 
     def encode(self) -> bytes:
         times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
         fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
         fields.update({"installed": self.installed} if self.installed else {})
-        return json.dumps({"machine": self.machine, **fields, "capabilities": list(self.capabilities)}).encode()
+        flags = {"alerts": True} if self.alerts else {}
+        return json.dumps(
+            {"machine": self.machine, **fields, **flags, "capabilities": list(self.capabilities)}
+        ).encode()
 
 
 def parse(text: str) -> Presence | None:
@@ -47,6 +52,7 @@ def parse(text: str) -> Presence | None:
             parse_time(fields["ticked"]) if "ticked" in fields else 0.0,
             [capability_name(name) for name in strings(fields.get("capabilities"))],
             str(fields.get("installed", ""))[:40],
+            fields.get("alerts") is True,
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
         return None

@@ -24,10 +24,19 @@ class Sightings:
         if isinstance(kept, list) and len(kept) == 2 and kept[0] == stamp_s and kept[1] <= self._now_s:
             return self._now_s - float(kept[1])
         if stamp_s > self._now_s + _SLACK_S:
-            self._first_seen.pop(name, None)
-            self._first_seen[name] = [stamp_s, self._now_s]
-            try:
-                self._state.save(_NOTE, dict(list(self._first_seen.items())[-_MAX_KEPT:]))
-            except StorageError:
-                pass  # Whatever would be written at the deadline could not be stored either.
+            self._remember(name, stamp_s)
         return max(0.0, self._now_s - stamp_s)
+
+    def known_s(self, name: str) -> float:
+        """How long ago this machine first asked about `name`, for when no stamp can be gone by."""
+        if name not in self._first_seen:
+            self._remember(name, self._now_s)
+        return self.age_s(name, self._first_seen[name][0])
+
+    def _remember(self, name: str, stamp_s: float) -> None:
+        self._first_seen.pop(name, None)
+        self._first_seen[name] = [stamp_s, self._now_s]
+        try:
+            self._state.save(_NOTE, dict(list(self._first_seen.items())[-_MAX_KEPT:]))
+        except StorageError:
+            pass  # Whatever would be written at the deadline could not be stored either.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 
+from twinrail.protocol.digest import prepare_for_bulk
 from twinrail.protocol.events import MAX_LINE_BYTES, Damage, Event
 from twinrail.system.encodings import wide_encoding
 
@@ -46,10 +47,13 @@ class Mark:
         self.offset += len(data)
 
     def still_there(self, files: Files, path: str) -> bool:
+        return self.checksum(files, path) == self.crc
+
+    def checksum(self, files: Files, path: str) -> int:
         crc = 0
         for start in range(self.check_from, self.offset, 2 * CHUNK_BYTES):
             crc = zlib.crc32(files.read(path, start, min(2 * CHUNK_BYTES, self.offset - start)), crc)
-        return crc == self.crc
+        return crc
 
     def only_grew(self, files: Files, path: str, stamp: Stamp) -> bool:
         """Whether reading can go on from here, also when a sync tool swapped the file for a longer one."""
@@ -59,6 +63,8 @@ class Mark:
 
 def chunks(files: Files, path: str, mark: Mark, size: int, keep_bytes: int = _CHECK_AT_MOST_BYTES) -> Iterator[bytes]:
     """Runs of whole lines up to `size`, moving `mark` past each. A last line with no end may still be arriving."""
+    if size - mark.offset > 2 * CHUNK_BYTES:
+        prepare_for_bulk()
     while mark.offset < size:
         wanted = min(CHUNK_BYTES, size - mark.offset)
         data = files.read(path, mark.offset, wanted)

@@ -47,7 +47,7 @@ class Announcer:
         if found.settings:
             self._order, self._down_s, self._grace_s = sorted(fleet.presence), 60.0 * LEADER_DOWN_MIN, 0.0
         else:
-            self._order = list(dict.fromkeys([*fleet.policy.arbiters(fleet.voters), *fleet.members]))
+            self._order = list(fleet.speakers)
             self._down_s, self._grace_s = fleet.down_s, 60 * fleet.policy.grace_min
             # A sleeper may have gone to sleep since its last tick, so it speaks last.
             self._order.sort(key=lambda name: name in fleet.members and fleet.members[name].sleeper)

@@ -61,7 +61,11 @@ def remind(site: Site, fleet: Fleet, outbox: Outbox | None) -> list[Action]:
     def age_s(event: Event) -> float:
         return fleet.sightings.age_s(event.hash[:16], event.time_s)
 
-    states = [state for state in waiting(site) if state.open_escalations and age_s(_since(state)) >= REMIND_AFTER_S]
+    def is_due(state: DecisionState) -> bool:
+        unheard = any(each.flag("unheard") for each in _questions(state)) and site.bus.has_alerts()
+        return unheard or age_s(_since(state)) >= REMIND_AFTER_S
+
+    states = [state for state in waiting(site) if state.open_escalations and is_due(state)]
     markers = {state.id: [f"~nudged:{each.hash[:16]}" for each in _questions(state)] for state in states}
     day = int(fleet.now_s // DIGEST_EVERY_S)
     digests = [f"~digest:{day + offset}" for offset in (0, -1, 1)]

@@ -7,16 +7,16 @@ from twinrail.node.results.operations import Action, Tick
 from twinrail.protocol import arbiter, task_drafts
 from twinrail.protocol import decision as d
 from twinrail.protocol import decision_duties as duties
+from twinrail.protocol.errors import BadInput, SettingsSlip
 from twinrail.protocol.events import DECISIONS, MESSAGES, Draft
-from twinrail.protocol.mail import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.names import ALL
 from twinrail.protocol.rules import Rules
 from twinrail.protocol.task import SENT
-from twinrail.protocol.text import minutes, one_line, short
+from twinrail.protocol.text import minutes, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from twinrail.node.site import Site
     from twinrail.protocol.decision import DecisionState
@@ -42,7 +42,12 @@ def tick(site: Site, dry: bool) -> Tick:
         chases.append(chase)
         chase.everything()
 
-    site.bus.send(compose, catch_up=not dry, beacon=site.beacon)
+    try:
+        site.bus.send(compose, catch_up=not dry, beacon=site.beacon)
+    except SettingsSlip:
+        # Nothing can be judged without the settings, but what waits for a rail need not wait for them.
+        site.bus.send(lambda _: None, catch_up=not dry, beacon=site.beacon)
+        raise
     return Tick(chases[0].actions, chases[0].arbiter(chases[0].order, chases[0].longest_wait_s), dry)
 
 
@@ -71,8 +76,7 @@ class Chase:
         self.actions: list[Action] = []
         self.longest_wait_s = 0.0
         self._unpinned = Rules(fleet.policy.pinned(fleet.voters))
-        everyone = list(dict.fromkeys([*self.order, *fleet.members]))
-        self._speaks = arbiter.speaks_for_all(everyone, site.me, fleet.since_tick_s, fleet.down_s)
+        self._speaks = arbiter.speaks_for_all(fleet.speakers, site.me, fleet.since_tick_s, fleet.down_s)
         self._stalled: list[tuple[DecisionState, Event, float]] = []
 
     def arbiter(self, order: Sequence[str], waited_s: float, down_s: float | None = None) -> str | None:
@@ -81,22 +85,36 @@ class Chase:
 
     def everything(self) -> None:
         now_s = self._fleet.now_s
-        for _, events in self._site.decisions.due(now_s):
-            self._decision(decisions.folded(events))
-        self._stalls()
+        self._each(self._site.decisions.due(now_s), lambda events: self._decision(decisions.folded(events)))
+        if self._stalled and self._speaks:
+            from twinrail.node import stalls
+
+            self.actions += stalls.chase(self._site, self._fleet, self._outbox, self._stalled)
         self._handover()
         for chase in (attention.chase, upkeep.chase):
             self.actions += chase(self._site, self._fleet, self._outbox, self._speaks)
-        for _, events in self._site.messages.due(now_s):
-            added = self.task(tasks.folded(events))
-            if added and added[-1].type == "MOVE":
-                self.task(tasks.folded(events + added))
+        self._each(self._site.messages.due(now_s), self._task_to_its_end)
+
+    def _each(self, topics: Iterable[tuple[str, list[Event]]], step: Callable[[list[Event]], None]) -> None:
+        """One topic that cannot be answered does not hold up the rest."""
+        for topic, events in topics:
+            try:
+                step(events)
+            except BadInput as error:
+                self._site.warn(f"#{short(topic)} cannot be chased: {error}")
+
+    def _task_to_its_end(self, events: list[Event]) -> None:
+        added = self.task(tasks.folded(events))
+        if added and added[-1].type == "MOVE":
+            self.task(tasks.folded(events + added))
 
     def task(self, state: TaskState) -> list[Event]:
         timer = task_drafts.timer(state)
         if timer is None:
             return self._write(MESSAGES, state.id, task_drafts.give_up(state) if self._speaks else [])
         silent_s = self._age_s(timer[0])
+        if timer[0].flag("behind"):
+            silent_s = min(silent_s, self._fleet.sightings.known_s(f"ack:{timer[0].hash[:16]}"))
         if silent_s < timer[1]:
             return []
         # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
@@ -126,6 +144,10 @@ class Chase:
         judge = (
             self.arbiter(rules.arbiter_order, waited_s, rules.leader_down_s) if duties.may_be_settled(state) else None
         )
+        # An arbiter that is live but never ticks must not leave a decision hanging for ever.
+        passive = judge not in (None, self._site.me) and self._speaks
+        if passive and self._fleet.sightings.known_s(f"due:{timer[0].hash[:16]}") >= rules.leader_down_s:
+            judge = None
         if judge == self._site.me:
             from twinrail.node.risks import overlooked_risks
 
@@ -152,38 +174,6 @@ class Chase:
             text = f"the arbiter role moves to {holder}: no sign of {passed} for {minutes(fleet.down_s)}"
         self._outbox.add(MESSAGES, episodes.notice("arbiter", number + 1, holder, to=[ALL], arbiter=holder, text=text))
 
-    def _stalls(self) -> None:
-        """One reminder to those who owe the next step, then one message to the human for all such decisions.
-
-        A notice names a marker topic for each decision that it covers, so every machine can tell that it was sent.
-        """
-        if not (self._stalled and self._speaks):
-            return
-        markers = [f"~{kind}:{since.hash[:16]}" for _, since, _ in self._stalled for kind in ("reminded", "told")]
-        sent = self._site.messages.load(markers)
-        notices: dict[tuple[str, ...], list[tuple[str, DecisionState, str]]] = {}
-        for (state, since, timeout_s), reminded, told in zip(self._stalled, markers[::2], markers[1::2]):
-            step = duties.COMMIT if state.status == d.AGREED else duties.VERIFY
-            machines = dict.fromkeys([*self._fleet.members, state.rules.owner or state.root.author])
-            owing = tuple(name for name in machines if duties.owed_by(state, name))
-            line = f'#{short(state.id)} "{one_line(state.position.text, 80)}" has waited {minutes(self._age_s(since))} '
-            line += f"for {', '.join(owing) or 'a second machine'} to {step} it"
-            if reminded not in sent:
-                notices.setdefault(owing or (self._site.me,), []).append((reminded, state, line))
-            elif told not in sent and max(map(self._age_s, sent[reminded])) >= timeout_s:
-                notices.setdefault((), []).append((told, state, line))
-        for to, rows in notices.items():
-            for start in range(0, len(rows), MAX_TOPICS_PER_EVENT):
-                self._notice(to, rows[start : start + MAX_TOPICS_PER_EVENT])
-
-    def _notice(self, to: Sequence[str], rows: list[tuple[str, DecisionState, str]]) -> None:
-        self.actions += [Action(state.id, "remind" if to else "alert", line) for _, state, line in rows]
-        if self._outbox:
-            lead = "reminder" if to else f"{len(rows)} stalled despite a reminder (see `twinrail list`)"
-            text = f"{lead}: " + "\n".join(line for _, _, line in rows)
-            fields = {"topic": self._site.new_id(), "to": list(to), "human": not to, "text": text}
-            self._outbox.add(MESSAGES, Draft("NOTICE", {**fields, "topics": [marker for marker, _, _ in rows]}))
-
     def _age_s(self, event: Event) -> float:
         return self._fleet.sightings.age_s(event.hash[:16], event.time_s)
 
@@ -196,4 +186,8 @@ class Chase:
             self.actions.append(
                 Action(topic, _ACTIONS.get(draft.type, "alert"), reason.get(draft.type) or draft.fields["text"])
             )
-        return [self._outbox.add(ledger, draft) for draft in drafts] if self._outbox else []
+        return (
+            [self._outbox.add(ledger, decisions.for_sending(self._site, draft)) for draft in drafts]
+            if self._outbox
+            else []
+        )

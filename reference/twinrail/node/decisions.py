@@ -109,7 +109,7 @@ class DecisionVerbs(Verbs):
         def steps(state: DecisionState, write: Write) -> None:
             write(drafts.verify(state, site.me, proof, check))
 
-        return act(site, before.id, steps, before.position_hash)
+        return act(site, before.id, steps, before.position_hash, rails=False)
 
     def escalate(self, id: str, reason: str) -> Decision:
         """Put the decision to the human. It cannot be committed until they answer."""
@@ -145,7 +145,7 @@ class Write:
             gate.unless_stopped(self._site)
         if any(draft.type == "COMMIT" for draft in new):
             self._check_approval(folded(self.events))
-        self.events += [self._outbox.add(DECISIONS, draft) for draft in new]
+        self.events += [self._outbox.add(DECISIONS, for_sending(self._site, draft)) for draft in new]
         return folded(self.events)
 
     def _check_approval(self, state: DecisionState) -> None:
@@ -156,6 +156,13 @@ class Write:
             if refusal and refusal.code == "approval-expired":
                 self([drafts.escalation(state, EXPIRED, "your approval expired before it was committed", [approval])])
             guards.enforce(refusal)
+
+
+def for_sending(site: Site, draft: Draft) -> Draft:
+    """A question from a machine with no alert channel says so, and the tick of one that has one passes it on."""
+    if draft.type != "ESCALATE" or site.bus.will_alert():
+        return draft
+    return draft.replace(fields={**draft.fields, "unheard": True})
 
 
 def folded(events: Sequence[Event]) -> DecisionState:
@@ -175,9 +182,16 @@ def clean(site: Site, text: str, what: str, *, required: bool = True) -> str:
     return text
 
 
-def act(site: Site, given: str, steps: Callable[[DecisionState, Write], object], seen: str | None = None) -> Decision:
+def act(
+    site: Site,
+    given: str,
+    steps: Callable[[DecisionState, Write], object],
+    seen: str | None = None,
+    *,
+    rails: bool | None = None,
+) -> Decision:
     """Read, guard and write under one lock, so that two processes cannot both take the same step."""
-    site.look(site.decisions)
+    site.look(site.decisions, rails=rails)
 
     def begin(outbox: Outbox) -> Write:
         write = Write(site, outbox, site.find(given, DECISION)[2])
@@ -239,7 +253,8 @@ def _send(site: Site, begin: Callable[[Outbox], Write]) -> Decision:
     outbox = site.send(compose)
     state = folded(written[0].events)
     asked = any(event.type == "ESCALATE" for event in outbox.events.get(DECISIONS, ()))
-    if asked and state.status == ESCALATED and not site.bus.cursors:
+    untold = asked and state.status == ESCALATED and not site.bus.cursors and not site.bus.will_alert()
+    if untold and not any(each.alerts for each in site.fleet().presence.values()):
         site.warn("nothing tells the human of this: set HUMAN_ALERT_CMD, or run `twinrail rail add URL --alerts`")
     return view(site, state)
 

@@ -50,6 +50,6 @@ def _marker(subject: str, number: int) -> str:
 
 
 def _digest(text: str) -> str:
-    from hashlib import sha256
+    from twinrail.protocol.digest import sha256
 
     return sha256(text.encode(errors="replace")).hexdigest()[:32]

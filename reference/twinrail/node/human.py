@@ -123,7 +123,7 @@ def _answer(
             )
         if make(state) and show:
             show(view(site, state))
-        return act(site, state.id, lambda now, write: write(make(now)), state.position.event.hash)
+        return act(site, state.id, lambda now, write: write(make(now)), state.position.event.hash, rails=False)
     from twinrail.node.signing import Pen
     from twinrail.protocol.gate import statement
 
@@ -146,4 +146,4 @@ def _answer(
                 raise Refused("answered", "another answer of a human has just come; read it, then answer again")
             write([answer[0].replace(fields=fields, after=now.events)])
 
-    return act(site, state.id, steps, state.position.event.hash)
+    return act(site, state.id, steps, state.position.event.hash, rails=False)

@@ -140,7 +140,7 @@ class Site:
 
     def listen(self) -> None:
         """Read the two-way rails, and on a recorder the human's too. Never call this while holding the state lock."""
-        records = any(cursor.alerts for cursor in self.bus.cursors) and self._records_replies()
+        records = self.bus.has_alerts() and self._records_replies()
         self.bus.receive(self._keep, lambda cursor: cursor.rail.two_way or (records and cursor.alerts))
 
     def _records_replies(self) -> bool:
@@ -155,7 +155,7 @@ class Site:
 
     def show_presence(self, fleet: Fleet, *, ticked: bool = False) -> None:
         self._presence_s = fleet.now_s
-        sign = own_files.next_presence(fleet, self.warn, ticked=ticked)
+        sign = own_files.next_presence(fleet, self.warn, ticked=ticked, alerts=ticked and self.bus.has_alerts())
         if self.folder.fault() is None:
             try:
                 own_files.write_own(self.files, self.folder, own_files.presence_path(self.me), sign.encode())

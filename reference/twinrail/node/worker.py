@@ -80,6 +80,7 @@ class Worker:
         while True:
             self._site.look(rails=False)
             self._tidy()
+            self._site.messages.refresh()
             if not any(self._take(state) for state in self._upkeep()):
                 return
 
@@ -122,7 +123,7 @@ class Worker:
             self._remember(state.id, _HELD)
         now_s = self._acked_s[state.id] = self._site.clock()
         try:
-            tasks.act(
+            task = tasks.act(
                 self._site,
                 state.id,
                 lambda now: drafts.ack(now, self._site.me, self._agent, renew=True, now_s=now_s),
@@ -130,7 +131,7 @@ class Worker:
             )
         except Refused:
             return False
-        return True
+        return task.result is None
 
     def _take(self, state: TaskState) -> bool:
         """Whether the task was run or ended, so that the others need a fresh look."""

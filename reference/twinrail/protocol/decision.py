@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from twinrail.protocol.events import Damage, parse_time
+from twinrail.protocol.digest import sha256
+from twinrail.protocol.events import Damage, is_id, parse_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -170,7 +171,9 @@ class DecisionState:
 
 
 def proposal_id(event: Event) -> str:
-    return event.text("proposal_id") or event.id
+    """One that could not be typed or printed goes by its hash."""
+    name = event.text("proposal_id") or event.id
+    return name if is_id(name) else sha256(name.encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 def is_human_answer(event: Event) -> bool:
@@ -185,8 +188,8 @@ def warrant(answer: Event) -> dict[str, Any]:
 
 
 def turn_of(answer: Event) -> int:
-    """Orders a decision's warranted answers. It is signed, so writing an old answer again does not make it new."""
-    turn = warrant(answer).get("turn")
+    """Orders the human's answers. In a warrant it is signed, so writing an old answer again does not make it new."""
+    turn = (warrant(answer) or answer.fields).get("turn")
     return turn if type(turn) is int else 0
 
 

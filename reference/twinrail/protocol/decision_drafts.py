@@ -123,15 +123,19 @@ def human_answer(state: DecisionState, approve: bool, text: str, now_s: float) -
         return []
     enforce(guards.check_status("approve" if approve else "deny", state.status))
     if approve:
-        return [_reply(state, "HUMAN_APPROVED", proof=text)]
-    return [_reply(state, "REJECT", text=text, human=True)]
+        return [_reply(state, "HUMAN_APPROVED", proof=text, turn=_next_turn(state))]
+    return [_reply(state, "REJECT", text=text, human=True, turn=_next_turn(state))]
 
 
 def terms(state: DecisionState, name: str, until_s: float | None) -> dict[str, Any]:
     """The warrant of a human's next answer, without its signature."""
-    turn = 1 + max(map(d.turn_of, filter(d.is_human_answer, state.events)), default=0)
-    found = {"by": name, "turn": turn, "closes": [each.event.hash for each in state.open_escalations]}
+    found = {"by": name, "turn": _next_turn(state), "closes": [each.event.hash for each in state.open_escalations]}
     return found if until_s is None else {**found, "expires": format_time(until_s)}
+
+
+def _next_turn(state: DecisionState) -> int:
+    """Answers given on two machines that had not synced share a turn, and then the denial stands."""
+    return 1 + max(map(d.turn_of, filter(d.is_human_answer, state.events)), default=0)
 
 
 def next_stamp_s(state: DecisionState, now_s: float) -> float:

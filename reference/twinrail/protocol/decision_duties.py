@@ -42,11 +42,17 @@ def owed_by(state: DecisionState, machine: str) -> str | None:
 
 
 def gate(state: DecisionState, risks: Sequence[str] = ()) -> list[Draft]:
-    """The question that a tier-2 position needs, unless it has been asked or answered. `risks` raise it to tier 2."""
+    """The question that a position needs at tier 2 or after a denial, unless it has been asked or answered.
+
+    `risks` raise it to tier 2.
+    """
     position = state.position
-    if state.status in (d.COMMITTED, d.CONFLICT, d.REJECTED) or position.human or (state.tier < 2 and not risks):
+    if state.status in (d.COMMITTED, d.CONFLICT, d.REJECTED) or position.human:
         return []
     asked = any(each.position is position for each in state.open_escalations)
+    if state.tier < 2 and not risks:
+        again = _follows_denial(state) and not asked
+        return [drafts.escalation(state, d.ASKED, "a counter to what you denied")] if again else []
     if asked and state.tier >= 2:
         return []
     found = list(dict.fromkeys([*risks, *(risk for each in state.events for risk in each.texts("risks"))]))
@@ -57,7 +63,10 @@ def gate(state: DecisionState, risks: Sequence[str] = ()) -> list[Draft]:
 def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
     """The escalation that the events themselves call for, whatever the time. Each cause is raised once."""
     if state.rivals:
-        if any(each.cause == d.RIVALS for each in state.open_escalations):
+        told = {name for each in state.escalations if each.cause == d.RIVALS for name in each.event.texts("about")}
+        # A rival that comes after the human has settled the others is a new conflict.
+        anew = SET_ASIDE in state.uncounted.values() and any(each.hash not in told for each in state.rivals)
+        if any(each.cause == d.RIVALS for each in state.open_escalations) and not anew:
             return []
         return [drafts.escalation(state, d.RIVALS, f"conflict between {drafts.describe_rivals(state)}", state.rivals)]
     if state.objections or state.uncounted:
@@ -73,7 +82,7 @@ def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
     if state.commits:
         return []
     position = state.position
-    if state.tier >= 2 or position.human or _with_human(state):
+    if state.tier >= 2 or position.human or _with_human(state) or _follows_denial(state):
         return gate(state)
     against = [each.actor for each in position.rejects]
     if against and position.accepts and position.author not in against:
@@ -90,7 +99,9 @@ def timer(state: DecisionState, rules: Rules) -> tuple[Event, float] | None:
     if not state.open or state.task_id or state.status == d.CONFLICT:
         return None
     if state.status == d.COMMITTED:
-        return state.commits[0], rules.timeout_s(state.proofs)
+        # A check that fails is news, also when the human has already heard that the commit lacks proofs.
+        failed = [each.event for each in state.proofs.values() if not each.passed]
+        return (failed or state.commits)[0], rules.timeout_s(state.proofs)
     if state.status == d.AGREED:
         return next(reversed(position.answers.values())), rules.timeout_s()
     if state.tier >= 2 or position.human or position.rejects or _with_human(state):
@@ -116,6 +127,11 @@ def settle_alone(state: DecisionState, arbiter: str, waited_s: float) -> list[Dr
 
 def timed_out(state: DecisionState, waited_s: float) -> list[Draft]:
     return [drafts.escalation(state, d.TIMEOUT, f"timeout: no agreement after {minutes(waited_s)}")]
+
+
+def _follows_denial(state: DecisionState) -> bool:
+    answered = [each for each in state.positions.values() if each.human]
+    return bool(answered) and not answered[-1].approved
 
 
 def _with_human(state: DecisionState) -> bool:

@@ -153,7 +153,7 @@ class _Fold:
         position = self._answered(event)
         if position is None:
             return None
-        tier, accepters, human = max(position.tier, tier_of(event)), set(), None
+        tier, accepters, opposed, human = max(position.tier, tier_of(event)), set(), False, None
         for name in event.texts("basis"):
             answer = position.answers.get(name)
             if answer is None:
@@ -162,15 +162,20 @@ class _Fold:
                     return None
             elif d.is_human_answer(answer):
                 human = _later(human, answer)
-            elif answer.type != "REJECT":
+            elif answer.type == "REJECT":
+                opposed = True
+            else:
                 accepters.add(answer.actor)
                 tier = max(tier, tier_of(answer))
-        if event.flag("override"):
+        approval = human if human and human.type == "HUMAN_APPROVED" else None
+        if opposed or (human and not approval):
+            refusal = guards.check_status("commit", d.REJECTED)
+        elif event.flag("override"):
             refusal = guards.check_override(position, tier, event.actor)
         else:
             refusal = guards.check_commit(position, tier, accepters, False)
-            if refusal and human and human.type == "HUMAN_APPROVED":
-                refusal = guards.check_approval(human, event.actor, event.time_s)
+        if refusal and approval:
+            refusal = guards.check_approval(approval, event.actor, event.time_s)
         return None if self._refused(event, refusal) else position
 
     def _classic_commit(self, event: Event) -> Position | None:
@@ -299,7 +304,9 @@ class _Fold:
 
 
 def _later(earlier: Event | None, answer: Event) -> Event:
-    """Which of two human answers stands. Signed ones go by their turn, and at a tie the denial wins."""
+    """Which of two human answers stands. They go by turn, and at a tie the denial wins. Classic ones have none."""
+    if answer.classic:
+        return answer
     ranks = [(turn_of(each), turn_of(each) > 0 and each.type == "REJECT") for each in (earlier or answer, answer)]
     return earlier if earlier and ranks[0] > ranks[1] else answer
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from twinrail.protocol import decision_duties as duties
 from twinrail.protocol import decision_fold
 from twinrail.protocol.decision import CONFLICT, ESCALATED, proposal_id
-from twinrail.protocol.events import is_id
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.topics import DECISION, NOTHING
 
@@ -18,8 +17,7 @@ if TYPE_CHECKING:
 
 
 def topics_of(event: Event) -> Sequence[str]:
-    topic = proposal_id(event)
-    return (topic if is_id(topic) else event.id,)
+    return (proposal_id(event),)
 
 
 def summarize(topic: str, events: Sequence[Event], machine: str) -> Summary:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 from datetime import datetime, timezone
-from hashlib import sha256
 
+from twinrail.protocol import digest
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.record import Record
 
@@ -80,7 +80,7 @@ class Event:
         if ("details" in fields or end > 1000) and too_deep(fields, MAX_DEPTH + 1):
             raise Damage(f"it nests more than {MAX_DEPTH} deep")
         self.line = line
-        self.hash = sha256(line).hexdigest()
+        self.hash = digest.sha256(line).hexdigest()
         self.fields: dict[str, Any] = fields
         self.id: str = event_id
         self.type: str = kind

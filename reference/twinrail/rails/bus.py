@@ -68,6 +68,15 @@ class Bus:
             ]
         return self._cursors
 
+    def has_alerts(self) -> bool:
+        return any(cursor.alerts for cursor in self.cursors)
+
+    def will_alert(self) -> bool:
+        """Whether what is written now reaches an alert channel: at once, or through a run that has HUMAN_ALERT_CMD."""
+        from twinrail.rails.saved import ALERT
+
+        return self.has_alerts() or bool(self._state.load(f"rail.{ALERT}.push"))
+
     def folder_is_healthy(self) -> bool:
         return self._folder is not None and self._folder.fault() is None and FOLDER not in self.outages()
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from hashlib import sha256
 
 from twinrail.ledger.folder import ledger_folder
 from twinrail.ledger.lines import Mark, bare_line, is_plain, shard_chunks
 from twinrail.ledger.shards import SEGMENT_BYTES, shard_name, shards_among
+from twinrail.protocol import digest as hashing
 from twinrail.rails.rail import RailDown
 from twinrail.system.files import describe
 
@@ -92,8 +92,13 @@ class FolderRail:
     def _missing(self, stamps: dict[str, list[int]]) -> Iterator[Event]:
         present: set[bytes] = set()
         for name, (size, _) in stamps.items():
-            for chunk in shard_chunks(self._files, self._path + name, Mark(), size):
-                present.update(sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
+            try:
+                for chunk in shard_chunks(self._files, self._path + name, Mark(), size):
+                    present.update(hashing.sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
+            except OSError as error:
+                # With no number it is damaged compression, which is a loss to make good and not an outage.
+                if error.errno is not None:
+                    raise
         # A forged line in this machine's shard was copied like any other, and must not be written back.
         forged = self._ledger.distrusted(self._ledger.machine) if self._ledger.recovered.size() else lambda _: False
         for log in (self._ledger.recovered, self._ledger.journal):
@@ -101,7 +106,8 @@ class FolderRail:
                 digest = bytes.fromhex(event.hash[:32])
                 if digest not in present and not (log is self._ledger.recovered and forged(event)):
                     present.add(digest)
-                    yield event
+                    if not self._ledger.is_pruned(event):
+                        yield event
 
     def _write(
         self, events: Iterable[Event], stamps: dict[str, list[int]], end: int, recovered: int, *, whole: bool

@@ -1,0 +1,56 @@
+"""Decisions that sit agreed or committed: one reminder to who owes the next step, then one message to the human."""
+
+from __future__ import annotations
+
+from twinrail.node.results.operations import Action
+from twinrail.protocol import decision_duties as duties
+from twinrail.protocol.decision import AGREED
+from twinrail.protocol.events import MESSAGES, Draft
+from twinrail.protocol.mail import MAX_TOPICS_PER_EVENT
+from twinrail.protocol.text import minutes, one_line, short
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.fleet.fleet import Fleet
+    from twinrail.node.site import Site
+    from twinrail.protocol.decision import DecisionState
+    from twinrail.protocol.events import Event
+    from twinrail.rails.outbox import Outbox
+
+
+def chase(
+    site: Site, fleet: Fleet, outbox: Outbox | None, stalled: Sequence[tuple[DecisionState, Event, float]]
+) -> list[Action]:
+    """`stalled` has each decision with its timer. A notice names a marker topic for each decision that it covers,
+    so every machine can tell that it was sent."""
+
+    def age_s(event: Event) -> float:
+        return fleet.sightings.age_s(event.hash[:16], event.time_s)
+
+    markers = [f"~{kind}:{since.hash[:16]}" for _, since, _ in stalled for kind in ("reminded", "told")]
+    sent = site.messages.load(markers)
+    notices: dict[tuple[str, ...], list[tuple[str, Action]]] = {}
+    for (state, since, timeout_s), reminded, told in zip(stalled, markers[::2], markers[1::2]):
+        step = duties.COMMIT if state.status == AGREED else duties.VERIFY
+        machines = dict.fromkeys([*fleet.members, one_line(state.rules.owner or state.root.author)])
+        owing = tuple(name for name in machines if duties.owed_by(state, name))
+        line = f'#{short(state.id)} "{one_line(state.position.text, 80)}" has waited {minutes(age_s(since))} '
+        line += f"for {', '.join(owing) or 'a second machine'} to {step} it"
+        if reminded not in sent:
+            notices.setdefault(owing or (site.me,), []).append((reminded, Action(state.id, "remind", line)))
+        elif told not in sent and max(map(age_s, sent[reminded])) >= timeout_s:
+            notices.setdefault((), []).append((told, Action(state.id, "alert", line)))
+    if outbox:
+        for to, rows in notices.items():
+            for start in range(0, len(rows), MAX_TOPICS_PER_EVENT):
+                outbox.add(MESSAGES, _notice(site.new_id(), to, rows[start : start + MAX_TOPICS_PER_EVENT]))
+    return [action for rows in notices.values() for _, action in rows]
+
+
+def _notice(topic: str, to: Sequence[str], rows: list[tuple[str, Action]]) -> Draft:
+    lead = "reminder" if to else f"{len(rows)} stalled despite a reminder (see `twinrail list`)"
+    text = f"{lead}: " + "\n".join(action.reason for _, action in rows)
+    markers = [marker for marker, _ in rows]
+    return Draft("NOTICE", {"topic": topic, "to": list(to), "human": not to, "text": text, "topics": markers})
