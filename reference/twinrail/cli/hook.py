@@ -37,7 +37,8 @@ def _run(call: Call) -> int:
         return 0
     project = identity.project_folder()
     agent = hooks.entry_agent(project) or identity.agent_for(project)
-    runner = hooks.Hooks(call.open_node({**os.environ, "TWINRAIL_AGENT": agent}))
+    call.open_base({**os.environ, "TWINRAIL_AGENT": agent})
+    runner = hooks.Hooks(call.only(hooks.HookVerbs))
     if wait:
         notice = runner.wait(hooks.WAIT_S if timeout_s is None else timeout_s)
         if notice:

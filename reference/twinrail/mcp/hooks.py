@@ -6,6 +6,9 @@ import json
 import os
 import time
 
+from twinrail.node.agents import PeopleVerbs
+from twinrail.node.base import NodeBase
+from twinrail.node.mail import MailVerbs
 from twinrail.protocol.names import ALL, is_name
 from twinrail.system.encodings import decode
 from twinrail.system.files import Files
@@ -13,7 +16,6 @@ from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node import Node
     from twinrail.node.results.mail import Peek
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -41,8 +43,12 @@ def is_headless() -> bool:
     return env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk") or env.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
 
 
+class HookVerbs(NodeBase, MailVerbs, PeopleVerbs):
+    """The part of a node that hooks load."""
+
+
 class Hooks:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: HookVerbs) -> None:
         self._node = node
         self._state = State(Files(), node.settings.local_folder)
         self._told, self._waiter = f"hook-told.{node.settings.agent}", f"hook-waiter.{node.settings.agent}"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from twinrail.fleet.settings import Settings
-from twinrail.node import Node
+from twinrail.node.node import Node
 from twinrail.protocol.errors import Refused
 
 MAX_WAITING_CALLS = 8

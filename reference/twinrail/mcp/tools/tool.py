@@ -12,7 +12,7 @@ from twinrail.fleet.json_file import suggestion
 from twinrail.mcp.exchange import Exchange
 from twinrail.mcp.rpc import Json
 from twinrail.mcp.seat import Seat
-from twinrail.node import Node
+from twinrail.node.node import Node
 from twinrail.node.results.rooms import Agent
 from twinrail.protocol.errors import BadInput, TwinrailError
 from twinrail.protocol.events import STRICT_JSON
