@@ -13,12 +13,17 @@ if TYPE_CHECKING:
 
 # A "joint" is an event that did not simply extend its chain when it came. Only joints need a second look.
 # Classic events are links with the number 0. A distrusted event stays a link, and is no part of the chain.
+# A "claim" is a tombstone in any PRUNE. Once that event counts, it stands in the chain for the message.
 SCHEMA = """
 CREATE TABLE heads(actor TEXT PRIMARY KEY, n INTEGER, hash TEXT, seq INTEGER, time_s REAL) WITHOUT ROWID;
 CREATE TABLE links(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
 CREATE TABLE joints(actor TEXT, n INTEGER, hash TEXT, prev TEXT, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
 CREATE TABLE distrusted(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, kind TEXT, reason TEXT,
                         PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+CREATE TABLE prunes(ref INTEGER PRIMARY KEY, actor TEXT, counts INTEGER);
+CREATE TABLE claims(actor TEXT, n INTEGER, hash TEXT, prev TEXT, ref INTEGER,
+                    PRIMARY KEY(actor, n, hash, ref)) WITHOUT ROWID;
+CREATE VIEW tombstones AS SELECT c.* FROM claims c CROSS JOIN prunes USING(ref) WHERE counts;
 """
 _TRUSTED = "AND NOT EXISTS (SELECT 1 FROM distrusted d WHERE (d.actor, d.n, d.hash) = (x.actor, x.n, x.hash))"
 HASH_CHARS = 32
@@ -37,6 +42,15 @@ def read_heads(db: sqlite3.Connection) -> dict[str, Head]:
     return {actor: Head(*rest) for actor, *rest in db.execute("SELECT * FROM heads")}
 
 
+def is_pruned(db: sqlite3.Connection, event: Event) -> bool:
+    query = "SELECT 1 FROM tombstones WHERE actor=? AND n=? AND hash=?"
+    if not db.execute(query, (event.actor, event.n, event.hash[:HASH_CHARS])).fetchone():
+        return False
+    from twinrail.protocol.pruning import is_plain_message
+
+    return is_plain_message(event)
+
+
 class Chains:
     """Made anew for each refresh, since another process may have moved the heads."""
 
@@ -47,6 +61,7 @@ class Chains:
         """For each writer with distrusted events, the highest of their numbers."""
         self.floors: dict[str, int] = {}
         """For each writer with new events, the lowest of their numbers."""
+        self.has_prunes = db.execute("SELECT 1 FROM prunes LIMIT 1").fetchone() is not None
         self.disturbed = False
         """A joint came, so the list of problems is out of date."""
 
@@ -55,7 +70,9 @@ class Chains:
         if (head is None or head.n < event.n <= FOLLOW_UP_TO) and event.n > self.ceilings.get(event.actor, -1):
             return False
         key = (event.actor, event.n, event.hash[:HASH_CHARS])
-        return self._db.execute("SELECT 1 FROM links WHERE actor=? AND n=? AND hash=?", key).fetchone() is not None
+        if self._db.execute("SELECT 1 FROM links WHERE actor=? AND n=? AND hash=?", key).fetchone():
+            return True
+        return self.has_prunes and is_pruned(self._db, event)
 
     def extend(self, events: list[Event], refs: dict[str, int]) -> None:
         heads, floors, links, joints = self.heads, self.floors, [], []
@@ -92,13 +109,15 @@ class Chains:
         return [_problem(ledger, actor, kind, spans) for (actor, kind), spans in sorted(found.items())]
 
     def _faults(self, actor: str, n: int, prev: str) -> list[tuple[str, int, int]]:
-        query = f"SELECT n, hash FROM links x WHERE actor=? AND n BETWEEN ? AND ? {_TRUSTED}"
+        near = "actor=?1 AND n BETWEEN ?2 AND ?3"
+        query = f"SELECT n, hash FROM links x WHERE {near} {_TRUSTED} UNION SELECT n, hash FROM tombstones WHERE {near}"
         rows = self._db.execute(query, (actor, max(n - 1, 1), n)).fetchall()
         before = [found for number, found in rows if number < n]
         faults = [("fork", n, n)] if len(rows) - len(before) > 1 else []
         if n > 1 and not before:
-            query = f"SELECT n FROM links x WHERE actor=? AND n<? {_TRUSTED} ORDER BY n DESC LIMIT 1"
-            (last,) = self._db.execute(query, (actor, n)).fetchone() or (0,)
+            query = f"SELECT n FROM {{}} x WHERE actor=? AND n<? {_TRUSTED} ORDER BY n DESC LIMIT 1"
+            lasts = (self._db.execute(query.format(table), (actor, n)).fetchone() for table in ("links", "tombstones"))
+            (last,) = max(row or (0,) for row in lasts)
             faults.append(("gap", last + 1, n - 1))
         elif n > 1 and prev not in before:
             faults.append(("edit", n - 1, n - 1))

@@ -82,8 +82,12 @@ class Intake:
         self.chains.extend(list(fresh.values()), refs)
         if self.ledger == DECISIONS:
             self._note_answers(fresh, groups, refs)
-        elif KEYS_TOPIC in groups:
-            self.deeds_came = True
+        else:
+            self.deeds_came = self.deeds_came or KEYS_TOPIC in groups
+            for prune in [event for event in fresh.values() if event.type == "PRUNE"]:
+                from twinrail.ledger import tombstones
+
+                tombstones.note(self, prune, refs[prune.hash])
         rows, changed = [], self.index.last_change()
         for topic, events in groups.items():
             if not events:
@@ -123,6 +127,10 @@ class Intake:
 
     def finish(self) -> None:
         if self.chains.disturbed:
+            if self.chains.has_prunes:
+                from twinrail.ledger import tombstones
+
+                tombstones.settle(self)
             self.index.forget(":chains")
             for number, problem in enumerate(self.chains.problems(self.ledger)):
                 self.index.report(":chains", number, problem)

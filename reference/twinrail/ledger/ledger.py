@@ -108,6 +108,21 @@ class Ledger(Store):
 
         return self._ask(search)
 
+    def chain_of(self, actor: str) -> Iterator[list[Event]]:
+        """A writer's events that count, a page at a time. It takes time in proportion to their number."""
+        return self._linked("actor=?1 AND n>0 AND ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1)", actor)
+
+    def classic_events(self) -> Iterator[list[Event]]:
+        return self._linked("actor IN (SELECT actor FROM heads) AND n=0")
+
+    def _linked(self, condition: str, *values: object) -> Iterator[list[Event]]:
+        refs = [ref for (ref,) in self._rows(f"SELECT ref FROM links WHERE {condition}", *values)]
+
+        def page(some: list[int]) -> list[Event]:
+            return self._ask(lambda index: list(index.events_at(some).values()))
+
+        return (page(refs[start : start + _PAGE_TOPICS]) for start in range(0, len(refs), _PAGE_TOPICS))
+
     def _founders(self, rows: list[tuple[str]]) -> list[Event]:
         loaded = self.load([name for (name,) in rows]) if rows else {}
         return [event for (name,) in rows if (event := topics.founder(name, loaded.get(name, ())))]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 
-from twinrail.ledger.chains import HASH_CHARS, Head, read_heads
+from twinrail.ledger.chains import HASH_CHARS, Head, is_pruned, read_heads
 from twinrail.ledger.index import HEARD, JOURNAL, RECOVERED, Index, StaleIndex
 from twinrail.ledger.intake import Intake
 from twinrail.ledger.lines import Mark
@@ -109,6 +109,22 @@ class Store:
         query = "SELECT hash FROM distrusted WHERE actor=?"
         found = self._ask(lambda index: {name for (name,) in index.db.execute(query, (actor,))})
         return lambda event: event.hash[:HASH_CHARS] in found
+
+    def is_pruned(self, event: Event) -> bool:
+        return self._ask(lambda index: is_pruned(index.db, event))
+
+    def has_pruned(self) -> bool:
+        return self._ask(lambda index: index.db.execute("SELECT 1 FROM prunes WHERE counts").fetchone() is not None)
+
+    def accept_blanks(self, log: int) -> None:
+        """Pruned lines in this log were blanked, which is no reason to build the index again. Callers hold the lock."""
+
+        def mend(index: Index) -> None:
+            if mark := index.marks().get(f":log:{log}"):
+                mark.crc = mark.checksum(self._state.files, self.logs[log].path)
+                index.set_mark(f":log:{log}", mark)
+
+        self._ask(mend)
 
     def history(self, actor: str, until_s: float = float("inf")) -> list[str]:
         """What a deed lists so that a writer's events stay valid. It takes time in proportion to their number."""

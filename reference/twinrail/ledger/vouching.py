@@ -52,7 +52,7 @@ class Walk:
             level, changes = rows[0][0], len(self._changes)
             events, trusted = self._index.events_at([ref for _, _, ref in rows]), []
             for _, name, ref in rows:
-                if name in vouched or deeds.place(level, name) in kept:
+                if name in vouched or deeds.place(level, name) in kept or self._bridged(level, name):
                     verdict = None
                 else:
                     verdict = self._own_word(standing, events[ref], ref) if is_new(ref) else self._before.get(ref)
@@ -63,7 +63,7 @@ class Walk:
             # Between two irregular places the chain is unbroken, so only its lowest event needs another look.
             bottom = self._irregular(level) + 1 if trusted else level
             if bottom < level:
-                level, vouched = bottom, {name for _, name, _ in self._level(bottom)}
+                level, vouched = bottom, {name for n, name, _ in self._level(bottom) if n == bottom}
             else:
                 level, vouched = level - 1, {event.prev[:HASH_CHARS] for event in trusted}
         return self._changes
@@ -80,6 +80,12 @@ class Walk:
         if objection or ref & 3 == JOURNAL:
             return objection
         return check_signature(self._keygen, self._ledger, event.line, standing.key)
+
+    def _bridged(self, n: int, name: str) -> bool:
+        """Whether a pruned message followed this event, by the word of a PRUNE that counts, which lies above."""
+        query = "SELECT ref FROM claims WHERE actor=? AND n=? AND prev=?"
+        refs = self._index.db.execute(query, (self._actor, n + 1, name)).fetchall()
+        return any(self._changes.get(ref, self._before.get(ref)) is None for (ref,) in refs)
 
     def _note(self, ref: int, verdict: Objection | None) -> None:
         if verdict != self._before.get(ref):
@@ -110,11 +116,18 @@ def history(index: Index, actor: str, until_s: float) -> list[str]:
     while rows and index.events_at([rows[-1][2]])[rows[-1][2]].time_s > until_s:
         rows.pop()
     joints = {n for (n,) in index.db.execute("SELECT n FROM joints WHERE actor=?", (actor,))}
+    refs = {ref for _, _, ref in rows}
+    stones = index.db.execute("SELECT n, ref FROM tombstones WHERE actor=?", (actor,))
+    bridged = {n for n, ref in stones if ref in refs} - joints
     step = len(rows) // CHECKPOINTS + 1
     return [
         deeds.place(n, name)
         for (n, name, _), (following, _, _) in zip(rows, [*rows[1:], (0, "", 0)])
-        if n % step == 0 or following != n + 1 or n in joints or following in joints
+        if n % step == 0
+        or following <= n
+        or n in joints
+        or following in joints
+        or any(between not in bridged for between in range(n + 1, following))
     ]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from twinrail.node import key_watch
 from twinrail.node.results.keys import Audit, Finding
 from twinrail.node.site import Site
 from twinrail.protocol import deeds as k
-from twinrail.protocol import gate, signatures
+from twinrail.protocol import gate, pruning, signatures
 from twinrail.protocol.decision import is_human_answer
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
@@ -44,6 +44,7 @@ class _Line(NamedTuple):
     """By its own signature, or because its machine has no key."""
     objection: tuple[str, str] | None
     """What is wrong with it unless the history vouches for it."""
+    tombstones: Sequence[pruning.Tombstone] = ()
 
 
 def audit(site: Site) -> Audit:
@@ -109,16 +110,20 @@ class _Audit:
                 if fatal:
                     self._found(where, number, event.id, *fatal)
                 name, prev = event.hash[: k.NAME_CHARS], event.prev[: k.NAME_CHARS]
-                lines.append(_Line(where, number, event.id, event.n, name, prev, counts, objection))
+                stones = pruning.tombstones_in(event) if event.type == "PRUNE" and ledger == MESSAGES else ()
+                lines.append(_Line(where, number, event.id, event.n, name, prev, counts, objection, stones))
         kept = standing.keeps(ledger, self._keyring.deeds) if standing else set()
         vouched, chain = set[str](), dict[int, dict[str, _Line]]()
         for line in sorted(lines, key=lambda each: -each.n):
             if line.counts or line.name in vouched or k.place(line.n, line.name) in kept:
                 vouched.add(line.prev)
                 chain.setdefault(line.n, {}).setdefault(line.name, line)
+                for n, name, prev in line.tombstones:
+                    vouched.add(prev)
+                    chain.setdefault(n, {}).setdefault(name, line._replace(n=n, name=name, prev=prev))
             elif line.objection:
                 self._found(line.shard, line.number, line.event_id, *line.objection)
-        self._chain(chain, {line.n for line in lines})
+        self._chain(chain, {*chain, *(line.n for line in lines)})
         last = max(
             (int(n) for n, _, _ in (each.partition(":") for each in kept) if n.isdecimal() and len(n) < 20), default=0
         )

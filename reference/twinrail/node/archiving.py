@@ -1,0 +1,168 @@
+"""One run of `archive`. Each step is safe to stop in, and the next run finishes it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from twinrail.ledger import rewriting
+from twinrail.ledger.folder import ledger_folder
+from twinrail.ledger.index import HEARD
+from twinrail.ledger.shards import Shard, parse_name, shards_among
+from twinrail.node.results.mail import message_status
+from twinrail.node.results.retention import Archive, Skipped
+from twinrail.node.site import Site
+from twinrail.protocol import pruning
+from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft
+from twinrail.protocol.text import one_line, printable
+from twinrail.rails.health import FOLDER
+from twinrail.rails.outbox import Outbox
+from twinrail.system.files import describe
+
+OLDER_THAN_DAYS = 30
+CLASSIC_QUIET_DAYS = 30
+_DAY_S = 86400
+_DRAFTS_PER_SEND = 50
+
+
+def archive(site: Site, older_days: float | None, prune_days: float | None, include_unread: bool, dry: bool) -> Archive:
+    closed_s = _days_ago(site, OLDER_THAN_DAYS if older_days is None else older_days)
+    prune_s = None if prune_days is None else _days_ago(site, prune_days)
+    if include_unread and prune_s is None:
+        raise BadInput("unread mail can be included only in pruning; give --prune-messages DAYS too")
+    if site.has_folder and (fault := site.folder.fault()):
+        raise StorageError(f"nothing was archived: {fault}; run this again once it is back")
+    with site.state.named_lock("archive"):
+        site.look()
+        stones, unread = ([], 0) if prune_s is None else _old_messages(site, prune_s, include_unread)
+        if not dry:
+            _remove_leftovers(site)
+            drafts = pruning.drafts(stones)
+            # The tombstones are in the shard before any text leaves it.
+            for start in range(0, len(drafts) or 1, _DRAFTS_PER_SEND):
+                _write(site, drafts[start : start + _DRAFTS_PER_SEND])
+        dropped = _erase(site, dry)
+        compressed, skipped = _compress(site, closed_s, dry)
+        if not dry:
+            # The folder rail and the index look over the new files now, so that the next command need not.
+            _write(site, [])
+            site.look()
+    return Archive(compressed, skipped, len(stones), unread, dropped, dry)
+
+
+def _days_ago(site: Site, days: object) -> float:
+    if isinstance(days, bool) or not isinstance(days, (int, float)) or not 0 <= days < 1e9:
+        raise BadInput(f"an age is a number of days, 0 or more, not '{one_line(str(days), 20)}'")
+    return site.clock() - days * _DAY_S
+
+
+def _old_messages(site: Site, until_s: float, include_unread: bool) -> tuple[list[pruning.Tombstone], int]:
+    stones, unread = [], 0
+    for page in site.messages.chain_of(site.me):
+        old = [event for event in page if event.time_s <= until_s and pruning.is_plain_message(event)]
+        topics = site.messages.load([event.id for event in old])
+        for message in old:
+            reads = [event for event in topics.get(message.id, ()) if event.type == "READ"]
+            receipts = message_status(message.id, [message, *reads]).receipts
+            if include_unread or all(each.status == "read" for each in receipts):
+                stones.append(pruning.tombstone(message))
+            else:
+                unread += 1
+    return stones, unread
+
+
+def _write(site: Site, drafts: list[Draft]) -> None:
+    """Also makes this machine's shards whole."""
+
+    def compose(outbox: Outbox) -> None:
+        for draft in drafts:
+            outbox.add(MESSAGES, draft)
+
+    if site.bus.send(compose, quiet=True, catch_up=True).rails[FOLDER] == "down":
+        reason = site.bus.outages().get(FOLDER, "the bus folder cannot be written")
+        raise StorageError(f"archiving stopped: {reason}; mend that, and run this again")
+
+
+def _erase(site: Site, dry: bool) -> int:
+    """Take the text of every pruned message out of this machine's files. Returns how many were other machines'."""
+    ledger, dropped = site.messages, 0
+    ledger.refresh()
+    if not ledger.has_pruned():
+        return 0
+    # The logs go first, since a shard is refilled from them.
+    for number, log in enumerate(ledger.logs):
+        with _changing(site, log.path):
+            erased = rewriting.erase(site.files, log.path, ledger.is_pruned, keep_offsets=True, dry=dry)
+            if erased and not dry:
+                ledger.accept_blanks(number)
+        dropped += len(erased) if number == HEARD else 0
+    for shard in () if dry else _own_shards(site, MESSAGES):
+        relative = f"{ledger_folder(MESSAGES)}/{shard.name}"
+        with _changing(site, path := site.folder.join(relative)):
+            erased = rewriting.erase(site.files, path, ledger.is_pruned, keep_offsets=False, dry=False)
+        if erased:
+            site.scans.ask([relative])
+    return dropped
+
+
+def _compress(site: Site, until_s: float, dry: bool) -> tuple[list[str], list[Skipped]]:
+    compressed, skipped = [], []
+    for ledger in LEDGERS:
+        shards = [shard for shard in _own_shards(site, ledger) if not shard.conflict_copy]
+        closed = [shard for shard in shards if not shard.packed and shard.segment < shards[-1].segment]
+        objection = _classic_objection(site) if closed and ledger == DECISIONS else None
+        for shard in closed:
+            relative = f"{ledger_folder(ledger)}/{shard.name}"
+            with _changing(site, path := site.folder.join(relative)):
+                if rewriting.has_events_after(rewriting.contents(site.files, path), until_s):
+                    continue
+                if objection:
+                    skipped.append(Skipped(relative, objection))
+                    continue
+                compressed.append(relative)
+                if dry:
+                    continue
+                rewriting.compress(site.files, path)
+            site.scans.ask([f"{relative}.gz", relative])
+    return compressed, skipped
+
+
+def _classic_objection(site: Site) -> str | None:
+    since_s = _days_ago(site, CLASSIC_QUIET_DAYS)
+    for page in site.decisions.classic_events():
+        for event in page:
+            if event.time_s > since_s:
+                who = f"{one_line(event.actor)} has written as a classic machine in the last {CLASSIC_QUIET_DAYS} days"
+                return f"{who}, and classic machines cannot read compressed segments"
+    return None
+
+
+def _own_shards(site: Site, ledger: str) -> list[Shard]:
+    with _changing(site, folder := site.folder.join(ledger_folder(ledger))):
+        names = site.files.names(folder) if site.has_folder else None
+    return [shard for shard in shards_among(names or ()) if shard.owner == site.me]
+
+
+def _remove_leftovers(site: Site) -> None:
+    logs = [os.path.basename(log.path) for log in site.messages.logs]
+
+    def is_mine(name: str) -> bool:
+        shard = parse_name(name)
+        return shard.owner == site.me if shard else name in logs
+
+    for folder in (site.state.folder, *(site.folder.join(ledger_folder(name)) for name in LEDGERS)):
+        with _changing(site, folder):
+            rewriting.remove_leftovers(site.files, os.path.join(folder, ""), site.files.names(folder) or [], is_mine)
+
+
+@contextmanager
+def _changing(site: Site, path: str) -> Iterator[None]:
+    """Other commands wait for one file at a time."""
+    try:
+        with site.state.lock:
+            yield
+    except OSError as error:
+        cause = f"{printable(path)} ({describe(error)})"
+        raise StorageError(f"archiving stopped at {cause}; nothing is lost: mend that, and run this again") from None
