@@ -1,4 +1,4 @@
-"""See twinrail work, offline and with nothing installed: python demo/demo.py [--json FILE]"""
+"""See twinrail work, offline and with nothing installed: python demo/demo.py [--json FILE | --console]"""
 
 import sys
 from pathlib import Path

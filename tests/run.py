@@ -1,6 +1,6 @@
 """Run the tests with no other set-up: python tests/run.py [PYTEST ARGUMENTS]
 
-pytest goes into a virtual environment of its own, `.venv` in the checkout unless TWINRAIL_TEST_VENV names another.
+pytest and Playwright go into a virtual environment: `.venv` in the checkout, unless TWINRAIL_TEST_VENV names another.
 """
 
 import os
@@ -17,8 +17,12 @@ def main():
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         venv.create(folder, with_pip=True, symlinks=os.name != "nt")
-    install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "pytest>=8"]
-    return subprocess.call(install) or subprocess.call([python, "-m", "pytest", *sys.argv[1:]], cwd=ROOT)
+    install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    if failed := subprocess.call([*install, "pytest>=8"]):
+        return failed
+    if subprocess.call([*install, "--only-binary", ":all:", "playwright>=1.45"]):
+        print("Playwright could not be installed, so the console's browser tests will skip", file=sys.stderr)
+    return subprocess.call([python, "-m", "pytest", *sys.argv[1:]], cwd=ROOT)
 
 
 if __name__ == "__main__":

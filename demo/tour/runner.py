@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from tour import stories
+from tour import live, stories
 from tour.narrator import Failed, Skip, show
 from tour.stage import Stage
 
@@ -25,7 +25,15 @@ until a `sync` line. The chat and the human's alert channel are in memory, and t
 def main(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(description=f"{ABOUT} Exits 1 if a story's check fails.")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write each story's outcome and checks here")
-    report = parser.parse_args(argv).json
+    parser.add_argument(
+        "--console", action="store_true", help="instead, open the console on a fleet that keeps working"
+    )
+    options = parser.parse_args(argv)
+    if options.console:
+        if options.json:
+            parser.error("--console tells no stories, so --json has nothing to write; give one of them")
+        return live.run()
+    report = options.json
     show(ABOUT)
     results = [_tell(module.name) for module in pkgutil.iter_modules(stories.__path__)]
     count = Counter(result["status"] for result in results)

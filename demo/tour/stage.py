@@ -20,6 +20,7 @@ class Stage(Narrator):
         self.chat = Room(partial(self.line, "chat"))
         self.alerts = Room(partial(self.line, "to human"))
         self._nodes: list[Node] = []
+        self._agents: list[Node] = []
         self._now_s = START_S
         self._random = random.Random(0)
 
@@ -30,18 +31,15 @@ class Stage(Narrator):
         """
         for entry in names:
             name, *capabilities = entry.split("@")
-            node = Node(
-                Settings(name, self.root / name / "bus", self.root / name / "state"),
-                clock=self._clock,
-                new_id=lambda: f"{self._random.getrandbits(128):032x}",
-                rails=[RoomRail(self.chat, "chat", two_way_chat)],
-                alert_rails=[RoomRail(self.alerts, "alert", two_way=False)],
-                on_warning=partial(self._warn, name),
-            )
+            node = self._node(Settings(name, self.root / name / "bus", self.root / name / "state"), name, two_way_chat)
             self._nodes.append(node)
             node.init(capabilities)
         _copy_own_files(self._nodes)
         return self._nodes[-len(names) :]
+
+    def agent(self, machine: Node, name: str) -> Node:
+        self._agents.append(self._node(machine.settings.replace(agent=name), f"{machine.name}/{name}", False))
+        return self._agents[-1]
 
     def sync(self, *among: Node) -> None:
         """What Syncthing or Dropbox would do, between these machines or all."""
@@ -68,8 +66,18 @@ class Stage(Narrator):
         return mail
 
     def close(self) -> None:
-        for node in self._nodes:
+        for node in (*self._nodes, *self._agents):
             node.close()
+
+    def _node(self, settings: Settings, label: str, two_way_chat: bool) -> Node:
+        return Node(
+            settings,
+            clock=self._clock,
+            new_id=lambda: f"{self._random.getrandbits(128):032x}",
+            rails=[RoomRail(self.chat, "chat", two_way_chat)],
+            alert_rails=[RoomRail(self.alerts, "alert", two_way=False)],
+            on_warning=partial(self._warn, label),
+        )
 
     def _clock(self) -> float:
         self._now_s += 0.001

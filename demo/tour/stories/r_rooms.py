@@ -1,20 +1,16 @@
 """Two agents meet in a channel, ask the human, hand over a file, and are kept from talking for ever."""
 
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
-from tour.chat import RoomRail
 from tour.stage import Stage
 from twinrail import Node
 
 
 def play(stage: Stage) -> None:
     hub, laptop = stage.machines("HUB", "LAPTOP")
-    with ExitStack() as stack:
-        api, web = (stack.enter_context(_agent(stage, *who)) for who in ((hub, "api"), (laptop, "web")))
-        _work(stage, hub, api, web)
-        _brakes(stage, hub, api, web)
+    api, web = stage.agent(hub, "api"), stage.agent(laptop, "web")
+    _work(stage, hub, api, web)
+    _brakes(stage, hub, api, web)
 
 
 def _work(stage: Stage, human: Node, api: Node, web: Node) -> None:
@@ -65,14 +61,3 @@ def _brakes(stage: Stage, human: Node, api: Node, web: Node) -> None:
     human.resume()
     stage.sync()
     stage.check("after resume they can speak", web.send("#release", "migrating test now").delivered)
-
-
-def _agent(stage: Stage, machine: Node, name: str) -> Node:
-    return Node(
-        machine.settings.replace(agent=name),
-        clock=stage._clock,
-        new_id=lambda: f"{stage._random.getrandbits(128):032x}",
-        rails=[RoomRail(stage.chat, "chat", two_way=False)],
-        alert_rails=[RoomRail(stage.alerts, "alert", two_way=False)],
-        on_warning=partial(stage._warn, f"{machine.name}/{name}"),
-    )

@@ -1,0 +1,1 @@
+"""The operator's console: one page, served on loopback, over a `Node`."""

@@ -1,0 +1,108 @@
+"""Results as the page takes them. A peer's free-form fields become text here, so the page meets only known types."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from twinrail.node.results.decisions import Decision
+from twinrail.node.results.history import Entry
+from twinrail.node.results.keys import Ask
+from twinrail.node.results.mail import MessageStatus
+from twinrail.node.results.overview import Peer
+from twinrail.node.results.rooms import Said
+from twinrail.node.results.tasks import Task
+from twinrail.protocol import proofs
+from twinrail.protocol.events import parse_time
+from twinrail.protocol.text import shell_word
+
+GONE_AFTER_S = 24 * 3600.0
+SAID_CHARS = 6000
+_TITLE_CHARS = 300
+_LINE_CHARS = 80
+
+Json = dict[str, Any]
+
+
+def ask(found: Ask, decision: Decision) -> Json:
+    """The position and its details are never cut: they are what the human agrees to."""
+    no = found.no
+    if no and "--position" not in no:
+        no += f" --position {shell_word(found.position_hash[:8])}"
+    rivals = _rivals(found, decision) if decision.status == "conflict" else []
+    more = {"risks": decision.risks, "accepted_by": decision.accepted_by, "rejected_by": decision.rejected_by}
+    return {**found.to_json(), **more, "details": _details(found.details), "no": no, "rivals": rivals}
+
+
+def said(entry: Said, limit: int = SAID_CHARS) -> Json:
+    return {**entry.to_json(), "text": entry.text[:limit], "cut": len(entry.text) > limit}
+
+
+def machine(peer: Peer, now_s: float) -> Json:
+    state = "live" if peer.live else _silence(peer.last_seen, now_s)
+    agents = [x.replace(state=_silence(x.last_seen, now_s)) if x.state == "quiet" else x for x in peer.agents]
+    return {**peer.to_json(), "state": state, "agents": agents}
+
+
+def row(found: Decision | Task) -> Json:
+    common = {"id": found.id, "status": found.status, "ts": found.events[-1].ts if found.events else ""}
+    if isinstance(found, Task):
+        more = {"title": found.text[:_TITLE_CHARS], "from": found.from_, "to": found.to, "holder": found.holder}
+        return {**common, **more, "kind": "task", "receipts": found.receipts}
+    more = {"title": found.subject[:_TITLE_CHARS], "from": found.proposer, "position": found.position[:_TITLE_CHARS]}
+    more["details"] = _details(found.details)[:_TITLE_CHARS]
+    return {**common, **more, "kind": "decision", "tier": found.tier, "status": "done" if found.done else found.status}
+
+
+def item(found: Decision | Task | MessageStatus) -> Json:
+    if isinstance(found, MessageStatus):
+        return {**found.to_json(), "kind": "message"}
+    shape = {**found.to_json(), **row(found), "escalations": [], "objections": []}
+    shape.update(events=list(map(event, found.events)), ignored=list(map(event, found.ignored)), waiting=[])
+    if isinstance(found, Decision):
+        shape.update(position=found.position, details=_details(found.details), waiting=list(map(event, found.waiting)))
+    return shape
+
+
+def event(entry: Entry) -> Json:
+    fields = entry.fields
+    shape: Json = {name: getattr(entry, name) for name in ("type", "actor", "ts", "hash", "text", "reason")}
+    shape.update({name: value for name in ("agent", "evidence") if isinstance(value := fields.get(name), str)})
+    shape.update({name: fields.get(name) is True for name in ("human", "override", "failed")})
+    shape.update(settles="stands" in fields, signed="warrant" in fields)
+    shape["details"] = _details(fields.get("details")) if entry.type in ("PROPOSE", "COUNTER") else ""
+    if entry.type == "VERIFY":
+        check = fields.get("check")
+        code = check.get("exit_code") if isinstance(check, dict) else None
+        ran = type(code) is int
+        shape.update(grade=proofs.CHECK if ran else proofs.grade(entry.text), failed=ran and code != 0)
+    return shape
+
+
+def _rivals(found: Ask, decision: Decision) -> list[Json]:
+    kind = "COMMIT" if len(decision.committed_by) > 1 else "PROPOSE"
+    by_hash = {each.hash: each for each in decision.events}
+
+    def rival(entry: Entry) -> Json:
+        position = by_hash.get(str(entry.fields.get("position")), entry)
+        before, _, after = found.yes.rpartition(" MACHINE")
+        text = position.text or str(entry.fields.get("subject", ""))
+        command = f"{before} {entry.hash[:8]}{after}"
+        return {**event(entry), "text": text, "details": _details(position.fields.get("details")), "command": command}
+
+    return [rival(each) for each in decision.events if each.type == kind]
+
+
+def _details(value: object) -> str:
+    """As text, since a browser would round a long number."""
+    if value in (None, {}, []):
+        return ""
+    if isinstance(value, str):
+        return value
+    line = json.dumps(value, ensure_ascii=False)
+    return line if len(line) <= _LINE_CHARS else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _silence(last_seen: str | None, now_s: float) -> str:
+    seen_s = parse_time(last_seen) if last_seen else None
+    return "quiet" if seen_s is not None and now_s - seen_s < GONE_AFTER_S else "gone"

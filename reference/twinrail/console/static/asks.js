@@ -1,0 +1,64 @@
+// The card of a decision that waits for the human.
+import { act } from "./acting.js";
+import { h } from "./dom.js";
+import { badge, command, exact, route, short, tier } from "./parts.js";
+import { ago } from "./times.js";
+
+export function askCard({ ask, gate, hasKey }) {
+  const conflict = ask.rivals.length > 0, mayAnswer = gate === "unsigned" || hasKey;
+  return h(`article.card.need.${conflict ? "bad" : "warn"}`,
+    h("div.meta", badge(conflict ? "Conflict" : "Approval", conflict ? "bad" : "warn"), tier(ask.tier),
+      h("span", `from ${ask.author}`), ago(ask.since), h("a.end", { href: route("decisions", ask.id) }, `Timeline ${short(ask.id)}`)),
+    h("h3", ask.subject),
+    !conflict && [h("h4", "Exactly what gets applied"), exact([ask.position, ask.details].filter(Boolean).join("\n"))],
+    h("h4", "Why it needs you"),
+    h("div.why", ask.risks.map((risk) => badge(risk, "bad")), ask.why.map((reason) => h("span", plainly(reason, ask.risks)))),
+    conflict ? settling(ask, mayAnswer) : mayAnswer ? answering(ask) : [h("h4", "To approve, or to deny"), command(ask.yes), command(ask.no)],
+    h("p.note", votes(ask), gateNote(gate, hasKey)));
+}
+
+// The badges already say what the tripwire found.
+const plainly = (reason, risks) => (reason === `tier 2 (tripwire: ${risks.join(", ")})` ? "Its wording tripped the tripwire." : reason);
+
+const votes = ({ accepted_by, rejected_by }) =>
+  [["Accepted", accepted_by], ["Rejected", rejected_by]].map(([verb, names]) => names.length > 0 && `${verb} by ${names.join(", ")}. `);
+
+function gateNote(gate, hasKey) {
+  if (gate === "closed") return "The gate is closed; twinrail doctor says how to open it.";
+  if (gate === "unsigned") return "No human key is registered, so your answer is unsigned.";
+  if (hasKey) return "Your answer is signed. A passphrase is asked for in the console's terminal.";
+  return "An answer needs your key. Run a command, or start the console with --key FILE.";
+}
+
+// A half-typed reason outlives a new vote, but never the position that it was meant for.
+const reasons = new Map();
+
+function reasonBox({ position_hash }) {
+  const oninput = ({ target }) => reasons.set(position_hash, target.value);
+  return h("input", { required: true, placeholder: "Your reason, for the record", "aria-label": "Your reason", value: reasons.get(position_hash), oninput });
+}
+
+// These are not submit buttons, so that Enter in the reason never approves.
+function answerButton(style, label, reason, path, body, done) {
+  const onclick = ({ currentTarget }) =>
+    reason.reportValidity() && act(currentTarget.closest("article"), path, { ...body, reason: reason.value }, done);
+  return h(`button.button.${style}`, { type: "button", onclick }, label);
+}
+
+function answering(ask) {
+  const reason = reasonBox(ask), body = { id: ask.id, position: ask.position_hash };
+  return h("div.actions", reason,
+    answerButton("primary", "Approve", reason, "approve", body, `Approved ${short(ask.id)}`),
+    answerButton("danger", "Deny", reason, "deny", body, `Denied ${short(ask.id)}`));
+}
+
+function settling(ask, mayAnswer) {
+  const reason = reasonBox(ask);
+  const choice = (rival) =>
+    h("div.rival", h("b", `${rival.actor}'s ${rival.type === "COMMIT" ? "commit" : "proposal"}`),
+      exact([rival.text, rival.details].filter(Boolean).join("\n")),
+      mayAnswer
+        ? answerButton("primary", `Keep ${rival.actor}'s`, reason, "settle", { id: ask.id, stands: rival.hash }, `Settled ${short(ask.id)}`)
+        : command(rival.command));
+  return [mayAnswer && h("div.actions", reason), h("div.rivals", ask.rivals.map(choice))];
+}

@@ -1,0 +1,117 @@
+// The frame: sections, the stop switch, banners and the keyboard.
+import { actionButton, brake } from "./acting.js";
+import { h, show, showList } from "./dom.js";
+import { fleetView, troubles } from "./fleet.js";
+import { stayCurrent } from "./live.js";
+import { needsView, waitingCount } from "./needs.js";
+import { icon, route } from "./parts.js";
+import { recordsView } from "./records.js";
+import { talkView } from "./talk.js";
+import { clock, refreshAges } from "./times.js";
+
+// A view is {node, open(name), update(state)}. It is made once, so drafts and filters outlive a visit elsewhere.
+const SECTIONS = [
+  { id: "needs", title: "Needs you", view: needsView(), count: waitingCount },
+  { id: "talk", title: "Conversations", view: talkView() },
+  { id: "decisions", title: "Decisions", view: recordsView("decision") },
+  { id: "tasks", title: "Tasks", view: recordsView("task") },
+  { id: "fleet", title: "Fleet", view: fleetView(), count: troubles },
+];
+const part = (id) => document.getElementById(id);
+let section, state = null, heardAt = null, lost = null;
+
+function navigate() {
+  const [, id, name = ""] = location.hash.split("/");
+  const next = SECTIONS.find((each) => each.id === id) ?? SECTIONS[0];
+  if (next !== section) part("main").replaceChildren(next.view.node);
+  section = next;
+  part("title").textContent = section.title;
+  section.view.open?.(decoded(name));
+  drawFrame();
+  if (state) section.view.update(state);
+}
+
+function decoded(name) {
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
+
+function drawFrame() {
+  const links = SECTIONS.map(({ id, title, count }) => ({ id, title, here: id === section.id, count: state && count?.(state) }));
+  showList(part("nav"), links, ({ id, title, here, count }) =>
+    h("a", { href: route(id), "aria-current": here && "page" }, icon(id), h("span", title), count > 0 && h("b.count", count)));
+  document.title = `${lost ? "(offline) " : links[0].count ? `(${links[0].count}) ` : ""}twinrail`;
+  document.body.classList.toggle("lost", Boolean(lost));
+  const link = lost ? "Offline" : state ? `Live on ${state.machine}` : "Connecting";
+  if (part("link").textContent !== link) part("link").textContent = link;
+  show(part("brake"), state && { stopped: state.stops.some((stop) => stop.room === "ALL") }, ({ stopped }) => brake("ALL", stopped));
+  const banners = [...(lost ? [lost] : []), ...(state?.stops ?? []), ...(state?.faults ?? []).map((id) => ({ id, text: id }))];
+  showList(part("banners"), banners, (each) => (each.room ? stopBanner(each) : faultBanner(each)));
+}
+
+const stopBanner = ({ room, by, reason }) =>
+  h("p.banner.bad", h("span", h("b", room === "ALL" ? "All agents are stopped" : `${room} is stopped`), ` by ${by}`, reason && `: ${reason}`),
+    room !== "ALL" && actionButton("Resume", "resume", { room }));
+
+const faultBanner = ({ title, text, since }) =>
+  h("p.banner.warn", h("span", title && h("b", `${title} `), text, since && [" What you see is from ", clock(since), "."]));
+
+function onLost(error) {
+  const told = {
+    0: ["The console's server is not answering.", "Trying again; if it has ended, run twinrail console."],
+    401: ["This page has no valid token.", "Each run of twinrail console prints a new URL; open it, and this tab follows."],
+  };
+  const [title, text] = told[error.status] ?? ["The page cannot be brought up to date.", error.message];
+  lost = { id: "lost", title, text, since: heardAt };
+  drawFrame();
+}
+
+async function onState(next) {
+  [state, heardAt, lost] = [next, new Date().toISOString(), null];
+  drawFrame();
+  await section.view.update(state);
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.closest("input, textarea, select")) {
+    if (event.key === "Escape") part("main").focus();
+  } else if (/^[1-5]$/.test(event.key)) {
+    location.hash = route(SECTIONS[event.key - 1].id);
+    part("main").focus();
+  } else if (event.key === "/") {
+    event.preventDefault();
+    if (!document.querySelector(".search")) {
+      history.pushState(null, "", route("talk"));
+      navigate();
+    }
+    document.querySelector(".search").focus();
+  }
+}
+
+function setUpTheme() {
+  const root = document.documentElement, system = matchMedia("(prefers-color-scheme: dark)");
+  const apply = () => (root.dataset.theme = localStorage.getItem("theme") ?? (system.matches ? "dark" : "light"));
+  part("theme").append(icon("theme"));
+  part("theme").ariaLabel = part("theme").title = "Switch between light and dark";
+  part("theme").onclick = () => {
+    const wanted = root.dataset.theme === "dark" ? "light" : "dark";
+    if ((wanted === "dark") === system.matches) localStorage.removeItem("theme");
+    else localStorage.setItem("theme", wanted);
+    apply();
+  };
+  system.onchange = apply;
+  apply();
+}
+
+setUpTheme();
+part("skip").onclick = () => part("main").focus();
+addEventListener("hashchange", navigate);
+addEventListener("dismissed", navigate);
+addEventListener("keydown", onKey);
+setInterval(refreshAges, 20000);
+navigate();
+stayCurrent(onState, onLost);

@@ -1,0 +1,75 @@
+// The small pieces that several views share.
+import { h } from "./dom.js";
+import { parse } from "./markdown.js";
+
+const TONES = {
+  good: "live ok done agreed read idle answered check lifted approved",
+  busy: "busy proposed countered acked committed evidence open",
+  warn: "quiet escalated moved late declined claim unverified",
+  bad: "down conflict rejected failed unavailable stopped refused ignored",
+};
+const ICONS = {
+  needs: "M4 13l2.5-8h11L20 13v6H4zM4 13h5l1 2.5h4l1-2.5h5",
+  talk: "M4 5h16v11H10l-4 4v-4H4z",
+  decisions: "M12 21a9 9 0 100-18 9 9 0 000 18zM8.5 12l2.5 2.5 4.5-5",
+  tasks: "M10 7h10M10 12h10M10 17h10M4 7h2M4 12h2M4 17h2",
+  fleet: "M4 5h16v6H4zM4 13h16v6H4zM7.5 8h.5M7.5 16h.5",
+  theme: "M20 14a8 8 0 11-10-10 6.5 6.5 0 0010 10z",
+};
+
+export const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(word)) ?? "plain";
+export const badge = (word, tone = toneOf(word)) => h(`span.badge.${tone}`, word);
+export const tier = (level) => badge(`tier ${level}`, level === 2 ? "bad" : "plain");
+export const dot = (word) => h(`span.dot.${toneOf(word)}`, { "aria-hidden": "true" });
+export const short = (id) => `#${/^[0-9a-f]{12,}$/.test(id) ? id.slice(0, 8) : id}`;
+export const route = (section, name = "") => `#/${section}${name && "/"}${encodeURIComponent(name.toWellFormed?.() ?? name)}`;
+export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const exact = (text) => text && h("pre.exact", text);
+export const receipts = (all) => h("span.receipts", all.map((each) => h("span", dot(each.status), `${each.to} ${each.status}`)));
+
+export function icon(name) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("aria-hidden", "true");
+  path.setAttribute("d", ICONS[name]);
+  svg.append(path);
+  return svg;
+}
+
+export function avatar(name) {
+  const [machine, agent] = name.split("/");
+  const node = h("span.avatar", { "aria-hidden": "true" }, [...(agent || machine)].slice(0, 2).join(""));
+  node.style.setProperty("--hue", [...machine].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 7));
+  return node;
+}
+
+export function markdown(text) {
+  const build = (node) => {
+    if (typeof node === "string") return node;
+    const [tag, ...children] = node;
+    const link = node.href && { href: node.href, title: node.href, target: "_blank", rel: "noopener noreferrer" };
+    return h(tag, link || { value: node.value }, children.map(build));
+  };
+  return h("div.prose", parse(text).map(build));
+}
+
+export const empty = (symbol, title, hint, example) =>
+  h("div.empty", icon(symbol), h("h3", title), h("p", hint), example && command(example));
+
+export function command(line) {
+  const code = h("code", line);
+  const copy = async ({ target }) => {
+    getSelection().selectAllChildren(code);
+    target.textContent = await navigator.clipboard.writeText(line).then(() => "Copied", () => "Selected");
+  };
+  return h("div.command", code, h("button.button.small", { type: "button", onclick: copy }, "Copy"));
+}
+
+export function searchBox(label, changed) {
+  let timer;
+  const oninput = ({ target }) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => changed(target.value.trim()), 200);
+  };
+  return h("input.search", { type: "search", placeholder: label, "aria-label": label, maxlength: 200, oninput });
+}

@@ -1,0 +1,95 @@
+"""Decisions and tasks, a page at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from twinrail.ledger.ledger import Ledger
+from twinrail.node import decisions
+from twinrail.node.browse import scanning
+from twinrail.node.results import history
+from twinrail.node.results.browsing import Ignored, Listing
+from twinrail.node.results.decisions import Decision
+from twinrail.node.results.tasks import Task, task_view
+from twinrail.node.site import Site
+from twinrail.protocol import decision_fold, task
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.events import Event
+from twinrail.protocol.text import one_line
+from twinrail.protocol.topics import DECISION, TASK
+
+STATUSES = {
+    DECISION: ("open", "proposed", "countered", "agreed", "escalated", "conflict", "committed", "done", "rejected"),
+    TASK: ("open", "sent", "acked", "done", "failed", "unavailable"),
+}
+SCAN_ROWS = 20_000
+SCAN_TOPICS = 1000
+RECENT_TOPICS = 200
+MAX_IGNORED = 50
+_ALWAYS_OPEN = frozenset(("open", "proposed", "countered", "agreed", "escalated", "conflict", "sent", "acked"))
+_SEARCHED = ("subject", "text", "proof", "evidence", "details", "to")
+
+
+def page(site: Site, kind: str, status: str, text: str, before: str | None, limit: int) -> Listing:
+    if kind not in STATUSES:
+        raise BadInput(f"'{one_line(kind, 40)}' cannot be listed; choose {' or '.join(STATUSES)}")
+    if status and status not in STATUSES[kind]:
+        raise BadInput(f"a {kind} is never '{one_line(status, 40)}'; choose from {', '.join(STATUSES[kind])}")
+    if before and not (before.isascii() and before.isdigit() and len(before) < 18):
+        raise BadInput("that is not a place in the list; give the `older` value of the page before")
+    scanning.check_limit(limit)
+    ledger, words = _ledger(site, kind), text.casefold().split()
+    site.look(ledger, rails=False)
+    below = int(before) if before else scanning.last_change(ledger) + 1
+    if status in _ALWAYS_OPEN or status == "committed":
+        floor, rows = 0, scanning.still_open(ledger, kind, below, SCAN_TOPICS)
+    else:
+        floor = max(0, below - SCAN_ROWS)
+        rows = scanning.changed(ledger, kind, floor, below, SCAN_TOPICS)
+    older = rows[-1][0] if len(rows) == SCAN_TOPICS else floor and floor + 1
+    found: list[Decision | Task] = []
+    for (change, topic), events in zip(rows, scanning.events_of(ledger, [topic for _, topic in rows])):
+        view = _view(site, kind, status, events) if _mentions(words, topic, events) else None
+        if view and len(found) == limit:
+            older = change + 1
+            break
+        found += [view] if view else []
+    scanning.drop_cache(ledger)
+    return Listing(found, str(older) if older else None)
+
+
+def ignored(site: Site) -> list[Ignored]:
+    site.look(rails=False)
+    found = []
+    for kind, fold in ((DECISION, decision_fold.fold), (TASK, task.fold)):
+        ledger = _ledger(site, kind)
+        top = scanning.last_change(ledger) + 1
+        names = [topic for _, topic in scanning.changed(ledger, kind, top - SCAN_ROWS, top, RECENT_TOPICS)]
+        for topic, state in zip(names, map(fold, scanning.events_of(ledger, names))):
+            found += [Ignored(topic, each) for each in history.ignored(state.events, state.uncounted)] if state else []
+        for (topic,) in scanning.rows(ledger, "SELECT DISTINCT topic FROM withheld LIMIT ?", MAX_IGNORED):
+            found += [Ignored(topic, each) for each in site.ignored(ledger, topic)]
+    once = {each.event.hash: each for each in reversed(found)}
+    return sorted(once.values(), key=lambda each: each.event.ts, reverse=True)[:MAX_IGNORED]
+
+
+def _ledger(site: Site, kind: str) -> Ledger:
+    return site.decisions if kind == DECISION else site.messages
+
+
+def _mentions(words: Sequence[str], topic: str, events: Sequence[Event]) -> bool:
+    if not words:
+        return True
+    texts = [str(each.fields[name]) for each in events for name in ("actor", *_SEARCHED) if name in each.fields]
+    return scanning.holds(words, f"#{topic}", *texts)
+
+
+def _view(site: Site, kind: str, status: str, events: Sequence[Event]) -> Decision | Task | None:
+    """None unless it has this status."""
+    if kind == TASK:
+        job = task.fold(events) if events else None
+        return task_view(job) if job and status in ("", job.status, job.open and "open") else None
+    state = decision_fold.fold(events) if events else None
+    if state and status in ("", "done" if state.done else state.status, state.open and "open"):
+        return decisions.view(site, state)
+    return None

@@ -1,0 +1,65 @@
+"""What an operator needs and no other verb tells without contacting a rail."""
+
+from __future__ import annotations
+
+from twinrail.node.browse import scanning
+from twinrail.node.results.browsing import Outlook
+from twinrail.node.results.tasks import Task, task_view
+from twinrail.node.site import Site
+from twinrail.protocol import task
+from twinrail.protocol.arbiter import arbiter
+from twinrail.protocol.topics import TASK
+
+MAX_UNTAKEN = 50
+SHOWN_FOR_S = 7 * 24 * 3600.0
+_SCAN_ROWS = 20_000
+_SCAN_TASKS = 2000
+
+
+class Lookout:
+    """The index does not tell a task that was given up from one that was done, so this remembers how far it looked."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._looked_to = 0
+        self._untaken_from_s: dict[str, float] = {}
+
+    def outlook(self) -> Outlook:
+        site = self._site
+        site.look(rails=False)
+        fleet, book = site.fleet(), site.keys()
+        gate = book.keyring.gate if book else None
+        with site.state.lock:
+            self._catch_up()
+            untaken = self._untaken(fleet.now_s)
+        return Outlook(
+            arbiter(fleet.policy.arbiters(fleet.voters), fleet.me, fleet.silent_s, fleet.down_s, 0.0),
+            "closed" if gate and gate.closed else "signed" if gate and gate.registered else "unsigned",
+            untaken,
+        )
+
+    def _catch_up(self) -> None:
+        ledger = self._site.messages
+        top = scanning.last_change(ledger)
+        # A rebuilt index counts its changes afresh.
+        start = self._looked_to if self._looked_to <= top else 0
+        rows = scanning.changed(ledger, TASK, max(start, top - _SCAN_ROWS), top + 1, _SCAN_TASKS)
+        rows += [] if start else scanning.still_open(ledger, TASK, top + 1, _SCAN_TASKS)
+        names = list(dict.fromkeys(topic for _, topic in rows))
+        for name, events in zip(names, scanning.events_of(ledger, names)):
+            self._note(name, task.fold(events) if events else None)
+        self._looked_to = top
+
+    def _note(self, name: str, state: task.TaskState | None) -> None:
+        if state and state.status == task.SENT:
+            self._untaken_from_s[name] = state.starts[-1].time_s + state.ack_s
+        elif state and state.status == task.UNAVAILABLE:
+            self._untaken_from_s[name] = min(state.starts[-1].time_s, self._site.clock())
+        else:
+            self._untaken_from_s.pop(name, None)
+
+    def _untaken(self, now_s: float) -> list[Task]:
+        known = self._untaken_from_s = {k: s for k, s in self._untaken_from_s.items() if now_s - s < SHOWN_FOR_S}
+        names = sorted((name for name in known if known[name] <= self._site.clock()), key=known.__getitem__)
+        states = (task.fold(events) for events in scanning.events_of(self._site.messages, names[::-1][:MAX_UNTAKEN]))
+        return [task_view(state) for state in states if state and state.status in (task.SENT, task.UNAVAILABLE)]

@@ -1,0 +1,61 @@
+import contextlib
+import threading
+
+import pytest
+
+from support.browser import Client, chromium
+from twinrail.console.desk import Desk
+from twinrail.console.news import News
+from twinrail.console.server import Console
+
+
+@pytest.fixture
+def serve(fleet):
+    """Starts a console on a machine of the in-process fleet. `client.end()` stops it."""
+    with contextlib.ExitStack() as all_of_them:
+
+        def start(node, key=None, port=0):
+            stack = all_of_them.enter_context(contextlib.ExitStack())
+            news = stack.enter_context(News(node, node.warnings.append))
+            server = stack.enter_context(Console(Desk(node, news, key and str(key)), port))
+            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+            stack.callback(server.shutdown)
+            client = Client(server.url)
+            client.end = stack.close
+            return client
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """Opens a page. A script error, a breach of the policy, a dialog or a request elsewhere fails the test."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    context, faults = browser.new_context(), []
+    context.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+
+    def open_page(url, section=""):
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        page.goto(f"{url}#/{section}")
+        return page
+
+    open_page.expect = expect
+    yield open_page
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def expect(visit):
+    return visit.expect

@@ -1,0 +1,284 @@
+"""The console as its operator meets it, in Chromium."""
+
+import re
+import shlex
+import time
+
+import pytest
+
+from support import keys
+from support.shell import eventually
+
+MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script> [x](javascript:alert(3)) "><b id=planted>'
+
+
+@pytest.fixture
+def pair(fleet):
+    fleet.now_s = time.time()
+    return fleet("HUB", "LAPTOP@gpu")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def agent_in_release(fleet, machine="LAPTOP"):
+    agent = fleet.node(machine, agent="web")
+    agent.join(project=fleet.root, status="fixing the form")
+    agent.join_channel("release")
+    return agent
+
+
+def test_the_human_reads_the_exact_position_and_approves_or_denies(fleet, pair, serve, visit, expect):
+    hub, laptop = pair
+    first = laptop.propose("delete the old backups", details={"bytes": 2**63 - 1, "path": "/srv/\u202ecod"}).id
+    fleet.sync()
+    page = visit(serve(hub).url)
+    expect(page.locator(".exact")).to_contain_text(str(2**63 - 1))
+    expect(page.locator(".exact")).to_contain_text("/srv/\\u{202e}cod")
+    expect(page.locator(".why")).to_contain_text("destructive")
+    expect(page).to_have_title("(1) twinrail")
+    assert "token" not in page.url
+    page.get_by_label("Your reason").fill("the old ones only")
+    page.get_by_label("Your reason").press("Enter")
+    hub.counter(first, "delete every backup")
+    expect(page.locator(".exact")).to_have_text("delete every backup")
+    expect(page.get_by_label("Your reason")).to_have_value("")
+    page.get_by_label("Your reason").fill("far too much")
+    button(page, "Deny").click()
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    assert hub.decision(first).status == "rejected"
+
+    second = hub.propose("rotate the logs", tier=2).id
+    page.get_by_label("Your reason").fill("checked the path")
+    fleet.sync()
+    laptop.accept(second)
+    fleet.sync()
+    expect(page.get_by_text("Accepted by LAPTOP")).to_be_visible()
+    button(page, "Approve").click()
+    eventually(lambda: hub.decision(second).approved)
+
+
+def test_with_a_registered_human_it_signs_or_shows_the_command(fleet, serve, visit, expect):
+    hub, _ = keys.signed(fleet, "HUB", "LAPTOP")
+    anna = keys.register(fleet, hub)
+    decision = hub.propose("rotate the logs", tier=2)
+    page = visit(serve(hub).url)
+    expect(page.locator(".command code")).to_have_count(2)
+    for verb, line in zip(("approve", "deny"), page.locator(".command code").all_inner_texts()):
+        assert shlex.split(line)[:3] == ["twinrail", verb, decision.id[:8]]
+        assert f"--position {decision.position_hash[:8]}" in line and "--key FILE" in line
+    expect(button(page, "Approve")).to_have_count(0)
+    page = visit(serve(hub, key=anna.key).url)
+    page.get_by_label("Your reason").fill("checked the path")
+    button(page, "Approve").click()
+    answer = eventually(lambda: hub.decision(decision.id).answer)
+    assert (answer.how, answer.by) == ("signed", "anna")
+
+
+def test_a_conflict_a_form_and_a_task_that_nobody_took(fleet, pair, serve, visit, expect):
+    hub, laptop = pair
+    topic = hub.propose("add a linter", owner="any").id
+    job = hub.task("LAPTOP", "run the slow tests", criteria="all green")
+    fleet.sync()
+    laptop.accept(topic)
+    laptop.decline(job.id, "no time")
+    fleet.sync()
+    hub.commit(topic)
+    laptop.commit(topic)
+    web = agent_in_release(fleet)
+    fields = [
+        {"name": "env", "type": "radio", "options": ["test", "live"], "required": True, "allow_other": True},
+        {"name": "steps", "type": "checkbox", "options": ["lint", "build", "ship"]},
+        {"name": "note", "type": "text"},
+    ]
+    form = web.ask("Where first?", fields)
+    fleet.sync()
+    page = visit(serve(hub).url)
+    expect(page.locator(".need")).to_have_count(3)
+    page.get_by_label("Your reason").fill("it ran there")
+    button(page, "Keep LAPTOP's").click()
+    eventually(lambda: hub.decision(topic).committed_by == ["LAPTOP"])
+    for option in ("live", "lint", "ship"):
+        page.get_by_label(option).check()
+    page.get_by_label("Something else").fill("staging")
+    button(page, "Send answer").click()
+    assert eventually(lambda: hub.form(form.id).answers) == {"env": "staging", "steps": ["lint", "ship"]}
+    button(page, "Send again").click()
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    assert [(each.text, each.criteria) for each in hub.tasks()] == [("run the slow tests", "all green")]
+    form = web.ask("And your password?")
+    fleet.sync()
+    button(page, "Refuse").click()
+    page.get_by_label("Why you will not answer").fill("never")
+    button(page, "Send refusal").click()
+    eventually(lambda: hub.form(form.id).status == "refused")
+
+
+def test_the_operator_follows_a_channel_speaks_clears_the_floor_and_stops(fleet, pair, serve, visit, expect):
+    hub, _ = pair
+    web = agent_in_release(fleet)
+    web.take_floor("migrating", "#release")
+    fleet.sync()
+    page = visit(serve(hub).url, "talk")
+    page.get_by_role("link", name="#release").click()
+    web.send("#release", "**bold** `code`\n- one\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n[docs](https://docs.example/a)")
+    fleet.sync()
+    for tag, text in {"strong": "bold", "code": "code", "li": "one", "td:last-child": "2", "a": "docs"}.items():
+        expect(page.locator(f".said .prose {tag}")).to_have_text(text)
+    page.get_by_label("Message").fill("hold on")
+    page.get_by_label("Message").press("Enter")
+    expect(page.locator(".receipts").last).to_have_text("LAPTOP/web sent")
+    fleet.sync()
+    assert [(each.kind, each.text) for each in web.read()] == [("human", "hold on")]
+    fleet.sync()
+    expect(page.locator(".receipts").last).to_have_text("LAPTOP/web read")
+    button(page, "Clear the floor").click()
+    eventually(lambda: not hub.floors())
+    button(page, "Stop #release").click()
+    button(page, "Stop all agents").click()
+    button(page, "Resume all agents").evaluate("x => x.dispatchEvent(new MouseEvent('click', {detail: 2}))")
+    expect(page.locator("#banners .banner")).to_have_count(2)
+    fleet.sync()
+    keys.refused("stopped", web.send, "HUB", "but")
+    button(page, "Resume all agents").click()
+    expect(page.locator("#banners")).to_have_text(re.compile("^#release is stopped"))
+    button(page, "Resume #release").click()
+    eventually(lambda: not hub.stops())
+
+
+def test_older_pages_and_search(fleet, pair, serve, visit, expect):
+    hub, _ = pair
+    for number in range(120):
+        hub.send("LAPTOP", f"build {number} is {'Broken' if number == 3 else 'green'}")
+    page = visit(serve(hub).url, "talk")
+    for count in (50, 100):
+        expect(page.locator(".said")).to_have_count(count)
+        button(page, "Older messages").click()
+    expect(page.locator(".said")).to_have_count(120)
+    hub.send("LAPTOP", "long " * 2000 + "end")
+    expect(page.locator(".said")).to_have_count(121)
+    button(page, "Show all").click()
+    expect(page.locator(".prose").last).to_contain_text("long end")
+    page.keyboard.press("/")
+    page.keyboard.type("broken BUILD")
+    expect(page.locator(".said .prose")).to_have_text(["build 3 is Broken"])
+
+
+def test_filters_and_a_timeline_with_a_lane_for_each_machine(fleet, pair, serve, visit, expect):
+    hub, laptop = pair
+    topic = hub.propose("reindex at 03:30").id
+    for number in range(55):
+        hub.propose(f"tune queue {number}")
+    job = hub.task("LAPTOP", "evaluate")
+    fleet.sync()
+    laptop.accept(topic)
+    laptop.ack(job.id)
+    laptop.result(job.id, "accuracy 0.9", evidence="runs/7/metrics.json")
+    fleet.sync()
+    hub.commit(topic)
+    hub.verify(topic, "conf/cron.toml holds it on line 12")
+    fleet.sync()
+    laptop.verify(topic, "the job ran at the new hour as planned")
+    fleet.sync()
+    page = visit(serve(hub).url, "decisions")
+    button(page, "Older").click()
+    expect(page.locator(".entry")).to_have_count(56)
+    hub.propose("one more")
+    expect(page.locator(".entry")).to_have_count(57)
+    page.get_by_label("Status").select_option("done")
+    expect(page.locator(".entry")).to_have_count(1)
+    page.locator(".entry").click()
+    expect(page.locator(".lane")).to_have_text(["HUB", "LAPTOP"])
+    expect(page.locator(".step b")).to_have_text(["Proposed", "Accepted", "Committed", "Verified", "Verified"])
+    expect(page.locator(".step .badge")).to_have_text([each.grade for each in hub.decision(topic).proofs])
+    lefts = [each.bounding_box()["x"] for each in page.locator(".step").all()]
+    assert lefts[0] == lefts[2] == lefts[3] < lefts[1] == lefts[4]
+    page.keyboard.press("4")
+    page.get_by_role("link", name="evaluate").press("Enter")
+    expect(page.locator(".step").last).to_contain_text("runs/7/metrics.json")
+
+
+def test_the_fleet_shows_silence_dead_rails_damage_and_ignored_events(fleet, serve, visit, expect):
+    fleet.now_s = time.time() - 50 * 3600
+    hub, laptop, _ = fleet("HUB", "LAPTOP", "NAS", chat=True)
+    fleet.advance(48 * 60)
+    agent_in_release(fleet)
+    fleet.sync()
+    hub.peers()
+    fleet.advance(120)
+    hub.chat.cut()
+    decision = hub.propose("reindex")
+    keys.write_as(hub, "ACCEPT", proposal_id=decision.id, position=decision.position_hash)
+    fleet.append("LAPTOP", b"{broken\n")
+    page = visit(serve(hub).url, "fleet")
+    expect(page.locator(".machines .end .badge")).to_have_text(["live", "quiet", "gone"])
+    expect(page.locator(".machines article").first).to_contain_text("arbiter")
+    for text in (
+        "fixing the form",
+        re.compile(r"\d events? behind"),
+        "log-LAPTOP.jsonl",
+        f"ACCEPT in #{decision.id[:8]}",
+    ):
+        expect(page.locator("main")).to_contain_text(text)
+
+
+def test_peer_text_is_text_in_every_view_and_fits_a_phone(fleet, pair, serve, visit, expect):
+    hub, laptop = pair
+    text, web = MARKUP + "w" * 90, agent_in_release(fleet)
+    web.set_status(text)
+    web.set_topic("release", text)
+    web.take_floor(text, "#release")
+    web.send("#release", text)
+    web.ask(text, [{"name": "a", "label": text, "type": "radio", "options": [MARKUP, "b"]}])
+    topic = laptop.propose(text, details={text: text}, tier=2).id
+    job = laptop.task("HUB", text, criteria=text, scope=text)
+    laptop.stop(text)
+    fleet.sync()
+    hub.result(job.id, text, evidence=text)
+    fleet.forge("LAPTOP", "ACCEPT", topic, text=[text], agent={"a": text}, position=text)
+    page = visit(serve(hub).url)
+    page.set_viewport_size({"width": 360, "height": 740})
+    for section in ("needs", "talk/%23release", f"decisions/{topic}", f"tasks/{job.id}", "fleet"):
+        page.evaluate("section => { location.hash = `/${section}` }", section)
+        expect(page.locator(f"#nav a[aria-current][href='#/{section.partition('/')[0]}']")).to_be_visible()
+        expect(page.locator("main :is(.need, .said, .record, .machines)").first).to_contain_text("<img src=x")
+        assert page.locator("main img, body script, #planted, a[href]:not([href^='#/'])").count() == 0
+        spill = "[document.documentElement, document.querySelector('main')].map(x => x.scrollWidth - x.clientWidth)"
+        assert page.evaluate(spill) == [0, 0], section
+        expect(button(page, "Resume all agents")).to_be_in_viewport(ratio=1)
+
+
+def test_an_empty_console_helps_and_follows_the_systems_colours(fleet, serve, visit, expect):
+    page = visit(serve(fleet("HUB")[0]).url)
+    for key, hint in enumerate(("twinrail init", "twinrail join", "twinrail propose", "twinrail task"), 1):
+        page.keyboard.press(str(key))
+        expect(page.locator(".command code")).to_contain_text(hint)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 247)")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(14, 18, 20)")
+    button(page, "Switch between light and dark").click()
+    page.reload()
+    expect(page.locator("#link")).to_have_text("Live on HUB")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 247)")
+
+
+def test_it_says_when_its_server_is_gone_and_comes_back(pair, serve, visit, expect):
+    hub, _ = pair
+    first = serve(hub)
+    page = visit(first.url, "talk")
+    page.get_by_label("Message").fill("half a thought")
+    page.context.set_offline(True)
+    hub.send("ALL", "while the link was down")
+    expect(page.locator("#banners")).to_contain_text("not answering")
+    page.context.set_offline(False)
+    expect(page.locator(".said")).to_contain_text("while the link was down")
+    expect(page.locator("#banners")).to_be_empty()
+    first.end()
+    page.get_by_label("Message").press("Enter")
+    expect(page.locator(".toast")).to_contain_text("may not have been done")
+    second = serve(hub, port=first.port)
+    expect(page.locator("#banners")).to_contain_text("no valid token")
+    visit(second.url)
+    expect(page.locator("#link")).to_have_text("Live on HUB")
+    expect(page.get_by_label("Message")).to_have_value("half a thought")

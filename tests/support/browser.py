@@ -1,0 +1,56 @@
+"""A running console, and a real Chromium to look at it with."""
+
+import contextlib
+import http.client
+import json
+import shutil
+from urllib.parse import urlencode, urlsplit
+
+from support.servers import MissingProgram
+
+QUIET = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+]
+
+
+@contextlib.contextmanager
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        raise MissingProgram("chromium is not installed; run .ci/install-browser")
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        raise MissingProgram("playwright is not installed; run `pip install playwright`") from None
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program, args=QUIET)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+class Client:
+    """Of the console that printed `url`."""
+
+    def __init__(self, url):
+        self.url, parts = url, urlsplit(url)
+        self.port, self.token = parts.port, parts.query.removeprefix("token=")
+
+    def request(self, method, path, body=None, **headers):
+        """(status, headers, body). A header that is None is left out."""
+        headers = {"Authorization": f"Bearer {self.token}", **headers}
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+            connection.request(method, path, body, {name: x for name, x in headers.items() if x is not None})
+            reply = connection.getresponse()
+            return reply.status, reply.headers, reply.read()
+
+    def get(self, route, **query):
+        status, _, body = self.request("GET", f"/api/{route}?{urlencode(query)}")
+        assert status == 200, body
+        return json.loads(body)
+
+    def post(self, route, **values):
+        status, _, body = self.request("POST", f"/api/{route}", json.dumps(values))
+        return status, json.loads(body)
