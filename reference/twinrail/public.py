@@ -8,6 +8,7 @@ from twinrail.node.results.keys import Ask, Audit, Finding, HumanKey, Keys, Mach
 from twinrail.node.results.mail import Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
 from twinrail.node.results.operations import Action, RailStatus, Report, Schedule, Syncthing, Tick
 from twinrail.node.results.overview import Peer, Pending
+from twinrail.node.results.retention import Archive, Skipped
 from twinrail.node.results.rooms import (
     Agent,
     Channel,
@@ -32,6 +33,7 @@ from twinrail.system.files import Files
 __all__ = [
     "Action",
     "Agent",
+    "Archive",
     "Ask",
     "Audit",
     "BadInput",
@@ -75,6 +77,7 @@ __all__ = [
     "Schedule",
     "Sent",
     "Settings",
+    "Skipped",
     "Stop",
     "StorageError",
     "Syncthing",

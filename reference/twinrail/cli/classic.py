@@ -9,7 +9,7 @@ from twinrail.cli import terminal
 from twinrail.cli.arguments import Command
 from twinrail.cli.commands.decisions import COMMANDS as DECISION_COMMANDS
 from twinrail.cli.front import Front
-from twinrail.cli.main import COMMANDS
+from twinrail.cli.main import commands
 from twinrail.cli.text import pending as render
 from twinrail.cli.text.parts import sender
 from twinrail.protocol.errors import Refused
@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.call import Call
 
-_TWINRAIL = {command.name: command for command in COMMANDS}
+_TWINRAIL = {command.name: command for command in commands()}
 
 
 def _with_handler(name: str, handler: str) -> Command:

@@ -17,7 +17,7 @@ from twinrail.system.files import describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import NoReturn
 
     from twinrail.cli.arguments import Command
@@ -27,10 +27,16 @@ words, or - for standard input. Exit codes: 0 done, 1 refused, 2 bad usage or in
 
 
 class Front:
-    def __init__(self, program: str, about: str, commands: Sequence[Command], default: str | None = None) -> None:
+    def __init__(
+        self,
+        program: str,
+        about: str,
+        commands: Sequence[Command] | Callable[[], Iterable[Command]],
+        default: str | None = None,
+    ) -> None:
         """`default` names the command to run when none is given. A front's only command needs no name."""
         self._program, self._about, self._default = program, about, default
-        self._commands = {command.name: command for command in commands}
+        self._commands = commands if callable(commands) else lambda: commands
 
     def exit(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> NoReturn:
         """Everything is flushed and closed by now, and the interpreter's own tear-down would add a tenth."""
@@ -69,26 +75,31 @@ class Front:
         except KeyboardInterrupt:
             return 130
 
+    def _named(self, name: str) -> Command | None:
+        return next((command for command in self._commands() if command.name == name), None)
+
     def _choose(self, argv: list[str]) -> tuple[Command | None, list[str]]:
-        if "" in self._commands:
-            return self._commands[""], argv
+        first = next(iter(self._commands()))
+        if not first.name:
+            return first, argv
         words = [word for word in argv if word != "--json"]
         if self._default and not wants_help(argv) and (not words or words[0].startswith("--")):
-            return self._commands[self._default], argv
+            return self._named(self._default), argv
         if not words or words[0] in ("--help", "-h", "help"):
-            return self._commands.get(words[1]) if len(words) > 1 else None, ["--help"]
+            return self._named(words[1]) if len(words) > 1 else None, ["--help"]
         name = "version" if words[0] == "--version" else words[0].lower()
-        if name not in self._commands:
-            hint = suggestion(name, self._commands) or f"`{self._program} --help` lists them"
+        command = self._named(name)
+        if command is None:
+            hint = suggestion(name, [each.name for each in self._commands()]) or f"`{self._program} --help` lists them"
             raise BadInput(f"there is no command '{one_line(name, 40)}'; {hint}")
         argv.remove(words[0])
-        return self._commands[name], argv
+        return command, argv
 
     def _help(self, command: Command | None) -> str:
         if command:
             usage = f"usage: {self._program} {command.usage.strip()}".rstrip()
             return "\n\n".join(part for part in (f"{usage} [--json]", command.summary, command.notes) if part)
-        rows = "\n".join(f"  {name:<11}{each.summary}" for name, each in self._commands.items())
+        rows = "\n".join(f"  {each.name:<12}{each.summary}" for each in self._commands())
         return f"usage: {self._program} COMMAND ...\n\n{self._about}\n\n{rows}\n\n{_FOOTER}"
 
 

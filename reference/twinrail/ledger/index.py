@@ -49,7 +49,9 @@ class Index:
         self.memory = bytearray() if in_memory else None
         """Without an index file, new lines that the disk would not take either are kept here."""
         try:
-            db.executescript("PRAGMA journal_mode=TRUNCATE; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-32000")
+            db.executescript(
+                "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-24000"
+            )
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version == 0:
                 tables = _SCHEMA + chains.SCHEMA + topic_table.SCHEMA

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     Summarize = Callable[[str, Sequence[Event], str], Summary]
 
 # Large enough that most topics are whole within one batch, small enough to bound a first read's memory.
-BATCH_BYTES = 4 * 1024 * 1024
+BATCH_BYTES = 2 * 1024 * 1024
 LOG_CHECK_BYTES = 1024
 
 

@@ -10,7 +10,6 @@ from twinrail.ledger.intake import Intake
 from twinrail.ledger.lines import Mark
 from twinrail.ledger.log import Log
 from twinrail.ledger.sources import Survey, log_has_news, read_log
-from twinrail.protocol import decision_topics, mail_topics
 from twinrail.protocol.errors import StorageError
 from twinrail.protocol.events import DECISIONS
 from twinrail.protocol.names import HUMAN
@@ -20,6 +19,7 @@ from twinrail.system.files import describe
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from types import ModuleType
     from typing import TypeVar
 
     from twinrail.ledger.folder import BusFolder
@@ -179,7 +179,7 @@ class Store:
         book = self.keys(screened is not None)
         rejudge = book and (book.version != screened or (index.hint("unchecked") and book.keygen().is_there()))
         if grown or survey.changed or survey.vanished or arrivals or rejudge:
-            filing = decision_topics if self.name == DECISIONS else mail_topics
+            filing = _filing(self.name)
             with index.db:
                 index.db.execute("BEGIN")
                 intake = Intake(index, self.name, self.machine, filing.topics_of, filing.summarize, log_marks)
@@ -201,3 +201,14 @@ class Store:
         self._passing_problems = survey.problems
         self._journal_size = log_marks[JOURNAL].offset
         return index
+
+
+def _filing(ledger: str) -> ModuleType:
+    """The module that groups and summarizes a ledger's events. Reading mail need not load the decisions' rules."""
+    if ledger == DECISIONS:
+        from twinrail.protocol import decision_topics
+
+        return decision_topics
+    from twinrail.protocol import mail_topics
+
+    return mail_topics

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from twinrail.node.decisions import folded
 from twinrail.node.results.keys import Ask
 from twinrail.node.results.operations import Action
 from twinrail.protocol import decision as d
-from twinrail.protocol import phone
+from twinrail.protocol import folds, phone
 from twinrail.protocol.decision_drafts import describe_rivals
 from twinrail.protocol.decision_headline import commands
 from twinrail.protocol.events import MESSAGES, Draft
@@ -29,7 +28,7 @@ DIGEST_EVERY_S = 24 * 3600.0
 
 def waiting(site: Site) -> list[DecisionState]:
     """Oldest first."""
-    states = map(folded, site.decisions.load(site.decisions.with_the_human()).values())
+    states = map(folds.decision, site.decisions.load(site.decisions.with_the_human()).values())
     return sorted(states, key=lambda state: (_since(state).time_s, state.id))
 
 

@@ -1,4 +1,4 @@
-"""The human's part of a tick."""
+"""Getting questions to the human, and their replies back."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from twinrail.fleet.fleet import Fleet
     from twinrail.node.results.operations import Action
     from twinrail.node.site import Site
+    from twinrail.protocol.events import Draft
     from twinrail.rails.outbox import Outbox
 
 
@@ -23,3 +24,10 @@ def chase(site: Site, fleet: Fleet, outbox: Outbox | None, speaks: bool) -> list
 
         actions = asks.remind(site, fleet, outbox)
     return actions
+
+
+def for_sending(site: Site, draft: Draft) -> Draft:
+    """A question from a machine with no alert channel says so, and the tick of one that has one passes it on."""
+    if draft.type != "ESCALATE" or site.bus.will_alert():
+        return draft
+    return draft.replace(fields={**draft.fields, "unheard": True})

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from twinrail.node import attention, decisions, episodes, tasks, upkeep
+from twinrail.node import attention, episodes, upkeep
 from twinrail.node.results.operations import Action, Tick
-from twinrail.protocol import arbiter, task_drafts
+from twinrail.protocol import arbiter, folds, task_drafts
 from twinrail.protocol import decision as d
 from twinrail.protocol import decision_duties as duties
 from twinrail.protocol.errors import BadInput, SettingsSlip
@@ -59,11 +59,11 @@ def chase_one(site: Site, topic: str) -> TaskState:
         site.messages.refresh()
         events.extend(site.messages.load([topic])[topic])
         chase = Chase(site, outbox)
-        events.extend(chase.task(tasks.folded(events)))
-        events.extend(chase.task(tasks.folded(events)))
+        events.extend(chase.task(folds.task(events)))
+        events.extend(chase.task(folds.task(events)))
 
     site.send(compose)
-    return tasks.folded(events)
+    return folds.task(events)
 
 
 class Chase:
@@ -85,7 +85,7 @@ class Chase:
 
     def everything(self) -> None:
         now_s = self._fleet.now_s
-        self._each(self._site.decisions.due(now_s), lambda events: self._decision(decisions.folded(events)))
+        self._each(self._site.decisions.due(now_s), lambda events: self._decision(folds.decision(events)))
         if self._stalled and self._speaks:
             from twinrail.node import stalls
 
@@ -104,9 +104,9 @@ class Chase:
                 self._site.warn(f"#{short(topic)} cannot be chased: {error}")
 
     def _task_to_its_end(self, events: list[Event]) -> None:
-        added = self.task(tasks.folded(events))
+        added = self.task(folds.task(events))
         if added and added[-1].type == "MOVE":
-            self.task(tasks.folded(events + added))
+            self.task(folds.task(events + added))
 
     def task(self, state: TaskState) -> list[Event]:
         timer = task_drafts.timer(state)
@@ -187,7 +187,7 @@ class Chase:
                 Action(topic, _ACTIONS.get(draft.type, "alert"), reason.get(draft.type) or draft.fields["text"])
             )
         return (
-            [self._outbox.add(ledger, decisions.for_sending(self._site, draft)) for draft in drafts]
+            [self._outbox.add(ledger, attention.for_sending(self._site, draft)) for draft in drafts]
             if self._outbox
             else []
         )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from twinrail.fleet.json_file import suggestion
+from twinrail.node.attention import for_sending
 from twinrail.node.results.decisions import decision_view
 from twinrail.node.site import Verbs
 from twinrail.protocol import decision_drafts as drafts
 from twinrail.protocol import decision_duties as duties
-from twinrail.protocol import guards
+from twinrail.protocol import folds, guards
 from twinrail.protocol.content import Content
 from twinrail.protocol.decision import COMMITTED, ESCALATED, EXPIRED
 from twinrail.protocol.decision_fold import fold
@@ -118,13 +119,13 @@ class DecisionVerbs(Verbs):
 
     def decision(self, id: str) -> Decision:
         self._site.look(self._site.decisions)
-        return view(self._site, folded(self._site.find(id, DECISION)[2]))
+        return view(self._site, folds.decision(self._site.find(id, DECISION)[2]))
 
     def decisions(self, *, all: bool = False) -> list[Decision]:
         """Those that are neither done nor rejected, or all of them, oldest first."""
         ledger = self._site.decisions
         self._site.look(ledger)
-        states = (folded(events) for _, events in ledger.select(DECISION, only_open=not all))
+        states = (folds.decision(events) for _, events in ledger.select(DECISION, only_open=not all))
         found = [(state.root.event.time_s, state.id, view(self._site, state)) for state in states]
         return [row[2] for row in sorted(found, key=lambda row: row[:2])]
 
@@ -144,9 +145,9 @@ class Write:
 
             gate.unless_stopped(self._site)
         if any(draft.type == "COMMIT" for draft in new):
-            self._check_approval(folded(self.events))
+            self._check_approval(folds.decision(self.events))
         self.events += [self._outbox.add(DECISIONS, for_sending(self._site, draft)) for draft in new]
-        return folded(self.events)
+        return folds.decision(self.events)
 
     def _check_approval(self, state: DecisionState) -> None:
         """The clock belongs to the verb. An approval that has run out is a new question for the human."""
@@ -156,19 +157,6 @@ class Write:
             if refusal and refusal.code == "approval-expired":
                 self([drafts.escalation(state, EXPIRED, "your approval expired before it was committed", [approval])])
             guards.enforce(refusal)
-
-
-def for_sending(site: Site, draft: Draft) -> Draft:
-    """A question from a machine with no alert channel says so, and the tick of one that has one passes it on."""
-    if draft.type != "ESCALATE" or site.bus.will_alert():
-        return draft
-    return draft.replace(fields={**draft.fields, "unheard": True})
-
-
-def folded(events: Sequence[Event]) -> DecisionState:
-    state = fold(events)
-    assert state is not None, "the index lists a topic as a decision only once it has a PROPOSE"
-    return state
 
 
 def view(site: Site, state: DecisionState) -> Decision:
@@ -195,7 +183,7 @@ def act(
 
     def begin(outbox: Outbox) -> Write:
         write = Write(site, outbox, site.find(given, DECISION)[2])
-        state = folded(write.events)
+        state = folds.decision(write.events)
         guards.enforce(guards.check_seen(state.position, seen))
         steps(state, write)
         return write
@@ -251,7 +239,7 @@ def _send(site: Site, begin: Callable[[Outbox], Write]) -> Decision:
         written.append(begin(outbox))
 
     outbox = site.send(compose)
-    state = folded(written[0].events)
+    state = folds.decision(written[0].events)
     asked = any(event.type == "ESCALATE" for event in outbox.events.get(DECISIONS, ()))
     untold = asked and state.status == ESCALATED and not site.bus.cursors and not site.bus.will_alert()
     if untold and not any(each.alerts for each in site.fleet().presence.values()):

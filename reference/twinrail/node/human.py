@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from twinrail.node.decisions import act, clean, folded, view
+from twinrail.node.decisions import act, clean, view
 from twinrail.node.site import Verbs
 from twinrail.protocol import decision_drafts as drafts
-from twinrail.protocol import guards
+from twinrail.protocol import folds, guards
 from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.topics import DECISION
 
@@ -114,7 +114,7 @@ def _answer(
     expires_s: float | None = None,
 ) -> Decision:
     site.look(site.decisions)
-    state, book = folded(site.find(given, DECISION)[2]), site.keys()
+    state, book = folds.decision(site.find(given, DECISION)[2]), site.keys()
     guards.enforce(guards.check_seen(state.position, seen))
     if not (book and book.keyring.gate.registered):
         if key is not None:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from twinrail.node import decisions, targets, tasks
-from twinrail.node.results.mail import message_status
-from twinrail.node.results.overview import Peer, Pending
-from twinrail.node.results.tasks import task_view
+from twinrail.node import targets
 from twinrail.node.site import Verbs
 from twinrail.protocol import decision_duties as duties
-from twinrail.protocol import task_drafts
+from twinrail.protocol import folds, task_drafts
 from twinrail.protocol.events import format_time
 from twinrail.protocol.task import SENT
 from twinrail.protocol.topics import DECISION, MESSAGE, TASK
@@ -18,6 +15,7 @@ if TYPE_CHECKING:
     from twinrail.node.results.decisions import Decision
     from twinrail.node.results.mail import MessageStatus
     from twinrail.node.results.operations import Tick
+    from twinrail.node.results.overview import Peer, Pending
     from twinrail.node.results.tasks import Task
     from twinrail.protocol.problem import Problem
 
@@ -28,23 +26,30 @@ class OverviewVerbs(Verbs):
         self._site.look()
         topic, kind, events = self._site.find(id, DECISION, TASK, MESSAGE)
         if kind == DECISION:
-            return decisions.view(self._site, decisions.folded(events))
+            from twinrail.node.results.decisions import decision_view
+
+            return decision_view(folds.decision(events), self._site.ignored(self._site.decisions, topic))
+        from twinrail.node.results.mail import message_status
+        from twinrail.node.results.tasks import task_view
+
         if kind != TASK:
             return message_status(topic, events)
-        job = task_view(tasks.folded(events))
+        job = task_view(folds.task(events))
         return job.replace(ignored=[*job.ignored, *self._site.ignored(self._site.messages, topic)])
 
     def pending(self) -> list[Pending]:
         """All that awaits this machine, oldest first: answers, commits, verifications and tasks."""
+        from twinrail.node.results.overview import Pending
+
         site, found = self._site, []
-        tasks.look_for_tasks(site)
+        targets.look_for_tasks(site)
         for topic, events in site.decisions.awaiting():
-            state = decisions.folded(events)
+            state = folds.decision(events)
             now, step = state.position, duties.owed_by(state, site.me) or ""
             row = Pending(topic, step, now.author, state.subject, now.text, now.details, state.tier, now.event.hash)
             found.append((state.root.event.time_s, topic, row))
         for topic, events in site.messages.awaiting():
-            job = tasks.folded(events)
+            job = folds.task(events)
             if not task_drafts.check_turn(job, site.me, site.agent):
                 event, step = job.task, "ack" if job.status == SENT else "result"
                 terms = {name: event.text(name) for name in ("criteria", "scope") if event.text(name)}
@@ -65,6 +70,7 @@ class OverviewVerbs(Verbs):
 
     def peers(self) -> list[Peer]:
         """Every known machine, this one included, with the agents that have joined on it."""
+        from twinrail.node.results.overview import Peer
         from twinrail.node.rooms import people
 
         site = self._site

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from hashlib import sha256
 
-from twinrail.node.decisions import Write, folded
+from twinrail.node.decisions import Write
 from twinrail.node.results.operations import Action
 from twinrail.protocol import decision_drafts as drafts
-from twinrail.protocol import guards, phone
+from twinrail.protocol import folds, guards, phone
 from twinrail.protocol.decision import is_human_answer, warrant
 from twinrail.protocol.decision_fold import fold
 from twinrail.protocol.errors import Refused
@@ -99,7 +99,7 @@ class _Recorder:
             topics.update(ledger.select(DECISION, only_open=True))
             # The human may take back a "no".
             topics.update(ledger.load(ledger.answered()))
-        return [self._written.get(topic) or folded(events) for topic, events in topics.items() if fold(events)]
+        return [self._written.get(topic) or folds.decision(events) for topic, events in topics.items() if fold(events)]
 
 
 def _is_overtaken(state: DecisionState, talk: Talk) -> bool:

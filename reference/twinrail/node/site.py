@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 
-from twinrail.fleet import own_files, presence
-from twinrail.fleet.fleet import HEARD_PRESENCE, Fleet
 from twinrail.fleet.settings import NO_FOLDER
-from twinrail.fleet.sync_link import Scans
 from twinrail.ledger.folder import BusFolder
 from twinrail.ledger.ledger import Ledger
-from twinrail.ledger.lines import parse
 from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, is_id
-from twinrail.protocol.rules import LEADER_DOWN_MIN
 from twinrail.protocol.text import one_line
-from twinrail.rails.bus import Bus
-from twinrail.rails.saved import open_all
-from twinrail.system.files import describe
+from twinrail.rails.health import folder_is_healthy
 from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
+    from twinrail.fleet.fleet import Fleet
     from twinrail.fleet.settings import Settings
+    from twinrail.fleet.sync_link import Scans
     from twinrail.ledger.keybook import KeyBook
     from twinrail.node.results.history import Entry
     from twinrail.protocol.content import Content
     from twinrail.protocol.events import Event
     from twinrail.protocol.problem import Problem
+    from twinrail.rails.bus import Bus
     from twinrail.rails.outbox import Outbox
     from twinrail.rails.rail import Haul, Rail
     from twinrail.system.files import Files
@@ -38,7 +35,6 @@ DISMISSED = "dismissed"
 _PRESENCE_EVERY_S = 5.0
 _PROBLEMS_SHOWN = 5
 _REPEAT_WARNING_AFTER_S = 3600.0
-_MAX_HEARD_MACHINES = 1000
 
 
 class Site:
@@ -68,9 +64,25 @@ class Site:
             name: Ledger(name, self.me, self.state, self.folder, on_progress, self.keys) for name in LEDGERS
         }
         self.decisions, self.messages = self.ledgers[DECISIONS], self.ledgers[MESSAGES]
-        shared = self.folder if self.has_folder else None
-        self.scans = Scans(settings, self.state)
-        self.bus = Bus(self.state, shared, self.ledgers, self._open_rails, clock, new_id, self.warn, self.scans.ask)
+        self._bus: Bus | None = None
+
+    @cached_property
+    def scans(self) -> Scans:
+        from twinrail.fleet.sync_link import Scans
+
+        return Scans(self.settings, self.state)
+
+    @property
+    def bus(self) -> Bus:
+        """Made on first need: a command that only looks, with a healthy folder, never loads it."""
+        if self._bus is None:
+            from twinrail.rails.bus import Bus
+
+            shared = self.folder if self.has_folder else None
+            self._bus = Bus(
+                self.state, shared, self.ledgers, self._open_rails, self.clock, self.new_id, self.warn, self.scans.ask
+            )
+        return self._bus
 
     def warn(self, text: str) -> None:
         now_s = self.clock()
@@ -101,6 +113,8 @@ class Site:
         return self._book
 
     def fleet(self) -> Fleet:
+        from twinrail.fleet.fleet import Fleet
+
         wrote_s: dict[str, float] = {}
         for ledger in self.ledgers.values():
             for name, head in ledger.heads.items():
@@ -111,7 +125,7 @@ class Site:
         """Catch up with the ledgers (default: both). Unless `rails` says, they are read only if the folder fails."""
         if self.has_folder and (fault := self.folder.fault()):
             self.warn(f"{fault}; going on from what was last read. If it was emptied on purpose, run `twinrail init`")
-        if rails or (rails is None and not self.bus.folder_is_healthy()):
+        if rails or (rails is None and not (self.has_folder and folder_is_healthy(self.state, self.folder))):
             self.listen()
         # Key events lie in the message ledger, and say what counts in both.
         self.messages.refresh()
@@ -140,10 +154,10 @@ class Site:
 
     def listen(self) -> None:
         """Read the two-way rails, and on a recorder the human's too. Never call this while holding the state lock."""
-        records = self.bus.has_alerts() and self._records_replies()
+        records = self.bus.has_alerts() and self.records_replies()
         self.bus.receive(self._keep, lambda cursor: cursor.rail.two_way or (records and cursor.alerts))
 
-    def _records_replies(self) -> bool:
+    def records_replies(self) -> bool:
         self.messages.refresh()
         return bool(self._book and self._book.keyring.grants_to(self.me))
 
@@ -154,25 +168,15 @@ class Site:
         return outbox
 
     def show_presence(self, fleet: Fleet, *, ticked: bool = False) -> None:
+        from twinrail.node import signs
+
         self._presence_s = fleet.now_s
-        sign = own_files.next_presence(fleet, self.warn, ticked=ticked, alerts=ticked and self.bus.has_alerts())
-        if self.folder.fault() is None:
-            try:
-                own_files.write_own(self.files, self.folder, own_files.presence_path(self.me), sign.encode())
-                self.scans.ask([own_files.presence_path(self.me)])
-                return
-            except OSError as error:
-                self.warn(f"cannot refresh this machine's presence in {self.folder.path} ({describe(error)})")
-        self._keep_presence([sign])
+        signs.show(self, fleet, ticked=ticked)
 
     def beacon(self) -> tuple[bytes, float]:
-        """This machine's presence for other rails, and how often it must go out for the machine to count as live."""
-        fleet = self.fleet()
-        try:
-            down_s = fleet.down_s
-        except BadInput:
-            down_s = 60 * LEADER_DOWN_MIN
-        return own_files.next_presence(fleet, self.warn, ticked=False).encode(), down_s / 3
+        from twinrail.node import signs
+
+        return signs.beacon(self)
 
     def find(self, given: str, *kinds: str) -> tuple[str, str, list[Event]]:
         """The topic, kind and events for an id or any unambiguous start of one. An exact match wins."""
@@ -199,9 +203,9 @@ class Site:
                     if event.type in ("PROPOSE", "TASK", "MSG"):
                         raise NotFound(f"the {event.type} with the id '{one_line(topic, 40)}' is ignored: {reason}")
             waiting = "answers to it have arrived, but not its first event; " if any(not row[1] for row in rows) else ""
-            raise NotFound(
-                f"no {what} here has the id '{one_line(prefix, 40)}'; {waiting}check it, or wait for the sync"
-            )
+            pruned = ", unless it was pruned" if "message" in kinds and self.messages.has_pruned() else ""
+            advice = f"{waiting}check it, or wait for the sync{pruned}"
+            raise NotFound(f"no {what} here has the id '{one_line(prefix, 40)}'; {advice}")
         topic, kind, ledger = found[0]
         return topic, kind, ledger.load([topic])[topic]
 
@@ -215,12 +219,15 @@ class Site:
         return [entry(event, reason) for event, reason in found]
 
     def close(self) -> None:
-        self.bus.reopen()
+        if self._bus:
+            self._bus.reopen()
         with self.state.lock:
             for ledger in self.ledgers.values():
                 ledger.close()
 
     def _open_rails(self) -> tuple[Sequence[Rail], Sequence[Rail]]:
+        from twinrail.rails.saved import open_all
+
         rails, alerts = self._given_rails
         if self.settings.folder_only:
             return (), ()
@@ -231,37 +238,9 @@ class Site:
         return rails, alerts
 
     def _keep(self, rail: Rail, haul: Haul) -> None:
-        """What comes off a rail passes the same checks as what comes from the folder."""
-        events: dict[str, list[Event]] = {}
-        signs = []
-        for parcel in haul.parcels:
-            if parcel.ledger in self.ledgers:
-                event, damage = parse(parcel.line) if b"\n" not in parcel.line else (None, None)
-                if event and not damage:
-                    events.setdefault(parcel.ledger, []).append(event)
-                else:
-                    self.warn(f"an event from the {rail.name} rail is skipped: {damage or 'it is not one line'}")
-            elif sign := presence.parse(parcel.line.decode(errors="replace")):
-                signs.append(sign)
-        for name in (MESSAGES, DECISIONS):
-            if name in events:
-                self.ledgers[name].refresh(events[name])
-        if haul.talk and self._records_replies():
-            from twinrail.node import replies
+        from twinrail.node import arrivals
 
-            replies.keep(self, self.book().keyring, haul.talk)
-        if signs:
-            self._keep_presence(signs)
-
-    def _keep_presence(self, signs: Sequence[presence.Presence]) -> None:
-        with self.state.lock:
-            heard = self.state.load(HEARD_PRESENCE)
-            for sign in signs:
-                last = presence.parse(heard.get(sign.machine, ""))
-                newer = last is None or last.seen_s <= sign.seen_s or last.seen_s > self.clock()
-                if newer and (last or len(heard) < _MAX_HEARD_MACHINES):
-                    heard[sign.machine] = sign.encode().decode()
-            self.state.save(HEARD_PRESENCE, heard)
+        arrivals.keep(self, rail, haul)
 
 
 class Verbs:

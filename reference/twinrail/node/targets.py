@@ -15,6 +15,7 @@ from twinrail.protocol.topics import AGENT
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.fleet.fleet import Fleet
+    from twinrail.ledger.ledger import Ledger
     from twinrail.node.site import Site
 
 _TAIL_BYTES = 64 * 1024
@@ -113,3 +114,12 @@ def _unknown(site: Site, fleet: Fleet, target: str) -> NotFound:
         problem, way_out = f"no machine is called {machine_of(target)}", "--force sends to one that has not synced yet"
     hint = suggestion(machine_of(target), names) or f"known here: {one_line(', '.join(names[:20]), 600) or 'none'}."
     return NotFound(f"{problem}; {hint} {way_out[0].upper()}{way_out[1:]}")
+
+
+def look_for_tasks(site: Site, *ledgers: Ledger) -> None:
+    """As `Site.look`, and on the board too."""
+    site.look(*ledgers)
+    if any(name[:6].lower() == "inbox-" for name in names_in(site)):
+        from twinrail.node.inbox import take_in
+
+        take_in(site)

@@ -6,12 +6,12 @@ from twinrail.node import targets
 from twinrail.node.decisions import clean
 from twinrail.node.results.tasks import task_view
 from twinrail.node.site import Verbs
+from twinrail.protocol import folds
 from twinrail.protocol import task_drafts as drafts
 from twinrail.protocol.content import Content
 from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import MESSAGES, Draft
 from twinrail.protocol.names import address, agent_name, inbox, is_group, machine_of
-from twinrail.protocol.task import fold
 from twinrail.protocol.topics import TASK
 
 TYPE_CHECKING = False
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Sequence
 
     from twinrail.fleet.fleet import Fleet
-    from twinrail.ledger.ledger import Ledger
     from twinrail.node.results.tasks import Task
     from twinrail.node.site import Site
     from twinrail.protocol.events import Event
@@ -83,7 +82,7 @@ class TaskVerbs(Verbs):
         site.look()
         events = site.send(compose).events[MESSAGES]
         _after(site, events)
-        return _launch(site, folded(events))
+        return _launch(site, folds.task(events))
 
     def ack(self, id: str) -> Task:
         """Say that the task was received. Later, the same call renews the lease, once a tenth of it has passed."""
@@ -115,8 +114,8 @@ class TaskVerbs(Verbs):
     def tasks(self, *, all: bool = False) -> list[Task]:
         """Those that are sent or acked, or all of them, oldest first."""
         ledger = self._site.messages
-        look_for_tasks(self._site, ledger)
-        states = [folded(events) for _, events in ledger.select(TASK, only_open=not all)]
+        targets.look_for_tasks(self._site, ledger)
+        states = [folds.task(events) for _, events in ledger.select(TASK, only_open=not all)]
         return [task_view(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
 
     def wait(self, id: str, timeout_s: float | None = None, *, until: Callable[[], bool] = bool) -> Task:
@@ -127,7 +126,7 @@ class TaskVerbs(Verbs):
         site = self._site
         site.look()
         topic, _, events = site.find(id, TASK)
-        state = folded(events)
+        state = folds.task(events)
         launch_s = site.clock() + _LAUNCH_EVERY_S
         pace_s = min(max(min(state.ack_s, state.lease_s) / 4, 0.1), 5.0)
         for _ in changes(site, timeout_s, site.messages, at_least_every_s=pace_s, until=until):
@@ -174,15 +173,6 @@ class TaskVerbs(Verbs):
         return Worker(self._site, saved.command, saved.trust, timeout_s, on_task, saved.name).run(once)
 
 
-def look_for_tasks(site: Site, *ledgers: Ledger) -> None:
-    """As `Site.look`, and on the board too."""
-    site.look(*ledgers)
-    if any(name[:6].lower() == "inbox-" for name in targets.names_in(site)):
-        from twinrail.node.inbox import take_in
-
-        take_in(site)
-
-
 def _candidates(site: Site, fleet: Fleet, target: str, launcher: str, force: bool) -> tuple[str, list[str], list[str]]:
     """The target in full; one candidate for each machine, the likeliest to answer first; and who reads the board."""
     to, found, board = targets.known(site, fleet, target, force=force and not is_group(target))
@@ -225,12 +215,6 @@ def _after(site: Site, events: Sequence[Event]) -> None:
         pulse.beat(site)
 
 
-def folded(events: Sequence[Event]) -> TaskState:
-    state = fold(events)
-    assert state is not None, "the index lists a topic as a task only once it has a TASK"
-    return state
-
-
 def act(site: Site, given: str, steps: Callable[[TaskState], Sequence[Draft]], *, quiet: bool = False) -> Task:
     """Read, guard and write under one lock."""
     events: list[Event] = []
@@ -238,7 +222,7 @@ def act(site: Site, given: str, steps: Callable[[TaskState], Sequence[Draft]], *
     def compose(outbox: Outbox) -> None:
         site.messages.refresh()
         events.extend(site.find(given, TASK)[2])
-        state = folded(events)
+        state = folds.task(events)
         origin = state.task.text("origin")
         for draft in steps(state):
             if draft.type == "RESULT" and origin and origin in targets.board_readers(site, site.fleet()):
@@ -247,4 +231,4 @@ def act(site: Site, given: str, steps: Callable[[TaskState], Sequence[Draft]], *
 
     site.look(site.messages)
     _after(site, site.send(compose, quiet=quiet).events.get(MESSAGES, ()))
-    return task_view(folded(events))
+    return task_view(folds.task(events))

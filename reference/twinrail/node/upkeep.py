@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from twinrail.node import targets, tasks
+from twinrail.node import targets
 from twinrail.node.results.operations import Action
-from twinrail.protocol import topics
+from twinrail.protocol import folds, topics
 from twinrail.protocol.events import MESSAGES
 
 TYPE_CHECKING = False
@@ -29,7 +29,7 @@ def chase(site: Site, fleet: Fleet, outbox: Outbox | None, speaks: bool) -> list
 
 def files(site: Site) -> None:
     """What a tick does in the bus folder once its events are stored, with the lock released."""
-    tasks.look_for_tasks(site, site.messages)
+    targets.look_for_tasks(site, site.messages)
     if site.messages.shelves(topics.POSTS):
         from twinrail.node.rooms import board_out
 
@@ -67,5 +67,5 @@ def _fresh_agents(site: Site) -> list[Draft]:
         return []
     from twinrail.node.rooms import launching
 
-    states = [tasks.folded(events) for events in wanted]
+    states = [folds.task(events) for events in wanted]
     return [draft for state in states if state.task.flag("new") for draft in launching.serve(site, state)]

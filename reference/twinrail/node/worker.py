@@ -14,7 +14,7 @@ from twinrail.node.risks import risks_in
 from twinrail.node.site import Site
 from twinrail.node.waiting import changes
 from twinrail.protocol import decision as d
-from twinrail.protocol import decision_drafts, decision_fold
+from twinrail.protocol import decision_drafts, decision_fold, folds
 from twinrail.protocol import task_drafts as drafts
 from twinrail.protocol.errors import BadInput, NotFound, Refused, SettingsSlip
 from twinrail.protocol.names import ALL, machine_name
@@ -93,7 +93,7 @@ class Worker:
             self._presence_every_s = max(site.beacon()[1], _RENEW_AT_MOST_EVERY_S)
             site.show_presence(fleet)
             site.bus.send(lambda _: None, catch_up=True, beacon=site.beacon)
-        for state in [tasks.folded(events) for _, events in site.messages.awaiting()]:
+        for state in [folds.task(events) for _, events in site.messages.awaiting()]:
             last = state.acks.get(state.epoch)
             if drafts.check_turn(state, site.me, self._agent) or (last and last.text("agent") != self._agent):
                 continue
@@ -258,7 +258,7 @@ class Worker:
         """Report what finished before a restart, and take back the question about a task that has moved on."""
         site = self._site
         for topic, events in site.messages.load(list(self._note)).items():
-            progress, state = self._note[topic], tasks.folded(events)
+            progress, state = self._note[topic], folds.task(events)
             if isinstance(progress, list):
                 self._end(topic, *progress)
             elif drafts.check_turn(state, site.me, self._agent):

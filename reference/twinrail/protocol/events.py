@@ -74,10 +74,12 @@ class Event:
         event_id, kind, actor, ts = get("event_id"), get("type"), get("actor"), get("ts")
         if not (type(event_id) is type(kind) is type(actor) is type(ts) is str and kind):
             raise Damage("it is JSON, but lacks an event's event_id, type, actor or ts")
-        if not (is_id(event_id) and is_id(actor)):
+        # As `is_id`, spelled out, since a first read runs this for every event.
+        if not (0 < len(event_id) <= MAX_ID_CHARS >= len(actor) > 0 and (event_id + actor).isprintable()):
             raise Damage("its event_id or actor is not a printable name")
         # A short line cannot nest deeply enough to trouble the parser, so only its details need measuring.
-        if ("details" in fields or end > 1000) and too_deep(fields, MAX_DEPTH + 1):
+        brackets = text.count("{") + text.count("[") if "details" in fields or end > 1000 else 0
+        if brackets > MAX_DEPTH and too_deep(fields, MAX_DEPTH + 1):
             raise Damage(f"it nests more than {MAX_DEPTH} deep")
         self.line = line
         self.hash = digest.sha256(line).hexdigest()
@@ -183,7 +185,7 @@ def parse_time(ts: str) -> float:
     """Seconds since the epoch. A stamp with no zone is UTC. Raises `Damage`."""
     try:
         if len(ts) in (27, 20) and ts[-1] == "Z":
-            time_s = datetime.fromisoformat(ts[:-1] + "+00:00").timestamp()
+            time_s = _from_iso(ts[:-1] + "+00:00").timestamp()
         else:
             time_s = _parse_other_time(ts)
     except (ValueError, OverflowError):
@@ -214,6 +216,7 @@ def _finite(text: str) -> float:
     return number
 
 
+_from_iso = datetime.fromisoformat
 _SECOND = datetime.resolution * 1_000_000
 STRICT_JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 _scan = STRICT_JSON.scan_once  # type: ignore[attr-defined]

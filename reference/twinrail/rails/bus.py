@@ -8,7 +8,7 @@ from twinrail.protocol.errors import Refused, StorageError
 from twinrail.protocol.events import MESSAGES, Draft
 from twinrail.protocol.names import ALL
 from twinrail.rails.folder import FolderRail
-from twinrail.rails.health import FOLDER, SYNC, Health, Outcome
+from twinrail.rails.health import FOLDER, SYNC, Health, Outcome, folder_is_healthy
 from twinrail.rails.outbox import Outbox
 
 TYPE_CHECKING = False
@@ -78,7 +78,7 @@ class Bus:
         return self.has_alerts() or bool(self._state.load(f"rail.{ALERT}.push"))
 
     def folder_is_healthy(self) -> bool:
-        return self._folder is not None and self._folder.fault() is None and FOLDER not in self.outages()
+        return self._folder is not None and folder_is_healthy(self._state, self._folder)
 
     def outages(self) -> dict[str, str]:
         """Why each rail that is down is so."""

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from twinrail.ledger.folder import BusFolder
     from twinrail.system.state import State
 
 FOLDER = "folder"
@@ -72,3 +73,7 @@ class Health:
             self._state.save(_NOTE, self.outages)
         elif self._changed:
             self._state.files.remove(self._state.path(f"{_NOTE}.json"))
+
+
+def folder_is_healthy(state: State, folder: BusFolder) -> bool:
+    return folder.fault() is None and FOLDER not in Health(state).outages

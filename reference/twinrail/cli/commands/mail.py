@@ -1,7 +1,6 @@
 """Mail and tasks."""
 
 from twinrail.cli.arguments import Command
-from twinrail.cli.commands import rooms
 
 _TARGETS = "TARGET is MACHINE, MACHINE/agent, an agent's name, @capability, '#channel' or ALL.\n"
 _TARGETS += "--force sends to a machine that has not synced yet."
@@ -46,5 +45,4 @@ COMMANDS = [
         "--timeout limits one run (default: a day). --new serves a launcher, which otherwise waits for a tick.",
     ),
     Command("peers", "Show who is live, with which capabilities and agents", "overview:peers"),
-    *rooms.COMMANDS,
 ]

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from twinrail.node import tasks
 from twinrail.node.results.mail import message_status
 from twinrail.node.results.rooms import Conversation, Said, Transcript
 from twinrail.node.results.tasks import task_view
 from twinrail.node.rooms import forms
 from twinrail.node.site import Site
-from twinrail.protocol import mail, topics
+from twinrail.protocol import folds, mail, topics
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import Event, is_id
 from twinrail.protocol.names import HUMAN, address, is_group
@@ -64,7 +63,7 @@ def _entries(site: Site, rows: Sequence[tuple[float, str, str]]) -> list[Said]:
 
 def _said(topic: str, kind: str, events: Sequence[Event]) -> Said:
     if kind == topics.MARKER:
-        state = tasks.folded(events)
+        state = folds.task(events)
         job = task_view(state)
         return _entry(topic, "task", state.task, job.to, job.status).replace(receipts=job.receipts)
     if kind == topics.FORM:
