@@ -2,6 +2,7 @@
 
 from twinrail.fleet.settings import Settings
 from twinrail.node.node import Node, bus_send
+from twinrail.node.results.browsing import Ignored, Listing, Outlook
 from twinrail.node.results.decisions import Decision, HumanAnswer, Verification
 from twinrail.node.results.history import Entry
 from twinrail.node.results.keys import Ask, Audit, Finding, HumanKey, Keys, MachineKey
@@ -52,14 +53,17 @@ __all__ = [
     "Haul",
     "HumanAnswer",
     "HumanKey",
+    "Ignored",
     "Keys",
     "Launcher",
+    "Listing",
     "MachineKey",
     "Message",
     "MessageStatus",
     "Node",
     "NotFound",
     "Note",
+    "Outlook",
     "Page",
     "Parcel",
     "Peek",

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from twinrail import BadInput, NotFound
+from twinrail import BadInput, NotFound, Refused
 
 
 def test_direct_broadcast_and_capability_mail_reach_whom_they_name_once(fleet):
@@ -117,3 +117,28 @@ def test_watch_returns_the_first_mail_or_nothing(fleet):
     assert [each.text for each in laptop.watch(30)] == ["wake up"]
     sender.join()
     assert laptop.texts() == []
+
+
+@pytest.mark.parametrize("rejoin", [False, True])
+def test_leaving_a_channel_loses_no_mail_that_was_waiting(fleet, rejoin):
+    fleet("HUB")
+    reader, writer = fleet.node("HUB", agent="a"), fleet.node("HUB", agent="b")
+    for agent in (reader, writer):
+        agent.join_channel("c")
+    writer.send("#c", "before")
+    reader.leave()
+    writer.send("#c", "after", force=True)
+    if rejoin:
+        reader.join_channel("c")
+    assert (reader.texts(), reader.texts()) == (["before"], [])
+
+
+def test_a_stop_keeps_an_agent_from_committing(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    name = hub.propose("reindex").id
+    fleet.sync()
+    laptop.accept(name)
+    laptop.stop("hold on")
+    fleet.sync()
+    with pytest.raises(Refused, match="stopped"):
+        fleet.node("HUB", agent="a").commit(name)

@@ -55,7 +55,7 @@ def test_a_missing_folder_is_not_made_anew_and_is_announced_once_on_the_chat(fle
     assert [hub.send("@gpu", text).rails for text in "ab"] == [{"folder": "down", "chat": "ok"}] * 2
     name = hub.propose("reindex").id
     hub.tick()
-    assert list(hub.folder.glob("*")) == []
+    assert (list(hub.folder.glob("*")), hub.rails()[0].behind) == ([], 4)
     if unmounted:
         hub.folder.rmdir()
     hub.regain_folder()

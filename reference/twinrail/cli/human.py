@@ -40,7 +40,13 @@ def settle(call: Call) -> None:
 def asks(call: Call) -> None:
     call.args.end()
     found = call.node.asks()
-    call.answer(found, lambda: render.asks(found))
+
+    def text() -> str:
+        forms = len(call.node.forms())
+        lines = [render.asks(found)] if found or not forms else []
+        return "\n".join(lines + ([f"open forms: {forms}; see `twinrail forms`"] if forms else []))
+
+    call.answer(found, text)
 
 
 def pen(call: Call) -> dict[str, Any]:

@@ -5,13 +5,8 @@ from __future__ import annotations
 import secrets
 import select
 import socket
-import socketserver
-import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler
-from typing import Any
 
 from twinrail.fleet.settings import Settings
 from twinrail.mcp import revisions, rpc, server
@@ -19,30 +14,22 @@ from twinrail.mcp.exchange import Exchange, Gone
 from twinrail.mcp.rpc import Batch, Fault, Json, Request
 from twinrail.mcp.seat import Seat
 from twinrail.mcp.tokens import Grant, Tokens
-from twinrail.protocol.errors import BadInput
-from twinrail.system.files import describe
+from twinrail.system.loopback import Denied, LoopbackHandler, LoopbackServer
 
 PORT = 7461
 PATH = "/mcp"
 MAX_CONNECTIONS = 128
-_SILENCE_S = 30.0
 _STATUSES = {rpc.METHOD_NOT_FOUND: 404, rpc.INTERNAL_ERROR: 500}
 
 
-class Loopback(socketserver.ThreadingTCPServer):
-    daemon_threads = True
-    allow_reuse_address = sys.platform != "win32"  # There it would let a second program take the port over.
+class Loopback(LoopbackServer):
     request_queue_size = MAX_CONNECTIONS
 
     def __init__(self, settings: Settings, port: int, log: Callable[[str], None]) -> None:
         self._settings, self._log, self.tokens = settings, log, Tokens(settings)
         self._seats: dict[Grant, Seat] = {}
         self._calls: dict[Exchange, object] = {}
-        self._room = threading.Semaphore(MAX_CONNECTIONS)
-        try:
-            super().__init__(("127.0.0.1", port), _Handler)
-        except OSError as error:
-            raise BadInput(f"cannot listen on port {port} ({describe(error)}); choose another with --port") from None
+        super().__init__(port, _Handler)
         self.hosts = [f"{name}:{self.server_address[1]}" for name in ("127.0.0.1", "localhost")]
         self.url = f"http://{self.hosts[0]}{PATH}"
 
@@ -63,43 +50,23 @@ class Loopback(socketserver.ThreadingTCPServer):
         for exchange, its_key in self._calls.copy().items():
             exchange.cancelled |= its_key == key
 
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._room.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            super().finish_request(request, client_address)
-        except OSError:
-            pass  # The client hung up, which is its right.
-        finally:
-            self._room.release()
-
     def server_close(self) -> None:
         super().server_close()
         for seat in self._seats.copy().values():
             seat.close()
 
 
-class _Denied(Exception):
-    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None) -> None:
-        super().__init__(reason)
-        self.status, self.headers = status, headers or {}
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(LoopbackHandler):
     """One request a connection, so that a closed connection always means that this call was given up."""
 
     server: Loopback
-    protocol_version = "HTTP/1.1"
-    timeout = _SILENCE_S
-    disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
         try:
-            body = self._body()
+            body = self.read_body(rpc.MAX_MESSAGE_BYTES)
             grant = self._caller()
             self._serve(grant, rpc.parse(body))
-        except _Denied as denied:
+        except Denied as denied:
             self.respond(denied.status, Fault(rpc.INVALID_REQUEST, str(denied)).reply(), denied.headers)
         except Fault as fault:
             self.respond(400, fault.reply())
@@ -108,17 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def respond(self, status: int, reply: Json | list[Json] | None, headers: Mapping[str, str] | None = None) -> None:
         body = b"" if reply is None else rpc.encode(reply)
-        self.send_response(status)
-        fixed = {"Content-Length": str(len(body)), "Cache-Control": "no-store", "Connection": "close"}
-        for name, value in {
-            **({"Content-Type": "application/json"} if body else {}),
-            **fixed,
-            **(headers or {}),
-        }.items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body)
+        self.reply(status, body, {**({"Content-Type": "application/json"} if body else {}), **(headers or {})})
 
     def hung_up(self) -> bool:
         try:
@@ -126,41 +83,25 @@ class _Handler(BaseHTTPRequestHandler):
         except OSError:
             return True
 
-    def log_message(self, format: str, *args: Any) -> None:
-        """Standard error is for warnings."""
-
-    def version_string(self) -> str:
-        return "twinrail"
-
-    def _body(self) -> bytes:
-        """Read before any refusal, as closing on unread bytes resets the connection and loses the reply."""
-        size = self.headers.get("Content-Length", "0").strip()
-        if "Transfer-Encoding" in self.headers or not (size.isascii() and size.isdigit() and len(size) < 16):
-            raise _Denied(411, "give the body's Content-Length")
-        if int(size) > rpc.MAX_MESSAGE_BYTES:
-            raise _Denied(413, str(rpc.too_large()))
-        return self.rfile.read(int(size))
-
     def _caller(self) -> Grant:
         """A web page can reach a loopback port; it gives itself away by its Origin or, once rebound, its Host."""
         hosts, headers = self.server.hosts, self.headers
         if any(origin.lower() not in [f"http://{host}" for host in hosts] for origin in headers.get_all("Origin", ())):
-            raise _Denied(403, "requests from web pages are not served")
+            raise Denied(403, "requests from web pages are not served")
         if headers.get("Host", "").lower().partition(":")[0] not in ("127.0.0.1", "localhost"):
-            raise _Denied(403, f"the host is {hosts[0]}")
+            raise Denied(403, f"the host is {hosts[0]}")
         if self.path.partition("?")[0].rstrip("/") != PATH:
-            raise _Denied(404, f"the path is {PATH}")
+            raise Denied(404, f"the path is {PATH}")
         grant = self.grant()
         if grant is None:
             reason = "send `Authorization: Bearer TOKEN`; `twinrail token add AGENT` makes one"
-            raise _Denied(401, reason, {"WWW-Authenticate": 'Bearer realm="twinrail"'})
+            raise Denied(401, reason, {"WWW-Authenticate": 'Bearer realm="twinrail"'})
         if self.command != "POST":
-            raise _Denied(405, "send a POST", {"Allow": "POST"})
+            raise Denied(405, "send a POST", {"Allow": "POST"})
         return grant
 
     def grant(self) -> Grant | None:
-        scheme, _, token = self.headers.get("Authorization", "").strip().partition(" ")
-        return self.server.tokens.find(token.strip()) if scheme.lower() == "bearer" else None
+        return self.server.tokens.find(token) if (token := self.bearer()) else None
 
     def _serve(self, grant: Grant, message: Request | Batch | None) -> None:
         # The session id only keeps the request ids of two clients with one token apart. It grants nothing.

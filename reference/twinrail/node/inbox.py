@@ -58,6 +58,10 @@ class Inbox:
         senders = list(dict.fromkeys(each.from_ for each in unread))
         return Peek(len(unread), senders, preview, [stop_view(each.event) for each in self.stops()])
 
+    def unread_in(self, channel: str) -> list[str]:
+        """The ids of the newest mail there. A MEMBER event names them, so that leaving loses none."""
+        return [each.topic for each in self._letters(self._reader()) if channel in each.to][-_COUNT_UP_TO:]
+
     def stops(self) -> list[mail.Letter]:
         """The stops in force in this inbox's rooms, read or not."""
         stops, letters = self._site.messages.stops(), []
@@ -102,8 +106,8 @@ class Inbox:
             since_s = parse_time(profile.text("since")) - _BEFORE_JOINING_S if profile else 0.0
         except Damage:
             since_s = 0.0
-        channels = {each.text("to"): each for each in memberships(site, me(site))}
-        return mail.Reader(site.me, site.agent, capabilities, channels, since_s)
+        members = site.messages.currents(f"{topics.MEMBER}{me(site)} ")
+        return mail.Reader(site.me, site.agent, capabilities, members, since_s)
 
     def _letters(self, reader: mail.Reader) -> list[mail.Letter]:
         found: dict[str, list[mail.Letter]] = {}

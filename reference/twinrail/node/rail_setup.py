@@ -17,7 +17,8 @@ from twinrail.rails.urls import masked, open_rail
 def statuses(site: Site) -> list[RailStatus]:
     outages, urls = site.bus.outages(), saved.saved_urls(site.state)
     fault = (site.folder.fault() or outages.get(FOLDER, "")) if site.has_folder else ""
-    found = [RailStatus(FOLDER, "", "down" if fault else "ok" if site.has_folder else "off", fault, True, False, 0)]
+    status, behind = ("down", site.bus.folder_behind()) if fault else ("ok" if site.has_folder else "off", 0)
+    found = [RailStatus(FOLDER, "", status, fault, True, False, behind)]
     for cursor in site.bus.cursors:
         name = cursor.rail.name
         url, reason = masked(urls[name][0]) if name in urls else "", outages.get(name, "")

@@ -11,7 +11,7 @@ from twinrail.protocol.topics import founder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping, Sequence
+    from collections.abc import Collection, Sequence
 
     from twinrail.protocol.events import Event
     from twinrail.protocol.task import TaskState
@@ -46,18 +46,20 @@ class Reader:
     """One inbox, and what it listens to."""
 
     def __init__(
-        self, machine: str, agent: str, capabilities: Collection[str], channels: Mapping[str, Event], since_s: float
+        self, machine: str, agent: str, capabilities: Collection[str], memberships: Sequence[Event], since_s: float
     ) -> None:
-        """`channels` has the MEMBER event for each. Messages from before `since_s` come only if they name it."""
+        """`memberships` are its last MEMBER events. Messages from before `since_s` come only if they name it."""
         self.machine, self.agent, self.name = machine, agent, inbox(machine, agent)
-        self.capabilities, self.channels, self.since_s = capabilities, channels, since_s
+        self.capabilities, self.since_s = capabilities, since_s
+        self.channels = {each.text("to"): each for each in memberships if each.flag("present")}
+        self._kept = {topic for each in memberships for topic in each.texts("unread")}
 
     def gets(self, letter: Letter) -> bool:
         """Mail to a machine reaches each of its agents. Nobody gets their own broadcast."""
         event = letter.event
         if not letter.may_reach(self.machine):
             return False
-        if self.name in letter.to:
+        if self.name in letter.to or (letter.topic in self._kept and letter.to[0][:1] == "#"):
             return True
         if event.time_s < self.since_s and letter.kind != "task":
             return False

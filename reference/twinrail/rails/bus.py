@@ -80,6 +80,9 @@ class Bus:
     def folder_is_healthy(self) -> bool:
         return self._folder is not None and folder_is_healthy(self._state, self._folder)
 
+    def folder_behind(self) -> int:
+        return sum(folder.behind() for folder in self._folders.values())
+
     def outages(self) -> dict[str, str]:
         """Why each rail that is down is so."""
         return {rail: "; ".join(outage["ways"].values()) for rail, outage in Health(self._state).outages.items()}

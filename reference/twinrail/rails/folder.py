@@ -61,6 +61,13 @@ class FolderRail:
             self._cursor = {}
             raise RailDown(f"cannot write to {self._path} ({describe(error)})") from None
 
+    def behind(self) -> int:
+        """How many events the shard has yet to be given, up to 2,000."""
+        journal, offset = self._ledger.journal, self._state.load(self._note).get("journal")
+        end = journal.size()
+        start = offset if offset and _within(offset, end) else 0
+        return sum(1 for _ in zip(range(2000), journal.after(start, end)))
+
     def _catch_up(self) -> None:
         fault = self._folder.fault()
         if fault:

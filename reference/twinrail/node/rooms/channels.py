@@ -28,7 +28,7 @@ def join(site: Site, given: str) -> Channel:
 
     def steps(_: Outbox) -> list[Draft]:
         seen = {machine: head.n for machine, head in site.messages.heads.items()}
-        return [] if me(site) in members(site, name) else [draft(site, "MEMBER", to=name, present=True, seen=seen)]
+        return [] if me(site) in members(site, name) else [membership(site, name, present=True, seen=seen)]
 
     act(site, steps)
     return view(site, name)
@@ -42,10 +42,16 @@ def leave(site: Site, given: str) -> Channel:
     def steps(_: Outbox) -> list[Draft]:
         if me(site) not in members(site, known(site, name)):
             return []
-        return [*floor.leaving(site, name), draft(site, "MEMBER", to=name)]
+        return [*floor.leaving(site, name), membership(site, name)]
 
     act(site, steps)
     return view(site, name)
+
+
+def membership(site: Site, name: str, **fields: object) -> Draft:
+    from twinrail.node.inbox import Inbox
+
+    return draft(site, "MEMBER", to=name, unread=Inbox(site).unread_in(name), **fields)
 
 
 def set_topic(site: Site, given: str, text: str) -> Channel:

@@ -37,6 +37,8 @@ def ask(site: Site, title: str, given: Sequence[Mapping[str, object]]) -> Form:
         return [draft(site, "FORM", to=HUMAN, text=title, fields=[field.to_json() for field in fields])]
 
     written = act(site, steps)
+    if not site.bus.cursors and not site.bus.will_alert():
+        site.warn("nothing on this machine tells the human of the form; they see it in `twinrail forms` or the console")
     return view(find(site, same[0].form.id if same else written[0].id))
 
 

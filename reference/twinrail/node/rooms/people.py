@@ -73,12 +73,12 @@ def set_status(site: Site, text: str) -> Agent:
 
 
 def leave(site: Site) -> Agent:
-    from twinrail.node.rooms import claims, floor
+    from twinrail.node.rooms import channels, claims, floor
 
     _only_agent(site)
 
     def steps(_: Outbox) -> list[Draft]:
-        drafts = [draft(site, "MEMBER", to=each.text("to")) for each in memberships(site, me(site))]
+        drafts = [channels.membership(site, each.text("to")) for each in memberships(site, me(site))]
         last = site.messages.current(topics.AGENT + me(site))
         if last and last.flag("present"):
             drafts.append(draft(site, "AGENT", since=last.text("since")))
