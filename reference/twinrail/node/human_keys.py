@@ -19,6 +19,7 @@ from twinrail.protocol.decision_fold import SET_ASIDE, fold
 from twinrail.protocol.errors import BadInput, NotFound, Refused
 from twinrail.protocol.events import MESSAGES, format_time, is_id
 from twinrail.protocol.gate import LAPSED, Gate, is_committed
+from twinrail.protocol.humans import differ
 from twinrail.protocol.machine_keys import SIGNING
 from twinrail.protocol.names import machine_name
 from twinrail.protocol.text import one_line
@@ -83,7 +84,7 @@ def remove(site: Site, who: str, key: KeyFile, prompt: bool) -> None:
         human_deed(site, pen, {"kind": k.REMOVE_HUMAN, "key": found[0]}, keeps)
 
 
-def trust(site: Site, book: KeyBook, wanted: str) -> bool:
+def trust(site: Site, book: KeyBook, name: str, wanted: str, key_file: KeyFile, prompt: bool) -> bool:
     """Take a human's side on this reader, against rival first humans and rival removals. False if it is no human."""
     deeds = book.keyring.deeds.values()
     keys = {deed.key for deed in deeds if deed.kind in (k.FIRST_HUMAN, k.ADD_HUMAN) and is_named(deed.key, wanted)}
@@ -93,14 +94,33 @@ def trust(site: Site, book: KeyBook, wanted: str) -> bool:
     (key,) = keys
     with site.state.lock:
         book.catch_up()
-        gate, pins = book.keyring.gate, book.pins
+        gate, pins, before = book.keyring.gate, book.pins, book.version
         if key not in {*gate.pinned.humans, *gate.pinned.removed}:
             pins.roots = [root.id for root in gate.roots if root.key == key] or pins.roots
         removals = [deed for deed in deeds if deed.kind == k.REMOVE_HUMAN]
         against = {deed.id for deed in removals if deed.key == key}
         pins.removals = sorted({*pins.removals, *(deed.id for deed in removals if key in deed.signers)} - against)
         book.save()
+    gate = book.keyring.gate
+    if (key in gate.twins and (key_file or book.version == before)) or (key in gate.pinned.confirmed and key_file):
+        _confirm(site, book, name, key, Pen(site, key_file, prompt, gate.humans))
     return True
+
+
+def _confirm(site: Site, book: KeyBook, name: str, key: str, pen: Pen) -> None:
+    """Of the roots around one key, sign for the one with this name that this machine saw first."""
+    gate = book.keyring.gate
+    named = [root for root in gate.roots if root.key == key and root.text("name").lower() == name.strip().lower()]
+    if not named:
+        raise NotFound(f"that key was not registered as '{one_line(name, 60)}'; give the name that you registered")
+    named = [root for root in named if root in gate.pinned.roots] or named
+    if differ(named, book.keyring.deeds):
+        raise Refused(
+            "not-pinned", "this machine cannot tell which of the events came first; run this where you registered"
+        )
+    if gate.pinned.confirmed.get(key) not in named:
+        turn = 1 + max((deed.rank[0] for deed in gate.pinned.confirmations), default=0)
+        human_deed(site, pen, {"kind": k.CONFIRM, "root": named[0].id, "turn": turn}, {})
 
 
 def set_phone(site: Site, accounts: Sequence[str], recorders: Sequence[str], key: KeyFile, prompt: bool) -> None:

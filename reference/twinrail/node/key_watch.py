@@ -97,6 +97,13 @@ def alarms(site: Site, book: KeyBook) -> list[Problem]:
             "if not, the real one runs `twinrail keys remove-human FINGERPRINT --key FILE`"
         )
         found.append(Problem("gate-closed", what, fix))
+    for key, twins in gate.twins.items():
+        names = ", ".join(sorted({one_line(root.text("name"), 40) for root in twins})[: _MAX_RIVALS_SHOWN + 1])
+        what = (
+            f"{len(twins)} events that differ register the first human's key ({names}), so old approvals may not count"
+        )
+        fix = f"the human runs `twinrail keys trust NAME {fingerprint(key)} --key FILE` where they registered"
+        found.append(Problem("rival-human", what, fix))
     return found
 
 

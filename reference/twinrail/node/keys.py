@@ -50,12 +50,13 @@ class KeyVerbs(Verbs):
         """Choose among keys that claim one machine's name, or among rival humans.
 
         For a machine, once a human is registered, this takes their `key` and holds everywhere. Else it holds here.
+        So does choosing among events that register the same first human's key.
         """
         from twinrail.node import human_keys, key_setup
 
         refuse_agents(self._site)
         book = key_setup.opened(self._site)
-        if not human_keys.trust(self._site, book, fingerprint):
+        if not human_keys.trust(self._site, book, name, fingerprint, key, prompt):
             key_setup.trust(self._site, machine_name(name), fingerprint, key, prompt)
         return self.keys()
 

@@ -24,6 +24,7 @@ FIRST_HUMAN = "first-human"
 ADD_HUMAN = "add-human"
 REMOVE_HUMAN = "remove-human"
 DISMISS = "dismiss"
+CONFIRM = "confirm"
 PHONE = "phone"
 PART = "part"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from twinrail.protocol import deeds as k
 from twinrail.protocol import signatures
 from twinrail.protocol.decision import warrant
-from twinrail.protocol.humans import Council, accepted_roots
+from twinrail.protocol.humans import Council, accepted_roots, differ
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -52,11 +52,14 @@ class Gate:
         """The name of each key that opens the gate."""
         self._earlier = {key: name for key, name in pinned.humans.items() if key not in machine_keys}
         self.valid = list(dict.fromkeys([*pinned.valid, *accepted.valid]))
+        twins = {key: [root for root in firsts if root.key == key] for key in settled - pinned.confirmed.keys()}
+        self.twins = {key: twins[key] for key in sorted(twins) if differ(twins[key], deeds)}
+        """By key, the roots that share it and contradict each other, until a human confirms one."""
         self._kept, self._lapsed = (self._union(what, deeds) for what in ("answers", LAPSED))
 
     def _union(self, what: str, deeds: Mapping[str, Deed]) -> set[str]:
         """A root is unsigned, so it keeps only what the others keep too."""
-        lists = [root.keeps(what, deeds) for root in self.pinned.roots or self.roots]
+        lists = [root.keeps(what, deeds) for root in self.pinned.credited or self.roots]
         return (set.intersection(*lists) if lists else set()).union(*(deed.keeps(what, deeds) for deed in self.valid))
 
     def phones(self, humans: Collection[str] | None = None) -> dict[str, Deed]:
@@ -97,7 +100,7 @@ class Gate:
             return signatures.CANNOT_CHECK, "cannot check here: ssh-keygen is missing or does not work"
         elif not signer:
             return signatures.BAD, "bad signature: the human did not sign this answer to this position"
-        elif signer not in humans or humans[signer] != claim.get("by"):
+        elif signer not in humans:
             objection = NOT_HUMAN, f"its key {signatures.fingerprint(signer)} is not a registered human's"
         else:
             objection = None
@@ -106,8 +109,8 @@ class Gate:
     def _by_phone(
         self, event: Event, claim: Mapping[str, Any], humans: Mapping[str, str], recorder_deeds: Collection[str]
     ) -> Objection | None:
-        for key, grant in self.phones(humans).items():
-            if (grant.id, humans[key]) == (claim.get("grant"), claim.get("by")):
+        for grant in self.phones(humans).values():
+            if grant.id == claim.get("grant"):
                 if claim.get("account") not in grant.texts("accounts"):
                     return NOT_HUMAN, f"the human has not listed the account {one_line(str(claim.get('account')), 80)}"
                 if "stands" not in event.fields and is_recorder(grant, event.actor, recorder_deeds):

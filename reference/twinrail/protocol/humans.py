@@ -28,8 +28,15 @@ class Council:
         self.removals = sure + [each for each in rest if self._holds(each, self.undisputed)]
         known = self._reach(self.removals)
         self.removed = {removal.key for removal in self.removals}
-        self.humans = {key: name for key, name in known.items() if key not in self.removed}
         self.valid = [deed for deed in self._deeds if deed in self.removals or self._signed(deed, known, self.removals)]
+        self.confirmations = sorted((deed for deed in self.valid if deed.kind == k.CONFIRM), key=lambda deed: deed.rank)
+        named = filter(None, (deeds.get(deed.text("root")) for deed in self.confirmations))
+        self.confirmed = {root.key: root for root in named if root.kind == k.FIRST_HUMAN}
+        """Anybody can write a root around a human's key. By key, the one that a human has signed for."""
+        self.credited = [self.confirmed.get(root.key, root) for root in roots]
+        """The roots whose names and `keeps` count."""
+        known.update((root.key, root.text("name")) for root in reversed(self.credited))
+        self.humans = {key: name for key, name in known.items() if key not in self.removed}
 
     def vouches_for(self, root: Deed) -> bool:
         """Anybody can write a root around any key, so only an addition that was made in sight of it counts."""
@@ -54,6 +61,11 @@ class Council:
             key in known and all(each.key != key or deed.id in self._kept[each.id] for each in removals)
             for key in deed.signers
         )
+
+
+def differ(roots: Sequence[Deed], deeds: Mapping[str, Deed]) -> bool:
+    """Whether it matters which of these roots around one key is believed."""
+    return len({(root.text("name"), frozenset(root.keeps("answers", deeds))) for root in roots}) > 1
 
 
 def accepted_roots(councils: Sequence[Council]) -> list[Deed]:

@@ -1,6 +1,7 @@
 """Once a human is registered, nothing but their signature opens the gate."""
 
 import base64
+from itertools import count
 
 import pytest
 
@@ -18,7 +19,7 @@ from support.keys import (
     write_as,
 )
 from twinrail import BadInput
-from twinrail.protocol import gate
+from twinrail.protocol import deeds, gate
 from twinrail.protocol.events import format_time
 
 
@@ -362,3 +363,25 @@ def test_an_owner_that_back_dates_its_commit_outlives_the_expiry(fleet, gated):
     hub.commit(name)
     fleet.sync()
     assert laptop.status(name).status == "committed"
+
+
+@pytest.mark.parametrize("alias", ["mallory", "anna"])
+def test_a_forged_first_human_around_the_real_key_is_an_alarm_that_the_human_can_end(fleet, alias):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    before = released(fleet, hub, None)
+    anna = register(fleet, laptop)
+    after, real = released(fleet, hub, anna, "pay more"), deeds.name_of(laptop.written("messages")[-1]["deed"])
+    bodies = ({"kind": "first-human", "name": alias, "key": anna.word, "nonce": n, "keeps": {}} for n in count())
+    forge_deed(fleet, next(body for body in bodies if deeds.name_of(body) < real))
+    late = newcomer(fleet)
+    assert late.status(after).status == "committed"
+    assert ["rival-human" in kinds(reader) for reader in (hub, late)] == [True, True]
+    refused("needs-signature", late.trust_key, "anna", anna.fingerprint)
+    if alias == "anna":
+        refused("not-pinned", late.trust_key, "anna", anna.fingerprint, key=anna.key)
+    laptop.trust_key("anna", anna.fingerprint, key=anna.key)
+    fleet.sync()
+    late.shard("messages", "LAPTOP").write_bytes(laptop.shard("messages").read_bytes())
+    for reader in (hub, late, newcomer(fleet, "LATER")):
+        assert [reader.status(name).status for name in (before, after)] == ["committed"] * 2
+        assert ([each.name for each in reader.keys().humans], kinds(reader)) == (["anna"], [])
