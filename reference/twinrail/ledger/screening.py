@@ -107,7 +107,9 @@ class Screening:
         trusted = [event for ref, event in events.items() if not verdicts[ref]]
         self._db.execute("DELETE FROM withheld WHERE topic=?", (topic,))
         for ref, event in events.items():
-            at_gate = not verdicts[ref] and self._ledger == DECISIONS and is_human_answer(event)
+            # A human's signature holds whichever machine carried it. A reply from the phone rests on its recorder.
+            eligible = not verdicts[ref] or "signature" in warrant(event)
+            at_gate = eligible and self._ledger == DECISIONS and is_human_answer(event)
             verdict = verdicts[ref] = self._at_gate(ref, event, trusted) if at_gate else verdicts[ref]
             if verdict:
                 self._db.execute("INSERT INTO withheld VALUES(?,?,?,?,?)", (topic, ref, *verdict, at_gate))

@@ -107,11 +107,12 @@ def history(index: Index, actor: str, until_s: float) -> list[str]:
 
     Those are the ends of its unbroken runs and its classic events. Checkpoints in between keep one damaged line from
     cutting off all that lies before it. The last events are left out if stamped later than `until_s`.
+    What is in this machine's journal is its own, even while somebody else's key holds its name.
     """
     rows = index.db.execute(
         "SELECT n, hash, ref FROM links WHERE actor=?1 "
-        "AND ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1) ORDER BY n, hash",
-        (actor,),
+        "AND (ref&3=?2 OR ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1)) ORDER BY n, hash",
+        (actor, JOURNAL),
     ).fetchall()
     while rows and index.events_at([rows[-1][2]])[rows[-1][2]].time_s > until_s:
         rows.pop()

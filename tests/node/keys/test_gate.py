@@ -18,7 +18,7 @@ from support.keys import (
     unsigned,
     write_as,
 )
-from twinrail import BadInput
+from twinrail import BadInput, Node, Settings
 from twinrail.protocol import deeds, gate
 from twinrail.protocol.events import format_time
 
@@ -385,3 +385,36 @@ def test_a_forged_first_human_around_the_real_key_is_an_alarm_that_the_human_can
     for reader in (hub, late, newcomer(fleet, "LATER")):
         assert [reader.status(name).status for name in (before, after)] == ["committed"] * 2
         assert ([each.name for each in reader.keys().humans], kinds(reader)) == (["anna"], [])
+
+
+def test_anybody_can_claim_a_name_that_has_no_key_but_its_machine_gets_its_history_back(fleet):
+    hub, pi = unsigned(fleet, "HUB", "PI")
+    hub.init_key()
+    anna = register(fleet, hub)
+    name, own = hub.propose("pay the invoice", tier=2).id, pi.propose("reindex").id
+    for text in ("one", "two", "three"):
+        pi.send("HUB", text)
+    fleet.sync()
+    pi.approve(name, "go ahead", key=anna.key)
+    fleet.sync()
+    hub.commit(name)
+    settle(fleet)
+    squatter = Node(Settings("PI", fleet.root / "elsewhere", fleet.root / "elsewhere-state"), clock=hub.now)
+    fleet.nodes.append(squatter)
+    squatter.init()
+    squatter.init_key()
+    fleet.append("PI", (fleet.root / "elsewhere/_messages/log-PI.jsonl").read_bytes(), "messages")
+    for reader in (hub, newcomer(fleet)):
+        assert [(each.id, each.status) for each in reader.decisions()] == [(name, "committed")]
+        assert "unsigned" in kinds(reader)
+    new = pi.init_key(replace=True)
+    fleet.sync()
+    hub.trust_key("PI", new.fingerprint, key=anna.key)
+    fleet.sync()
+    pi.tick()
+    pi.send("HUB", "back")
+    fleet.sync()
+    for reader in (hub, pi, newcomer(fleet, "LATER")):
+        assert [reader.status(each).status for each in (name, own)] == ["committed", "proposed"]
+        assert "unsigned" not in kinds(reader)
+    assert hub.texts() == ["one", "two", "three", "back"]
