@@ -5,6 +5,7 @@ from __future__ import annotations
 from twinrail.ledger.chains import FOLLOW_UP_TO, HASH_CHARS
 from twinrail.ledger.index import JOURNAL
 from twinrail.protocol import deeds, signatures
+from twinrail.protocol.machine_keys import REVOKED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +29,21 @@ def check_signature(keygen: Keygen, ledger: str, line: bytes, key: str) -> Objec
     if signer is None:
         return signatures.CANNOT_CHECK, "cannot check here: ssh-keygen is missing or does not work"
     return None if signer else (signatures.BAD, "bad signature: the line is not what its machine signed")
+
+
+def announces_revocation(event: Event, standing: Standing, kept: Collection[str]) -> bool:
+    """Whether a revoked machine wrote this to say so, which its history cannot list.
+
+    It has to follow that history directly, or a thief could write it again to vouch for what lies between.
+    """
+    carried = deeds.carried_by(event) if standing.status == REVOKED else None
+    return bool(
+        carried
+        and deeds.name_of(carried[0]) == standing.line[0].id
+        and deeds.place(event.n - 1, event.prev) in kept
+        and standing.line[1:]
+        and signatures.claimed_tag(event.line) == signatures.tag(standing.line[1].key)
+    )
 
 
 class Walk:
@@ -55,7 +71,7 @@ class Walk:
                 if name in vouched or deeds.place(level, name) in kept or self._bridged(level, name):
                     verdict = None
                 else:
-                    verdict = self._own_word(standing, events[ref], ref) if is_new(ref) else self._before.get(ref)
+                    verdict = self._own_word(standing, kept, events[ref], ref) if is_new(ref) else self._before.get(ref)
                 self._note(ref, verdict)
                 trusted += [] if verdict else [events[ref]]
             if level < floor and len(self._changes) == changes:
@@ -74,7 +90,9 @@ class Walk:
             if is_new(ref):
                 self._note(ref, None if deeds.place(0, name) in kept else unsigned)
 
-    def _own_word(self, standing: Standing, event: Event, ref: int) -> Objection | None:
+    def _own_word(self, standing: Standing, kept: Collection[str], event: Event, ref: int) -> Objection | None:
+        if announces_revocation(event, standing, kept):
+            return check_signature(self._keygen, self._ledger, event.line, standing.line[1].key)
         objection = standing.objection(event.line)
         # What is in the journal was signed here a moment ago.
         if objection or ref & 3 == JOURNAL:

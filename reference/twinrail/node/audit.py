@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from twinrail.ledger.keybook import deeds_in, note_deeds
 from twinrail.ledger.lines import Mark, parse, shard_chunks
 from twinrail.ledger.screening import signer_of
 from twinrail.ledger.shards import Shard, shards_among
-from twinrail.ledger.vouching import check_signature
+from twinrail.ledger.vouching import announces_revocation, check_signature
 from twinrail.node import key_watch
 from twinrail.node.results.keys import Audit, Finding
 from twinrail.node.site import Site
@@ -102,9 +102,10 @@ class _Audit:
 
     def _writer(self, ledger: str, owner: str, shards: list[Shard]) -> None:
         standing, lines = self._keyring.machines.get(owner), list[_Line]()
+        kept = standing.keeps(ledger, self._keyring.deeds) if standing else set()
         rows = self._read(ledger, shards)
         while batch := list(islice(rows, _BATCH_EVENTS)):
-            verdicts = (self._pool.map if standing else map)(lambda row: self._check(ledger, row[2]), batch)
+            verdicts = (self._pool.map if standing else map)(lambda row: self._check(ledger, row[2], kept), batch)
             for (where, number, event), (counts, objection, good, fatal) in zip(batch, verdicts):
                 self._events, self._signatures = self._events + 1, self._signatures + good
                 if fatal:
@@ -112,7 +113,6 @@ class _Audit:
                 name, prev = event.hash[: k.NAME_CHARS], event.prev[: k.NAME_CHARS]
                 stones = pruning.tombstones_in(event) if event.type == "PRUNE" and ledger == MESSAGES else ()
                 lines.append(_Line(where, number, event.id, event.n, name, prev, counts, objection, stones))
-        kept = standing.keeps(ledger, self._keyring.deeds) if standing else set()
         vouched, chain = set[str](), dict[int, dict[str, _Line]]()
         for line in sorted(lines, key=lambda each: -each.n):
             if line.counts or line.name in vouched or k.place(line.n, line.name) in kept:
@@ -131,7 +131,9 @@ class _Audit:
             where, number = (lines[-1].shard, lines[-1].number) if lines else (f"_{ledger}/log-{owner}.jsonl", 0)
             self._found(where, number + 1, "", "gap", f"it ends before event {last}, which a key event names")
 
-    def _check(self, ledger: str, event: Event) -> tuple[bool, tuple[str, str] | None, int, tuple[str, str] | None]:
+    def _check(
+        self, ledger: str, event: Event, kept: Collection[str]
+    ) -> tuple[bool, tuple[str, str] | None, int, tuple[str, str] | None]:
         """Whether it counts by itself, why not, how many good signatures it has, and a fault that nothing excuses."""
         standing, good, fatal, at_gate = self._keyring.machines.get(event.actor), 0, None, None
         objection = standing.objection(event.line) if standing else None
@@ -140,6 +142,7 @@ class _Audit:
         if standing and keys:
             fatal = check_signature(self._keygen, ledger, event.line, standing.key if objection is None else keys[0])
             good += fatal is None
+            objection = None if announces_revocation(event, standing, kept) else objection
         if ledger == DECISIONS and is_human_answer(event):
             signer = signer_of(event, self._keygen)
             verdict = self._keyring.gate.objection(event, signer, self._keyring.deeds_of(event.actor), True)

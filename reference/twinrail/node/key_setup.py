@@ -161,9 +161,14 @@ def _own_deed(site: Site, book: KeyBook, body: Callable[[], Body], keys: Sequenc
         site.messages.refresh()
         site.decisions.refresh()
         bodies = k.with_keeps({**body(), "at": format_time(site.clock())}, _history(site, site.me))
-        for draft in k.drafts(bodies, [book.sign(k.statement(bodies[-1]), key) for key in keys]):
-            outbox.add(MESSAGES, draft, keys[0])
-        names.append(k.name_of(bodies[-1]))
+        deed = bodies[-1]
+        # The events that carry its parts are history too, since a revoked key vouches for nothing.
+        for draft in k.drafts(bodies, [])[:-1]:
+            part = outbox.add(MESSAGES, draft, keys[0])
+            deed["keeps"] = {MESSAGES: [k.place(part.n, part.hash)]}
+        (draft,) = k.drafts([deed], [book.sign(k.statement(deed), key) for key in keys])
+        outbox.add(MESSAGES, draft, keys[0])
+        names.append(k.name_of(deed))
 
     site.send(compose)
     site.messages.refresh()

@@ -26,7 +26,7 @@ from support.keys import (
 from twinrail import NotFound, Parcel, StorageError
 from twinrail.ledger import vouching
 from twinrail.protocol import deeds
-from twinrail.protocol.events import parse_time
+from twinrail.protocol.events import Draft, parse_time
 
 
 @pytest.fixture
@@ -472,3 +472,23 @@ def test_a_key_does_not_keep_out_new_names_or_processes_of_the_same_user(fleet):
     assert fleet.node("HUB", agent="rogue").commit(name).status == "committed"
     fleet.sync()
     assert (laptop.status(name).status, kinds(laptop)) == ("committed", [])
+
+
+@pytest.mark.parametrize("keeps_per_deed", [4000, 1])
+def test_a_machine_that_revokes_itself_leaves_no_warning_and_no_way_in(fleet, monkeypatch, keeps_per_deed):
+    monkeypatch.setattr(deeds, "_KEEPS_PER_DEED", keeps_per_deed)
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    committed(fleet, hub, laptop)
+    thief = stolen_copy(fleet, hub)
+    hub.revoke_key("HUB")
+    fleet.sync()
+    for reader in (hub, laptop, newcomer(fleet)):
+        assert (kinds(reader), reader.audit().findings) == ([], [])
+    said = {name: hub.written("messages")[-1][name] for name in ("topic", "deed", "signatures")}
+
+    def write_it_again():
+        thief.send("LAPTOP", "by the thief")
+        thief._site.send(lambda outbox: outbox.add("messages", Draft("KEY", said)))
+
+    steal_writes(fleet, thief, write_it_again)
+    assert (laptop.texts(), "revoked" in kinds(laptop), laptop.audit().ok) == ([], True, False)
