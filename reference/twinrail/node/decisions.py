@@ -13,7 +13,7 @@ from twinrail.protocol.content import Content
 from twinrail.protocol.decision import COMMITTED, ESCALATED, EXPIRED
 from twinrail.protocol.decision_fold import fold
 from twinrail.protocol.errors import BadInput, Refused
-from twinrail.protocol.events import DECISIONS, Draft
+from twinrail.protocol.events import DECISIONS, Draft, format_time, parse_time
 from twinrail.protocol.names import ANY, is_name, machine_name
 from twinrail.protocol.rules import NAMED_QUORUMS
 from twinrail.protocol.text import one_line, short
@@ -144,19 +144,22 @@ class Write:
             from twinrail.node.rooms import gate
 
             gate.unless_stopped(self._site)
-        if any(draft.type == "COMMIT" for draft in new):
-            self._check_approval(folds.decision(self.events))
+        new = [self._on_time(draft) if draft.type == "COMMIT" else draft for draft in new]
         self.events += [self._outbox.add(DECISIONS, for_sending(self._site, draft)) for draft in new]
         return folds.decision(self.events)
 
-    def _check_approval(self, state: DecisionState) -> None:
+    def _on_time(self, commit: Draft) -> Draft:
         """The clock belongs to the verb. An approval that has run out is a new question for the human."""
-        approval, site = state.position.human, self._site
+        state, site = folds.decision(self.events), self._site
+        approval = state.position.human
         if approval and state.position.approved:
-            refusal = guards.check_approval(approval, site.me, drafts.next_stamp_s(state, site.clock()))
+            clock = format_time(site.clock())
+            refusal = guards.check_approval(approval, site.me, parse_time(clock))
             if refusal and refusal.code == "approval-expired":
                 self([drafts.escalation(state, EXPIRED, "your approval expired before it was committed", [approval])])
             guards.enforce(refusal)
+            return commit.replace(fields={**commit.fields, "clock": clock})
+        return commit
 
 
 def view(site: Site, state: DecisionState) -> Decision:

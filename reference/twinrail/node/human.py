@@ -135,7 +135,7 @@ def _answer(
         return view(site, state)
     if show:
         show(view(site, state))
-    until_s = None if expires_s is None else drafts.next_stamp_s(state, site.clock()) + expires_s
+    until_s = None if expires_s is None else site.clock() + expires_s
     terms = drafts.terms(state, pen.name, until_s)
     fields = {**{name: value for name, value in answer[0].fields.items() if value}, "warrant": terms}
     terms["signature"] = pen.sign(statement(answer[0].type, fields))

@@ -201,6 +201,14 @@ def has_expired(approval: Event, at_s: float) -> bool:
         return True
 
 
+def committed_at_s(commit: Event) -> float:
+    """By its machine's clock. Its stamp can be far later, since that is never before an event that it answers."""
+    try:
+        return parse_time(commit.text("clock"))
+    except Damage:
+        return commit.time_s
+
+
 def tier_of(event: Event, default: int = 0) -> int:
     """The tier that an event records. One that cannot be read is taken as the highest."""
     tier = event.fields.get("risk_tier")

@@ -119,7 +119,7 @@ def summary_of(details: object) -> str:
 def human_answer(state: DecisionState, approve: bool, text: str, now_s: float) -> list[Draft]:
     position = state.position
     said = position.human if position.approved == approve and not state.open_escalations else None
-    if said and (state.commits or not (approve and d.has_expired(said, next_stamp_s(state, now_s)))):
+    if said and (state.commits or not (approve and d.has_expired(said, now_s))):
         return []
     enforce(guards.check_status("approve" if approve else "deny", state.status))
     if approve:
@@ -136,11 +136,6 @@ def terms(state: DecisionState, name: str, until_s: float | None) -> dict[str, A
 def _next_turn(state: DecisionState) -> int:
     """Answers given on two machines that had not synced share a turn, and then the denial stands."""
     return 1 + max(map(d.turn_of, filter(d.is_human_answer, state.events)), default=0)
-
-
-def next_stamp_s(state: DecisionState, now_s: float) -> float:
-    """No earlier than the stamp of an event that is written now, which is never before one that it answers."""
-    return max(now_s, *(each.time_s for each in state.events)) + 1
 
 
 def settle(state: DecisionState, choice: str, reason: str) -> list[Draft]:

@@ -175,7 +175,7 @@ class _Fold:
         else:
             refusal = guards.check_commit(position, tier, accepters, False)
         if refusal and approval:
-            refusal = guards.check_approval(approval, event.actor, event.time_s)
+            refusal = guards.check_approval(approval, event.actor, d.committed_at_s(event))
         return None if self._refused(event, refusal) else position
 
     def _classic_commit(self, event: Event) -> Position | None:

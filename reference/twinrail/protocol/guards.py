@@ -93,7 +93,7 @@ def check_recorder(position: Position, machine: str) -> Refused | None:
 
 
 def check_approval(approval: Event, machine: str, at_s: float) -> Refused | None:
-    """Whether an approval lets this machine commit at this time. The fold passes the COMMIT's own stamp."""
+    """Whether an approval lets this machine commit at this time. The fold passes the time that the COMMIT records."""
     if has_expired(approval, at_s):
         return Refused("approval-expired", "the human's approval has expired; they have to approve it again")
     if "account" in warrant(approval) and approval.actor == machine:

@@ -20,7 +20,7 @@ from support.keys import (
 )
 from twinrail import BadInput, Node, Settings
 from twinrail.protocol import deeds, gate
-from twinrail.protocol.events import format_time
+from twinrail.protocol.events import format_time, parse_time
 
 
 @pytest.fixture
@@ -418,3 +418,25 @@ def test_anybody_can_claim_a_name_that_has_no_key_but_its_machine_gets_its_histo
         assert [reader.status(each).status for each in (name, own)] == ["committed", "proposed"]
         assert "unsigned" not in kinds(reader)
     assert hub.texts() == ["one", "two", "three", "back"]
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("wait_min", [59, 61])
+def test_an_event_from_the_future_neither_lengthens_nor_ends_an_approval(fleet, gated, when, wait_min):
+    hub, laptop, anna = gated
+    decision = hub.propose("pay the invoice", tier=2)
+    fleet.sync()
+    accept = {"proposal_id": decision.id, "position": decision.position_hash, "ts": "2036-01-01T00:00:00Z"}
+    if when == "before":
+        forge(fleet, "FAST", "decisions", "ACCEPT", **accept)
+    expires = hub.approve(decision.id, "for an hour", key=anna.key, expires_s=3600).answer.expires
+    assert parse_time(expires) == pytest.approx(fleet.now_s + 3600, abs=2)
+    if when == "after":
+        forge(fleet, "FAST", "decisions", "ACCEPT", **accept)
+    fleet.advance(wait_min)
+    if wait_min > 60:
+        refused("approval-expired", hub.commit, decision.id)
+        hub.approve(decision.id, "for another hour", key=anna.key, expires_s=3600)
+    hub.commit(decision.id)
+    fleet.sync()
+    assert laptop.status(decision.id).status == "committed"
