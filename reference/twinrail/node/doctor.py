@@ -25,7 +25,8 @@ MAX_SKEW_S = 120.0
 # A stamp also looks old by the time that the sync took.
 MAX_LATE_S = 300.0
 _NOTES = ("unsigned-approvals", "not-joined", "unknown-machine", "no-alerts", "no-schedule", "no-scans", "job-differs")
-_FOR_GOOD = ("damage", "fork", "edit", "gap", "wrong-shard", "clock-skew")
+_IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human")
+_FOR_GOOD = ("damage", "fork", "edit", "gap", "wrong-shard", "clock-skew", *_IGNORED_LINES)
 
 
 def examine(site: Site, dismiss: bool) -> Report:

@@ -492,3 +492,19 @@ def test_a_machine_that_revokes_itself_leaves_no_warning_and_no_way_in(fleet, mo
 
     steal_writes(fleet, thief, write_it_again)
     assert (laptop.texts(), "revoked" in kinds(laptop), laptop.audit().ok) == ([], True, False)
+
+
+@pytest.mark.parametrize("kind", ["unsigned", "bad-signature", "revoked"])
+def test_a_forged_line_can_be_dismissed_and_stays_ignored_and_the_next_one_is_reported(fleet, kind):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    more = {"sig": hub.written("messages")[0]["sig"]} if kind == "bad-signature" else {}
+    if kind == "revoked":
+        hub.revoke_key("HUB")
+        fleet.sync()
+    forge(fleet, "HUB", "messages", "MSG", to="LAPTOP", text="forged", **more)
+    assert ["--dismiss" in each.fix for each in laptop.doctor().problems if each.kind == kind] == [True]
+    laptop.doctor(dismiss=True)
+    assert (kinds(laptop), laptop.texts(), laptop.audit().ok) == ([], [], False)
+    assert kind not in str(laptop.monitor())
+    forge(fleet, "HUB", "messages", "MSG", to="LAPTOP", text="again", **more)
+    assert kinds(laptop) == [kind]
