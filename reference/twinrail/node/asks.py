@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from twinrail.node.results.keys import Ask
 from twinrail.node.results.operations import Action
 from twinrail.protocol import decision as d
-from twinrail.protocol import folds, phone
+from twinrail.protocol import folds
 from twinrail.protocol.decision_drafts import describe_rivals
-from twinrail.protocol.decision_headline import commands
 from twinrail.protocol.events import MESSAGES, Draft
 from twinrail.protocol.mail import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.text import HEADLINE_CHARS, minutes, one_line, short
@@ -17,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from twinrail.fleet.fleet import Fleet
+    from twinrail.node.results.keys import Ask
     from twinrail.node.site import Site
     from twinrail.protocol.decision import DecisionState
     from twinrail.protocol.events import Event
@@ -33,6 +32,10 @@ def waiting(site: Site) -> list[DecisionState]:
 
 
 def ask_view(site: Site, state: DecisionState) -> Ask:
+    from twinrail.node.results.keys import Ask
+    from twinrail.protocol import phone
+    from twinrail.protocol.decision_headline import commands
+
     book, position, questions = site.keys(), state.position, _questions(state)
     conflict = state.status == d.CONFLICT
     why = [f"conflict between {describe_rivals(state)}"] if conflict else [each.text("text") for each in questions]
@@ -65,6 +68,8 @@ def remind(site: Site, fleet: Fleet, outbox: Outbox | None) -> list[Action]:
         return unheard or age_s(_since(state)) >= REMIND_AFTER_S
 
     states = [state for state in waiting(site) if state.open_escalations and is_due(state)]
+    if not states:
+        return []
     markers = {state.id: [f"~nudged:{each.hash[:16]}" for each in _questions(state)] for state in states}
     day = int(fleet.now_s // DIGEST_EVERY_S)
     digests = [f"~digest:{day + offset}" for offset in (0, -1, 1)]

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from twinrail.node import sending
 from twinrail.node.results.mail import Page, Sent, message_view
 from twinrail.node.site import Verbs
-from twinrail.protocol.content import Content
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.names import address
 
@@ -14,12 +12,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from twinrail.node.results.mail import Peek
+    from twinrail.node.sending import Audience
 
 _RECIPIENTS_FRESH_S = 1.0
 
 
 class MailVerbs(Verbs):
-    _recipients: dict[str, tuple[float, sending.Audience]]
+    _recipients: dict[str, tuple[float, Audience]]
 
     def send(self, target: str, text: str, *, force: bool = False, human: bool = False) -> Sent:
         """Send to `MACHINE`, `MACHINE/agent`, an agent's name, `@capability`, `#channel` or `ALL`, over every rail.
@@ -31,6 +30,9 @@ class MailVerbs(Verbs):
 
     def send_many(self, messages: Iterable[tuple[str, str]], *, force: bool = False, human: bool = False) -> list[Sent]:
         """Send (target, text) pairs with one fsync. If one is refused, none is sent."""
+        from twinrail.node import sending
+        from twinrail.protocol.content import Content
+
         site, drafts = self._site, []
         if human:
             from twinrail.node.rooms.acting import only_human
@@ -109,12 +111,14 @@ class MailVerbs(Verbs):
 
             pulse.beat(self._site, state)
 
-    def _audience(self, target: str, force: bool) -> sending.Audience:
+    def _audience(self, target: str, force: bool) -> Audience:
         """A burst of sends reads the fleet's files once."""
         now_s, kept = self._site.clock(), self._recipients.get(target)
         if kept and 0 <= now_s - kept[0] < _RECIPIENTS_FRESH_S:
             return kept[1]
-        found = sending.audience(self._site, target, force=force)
+        from twinrail.node.sending import audience
+
+        found = audience(self._site, target, force=force)
         if not force and found.to == target and target[0] != "#":
             self._recipients[target] = now_s, found
         return found

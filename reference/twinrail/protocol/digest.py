@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from hashlib import sha256
 else:
     try:
-        from _sha2 import sha256  # Python 3.12 and later
+        from _sha256 import sha256
     except ImportError:
         try:
-            from _sha256 import sha256
+            from _sha2 import sha256  # Python 3.12 and later
         except ImportError:
             pass
 
