@@ -225,6 +225,7 @@ class _Fold:
         state.tier = max(position.tier, *(tier_of(each) for each in self._tier_sources(state)))
         if len(roots) > 1:
             state.rivals = commits if len(commits) > 1 else roots
+            state.tier = max(state.tier, *(each.tier for each in self.positions.values()))
         elif len(commits) > 1 and not self._one_act(commits):
             state.rivals = commits
         if state.escalations:

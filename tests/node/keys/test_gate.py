@@ -440,3 +440,28 @@ def test_an_event_from_the_future_neither_lengthens_nor_ends_an_approval(fleet, 
     hub.commit(decision.id)
     fleet.sync()
     assert laptop.status(decision.id).status == "committed"
+
+
+def test_a_commit_that_leaves_out_a_later_denial_stands_and_the_human_is_told(fleet, gated):
+    hub, laptop, anna = gated
+    decision = hub.propose("pay the invoice", tier=2)
+    approval = hub.approve(decision.id, "go ahead", key=anna.key).events[-1].hash
+    hub.deny(decision.id, "no after all", key=anna.key)
+    write_as(hub, "COMMIT", proposal_id=decision.id, position=decision.position_hash, basis=[approval])
+    fleet.sync()
+    asked = len(fleet.alerts)
+    fleet.tick()
+    assert laptop.status(decision.id).status == "committed"
+    assert any("no after all" in alert for alert in fleet.alerts[asked:]), fleet.alerts
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(2, 0), (0, 2)])
+def test_any_name_can_make_a_conflict_by_reusing_an_id_and_it_shows_the_highest_tier(fleet, gated, ours, theirs):
+    hub, _, anna = gated
+    name = hub.propose("reindex", tier=ours).id
+    hub.approve(name, "go ahead", key=anna.key)
+    hub.commit(name)
+    forge(fleet, "EVE", "decisions", "PROPOSE", proposal_id=name, subject="other", risk_tier=theirs)
+    assert (hub.status(name).status, hub.status(name).tier) == ("conflict", 2)
+    settled = hub.settle(name, "HUB", key=anna.key)
+    assert (settled.status, settled.tier) == ("committed", ours)
