@@ -19,7 +19,7 @@ class OperationVerbs(Verbs):
         return monitor.run(self._site)
 
     def doctor(self, *, dismiss: bool = False) -> Report:
-        """Check everything. `dismiss` stops the reports of the damage, forks, edits and gaps that there are now."""
+        """Check everything. `dismiss` stops the reports of the damage, forgeries, forks and gaps that there are now."""
         from twinrail.node import doctor
 
         return doctor.examine(self._site, dismiss)

@@ -40,7 +40,7 @@ COMMANDS = [
         "doctor [--dismiss]",
         "Check everything, and give each problem's fix",
         "operations:doctor",
-        "It exits 1 if there is a problem. --dismiss stops the reports of the damage, forks, edits and gaps that\n"
+        "It exits 1 if there is a problem. --dismiss stops the reports of the damage, forgeries, forks and gaps that\n"
         "there are now, which an append-only log keeps for ever.",
     ),
     Command("whoami", "Show this machine's name, bus folder and local state", "setup:whoami"),
