@@ -142,3 +142,12 @@ def test_a_stop_keeps_an_agent_from_committing(fleet):
     fleet.sync()
     with pytest.raises(Refused, match="stopped"):
         fleet.node("HUB", agent="a").commit(name)
+
+
+def test_a_snapshot_looks_once_and_what_came_meanwhile_shows_afterwards(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    with laptop.snapshot():
+        hub.propose("reindex")
+        fleet.sync()
+        assert laptop.decisions() == []
+    assert len(laptop.decisions()) == 1

@@ -16,7 +16,12 @@ _PREVIEW_CHARS = 200
 
 
 def state(desk: Desk, given: Given) -> object:
-    """The first screen. A part that fails is named in `faults`, so that a bad setting never hides the stop switch."""
+    with desk.node.snapshot():
+        return _first_screen(desk)
+
+
+def _first_screen(desk: Desk) -> object:
+    """A part that fails is named in `faults`, so that a bad setting never hides the stop switch."""
     node, revision, faults = desk.node, desk.news.revision, [desk.news.fault]
 
     def part(read: Callable[[], Any], otherwise: object = ()) -> Any:

@@ -7,6 +7,7 @@ from twinrail.node.site import Verbs
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from contextlib import AbstractContextManager
 
     from twinrail.node.browse.outlook import Lookout
     from twinrail.node.results.browsing import Ignored, Listing, Outlook
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 
 class BrowsingVerbs(Verbs):
     _lookout: Lookout | None = None
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Within this `with` block the calling thread's questions share one look at the folder, which is quicker."""
+        from twinrail.node.browse.snapshot import snapshot
+
+        return snapshot(self._site)
 
     def browse(
         self, kind: str, *, status: str = "", text: str = "", before: str | None = None, limit: int = 50

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 from functools import cached_property
 
@@ -65,6 +66,8 @@ class Site:
         }
         self.decisions, self.messages = self.ledgers[DECISIONS], self.ledgers[MESSAGES]
         self._bus: Bus | None = None
+        self.still: set[int] = set()
+        """The threads that are inside a snapshot, and look no further."""
 
     @cached_property
     def scans(self) -> Scans:
@@ -123,6 +126,8 @@ class Site:
 
     def look(self, *ledgers: Ledger, rails: bool | None = None) -> None:
         """Catch up with the ledgers (default: both). Unless `rails` says, they are read only if the folder fails."""
+        if _thread.get_ident() in self.still:
+            return
         if self.has_folder and (fault := self.folder.fault()):
             self.warn(f"{fault}; going on from what was last read. If it was emptied on purpose, run `twinrail init`")
         if rails or (rails is None and not (self.has_folder and folder_is_healthy(self.state, self.folder))):

@@ -87,7 +87,7 @@ class FolderRail:
         found = {}
         for name in self._files.names(self._path) or ():
             if name not in self._own:
-                shards = shards_among([name])
+                shards = shards_among([name] if self._ledger.machine in name.upper() else [])
                 self._own[name] = (
                     bool(shards) and shards[0].owner == self._ledger.machine and not shards[0].conflict_copy
                 )
