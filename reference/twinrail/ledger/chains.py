@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from twinrail.ledger.inserts import insert_many
 from twinrail.protocol.events import MAX_COUNTER
 from twinrail.protocol.problem import Problem
 
@@ -91,7 +92,7 @@ class Chains:
                 joints.append((actor, n, event.hash[:HASH_CHARS], event.prev[:HASH_CHARS]))
             if head.n < n <= FOLLOW_UP_TO:
                 head.n, head.hash, head.time_s = n, event.hash, event.time_s
-        self._db.executemany("INSERT OR IGNORE INTO links VALUES(?,?,?,?)", links)
+        insert_many(self._db, "INSERT OR IGNORE INTO links VALUES(?,?,?,?)", links)
         self._db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", joints)
         rows = [(actor, head.n, head.hash, head.seq, head.time_s) for actor, head in heads.items()]
         self._db.executemany("INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)", rows)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from twinrail.ledger import topic_table
 from twinrail.ledger.chains import Chains
 from twinrail.ledger.index import HEARD, MEMORY, RECOVERED, make_ref
+from twinrail.ledger.inserts import insert_many
 from twinrail.protocol.decision import is_human_answer
 from twinrail.protocol.events import DECISIONS, KEYS_TOPIC
 from twinrail.protocol.problem import Problem
@@ -99,7 +100,7 @@ class Intake:
                 self._report_shared_id(topic, events)
             changed += 1
             rows.append((changed, topic, where, *self._summarize(topic, events, self._machine)))
-        self.index.db.executemany(topic_table.INSERT, rows)
+        insert_many(self.index.db, topic_table.INSERT, rows)
 
     def is_new(self, ref: int) -> bool:
         return ref >> 23 >= self._starts[ref & 3]

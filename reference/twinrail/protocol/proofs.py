@@ -21,7 +21,7 @@ _STOCK = (
     "proof evidence todo tbd x"
 )
 _STOCK_WORDS = frozenset(_STOCK.split())
-_NO_MARKS = str.maketrans(dict.fromkeys("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", " "))
+_NO_MARKS = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(128)).lower().ljust(256)
 
 
 class Check(Record):
@@ -37,7 +37,7 @@ class Check(Record):
 def words_of(proof: str) -> list[str]:
     """The words of a proof, without case, punctuation, symbols or invisible characters."""
     if proof.isascii() and proof.isprintable():
-        return proof.lower().translate(_NO_MARKS).split()
+        return proof.encode().translate(_NO_MARKS).decode().split()
     from unicodedata import category, normalize
 
     visible = (char for char in normalize("NFKC", proof).casefold() if category(char) != "Cf")
