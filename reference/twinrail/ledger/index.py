@@ -50,7 +50,8 @@ class Index:
         """Without an index file, new lines that the disk would not take either are kept here."""
         try:
             db.executescript(
-                "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-24000"
+                "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576; "
+                "PRAGMA synchronous=NORMAL; PRAGMA cache_size=-24000"
             )
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version == 0:
