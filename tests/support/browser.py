@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import shutil
 from urllib.parse import urlencode, urlsplit
 
@@ -24,7 +25,9 @@ def chromium():
     except ImportError:
         raise MissingProgram("playwright is not installed; run `pip install playwright`") from None
     with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program, args=QUIET)
+        # Chromium makes a socket in the temporary folder, and a socket's path may not be long.
+        env = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
+        browser = driver.chromium.launch(executable_path=program, args=QUIET, env=env)
         try:
             yield browser
         finally:
