@@ -6,6 +6,7 @@ from twinrail.protocol.errors import StorageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from twinrail.protocol.events import Event
     from twinrail.system.state import State
 
 _NOTE = "future-stamps"
@@ -26,6 +27,9 @@ class Sightings:
         if stamp_s > self._now_s + _SLACK_S:
             self._remember(name, stamp_s)
         return max(0.0, self._now_s - stamp_s)
+
+    def event_age_s(self, event: Event) -> float:
+        return self.age_s(event.hash[:16], event.time_s)
 
     def known_s(self, name: str) -> float:
         """How long ago this machine first asked about `name`, for when no stamp can be gone by."""

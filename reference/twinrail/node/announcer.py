@@ -143,4 +143,4 @@ class Announcer:
         return Draft("NOTICE", {"topic": self._site.new_id(), "topics": new, "to": [], "human": True, "text": text})
 
     def _age_s(self, event: Event) -> float:
-        return self._fleet.sightings.age_s(event.hash[:16], event.time_s)
+        return self._fleet.sightings.event_age_s(event)

@@ -60,8 +60,7 @@ def ask_view(site: Site, state: DecisionState) -> Ask:
 def remind(site: Site, fleet: Fleet, outbox: Outbox | None) -> list[Action]:
     """At most one message a tick. It names marker topics, so every machine can tell that it was sent."""
 
-    def age_s(event: Event) -> float:
-        return fleet.sightings.age_s(event.hash[:16], event.time_s)
+    age_s = fleet.sightings.event_age_s
 
     def is_due(state: DecisionState) -> bool:
         unheard = any(each.flag("unheard") for each in _questions(state)) and site.bus.has_alerts()

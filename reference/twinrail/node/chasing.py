@@ -175,7 +175,7 @@ class Chase:
         self._outbox.add(MESSAGES, episodes.notice("arbiter", number + 1, holder, to=[ALL], arbiter=holder, text=text))
 
     def _age_s(self, event: Event) -> float:
-        return self._fleet.sightings.age_s(event.hash[:16], event.time_s)
+        return self._fleet.sightings.event_age_s(event)
 
     def _write(self, ledger: str, topic: str, drafts: Sequence[Draft]) -> list[Event]:
         for draft in drafts:

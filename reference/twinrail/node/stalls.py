@@ -26,8 +26,7 @@ def chase(
     """`stalled` has each decision with its timer. A notice names a marker topic for each decision that it covers,
     so every machine can tell that it was sent."""
 
-    def age_s(event: Event) -> float:
-        return fleet.sightings.age_s(event.hash[:16], event.time_s)
+    age_s = fleet.sightings.event_age_s
 
     markers = [f"~{kind}:{since.hash[:16]}" for _, since, _ in stalled for kind in ("reminded", "told")]
     sent = site.messages.load(markers)
