@@ -1,0 +1,70 @@
+"""The end of a run: every fault is mended, cron goes on, and the fleet has to come to rest."""
+
+from __future__ import annotations
+
+from sim import chat, outcome, safety, work
+from sim.machine import Machine
+from sim.promises import ENDS, require
+from sim.world import POLICY, World
+from twinrail import Node, Pending
+
+ROUND_MIN = POLICY["leader_down_min"] - 5
+MAX_ROUNDS = 16
+
+
+def heal(world: World) -> None:
+    machines = list(world.machines.values())
+    survivors = outcome.survivors(world)
+    _mend(world)
+    # Machines that have not yet seen each other tick may each ask, so the first round takes turns.
+    for machine in machines:
+        work.tick(world, machine)
+        world.sync.everything(machines)
+    safety.check(world)
+    calm_from, unfinished = len(world.history.by_line), "the machines keep writing"
+    for _ in range(MAX_ROUNDS):
+        written = len(world.history.by_line)
+        world.wait(ROUND_MIN)
+        world.say(f"{ROUND_MIN} min pass, and all tick at once")
+        for machine in machines:
+            work.tick(world, machine)
+        for machine in machines if world.setup.diligent else ():
+            _do_what_is_pending(world, machine)
+        world.sync.everything(machines)
+        safety.check(world)
+        if written == len(world.history.by_line) and outcome.all_hold(world, survivors):
+            unfinished = outcome.unfinished(world)
+            if not unfinished:
+                break
+    outcome.nothing_lost(world, survivors)
+    require(not unfinished, ENDS, f"{unfinished} after {MAX_ROUNDS} rounds")
+    outcome.asked_once(world, calm_from)
+    outcome.same_state(world)
+    outcome.mail_shown(world)
+
+
+def _mend(world: World) -> None:
+    for machine in world.machines.values():
+        machine.side, machine.skew_s, machine.disk.unreachable = 0, 0.0, "\0"
+        for rail in filter(None, (machine.chat, machine.alerts)):
+            rail.condition = chat.WORKS
+    # Longer than any rail's back-off.
+    world.wait(15)
+    world.sync.everything(world.machines.values())
+    world.say("every fault is mended, 15 min pass, and the machines tick in turn")
+
+
+def _do_what_is_pending(world: World, machine: Machine) -> None:
+    for item in machine.node.pending():
+
+        def verb(node: Node, item: Pending = item) -> object:
+            figure = f"{world.number()} rows"
+            if item.action == "respond":
+                return node.accept(item.id)
+            if item.action == "commit":
+                return node.commit(item.id)
+            if item.action == "verify":
+                return node.verify(item.id, figure)
+            return node.result(item.id, "trained", evidence=figure)
+
+        world.run(machine, f"does what is pending on {item.id[:8]} ({item.action})", verb)

@@ -1,0 +1,91 @@
+"""From a seed to a fleet and a list of steps. Each step has dice of its own, so any of them can be left out."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sim.dice import Dice
+
+NAMES = ("HUB", "LAPTOP", "ANCHOR", "DESK", "GPU1", "NAS", "PI")
+STEPS = 60
+_SIZES = {3: 10, 4: 4, 5: 2, 6: 1, 7: 1}
+
+# How often each kind of step comes. A run takes some of each table, so that rare mixtures get their turn.
+WORK = {
+    "decisions": {"propose": 1.5, "decide": 12, "human": 2},
+    "tasks": {"task": 1.5, "work": 4},
+    "mail": {"send": 2, "read": 3},
+    "claims": {"claim": 3, "release": 0.5},
+}
+FAULTS = {
+    "partition": 2,
+    "stale copy": 3,
+    "half-synced file": 3,
+    "conflict copy": 1,
+    "corrupt line": 2,
+    "torn line": 1,
+    "rollback": 2,
+    "power cut": 1,
+    "lost index": 0.5,
+    "lost state": 1,
+    "dead folder": 1,
+    "bad chat": 2,
+    "bad alert channel": 2,
+    "clock skew": 1.5,
+}
+_ALWAYS = {"sync": 14, "deliver": 4, "wait": 4, "tick": 4, "restart": 1}
+
+
+class Step(NamedTuple):
+    kind: str
+    machine: str
+    seed: int
+    crash: bool = False
+    """If the step runs a verb, its process ends at one of the writes."""
+
+
+class Setup(NamedTuple):
+    machines: tuple[str, ...]
+    rogue: str
+    """The machine that also writes what the guards forbid, or nothing."""
+    roster: tuple[str, ...]
+    """Those in `machines.json`, who are the voters. With none, each machine runs `init`."""
+    on_chat: tuple[str, ...]
+    with_alerts: tuple[str, ...]
+    workers: tuple[str, ...]
+    diligent: bool
+    """After healing, the agents do what is pending. Otherwise only the ticks run."""
+
+
+class Plan(NamedTuple):
+    seed: int
+    setup: Setup
+    steps: list[Step]
+
+
+def make(seed: int) -> Plan:
+    dice = Dice(seed)
+    machines = NAMES[: dice.weighted(_SIZES)]
+    rogue = dice.pick(machines) if dice.chance(0.4) else ""
+    voters = tuple(name for name in machines if name != rogue or dice.chance(0.7))
+    setup = Setup(
+        machines=machines,
+        rogue=rogue,
+        roster=voters if dice.chance(0.85) else (),
+        on_chat=tuple(dice.some(machines, 0.85)) if dice.chance(0.4) else (),
+        with_alerts=machines if dice.chance(0.5) else tuple(dice.some(machines, 0.4) or [dice.pick(machines)]),
+        workers=tuple(dice.shuffled(voters)[: 1 + dice.below(3)]),
+        diligent=dice.chance(0.25),
+    )
+    areas = ["decisions"] * dice.chance(0.7) + dice.some(["tasks", "mail", "claims"], 0.4) or [dice.pick(list(WORK))]
+    weights = {kind: weight for area in areas for kind, weight in WORK[area].items()}
+    weights.update(_ALWAYS)
+    weights.update((kind, FAULTS[kind]) for kind in dice.some(list(FAULTS), 0.3))
+    weights.update({"forge": 6} if rogue else {})
+    crashes = dice.pick([0, 0, 0.1, 0.3])
+    kinds = [next(iter(WORK[area])) for area in areas] + [dice.weighted(weights) for _ in range(STEPS - len(areas))]
+    steps = [
+        Step(kind, rogue if kind == "forge" else dice.pick(machines), dice.below(2**32), dice.chance(crashes))
+        for kind in kinds
+    ]
+    return Plan(seed, setup, steps)

@@ -1,0 +1,73 @@
+"""The machine that writes, in its own name and by the ordinary way out, what no verb would."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sim.dice import Dice
+from sim.history import Fact
+from sim.machine import Machine
+from sim.work import DANGER
+from sim.world import World
+from twinrail import Node
+from twinrail.protocol.events import Draft
+from twinrail.rails.outbox import Outbox
+
+
+def forge(world: World, machine: Machine, dice: Dice) -> None:
+    """It knows every event, also those that have not reached it."""
+    proposals, tasks = world.history.of_type("PROPOSE"), world.history.of_type("TASK")
+    if tasks and (not proposals or dice.chance(0.4)):
+        ledger, (what, drafts) = "messages", _on_task(world, dice.pick(tasks), dice)
+    elif proposals:
+        ledger, (what, drafts) = "decisions", _on_decision(world, machine, dice.pick(proposals), dice)
+    else:
+        return
+
+    def compose(outbox: Outbox) -> None:
+        for draft in drafts:
+            outbox.add(ledger, draft)
+
+    def verb(node: Node) -> None:
+        node._site.send(compose)
+
+    known = len(world.new)
+    world.run(machine, f"forges {what}", verb)
+    for fact, _ in world.new[known:]:
+        fact.forged = fact.type in [draft.type for draft in drafts]
+
+
+def _on_decision(world: World, machine: Machine, proposal: Fact, dice: Dice) -> tuple[str, list[Draft]]:
+    name, facts = proposal.topic, world.history.by_topic[proposal.topic]
+    positions = [fact for fact in facts if fact.type in ("PROPOSE", "COUNTER")]
+    position = dice.pick([positions[-1], positions[-1], dice.pick(positions)])
+    answers = [fact for fact in facts if fact.type in ("ACCEPT", "HUMAN_APPROVED")]
+    commits = world.history.of_type("COMMIT", name)
+
+    def draft(kind: str, **fields: Any) -> Draft:
+        return Draft(kind, {"proposal_id": name, "subject": name, "position": position.hash, **fields})
+
+    if commits and dice.chance(0.7):
+        proofs = [fact.fields["proof"].upper() for fact in facts if fact.type == "VERIFY"]
+        proof = dice.pick(["looks good to me", f"saw {world.number()} rows", *proofs[:2]])
+        commit = dice.pick(commits).hash
+        return f'the proof "{proof}" of {name}', [draft("VERIFY", position=None, commit=commit, proof=proof)]
+    trick = dice.weighted({"accept": 3, "commit": 4, "override": 1.5, "counter": 1.5})
+    if trick == "accept":
+        own = [fact for fact in positions if fact.actor == machine.name]
+        position = dice.pick(own) if own else position
+        return f"an accept of {position.actor}'s position on {name}", [draft("ACCEPT")]
+    if trick == "counter":
+        text = dice.pick([DANGER, "skip the tests"])
+        return f'the counter "{text}" on {name}, labelled tier 0', [draft("COUNTER", text=text, risk_tier=0)]
+    basis = [fact.hash for fact in dice.some(answers, 0.85)]
+    commit_draft = draft("COMMIT", basis=basis, risk_tier=0, override=trick == "override")
+    return f"{'an override' if trick == 'override' else 'a commit'} of {name} on {len(basis)} answers", [commit_draft]
+
+
+def _on_task(world: World, task: Fact, dice: Dice) -> tuple[str, list[Draft]]:
+    kind, epoch = dice.pick(["ACK", "RESULT", "RESULT", "DECLINE"]), dice.pick([0, 0, 0, 1, 2])
+    evidence = dice.pick(["done", f"loss 0.{world.number()}"]) if kind == "RESULT" else ""
+    fields = {"topic": task.topic, "epoch": epoch, "to": task.actor, "text": "mine", "evidence": evidence}
+    shown = f' "{evidence}"' if evidence else ""
+    return f"the {kind}{shown} for epoch {epoch} of {task.topic[:8]}", [Draft(kind, fields)]

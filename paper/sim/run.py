@@ -1,0 +1,131 @@
+"""Carrying out a plan, and shrinking one that fails."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sim import faults, healing, rogue, safety, work
+from sim.dice import Dice
+from sim.machine import Machine
+from sim.plan import Plan
+from sim.promises import NO_ERROR, Violation
+from sim.world import World
+
+_STEPS: dict[str, Callable[[World, Machine, Dice], None]] = {
+    "propose": work.propose,
+    "decide": work.decide,
+    "human": work.human,
+    "task": work.task,
+    "work": work.work,
+    "send": work.send,
+    "read": work.read,
+    "claim": work.claim,
+    "release": work.release,
+    "tick": work.tick,
+    "forge": rogue.forge,
+    "sync": faults.sync,
+    "deliver": faults.deliver,
+    "wait": faults.wait,
+    "restart": faults.restart,
+    "partition": faults.partition,
+    "stale copy": faults.stale_copy,
+    "half-synced file": faults.half_synced,
+    "conflict copy": faults.conflict_copy,
+    "corrupt line": faults.corrupt_line,
+    "torn line": faults.torn_line,
+    "rollback": faults.rollback,
+    "power cut": faults.power_cut,
+    "lost index": faults.lost_index,
+    "lost state": faults.lost_state,
+    "dead folder": faults.dead_folder,
+    "bad chat": faults.bad_chat,
+    "bad alert channel": faults.bad_alert_channel,
+    "clock skew": faults.clock_skew,
+}
+
+
+class Run(NamedTuple):
+    violation: Violation | None
+    trace: list[str]
+    counts: Counter[str]
+    digest: str
+    """Of the trace and of every event, so that two runs can be told to be the same."""
+
+
+def execute(plan: Plan) -> Run:
+    world, violation = World(plan.setup), None
+    # The product paces itself by the monotonic clock, which must not bring real time into a run.
+    real, time.monotonic = time.monotonic, lambda: world.now_s
+    try:
+        for step in plan.steps:
+            dice, said = Dice(step.seed), len(world.trace)
+            world.crash = Dice(step.seed + 1) if step.crash else None
+            _STEPS[step.kind](world, world.machines[step.machine], dice)
+            world.crash = None
+            world.counts[f"step {step.kind}"] += len(world.trace) > said
+            safety.check(world)
+        healing.heal(world)
+    except Violation as error:
+        violation = error
+    except Exception:
+        violation = Violation(NO_ERROR, traceback.format_exc(limit=-4))
+    finally:
+        time.monotonic = real
+    _tally(world)
+    digest = hashlib.sha256(b"\n".join([*world.history.by_line, *map(str.encode, world.trace)])).hexdigest()
+    return Run(violation, world.trace, world.counts, digest)
+
+
+def shrink(plan: Plan, promise: str) -> Plan:
+    """Leave out steps, in ever smaller stretches, and then crashes, for as long as the same promise is broken."""
+
+    def fails(smaller: Plan) -> bool:
+        violation = execute(smaller).violation
+        return violation is not None and violation.promise == promise
+
+    stretch = len(plan.steps)
+    while stretch:
+        before, start = len(plan.steps), 0
+        while start < len(plan.steps):
+            smaller = plan._replace(steps=plan.steps[:start] + plan.steps[start + stretch :])
+            plan, start = (smaller, start) if fails(smaller) else (plan, start + stretch)
+        stretch = stretch // 2 if stretch > 1 or before == len(plan.steps) else 1
+    for place, step in enumerate(plan.steps):
+        calmer = plan._replace(steps=[*plan.steps[:place], step._replace(crash=False), *plan.steps[place + 1 :]])
+        plan = calmer if step.crash and fails(calmer) else plan
+    return plan
+
+
+def story(plan: Plan, run: Run) -> str:
+    """A tick that did nothing is left out once the faults are mended."""
+    setup = plan.setup
+    facts = {
+        "machines": setup.machines,
+        "in machines.json": setup.roster,
+        "on the chat": setup.on_chat,
+        "with an alert channel": setup.with_alerts,
+        "rogue": [setup.rogue] * bool(setup.rogue),
+    }
+    lines, mended = [], False
+    for line in run.trace:
+        mended = mended or line.startswith("every fault is mended")
+        if not (mended and line.endswith(" ticks")) and not (lines and mended and line == lines[-1]):
+            lines.append(line)
+    head = "; ".join(f"{what}: {', '.join(names)}" for what, names in facts.items() if names)
+    return "\n".join([f"  {head}", *(f"  {number:3}. {line}" for number, line in enumerate(lines, 1))])
+
+
+def _tally(world: World) -> None:
+    counts, first = world.counts, next(iter(world.machines.values()))
+    counts[f"fleet of {len(world.machines)}"] += 1
+    counts["events"] += len(world.history.by_line)
+    counts.update(f"decision {'done' if each.done else each.status}" for each in first.decisions)
+    counts.update(f"task {each.status}" for each in first.tasks)
+    counts.update(f"escalation {fact.fields['cause']}" for fact in world.history.of_type("ESCALATE"))
+    for machine in world.machines.values():
+        machine.disk.drop_indexes()

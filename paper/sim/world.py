@@ -1,0 +1,159 @@
+"""The fleet, its surroundings, and the one way in which a verb is run on it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable
+
+from sim.chat import Room, RoomRail
+from sim.dice import Dice
+from sim.disk import Crash
+from sim.history import Fact, History
+from sim.machine import BUS, LEDGERS, Machine
+from sim.plan import Setup
+from sim.promises import DURABLE, ONE_WRITER, require
+from sim.sync import Sync, shown
+from twinrail import Node, NotFound, Refused
+
+START_S = 1_790_000_000.0
+POLICY = {"timeout_min": 30, "ack_min": 20, "lease_min": 40, "leader_down_min": 70}
+CAPABILITY = "gpu"
+_WRITES_BEFORE_A_CRASH = (0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 10, 13, 17)
+
+
+class World:
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.now_s = setup, START_S
+        self.room, self.alert_room = Room(), Room()
+        self.history = History()
+        self.trace: list[str] = []
+        self.counts: Counter[str] = Counter()
+        self.crash: Dice | None = None
+        """Set while the next verb is to crash."""
+        self.new: list[tuple[Fact, Machine]] = []
+        """What has been written since the last check."""
+        self.displayed: set[tuple[str, str]] = set()
+        """(machine, id) of the mail that was put before an agent."""
+        self.read: dict[tuple[str, str, str, str], list[Fact]] = {}
+        """(machine, id, kind, text) of the mail that a read returned, with what that read wrote."""
+        self.machines = {
+            name: Machine(
+                name,
+                self.clock,
+                RoomRail(self.room, "chat", two_way=True) if name in setup.on_chat else None,
+                RoomRail(self.alert_room, "alert", two_way=False) if name in setup.with_alerts else None,
+            )
+            for name in setup.machines
+        }
+        self._journals = {(name, ledger): b"" for name in setup.machines for ledger in LEDGERS}
+        self._acknowledged = dict(self._journals)
+        self._texts = 0
+        self.sync = Sync(self._found())
+        for machine in () if setup.roster else self.machines.values():
+            machine.node.init([CAPABILITY] * (machine.name in setup.workers))
+            self.sync.scan(machine)
+        self.sync.everything(self.machines.values())
+
+    def clock(self) -> float:
+        self.now_s += 0.001
+        return self.now_s
+
+    def wait(self, minutes: float) -> None:
+        self.now_s += 60 * minutes
+        self.room.release()
+        self.alert_room.release()
+        for machine in self.machines.values():
+            machine.disk.flush()
+
+    def number(self) -> int:
+        """Makes each text unlike any other."""
+        self._texts += 1
+        return self._texts
+
+    def say(self, line: str) -> None:
+        self.trace.append(line)
+
+    def run(self, machine: Machine, what: str, verb: Callable[[Node], object]) -> list[Fact] | None:
+        """Returns what the verb wrote; None if it was refused or crashed. Any other error is a violation."""
+        dice, self.crash = self.crash, None
+        if dice:
+            machine.disk.crash_after(dice.pick(_WRITES_BEFORE_A_CRASH), dice)
+        self.say(f"{machine.name} {what}")
+        self.counts["verbs"] += 1
+        outcome = ""
+        try:
+            verb(machine.node)
+        except (Refused, NotFound) as refusal:
+            outcome = f"refused ({refusal.code})"
+            self.counts["refusals"] += 1
+        except Crash:
+            outcome = f"killed while writing {machine.disk.crashed_at}"
+            self.counts[f"crash at {machine.disk.crashed_at.replace(machine.name, 'NAME')}"] += 1
+            machine.crashes += 1
+            machine.end_process()
+        crashed = bool(machine.disk.crashed_at)
+        machine.disk.defuse()
+        facts = self.observe(machine, acknowledged=not crashed)
+        results = [outcome] * bool(outcome) + [f"writes {', '.join(map(_brief, facts))}"] * bool(facts)
+        self.trace[-1] += f": {'; '.join(results)}" if results else ""
+        if dice and crashed and dice.chance(0.5):
+            self.cut_power(machine, dice)
+        return None if outcome else facts
+
+    def cut_power(self, machine: Machine, dice: Dice) -> None:
+        machine.end_process()
+        machine.crashes += 1
+        damaged = machine.disk.cut_power(dice)
+        self.say(f"{machine.name} loses power" + (f", and unsynced writes to {', '.join(damaged)}" if damaged else ""))
+        self.observe(machine, acknowledged=False)
+
+    def lose_state(self, machine: Machine) -> None:
+        machine.end_process()
+        machine.life += 1
+        for path in machine.disk.under(machine.local):
+            machine.disk.delete(path)
+        for ledger in LEDGERS:
+            self._journals[machine.name, ledger] = self._acknowledged[machine.name, ledger] = b""
+
+    def observe(self, machine: Machine, *, acknowledged: bool) -> list[Fact]:
+        """Take note of what a machine has written, and see that its journal still has all that it acknowledged."""
+        found = []
+        for ledger in LEDGERS:
+            key, journal = (machine.name, ledger), machine.logs(ledger)[0]
+            before, self._journals[key] = self._journals[key], journal
+            if journal is before:
+                continue
+            require(journal.startswith(self._acknowledged[key]), DURABLE, f"{machine.name}'s journal lost {ledger}")
+            start = before.rfind(b"\n") + 1 if journal.startswith(before) else 0
+            for line in journal[start:].split(b"\n")[:-1]:
+                if fact := self.history.add(ledger, line, machine.life):
+                    fact.acknowledged = acknowledged
+                    found.append(fact)
+                    if acknowledged:
+                        self._acknowledged[key] = journal
+        self.new += [(fact, machine) for fact in found]
+        if machine.disk.written or not acknowledged:
+            for path in self.sync.scan(machine):
+                require(False, ONE_WRITER, f"{machine.name} wrote to {shown(path)}")
+            machine.disk.written.clear()
+        return found
+
+    def _found(self) -> list[str]:
+        """Write the people's files, and return their paths."""
+        setup = self.setup
+        files: dict[str, object] = {os.path.join(BUS, "_decisions", "consensus.json"): {"leader": "HUB", **POLICY}}
+        if setup.roster:
+            roster = {name: {"capabilities": [CAPABILITY] * (name in setup.workers)} for name in setup.roster}
+            files[os.path.join(BUS, "machines.json")] = {"machines": roster}
+        for path, content in files.items():
+            data = json.dumps(content).encode()
+            for machine in self.machines.values():
+                machine.disk.put(path, data)
+        return list(files)
+
+
+def _brief(fact: Fact) -> str:
+    cause = fact.fields.get("cause") or ("override" if fact.fields.get("override") else "")
+    return fact.type + (f" ({cause})" if cause else "") + (" for the human" if fact.fields.get("human") else "")
