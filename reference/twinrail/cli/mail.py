@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 from twinrail.cli import terminal
 from twinrail.cli.text import mail as render
 from twinrail.fleet.json_file import suggestion
@@ -9,6 +11,7 @@ from twinrail.node.mail import MailVerbs
 from twinrail.node.results.mail import Page
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, is_name, machine_of
+from twinrail.protocol.record import plain
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
@@ -93,10 +96,11 @@ def _page(call: Call) -> tuple[int | None, int | None]:
 
 def _shower(call: Call) -> Callable[[Page], None]:
     def show(mail: Page) -> None:
-        call.answer(mail, lambda: render.messages(mail) or "no new mail")
-        # A JSON value is one line, which a reader takes whole or not at all.
-        if mail and not call.as_json and not call.args.flag("--peek"):
-            terminal.confirm_taken()
+        if mail and not call.args.flag("--peek"):
+            call.answered = True
+            terminal.write_whole(json.dumps(plain(mail)) if call.as_json else render.messages(mail))
+        else:
+            call.answer(mail, lambda: render.messages(mail) or "no new mail")
         if mail.more:
             terminal.tell(f"{mail.more} more unread; read again for the next page")
 

@@ -12,20 +12,23 @@ from twinrail.protocol.text import printable
 from twinrail.system.encodings import decode
 
 _PROGRESS_FROM_BYTES = 8 * 1024 * 1024
+_PIPE = 1
 _DRAIN_WAIT_S = 2.0
+_HANG_UP_S = 0.003
+_READ_AND_HANG_UP_S = 0.05
 
 
 class OutputLost(Exception):
     """Standard output is closed or full."""
 
 
-def write(text: str) -> None:
+def write(text: str, end: str = "\n") -> None:
     """A character that the console cannot show is spelled out. Raises `OutputLost`."""
     try:
         if sys.stdout is None:
             raise OSError("it is closed")
         encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding) + end)
         sys.stdout.flush()
     except OSError as error:
         raise OutputLost(error.strerror or str(error)) from None
@@ -44,34 +47,36 @@ def warn(text: str) -> None:
     tell(f"warning: {printable(text)}")
 
 
-def confirm_taken() -> None:
-    """Raises `OutputLost` if a pipe's reader hung up early, as `head` does.
+def write_whole(text: str) -> None:
+    """As `write`, but also raises `OutputLost` if a pipe's reader hangs up early, as `head` does.
 
-    A pipe takes a short text whole whether or not anybody reads it all. A reader that wants everything waits for the
-    end of the output, which has not come yet; so one that is already gone has dropped something.
+    A pipe takes a short text whole whether or not anybody reads it all. So the last line ending is held back for a
+    moment: a reader that wants everything waits for it, and one that has gone makes its write fail.
     """
-    if sys.platform != "linux":
-        return
+    write(text, end="")
     try:
         descriptor = sys.stdout.fileno()
-        if os.fstat(descriptor).st_mode >> 12 != 1:
-            return
+        if os.fstat(descriptor).st_mode >> 12 == _PIPE:
+            _wait_for_reader(descriptor)
     except (OSError, ValueError):
-        return
-    import fcntl
-    import select
+        pass  # It is no file of the system's, or cannot be asked. The write tells.
+    write("")
 
-    poller, deadline, fionread = select.poll(), time.monotonic() + _DRAIN_WAIT_S, 0x541B
-    poller.register(descriptor, 0)
-    while True:
-        try:
-            drained = fcntl.ioctl(descriptor, fionread, bytes(4)) == bytes(4)
-        except OSError:
-            drained = True
-        if poller.poll(3 if drained else 1):
-            raise OutputLost("its reader stopped early")
-        if drained or time.monotonic() > deadline:
-            return
+
+def _wait_for_reader(descriptor: int) -> None:
+    """Only Linux tells a pipe's writer how much is unread."""
+    if sys.platform == "linux":
+        import fcntl
+        import select
+
+        poller, deadline, fionread = select.poll(), time.monotonic() + _DRAIN_WAIT_S, 0x541B
+        poller.register(descriptor, 0)
+        while fcntl.ioctl(descriptor, fionread, bytes(4)) != bytes(4):
+            if poller.poll(1) or time.monotonic() > deadline:
+                return
+        time.sleep(_HANG_UP_S)
+    else:
+        time.sleep(_READ_AND_HANG_UP_S)
 
 
 def read_text() -> str:
