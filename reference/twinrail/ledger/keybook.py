@@ -79,6 +79,11 @@ class KeyBook:
     def holds(self, key: str) -> bool:
         return bool(key) and self._state.files.stamp(self.key_file(key)) is not None
 
+    def lacks_own_key(self) -> bool:
+        """Whether the key that this machine must sign with is gone, or has a replacement that is not trusted yet."""
+        standing = self.keyring.machines.get(self._machine)
+        return bool(standing and (self._replacement(standing) or not self.holds(standing.key)))
+
     def own_key(self) -> str:
         """The key that this machine must sign with; empty if it has never had one. Raises `CannotSign`."""
         standing = self.keyring.machines.get(self._machine)
@@ -91,12 +96,8 @@ class KeyBook:
         me = self._machine
         if standing.status == LISTED:
             return f"{me} is listed in _engine/signers/REVOKED.txt; remove the line if that is a mistake"
-        claims = self.keyring.claims.get(me, ())
-        for deed in claims:
-            if deed.kind == k.MACHINE and deed not in standing.line and self.holds(deed.key):
-                return (
-                    f"{me}'s key is not trusted yet; run `twinrail keys trust {me} {signatures.fingerprint(deed.key)}`"
-                )
+        if key := self._replacement(standing):
+            return f"{me}'s key is not trusted yet; run `twinrail keys trust {me} {signatures.fingerprint(key)}`"
         if standing.status == SIGNING:
             return (
                 f"{me} signs its events, but its private key {self.key_file(standing.key)} is not there; "
@@ -124,6 +125,10 @@ class KeyBook:
             raise BadInput("the event would be over 1 MiB once signed; send a path or a link instead")
         signature = self.sign(signatures.event_statement(ledger, event.line), key)
         return Event(signatures.with_signature(event.line, signature))
+
+    def _replacement(self, standing: Standing) -> str:
+        claims = self.keyring.claims.get(self._machine, ())
+        return next((x.key for x in claims if x.kind == k.MACHINE and x not in standing.line and self.holds(x.key)), "")
 
     def _fold(self) -> None:
         self.keyring = Keyring(deeds_in(self._seen), self.pins)

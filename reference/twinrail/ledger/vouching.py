@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     """By ref: the new verdict on each event whose verdict changed. None means that it counts."""
 
 CHECKPOINTS = 256
+_OWN_OR_TRUSTED = f"(ref&3={JOURNAL} OR ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1))"
 
 
 def check_signature(keygen: Keygen, ledger: str, line: bytes, key: str) -> Objection | None:
@@ -37,13 +38,13 @@ def announces_revocation(event: Event, standing: Standing, kept: Collection[str]
     It has to follow that history directly, or a thief could write it again to vouch for what lies between.
     """
     carried = deeds.carried_by(event) if standing.status == REVOKED else None
-    return bool(
-        carried
-        and deeds.name_of(carried[0]) == standing.line[0].id
-        and deeds.place(event.n - 1, event.prev) in kept
-        and standing.line[1:]
-        and signatures.claimed_tag(event.line) == signatures.tag(standing.line[1].key)
-    )
+    if not carried or deeds.name_of(carried[0]) != standing.line[0].id:
+        return False
+    follows = deeds.place(event.n - 1, event.prev) in kept
+    if standing.line[1:]:
+        return follows and signatures.claimed_tag(event.line) == signatures.tag(standing.line[1].key)
+    # The machine never had a key, and this may be its first event.
+    return follows or (event.n, event.prev) == (1, "")
 
 
 class Walk:
@@ -92,7 +93,8 @@ class Walk:
 
     def _own_word(self, standing: Standing, kept: Collection[str], event: Event, ref: int) -> Objection | None:
         if announces_revocation(event, standing, kept):
-            return check_signature(self._keygen, self._ledger, event.line, standing.line[1].key)
+            before = standing.line[1:]
+            return check_signature(self._keygen, self._ledger, event.line, before[0].key) if before else None
         objection = standing.objection(event.line)
         # What is in the journal was signed here a moment ago.
         if objection or ref & 3 == JOURNAL:
@@ -127,11 +129,8 @@ def history(index: Index, actor: str, until_s: float) -> list[str]:
     cutting off all that lies before it. The last events are left out if stamped later than `until_s`.
     What is in this machine's journal is its own, even while somebody else's key holds its name.
     """
-    rows = index.db.execute(
-        "SELECT n, hash, ref FROM links WHERE actor=?1 "
-        "AND (ref&3=?2 OR ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1)) ORDER BY n, hash",
-        (actor, JOURNAL),
-    ).fetchall()
+    query = f"SELECT n, hash, ref FROM links WHERE actor=?1 AND {_OWN_OR_TRUSTED} ORDER BY n, hash"
+    rows = index.db.execute(query, (actor,)).fetchall()
     while rows and index.events_at([rows[-1][2]])[rows[-1][2]].time_s > until_s:
         rows.pop()
     joints = {n for (n,) in index.db.execute("SELECT n FROM joints WHERE actor=?", (actor,))}
@@ -151,8 +150,11 @@ def history(index: Index, actor: str, until_s: float) -> list[str]:
 
 
 def reset_head(index: Index, actor: str) -> None:
-    """An event that does not count must not move its machine's counter, clock or signs of life."""
-    counted = "SELECT ref FROM links WHERE actor=?1 AND ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1) AND"
+    """An event that does not count must not move its machine's counter, clock or signs of life.
+
+    One in this machine's journal does: it may come to count at any moment, and its number must not be used again.
+    """
+    counted = f"SELECT ref FROM links WHERE actor=?1 AND {_OWN_OR_TRUSTED} AND"
     last = index.db.execute(f"{counted} n>0 AND n<=?2 ORDER BY n DESC, ref&3 LIMIT 1", (actor, FOLLOW_UP_TO)).fetchall()
     rows = last or index.db.execute(f"{counted} n=0", (actor,)).fetchall()
     event = max(index.events_at([ref for (ref,) in rows]).values(), key=lambda each: each.time_s, default=None)

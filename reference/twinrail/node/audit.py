@@ -142,7 +142,8 @@ class _Audit:
         if standing and keys:
             fatal = check_signature(self._keygen, ledger, event.line, standing.key if objection is None else keys[0])
             good += fatal is None
-            objection = None if announces_revocation(event, standing, kept) else objection
+        if standing and announces_revocation(event, standing, kept):
+            objection = None
         if ledger == DECISIONS and is_human_answer(event):
             signer = signer_of(event, self._keygen)
             verdict = self._keyring.gate.objection(event, signer, self._keyring.deeds_of(event.actor), True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from twinrail.node.callers import refuse_agents
 from twinrail.node.decisions import act, clean, view
 from twinrail.node.site import Verbs
 from twinrail.protocol import decision_drafts as drafts
@@ -96,11 +97,6 @@ class HumanVerbs(Verbs):
     def _as_human(self, text: str, what: str) -> str:
         refuse_agents(self._site)
         return clean(self._site, text, what)
-
-
-def refuse_agents(site: Site) -> None:
-    if site.agent:
-        raise Refused("not-human", f"{site.agent} is an agent; ask the human to run this in their own terminal")
 
 
 def _answer(

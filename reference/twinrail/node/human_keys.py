@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from twinrail.ledger.keybook import KeyBook
 from twinrail.ledger.keygen import ADVICE
 from twinrail.node import key_watch
-from twinrail.node.human import refuse_agents
+from twinrail.node.callers import refuse_agents
 from twinrail.node.key_setup import human_deed, is_named, opened
 from twinrail.node.signing import Pen, read_key_file
 from twinrail.node.site import Site

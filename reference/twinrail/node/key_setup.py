@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from twinrail.fleet import key_files
 from twinrail.ledger.keybook import CannotSign, KeyBook
 from twinrail.ledger.keygen import KeygenFailed
-from twinrail.node.human import refuse_agents
+from twinrail.node.callers import refuse_agents
 from twinrail.node.key_watch import publish
 from twinrail.node.signing import Pen
 from twinrail.node.site import Site
 from twinrail.protocol import deeds as k
 from twinrail.protocol.errors import BadInput, NotFound, Refused
-from twinrail.protocol.events import MESSAGES, format_time
+from twinrail.protocol.events import MESSAGES, Draft, format_time
 from twinrail.protocol.machine_keys import LISTED, REVOKED
 from twinrail.protocol.signatures import fingerprint
 from twinrail.protocol.text import one_line
@@ -62,7 +62,11 @@ def revoke(site: Site, machine: str, key: str | os.PathLike[str] | None, prompt:
     elif keyring.gate.registered:
         refuse_agents(site)
         pen = Pen(site, key, prompt, keyring.gate.humans)
-        human_deed(site, pen, {**body, "turn": _next_turn(book, machine)}, _history(site, machine))
+        ruling = {**body, "turn": _next_turn(book, machine)}
+        if machine == site.me:
+            _revoke_here(site, pen, ruling)
+        else:
+            human_deed(site, pen, ruling, _history(site, machine))
     else:
         raise Refused(
             "no-human",
@@ -102,8 +106,7 @@ def human_deed(site: Site, pen: Pen, body: Body, keeps: Mapping[str, Sequence[st
     """`own` is the key for the event that carries it, where this machine's usual one does not count."""
     book = site.book()
     own = book.own_key() if own is None else own
-    roots = [root.id for root in book.keyring.gate.roots]
-    bodies = k.with_keeps({**body, "fleet": roots, "at": format_time(site.clock())}, keeps)
+    bodies = k.with_keeps(_in_this_fleet(site, body), keeps)
     signature = pen.sign(k.statement(bodies[-1]))
 
     def compose(outbox: Outbox) -> None:
@@ -112,6 +115,44 @@ def human_deed(site: Site, pen: Pen, body: Body, keeps: Mapping[str, Sequence[st
 
     site.send(compose)
     site.look(rails=False)
+
+
+def _in_this_fleet(site: Site, body: Body) -> Body:
+    return {**body, "fleet": [root.id for root in site.book().keyring.gate.roots], "at": format_time(site.clock())}
+
+
+def _revoke_here(site: Site, pen: Pen, body: Body) -> None:
+    """The deed has to keep all that this machine wrote before it, its own parts included, or that is void.
+
+    The human signs with the lock released, so the deed is written only if the history has not grown meanwhile.
+    """
+    with site.state.lock:
+        own, ends, history = site.book().own_key(), _ends(site), _history(site, site.me)
+    *parts, deed = k.with_keeps(_in_this_fleet(site, body), history)
+
+    def write(drafts: Sequence[Draft]) -> None:
+        def compose(outbox: Outbox) -> None:
+            if _ends(site) != ends:
+                raise Refused("still-writing", f"{site.me} has just written more; stop its agents, and run this again")
+            for draft in drafts:
+                last = outbox.add(MESSAGES, draft, own)
+                ends[MESSAGES] = k.place(last.n, last.hash)
+
+        site.send(compose)
+
+    if parts:
+        write(k.drafts(parts, []))
+        deed["keeps"] = {MESSAGES: [ends[MESSAGES]]}
+    write(k.drafts([deed], [pen.sign(k.statement(deed))]))
+    site.look(rails=False)
+
+
+def _ends(site: Site) -> dict[str, str]:
+    """The place of this machine's last event in each ledger."""
+    for ledger in site.ledgers.values():
+        ledger.refresh()
+    heads = {name: ledger.heads.get(site.me) for name, ledger in site.ledgers.items()}
+    return {name: k.place(head.n, head.hash) for name, head in heads.items() if head}
 
 
 def _can_sign(book: KeyBook, key: str) -> bool:

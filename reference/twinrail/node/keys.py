@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.node.human import refuse_agents
+from twinrail.node.callers import refuse_agents
 from twinrail.node.site import Verbs
 from twinrail.protocol.names import machine_name
 

@@ -25,6 +25,7 @@ from support.keys import (
 )
 from twinrail import NotFound, Parcel, StorageError
 from twinrail.ledger import vouching
+from twinrail.node.signing import Pen
 from twinrail.protocol import deeds
 from twinrail.protocol.events import Draft, parse_time
 
@@ -365,7 +366,6 @@ def test_a_lost_key_stops_writes_and_there_is_a_way_back(fleet, loss, with_human
     assert "rival-key" in kinds(laptop)
     laptop.trust_key("HUB", new.fingerprint, key=key)
     fleet.sync()
-    hub.tick()
     hub.send("LAPTOP", "back")
     fleet.sync()
     assert (laptop.texts(), laptop.status(name).status, kinds(laptop)) == (["back"], "committed", [])
@@ -508,3 +508,51 @@ def test_a_forged_line_can_be_dismissed_and_stays_ignored_and_the_next_one_is_re
     assert kind not in str(laptop.monitor())
     forge(fleet, "HUB", "messages", "MSG", to="LAPTOP", text="again", **more)
     assert kinds(laptop) == [kind]
+
+
+@pytest.mark.parametrize("hub_has", ["a key", "a long history", "no key", "no key, and has written nothing"])
+def test_the_human_revokes_the_machine_that_they_sit_at_and_no_warning_is_left(fleet, monkeypatch, hub_has):
+    hub, laptop = (unsigned if "no key" in hub_has else signed)(fleet, "HUB", "LAPTOP")
+    anna = register(fleet, laptop)
+    said = [] if "nothing" in hub_has else ["goodbye"]
+    for text in said:
+        hub.propose("reindex")
+        hub.send("LAPTOP", text)
+    if hub_has == "a long history":
+        monkeypatch.setattr(deeds, "_KEEPS_PER_DEED", 1)
+    hub.revoke_key("HUB", key=anna.key)
+    fleet.sync()
+    for reader in (hub, laptop, newcomer(fleet)):
+        assert (reader.keys().machines[0].status, kinds(reader), reader.audit().findings) == ("revoked", [], [])
+    forge(fleet, "HUB", "messages", "MSG", to="LAPTOP", text="forged")
+    assert (laptop.texts(), kinds(laptop)) == (said, ["revoked"])
+
+
+def test_a_revocation_does_not_void_what_an_agent_wrote_while_the_human_was_signing(fleet, monkeypatch):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    anna, sign = register(fleet, laptop), Pen.sign
+
+    def slowly(pen, message):
+        fleet.node("HUB", agent="coder").send("LAPTOP", "meanwhile")
+        return sign(pen, message)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Pen, "sign", slowly)
+        refused("still-writing", hub.revoke_key, "HUB", key=anna.key)
+    hub.revoke_key("HUB", key=anna.key)
+    fleet.sync()
+    assert (laptop.texts(), laptop.keys().machines[0].status, kinds(laptop)) == (["meanwhile"], "revoked", [])
+
+
+def test_a_running_node_does_not_fork_its_chain_when_another_process_sees_its_key_trusted(fleet):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    anna = register(fleet, laptop)
+    next(hub.local.glob("key-*")).unlink()
+    new = hub.init_key(replace=True)
+    fleet.sync()
+    laptop.trust_key("HUB", new.fingerprint, key=anna.key)
+    fleet.sync()
+    fleet.node("HUB").pending()
+    hub.send("LAPTOP", "back")
+    fleet.sync()
+    assert (laptop.texts(), kinds(laptop)) == (["back"], [])
