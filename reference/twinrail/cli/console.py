@@ -10,6 +10,7 @@ from twinrail.cli.human import pen
 from twinrail.console import server
 from twinrail.console.desk import Desk
 from twinrail.console.news import News
+from twinrail.node.callers import refuse_agents
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.text import one_line
@@ -21,10 +22,7 @@ def console(call: Call) -> None:
     if port is not None and not (port == int(port) and port < 65536):
         raise call.args.error("--port takes a whole number from 0 to 65535")
     node, signing = call.node, pen(call)
-    if node.settings.agent:
-        raise Refused(
-            "not-human", f"{node.settings.agent} is an agent; ask the human to run this in their own terminal"
-        )
+    refuse_agents(node.settings)
     if signing["key"] is not None:
         _check_key(node, signing["key"])
     news = News(node, terminal.warn)

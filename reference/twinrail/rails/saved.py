@@ -14,6 +14,11 @@ ALERT = "alert"
 _NOTE = "rails"
 
 
+def place_note(rail: str, way: str) -> str:
+    """The note in the local state that holds a rail's place, for `push` or `pull`."""
+    return f"rail.{rail}.{way}"
+
+
 def saved_urls(state: State) -> dict[str, tuple[str, bool]]:
     """By name: the URL, and whether the rail is the human-alert channel."""
     note, path = state.load(_NOTE), state.path(f"{_NOTE}.json")

@@ -85,3 +85,20 @@ def test_of_two_answers_in_a_partition_the_same_one_counts_everywhere(fleet):
     fleet.sync()
     assert api.form(form.id).status == "answered"
     assert api.form(form.id) == web.form(form.id)
+
+
+def test_the_forms_of_a_machine_with_no_alert_channel_are_passed_on_once_by_one_that_has_one(fleet):
+    _, laptop, anchor = fleet("HUB", "LAPTOP", "ANCHOR")
+    hub = fleet.machines["HUB"] = fleet.node("HUB", alert_rails=[])
+    (hub.local / "rail.alert.push.json").unlink()
+    fleet.tick()
+    laptop.ask("Heard at once?")
+    hub.withdraw_form(hub.ask("Never mind?").id)
+    for number in range(7):
+        hub.ask(f"Deploy build {number}?")
+    fleet.sync()
+    assert (len(anchor.tick(dry=True).actions), len(fleet.alerts), hub.warnings) == (5, 1, [])
+    assert [len(fleet.tick()) for _ in range(3)] == [5, 2, 0]
+    heard = " ".join(fleet.alerts)
+    assert [heard.count(f'HUB asks "Deploy build {number}?"') for number in range(7)] == [1] * 7
+    assert (len(fleet.alerts), heard.count("Heard at once"), "Never mind" in heard) == (3, 1, False)

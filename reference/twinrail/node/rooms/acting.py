@@ -1,9 +1,8 @@
-"""The frame of a verb in the message ledger, and who may use it."""
+"""The frame of a verb in the message ledger."""
 
 from __future__ import annotations
 
 from twinrail.protocol import topics
-from twinrail.protocol.errors import Refused
 from twinrail.protocol.events import MESSAGES, Draft
 from twinrail.protocol.names import inbox
 
@@ -46,8 +45,3 @@ def memberships(site: Site, name: str = "") -> list[Event]:
     """The MEMBER events in force, for one inbox or all."""
     prefix = f"{topics.MEMBER}{name} " if name else topics.MEMBER
     return [event for event in site.messages.currents(prefix) if event.flag("present")]
-
-
-def only_human(site: Site) -> None:
-    if site.agent:
-        raise Refused("not-human", f"{site.agent} is an agent; ask the human to do this in their own terminal")

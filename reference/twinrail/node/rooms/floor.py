@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from twinrail.node import targets
+from twinrail.node.callers import refuse_agents
 from twinrail.node.decisions import clean
 from twinrail.node.results.rooms import Floor
 from twinrail.node.rooms import channels, gate, people, pulse
-from twinrail.node.rooms.acting import act, draft, me, only_human
+from twinrail.node.rooms.acting import act, draft, me
 from twinrail.node.site import Site
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, Refused
@@ -69,7 +70,7 @@ def drop(site: Site, given: str) -> Floor:
 
 
 def clear(site: Site, given: str) -> Floor:
-    only_human(site)
+    refuse_agents(site)
     room = room_name(given)
 
     def steps(_: Outbox) -> list[Draft]:

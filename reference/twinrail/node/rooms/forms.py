@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
+from twinrail.node.callers import refuse_agents
 from twinrail.node.decisions import clean
 from twinrail.node.results.rooms import Form
 from twinrail.node.rooms import gate
-from twinrail.node.rooms.acting import act, draft, me, only_human
+from twinrail.node.rooms.acting import act, draft, me
 from twinrail.node.site import Site
 from twinrail.protocol.content import Content
 from twinrail.protocol.errors import Refused
@@ -34,16 +35,17 @@ def ask(site: Site, title: str, given: Sequence[Mapping[str, object]]) -> Form:
         gate.spend(site)
         if same:
             return [draft(site, "ASK", same[0].form, topic=same[0].form.id)]
-        return [draft(site, "FORM", to=HUMAN, text=title, fields=[field.to_json() for field in fields])]
+        wanted = [field.to_json() for field in fields]
+        return [draft(site, "FORM", to=HUMAN, text=title, fields=wanted, unheard=not site.bus.will_alert())]
 
     written = act(site, steps)
-    if not site.bus.cursors and not site.bus.will_alert():
-        site.warn("nothing on this machine tells the human of the form; they see it in `twinrail forms` or the console")
+    if not (site.bus.cursors or site.bus.will_alert() or any(x.alerts for x in site.fleet().presence.values())):
+        site.warn("no machine tells the human of the form; they see it in `twinrail forms` or the console")
     return view(find(site, same[0].form.id if same else written[0].id))
 
 
 def answer(site: Site, given: str, answers: Mapping[str, str | Sequence[str]]) -> Form:
-    only_human(site)
+    refuse_agents(site)
 
     def steps(state: FormState) -> list[Draft]:
         content = Content()
@@ -55,7 +57,7 @@ def answer(site: Site, given: str, answers: Mapping[str, str | Sequence[str]]) -
 
 
 def refuse(site: Site, given: str, reason: str) -> Form:
-    only_human(site)
+    refuse_agents(site)
     reason = clean(site, reason, "the reason")
     return _step(site, given, lambda x: [] if x.status == forms.REFUSED else _end(site, x, refused=True, text=reason))
 

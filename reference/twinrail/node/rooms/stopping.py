@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from twinrail.node.callers import refuse_agents
 from twinrail.node.decisions import clean
 from twinrail.node.results.mail import Stop, stop_view
 from twinrail.node.rooms import channels
-from twinrail.node.rooms.acting import act, draft, me, only_human
+from twinrail.node.rooms.acting import act, draft, me
 from twinrail.node.site import Site
 from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.mail import author
@@ -28,7 +29,7 @@ def stop(site: Site, reason: str, given: str) -> Stop:
 
 
 def resume(site: Site, given: str | None) -> list[Stop]:
-    only_human(site)
+    refuse_agents(site)
     room = None if given is None else room_name(given)
     lifted: list[Event] = []
 
