@@ -3,8 +3,10 @@ import sys
 import pytest
 
 from support.shell import eventually, python
-from twinrail import BadInput, StorageError
+from twinrail import BadInput, RailDown, StorageError
 from twinrail.node import tasks
+from twinrail.node.base import part
+from twinrail.node.robot import RobotVerbs
 
 
 @pytest.fixture
@@ -163,3 +165,25 @@ def test_a_worker_stops_its_command_when_the_task_moves_on(shell, runs):
     size = runs.stat().st_size
     assert shell.json("HUB", "status", name)["late_results"] == []
     assert runs.stat().st_size == size
+
+
+@pytest.mark.parametrize("who", ["a worker", "a classic robot"])
+def test_a_dead_chat_is_tried_once_for_all_the_tasks_that_are_received(fleet, who):
+    hub, gpu = fleet("HUB", "GPU", chat=True)
+    for number in range(6):
+        hub.task("GPU", f"Delete customer {number}'s records")
+    fleet.sync()
+    gpu.tick()
+    acks_so_far = []
+
+    def push(parcels, memo, timeout_s):
+        acks_so_far.append([each["type"] for each in gpu.written("messages")].count("ACK"))
+        raise RailDown("it gave no answer in time")
+
+    gpu.chat.push = push
+    if who == "a worker":
+        gpu.work([sys.executable], trust=["HUB"], once=True)
+    else:
+        assert len(part(gpu, RobotVerbs).scan()) == 6
+        assert acks_so_far == [6]
+    assert acks_so_far[0] == 6

@@ -114,15 +114,10 @@ def bus_send(call: Call) -> int:
 
 
 def robot_scan(call: Call) -> None:
-    """A robot that scans has received its tasks, and is still at work on those that it sees again."""
+    from twinrail.node.robot import RobotVerbs
+
     call.args.end()
-    found = []
-    for row in call.node.pending():
-        if row.action in ("ack", "result"):
-            try:
-                found.append(call.node.ack(row.id))
-            except Refused as refusal:
-                terminal.warn(f"task #{short(row.id)} is left out: {refusal}")
+    found = call.only(RobotVerbs).scan()
     rows = (f"TASK #{short(each.id)} from {sender(each.from_, each.unverified)}\n{fenced(each.text)}" for each in found)
     call.answer(found, lambda: "\n".join(rows) or "no tasks")
 

@@ -91,6 +91,6 @@ def _catch_up(site: Site, working: list[str]) -> None:
     for cursor in site.bus.cursors:
         if cursor.rail.name in working:
             cursor.forgive()
-    site.bus.send(lambda _: None, catch_up=True)
+    site.bus.catch_up()
     if any(name in working for name in site.bus.outages()):
         site.listen()

@@ -47,7 +47,7 @@ class SetupVerbs(Verbs):
         site.settings.save(site.files)
         fleet = site.fleet()
         site.show_presence(fleet)
-        site.bus.send(lambda _: None, catch_up=True, beacon=site.beacon)
+        site.bus.catch_up(site.beacon)
         return fleet.members[site.me].capabilities
 
     def syncthing(self) -> Syncthing | None:

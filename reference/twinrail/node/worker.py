@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import os
-import shutil
 import time
 from collections.abc import Callable, Collection, Sequence
-from hashlib import sha256
 
-from twinrail.node import checks, decisions, tasks
+from twinrail.node import checks, task_gate, tasks
 from twinrail.node.results.tasks import Task
-from twinrail.node.risks import risks_in
 from twinrail.node.site import Site
 from twinrail.node.waiting import changes
-from twinrail.protocol import decision as d
-from twinrail.protocol import decision_drafts, decision_fold, folds
+from twinrail.protocol import folds
 from twinrail.protocol import task_drafts as drafts
-from twinrail.protocol.errors import BadInput, NotFound, Refused, SettingsSlip
-from twinrail.protocol.names import ALL, machine_name
+from twinrail.protocol.errors import BadInput, Refused, SettingsSlip
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.task import TaskState
-from twinrail.protocol.text import one_line, short
+from twinrail.protocol.text import short
 from twinrail.system.processes import Child
 
 RESULT_CHARS = 32_000
@@ -45,8 +40,8 @@ class Worker:
         launcher: str = "",
     ) -> None:
         """For a `launcher` it takes only the tasks that ask for a fresh agent, and names each run differently."""
-        check_command(command)
-        self._trust, self._fresh = trusted_names(trust), bool(launcher)
+        task_gate.check_command(command)
+        self._trust, self._fresh = task_gate.trusted_names(trust), bool(launcher)
         self._site, self._command, self._timeout_s, self._on_task = site, list(command), timeout_s, on_task
         self._agent = launcher or site.agent or "worker"
         self._note_name = f"work.{self._agent}"
@@ -86,20 +81,24 @@ class Worker:
 
     def _upkeep(self) -> list[TaskState]:
         """Show that this worker lives, ACK what has come, and renew its leases. Returns its tasks, oldest first."""
-        site, mine = self._site, []
+        site = self._site
         fleet = site.fleet()
         if not 0 <= fleet.now_s - self._presence_s < self._presence_every_s:
             self._presence_s = fleet.now_s
             self._presence_every_s = max(site.beacon()[1], _RENEW_AT_MOST_EVERY_S)
             site.show_presence(fleet)
-            site.bus.send(lambda _: None, catch_up=True, beacon=site.beacon)
+            site.bus.catch_up(site.beacon)
+        return site.bus.together(self._ack_all, site.beacon)
+
+    def _ack_all(self) -> list[TaskState]:
+        site, mine = self._site, []
         for state in [folds.task(events) for _, events in site.messages.awaiting()]:
             last = state.acks.get(state.epoch)
             if drafts.check_turn(state, site.me, self._agent) or (last and last.text("agent") != self._agent):
                 continue
             if state.task.flag("new") != self._fresh or (last is None and self._is_stopped(state)):
                 continue
-            if not trusts(self._trust, state):
+            if not task_gate.trusts(self._trust, state):
                 source = "the board" if "origin" in state.task.fields else state.task.actor
                 site.warn(f"task #{short(state.id)} is left alone: it is from {source}, which is not trusted")
             elif (last and self._is_fresh(state)) or self._ack(state):
@@ -140,13 +139,12 @@ class Worker:
         progress = self._note.get(state.id)
         if progress != _HELD and state.task.flag("no_failover"):
             return self._end(state.id, "the worker was interrupted", "not run again, since it must not run twice", True)
-        released = self._released(state)
+        released = task_gate.released(self._site, state)
         if released is None:
             return False
         if not released:
-            return self._end(
-                state.id, "the human did not approve this task", f"decision {short(self._gate_id(state))}", True
-            )
+            evidence = f"decision {short(task_gate.gate_id(self._site, state))}"
+            return self._end(state.id, "the human did not approve this task", evidence, True)
         self._remember(state.id, _STARTED)
         outcome = self._execute(state)
         if outcome is None:
@@ -210,36 +208,6 @@ class Worker:
                 return False
         return True
 
-    def _released(self, state: TaskState) -> bool | None:
-        """A task that trips the tripwire waits, as None, on a tier-2 decision that holds its exact wording."""
-        site, event, gate_id = self._site, state.task, self._gate_id(state)
-        wording = {name: event.text(name) for name in ("text", "criteria", "scope") if event.text(name)}
-        gate = decision_fold.fold(site.decisions.load([gate_id]).get(gate_id, []))
-        if gate is None:
-            if not risks_in(site, site.fleet(), *wording.values()):
-                return True
-            subject = (
-                f"Run task #{short(state.id)} from {event.actor} on {site.me}: {one_line(event.text('text'), 300)}"
-            )
-            details = wording if len(event.line) < 200_000 else {"task": state.id}
-            decisions.propose(site, subject, details, 2, gate_id, None, 1, state.id)
-            return None
-        if gate.status in (d.ESCALATED, d.CONFLICT):
-            return None
-        own = gate.root.author == site.me and gate.task_id == state.id and gate.position is gate.root
-        if not (own and gate.position.approved):
-            return False
-        try:
-            decisions.act(
-                site, gate_id, lambda now, write: write(decision_drafts.commit(now, site.me)), gate.root.event.hash
-            )
-        except Refused:
-            return None  # The approval has expired, and the human is asked again.
-        return True
-
-    def _gate_id(self, state: TaskState) -> str:
-        return sha256(f"{state.task.hash} {self._site.me}".encode()).hexdigest()[:32]
-
     def _end(self, topic: str, text: str, evidence: str, failed: bool) -> bool:
         site = self._site
         self._remember(topic, [text, evidence, failed])
@@ -262,11 +230,7 @@ class Worker:
             if isinstance(progress, list):
                 self._end(topic, *progress)
             elif drafts.check_turn(state, site.me, self._agent):
-                gate_id = self._gate_id(state)
-                gate = decision_fold.fold(site.decisions.load([gate_id]).get(gate_id, []))
-                if gate and gate.status == d.ESCALATED:
-                    reason = "withdrawn: the task has moved on"
-                    decisions.act(site, gate_id, lambda now, write: write(decision_drafts.reject(now, site.me, reason)))  # noqa: B023
+                task_gate.withdraw(site, state)
                 self._remember(topic, None)
 
     def _remember(self, topic: str, progress: object) -> None:
@@ -274,25 +238,6 @@ class Worker:
             self._acked_s.pop(topic, None)
         self._note = {name: value for name, value in {**self._note, topic: progress}.items() if value is not None}
         self._site.state.save(self._note_name, self._note, durable=True)
-
-
-def check_command(command: Sequence[str]) -> str:
-    """The program's full path."""
-    program = None if isinstance(command, str) or not command else shutil.which(command[0])
-    if program is None:
-        raise NotFound(f"cannot find the program '{one_line(command[0] if command else '', 80)}'; no shell is used")
-    return os.path.abspath(program)
-
-
-def trusted_names(trust: Collection[str]) -> set[str]:
-    if isinstance(trust, str) or not trust:
-        raise BadInput("name the machines whose tasks may run here, with --trust MACHINE")
-    return {ALL if name.upper() == ALL else machine_name(name) for name in trust}
-
-
-def trusts(names: Collection[str], state: TaskState) -> bool:
-    """A task from the board is from nobody in particular, so not even ALL covers it."""
-    return "origin" not in state.task.fields and (ALL in names or state.task.actor in names)
 
 
 def _for_environment(value: str) -> str:

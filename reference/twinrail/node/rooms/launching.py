@@ -8,10 +8,11 @@ import sys
 import threading
 from collections.abc import Collection, Sequence
 
+from twinrail.fleet.job_file import own_variables
+from twinrail.node.callers import refuse_agents
 from twinrail.node.results.rooms import Launcher
-from twinrail.node.rooms.acting import only_human
 from twinrail.node.site import Site
-from twinrail.node.worker import check_command, trusted_names, trusts
+from twinrail.node.task_gate import check_command, trusted_names, trusts
 from twinrail.protocol import task_drafts
 from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import Draft, strings
@@ -25,7 +26,7 @@ _RUN = "import sys; sys.path[0] = sys.argv.pop(1); from twinrail.cli.main import
 
 
 def add(site: Site, name: str, command: Sequence[str], trust: Collection[str], folder: str | None) -> Launcher:
-    only_human(site)
+    refuse_agents(site)
     program, folder = check_command(command), os.path.abspath(folder or os.getcwd())
     if not os.path.isdir(folder):
         raise NotFound(f"there is no folder {one_line(folder)}; name the one that the agent should work in")
@@ -36,7 +37,7 @@ def add(site: Site, name: str, command: Sequence[str], trust: Collection[str], f
 
 
 def remove(site: Site, name: str) -> None:
-    only_human(site)
+    refuse_agents(site)
     with site.state.lock:
         gone = get(site, name).name
         site.state.save(_NOTE, {k: v for k, v in site.state.load(_NOTE).items() if k != gone}, durable=True)
@@ -86,17 +87,8 @@ def _start(site: Site, launcher: Launcher) -> str:
     if not running.acquire(0):
         return ""
     running.release()
-    settings, source = site.settings, os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-    env = {
-        "MACHINE_KEY": site.me,
-        "MACHINE_BUS_DIR": os.fspath(settings.bus_dir),
-        "TWINRAIL_STATE_DIR": os.fspath(settings.state_dir),
-        "TWINRAIL_AGENT": "",
-        "BUS_RAIL2_CMD": settings.rail2_cmd,
-        "BUS_RAIL2_READ_CMD": settings.rail2_read_cmd,
-        "HUMAN_ALERT_CMD": settings.alert_cmd,
-        "CONSENSUS_NO_BUS": "1" if settings.folder_only else "",
-    }
+    source = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    env = {**own_variables(site.settings), "TWINRAIL_AGENT": ""}
     try:
         check_command(launcher.command)
         with open(site.state.path(f"launcher.{launcher.name}.log"), "wb") as log:
