@@ -218,3 +218,9 @@ def test_the_arbiter_role_is_announced_once_each_way(fleet, three):
     moves, returns = "the arbiter role moves to ANCHOR: no sign of HUB for 70 min", "the arbiter role returns to HUB"
     assert laptop.texts() == [moves, returns, moves, returns]
     assert [len(each.written("messages")) for each in (hub, anchor)] == [2, 2]
+
+
+def test_in_a_fleet_of_two_the_peer_has_dropped_and_nothing_says_that_this_machine_is_cut_off(fleet):
+    hub, _ = fleet("HUB", "LAPTOP")
+    assert run_for(fleet, 80, hub) == [["peer-silent"]]
+    assert hub.warnings == ["the folder was not syncing when last checked: nothing came from LAPTOP"]

@@ -79,12 +79,13 @@ class Findings:
         alone = bool(lost) and not any(each.reached for each in self.contacts)
         # With one peer there is no telling which side is at fault, and what Syncthing says of it is the better clue.
         self.blind = alone and (len(awake) > 1 or self.fleet.members[me].sleeper)
-        if alone:
+        if self.blind:
             what = f"{me} is cut off: it reaches none of its peers ({', '.join(each.name for each in awake)})"
-            if self.blind:
-                fix = f"check {me}'s network and sync; if they work, its peers are all down"
-                self.own["cut-off"] = Problem("cut-off", what, fix)
+            fix = f"check {me}'s network and sync; if they work, its peers are all down"
+            self.own["cut-off"] = Problem("cut-off", what, fix)
             return what
+        if alone:
+            return f"nothing came from {lost[0].name}"
         elsewhere = [each.name for each in self.contacts if each.heard_elsewhere] if self._site.has_folder else []
         return f"only the other rails reach {', '.join(elsewhere)}" if elsewhere else ""
 
