@@ -1,9 +1,12 @@
 """Old segments are compressed and old chat is erased, and no machine takes either for damage."""
 
+import errno
 import gzip
 import json
 import shutil
+from contextlib import suppress
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
 
@@ -323,55 +326,78 @@ class PowerCut(BaseException):
 
 
 class Failing(Files):
-    """Dies at one change to a file of events."""
+    """Fails halfway through one write, to any file, and at every write after it."""
 
-    def __init__(self, steps):
-        self.steps = steps
+    def __init__(self, steps, fault):
+        self.steps, self.fault = steps, fault
 
-    def _step(self, path):
-        self.steps -= ".jsonl" in path
-        return self.steps < 0
+    def _step(self, half_done=lambda: None):
+        self.steps -= 1
+        if self.steps == -1:
+            half_done()
+        if self.steps < 0:
+            raise self.fault
 
     def append(self, path, data, **options):
-        if self._step(path):
-            raise PowerCut
+        self._step(lambda: Files().append(path, data[: len(data) // 2]))
         return super().append(path, data, **options)
 
+    def overwrite(self, path, data):
+        self._step(lambda: Files().overwrite(path, data[: len(data) // 2]))
+        super().overwrite(path, data)
+
     def replace(self, path, data, **options):
-        if self._step(path):
-            raise PowerCut
+        self._step(lambda: Path(path).with_name(f".{Path(path).name}.0123abcd.tmp").write_bytes(data))
         super().replace(path, data, **options)
 
     def remove(self, path):
-        if self._step(path):
-            raise PowerCut
+        self._step()
         super().remove(path)
 
 
-def test_a_crash_at_any_step_is_harmless_and_the_next_run_finishes(fleet):
+@pytest.mark.parametrize("fault", [PowerCut(), OSError(errno.ENOSPC, "No space left on device")], ids=["crash", "full"])
+def test_a_crash_at_any_step_is_harmless_and_the_next_run_finishes(fleet, fault):
     hub, laptop = fleet("HUB", "LAPTOP")
-    task = chat(fleet, hub, laptop)
+    laptop.send("HUB", "walrus of the laptop")
+    fleet.sync()
+    hub.peek()
+    laptop.archive(prune_messages_days=0, include_unread=True)
+    decisions = [hub.propose(f"reindex {number}").id for number in range(4)]
+    task = chat(fleet, hub, laptop, 8)
+    hub.send("LAPTOP", "not read yet")
+    fleet.advance(40 * DAY_MIN)
     hub.close()
     home, saved = hub.folder.parent, fleet.root / "saved"
-    (hub.folder / "_messages" / ".log-HUB.jsonl.0123abcd.tmp").write_text("walrus, from an earlier crash")
     shutil.copytree(home, saved)
     for steps in range(100):
         shutil.rmtree(home)
         shutil.copytree(saved, home)
-        with fleet.node("HUB", files=Failing(steps)) as dying:
-            try:
-                dying.archive(prune_messages_days=30)
-                break
-            except PowerCut:
-                pass
+        with fleet.node("HUB", files=(files := Failing(steps, fault))) as dying, suppress(PowerCut, StorageError):
+            dying.archive(prune_messages_days=30)
+        if files.steps >= 0:
+            break
         with keys.newcomer(fleet, f"NEW{steps}") as new, fleet.node("HUB") as hub:
-            assert (new.problems(), hub.problems()) == ([], [])
+            assert ([each.id for each in new.decisions()], new.problems()) == (decisions, [])
+            assert "not read yet" in [each.text for each in new.transcript().entries]
             hub.archive(prune_messages_days=30)
             assert holding(hub, "walrus") == []
+            assert hub.problems() == []
             lines = [line for path in segments(hub) for line in unpacked(path).splitlines()]
-            assert [json.loads(line)["type"] for line in lines] == ["TASK", "PRUNE"]
+            assert sorted(json.loads(line)["type"] for line in lines) == ["MSG", "PRUNE", "TASK"]
             assert hub.status(task.id).id == task.id
     assert 8 < steps < 99
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_compressing_keeps_a_last_event_that_has_no_line_ending(fleet, encoding):
+    (hub,) = fleet("HUB")
+    lines = [fleet.classic("HUB", "PROPOSE", f"{number:08x}", subject="from the classic days") for number in range(12)]
+    hub.shard().write_bytes(b"".join(lines).decode().rstrip().encode(encoding))
+    fleet.advance(40 * DAY_MIN)
+    hub.propose("reindex at 03:30")
+    assert hub.archive().compressed == ["_decisions/log-HUB.jsonl"]
+    new = keys.newcomer(fleet)
+    assert (len(new.decisions()), new.problems()) == (13, [])
 
 
 def test_a_dry_run_says_what_a_real_one_does_and_changes_nothing(fleet):

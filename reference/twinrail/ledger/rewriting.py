@@ -12,6 +12,7 @@ from io import BytesIO
 
 from twinrail.ledger.lines import MAX_UNPACKED_BYTES, Mark, is_plain, parse, shard_chunks
 from twinrail.protocol.events import Event
+from twinrail.system.encodings import wide_encoding
 from twinrail.system.files import Files
 
 Doomed = Callable[[Event], bool]
@@ -22,7 +23,11 @@ def contents(files: Files, path: str) -> bytes:
     size = (files.stamp(path) or (0,))[0]
     if size > MAX_UNPACKED_BYTES:
         raise OSError("it is over 1 GiB")
-    if size and not is_plain(files.read(path, 0, 4)):
+    start = files.read(path, 0, 4) if size else b""
+    # Readers leave out a last line that has no ending, but a rewrite has to keep it.
+    if wide := wide_encoding(start):
+        return files.read(path, 0, size).decode(wide, "replace").encode()
+    if not is_plain(start):
         return b"".join(shard_chunks(files, path, Mark(), size))
     return files.read(path, 0, size) if size else b""
 
@@ -35,6 +40,8 @@ def has_events_after(data: bytes, time_s: float) -> bool:
 def compress(files: Files, path: str) -> None:
     """The plain file goes only once the compressed one is on disk and reads back the same."""
     before, data, packed = files.stamp(path), contents(files, path), f"{path}.gz"
+    if data and not data.endswith(b"\n"):
+        data += b"\n"  # No more of it will come.
     # Both are there after a crash, or once a sync tool has brought the plain one back.
     earlier = contents(files, packed)
     if earlier and not data.startswith(earlier):
