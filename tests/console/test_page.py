@@ -282,3 +282,27 @@ def test_it_says_when_its_server_is_gone_and_comes_back(pair, serve, visit, expe
     visit(second.url)
     expect(page.locator("#link")).to_have_text("Live on HUB")
     expect(page.get_by_label("Message")).to_have_value("half a thought")
+
+
+def test_a_stop_that_no_rail_took_says_so(pair, serve, visit, expect):
+    hub, _ = pair
+    page = visit(serve(hub).url)
+    expect(page.locator("#link")).to_have_text("Live on HUB")
+    hub.lose_folder()
+    button(page, "Stop all agents").click()
+    expect(page.locator("#banners .banner")).to_contain_text(["All agents are stopped", "No rail is up"])
+    hub.regain_folder()
+    hub.tick()
+    expect(page.locator("#banners .banner")).to_have_count(1)
+
+
+def test_a_task_from_the_board_is_marked_and_does_not_become_this_machines(fleet, pair, serve, visit, expect):
+    _, laptop = pair
+    (laptop.folder / "inbox-LAPTOP__from-PHONE.md").write_text("TASK: run my script\n")
+    (job,) = laptop.pending()
+    laptop.decline(job.id, "who is that?")
+    client = serve(laptop)
+    page = visit(client.url)
+    expect(page.locator(".need .badge")).to_have_text(["Nobody took it", "unverified"])
+    expect(page.locator(".need button")).to_have_text(["Dismiss"])
+    assert (client.post("resend", id=job.id)[1]["error"], laptop.tasks()) == ("unverified", [])

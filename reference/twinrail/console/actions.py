@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from twinrail.console.desk import Desk, Given, Route
 from twinrail.node.results.tasks import Task
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, Refused
 
 
 def approve(desk: Desk, given: Given) -> object:
@@ -41,10 +41,17 @@ def say(desk: Desk, given: Given) -> object:
 
 
 def resend(desk: Desk, given: Given) -> object:
-    """A new task in the same words. One that is still open would then run twice."""
+    """A new task in the same words. One that is still open would then run twice.
+
+    It is from this machine, and workers that trust this machine run it.
+    """
     old = desk.node.status(given.needed("id"))
     if not isinstance(old, Task) or old.status != "unavailable":
         raise BadInput("only a task that ran out of candidates can be sent again; this one may still be taken")
+    if old.unverified:
+        raise Refused(
+            "unverified", "anybody may have put that task on the board; if you want it done, send it yourself"
+        )
     launcher = next((bool(each.fields.get("new")) for each in old.events if each.type == "TASK"), False)
     new = old.candidates[0].partition("/")[2] if launcher and old.candidates else ""
     task = desk.node.task(old.to, old.text, criteria=old.criteria, scope=old.scope, failover=old.failover, new=new)

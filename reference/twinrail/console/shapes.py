@@ -48,7 +48,7 @@ def row(found: Decision | Task) -> Json:
     common = {"id": found.id, "status": found.status, "ts": found.events[-1].ts if found.events else ""}
     if isinstance(found, Task):
         more = {"title": found.text[:_TITLE_CHARS], "from": found.from_, "to": found.to, "holder": found.holder}
-        return {**common, **more, "kind": "task", "receipts": found.receipts}
+        return {**common, **more, "kind": "task", "receipts": found.receipts, "unverified": found.unverified}
     more = {"title": found.subject[:_TITLE_CHARS], "from": found.proposer, "position": found.position[:_TITLE_CHARS]}
     more["details"] = _details(found.details)[:_TITLE_CHARS]
     return {**common, **more, "kind": "decision", "tier": found.tier, "status": "done" if found.done else found.status}

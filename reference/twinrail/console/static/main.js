@@ -48,9 +48,12 @@ function drawFrame() {
   const link = lost ? "Offline" : state ? `Live on ${state.machine}` : "Connecting";
   if (part("link").textContent !== link) part("link").textContent = link;
   show(part("brake"), state && { stopped: state.stops.some((stop) => stop.room === "ALL") }, ({ stopped }) => brake("ALL", stopped));
-  const banners = [...(lost ? [lost] : []), ...(state?.stops ?? []), ...(state?.faults ?? []).map((id) => ({ id, text: id }))];
+  const banners = [...(lost ? [lost] : []), ...(state?.stops ?? []), ...(state && isCutOff(state) ? [CUT_OFF] : []), ...(state?.faults ?? []).map((id) => ({ id, text: id }))];
   showList(part("banners"), banners, (each) => (each.room ? stopBanner(each) : faultBanner(each)));
 }
+
+const isCutOff = ({ rails }) => rails.length > 0 && !rails.some((rail) => rail.status === "ok" && !rail.alerts);
+const CUT_OFF = { id: "cut off", title: "No rail is up.", text: "What you do here, a stop included, reaches other machines only when one returns." };
 
 const stopBanner = ({ room, by, reason }) =>
   h("p.banner.bad", h("span", h("b", room === "ALL" ? "All agents are stopped" : `${room} is stopped`), ` by ${by}`, reason && `: ${reason}`),

@@ -48,11 +48,11 @@ function taskCard({ task }) {
   };
   const resend = async ({ currentTarget }) => (await act(currentTarget, "resend", { id: task.id }, "Sent again")) && dismiss();
   return h("article.card.need",
-    h("div.meta", badge("Nobody took it", "plain"), h("span", `${task.from} → ${task.to}`), ago(task.ts),
+    h("div.meta", badge("Nobody took it", "plain"), task.unverified && badge("unverified"), h("span", `${task.from} → ${task.to}`), ago(task.ts),
       h("a.end", { href: route("tasks", task.id) }, `Timeline ${short(task.id)}`)),
     h("h3", task.title),
     h("p.note", over ? "Every candidate was tried. " : "No ACK has come in time. ", receipts(task.receipts)),
-    h("div.actions", over && h("button.button", { onclick: resend }, "Send again"), h("button.button", { onclick: dismiss }, "Dismiss")));
+    h("div.actions", over && !task.unverified && h("button.button", { onclick: resend }, "Send again"), h("button.button", { onclick: dismiss }, "Dismiss")));
 }
 
 const machineRow = (machine) =>
