@@ -1,4 +1,4 @@
-"""The commands for notes, files, claims and fresh agents."""
+"""The commands with which agents share notes, files and paths."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.call import Call
-from twinrail.cli.choices import action_of, count_of
+from twinrail.cli.choices import count_of
 from twinrail.cli.mail import report
 from twinrail.cli.text import rooms as render
 from twinrail.cli.text.parts import time
 from twinrail.node.results.mail import Sent
-from twinrail.node.results.rooms import Claim, Launcher, Note
-from twinrail.protocol.text import fenced, one_line, printable, shell_word, short
+from twinrail.node.results.rooms import Claim, Note
+from twinrail.protocol.text import fenced, one_line, short
 
 
 def note(call: Call) -> None:
@@ -62,28 +62,6 @@ def claims(call: Call) -> None:
     _claims(call, call.node.claims(), "no claims")
 
 
-def launcher(call: Call) -> None:
-    from twinrail.system.processes import split_command
-
-    args = call.args
-    action = action_of(args, "list", "add", "remove")
-    name, command = args.word("the name") if action != "list" else "", args.value("--exec")
-    args.end()
-    if action == "add":
-        if command is None:
-            raise args.error("--exec is missing")
-        words, folder = split_command(command, "--exec"), args.value("--project")
-        added = call.node.add_launcher(name, words, trust=args.names("--trust"), folder=folder)
-        call.answer(added, lambda: _launcher(added))
-        return
-    if command is not None or args.flag("--trust") or args.flag("--project"):
-        raise args.error("--exec, --trust and --project go with add")
-    if action == "remove":
-        call.node.remove_launcher(name)
-    found = call.node.launchers()
-    call.answer(found, lambda: "\n".join(map(_launcher, found)) or "no launchers")
-
-
 def _paths(call: Call) -> list[str]:
     """As the shell means them: from the current folder. An empty one is left for the node to refuse."""
     return [os.path.abspath(word) if word.strip() else word for word in call.args.words]
@@ -96,9 +74,3 @@ def _claims(call: Call, found: Sequence[Claim], empty: str) -> None:
 def _note(note: Note) -> str:
     head = f"note #{short(note.id)} {one_line(note.topic)} from {one_line(note.from_)} {time(note.ts)}"
     return f"{head}\n{fenced(note.text)}"
-
-
-def _launcher(each: Launcher) -> str:
-    return printable(
-        f"{each.name}  trusts {', '.join(each.trust)}  in {each.folder}: {' '.join(map(shell_word, each.command))}"
-    )

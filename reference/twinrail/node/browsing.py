@@ -62,6 +62,6 @@ class BrowsingVerbs(Verbs):
 
     def ignored(self) -> list[Ignored]:
         """Events that do not count, newest first: those of recent decisions and tasks, and badly signed ones."""
-        from twinrail.node.browse import lists
+        from twinrail.node.browse.ignored import ignored
 
-        return lists.ignored(self._site)
+        return ignored(self._site)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twinrail.protocol import tripwire
 from twinrail.protocol.decision import CONFLICT, DecisionState
 from twinrail.protocol.decision_fold import fold
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import Damage, Event, format_time
+from twinrail.protocol.events import Event, as_line, format_time
 from twinrail.protocol.proofs import is_stock, words_of
 
 Events = Iterable[Mapping[str, object]]
@@ -43,12 +42,11 @@ def is_split_brain(events: Events) -> bool:
 
 def _fold(events: Events) -> DecisionState | None:
     """Events are the objects of a shard's lines. Written out as twinrail writes them, they keep their hashes."""
-    lines = (json.dumps(each, ensure_ascii=False, separators=(",", ":")) for each in events)
-    escapes = {0x2028: "\\u2028", 0x2029: "\\u2029", 0x85: "\\u0085"}
     try:
-        return fold([Event(line.translate(escapes).encode(errors="replace")) for line in lines])
-    except Damage as error:
+        parsed = [Event(as_line(each)) for each in events]
+    except ValueError as error:
         raise BadInput(f"one of these is not an event: {error}") from None
+    return fold(parsed)
 
 
 def trials() -> Iterator[tuple[str, bool, bool]]:

@@ -16,7 +16,7 @@ COMMANDS = [
     Command(
         "rail add URL [--name N] [--alerts] | list | test [NAME] | remove NAME",
         "Set up, list, test or remove a chat or NATS rail",
-        "setup:rail",
+        "rails:rail",
         "--alerts makes it the human-alert channel. A URL of - is read from standard input, which keeps its token\n"
         "out of the shell's history. URLs:\n"
         "  matrixs://TOKEN@HOST/!ROOM   ntfys://HOST/TOPIC   nats://TOKEN@HOST\n"

@@ -72,7 +72,7 @@ COMMANDS = [
     Command(
         "launcher add NAME --exec CMD --trust MACHINE... [--project DIR] | list | remove NAME",
         "Set the command with which `task --new NAME` starts an agent here",
-        "sharing:launcher",
+        "launchers:launcher",
         "CMD runs in DIR (default: this folder) without a shell, and gets the task on standard input.",
     ),
     Command(

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 
 from twinrail.ledger.lines import parse
 from twinrail.ledger.log import Log
-from twinrail.node.browse import scanning
-from twinrail.node.browse.search import shelf_of
 from twinrail.node.inbox import take_in
 from twinrail.node.results.rooms import Said
 from twinrail.node.rooms import transcript
@@ -21,7 +19,7 @@ _REMEMBERED = 5000
 
 
 def follow(site: Site, conversation: str | None, last: int, until: Callable[[], bool]) -> Iterator[list[Said]]:
-    shelf, logs = shelf_of(conversation), site.messages.logs
+    shelf, logs = transcript.shelf_of(conversation), site.messages.logs
     site.look(rails=False)
     take_in(site)
     with site.state.lock:
@@ -56,8 +54,8 @@ def _said(site: Site, shelf: str | None, lines: list[bytes]) -> list[Said]:
     events = [event for event, _ in map(parse, filter(None, lines)) if event and event.type in _SPOKEN]
     query = "SELECT since_s, topic, kind, holder FROM topics WHERE topic=? AND +holder GLOB 'said:*'"
     names = dict.fromkeys(name for event in events for name in topics_of(event))
-    rows = [row[:3] for name in names for row in scanning.rows(site.messages, query, name) if shelf in (None, row[3])]
-    return transcript._entries(site, sorted(rows))
+    rows = [row[:3] for name in names for row in site.messages.rows(query, name) if shelf in (None, row[3])]
+    return transcript.entries(site, sorted(rows))
 
 
 def _unseen(entries: list[Said], shown: dict[tuple[str, bool], None]) -> list[Said]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from twinrail.ledger.ledger import Ledger
 from twinrail.node import decisions
 from twinrail.node.browse import scanning
-from twinrail.node.results import history
-from twinrail.node.results.browsing import Ignored, Listing
+from twinrail.node.results.browsing import Listing
 from twinrail.node.results.decisions import Decision
 from twinrail.node.results.tasks import Task, task_view
+from twinrail.node.rooms.transcript import check_limit
 from twinrail.node.site import Site
 from twinrail.protocol import decision_fold, task
 from twinrail.protocol.errors import BadInput
@@ -24,8 +23,6 @@ STATUSES = {
 }
 SCAN_ROWS = 20_000
 SCAN_TOPICS = 1000
-RECENT_TOPICS = 200
-MAX_IGNORED = 50
 _ALWAYS_OPEN = frozenset(("open", "proposed", "countered", "agreed", "escalated", "conflict", "sent", "acked"))
 _SEARCHED = ("subject", "text", "proof", "evidence", "details", "to")
 
@@ -37,8 +34,8 @@ def page(site: Site, kind: str, status: str, text: str, before: str | None, limi
         raise BadInput(f"a {kind} is never '{one_line(status, 40)}'; choose from {', '.join(STATUSES[kind])}")
     if before and not (before.isascii() and before.isdigit() and len(before) < 18):
         raise BadInput("that is not a place in the list; give the `older` value of the page before")
-    scanning.check_limit(limit)
-    ledger, words = _ledger(site, kind), text.casefold().split()
+    check_limit(limit)
+    ledger, words = site.decisions if kind == DECISION else site.messages, text.casefold().split()
     site.look(ledger, rails=False)
     below = int(before) if before else scanning.last_change(ledger) + 1
     if status in _ALWAYS_OPEN or status == "committed":
@@ -56,25 +53,6 @@ def page(site: Site, kind: str, status: str, text: str, before: str | None, limi
         found += [view] if view else []
     scanning.drop_cache(ledger)
     return Listing(found, str(older) if older else None)
-
-
-def ignored(site: Site) -> list[Ignored]:
-    site.look(rails=False)
-    found = []
-    for kind, fold in ((DECISION, decision_fold.fold), (TASK, task.fold)):
-        ledger = _ledger(site, kind)
-        top = scanning.last_change(ledger) + 1
-        names = [topic for _, topic in scanning.changed(ledger, kind, top - SCAN_ROWS, top, RECENT_TOPICS)]
-        for topic, state in zip(names, map(fold, scanning.events_of(ledger, names))):
-            found += [Ignored(topic, each) for each in history.ignored(state.events, state.uncounted)] if state else []
-        for (topic,) in scanning.rows(ledger, "SELECT DISTINCT topic FROM withheld LIMIT ?", MAX_IGNORED):
-            found += [Ignored(topic, each) for each in site.ignored(ledger, topic)]
-    once = {each.event.hash: each for each in reversed(found)}
-    return sorted(once.values(), key=lambda each: each.event.ts, reverse=True)[:MAX_IGNORED]
-
-
-def _ledger(site: Site, kind: str) -> Ledger:
-    return site.decisions if kind == DECISION else site.messages
 
 
 def _mentions(words: Sequence[str], topic: str, events: Sequence[Event]) -> bool:

@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from twinrail.ledger.ledger import Ledger
-from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import Event
 
-MAX_PAGE = 1000
 _BATCH_TOPICS = 40
 """Loaded at once. Each may hold events of 256 KiB."""
 
 
-def rows(ledger: Ledger, query: str, *values: object) -> list[Any]:
-    return ledger._rows(query, *values)
-
-
 def last_change(ledger: Ledger) -> int:
-    return int(rows(ledger, "SELECT coalesce(max(changed), 0) FROM topics")[0][0])
+    return int(ledger.rows("SELECT coalesce(max(changed), 0) FROM topics")[0][0])
 
 
 def changed(ledger: Ledger, kind: str, above: int, below: int, limit: int) -> list[tuple[int, str]]:
     """(change, topic) for topics whose last change lies between these two, the latest first."""
     query = "SELECT changed, topic FROM topics WHERE changed>? AND changed<? AND kind=? ORDER BY changed DESC LIMIT ?"
-    return rows(ledger, query, above, below, kind, limit)
+    return ledger.rows(query, above, below, kind, limit)
 
 
 def still_open(ledger: Ledger, kind: str, below: int, limit: int) -> list[tuple[int, str]]:
     query = "SELECT changed, topic FROM topics INDEXED BY open_topics WHERE open AND kind=? AND changed<? "
-    return rows(ledger, query + "ORDER BY changed DESC LIMIT ?", kind, below, limit)
+    return ledger.rows(query + "ORDER BY changed DESC LIMIT ?", kind, below, limit)
 
 
 def events_of(ledger: Ledger, names: Sequence[str]) -> Iterator[list[Event]]:
@@ -43,12 +36,7 @@ def events_of(ledger: Ledger, names: Sequence[str]) -> Iterator[list[Event]]:
 
 def drop_cache(ledger: Ledger) -> None:
     """The pages of a scan are not needed again, and a process that stays would keep them."""
-    rows(ledger, "PRAGMA shrink_memory")
-
-
-def check_limit(limit: int) -> None:
-    if type(limit) is not int or not 0 < limit <= MAX_PAGE:
-        raise BadInput(f"a page holds 1 to {MAX_PAGE} entries")
+    ledger.rows("PRAGMA shrink_memory")
 
 
 def holds(words: Sequence[str], *texts: str) -> bool:

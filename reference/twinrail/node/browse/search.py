@@ -6,34 +6,29 @@ from twinrail.node.browse import scanning
 from twinrail.node.results.rooms import Transcript
 from twinrail.node.rooms import transcript
 from twinrail.node.site import Site
-from twinrail.protocol import mail, topics
+from twinrail.protocol import mail
 from twinrail.protocol.errors import BadInput
 
 SCAN_ENTRIES = 3000
-
-
-def shelf_of(conversation: str | None) -> str | None:
-    return None if conversation is None else topics.SAID + transcript._name(conversation)
 
 
 def page(site: Site, text: str, conversation: str | None, before: str | None, limit: int) -> Transcript:
     words = text.casefold().split()
     if not words:
         raise BadInput("there is nothing to search for; give a word")
-    scanning.check_limit(limit)
+    transcript.check_limit(limit)
     site.look(site.messages, rails=False)
-    start = transcript._place(before) if before else transcript._TOP
-    rows = site.messages.said(shelf_of(conversation), start, SCAN_ENTRIES + 1)
-    names = [topic.partition(":")[2] if kind == topics.MARKER else topic for _, topic, kind in rows[:SCAN_ENTRIES]]
+    rows = transcript.rows_before(site, conversation, before, SCAN_ENTRIES + 1)
+    names = [transcript.topic_of(row) for row in rows[:SCAN_ENTRIES]]
     found, looked = [], 0
     for row, events in zip(rows, scanning.events_of(site.messages, names)):
         looked += 1
         # Only the few whose events hold the words are worth folding.
         texts = [part for each in events for part in (each.text("text"), each.text("to"), each.text("origin"))]
         if scanning.holds(words, *texts, *map(mail.author, events)):
-            (said,) = transcript._entries(site, [row])
+            (said,) = transcript.entries(site, [row])
             found += [said] if scanning.holds(words, said.text, said.from_, said.to) else []
         if len(found) == limit:
             break
     scanning.drop_cache(site.messages)
-    return Transcript(found, "{!r}_{}".format(*rows[looked - 1]) if looked < len(rows) else None)
+    return Transcript(found, transcript.cursor_at(rows[looked - 1]) if looked < len(rows) else None)

@@ -15,23 +15,52 @@ from twinrail.protocol.events import Event, is_id
 from twinrail.protocol.names import HUMAN, address, is_group
 from twinrail.protocol.rooms.filing import lifted_by
 
+Row = tuple[float, str, str]
+"""An entry in the index: its place, topic and kind."""
+
 MAX_PAGE = 1000
 _TOP = (float("inf"), "")
 
 
 def page(site: Site, conversation: str | None, before: str | None, limit: int) -> Transcript:
-    if type(limit) is not int or not 0 < limit <= MAX_PAGE:
-        raise BadInput(f"a page holds 1 to {MAX_PAGE} entries")
-    shelf = None if conversation is None else topics.SAID + _name(conversation)
-    rows = site.messages.said(shelf, _place(before) if before else _TOP, limit + 1)
-    older = "{!r}_{}".format(*rows[limit - 1]) if len(rows) > limit else None
-    return Transcript(_entries(site, rows[:limit]), older)
+    check_limit(limit)
+    rows = rows_before(site, conversation, before, limit + 1)
+    return Transcript(entries(site, rows[:limit]), cursor_at(rows[limit - 1]) if len(rows) > limit else None)
 
 
 def conversations(site: Site) -> list[Conversation]:
     """The most recent first."""
     rows = [row for shelf in site.messages.shelves(topics.SAID) for row in site.messages.said(shelf, _TOP, 1)]
-    return [Conversation(last.conversation, last) for last in _entries(site, sorted(rows, reverse=True))]
+    return [Conversation(last.conversation, last) for last in entries(site, sorted(rows, reverse=True))]
+
+
+def check_limit(limit: int) -> None:
+    if type(limit) is not int or not 0 < limit <= MAX_PAGE:
+        raise BadInput(f"a page holds 1 to {MAX_PAGE} entries")
+
+
+def shelf_of(conversation: str | None) -> str | None:
+    return None if conversation is None else topics.SAID + _name(conversation)
+
+
+def rows_before(site: Site, conversation: str | None, cursor: str | None, limit: int) -> list[Row]:
+    return site.messages.said(shelf_of(conversation), _place(cursor) if cursor else _TOP, limit)
+
+
+def cursor_at(row: Row) -> str:
+    return f"{row[0]!r}_{row[1]}"
+
+
+def topic_of(row: Row) -> str:
+    """The topic that holds an entry's events. A task's entry is a marker that names it."""
+    _, topic, kind = row
+    return topic.partition(":")[2] if kind == topics.MARKER else topic
+
+
+def entries(site: Site, rows: Sequence[Row]) -> list[Said]:
+    names = [topic_of(row) for row in rows]
+    loaded = site.messages.load(names)
+    return [_said(name, kind, loaded[name]) for name, (_, _, kind) in zip(names, rows)]
 
 
 def _name(given: str) -> str:
@@ -53,12 +82,6 @@ def _place(cursor: str) -> tuple[float, str]:
     except ValueError:
         pass
     raise BadInput("that is not a place in the transcript; give the `older` value of the page before")
-
-
-def _entries(site: Site, rows: Sequence[tuple[float, str, str]]) -> list[Said]:
-    named = [(topic.partition(":")[2] if kind == topics.MARKER else topic, kind) for _, topic, kind in rows]
-    loaded = site.messages.load([topic for topic, _ in named])
-    return [_said(topic, kind, loaded[topic]) for topic, kind in named]
 
 
 def _said(topic: str, kind: str, events: Sequence[Event]) -> Said:
