@@ -3,7 +3,9 @@ import os
 import pytest
 
 from support.fleet import Fleet
+from support.ntfy_server import ntfy_server
 from support.shell import Shell
+from support.synapse import synapse
 
 SETTINGS = ("MACHINE_", "TWINRAIL_AGENT", "TWINRAIL_STATE", "BUS_RAIL2_", "HUMAN_ALERT_", "CONSENSUS_", "SYNC_", "XDG_")
 
@@ -31,6 +33,18 @@ def shell(tmp_path):
     made = Shell(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture(scope="session")
+def shared_synapse():
+    with synapse() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_ntfy():
+    with ntfy_server() as server:
+        yield server
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,45 +1,13 @@
-"""The docs say what the product does."""
+"""The docs say what the product does. Their commands are run in `docs/`."""
 
 import inspect
 import re
-import shlex
-import subprocess
-import sys
-
-import pytest
 
 import twinrail
+from support.pages import PAGES, blocks
 from support.shell import ROOT
 from twinrail.cli.main import commands
 from twinrail.protocol.decision import VERBS
-
-PAGES = {
-    path.relative_to(ROOT).as_posix(): path.read_text("utf-8") for path in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))
-}
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.M | re.S)
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/BUS.md"])
-def test_the_commands_run(shell, page):
-    lines = [line[2:] for block in blocks(page, "console") for line in block.splitlines() if line.startswith("$ ")]
-    assert lines
-    for line in lines:
-        words = shlex.split(line, comments=True)
-        start = words.index("twinrail")
-        env = {"MACHINE_KEY": None, "MACHINE_BUS_DIR": None, **dict(word.split("=") for word in words[:start])}
-        run = shell("", *words[start + 1 :], env=env)
-        assert run.code == 0, (line, run)
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/LIBRARY.md"])
-def test_the_python_examples_run(shell, page):
-    env = {**shell.env, "MACHINE_KEY": "HUB"}
-    assert blocks(page, "python")
-    for code in blocks(page, "python"):
-        subprocess.run([sys.executable, "-c", code], env=env, cwd=shell.home, check=True, timeout=60)
 
 
 def test_every_step_in_the_state_diagram_is_one_that_the_table_allows():

@@ -11,23 +11,17 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.schedulers import put_schedulers
 from support.shell import REFERENCE, python
 from twinrail import Node, Settings
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts")
 
-CRONTAB = """if [ -e "$0.broken" ]; then echo "permission denied" >&2; exit 1; fi
-if [ "$1" = - ]; then cat > "$0.table"; elif [ -e "$0.table" ]; then cat "$0.table"
-else echo "no crontab for you" >&2; exit 1; fi"""
-
 
 @pytest.fixture
 def tools(shell, tmp_path, monkeypatch):
     folder = tmp_path / "tools"
-    folder.mkdir()
-    for name in ("crontab", "systemctl", "launchctl", "schtasks"):
-        (folder / name).write_text("#!/bin/sh\n" + (CRONTAB if name == "crontab" else 'echo "$@" >> "$0.calls"') + "\n")
-        (folder / name).chmod(0o755)
+    put_schedulers(folder)
     shell.env["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
     monkeypatch.setenv("PATH", shell.env["PATH"])
     shell.join("HUB")

@@ -2,24 +2,10 @@ import pytest
 
 from support.discord_stand_in import Discord
 from support.nats_server import nats_server
-from support.ntfy_server import ntfy_server
 from support.script_chat import ScriptChat
 from support.slack_stand_in import Slack
 from support.stand_in import StandIn
-from support.synapse import synapse
 from support.telegram_stand_in import Telegram
-
-
-@pytest.fixture(scope="session")
-def shared_synapse():
-    with synapse() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def shared_ntfy():
-    with ntfy_server() as server:
-        yield server
 
 
 @pytest.fixture(scope="session")

@@ -17,13 +17,8 @@ from twinrail.rails.nats_wire import Connection, Request, Server
 def nats_server(tls=False, jetstream=True, **settings):
     """`settings` go in the server's configuration, as in `authorization={"token": "t"}` or `max_payload=4096`."""
     program = find_program("nats-server")
-    with tempfile.TemporaryDirectory() as folder:
-        server = Nats(program, folder, tls, jetstream, settings)
-        server.start()
-        try:
-            yield server
-        finally:
-            server.stop(kill=True)
+    with tempfile.TemporaryDirectory() as folder, Nats(program, folder, tls, jetstream, settings) as server:
+        yield server
 
 
 class Nats(ServerProcess):

@@ -15,13 +15,8 @@ from support.servers import ServerProcess, find_program, free_port, http
 def ntfy_server(request_burst=1_000_000, private=False):
     """A private server admits only the accounts that `add_user` makes."""
     program = find_program("ntfy")
-    with tempfile.TemporaryDirectory() as folder:
-        server = Ntfy(program, folder, request_burst, private)
-        server.start()
-        try:
-            yield server
-        finally:
-            server.stop(kill=True)
+    with tempfile.TemporaryDirectory() as folder, Ntfy(program, folder, request_burst, private) as server:
+        yield server
 
 
 class Ntfy(ServerProcess):

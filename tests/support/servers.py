@@ -37,6 +37,13 @@ class ServerProcess:
         self._argv, self._log_path, self._ready = argv, log_path, ready
         self._process = None
 
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop(kill=True)
+
     def start(self, timeout_s=90):
         with open(self._log_path, "ab") as log:
             self._process = subprocess.Popen(self._argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)

@@ -29,12 +29,13 @@ class Shell:
         self.env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
         self.env.update(HOME=str(self.home), USERPROFILE=str(self.home), PYTHONPATH=str(REFERENCE), PYTHONUTF8="1")
         self.env.update(MACHINE_BUS_DIR=str(self.bus), PYTHONPYCACHEPREFIX=str(root.parent / "pycache"))
+        self.cwd = None
         self._started = []
 
     def __call__(self, machine, *words, program=None, env=None, stdin=b"", stdout=subprocess.PIPE):
         """`program` names a launcher. A value of None in `env` unsets the variable."""
         command, env = self._command(machine, words, program, env)
-        return Run(subprocess.run(command, env=env, input=stdin, stdout=stdout, stderr=subprocess.PIPE, timeout=120))
+        return Run(subprocess.run(command, cwd=self.cwd, env=env, input=stdin, stdout=stdout, stderr=-1, timeout=120))
 
     def json(self, machine, verb, *words, **options):
         run = self(machine, verb, "--json", *words, **options)
@@ -43,7 +44,7 @@ class Shell:
 
     def start(self, machine, *words, program=None, env=None):
         command, env = self._command(machine, words, program, env)
-        process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=-1, stderr=-1)
+        process = subprocess.Popen(command, cwd=self.cwd, env=env, stdin=subprocess.DEVNULL, stdout=-1, stderr=-1)
         self._started.append(process)
         return process
 
@@ -64,7 +65,8 @@ class Shell:
             process.stderr.close()
 
     def _command(self, machine, words, program, env):
-        env = {**self.env, "MACHINE_KEY": machine, **({"PYTHONPATH": None} if program else {}), **(env or {})}
+        named = {} if machine is None else {"MACHINE_KEY": machine}
+        env = {**self.env, **named, **({"PYTHONPATH": None} if program else {}), **(env or {})}
         start = [str(REFERENCE / program)] if program else ["-m", "twinrail"]
         return [sys.executable, "-S", *start, *map(str, words)], {k: str(v) for k, v in env.items() if v is not None}
 

@@ -22,19 +22,15 @@ _NO_LIMIT = {"per_second": 10_000, "burst_count": 10_000}
 @contextlib.contextmanager
 def synapse(message_limit=_NO_LIMIT):
     program = find_program("synapse_homeserver")
-    with tempfile.TemporaryDirectory() as folder:
-        server = Synapse(program, folder, message_limit)
-        server.start()
-        try:
-            yield server
-        finally:
-            server.stop(kill=True)
+    with tempfile.TemporaryDirectory() as folder, Synapse(program, folder, message_limit) as server:
+        yield server
 
 
 class Synapse(ServerProcess):
     def __init__(self, program, folder, message_limit):
         self.port = free_port()
         self.base = f"http://127.0.0.1:{self.port}"
+        self.password = uuid.uuid4().hex
         self._tokens = {}
         listener = {"port": self.port, "bind_addresses": ["127.0.0.1"], "type": "http"}
         config = {
@@ -66,7 +62,7 @@ class Synapse(ServerProcess):
         """The access token of an account, which is made on first use."""
         name = name.lower()
         if name not in self._tokens:
-            body = {"username": name, "password": uuid.uuid4().hex, "auth": {"type": "m.login.dummy"}}
+            body = {"username": name, "password": self.password, "auth": {"type": "m.login.dummy"}}
             self._tokens[name] = self.call(None, "POST", "/register", body)["access_token"]
         return self._tokens[name]
 
