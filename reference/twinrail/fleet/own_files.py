@@ -32,7 +32,7 @@ def own_card(fleet: Fleet) -> dict[str, object]:
 
 def write_card(files: Files, folder: BusFolder, machine: str, card: dict[str, object]) -> None:
     """Raises `OSError`."""
-    write_own(files, folder, card_path(machine), json.dumps(card, indent=2).encode())
+    write_own(files, folder, card_path(machine), json.dumps(card, indent=2).encode(), durable=True)
 
 
 def next_presence(fleet: Fleet, warn: Warn, *, ticked: bool, alerts: bool = False) -> presence.Presence:
@@ -57,7 +57,7 @@ def presence_path(machine: str) -> str:
     return f"{PRESENCE}/{machine}.json"
 
 
-def write_own(files: Files, folder: BusFolder, relative: str, data: bytes) -> None:
+def write_own(files: Files, folder: BusFolder, relative: str, data: bytes, *, durable: bool = False) -> None:
     """Raises `OSError`. The bus folder itself is never made here."""
     files.make_folder(folder.join(relative.partition("/")[0]))
-    files.replace(folder.join(relative), data + b"\n")
+    files.replace(folder.join(relative), data + b"\n", durable=durable)
