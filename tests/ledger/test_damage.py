@@ -92,15 +92,30 @@ def test_unicode_line_breaks_do_not_split_a_line_for_any_reader(fleet):
     assert len(hub.shard().read_text(encoding="utf-8").splitlines()) == 1
 
 
+@pytest.mark.parametrize("ending", ["\r\n\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
-def test_a_shard_that_an_editor_saved_again_reads_the_same_and_can_be_added_to(fleet, encoding):
+def test_a_shard_that_an_editor_saved_again_reads_the_same_and_can_be_added_to(fleet, encoding, ending):
     hub, laptop = fleet("HUB", "LAPTOP")
     hub.propose("café")
     hub.propose("two")
-    hub.shard().write_bytes(hub.shard().read_bytes().decode().replace("\n", "\r\n\r\n").encode(encoding))
+    hub.shard().write_bytes(hub.shard().read_bytes().decode().replace("\n", ending).encode(encoding))
+    fleet.sync()
+    assert (subjects(laptop), laptop.problems()) == (["café", "two"], [])
     hub.propose("three")
     fleet.sync()
     assert (subjects(laptop), laptop.problems()) == (["café", "two", "three"], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("ending", [b"\n", b"\r", b"\r\n"])
+def test_lines_are_counted_alike_whatever_their_ending_and_wherever_a_read_stops(fleet, monkeypatch, ending, encoding):
+    rows = [line(actor="OLD", event_id=f"e{number}", subject="x" * number) for number in range(1, 61)]
+    data = ending.join([*rows[:50], b"garbage", *rows[50:], b""])
+    (hub,) = fleet("HUB")
+    monkeypatch.setattr("twinrail.ledger.lines.CHUNK_BYTES", len(rows[0] + rows[1] + ending) + 1)
+    fleet.append("OLD", data.decode().encode(encoding))
+    assert len(subjects(hub)) == 60
+    assert [each.what for each in hub.problems()] == ["_decisions/log-OLD.jsonl line 51 is damaged: it is not JSON"]
 
 
 def test_an_unreadable_shard_is_named_and_read_later(fleet):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from twinrail.protocol.events import Event
 
 # Raise this with any change to the tables, or to what a fold makes of the same events.
-VERSION = 1
+VERSION = 2
 _SCHEMA = """
 CREATE TABLE marks(name TEXT PRIMARY KEY, size, version, offset, lines, check_from, crc) WITHOUT ROWID;
 CREATE TABLE problems(source TEXT, line INTEGER, kind, what, fix, PRIMARY KEY(source, line)) WITHOUT ROWID;
@@ -38,6 +38,15 @@ class StaleIndex(Exception):
 def make_ref(log: int, offset: int, size: int) -> int:
     """Where a line lies, as one number: 40 bits of offset, 21 of size and 2 for the log."""
     return offset << 23 | size << 2 | log
+
+
+def make_refs(log: int, offset: int, sizes: Iterable[int]) -> list[int]:
+    """`make_ref` for lines that follow one another."""
+    refs, start = [], make_ref(log, offset, 0)
+    for size in sizes:
+        refs.append(start + 4 * size)
+        start += size + 1 << 23
+    return refs
 
 
 class Index:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from twinrail.ledger import topic_table
 from twinrail.ledger.chains import Chains
-from twinrail.ledger.index import HEARD, MEMORY, RECOVERED, make_ref
+from twinrail.ledger.index import HEARD, MEMORY, RECOVERED, make_refs
 from twinrail.ledger.inserts import insert_many
 from twinrail.protocol.decision import is_human_answer
 from twinrail.protocol.events import DECISIONS, KEYS_TOPIC
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # Large enough that most topics are whole within one batch, small enough to bound a first read's memory.
 BATCH_BYTES = 2 * 1024 * 1024
 LOG_CHECK_BYTES = 1024
+_NOTED = frozenset(("HUMAN_APPROVED", "REJECT", "PRUNE"))
 
 
 class Intake:
@@ -47,60 +48,85 @@ class Intake:
         """The decisions for which the gate has to be asked, should there be one."""
         self._events: dict[str, Event] = {}
         self._refs: dict[str, int] = {}
+        self._groups: dict[str, dict[str, Event]] = {}
+        """What is stored and has yet to be folded: for each topic, its new events by ref."""
         self._size = 0
 
     def add(self, event: Event, ref: int | None = None) -> None:
         """`ref` says where the event lies in a local log; without one it is copied there."""
-        if event.hash in self._events or ((event.n or self._withholds) and self.chains.knows(event)):
+        if event.hash in self._events or self.chains.knows(event):
             return
         self._events[event.hash] = event
         if ref is not None:
             self._refs[event.hash] = ref
-        self._size += len(event.line)
+        self._count(len(event.line))
+
+    def add_run(self, events: list[Event], lines: bytes) -> None:
+        """As `add` for each of one writer's events, which are all of `lines`. It is quick if they extend its chain."""
+        self._keep()
+        if not self.chains.is_continued_by(events):
+            for event in events:
+                self.add(event)
+            return
+        refs = self._append(RECOVERED if events[0].actor == self._machine else HEARD, events, lines)
+        self.chains.continue_with(events, refs, len(lines))
+        self._group(events, refs)
+        self._count(len(lines))
+
+    def flush(self) -> None:
+        self._keep()
+        if self._groups:
+            self._fold()
+        self._size = 0
+
+    def _count(self, size_bytes: int) -> None:
+        self._size += size_bytes
         if self._size > BATCH_BYTES:
             self.flush()
 
-    def flush(self) -> None:
+    def _keep(self) -> None:
+        """The copy is what lets a machine go on when the folder, or a shard in it, is gone."""
         if not self._events:
             return
-        fresh, refs, topics_of = self._events, self._refs, self.topics_of
-        self._events, self._refs, self._size = {}, {}, 0
-        groups: dict[str, list[Event]] = {}
-        for event in fresh.values():
+        events, refs = list(self._events.values()), self._refs
+        self._events, self._refs = {}, {}
+        for log, own in ((RECOVERED, True), (HEARD, False)):
+            if some := [x for x in events if x.hash not in refs and (x.actor == self._machine) is own]:
+                lines = b"\n".join([event.line for event in some]) + b"\n"
+                refs.update(zip([event.hash for event in some], self._append(log, some, lines)))
+        self.chains.extend(events, refs)
+        self._group(events, [refs[event.hash] for event in events])
+
+    def _group(self, events: list[Event], refs: list[int]) -> None:
+        groups, topics_of = self._groups, self.topics_of
+        for event, ref in zip(events, refs):
             for topic in topics_of(event):
                 if topic in groups:
-                    groups[topic].append(event)
+                    groups[topic][f"{ref}"] = event
                 else:
-                    groups[topic] = [event]
-        known_refs = dict(self.index.refs_of(list(groups)))
-        known = self.index.load(known_refs.items())
-        # Classic events have no chain, so their repeats show only here.
-        for topic, earlier in known.items():
-            for event in earlier:
-                fresh.pop(event.hash, None)
-            groups[topic] = [event for event in groups[topic] if event.hash in fresh]
-        self._copy([event for event in fresh.values() if event.hash not in refs], refs)
-        self.chains.extend(list(fresh.values()), refs)
-        if self.ledger == DECISIONS:
-            self._note_answers(fresh, groups, refs)
-        else:
-            self.deeds_came = self.deeds_came or KEYS_TOPIC in groups
-            for prune in [event for event in fresh.values() if event.type == "PRUNE"]:
-                from twinrail.ledger import tombstones
+                    groups[topic] = {f"{ref}": event}
+            if event.type in _NOTED:
+                self._note(event, ref)
 
-                tombstones.note(self, prune, refs[prune.hash])
-        rows, changed = [], self.index.last_change()
-        for topic, events in groups.items():
-            if not events:
-                continue
-            where = " ".join([str(refs[event.hash]) for event in events])
+    def _fold(self) -> None:
+        index, summarize, machine = self.index, self._summarize, self._machine
+        groups, self._groups = self._groups, {}
+        known_refs = dict(index.refs_of(list(groups)))
+        known = index.load(known_refs.items())
+        if self.ledger != DECISIONS:
+            self.deeds_came = self.deeds_came or KEYS_TOPIC in groups
+        elif self._withholds:
+            # While the gate is closed, a COMMIT that arrives can bring its approval back.
+            self.answered.update(name for (name,) in index.db.execute("SELECT topic FROM withheld") if name in groups)
+        rows = []
+        for changed, (topic, group) in enumerate(groups.items(), index.last_change() + 1):
+            events, where = list(group.values()), " ".join(group)
             if topic in known:
                 events, where = known[topic] + events, f"{known_refs[topic]} {where}"
             if len(events) > 1 and len({event.id for event in events}) < len(events):
                 self._report_shared_id(topic, events)
-            changed += 1
-            rows.append((changed, topic, where, *self._summarize(topic, events, self._machine)))
-        insert_many(self.index.db, topic_table.INSERT, rows)
+            rows.append(topic_table.row(changed, topic, where, summarize(topic, events, machine)))
+        insert_many(index.db, topic_table.INSERT, rows)
 
     def is_new(self, ref: int) -> bool:
         return ref >> 23 >= self._starts[ref & 3]
@@ -111,20 +137,19 @@ class Intake:
         self.index.forget(f":id:{topic}")
         self._report_shared_id(topic, events)
         summary = self._summarize(topic, events, self._machine) if events else NOTHING
-        row = self.index.last_change() + 1, topic, " ".join(map(str, counted)), *summary
+        row = topic_table.row(self.index.last_change() + 1, topic, " ".join(map(str, counted)), summary)
         self.index.db.execute(topic_table.INSERT, row)
 
-    def _note_answers(self, fresh: Mapping[str, Event], groups: Mapping[str, object], refs: dict[str, int]) -> None:
-        db = self.index.db
-        for event in fresh.values():
-            if event.type in ("HUMAN_APPROVED", "REJECT") and is_human_answer(event):
-                (topic,) = self.topics_of(event)
-                db.execute("INSERT OR IGNORE INTO answers VALUES(?,?,NULL)", (topic, refs[event.hash]))
-                self.answered.add(topic)
-                self.warrants_came = self.warrants_came or "warrant" in event.fields
-        if self._withholds:
-            # While the gate is closed, a COMMIT that arrives can bring its approval back.
-            self.answered.update(name for (name,) in db.execute("SELECT topic FROM withheld") if name in groups)
+    def _note(self, event: Event, ref: int) -> None:
+        if self.ledger == DECISIONS and is_human_answer(event):
+            (topic,) = self.topics_of(event)
+            self.index.db.execute("INSERT OR IGNORE INTO answers VALUES(?,?,NULL)", (topic, ref))
+            self.answered.add(topic)
+            self.warrants_came = self.warrants_came or "warrant" in event.fields
+        elif self.ledger != DECISIONS and event.type == "PRUNE":
+            from twinrail.ledger import tombstones
+
+            tombstones.note(self, event, ref)
 
     def finish(self) -> None:
         if self.chains.disturbed:
@@ -136,16 +161,9 @@ class Intake:
             for number, problem in enumerate(self.chains.problems(self.ledger)):
                 self.index.report(":chains", number, problem)
 
-    def _copy(self, events: list[Event], refs: dict[str, int]) -> None:
-        """The copy is what lets a machine go on when the folder, or a shard in it, is gone."""
-        mine = [event for event in events if event.actor == self._machine]
-        theirs = [event for event in events if event.actor != self._machine] if mine else events
-        for log, some in ((RECOVERED, mine), (HEARD, theirs)):
-            if some:
-                log, offset = self._store(log, b"\n".join([event.line for event in some]) + b"\n", len(some))
-                for event in some:
-                    refs[event.hash] = make_ref(log, offset, len(event.line))
-                    offset += len(event.line) + 1
+    def _append(self, log: int, events: list[Event], lines: bytes) -> list[int]:
+        log, offset = self._store(log, lines, len(events))
+        return make_refs(log, offset, [len(event.line) for event in events])
 
     def _store(self, log: int, data: bytes, lines: int) -> tuple[int, int]:
         memory = self.index.memory

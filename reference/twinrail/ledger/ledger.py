@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from twinrail.ledger import chains
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
 
@@ -28,7 +29,7 @@ class Ledger(Store):
     def starting_with(self, prefix: str, limit: int) -> list[tuple[str, str]]:
         """(topic, kind) for ids with this prefix. Topics that still wait for their first event have the kind ''."""
         query = "SELECT topic, kind FROM topics WHERE topic >= ? AND topic < ? ORDER BY topic LIMIT ?"
-        return self._rows(query, prefix, prefix + "\U0010ffff", limit)
+        return self.rows(query, prefix, prefix + "\U0010ffff", limit)
 
     def select(self, kind: str, *, only_open: bool) -> Iterator[tuple[str, list[Event]]]:
         if only_open:
@@ -45,12 +46,12 @@ class Ledger(Store):
 
     def open_by_holder(self) -> dict[str, int]:
         query = "SELECT holder, count(*) FROM topics INDEXED BY open_topics WHERE open AND kind=? GROUP BY holder"
-        return dict(self._rows(query, topics.TASK))
+        return dict(self.rows(query, topics.TASK))
 
     def newest(self, shelf: str, limit: int, *, above: float = -1.0) -> list[Event]:
         """The events at the top of a shelf, highest first."""
         query = "SELECT topic FROM topics INDEXED BY shelves WHERE holder=? AND since_s>? "
-        return self._founders(self._rows(query + "ORDER BY since_s DESC, topic DESC LIMIT ?", shelf, above, limit))
+        return self._founders(self.rows(query + "ORDER BY since_s DESC, topic DESC LIMIT ?", shelf, above, limit))
 
     def current(self, shelf: str) -> Event | None:
         return next(iter(self.newest(shelf, 1)), None)
@@ -76,12 +77,12 @@ class Ledger(Store):
         where = "transcript WHERE holder GLOB 'said:*'" if shelf is None else "shelves WHERE holder=?4"
         query = f"SELECT since_s, topic, kind FROM topics INDEXED BY {where} "
         query += "AND since_s<=?1 AND (since_s<?1 OR topic<?2) ORDER BY since_s DESC, topic DESC LIMIT ?3"
-        return self._rows(query, *before, limit, *([] if shelf is None else [shelf]))
+        return self.rows(query, *before, limit, *([] if shelf is None else [shelf]))
 
     def stops(self) -> list[Event]:
         """Those in force, oldest first."""
         query = "SELECT topic FROM topics INDEXED BY open_topics WHERE open AND kind=? ORDER BY since_s, topic"
-        return self._founders(self._rows(query, topics.STOP))
+        return self._founders(self.rows(query, topics.STOP))
 
     def unread(self, agent: str, reader: str, has_mail: Callable[[str, list[Event]], bool], enough: float) -> Topics:
         """The topics in which `has_mail` finds something for `agent`, in order of arrival until there are `enough`.
@@ -112,11 +113,16 @@ class Ledger(Store):
         """A writer's events that count, a page at a time. It takes time in proportion to their number."""
         return self._linked("actor=?1 AND n>0 AND ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1)", actor)
 
+    def mismatches(self) -> dict[str, str]:
+        """The other writers whose shard may lack events that are held here. See `chains.mismatches`."""
+        found = self._ask(lambda index: chains.mismatches(index.db))
+        return {writer: sign for writer, sign in found.items() if writer != self.machine}
+
     def classic_events(self) -> Iterator[list[Event]]:
         return self._linked("actor IN (SELECT actor FROM heads) AND n=0")
 
     def _linked(self, condition: str, *values: object) -> Iterator[list[Event]]:
-        refs = [ref for (ref,) in self._rows(f"SELECT ref FROM links WHERE {condition}", *values)]
+        refs = [ref for (ref,) in self.rows(f"SELECT ref FROM links WHERE {condition}", *values)]
 
         def page(some: list[int]) -> list[Event]:
             return self._ask(lambda index: list(index.events_at(some).values()))
@@ -127,10 +133,11 @@ class Ledger(Store):
         loaded = self.load([name for (name,) in rows]) if rows else {}
         return [event for (name,) in rows if (event := topics.founder(name, loaded.get(name, ())))]
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
+    def rows(self, query: str, *values: object) -> list[Any]:
+        """A query of the caller's own, on the index."""
         return self._ask(lambda index: index.db.execute(query, values).fetchall())
 
     def _topics(self, condition: str, *values: object) -> Iterator[tuple[str, list[Event]]]:
-        names = [name for (name,) in self._rows(f"SELECT topic FROM topics {condition}", *values)]
+        names = [name for (name,) in self.rows(f"SELECT topic FROM topics {condition}", *values)]
         for start in range(0, len(names), _PAGE_TOPICS):
             yield from self.load(names[start : start + _PAGE_TOPICS]).items()

@@ -61,7 +61,9 @@ class Mark:
         return 0 < self.offset <= stamp[0] and not unchecked_edit and self.still_there(files, path)
 
 
-def chunks(files: Files, path: str, mark: Mark, size: int, keep_bytes: int = _CHECK_AT_MOST_BYTES) -> Iterator[bytes]:
+def chunks(
+    files: Files, path: str, mark: Mark, size: int, keep_bytes: int = _CHECK_AT_MOST_BYTES, *, any_ending: bool = False
+) -> Iterator[bytes]:
     """Runs of whole lines up to `size`, moving `mark` past each. A last line with no end may still be arriving."""
     if size - mark.offset > 2 * CHUNK_BYTES:
         prepare_for_bulk()
@@ -70,10 +72,11 @@ def chunks(files: Files, path: str, mark: Mark, size: int, keep_bytes: int = _CH
         data = files.read(path, mark.offset, wanted)
         if b"\n" not in data and wanted == CHUNK_BYTES:
             data = files.read(path, mark.offset, min(MAX_LINE_BYTES + CHUNK_BYTES, size - mark.offset))
-        end = data.rfind(b"\n") + 1
+        lines = with_line_feeds(data, mark.offset + len(data) >= size) if any_ending else data
+        end = lines.rfind(b"\n") + 1
         if end:
             mark.advance(data[:end], keep_bytes)
-            yield data[:end]
+            yield lines[:end]
         elif len(data) <= MAX_LINE_BYTES + len(_BOM) + 1:
             return
         else:
@@ -81,6 +84,14 @@ def chunks(files: Files, path: str, mark: Mark, size: int, keep_bytes: int = _CH
             if rest is None:
                 return
             yield rest
+
+
+def with_line_feeds(data: bytes, last: bool = True) -> bytes:
+    """With an LF in place of each lone CR. Unless `data` is the `last` of its file, an LF may follow a final CR."""
+    if b"\r" not in data:
+        return data
+    lines = b"\r\n".join([part.replace(b"\r", b"\n") for part in data.split(b"\r\n")])
+    return lines if last else lines[:-1] + data[-1:]
 
 
 def _pass_long_line(files: Files, path: str, mark: Mark, size: int, keep_bytes: int) -> bytes | None:
@@ -97,14 +108,14 @@ def _pass_long_line(files: Files, path: str, mark: Mark, size: int, keep_bytes: 
 
 
 def shard_chunks(files: Files, path: str, mark: Mark, size: int) -> Iterator[bytes]:
-    """As `chunks`, but a compressed or UTF-16 file is read too: whole, each time that it changes."""
+    """As `chunks`, but CR ends a line too, and a compressed or UTF-16 file is read: whole, each time it changes."""
     start = files.read(path, 0, 4) if mark.offset == 0 else b""
     wide = wide_encoding(start)
     if start[:2] == b"\x1f\x8b":
         return _whole_lines(_unpacked(files, path, size))
     if wide:
         return _whole_lines(_narrowed(files, path, size, wide))
-    return chunks(files, path, mark, size)
+    return chunks(files, path, mark, size, any_ending=True)
 
 
 def is_plain(start: bytes) -> bool:
@@ -139,10 +150,20 @@ def _narrowed(files: Files, path: str, size: int, encoding: str) -> Iterator[byt
 def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
     rest = b""
     for piece in pieces:
-        lines, end, rest = (rest + piece).rpartition(b"\n")
+        lines, end, rest = with_line_feeds(rest + piece, last=False).rpartition(b"\n")
         rest = rest[-MAX_LINE_BYTES - 16 :]
         if end:
             yield lines + end
+    if rest.endswith(b"\r"):
+        yield rest + b"\n"
+
+
+def sound_events(chunk: bytes) -> list[Event] | None:
+    """The events of a run of whole lines, if each line is one and nothing more. Quicker than `parse` for each."""
+    try:
+        return [Event(line) for line in chunk.split(b"\n")[:-1]] if len(chunk) <= MAX_LINE_BYTES else None
+    except Damage:
+        return None
 
 
 def parse(line: bytes) -> tuple[Event | None, Damage | None]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from datetime import datetime, timezone
 
 from twinrail.protocol import digest
 from twinrail.protocol.errors import BadInput
@@ -11,8 +10,15 @@ from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Mapping, Sequence
+    from datetime import datetime, timedelta
     from typing import Any
+else:
+    try:
+        # Before Python 3.12, `datetime` builds its classes in Python only to replace them with these.
+        from _datetime import datetime, timedelta
+    except ImportError:
+        from datetime import datetime, timedelta
 
 FORMAT_VERSION = 1
 DECISIONS = "decisions"
@@ -27,6 +33,10 @@ MAX_DEPTH = 32
 MAX_ID_CHARS = 200
 MAX_COUNTER = 2**53
 LATEST_S = 2.2e11  # About the year 8900: late enough to be wrong, early enough for every date library.
+_NO_ENVELOPE = "it is JSON, but lacks an event's event_id, type, actor or ts"
+_NO_NAME = "its event_id or actor is not a printable name"
+_ACTORS: dict[str, str] = {}
+"""Names that have passed the check, each with its one spelling."""
 
 
 class Damage(ValueError):
@@ -55,38 +65,41 @@ class Event:
             raise Damage("it is not JSON")
         if type(fields) is not dict:
             raise Damage("it is JSON, but not an event")
-        get: Callable[[str], Any] = fields.get
-        version = get("v")
-        if version is None:
-            seq, n, prev = get("seq"), 0, ""
-            if type(seq) is not int or not 0 <= seq <= MAX_COUNTER:
-                seq = 0
-        elif version == FORMAT_VERSION:
-            seq, n, prev = get("seq"), get("n"), get("prev")
-            if not (type(seq) is type(n) is int and 0 < n <= MAX_COUNTER and 0 < seq <= MAX_COUNTER):
+        version = fields.get("v")
+        seq: Any = fields.get("seq")
+        if version == FORMAT_VERSION:
+            n: Any = fields.get("n")
+            prev = fields.get("prev")
+            if not (type(seq) is int and type(n) is int and 0 < n <= MAX_COUNTER and 0 < seq <= MAX_COUNTER):
                 raise Damage("its seq or n is not a positive whole number")
             if type(prev) is not str or not prev.isascii():
                 raise Damage("its prev is not a hash")
+        elif version is None:
+            n, prev = 0, ""
+            if type(seq) is not int or not 0 <= seq <= MAX_COUNTER:
+                seq = 0
         elif type(version) is int and version > FORMAT_VERSION:
             raise NewerFormat(f"it has format version {version}, and this twinrail reads {FORMAT_VERSION}")
         else:
             raise Damage("its format version is not a number")
-        event_id, kind, actor, ts = get("event_id"), get("type"), get("actor"), get("ts")
-        if not (type(event_id) is type(kind) is type(actor) is type(ts) is str and kind):
-            raise Damage("it is JSON, but lacks an event's event_id, type, actor or ts")
+        try:
+            event_id, kind, actor, ts = fields["event_id"], fields["type"], fields["actor"], fields["ts"]
+        except KeyError:
+            raise Damage(_NO_ENVELOPE) from None
+        if not (type(event_id) is str and type(kind) is str and type(actor) is str and type(ts) is str and kind):
+            raise Damage(_NO_ENVELOPE)
         # As `is_id`, spelled out, since a first read runs this for every event.
-        if not (0 < len(event_id) <= MAX_ID_CHARS >= len(actor) > 0 and (event_id + actor).isprintable()):
-            raise Damage("its event_id or actor is not a printable name")
+        if not (0 < len(event_id) <= MAX_ID_CHARS and event_id.isprintable()):
+            raise Damage(_NO_NAME)
+        self.actor: str = _ACTORS.get(actor) or _actor(actor)
         # A short line cannot nest deeply enough to trouble the parser, so only its details need measuring.
-        brackets = text.count("{") + text.count("[") if "details" in fields or end > 1000 else 0
-        if brackets > MAX_DEPTH and too_deep(fields, MAX_DEPTH + 1):
-            raise Damage(f"it nests more than {MAX_DEPTH} deep")
+        if "details" in fields or end > 1000:
+            _check_depth(text, fields)
         self.line = line
         self.hash = digest.sha256(line).hexdigest()
         self.fields: dict[str, Any] = fields
         self.id: str = event_id
         self.type: str = kind
-        self.actor: str = actor.upper()
         self.time_s = parse_time(ts)
         self.classic = version is None
         self.seq: int = seq
@@ -109,6 +122,19 @@ class Event:
 
     def __repr__(self) -> str:
         return f"<{self.type} by {self.actor} {self.hash[:8]}>"
+
+
+def _actor(name: str) -> str:
+    if not is_id(name):
+        raise Damage(_NO_NAME)
+    if len(_ACTORS) > 10_000:
+        _ACTORS.clear()
+    return _ACTORS.setdefault(name, name.upper())
+
+
+def _check_depth(text: str, fields: dict[str, Any]) -> None:
+    if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(fields, MAX_DEPTH + 1):
+        raise Damage(f"it nests more than {MAX_DEPTH} deep")
 
 
 class Draft(Record):
@@ -138,14 +164,18 @@ def seal(draft: Draft, *, event_id: str, actor: str, now_s: float, seq: int, n: 
     for name, value in draft.fields.items():
         if value or (value is not None and value is not False and (name == "details" or value == 0)):
             fields[name] = value
+    line = as_line(fields)
+    if len(line) > MAX_LINE_BYTES:
+        raise BadInput("the event would be over 1 MiB once escaped; send a path or a link instead")
+    return Event(line)
+
+
+def as_line(fields: Mapping[str, object]) -> bytes:
     text = _encode(fields)
     if not text.isascii():
         # Readers that split on Unicode line breaks would cut the line at these.
         text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
-    line = text.encode(errors="replace")
-    if len(line) > MAX_LINE_BYTES:
-        raise BadInput("the event would be over 1 MiB once escaped; send a path or a link instead")
-    return Event(line)
+    return text.encode("utf-8", "replace")
 
 
 def logical_order(event: Event) -> tuple[float, str, str, str]:
@@ -177,15 +207,15 @@ def too_deep(value: object, levels: int) -> bool:
 
 
 def format_time(time_s: float) -> str:
-    moment = datetime.fromtimestamp(0, timezone.utc) + _SECOND * min(max(time_s, 0), LATEST_S)
-    return moment.isoformat(timespec="microseconds")[:26] + "Z"
+    since = timedelta(0, time_s if 0 <= time_s <= LATEST_S else min(max(time_s, 0), LATEST_S))
+    return (_EPOCH + since).isoformat("T", "microseconds") + "Z"
 
 
 def parse_time(ts: str) -> float:
     """Seconds since the epoch. A stamp with no zone is UTC. Raises `Damage`."""
     try:
         if len(ts) in (27, 20) and ts[-1] == "Z":
-            time_s = _from_iso(ts[:-1] + "+00:00").timestamp()
+            time_s = _from_iso(ts if _READS_Z else ts[:-1] + "+00:00").timestamp()
         else:
             time_s = _parse_other_time(ts)
     except (ValueError, OverflowError):
@@ -217,7 +247,11 @@ def _finite(text: str) -> float:
 
 
 _from_iso = datetime.fromisoformat
-_SECOND = datetime.resolution * 1_000_000
+try:
+    _READS_Z = bool(_from_iso("2000-01-01T00:00:00Z"))
+except ValueError:  # Before Python 3.11
+    _READS_Z = False
+_EPOCH = datetime(1970, 1, 1)
 STRICT_JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 _scan = STRICT_JSON.scan_once  # type: ignore[attr-defined]
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode

@@ -23,11 +23,16 @@ class Record:
     def __init_subclass__(cls) -> None:
         cls._fields = tuple(cls.__annotations__)  # type: ignore[attr-defined]
         cls._required = frozenset(name for name in cls.__annotations__ if name not in vars(cls))  # type: ignore[attr-defined]
+        places = [place for place, name in enumerate(cls.__annotations__, 1) if name not in vars(cls)]
+        cls._least = max(places, default=0)  # type: ignore[attr-defined]
 
     def __init__(self, *values: object, **named: object) -> None:
         kind: Any = type(self)
         given = self.__dict__
-        given.update(zip(kind._fields, values), **named)
+        given.update(zip(kind._fields, values))
+        if not named and kind._least <= len(values) == len(given):
+            return
+        given.update(named)
         if (
             len(given) != len(values) + len(named)
             or not kind._required <= given.keys()

@@ -26,6 +26,8 @@ CLAIM = "claim"
 NOTE = "note"
 STATE = "state"
 MARKER = "marker"
+UNHEARD = "unheard"
+UNHEARD_MARKER = "~unheard:"
 NOTHING: Summary = ("", False, False, None, None, None, None)
 
 # How the names of shelves start.

@@ -1,0 +1,53 @@
+"""However events are cut into reads and batches, the index comes out the same."""
+
+import random
+
+import pytest
+
+from twinrail.ledger import intake, lines
+from twinrail.ledger.chains import Chains
+
+
+def contents(machine):
+    ledger = machine._site.messages
+    tables = {name: ledger.rows(f"SELECT * FROM {name}") for name in ("heads", "sizes", "problems")}
+    tables["links"] = ledger.rows("SELECT actor, n, hash FROM links")
+    topics = ledger.rows("SELECT topic, kind, open, awaits, since_s, due_s, holder, readers FROM topics ORDER BY 1")
+    events = {row[0]: sorted(each.line for each in ledger.load([row[0]])[row[0]]) for row in topics}
+    return tables, topics, events
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_runs_of_events_are_filed_as_single_events_are(fleet, monkeypatch, seed):
+    hub, laptop, gpu = fleet("HUB", "LAPTOP", "GPU")
+    chance = random.Random(seed)
+    for number in range(40):
+        sender, reader = chance.sample([hub, laptop], 2)
+        (sender.task if number % 5 == 0 else sender.send)(reader.name, f"step {number}")
+        if chance.random() < 0.4:
+            fleet.sync()
+            reader.read()
+    rows = hub.shard("messages").read_bytes().splitlines(keepends=True)
+    rows.insert(chance.randrange(len(rows)), chance.choice(rows))
+    rows.append(rows.pop(chance.randrange(len(rows))))
+    del rows[chance.randrange(len(rows))]
+    hub.shard("messages").write_bytes(b"".join(rows))
+    fleet.sync()
+
+    def first_read():
+        gpu.close()
+        for path in ("index.sqlite", "heard.jsonl"):
+            gpu._site.files.remove(gpu._site.state.path(f"messages.{path}"))
+        gpu.problems()
+        return contents(gpu)
+
+    runs, continue_with = [], Chains.continue_with
+    monkeypatch.setattr(Chains, "continue_with", lambda *given: runs.append(1) or continue_with(*given))
+    monkeypatch.setattr(lines, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(intake, "BATCH_BYTES", 2500)
+    in_runs = first_read()
+    monkeypatch.undo()
+    monkeypatch.setattr(Chains, "is_continued_by", lambda *_: False)
+    assert len(runs) > 3
+    assert in_runs == first_read()
+    assert {type(row[5]) for row in in_runs[1]} == {float, type(None)}
