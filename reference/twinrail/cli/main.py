@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import sys
 
-from twinrail.cli.front import Front
+from twinrail.cli import loading
+
+loading.install()
+
+from twinrail.cli.front import Front  # noqa: E402
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

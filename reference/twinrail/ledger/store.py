@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sqlite3
-
 from twinrail.ledger.chains import HASH_CHARS, Head, is_pruned, read_heads
 from twinrail.ledger.index import HEARD, JOURNAL, RECOVERED, Index, StaleIndex
 from twinrail.ledger.intake import Intake
@@ -14,7 +12,7 @@ from twinrail.protocol.errors import StorageError
 from twinrail.protocol.events import DECISIONS
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.topics import DECISION
-from twinrail.system.files import describe
+from twinrail.system.files import DatabaseError, describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +28,7 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-_UNUSABLE = (sqlite3.Error, StaleIndex, OSError, UnicodeDecodeError)
+_UNUSABLE = (DatabaseError, StaleIndex, OSError, UnicodeDecodeError)
 
 
 class Store:

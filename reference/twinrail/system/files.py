@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import errno
 import os
-import sqlite3
 import sys
 import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import sqlite3
     from collections.abc import Callable, Iterable
     from typing import TypeVar
 
     T = TypeVar("T")
     Stamp = tuple[int, int]
     """A file's size, and a number that changes whenever the file does."""
+else:
+    try:
+        # The package around it adds only converters for dates, and a thirtieth to a command's time.
+        import _sqlite3 as sqlite3
+    except ImportError:
+        import sqlite3
+
+DatabaseError = sqlite3.Error
 
 _BINARY = getattr(os, "O_BINARY", 0)
 # A pipe where a file should be must not hang us, and a link must not send our writes elsewhere.
 _READ = os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0)
 _WRITE = os.O_WRONLY | os.O_CREAT | _BINARY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+_APPEND = _WRITE | os.O_APPEND
 _RETRY_PAUSES_S = (0.02, 0.05, 0.1, 0.2, 0.4)
 
 
@@ -56,14 +65,14 @@ class Files:
 
     def read_spans(self, path: str, spans: Iterable[tuple[int, int]]) -> list[bytes]:
         """The bytes at each (offset, size); fewer where the file ends."""
-        descriptor = _patiently(lambda: os.open(path, _READ))
+        descriptor = _open(path, _READ)
         try:
             return [_read_at(descriptor, offset, size) for offset, size in spans]
         finally:
             os.close(descriptor)
 
     def append(self, path: str, data: bytes, *, durable: bool = False) -> Stamp:
-        descriptor = _patiently(lambda: os.open(path, _WRITE | os.O_APPEND, 0o666))
+        descriptor = _open(path, _APPEND)
         try:
             _write_all(descriptor, data)
             if durable:
@@ -151,6 +160,15 @@ def _patiently(action: Callable[[], T]) -> T:
                 raise
             time.sleep(pause_s)
     return action()
+
+
+def _open(path: str, flags: int) -> int:
+    try:
+        return os.open(path, flags, 0o666)
+    except FileNotFoundError:
+        raise
+    except OSError:
+        return _patiently(lambda: os.open(path, flags, 0o666))
 
 
 def _read_at(descriptor: int, offset: int, size: int) -> bytes:
