@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import time
 
 from twinrail.protocol.errors import Refused, StorageError
@@ -14,6 +15,7 @@ from twinrail.rails.outbox import Outbox
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Mapping, Sequence
+    from typing import TypeVar
 
     from twinrail.ledger.folder import BusFolder
     from twinrail.ledger.ledger import Ledger
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from twinrail.rails.rail import Haul, Rail
     from twinrail.system.state import State
 
+    T = TypeVar("T")
     OpenRails = Callable[[], tuple[Sequence[Rail], Sequence[Rail]]]
     """The rails between machines, and those to the human."""
 
@@ -30,6 +33,7 @@ PULL_S = 5.0
 ANNOUNCE_S = 1.0
 _OVERRUN_S = 0.3
 _CATCH_UP_EVERY_S = 1.0
+_BEACON_EVERY_S = 5.0
 
 
 class Bus:
@@ -52,8 +56,10 @@ class Bus:
         self._cursors: list[RailCursor] | None = None
         self._pulled = (0.0, 0.0)
         """When the last pull began and ended, so that the push which follows gets only the time that is left."""
-        self._caught_up_at = float("-inf")
+        self._caught_up_at = self._beacon_at = float("-inf")
         self._sync_fault = ""
+        self._owed: dict[int, bool] = {}
+        """For each thread that is inside `together`: whether the other rails have something to take."""
 
     @property
     def cursors(self) -> list[RailCursor]:
@@ -73,9 +79,9 @@ class Bus:
 
     def will_alert(self) -> bool:
         """Whether what is written now reaches an alert channel: at once, or through a run that has HUMAN_ALERT_CMD."""
-        from twinrail.rails.saved import ALERT
+        from twinrail.rails.saved import ALERT, place_note
 
-        return self.has_alerts() or bool(self._state.load(f"rail.{ALERT}.push"))
+        return self.has_alerts() or bool(self._state.load(place_note(ALERT, "push")))
 
     def folder_is_healthy(self) -> bool:
         return self._folder is not None and folder_is_healthy(self._state, self._folder)
@@ -122,8 +128,11 @@ class Bus:
         if outbox.events or catch_up:
             self._pass_on()
             if not quiet or outcomes.get(FOLDER, _DOWN).status != "ok" or self._sync_fault:
-                self._push(outcomes, beacon)
-                self._pass_on()
+                if _thread.get_ident() in self._owed:
+                    self._owed[_thread.get_ident()] = True
+                elif self.cursors:
+                    self._push(outcomes, beacon if catch_up or self._beacon_is_due() else None)
+                    self._pass_on()
             if self._sync_fault and not quiet:
                 self._warn(f"the folder was not syncing when last checked: {self._sync_fault}")
             outbox.rails = self._report(outcomes)
@@ -131,10 +140,24 @@ class Bus:
             raise refusal
         return outbox
 
+    def catch_up(self, beacon: Callable[[], tuple[bytes, float]] | None = None) -> None:
+        """Drive the rails with nothing new to say."""
+        self.send(lambda _: None, catch_up=True, beacon=beacon)
+
+    def together(self, verbs: Callable[[], T], beacon: Callable[[], tuple[bytes, float]]) -> T:
+        """Run several verbs that read no rail, and then wait on the rails once for all that they wrote."""
+        thread = _thread.get_ident()
+        self._owed[thread] = False
+        try:
+            return verbs()
+        finally:
+            if self._owed.pop(thread):
+                self.catch_up(beacon)
+
     def receive(self, keep: Callable[[Rail, Haul], None], wanted: Callable[[RailCursor], bool]) -> dict[str, Outcome]:
         """Read the rails. The caller must not hold the state lock, which `keep` needs."""
         cursors = [cursor for cursor in self.cursors if wanted(cursor)]
-        if not cursors:
+        if not cursors or _thread.get_ident() in self._owed:
             return {}
         began = time.monotonic()
         outcomes = _each(cursors, lambda cursor: cursor.pull(began + PULL_S, keep), began + PULL_S)
@@ -159,7 +182,7 @@ class Bus:
         """Take up a change in the set of rails. `forget` names one that is gone, with its place and its outage."""
         for cursor in self._cursors or ():
             cursor.rail.close()
-        self._cursors = None
+        self._cursors, self._beacon_at = None, float("-inf")
         if forget:
             from twinrail.rails.cursor import forget_place
 
@@ -175,8 +198,9 @@ class Bus:
     def _pass_on(self) -> None:
         paths = []
         for folder in self._folders.values():
-            written, folder.written = folder.written, set()
-            paths += sorted(written)
+            if folder.written:
+                written, folder.written = folder.written, set()
+                paths += sorted(written)
         if paths:
             self._on_written(paths)
 
@@ -189,9 +213,9 @@ class Bus:
         if not self._folder:
             outbox.store(catch_up=False)
             return {}
-        ways, now = Health(self._state).outages.get(FOLDER, {}).get("ways", {}), time.monotonic()
+        ways, now = Health(self._state).outages.get(FOLDER, {}).get("ways", {}), self._clock()
         troubled, self._sync_fault = "push" in ways, ways.get(SYNC, "")
-        catch_up = catch_up or troubled or now - self._caught_up_at > _CATCH_UP_EVERY_S
+        catch_up = catch_up or troubled or not 0 <= now - self._caught_up_at <= _CATCH_UP_EVERY_S
         outcomes = {FOLDER: outbox.store(catch_up=catch_up)}
         if catch_up:
             self._caught_up_at = now
@@ -199,9 +223,11 @@ class Bus:
             self._announce("push", outcomes)
         return outcomes
 
+    def _beacon_is_due(self) -> bool:
+        """Each event is a sign of life too, so a burst of them needs one beacon."""
+        return not 0 <= self._clock() - self._beacon_at < _BEACON_EVERY_S
+
     def _push(self, outcomes: dict[str, Outcome], beacon: Callable[[], tuple[bytes, float]] | None) -> None:
-        if not self.cursors:
-            return
         with self._state.lock:
             self._start_cursors()
         now, (began, ended) = time.monotonic(), self._pulled
@@ -216,6 +242,8 @@ class Bus:
 
         pushed = push(self.cursors, deadline, sign)
         outcomes.update(pushed)
+        if beacon and all(outcome.status in ("ok", "idle") for outcome in pushed.values()):
+            self._beacon_at = self._clock()
         if self._announce("push", pushed):
             living = [cursor for cursor in self.cursors if pushed[cursor.rail.name].status in ("ok", "idle")]
             push(living, max(deadline, time.monotonic() + ANNOUNCE_S), None)
