@@ -6,18 +6,22 @@ from twinrail.protocol import decision as d
 from twinrail.protocol import guards
 from twinrail.protocol.decision import DecisionState, Escalation, Position, Proof, tier_of, turn_of, warrant
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.events import logical_order, stamp_order, strings
+from twinrail.protocol.events import MAX_COUNTER, logical_order, stamp_order, strings
 from twinrail.protocol.proofs import words_of
 from twinrail.protocol.rules import Rules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Collection, Iterable
+    from typing import Any
 
+    from twinrail.protocol.decision_classic import ClassicCommits, Order
     from twinrail.protocol.events import Event
 
 SET_ASIDE = "the human settled the conflict for its rival"
 _UNLABELLED_TIER = 1
+# These are new even when the human has just answered another. A conflict is among them for when its rival never comes.
+_NEW_QUESTIONS = (d.ASKED, d.BAD_COMMIT, d.EXPIRED, d.RIVALS)
 # Events are counted in four rounds, so that each finds what it names whatever the clocks said.
 _ROUND = {
     "PROPOSE": 0,
@@ -41,18 +45,27 @@ class _Fold:
     def __init__(self, events: Iterable[Event]) -> None:
         unique = {event.hash: event for event in events}
         self.arrived = unique
-        self.order = logical_order
+        self.order: Order = logical_order
         for event in unique.values():
             if event.classic:
                 self.order = stamp_order
+                break
+            if event.seq == MAX_COUNTER:
+                self.order = _order_at_the_last_clock
         self.events = sorted(unique.values(), key=self.order)
         self.uncounted: dict[str, str | None] = {}
         self.positions: dict[str, Position] = {}
         self.committed: dict[str, Position] = {}
+        self.ranked: list[Position] = []
+        self.placed_by: list[Event] = []
+        """For each counter in `ranked`, the last in order of it and those that it had to wait for."""
+        self.asked: set[int] = set()
+        """The ranks of the positions that have been put to the human so far."""
+        self.classic_commits: ClassicCommits | None = None
 
     def run(self) -> DecisionState | None:
         rounds: tuple[list[Event], ...] = ([], [], [], [], [])
-        set_aside: Sequence[str] = ()
+        set_aside: set[str] = set()
         settlements = []
         for event in self.events:
             if "stands" in event.fields and event.type == "HUMAN_APPROVED":
@@ -61,7 +74,8 @@ class _Fold:
                 rounds[_ROUND.get(event.type, 4)].append(event)
         for event in sorted(settlements, key=turn_of):
             if event.text("stands") in self.arrived:
-                set_aside = [*(name for name in set_aside if name != event.text("stands")), *event.texts("over")]
+                set_aside.discard(event.text("stands"))
+                set_aside.update(event.texts("over"))
         roots = self._without([event for event in rounds[0] if event.type == "PROPOSE"], set_aside)
         if not roots:
             return None
@@ -79,7 +93,7 @@ class _Fold:
         self._conclude(state, roots, bool(set_aside))
         return state
 
-    def _without(self, rivals: list[Event], set_aside: Sequence[str]) -> list[Event]:
+    def _without(self, rivals: list[Event], set_aside: Collection[str]) -> list[Event]:
         """A settlement chooses among rivals. It cannot void the only one."""
         kept = [event for event in rivals if event.hash not in set_aside] if set_aside else rivals
         if not kept or len(kept) == len(rivals):
@@ -88,31 +102,59 @@ class _Fold:
         return kept
 
     def _place(self, roots: list[Event], candidates: list[Event]) -> None:
-        positions = self.positions
+        """A counter whose clock puts it before the position that it answers comes straight after that instead."""
         for event in roots:
             rules = Rules(None if event.classic else event.fields.get("rules"))
-            positions[event.hash] = Position(event, None, rules, tier_of(event, _UNLABELLED_TIER), len(positions))
+            self._add(Position(event, None, rules, tier_of(event, _UNLABELLED_TIER), len(self.ranked)))
+        early: dict[str, list[Event]] = {}
         for event in candidates:
-            if event.type == "COUNTER":
-                parent = self._answered(event)
-                if parent:
-                    tier = max(parent.tier, tier_of(event))
-                    positions[event.hash] = Position(event, parent, parent.rules, tier, len(positions))
+            if event.type != "COUNTER":
+                continue
+            parent = self.ranked[-1] if event.classic else self.positions.get(event.text("position"))
+            if parent is None:
+                early.setdefault(event.text("position"), []).append(event)
+                continue
+            ready = [(event, parent)]
+            for counter, parent in ready:
+                self._add(Position(counter, parent, parent.rules, max(parent.tier, tier_of(counter)), len(self.ranked)))
+                self.placed_by.append(event)
+                ready += [(each, self.ranked[-1]) for each in early.pop(counter.hash, ())]
+        if early:
+            self._leave_out(early)
+
+    def _add(self, position: Position) -> None:
+        self.positions[position.event.hash] = position
+        self.ranked.append(position)
+
+    def _leave_out(self, counters: dict[str, list[Event]]) -> None:
+        """`counters` go by the position that they name. One that names another of them shares its fate."""
+        among = {each.hash for named in counters.values() for each in named}
+        names = [name for name in counters if name not in among]
+        for name in names:
+            for event in counters.get(name, ()):
+                self._lacks(event, name, "position")
+                names.append(event.hash)
 
     def _answered(self, event: Event) -> Position | None:
         """The position that an event names; for a classic event, the latest one before it."""
         if event.classic:
-            return self._positions_before(event)[-1]
+            return self.ranked[self._positions_before(event) - 1]
         name = event.text("position")
         position = self.positions.get(name)
         if position is None:
             self._lacks(event, name, "position")
         return position
 
-    def _positions_before(self, event: Event) -> list[Position]:
-        """A PROPOSE comes before everything, even when a fast clock stamped it later."""
-        moment = self.order(event)
-        return [each for each in self.positions.values() if each.parent is None or self.order(each.event) < moment]
+    def _positions_before(self, event: Event) -> int:
+        """How many. A PROPOSE comes before everything, even when a fast clock stamped it later."""
+        low, high = 0, len(self.placed_by)
+        while low < high:
+            middle = (low + high) // 2
+            if self.order(self.placed_by[middle]) < self.order(event):
+                low = middle + 1
+            else:
+                high = middle
+        return len(self.ranked) - len(self.placed_by) + low
 
     def _lacks(self, event: Event, name: str, what: str) -> None:
         waits = name and (name not in self.arrived or self.uncounted.get(name, "") is None)
@@ -129,9 +171,9 @@ class _Fold:
             return
         if event.type == "ESCALATE":
             state.escalations.append(Escalation(event, position))
+            self.asked.add(position.rank)
         elif d.is_human_answer(event):
-            unasked = event.classic and position.parent and all(e.position is not position for e in state.escalations)
-            if unasked:
+            if event.classic and position.parent and position.rank not in self.asked:
                 self.uncounted[event.hash] = "the human was not asked about the counter, so the approval leaves it out"
             elif "account" not in warrant(event) or not self._refused(
                 event, guards.check_recorder(position, event.actor)
@@ -179,29 +221,13 @@ class _Fold:
         return None if self._refused(event, refusal) else position
 
     def _classic_commit(self, event: Event) -> Position | None:
-        """A classic COMMIT names nothing, so it stands on the latest earlier position that justifies it."""
-        earlier, moment = self._positions_before(event), self.order(event)
-        before = [each for each in self.events if not each.classic and self.order(each) < moment]
-        tier = max([*(each.tier for each in earlier), *map(tier_of, before)])
-        refusal = None
-        for position in reversed(earlier):
-            answers = position.answers.values()
-            last = {each.actor: each.type for each in answers if self.order(each) < moment}
-            approvals = [each for each in answers if each.type == "HUMAN_APPROVED"]
-            approved = any(
-                not guards.check_approval(each, event.actor, event.time_s) for each in approvals
-            ) and not any(
-                each is position.human and each.type == "REJECT" and self.order(each) < moment for each in answers
-            )
-            accepters = {each.actor for each in answers if each.type in ("ACCEPT", "LEADER_OVERRIDE")}
-            objection = guards.check_commit(position, tier, () if "REJECT" in last.values() else accepters, approved)
-            if objection is None:
-                return position
-            refusal = refusal or objection
-        if earlier[0].event.classic and tier < 2:
-            return earlier[-1]
+        if self.classic_commits is None:
+            from twinrail.protocol.decision_classic import ClassicCommits
+
+            self.classic_commits = ClassicCommits(self.events, self.ranked, self.order)
+        position, refusal = self.classic_commits.judge(event, self._positions_before(event))
         self._refused(event, refusal)
-        return None
+        return position
 
     def _verify(self, state: DecisionState, event: Event) -> None:
         if event.classic:
@@ -229,7 +255,7 @@ class _Fold:
         elif len(commits) > 1 and not self._one_act(commits):
             state.rivals = commits
         if state.escalations:
-            state.open_escalations = [each for each in state.escalations if self._is_open(state, each, settled)]
+            state.open_escalations = self._open_escalations(state, settled)
         if commits:
             state.objections = self._objections(state)
         if state.rivals:
@@ -263,29 +289,40 @@ class _Fold:
             for each in commits
         )
 
-    def _is_open(self, state: DecisionState, escalation: Escalation, settled: bool) -> bool:
-        if escalation.cause == d.RIVALS:
-            return bool(state.rivals) or not settled
-        if state.commits or (state.task_id and any(each.actor == state.root.author for each in state.root.rejects)):
-            return False
-        # A question that a machine chose to ask is new even when the human has just answered another.
-        new = escalation.cause in (d.ASKED, d.BAD_COMMIT, d.EXPIRED) and not escalation.event.classic
-        for position in list(self.positions.values())[escalation.position.rank :]:
-            if position.human and (not new or self._answers(position, escalation.event)):
-                return False
-            if escalation.cause in d.CLEARED_BY_AGREEMENT and state.tier < 2 and position.agreed:
-                return False
-        return True
+    def _open_escalations(self, state: DecisionState, settled: bool) -> list[Escalation]:
+        moot = state.commits or (state.task_id and any(each.actor == state.root.author for each in state.root.rejects))
+        closed = set() if moot else self._closed(state)
 
-    def _answers(self, position: Position, question: Event) -> bool:
-        """Anybody can write a signed answer again, later, so it answers only the questions that it names."""
-        return any(
-            question.hash in strings(warrant(each).get("closes"))
-            if warrant(each)
-            else self.order(each) > self.order(question)
-            for each in position.answers.values()
-            if d.is_human_answer(each)
-        )
+        def is_open(escalation: Escalation) -> bool:
+            if escalation.cause == d.RIVALS and (state.rivals or settled or moot):
+                return bool(state.rivals) or not settled
+            return not moot and escalation.event.hash not in closed
+
+        return [each for each in state.escalations if is_open(each)]
+
+    def _closed(self, state: DecisionState) -> set[str]:
+        """The questions that the human, or an agreement, has answered on their own position or a later one."""
+        questions: dict[int, list[Escalation]] = {}
+        for each in state.escalations:
+            questions.setdefault(each.position.rank, []).append(each)
+        closed: set[str] = set()
+        named: set[str] = set()
+        latest: tuple[Any, ...] = ()
+        answered = agreed = False
+        for position in reversed(self.ranked):
+            answered, agreed = answered or bool(position.human), agreed or (state.tier < 2 and position.agreed)
+            for answer in filter(d.is_human_answer, position.answers.values()):
+                # Anybody can write a signed answer again, later, so it answers only the questions that it names.
+                if warrant(answer):
+                    named.update(strings(warrant(answer).get("closes")))
+                else:
+                    latest = max(latest, self.order(answer))
+            for each in questions.get(position.rank, ()):
+                new = each.cause in _NEW_QUESTIONS and not each.event.classic
+                by_human = (each.event.hash in named or latest > self.order(each.event)) if new else answered
+                if by_human or (agreed and each.cause in d.CLEARED_BY_AGREEMENT):
+                    closed.add(each.event.hash)
+        return closed
 
     def _objections(self, state: DecisionState) -> list[Event]:
         position, commit = state.position, state.commits[0]
@@ -300,8 +337,14 @@ class _Fold:
             return found
         if commit.classic and position.event.classic:
             return [each for each in found if self.order(each) > self.order(commit)]
-        known = commit.texts("basis")
+        known = set(commit.texts("basis"))
         return [each for each in found if each.hash not in known]
+
+
+def _order_at_the_last_clock(event: Event) -> tuple[Any, ...]:
+    """Once `seq` can rise no further, the stamp tells what came later, and failing that the writer's own counter."""
+    time_s, n = (event.time_s, event.n) if event.seq == MAX_COUNTER else (0, 0)
+    return event.seq, time_s, event.actor, n, event.id, event.hash
 
 
 def _later(earlier: Event | None, answer: Event) -> Event:
