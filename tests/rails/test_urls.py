@@ -56,6 +56,7 @@ def test_a_url_names_its_rail_and_shows_without_its_secret(url):
         ("nats://me:SECRET/1@home", "percent-encode"),
         ("nats://SECRET@home/a.b", "STREAM"),
         ("nats://SECRET@home?ca=ca.pem", "full path"),
+        ("nats://SECRET@home?ca=~%00", "full path"),
     ],
 )
 def test_a_bad_url_gets_the_right_form_and_is_not_repeated(url, advice):

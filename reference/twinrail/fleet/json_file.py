@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from twinrail.protocol.errors import BadInput, SettingsSlip
+from twinrail.protocol.events import too_deep
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     Warn = Callable[[str], None]
 
 MAX_FILE_BYTES = 1024 * 1024
+_MAX_DEPTH = 100
 
 
 class Section:
@@ -106,6 +108,9 @@ def parse(text: str, file: str, warn: Warn) -> Section:
         raise SettingsSlip(f"{file} is over 512 KiB, which is too large for settings; check that it is the right file")
     try:
         value = json.loads(text, object_pairs_hook=pairs) if text.strip() else {}
+        # What the reader only just manages would overflow the stack later, as an error quotes it.
+        if text.count("[") + text.count("{") > _MAX_DEPTH and too_deep(value, _MAX_DEPTH):
+            raise RecursionError
     except json.JSONDecodeError as error:
         raise SettingsSlip(
             f"{file}: line {error.lineno}, column {error.colno}: {error.msg}; "

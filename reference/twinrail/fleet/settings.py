@@ -145,6 +145,10 @@ def home(env: Mapping[str, str]) -> str:
 def _absolute(path: str) -> str:
     if "\0" in path:
         raise BadInput("a folder's path cannot hold a NUL character")
+    try:
+        os.fsencode(path)
+    except UnicodeError:
+        raise BadInput(f"the path {ascii(path[:200])} has a character that no file name can hold") from None
     return os.path.abspath(os.path.expanduser(path))
 
 

@@ -95,8 +95,9 @@ class Connection:
             if words[0] in (b"MSG", b"HMSG"):
                 message = self._message(words, room_bytes, deadline)
                 room_bytes -= len(message.headers) + len(message.payload)
-                missing.discard(words[1])
-                replies[words[1]] = message
+                if words[1] in missing:
+                    missing.remove(words[1])
+                    replies[words[1]] = message
         return [replies[inbox] for inbox in inboxes]
 
     def _greet(self, deadline: Deadline) -> int:

@@ -175,7 +175,7 @@ def _option(service: _Service, query: str) -> str:
         raise BadInput(f"a {service.name} URL takes {allowed} after its path; it should look like {service.form}")
     value = _decoded(value)
     if key == "ca":
-        value = os.path.expanduser(value)
+        value = os.path.expanduser(value) if value.isprintable() else value
         if not (os.path.isabs(value) and value.isprintable()):
             raise BadInput("?ca= needs the full path of a certificate file, since commands run from any folder")
         return value

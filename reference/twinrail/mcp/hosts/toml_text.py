@@ -119,6 +119,8 @@ class _Scanner:
     def _key(self) -> Key:
         parts: list[str] = []
         while not parts or self._skip("."):
+            if len(parts) == _MAX_DEPTH:
+                self._fail("the key has too many parts")
             part = (self._take(_KEY) or self._fail("a key is expected")).strip()
             if part[0] == '"':
                 parts.append(part[1:-1].encode("ascii", "backslashreplace").decode("raw_unicode_escape", "replace"))

@@ -14,7 +14,8 @@ TASK_MARK = "TASK:"
 _TASK_COPY = re.compile(r"\n\(twinrail task #\S+\)$")
 _FILE = re.compile(r"inbox-(.+?)__from-(.+)\.md", re.IGNORECASE)
 _OFFSET = re.compile(r"\.read-(.+?)__(.+)__src-(.+)", re.IGNORECASE)
-_GAP = rb"(?:[ \t]|\xc2?\xa0)"  # Editors and chat programs put in no-break spaces.
+# Editors and chat programs put in no-break spaces. A repeated group would take 120 bytes of memory for each.
+_GAP = rb"[ \t\xc2\xa0]"
 _HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?##%b*MSG%b+from%b[^\n]*" % (_GAP, _GAP, _GAP))
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _LIKE_HEADER = re.compile(r"#(?=\s*MSG\b)", re.IGNORECASE)
