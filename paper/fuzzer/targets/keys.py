@@ -1,0 +1,82 @@
+"""Key files and signatures, and the fold of deeds into a keyring."""
+
+from __future__ import annotations
+
+import json
+from base64 import b64encode
+
+from fuzzer.case import bomb
+from fuzzer.target import Target, text_of
+from fuzzer.targets.events import FIELDS
+from twinrail.protocol import deeds, signatures
+from twinrail.protocol.keyring import Keyring, Pins
+from twinrail.rails import loose
+
+
+def _blob(*parts: bytes) -> bytes:
+    return b"".join(len(part).to_bytes(4, "big") + part for part in parts)
+
+
+_PUBLIC = [_blob(b"ssh-ed25519", bytes([fill]) * 32) for fill in range(4)]
+_KEYS = [b64encode(each).decode() for each in _PUBLIC]
+_SIGNATURE = b"SSHSIG\0\0\0\1" + _blob(_PUBLIC[0], b"fleet", b"", b"sha512", _blob(b"ssh-ed25519", bytes(64)))
+_PRIVATE = b"openssh-key-v1\0" + _blob(b"none", b"none", b"") + b"\0\0\0\1" + _blob(_PUBLIC[0], b"")
+
+
+def key_files(data: bytes) -> None:
+    """As it is, and as the bytes within the base64."""
+    for text in (text_of(data), b64encode(data).decode()):
+        for key in signatures.keys_in(text):
+            signatures.fingerprint(key)
+        signatures.public_half(f"-----BEGIN OPENSSH PRIVATE KEY-----\n{text}")
+        signatures.claimed_key(signatures.unarmoured(text) or text)
+    if signatures.claimed_tag(data):
+        signatures.split(data, _KEYS[0])
+
+
+def key_seeds() -> list[str | bytes]:
+    signature = b64encode(_SIGNATURE).decode()
+    putty = f"---- BEGIN SSH2 PUBLIC KEY ----\nComment: a\\\nb\n{_KEYS[0]}\n---- END SSH2 PUBLIC KEY ----"
+    signed = signatures.with_signature(b'{"a":1}', signature)
+    return [f"ssh-ed25519 {_KEYS[0]} me", putty, signatures.armoured(signature), signed, *_PUBLIC, _SIGNATURE, _PRIVATE]
+
+
+def keyring(data: bytes) -> None:
+    """Each line is a deed, taken as signed by every key."""
+    bodies = [body for body in map(loose.parse, data.split(b"\n")) if isinstance(body, dict)]
+    found: dict[str, deeds.Deed] = {}
+    for at, body in enumerate(bodies):
+        # A number stands for an earlier deed's name. A name is a hash, so no deed can name itself or a later one.
+        parent = body.get("parent")
+        later = isinstance(parent, str) and parent.isdigit() and parent not in found
+        found[str(at)] = deeds.Deed(str(at), {**body, "parent": "unknown"} if later else body, _KEYS)
+    pins = Pins({})
+    for _ in range(2):
+        ring = Keyring(found, pins)
+        ring.pin(pins)
+        pins = Pins(json.loads(json.dumps(pins.to_json())))
+        ring.grants_to("HUB")
+
+
+def deed_seeds() -> list[str]:
+    keeps = {"keeps": {"answers": ["a"], "deeds": ["1"]}, "parts": ["9"]}
+    signed = {"fleet": ["2"], "turn": 1, **keeps}
+    bodies = [
+        {"kind": deeds.MACHINE, "machine": "HUB", "key": _KEYS[0], "parent": ""},
+        {"kind": deeds.MACHINE, "machine": "HUB", "key": _KEYS[1], "parent": "0", **keeps},
+        {"kind": deeds.FIRST_HUMAN, "name": "first", "key": _KEYS[2], **keeps},
+        {"kind": deeds.ADD_HUMAN, "name": "second", "key": _KEYS[3], **signed},
+        {"kind": deeds.PHONE, "accounts": ["a"], "recorders": {"HUB": "0"}, **signed},
+        {"kind": deeds.TRUST, "machine": "HUB", "deed": "0", "rivals": ["1"], **signed},
+        {"kind": deeds.REVOKE, "machine": "HUB", "parent": "1", **signed},
+        {"kind": deeds.CONFIRM, "root": "2", **signed},
+        {"kind": deeds.REMOVE_HUMAN, "key": _KEYS[3], **signed},
+        {"kind": deeds.PART, **keeps},
+    ]
+    return ["\n".join(map(json.dumps, bodies[:size])) for size in (5, 6, len(bodies))]
+
+
+TARGETS = (
+    Target("key-files", key_files, key_seeds, bombs=(bomb("", "AAAA"), bomb("BEGIN SSH2 PUBLIC KEY", "\\\n"))),
+    Target("deeds", keyring, deed_seeds, words=FIELDS),
+)

@@ -1,0 +1,134 @@
+"""Files that people edit or sync tools carry, and rail URLs."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from fuzzer import machine
+from fuzzer.case import bomb
+from fuzzer.machine import attempt
+from fuzzer.target import MIB, Target, require, text_of
+from twinrail import BadInput, Files, Settings
+from twinrail.fleet import json_file, policy, presence, roster, sync_config
+from twinrail.rails import urls
+from twinrail.system.encodings import decode
+
+_SECRET = "SECRETSECRET"
+_JSON_BOMBS = (bomb("", "["), bomb("", '{"a":', "1", "}"), bomb("{", '"key@N@":1,', '"a":1}'), bomb('{"a":', "9", "}"))
+_MEMBER = {"label": "hub", "role": "x", "capabilities": ["gpu"], "deviceID": "A-B", "board": False, "sleeper": "yes"}
+_POLICY = {"leader": "HUB", "arbiter_order": "HUB, ME", "peer_timeout_min": {"ME": 5}, "require_evidence": True}
+_POLICY.update(dict.fromkeys((key for key in policy.KEYS if key not in _POLICY), 3))
+_PRESENCE = presence.Presence("HUB", machine.START_S, machine.START_S, machine.START_S, ["gpu"], "x", True).encode()
+_FILES = {
+    "machines.json": json.dumps({"machines": {"HUB": _MEMBER, "ME": {}}}).encode(),
+    "_decisions/consensus.json": json.dumps(_POLICY).encode(),
+    "_machines/HUB.json": json.dumps(_MEMBER).encode(),
+    "_presence/HUB.json": _PRESENCE,
+    "tier_tripwire.txt": "# ours\nprod-db\nfreigeben # release\n\u524a\u9664\n".encode(),
+}
+
+
+def rules(data: bytes) -> None:
+    json.dumps(policy.Policy(json_file.parse(decode(data), "file", lambda _: None)).pinned(["HUB"]), allow_nan=False)
+
+
+def rule_seeds() -> list[bytes]:
+    return [_FILES["_decisions/consensus.json"], json.dumps(_POLICY, indent=1).encode("utf-16")]
+
+
+def members(data: bytes) -> None:
+    machines = json_file.parse(decode(data), "file", lambda _: None).section("machines")
+    for name in machines.names():
+        roster.Member(name).take(machines.section(name))
+
+
+def member_seeds() -> list[bytes]:
+    return [_FILES["machines.json"]]
+
+
+def shared_file(data: bytes) -> None:
+    """The first line names the file. A slip in it may stop a verb, with an error that says so."""
+    name, _, content = data.partition(b"\n")
+    machine.lay_out({**_FILES, text_of(name) if text_of(name) in _FILES else "machines.json": content})
+    with machine.node("ME") as me:
+        attempt(me.peers)
+        attempt(me.propose, "reindex prod-db")
+        attempt(me.task, "@gpu", "build")
+        attempt(me.tick)
+
+
+def shared_seeds() -> list[bytes]:
+    return [name.encode() + b"\n" + content for name, content in _FILES.items()]
+
+
+def saved(data: bytes) -> None:
+    Path("settings.json").write_bytes(data)
+    Path(Settings.from_env({"TWINRAIL_STATE_DIR": ".", "HOME": "home"}).checked().local_folder).exists()
+
+
+def saved_seeds() -> list[str]:
+    return ['{"machine": "HUB", "bus_dir": "~/bus"}', '{"machine": "hub", "bus_dir": "none"}']
+
+
+def syncthing(data: bytes) -> None:
+    Path("config.xml").write_bytes(data)
+    config = sync_config.read(Files(), "config.xml")
+    sync_config.holding(config.folders.items() if config else (), "bus")
+
+
+def syncthing_seeds() -> list[str]:
+    gui = '<gui enabled="true" tls="false"><address>0.0.0.0:8384</address><apikey>k</apikey></gui>'
+    return [f'<?xml version="1.0" encoding="utf-8"?><configuration><folder id="a" path="~/b"/>{gui}</configuration>']
+
+
+def url(data: bytes) -> None:
+    urls.masked(text_of(data))
+    try:
+        urls.open_rail(text_of(data))
+    except BadInput as error:
+        require(_SECRET not in str(error) + urls.masked(text_of(data)), "the refusal shows the token")
+        raise
+
+
+def url_seeds() -> list[str]:
+    return [
+        f"matrix://{_SECRET}@localhost:8008/%23room:localhost",
+        f"ntfy://me:{_SECRET}@[::1]:80/topic",
+        f"tgram://1:{_SECRET}/-5?api=http://localhost/a",
+        f"slack://xoxb-{_SECRET}/C1?api=http://localhost",
+        f"discord://{_SECRET}/1?api=http://localhost",
+        f"nats+tls://{_SECRET}@localhost/stream?ca=~/ca.pem",
+    ]
+
+
+TARGETS = (
+    Target("policy", rules, rule_seeds, (BadInput,), policy.KEYS, _JSON_BOMBS, bomb_bytes=MIB // 32),
+    Target("roster", members, member_seeds, (BadInput,), roster.KEYS, _JSON_BOMBS),
+    Target("shared-files", shared_file, shared_seeds, share=0.05, memory_floor_bytes=2 * MIB),
+    Target("saved-settings", saved, saved_seeds, (BadInput,), share=0.5, memory_floor_bytes=2 * MIB),
+    Target(
+        "syncthing",
+        syncthing,
+        syncthing_seeds,
+        (BadInput,),
+        ["&#0;", "&a;", "<!DOCTYPE a [", '<!ENTITY a "b">', "<![CDATA["],
+        (bomb("", "<a>", "", "</a>"),),
+        share=0.5,
+        # The file is read into a buffer of its greatest size.
+        memory_floor_bytes=sync_config.MAX_CONFIG_BYTES + MIB,
+    ),
+    Target(
+        "urls",
+        url,
+        url_seeds,
+        (BadInput,),
+        ["%00", "%ff", "%2F", "?api=", "?ca=", "://"],
+        (
+            bomb("ntfy://", "a@"),
+            bomb("nats://", "%41", "@a"),
+            bomb("ntfy://", "a@[1", "/"),
+            bomb("matrix://a@a/!", "/"),
+        ),
+    ),
+)
