@@ -18,6 +18,8 @@ GRACE_S = 2.0
 
 def split_command(command: str, setting: str) -> list[str]:
     """The words of a command that was given as one string. `setting` names its source in the error."""
+    if "\0" in command:
+        raise BadInput(f"{setting} holds a NUL character, which no command can; remove it")
     windows = sys.platform == "win32"
     if os.path.isfile(command):
         return [command]
