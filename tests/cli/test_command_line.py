@@ -164,7 +164,7 @@ def test_ordinary_commands_load_no_slow_module(shell):
             command, env={**shell.env, "MACHINE_KEY": "LAPTOP"}, capture_output=True, text=True, check=True
         )
         loaded = {line.rpartition("|")[2].strip() for line in trace.stderr.splitlines()}
-        assert "sqlite3" in loaded
+        assert "_sqlite3" in loaded
         assert not loaded & {"argparse", "dataclasses", "pathlib", "subprocess", "urllib.request", "logging"}
 
 

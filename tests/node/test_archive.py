@@ -388,11 +388,11 @@ def test_a_crash_at_any_step_is_harmless_and_the_next_run_finishes(fleet, fault)
     assert 8 < steps < 99
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_compressing_keeps_a_last_event_that_has_no_line_ending(fleet, encoding):
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8", "\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_compressing_keeps_a_last_event_that_has_no_line_ending(fleet, encoding, ending):
     (hub,) = fleet("HUB")
     lines = [fleet.classic("HUB", "PROPOSE", f"{number:08x}", subject="from the classic days") for number in range(12)]
-    hub.shard().write_bytes(b"".join(lines).decode().rstrip().encode(encoding))
+    hub.shard().write_bytes(b"".join(lines).decode().rstrip().replace("\n", ending).encode(encoding))
     fleet.advance(40 * DAY_MIN)
     hub.propose("reindex at 03:30")
     assert hub.archive().compressed == ["_decisions/log-HUB.jsonl"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import lru_cache
 
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import format_time, parse_time, strings
@@ -42,8 +43,14 @@ class Presence(Record):
 
 def parse(text: str) -> Presence | None:
     """None for a file that is half-synced or damaged. The next refresh replaces it."""
+    return _parsed(text[:MAX_PRESENCE_CHARS]) if isinstance(text, str) else None
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str) -> Presence | None:
+    """Most verbs read every machine's sign, and few signs change between two verbs."""
     try:
-        fields = json.loads(text[:MAX_PRESENCE_CHARS])
+        fields = json.loads(text)
         seen_s = parse_time(fields["seen"])
         return Presence(
             machine_name(fields["machine"]),

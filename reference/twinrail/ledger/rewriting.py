@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from io import BytesIO
 
-from twinrail.ledger.lines import MAX_UNPACKED_BYTES, Mark, is_plain, parse, shard_chunks
+from twinrail.ledger.lines import MAX_UNPACKED_BYTES, Mark, is_plain, parse, shard_chunks, with_line_feeds
 from twinrail.protocol.events import Event
 from twinrail.system.encodings import wide_encoding
 from twinrail.system.files import Files
@@ -26,10 +26,10 @@ def contents(files: Files, path: str) -> bytes:
     start = files.read(path, 0, 4) if size else b""
     # Readers leave out a last line that has no ending, but a rewrite has to keep it.
     if wide := wide_encoding(start):
-        return files.read(path, 0, size).decode(wide, "replace").encode()
+        return with_line_feeds(files.read(path, 0, size).decode(wide, "replace").encode())
     if not is_plain(start):
         return b"".join(shard_chunks(files, path, Mark(), size))
-    return files.read(path, 0, size) if size else b""
+    return with_line_feeds(files.read(path, 0, size)) if size else b""
 
 
 def has_events_after(data: bytes, time_s: float) -> bool:

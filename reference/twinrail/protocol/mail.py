@@ -39,6 +39,8 @@ class Letter:
         """Whether some agent of this machine could get it. What went to its board does not come this way too."""
         if "board" in self.event.fields and machine in self.event.texts("board"):
             return False
+        if len(self.to) == 1:
+            return machine_of(self.to[0]) == machine or is_group(self.to[0])
         return any(is_group(target) or machine_of(target) == machine for target in self.to)
 
 

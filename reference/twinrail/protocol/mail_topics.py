@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from twinrail.protocol.topics import Summary
 
 _MARKED = frozenset(("turn", "human", "board", "entry"))
-_MARKERS = ("~said:", "~to:", "~post:", "~entry:")
+_MARKERS = ("~said:", "~to:", "~post:", "~entry:", t.UNHEARD_MARKER)
 _MAX_SHELF_CHARS = 400
 
 
@@ -27,6 +27,13 @@ def topics_of(event: Event) -> Sequence[str]:
     if event.type in ("MSG", "TASK") or ("topic" not in fields and "topics" not in fields):
         return (event.id, *_markers(event))
     several = fields.get("topics")
+    # Nearly all name one topic, and a first read meets them by the hundred thousand.
+    if type(several) is dict and len(several) == 1 and "topic" not in fields:
+        (only,) = several
+    else:
+        only = fields.get("topic") if several is None else None
+    if type(only) is str and is_id(only):
+        return (only, *_markers(event))
     named = [fields.get("topic"), *(several if isinstance(several, (list, dict)) else ())]
     usable = [topic for topic in named[: mail.MAX_TOPICS_PER_EVENT + 1] if type(topic) is str and is_id(topic)]
     return [*(dict.fromkeys(usable) or (event.id,)), *_markers(event)]
@@ -83,6 +90,8 @@ def _room(topic: str, events: Sequence[Event], readers: str | None) -> Summary:
 
 
 def _marker(topic: str, events: Sequence[Event]) -> Summary:
+    if topic.startswith(t.UNHEARD_MARKER):
+        return t.UNHEARD, all(each.type == "UNHEARD" for each in events), False, None, None, None, None
     event, purpose = t.founder(topic, events), topic.partition(":")[0]
     if event is None or topic not in _markers(event):
         return t.NOTHING
@@ -105,7 +114,9 @@ def _storable(shelf: str) -> str | None:
 def _readers(topic: str, events: Sequence[Event], mine: list[mail.Letter], machine: str) -> str | None:
     if not mine:
         return None
-    marks = mail.read_marks(topic, events)
-    agents = {agent for reader, agent, _ in marks if reader == machine and agent.isascii()}
-    done = [agent for agent in sorted(agents) if all((machine, agent, each.mark) in marks for each in mine)]
-    return "".join(map(t.reader_tag, done))
+    marks = mail.read_marks(topic, [event for event in events if event.actor == machine])
+    tags = ""
+    for agent in sorted({agent for _, agent, _ in marks}):
+        if agent.isascii() and marks.issuperset([(machine, agent, each.mark) for each in mine]):
+            tags += t.reader_tag(agent)
+    return tags

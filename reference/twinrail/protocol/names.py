@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
 
@@ -65,6 +67,7 @@ def subject_name(text: str) -> str:
     return _checked(text, "a note's topic").lower()
 
 
+@lru_cache(maxsize=256)
 def address(text: str) -> str:
     """The one spelling of a target: `ALL`, `@capability`, `#channel`, `MACHINE` or `MACHINE/agent`."""
     target = text.strip()
