@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from twinrail import Node
 from twinrail.ledger import intake, lines
 from twinrail.ledger.chains import Chains
 
@@ -51,3 +52,21 @@ def test_runs_of_events_are_filed_as_single_events_are(fleet, monkeypatch, seed)
     assert len(runs) > 3
     assert in_runs == first_read()
     assert {type(row[5]) for row in in_runs[1]} == {float, type(None)}
+
+
+def test_a_look_with_nothing_new_asks_the_index_nothing_and_misses_no_other_process(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    hub.send("LAPTOP", "first")
+    fleet.sync()
+    ledger, statements = laptop._site.messages, []
+    ledger.refresh()
+    ledger._index.db.set_trace_callback(statements.append)
+    ledger.refresh()
+    assert statements == []
+    hub.send("LAPTOP", "second")
+    fleet.sync()
+    with Node(laptop.settings, clock=laptop._site.clock) as other:
+        assert len(other.read(peek=True)) == 2
+    laptop.shard("messages").with_name("log-HUB.jsonl").unlink()
+    ledger.refresh()
+    assert ledger.heads["HUB"].n == 2

@@ -75,14 +75,18 @@ class Intake:
 
     def flush(self) -> None:
         self._keep()
-        if self._groups:
-            self._fold()
-        self._size = 0
+        groups, self._groups, self._size = self._groups, {}, 0
+        if groups:
+            self._fold(groups)
 
     def _count(self, size_bytes: int) -> None:
         self._size += size_bytes
         if self._size > BATCH_BYTES:
+            self._keep()
+            # The newest topics are likely to go on in the next batch, and would then be read and folded twice.
+            newest = [self._groups.popitem() for _ in range(len(self._groups) // 6)]
             self.flush()
+            self._groups.update(reversed(newest))
 
     def _keep(self) -> None:
         """The copy is what lets a machine go on when the folder, or a shard in it, is gone."""
@@ -108,9 +112,8 @@ class Intake:
             if event.type in _NOTED:
                 self._note(event, ref)
 
-    def _fold(self) -> None:
+    def _fold(self, groups: dict[str, dict[str, Event]]) -> None:
         index, summarize, machine = self.index, self._summarize, self._machine
-        groups, self._groups = self._groups, {}
         known_refs = dict(index.refs_of(list(groups)))
         known = index.load(known_refs.items())
         if self.ledger != DECISIONS:

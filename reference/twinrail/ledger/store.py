@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from twinrail.ledger.keybook import KeyBook
     from twinrail.protocol.events import Event
     from twinrail.protocol.problem import Problem
+    from twinrail.system.files import Stamp
     from twinrail.system.state import State
 
     T = TypeVar("T")
@@ -56,6 +57,8 @@ class Store:
         self._passing_problems: list[Problem] = []
         self._journal_size = -1
         """The journal's size when `heads` was last right."""
+        self._left: tuple[list[Stamp | None], dict[str, Mark]] | None = None
+        """The logs' stamps and the index's marks after the last refresh, where no key plays a part."""
 
     def refresh(self, arrivals: Sequence[Event] = ()) -> None:
         """Take in what is new in the logs and the shards, and `arrivals` from another rail, which are made durable."""
@@ -87,7 +90,7 @@ class Store:
             ) from None
         last = events[-1]
         self.heads[self.machine] = Head(last.n, last.hash, last.seq, last.time_s)
-        self._journal_size = start + len(data)
+        self._journal_size, self._left = start + len(data), None
         return start
 
     def problems(self) -> list[Problem]:
@@ -142,7 +145,7 @@ class Store:
     def close(self) -> None:
         if self._index:
             self._index.db.close()
-        self._index = None
+        self._index = self._left = None
 
     def _ask(self, question: Callable[[Index], T]) -> T:
         known = self._index
@@ -168,7 +171,21 @@ class Store:
                 self.close()
                 raise StorageError(f"cannot read the local state in {self._state.folder} ({error})") from None
 
+    def _log_stamps(self) -> list[Stamp | None]:
+        return [log.files.stamp(log.path) for log in self.logs]
+
+    def _is_as_left(self) -> bool:
+        """Whether no file has changed since the last refresh, which a long-lived node can tell without the index."""
+        if self._left is None or self._left[0] != self._log_stamps() or self.keys(False):
+            return False
+        survey = Survey(self._state.files, self._folder, self.name, self._left[1])
+        self._passing_problems = survey.problems
+        return not (survey.changed or survey.vanished)
+
     def _take_in(self, index: Index, arrivals: Sequence[Event]) -> Index:
+        if not arrivals and self._is_as_left():
+            return index
+        self._left = None
         marks = index.marks()
         log_marks = [marks.get(f":log:{number}") or Mark() for number in range(len(self.logs))]
         grown = [number for number, log in enumerate(self.logs) if log_has_news(log, log_marks[number])]
@@ -195,9 +212,11 @@ class Store:
                 intake.finish()
                 for number, mark in enumerate(log_marks):
                     index.set_mark(f":log:{number}", mark)
+            marks = index.marks()
         self.heads = read_heads(index.db)
         self._passing_problems = survey.problems
         self._journal_size = log_marks[JOURNAL].offset
+        self._left = None if book else (self._log_stamps(), marks)
         return index
 
 

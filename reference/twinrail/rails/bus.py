@@ -233,7 +233,7 @@ class Bus:
         now, (began, ended) = time.monotonic(), self._pulled
         deadline = now + WAIT_S - (ended - began if now - ended < PULL_S else 0)
         hurry = not self.folder_is_healthy()
-        sign, every_s = beacon() if beacon else (None, 0.0)
+        sign, every_s = beacon() if beacon and any(each.rail.two_way for each in self.cursors) else (None, 0.0)
 
         def push(cursors: Sequence[RailCursor], until: float, sign: bytes | None) -> dict[str, Outcome]:
             return _each(
