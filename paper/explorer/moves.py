@@ -88,6 +88,11 @@ def forgeries(events: Sequence[Event]) -> Iterator[Draft]:
         yield _forged("COMMIT", position=commit.text("position"), basis=commit.texts("basis"), backdated=True)
 
 
+def classic_events() -> list[Draft]:
+    answers = [_forged(kind, classic=True) for kind in ("ACCEPT", "REJECT", "COUNTER", "COMMIT")]
+    return [*answers, _forged("VERIFY", classic=True, proof="7 Rows!")]
+
+
 def _forged(kind: str, **fields: object) -> Draft:
     """The product keeps and skips unknown fields, so `forged` tells only the oracle."""
     return Draft(kind, {"proposal_id": ID, **fields, "risk_tier": 0, "forged": True})

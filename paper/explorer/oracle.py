@@ -44,11 +44,16 @@ class Verdict(NamedTuple):
 
 def judge_view(held: Held, verdict: Verdict) -> None:
     for name in verdict.commits:
-        _judge_commit(held, held[name])
+        if "classic" not in held[name]:
+            _judge_commit(held, held[name])
+        elif name == verdict.commits[0]:
+            # It names nothing, so it is judged as if it named the position shown, and all that speaks for that.
+            basis = [key for key, each in held.items() if each["type"] in ("ACCEPT", "HUMAN_APPROVED")]
+            _judge_commit(held, {**held[name], "position": verdict.position, "basis": basis})
     if verdict.status == "committed":
         commits = [held[name] for name in verdict.commits]
         by_one = len({each["actor"] for each in commits}) == 1 or all(each.get("override") for each in commits)
-        if not by_one or {each["position"] for each in commits} != {verdict.position}:
+        if not by_one or {each.get("position", verdict.position) for each in commits} != {verdict.position}:
             raise Broken(ONE_COMMIT, "commits that exclude each other do not show as a conflict")
         if verdict.tier >= 2 and not _approvals(held, verdict.position):
             raise Broken(TIER_2, "it shows as committed at tier 2, and nobody approved the position")
@@ -59,7 +64,7 @@ def judge_view(held: Held, verdict: Verdict) -> None:
     if verdict.done:
         _judge_done(held, verdict)
     for name, reason in verdict.uncounted.items():
-        forged = held[name].get("forged")
+        forged = held[name].get("forged") or _rests_on_classic(held, name)
         # A proof can lose to one in the same words that its writer had not seen, or be of a commit that lost.
         if reason and held[name]["type"] != "VERIFY" and not forged and not _settled_against(held, name):
             raise Broken(COUNTED, f"{held[name]['actor']}'s {held[name]['type']} is ignored: {reason}")
@@ -68,7 +73,7 @@ def judge_view(held: Held, verdict: Verdict) -> None:
 def judge_delivery(held: Held, before: Verdict, after: Verdict) -> None:
     """`held` is the view after one more event has arrived."""
     for name in before.commits:
-        if name not in after.commits and not _settled_against(held, name):
+        if name not in after.commits and not _settled_against(held, name) and not _rests_on_classic(held, name):
             raise Broken(STAYS, f"{held[name]['actor']}'s commit counted until one more event arrived")
 
 
@@ -97,13 +102,14 @@ def judge_history(written: Held) -> None:
 
 def _judge_commit(held: Held, commit: Fields) -> None:
     line = _line_of(held, commit["position"])
+    line += _of_type(held, "PROPOSE") if line and "classic" in line[-1] else []
     if not line or line[-1]["type"] != "PROPOSE":
         raise Broken(SECOND_MACHINE, "a commit counts for a position that has not arrived")
     rules, author = line[-1]["rules"], line[0]["actor"]
     if rules["owner"] not in (None, commit["actor"]):
         raise Broken(ONE_COMMIT, f"the commit of {commit['actor']} counts, and the owner is {rules['owner']}")
     named = [held[name] for name in commit.get("basis", ()) if name in held]
-    basis = [each for each in named if each.get("position") == commit["position"]]
+    basis = [each for each in named if each.get("position", commit["position"]) == commit["position"]]
     answers = [each for each in basis if each["type"] == "HUMAN_APPROVED" or each.get("human")]
     last_turn = max((each["turn"] for each in answers), default=0)
     said = {each["type"] for each in answers if each["turn"] == last_turn}
@@ -121,7 +127,8 @@ def _judge_commit(held: Held, commit: Fields) -> None:
 
 
 def _judge_done(held: Held, verdict: Verdict) -> None:
-    proofs = [x for x in _of_type(held, "VERIFY") if x["commit"] in verdict.commits and x["proof"] != STAMP]
+    of_commit = [x for x in _of_type(held, "VERIFY") if "classic" in x or x["commit"] in verdict.commits]
+    proofs = [x for x in of_commit if x["proof"] != STAMP]
     words = {(x["actor"], x["actor"] if "check" in x else x["proof"].lower().strip("!")) for x in proofs}
     if verdict.status != "committed" or not any(a[0] != b[0] and a[1] != b[1] for a in words for b in words):
         raise Broken(TWO_PROOFS, "it is done without two machines' own proofs of the commit")
@@ -144,6 +151,12 @@ def _line_of(held: Held, name: str) -> list[Fields]:
         line.append(held[name])
         name = held[name].get("position", "")
     return line
+
+
+def _rests_on_classic(held: Held, name: str) -> bool:
+    """A classic event answers whatever was stamped last before it, so one that arrives late can change its meaning."""
+    named = [held[name], *(held[each] for each in held[name].get("basis", ()) if each in held)]
+    return held[name]["type"] == "COMMIT" and any("classic" in each for each in named)
 
 
 def _settled_against(held: Held, name: str) -> bool:

@@ -84,7 +84,7 @@ def _failure(search: Search, example: CounterExample) -> dict[str, Any]:
             if hashes := event.texts(name) or event.text(name).split():
                 said.append(f"{name} {' '.join(labels[each] for each in hashes)}")
         said += [f"{x} {event.fields[x]!r}" for x in ("risk_tier", "turn", "cause", "proof") if x in event.fields]
-        said += [name for name in ("human", "override", "forged", "backdated") if event.flag(name)]
+        said += [name for name in ("human", "override", "forged", "classic", "backdated") if event.flag(name)]
         trace.append(f"{labels[event.hash]} {event.actor} writes {event.type}: {', '.join(said)}")
     trace.append(f"seen by a machine that holds {' '.join(labels[events[x].hash] for x in example.broken.view)}")
     return {"setup": search.setup.name, "promise": example.broken.promise, "how": example.broken.how, "trace": trace}

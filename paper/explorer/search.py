@@ -14,10 +14,6 @@ from twinrail.protocol.decision import DecisionState
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.events import Draft
 
-FORGE = "forge"
-Step = tuple[str, View]
-"""The verb, and what its machine held."""
-
 
 class CounterExample(Exception):
     def __init__(self, broken: BrokenIn, history: View) -> None:
@@ -31,7 +27,7 @@ class Search:
         self.states = self.writes = 0
         self._verbs = {me: moves.of_machine(setup, me) for me in MACHINES}
         self._verbs[""] = moves.of_anyone(setup)
-        self._written: dict[View, dict[str, list[tuple[str, int]]]] = {}
+        self._written: dict[View, dict[str, list[int]]] = {}
         self.opening = self._opening()
         self._longest = len(self.opening) + depth
         self.views = Views(self.stock, self._longest)
@@ -50,24 +46,20 @@ class Search:
                 self.views.forget_longest()
             level = following
 
-    def steps(self, history: View) -> dict[int, Step]:
-        """Every event that can come next, with one way in which it does."""
-        found: dict[int, Step] = {}
+    def steps(self, history: View) -> list[int]:
+        """Every event that can come next."""
+        found: list[int] = []
         writers = self._writers(history)
         kept = {"": set(), **{me: self._kept_by(me, history) for me in writers}}
         for view in (view for size in range(len(history), 0, -1) for view in combinations(history, size)):
             able = [me for me, own in kept.items() if own.issubset(view)]
-            for me, written in self._written_from(view, able, history):
-                for verb, number in written:
-                    if me or self.stock.events[number].actor in writers:
-                        found.setdefault(self.stock.new_to(history, number), (verb, view))
-                        self.writes += 1
+            found += self._written_from(view, able, history)
+        unguarded = moves.classic_events() if self.setup.classic else []
         if self.setup.forging:
-            for draft in moves.forgeries([self.stock.events[number] for number in history]):
-                for me in writers:
-                    found[self.stock.new_to(history, self.stock.add(me, draft))] = FORGE, history
-                    self.writes += 1
-        return found
+            unguarded += moves.forgeries([self.stock.events[number] for number in history])
+        found += [self.stock.add(me, draft) for draft in unguarded for me in writers]
+        self.writes += len(found)
+        return [*dict.fromkeys(self.stock.new_to(history, number) for number in found)]
 
     def _visit(self, history: View) -> None:
         self.states += 1
@@ -107,18 +99,16 @@ class Search:
             waiting += [self.stock.number_of[name] for name in names if name]
         return kept
 
-    def _written_from(
-        self, view: View, able: Sequence[str], history: View
-    ) -> Iterator[tuple[str, list[tuple[str, int]]]]:
+    def _written_from(self, view: View, able: Sequence[str], history: View) -> Iterator[int]:
         known = self._written.setdefault(view, {}) if len(view) + 1 < self._longest else {}
         state = self.views.state(view) if any(me not in known for me in able) else None
         for me in able:
             if me not in known:
                 known[me] = list(self._try_verbs(me, state, view, history)) if state else []
-            yield me, known[me]
+            yield from known[me]
 
-    def _try_verbs(self, me: str, state: DecisionState, view: View, history: View) -> Iterator[tuple[str, int]]:
-        for name, verb in self._verbs[me].items():
+    def _try_verbs(self, me: str, state: DecisionState, view: View, history: View) -> Iterator[int]:
+        for verb in self._verbs[me].values():
             for draft in _attempt(verb, state):
                 for writer in [me] if me else [PROPOSER] if self._reduced else MACHINES:
                     number = self.stock.add(writer, draft)
@@ -127,7 +117,7 @@ class Search:
                         self._judge_write(verb, draft, after)
                     except BrokenIn as broken:
                         raise CounterExample(broken, (*history, after[-1])) from None
-                    yield name, number
+                    yield number
 
     def _judge_write(self, verb: moves.Verb, draft: Draft, after: View) -> None:
         views = self.views

@@ -18,6 +18,8 @@ class Setup:
     """A family with more moves, or a longer opening, is searched this many events less deep."""
     forging: bool = False
     """Every machine may also write events without asking a guard."""
+    classic: bool = False
+    """Every machine may also write classic events, which name nothing and ask no guard."""
     tripwire: bool = False
     """A counter, an accept or a check before the commit may raise the tier to 2."""
     committed: bool = False
@@ -47,6 +49,7 @@ _OF_ONE = [each for each in _PLAIN if each.quorum == 1]
 SETUPS = (
     *_PLAIN,
     *(replace(each, family="forged", shallower=1, forging=True) for each in _PLAIN),
+    *(replace(each, family="classic", shallower=1, classic=True) for each in _OF_ONE),
     *(replace(each, family="tripwire", shallower=1, tripwire=True) for each in _PLAIN if each.tier < 2),
     *(replace(each, family="after a commit", shallower=1, committed=True) for each in _OF_ONE),
     *(replace(each, family="forged after a commit", shallower=2, committed=True, forging=True) for each in _OF_ONE),

@@ -63,7 +63,9 @@ class Campaign:
             return
         larger = self._try(case.grown_to(_PROBES_BYTES[1]))
         if not larger.failed and larger.cpu_s > max(_STEEP * small.cpu_s, 0.02):
-            for full in map(case.grown_to, _PROOFS_BYTES):
+            # Work that is slow but linear must stay well within the watchdog's time.
+            most_bytes = int(_PROBES_BYTES[0] * self._worker.watchdog_s / 4 / max(small.cpu_s, 1e-4))
+            for full in map(case.grown_to, sorted({min(size, most_bytes) for size in _PROOFS_BYTES})):
                 if self._judge(full, self._worker.run(full, weigh=False)):
                     break
 

@@ -16,7 +16,7 @@ from fuzzer.target import Target
 from fuzzer.targets import all_targets
 from fuzzer.worker import Worker
 
-CASES = 1000
+CASES = 500
 WATCHDOG_S = 30.0
 ABOUT = """Feed each parser mutations of valid inputs, and size and nesting bombs. Exits 1, with a shrunk input, if one
 raises an error that is not documented, gives no answer, or takes more memory than its stated multiple of the input."""

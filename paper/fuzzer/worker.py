@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
 class Worker:
     def __init__(self, scratch: str, watchdog_s: float) -> None:
-        self._scratch, self._watchdog_s = scratch, watchdog_s
+        self._scratch, self.watchdog_s = scratch, watchdog_s
         self._process: Any = None
         self._pipe: Any = None
 
@@ -60,9 +60,9 @@ class Worker:
             self.turn_to(self._target)
         try:
             self._pipe.send((case, weigh))
-            if self._pipe.poll(self._watchdog_s):
+            if self._pipe.poll(self.watchdog_s):
                 return Outcome(*self._pipe.recv())
-            outcome = Outcome(HANG, "", f"no answer in {self._watchdog_s:g} s")
+            outcome = Outcome(HANG, "", f"no answer in {self.watchdog_s:g} s")
         except (EOFError, OSError):
             outcome = Outcome(CRASH, "", "the interpreter died")
         self.close()

@@ -1,3 +1,4 @@
+import dataclasses
 import importlib
 import json
 import subprocess
@@ -73,3 +74,16 @@ def test_a_planted_blow_up_is_caught(fuzzer):
 def test_a_parser_that_refuses_its_seeds_or_reaches_for_the_network_fails(fuzzer):
     assert [each["kind"] for each in failures_of(fuzzer, planted_parsers.refusing, (ValueError,))] == ["bad seed"]
     assert "network" in failures_of(fuzzer, planted_parsers.connecting)[0]["what"]
+
+
+@pytest.mark.parametrize(("name", "data"), [("words", b"~\0"), ("nats", b"MSG x.@N@ 1 0\r\n\r\n")])
+def test_what_was_found_stays_fixed(fuzzer, tmp_path, name, data):
+    """A NUL in a command line is refused, and replies that nobody asked NATS for are not kept."""
+    (target,) = [each for each in fuzzer("targets").all_targets() if each.name == name]
+    hello = b'INFO {"max_payload":4096}\r\nPONG\r\n' if name == "nats" else b""
+    worker = fuzzer("worker").Worker(str(tmp_path), 120)
+    try:
+        worker.turn_to(dataclasses.replace(target, memory_factor=5))
+        assert not worker.run(fuzzer("case").Case((hello, data), 20_000 if hello else 1)).failed
+    finally:
+        worker.close()

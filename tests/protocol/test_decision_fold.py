@@ -76,3 +76,14 @@ def steps_to_fold(kinds, rounds, tier):
 )
 def test_the_work_of_a_fold_grows_in_step_with_the_events(kinds, tier):
     assert steps_to_fold(kinds, 400, tier) < 12 * steps_to_fold(kinds, 50, tier)
+
+
+def test_the_human_is_told_when_a_classic_accept_turns_out_to_answer_a_counter_that_came_late(fleet):
+    hub, _ = fleet("HUB", "LAPTOP")
+    hub.propose("reindex", id="p")
+    countered_at = format_time(fleet.now_s + 0.5)
+    fleet.classic("OLD", "ACCEPT", "p")
+    assert hub.commit("p").status == "committed"
+    fleet.classic("OLDER", "COUNTER", "p", text="at 4", ts=countered_at)
+    assert fleet.tick(hub) == ["escalate"] and "a commit that does not count" in fleet.alerts[-1]
+    assert hub.status("p").status == "escalated"

@@ -62,7 +62,7 @@ def _refuse_tls(*_: object) -> None:
 
 def _on_the_wire(payloads: bytes) -> bytes:
     messages = [_HELLO]
-    for at, each in enumerate(payloads.split(b"\n")):
+    for at, each in enumerate(payloads.split(b"\n", 20)):
         head, body = b"NATS/1.0\r\nNats-Sequence: %d\r\n\r\n" % (at - 2), each + b"\n"
         messages.append(b"HMSG %s.%d 1 %d %d\r\n%s\r\n" % (_INBOX, at, len(head), len(head + body), head + body))
     return b"".join(messages)

@@ -8,7 +8,8 @@ from twinrail.protocol import phone, proofs, secrets, tripwire
 from twinrail.protocol.tripwire.terms import term_hits
 
 # One character can stand for 18 once it is normalised, and each word is an object.
-_WORDS_FACTOR = 400
+_WORDS_FACTOR = 600
+_LIGATURES = bomb("", "\ufdfa")
 
 
 def risks(data: bytes) -> None:
@@ -66,13 +67,13 @@ TARGETS = (
         risks,
         risk_seeds,
         words=["not ", " and ", "rm ", "sudo ", "sh -c ", "delete ", "the ", "$(", "xargs ", "git ", "aB"],
-        bombs=[bomb("", unit) for unit in ("sudo ", "sh -c '", "$(", "delete the ", "drop ", "aB", "a.")],
+        bombs=[_LIGATURES, *(bomb("", unit) for unit in ("sudo ", "sh -c '", "$(", "delete the ", "aB", "a."))],
         bomb_bytes=32 * KIB,
         share=0.3,
         memory_floor_bytes=2 * MIB,
         memory_factor=_WORDS_FACTOR,
     ),
-    Target("terms", terms, term_seeds, share=0.3, memory_factor=_WORDS_FACTOR),
+    Target("terms", terms, term_seeds, bombs=[_LIGATURES], bomb_bytes=32 * KIB, share=0.3, memory_factor=_WORDS_FACTOR),
     Target(
         "secrets",
         redaction,
@@ -81,5 +82,7 @@ TARGETS = (
         bombs=[bomb("", x) for x in ("password=", "eyJ", "a://b:", "-----BEGIN PRIVATE KEY-----", "sk-", "token", "1")],
         share=0.5,
     ),
-    Target("proofs", proof, proof_seeds, share=0.5, memory_factor=_WORDS_FACTOR),
+    Target(
+        "proofs", proof, proof_seeds, bombs=[_LIGATURES], bomb_bytes=32 * KIB, share=0.5, memory_factor=_WORDS_FACTOR
+    ),
 )

@@ -47,7 +47,6 @@ LATE_OBJECTION = "late-objection"
 BAD_COMMIT = "unjustified-commit"
 EXPIRED = "approval-expired"
 CLEARED_BY_AGREEMENT = (TIMEOUT, ROUND_CAP, DISPUTE)
-AFTER_THE_FACT = (RIVALS, LATE_OBJECTION, BAD_COMMIT)
 
 
 class Position:
