@@ -1,6 +1,7 @@
 """No event is lost while a copy of it survives."""
 
 import errno
+import json
 import shutil
 import subprocess
 import sys
@@ -181,7 +182,7 @@ def test_the_answers_are_the_same_whatever_happens_to_the_index(fleet, accident)
 
 
 def test_a_shard_swapped_for_a_longer_one_is_read_from_where_it_was_left(fleet, monkeypatch):
-    from twinrail.ledger import sources
+    from twinrail.ledger import lines
 
     hub, laptop = fleet("HUB", "LAPTOP")
     hub.send_many([("LAPTOP", "old")] * 200)
@@ -189,8 +190,8 @@ def test_a_shard_swapped_for_a_longer_one_is_read_from_where_it_was_left(fleet, 
     laptop.pending()
     hub.send("LAPTOP", "new")
     fleet.sync()
-    parsed, parse = [], sources.parse
-    monkeypatch.setattr(sources, "parse", lambda line: parsed.append(line) or parse(line))
+    parsed, parse = [], lines.Event
+    monkeypatch.setattr(lines, "Event", lambda line: parsed.append(line) or parse(line))
     laptop.pending()
     assert len(parsed) == 1
 
@@ -246,3 +247,50 @@ def test_thirty_concurrent_writers_lose_nothing(shell, tmp_path, state_folders):
     assert sorted(each["id"] for each in shell.json("HUB", "read")) == sorted(acknowledged)
     assert len(acknowledged) == 150
     assert state_folders > 1 or run.err == ""
+
+
+def test_a_write_to_the_shard_that_was_cut_short_is_finished_and_leaves_no_damage(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    hub.propose("reindex")
+    hub.propose("rotate the logs")
+    whole = hub.shard().read_bytes()
+    hub.shard().write_bytes(whole[:-40])
+    hub.tick()
+    fleet.sync()
+    assert (hub.shard().read_bytes(), kinds(laptop)) == (whole, [])
+
+
+def test_the_card_is_durable_when_init_returns(fleet):
+    durable_files = []
+
+    class Watched(Files):
+        def replace(self, path, data, *, durable=False, private=False):
+            durable_files.extend([path] * durable)
+            super().replace(path, data, durable=durable, private=private)
+
+    hub = fleet.node("HUB", files=Watched())
+    hub.init(["gpu"])
+    assert str(hub.folder / "_machines" / "HUB.json") in durable_files
+
+
+def test_the_event_after_a_kill_in_the_middle_of_a_journal_write_reaches_the_folder(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    hub.send("LAPTOP", "before")
+    with (hub.local / "messages.journal.jsonl").open("ab") as journal:
+        journal.write(b'{"event_id":"half')
+    fleet.node("HUB").tick()
+    fleet.node("HUB").send("LAPTOP", "after")
+    fleet.sync()
+    assert laptop.texts() == ["before", "after"]
+
+
+def test_an_event_that_a_cursor_with_no_version_has_skipped_is_made_good(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    hub.send("LAPTOP", "skipped")
+    hub.shard("messages").write_bytes(b"")
+    note = hub.local / "messages.folder-cursor.json"
+    shard = {"log-HUB.jsonl": Files().stamp(str(hub.shard("messages")))}
+    note.write_text(json.dumps({"journal": json.loads(note.read_text())["journal"], "recovered": 0, "shard": shard}))
+    fleet.node("HUB").tick()
+    fleet.sync()
+    assert laptop.texts() == ["skipped"]

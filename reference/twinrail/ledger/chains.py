@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from twinrail.ledger.inserts import insert_many
+from twinrail.ledger.shards import parse_name
 from twinrail.protocol.events import MAX_COUNTER
 from twinrail.protocol.problem import Problem
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # A "claim" is a tombstone in any PRUNE. Once that event counts, it stands in the chain for the message.
 SCHEMA = """
 CREATE TABLE heads(actor TEXT PRIMARY KEY, n INTEGER, hash TEXT, seq INTEGER, time_s REAL) WITHOUT ROWID;
+CREATE TABLE sizes(actor TEXT PRIMARY KEY, bytes INTEGER) WITHOUT ROWID;
 CREATE TABLE links(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
 CREATE TABLE joints(actor TEXT, n INTEGER, hash TEXT, prev TEXT, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
 CREATE TABLE distrusted(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, kind TEXT, reason TEXT,
@@ -27,6 +29,9 @@ CREATE TABLE claims(actor TEXT, n INTEGER, hash TEXT, prev TEXT, ref INTEGER,
 CREATE VIEW tombstones AS SELECT c.* FROM claims c CROSS JOIN prunes USING(ref) WHERE counts;
 """
 _TRUSTED = "AND NOT EXISTS (SELECT 1 FROM distrusted d WHERE (d.actor, d.n, d.hash) = (x.actor, x.n, x.hash))"
+_LINK = "INSERT OR IGNORE INTO links VALUES(?,?,?,?)"
+_HEAD = "INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)"
+_GROW = "INSERT OR REPLACE INTO sizes VALUES(?1, ?2 + coalesce((SELECT bytes FROM sizes WHERE actor=?1), 0))"
 HASH_CHARS = 32
 # A counter beyond this is not followed, so that one absurd event cannot use up everybody's numbers.
 FOLLOW_UP_TO = MAX_COUNTER // 2
@@ -41,6 +46,21 @@ class Head:
 
 def read_heads(db: sqlite3.Connection) -> dict[str, Head]:
     return {actor: Head(*rest) for actor, *rest in db.execute("SELECT * FROM heads")}
+
+
+def mismatches(db: sqlite3.Connection) -> dict[str, str]:
+    """The writers whose shard may lack events that are held here, each with a sign that changes when the lack does.
+
+    It weighs the bytes held against those read, and counts bad lines and copies. No event is looked at.
+    """
+    found = {actor: [size, 0, 0] for actor, size in db.execute("SELECT * FROM sizes")}
+    query = "SELECT name, offset, size, (SELECT count(*) FROM problems WHERE source=name) FROM marks"
+    for name, offset, size, bad in db.execute(query):
+        if (shard := parse_name(name)) and (sums := found.get(shard.owner)):
+            sums[0] -= 0 if shard.conflict_copy else offset
+            sums[1] += bad
+            sums[2] += size + offset if shard.conflict_copy or offset == 0 else 0
+    return {actor: " ".join(map(str, sums)) for actor, sums in found.items() if any(sums)}
 
 
 def is_pruned(db: sqlite3.Connection, event: Event) -> bool:
@@ -75,6 +95,28 @@ class Chains:
             return True
         return self.has_prunes and is_pruned(self._db, event)
 
+    def is_continued_by(self, events: list[Event]) -> bool:
+        """Whether these events of one writer follow its head and each other, so that none is known or a joint."""
+        head = self.heads.get(events[0].actor) or Head()
+        n, prev = head.n, head.hash
+        for event in events:
+            n += 1
+            if event.n != n or event.prev != prev or event.seq > FOLLOW_UP_TO:
+                return False
+            prev = event.hash
+        return n <= FOLLOW_UP_TO and head.n >= self.ceilings.get(events[0].actor, 0)
+
+    def continue_with(self, events: list[Event], refs: list[int], size_bytes: int) -> None:
+        """As `extend`, where `is_continued_by` holds."""
+        first, last, actor = events[0], events[-1], events[0].actor
+        seq = max([event.seq for event in events])
+        self.heads[actor] = head = Head(last.n, last.hash, max(seq, self.heads.get(actor, Head()).seq), last.time_s)
+        self.floors[actor] = min(first.n, self.floors.get(actor, first.n))
+        names = [event.hash[:HASH_CHARS] for event in events]
+        insert_many(self._db, _LINK, zip([actor] * len(events), range(first.n, last.n + 1), names, refs))
+        self._db.execute(_HEAD, (actor, head.n, head.hash, head.seq, head.time_s))
+        self._db.execute(_GROW, (actor, size_bytes))
+
     def extend(self, events: list[Event], refs: dict[str, int]) -> None:
         heads, floors, links, joints = self.heads, self.floors, [], []
         for event in events:
@@ -92,10 +134,14 @@ class Chains:
                 joints.append((actor, n, event.hash[:HASH_CHARS], event.prev[:HASH_CHARS]))
             if head.n < n <= FOLLOW_UP_TO:
                 head.n, head.hash, head.time_s = n, event.hash, event.time_s
-        insert_many(self._db, "INSERT OR IGNORE INTO links VALUES(?,?,?,?)", links)
+        insert_many(self._db, _LINK, links)
         self._db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", joints)
         rows = [(actor, head.n, head.hash, head.seq, head.time_s) for actor, head in heads.items()]
-        self._db.executemany("INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)", rows)
+        self._db.executemany(_HEAD, rows)
+        growth = dict.fromkeys(floors, 0)
+        for event in events:
+            growth[event.actor] += len(event.line) + 1
+        self._db.executemany(_GROW, [row for row in growth.items() if row[1]])
         self.disturbed = self.disturbed or bool(joints)
 
     def problems(self, ledger: str) -> list[Problem]:

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 SEGMENT_BYTES = 2 * 1024 * 1024
+KEPT_BY = " (kept by "
 
 
 class Shard:
@@ -22,6 +23,11 @@ class Shard:
 
 def shard_name(machine: str, segment: int) -> str:
     return f"log-{machine}.jsonl" if segment == 1 else f"log-{machine}.{segment:06d}.jsonl"
+
+
+def kept_name(writer: str, keeper: str) -> str:
+    """The file in which one machine gives back another's events. Every reader takes it for a conflict copy."""
+    return f"log-{writer}{KEPT_BY}{keeper}).jsonl"
 
 
 def parse_name(name: str) -> Shard | None:

@@ -7,8 +7,8 @@ import os
 from twinrail.ledger.folder import ledger_folder
 from twinrail.ledger.index import StaleIndex, make_ref
 from twinrail.ledger.intake import LOG_CHECK_BYTES
-from twinrail.ledger.lines import Mark, chunks, parse, shard_chunks
-from twinrail.ledger.shards import placeholder_for, shards_among
+from twinrail.ledger.lines import Mark, chunks, parse, shard_chunks, sound_events
+from twinrail.ledger.shards import KEPT_BY, placeholder_for, shards_among
 from twinrail.protocol.events import NewerFormat
 from twinrail.protocol.problem import Problem
 from twinrail.protocol.text import one_line, printable
@@ -112,7 +112,13 @@ class Survey:
             time_s, reports = 0.0, 0
             mark = self._marks.get(shard.name) or Mark()
             for mark, chunk in self._chunks(intake, shard, stamp):
-                owner, add = shard.owner, intake.add
+                owner, add, events = shard.owner, intake.add, sound_events(chunk)
+                if events and {event.actor for event in events} == {owner}:
+                    mark.lines += len(events)
+                    intake.add_run(events, chunk)
+                    time_s = events[-1].time_s
+                    yield time_s, len(chunk)
+                    continue
                 for line in chunk.split(b"\n")[:-1]:
                     mark.lines += 1
                     event, damage = parse(line)
@@ -143,7 +149,11 @@ class Survey:
             return
         mark.size, mark.version = stamp
         intake.index.set_mark(shard.name, mark)
-        if shard.conflict_copy:
+        if KEPT_BY in shard.name:
+            what = f"{self._where(shard.name)} holds events that {shard.owner}'s shard has lost; they count"
+            fix = f"run `twinrail tick` on {shard.owner}, which takes them back; the copy then goes by itself"
+            intake.index.report(shard.name, 0, Problem("conflict-copy", what, fix))
+        elif shard.conflict_copy:
             what = f"{self._where(shard.name)} is a sync tool's conflict copy; its events count as {shard.owner}'s"
             fix = f"run `twinrail tick` on {shard.owner}, which copies them into its shard, then delete the copy"
             intake.index.report(shard.name, 0, Problem("conflict-copy", what, fix))

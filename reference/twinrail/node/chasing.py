@@ -18,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
+    from twinrail.fleet.fleet import Fleet
     from twinrail.node.site import Site
     from twinrail.protocol.decision import DecisionState
     from twinrail.protocol.events import Event
@@ -46,9 +47,23 @@ def tick(site: Site, dry: bool) -> Tick:
         site.bus.send(compose, catch_up=not dry, beacon=site.beacon)
     except SettingsSlip:
         # Nothing can be judged without the settings, but what waits for a rail need not wait for them.
-        site.bus.send(lambda _: None, catch_up=not dry, beacon=site.beacon)
+        if not dry:
+            site.bus.catch_up(site.beacon)
         raise
+    if not dry and site.has_folder:
+        _keep_lost_events(site, chases[0].fleet)
     return Tick(chases[0].actions, chases[0].arbiter(chases[0].order, chases[0].longest_wait_s), dry)
+
+
+def _keep_lost_events(site: Site, fleet: Fleet) -> None:
+    """A machine whose presence was removed with its shards has been retired on purpose."""
+    for ledger in site.ledgers.values():
+        found = {name: how for name, how in ledger.mismatches().items() if name in fleet.folder_presence}
+        if found and site.folder.fault() is None:
+            from twinrail.rails import keeping
+
+            if changed := keeping.look_after(fleet, site.folder, ledger, found, site.warn):
+                site.scans.ask(changed)
 
 
 def chase_one(site: Site, topic: str) -> TaskState:
@@ -61,6 +76,7 @@ def chase_one(site: Site, topic: str) -> TaskState:
         chase = Chase(site, outbox)
         events.extend(chase.task(folds.task(events)))
         events.extend(chase.task(folds.task(events)))
+        attention.hand_over(site, outbox)
 
     site.send(compose)
     return folds.task(events)
@@ -71,7 +87,7 @@ class Chase:
 
     def __init__(self, site: Site, outbox: Outbox | None) -> None:
         self._site, self._outbox = site, outbox
-        self._fleet = fleet = site.fleet()
+        self.fleet = fleet = site.fleet()
         self.order = fleet.policy.arbiters(fleet.voters)
         self.actions: list[Action] = []
         self.longest_wait_s = 0.0
@@ -80,20 +96,22 @@ class Chase:
         self._stalled: list[tuple[DecisionState, Event, float]] = []
 
     def arbiter(self, order: Sequence[str], waited_s: float, down_s: float | None = None) -> str | None:
-        fleet = self._fleet
+        fleet = self.fleet
         return arbiter.arbiter(order, fleet.me, fleet.silent_s, fleet.down_s if down_s is None else down_s, waited_s)
 
     def everything(self) -> None:
-        now_s = self._fleet.now_s
+        now_s = self.fleet.now_s
         self._each(self._site.decisions.due(now_s), lambda events: self._decision(folds.decision(events)))
         if self._stalled and self._speaks:
             from twinrail.node import stalls
 
-            self.actions += stalls.chase(self._site, self._fleet, self._outbox, self._stalled)
+            self.actions += stalls.chase(self._site, self.fleet, self._outbox, self._stalled)
         self._handover()
-        for chase in (attention.chase, upkeep.chase):
-            self.actions += chase(self._site, self._fleet, self._outbox, self._speaks)
+        self.actions += attention.chase(self._site, self.fleet, self._outbox, self._speaks)
+        self.actions += upkeep.chase(self._site, self.fleet, self._outbox)
         self._each(self._site.messages.due(now_s), self._task_to_its_end)
+        if self._outbox:
+            attention.hand_over(self._site, self._outbox)
 
     def _each(self, topics: Iterable[tuple[str, list[Event]]], step: Callable[[list[Event]], None]) -> None:
         """One topic that cannot be answered does not hold up the rest."""
@@ -114,7 +132,7 @@ class Chase:
             return self._write(MESSAGES, state.id, task_drafts.give_up(state) if self._speaks else [])
         silent_s = self._age_s(timer[0])
         if timer[0].flag("behind"):
-            silent_s = min(silent_s, self._fleet.sightings.known_s(f"ack:{timer[0].hash[:16]}"))
+            silent_s = min(silent_s, self.fleet.sightings.known_s(f"ack:{timer[0].hash[:16]}"))
         if silent_s < timer[1]:
             return []
         # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
@@ -123,7 +141,7 @@ class Chase:
             return []
         me, waited_s = self._site.me, self._age_s(state.task)
         # An arbiter that is live but never ticks must not leave a task hanging for ever.
-        last_resort = self._speaks and silent_s >= timer[1] + self._fleet.down_s
+        last_resort = self._speaks and silent_s >= timer[1] + self.fleet.down_s
         if state.task.actor == me or self.arbiter(self.order, waited_s) == me or last_resort:
             return self._write(MESSAGES, state.id, [task_drafts.chase(state, silent_s)])
         return []
@@ -146,19 +164,19 @@ class Chase:
         )
         # An arbiter that is live but never ticks must not leave a decision hanging for ever.
         passive = judge not in (None, self._site.me) and self._speaks
-        if passive and self._fleet.sightings.known_s(f"due:{timer[0].hash[:16]}") >= rules.leader_down_s:
+        if passive and self.fleet.sightings.known_s(f"due:{timer[0].hash[:16]}") >= rules.leader_down_s:
             judge = None
         if judge == self._site.me:
             from twinrail.node.risks import overlooked_risks
 
-            risky = duties.gate(state, overlooked_risks(self._site, self._fleet, state))
+            risky = duties.gate(state, overlooked_risks(self._site, self.fleet, state))
             self._write(DECISIONS, state.id, risky or duties.settle_alone(state, judge, waited_s))
         elif judge is None and self._speaks:
             self._write(DECISIONS, state.id, duties.timed_out(state, waited_s))
 
     def _handover(self) -> None:
         """Say so when the arbiter is not the one that was last announced. Before any notice, that is the first."""
-        fleet, me = self._fleet, self._site.me
+        fleet, me = self.fleet, self._site.me
         order = [name for name in self.order if name in fleet.silent_s or name == me]
         holder = self.arbiter(order, 0.0)
         if not (self._outbox and self._speaks and holder):
@@ -175,7 +193,7 @@ class Chase:
         self._outbox.add(MESSAGES, episodes.notice("arbiter", number + 1, holder, to=[ALL], arbiter=holder, text=text))
 
     def _age_s(self, event: Event) -> float:
-        return self._fleet.sightings.event_age_s(event)
+        return self.fleet.sightings.event_age_s(event)
 
     def _write(self, ledger: str, topic: str, drafts: Sequence[Draft]) -> list[Event]:
         for draft in drafts:

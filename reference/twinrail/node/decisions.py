@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.fleet.json_file import suggestion
-from twinrail.node.attention import for_sending
+from twinrail.node.attention import for_sending, hand_over
 from twinrail.node.results.decisions import decision_view
 from twinrail.node.site import Verbs
 from twinrail.protocol import decision_drafts as drafts
@@ -240,6 +240,7 @@ def _send(site: Site, begin: Callable[[Outbox], Write]) -> Decision:
     def compose(outbox: Outbox) -> None:
         site.decisions.refresh()
         written.append(begin(outbox))
+        hand_over(site, outbox)
 
     outbox = site.send(compose)
     state = folds.decision(written[0].events)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from twinrail.node.site import Site
     from twinrail.protocol.events import Event
 
+MARKER = "~episode:"
 _NOTE = "episodes"
 
 
@@ -46,7 +47,7 @@ def notice(subject: str, number: int, saying: str, /, **fields: object) -> Draft
 
 
 def _marker(subject: str, number: int) -> str:
-    return f"~episode:{_digest(subject)}:{number}"
+    return f"{MARKER}{_digest(subject)}:{number}"
 
 
 def _digest(text: str) -> str:

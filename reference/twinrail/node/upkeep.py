@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 _ACTIONS = {"LOST": "unclaim", "POST": "post", "DECLINE": "decline"}
 
 
-def chase(site: Site, fleet: Fleet, outbox: Outbox | None, speaks: bool) -> list[Action]:
-    """Runs under the state lock. Without an outbox it writes nothing. `speaks` says that this tick calls the human."""
+def chase(site: Site, fleet: Fleet, outbox: Outbox | None) -> list[Action]:
+    """Runs under the state lock. Without an outbox it writes nothing."""
     drafts = _lost_claims(site) + _board_tasks(site, fleet)
     if outbox:
         drafts += _fresh_agents(site)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 
 from twinrail.ledger.folder import ledger_folder
-from twinrail.ledger.lines import Mark, bare_line, is_plain, shard_chunks
+from twinrail.ledger.lines import is_plain
 from twinrail.ledger.shards import SEGMENT_BYTES, shard_name, shards_among
-from twinrail.protocol import digest as hashing
 from twinrail.rails.rail import RailDown
 from twinrail.system.files import describe
 
@@ -18,8 +17,12 @@ if TYPE_CHECKING:
 
     from twinrail.ledger.folder import BusFolder
     from twinrail.ledger.ledger import Ledger
+    from twinrail.ledger.shards import Shard
     from twinrail.protocol.events import Event
     from twinrail.system.state import State
+
+# A cursor with no version may have skipped an event, so it is compared once.
+_CURSOR_VERSION = 2
 
 
 class FolderRail:
@@ -36,6 +39,8 @@ class FolderRail:
         self._cursor: dict[str, Any] = {}
         self._own: dict[str, bool] = {}
         """For each file name seen in the folder, whether it is a part of this machine's shard."""
+        self._last: tuple[set[str], Shard] | None = None
+        """The shard's files when they were last put in order, and the last of them."""
         self.written: set[str] = set()
         """The files that changed, relative to the bus folder, for a sync tool that likes to be told."""
 
@@ -73,9 +78,10 @@ class FolderRail:
         if fault:
             raise RailDown(fault)
         journal, stamps = self._ledger.journal, self._stamps()
-        end, recovered = journal.size(), self._ledger.recovered.size()
+        # Not the size: the next event replaces a torn tail, and a cursor past that would skip it.
+        end, recovered = journal.end(), self._ledger.recovered.size()
         cursor = self._state.load(self._note)
-        offset = cursor.get("journal")
+        offset = cursor.get("journal") if cursor.get("v") == _CURSOR_VERSION else None
         if cursor.get("shard") != stamps or cursor.get("recovered") != recovered or not _within(offset, end):
             self._write(self._missing(stamps), stamps, end, recovered, whole=False)
         elif offset != end:
@@ -97,22 +103,15 @@ class FolderRail:
         return found
 
     def _missing(self, stamps: dict[str, list[int]]) -> Iterator[Event]:
-        present: set[bytes] = set()
-        for name, (size, _) in stamps.items():
-            try:
-                for chunk in shard_chunks(self._files, self._path + name, Mark(), size):
-                    present.update(hashing.sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
-            except OSError as error:
-                # With no number it is damaged compression, which is a loss to make good and not an outage.
-                if error.errno is not None:
-                    raise
+        from twinrail.ledger.inventory import Inventory
+
+        present = Inventory(self._files, [self._path + name for name in stamps])
         # A forged line in this machine's shard was copied like any other, and must not be written back.
         forged = self._ledger.distrusted(self._ledger.machine) if self._ledger.recovered.size() else lambda _: False
         for log in (self._ledger.recovered, self._ledger.journal):
             for event, _ in log.after(0, log.size()):
-                digest = bytes.fromhex(event.hash[:32])
-                if digest not in present and not (log is self._ledger.recovered and forged(event)):
-                    present.add(digest)
+                if present.lacks(event) and not (log is self._ledger.recovered and forged(event)):
+                    present.add(event)
                     if not self._ledger.is_pruned(event):
                         yield event
 
@@ -123,15 +122,18 @@ class FolderRail:
         stamps, undisturbed = dict(stamps), True
         for data in _joined(events):
             name, size = self._segment(stamps, whole)
-            if size and not whole and self._files.read(self._path + name, size - 1, 1) != b"\n":
-                data = b"\n" + data
+            if size and not whole:
+                window = min(size, data.index(b"\n") + 1)
+                torn = self._files.read(self._path + name, size - window, window).rpartition(b"\n")[2]
+                # A write that was cut short is finished, which leaves no damage.
+                data = data[len(torn) :] if data.startswith(torn) else b"\n" + data
             if not size:
                 self._files.make_folder(self._path)
             # No fsync: the journal has had one, and a shard that loses its end in a crash is filled again.
             stamps[name] = list(self._files.append(self._path + name, data))
             undisturbed, whole = undisturbed and stamps[name][0] == size + len(data), True
             self.written.add(f"{self._relative}/{name}")
-        cursor = {"journal": end, "recovered": recovered, "shard": stamps} if undisturbed else {}
+        cursor = {"v": _CURSOR_VERSION, "journal": end, "recovered": recovered, "shard": stamps} if undisturbed else {}
         self._state.jot(self._note, cursor)
         self._cursor = cursor if whole or self._ends_whole(stamps) else {}
 
@@ -139,7 +141,9 @@ class FolderRail:
         """The file to append to, and its size."""
         if not stamps:
             return shard_name(self._ledger.machine, 1), 0
-        last = shards_among(stamps)[-1]
+        if self._last is None or self._last[0] != stamps.keys():
+            self._last = set(stamps), shards_among(stamps)[-1]
+        last = self._last[1]
         size = stamps[last.name][0]
         if (
             size < SEGMENT_BYTES

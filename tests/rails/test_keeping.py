@@ -1,0 +1,103 @@
+"""A peer gives back the events of which it has the last copy."""
+
+import pytest
+
+
+def kept(machine):
+    return sorted(path.name for path in machine.folder.glob("_*/*kept by*"))
+
+
+def share_kept_copies(fleet, keeper):
+    """`Fleet.sync` goes by the first name in a file's name, and these files bear two."""
+    for machine in fleet.machines.values():
+        if machine is not keeper:
+            for path in machine.folder.glob("_*/*kept by*"):
+                path.unlink()
+            for path in keeper.folder.glob("_*/*kept by*"):
+                (machine.folder / path.relative_to(keeper.folder)).write_bytes(path.read_bytes())
+
+
+def wait_and_tick(fleet, machine):
+    machine.tick()
+    fleet.advance(75)
+    machine.tick()
+
+
+@pytest.fixture
+def only_the_laptop_has_it(fleet):
+    hub, laptop, anchor = fleet("HUB", "LAPTOP", "ANCHOR")
+    hub.propose("reindex", id="first")
+    backup = hub.shard().read_bytes()
+    hub.propose("rotate the logs", id="second")
+    fleet.sync(hub, laptop)
+    assert laptop.status("second").status == "proposed"
+    fleet.machines["HUB"] = hub = hub.lose_state()
+    return hub, laptop, anchor, backup
+
+
+@pytest.mark.parametrize("accident", ["restored", "deleted", "garbled", "zeroed"])
+def test_an_event_that_only_a_peer_still_holds_reaches_everybody(fleet, only_the_laptop_has_it, accident):
+    hub, laptop, anchor, backup = only_the_laptop_has_it
+    whole = hub.shard().read_bytes()
+    garbled = whole.replace(b'"rotate the logs"', b"#" * 17)
+    damaged = {"restored": backup, "deleted": b"", "garbled": garbled, "zeroed": backup.ljust(len(whole), b"\0")}
+    hub.shard().write_bytes(damaged[accident])
+    fleet.sync()
+    wait_and_tick(fleet, laptop)
+    assert kept(laptop) == ["log-HUB (kept by LAPTOP).jsonl"]
+    share_kept_copies(fleet, laptop)
+    assert [each.id for each in anchor.decisions()] == ["first", "second"]
+    assert any("that HUB's shard has lost" in each.what for each in anchor.problems())
+
+    hub.tick()
+    assert b'"rotate the logs"' in hub.shard().read_bytes()
+    fleet.sync()
+    wait_and_tick(fleet, laptop)
+    assert kept(laptop) == []
+
+
+def test_a_shard_that_its_writer_mends_in_time_is_not_copied(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    hub.propose("reindex")
+    fleet.sync()
+    laptop.decisions()
+    hub.shard().write_bytes(b"")
+    fleet.sync()
+    laptop.tick()
+    fleet.advance(20)
+    fleet.tick()
+    wait_and_tick(fleet, laptop)
+    assert kept(laptop) == []
+
+
+def test_a_machine_that_was_removed_with_its_presence_stays_removed(fleet, only_the_laptop_has_it):
+    _, laptop, _, _ = only_the_laptop_has_it
+    laptop.shard(of="HUB").unlink()
+    (laptop.folder / "_presence" / "HUB.json").unlink()
+    wait_and_tick(fleet, laptop)
+    assert kept(laptop) == []
+
+
+def test_a_mismatch_that_hides_no_loss_is_looked_into_once(fleet, monkeypatch):
+    from twinrail.rails import keeping
+
+    hub, laptop = fleet("HUB", "LAPTOP")
+    hub.propose("reindex")
+    fleet.append("HUB", b"not an event\n")
+    looks, real = [], keeping._keep
+    monkeypatch.setattr(keeping, "_keep", lambda *args: looks.append(args[-1]) or real(*args))
+    for number in range(4):
+        hub.propose(f"step {number}")
+        fleet.sync()
+        wait_and_tick(fleet, laptop)
+    assert (looks, kept(laptop)) == (["HUB"], [])
+
+
+def test_a_peer_whose_events_come_over_the_chat_while_its_sync_is_down_has_lost_nothing(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP", chat=True)
+    hub.propose("reindex")
+    for _ in range(4):
+        hub.send("LAPTOP", "still here")
+        laptop.tick()
+        fleet.advance(40)
+    assert (len(laptop.decisions()), kept(laptop)) == (1, [])
