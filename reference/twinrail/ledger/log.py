@@ -20,6 +20,7 @@ class Log:
         self.path = path
         self._ends_at = 0
         """A size at which the file is known to end with a whole line."""
+        self._durable_to = 0
 
     def size(self) -> int:
         stamp = self.files.stamp(self.path)
@@ -48,7 +49,17 @@ class Log:
             if self.size() > start:
                 self.files.truncate(self.path, start)
             raise
+        self._durable_to = self._ends_at if durable else self._durable_to
         return start
+
+    def make_durable(self, end: int) -> None:
+        """A writer can be killed before its fsync. A cursor must not pass lines that a power cut can still take."""
+        if end > self._durable_to:
+            try:
+                self.files.append(self.path, b"", durable=True)
+                self._durable_to = end
+            except OSError:
+                pass  # A journal that cannot be written to has nothing waiting to be.
 
     def after(self, offset: int, end: int) -> Iterator[tuple[Event, int]]:
         """Each event between two offsets, with the offset that follows it."""

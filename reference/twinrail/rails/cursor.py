@@ -8,6 +8,7 @@ from twinrail.protocol.errors import StorageError
 from twinrail.protocol.headline import headline, needs_human
 from twinrail.rails.health import Outcome
 from twinrail.rails.rail import Parcel, RailDown, Throttled
+from twinrail.rails.saved import place_note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ _FAIR_CALL_S = 2.5  # A call that had less time than this proves nothing by runn
 _WINDOW_EVENTS = 1000
 _WINDOW_BYTES = 2 * 1024 * 1024
 _QUIET_BACKLOG = 200
+_ANCHOR = "anchor"
+_ANCHOR_EVERY_BYTES = 32 * 1024
 
 
 class RailCursor:
@@ -46,8 +49,13 @@ class RailCursor:
     def start(self) -> None:
         """A rail that is new begins at the journal's end, and is not sent the history. Callers hold the state lock."""
         if not isinstance(self._state.load(self._name("push")).get("offsets"), dict):
-            offsets = {name: ledger.journal.end() for name, ledger in self._ledgers.items()}
-            self._state.save(self._name("push"), {"offsets": offsets, "first": offsets}, durable=True)
+            note = self._state.load(self._name(_ANCHOR))
+            if not isinstance(note.get("offsets"), dict):
+                offsets = {name: ledger.journal.end() for name, ledger in self._ledgers.items()}
+                for name, end in offsets.items():
+                    self._ledgers[name].journal.make_durable(end)
+                note = {"offsets": offsets, "first": offsets}
+            self._save_place(note, anchor=True)
 
     def forgive(self) -> None:
         """End any back-off, as the user has asked for a try."""
@@ -74,6 +82,8 @@ class RailCursor:
             # Only a post can show that a rail is back, so one that failed gets whatever there is.
             eager = self.rail.two_way and (hurry or not self.rail.for_people or bool(note.get("failures")))
             while waiting := self._window(offsets, ends):
+                for name in {ledger for _, ledger, _ in waiting}:
+                    self._ledgers[name].journal.make_durable(ends[name])
                 parcels = [parcel for parcel, _, _ in waiting if parcel]
                 if parcels and not (eager or len(parcels) >= _QUIET_BACKLOG or any(p.headline for p in parcels)):
                     break
@@ -84,7 +94,7 @@ class RailCursor:
                     if parcel and not sent:
                         break
                     offsets[ledger], sent = offset, sent - bool(parcel)
-                self._state.save(self._name("push"), note)
+                self._save_place(note, anchor=self.alerts and bool(parcels))
             recent = self.rail.for_people and 0 <= now_s - note.get("beacon_s", -beacon_every_s) < beacon_every_s
             if beacon and eager and not recent and call():
                 self.rail.push([Parcel(PRESENCE, beacon)], note.setdefault("memo", {}), call())
@@ -113,6 +123,14 @@ class RailCursor:
             return False
 
         return self._guarded("pull", deadline, work)
+
+    def _save_place(self, note: dict[str, Any], *, anchor: bool) -> None:
+        """A power cut can empty the note. Its durable copy is never far behind, so that costs repeats and no event."""
+        passed = sum(note["offsets"].values())
+        if anchor or not 0 <= passed - note.get("anchored", passed + 1) < _ANCHOR_EVERY_BYTES:
+            note["anchored"] = passed
+            self._state.save(self._name(_ANCHOR), note, durable=True)
+        self._state.save(self._name("push"), note)
 
     def _guarded(
         self, way: str, deadline: float, work: Callable[[dict[str, Any], Callable[[], float]], bool]
@@ -196,12 +214,12 @@ class RailCursor:
         return Parcel(ledger, event.line, line) if line or self.rail.two_way else None
 
     def _name(self, way: str) -> str:
-        return _note_name(self.rail.name, way)
+        return place_note(self.rail.name, way)
 
 
 def forget_place(state: State, rail: str) -> None:
-    for way in ("push", "pull"):
-        state.files.remove(state.path(f"{_note_name(rail, way)}.json"))
+    for way in (_ANCHOR, "push", "pull"):
+        state.files.remove(state.path(f"{place_note(rail, way)}.json"))
 
 
 def probe(rail: Rail, machine: str, presence: bytes, deadline: float) -> Outcome:
@@ -221,7 +239,3 @@ def _stream_place(memo: dict[str, Any]) -> tuple[str, int] | None:
     """For NATS: when the stream that is being read was made, and the number of the last message read."""
     place = memo.get("events")
     return (place["created"], place["seq"]) if isinstance(place, dict) and place.keys() >= {"created", "seq"} else None
-
-
-def _note_name(rail: str, way: str) -> str:
-    return f"rail.{rail}.{way}"

@@ -1,0 +1,88 @@
+"""An alert reaches the human also when the machine that wrote it cannot post it."""
+
+import pytest
+
+from support.fleet import RoomRail
+from twinrail import Files
+
+
+@pytest.fixture
+def pair(fleet):
+    """Only HUB has an alert channel, and LAPTOP has never seen it tick."""
+    hub, _ = fleet("HUB", "LAPTOP")
+    fleet.machines["LAPTOP"] = laptop = fleet.node("LAPTOP", alert_rails=[], state=fleet.root / "without")
+    return hub, laptop
+
+
+def give_up_a_task(machine):
+    name = machine.task(machine.name, "train the ranker").id
+    machine.decline(name, "no GPU")
+    machine.tick()
+    return f"#{name[:8]}"
+
+
+def rounds(fleet, count=3):
+    for _ in range(count):
+        fleet.sync()
+        fleet.advance(5)
+        fleet.tick()
+
+
+def test_a_task_that_was_given_up_on_a_machine_with_no_channel_reaches_the_human_once(fleet, pair):
+    name = give_up_a_task(pair[1])
+    assert fleet.alerts == []
+    rounds(fleet)
+    assert [name in line for line in fleet.alerts] == [True]
+
+
+def test_a_doubt_after_the_commit_is_passed_on_too(fleet, pair):
+    hub, laptop = pair
+    hub.propose("reindex", id="reindex")
+    fleet.sync()
+    laptop.accept("reindex")
+    fleet.sync()
+    hub.commit("reindex")
+    fleet.sync()
+    laptop.escalate("reindex", "the index is empty now")
+    rounds(fleet)
+    assert ["the index is empty now" in line for line in fleet.alerts] == [True]
+
+
+def test_an_alert_that_was_waiting_when_the_local_state_was_lost_still_goes_out(fleet):
+    fleet("HUB")
+    channel = RoomRail(fleet.alert_room, "alert", two_way=False)
+    channel.cut()
+    hub = fleet.node("HUB", alert_rails=[channel])
+    name = give_up_a_task(hub)
+    fleet.machines["HUB"] = hub.lose_state()
+    rounds(fleet)
+    assert [name in line and "perhaps a repeat" in line for line in fleet.alerts] == [True]
+
+
+@pytest.mark.parametrize("remains", [b"", b"\0" * 40])
+def test_a_power_cut_that_empties_a_rails_note_loses_no_alert_and_repeats_none(fleet, remains):
+    fleet("HUB")
+    channel = RoomRail(fleet.alert_room, "alert", two_way=False)
+    hub = fleet.node("HUB", alert_rails=[channel])
+    hub.propose("wipe the first disk", tier=2)
+    channel.cut()
+    hub.propose("wipe the second disk", tier=2)
+    (hub.local / "rail.alert.push.json").write_bytes(remains)
+    fleet.node("HUB").tick()
+    assert [("first" in line, "second" in line) for line in fleet.alerts] == [(True, False), (False, True)]
+
+
+def test_a_rail_takes_no_event_from_a_killed_writer_before_it_is_durable(fleet):
+    synced = []
+
+    class Watched(Files):
+        def append(self, path, data, *, durable=False):
+            if durable and path.endswith("messages.journal.jsonl"):
+                synced.append(len(fleet.room.lines))
+            return super().append(path, data, durable=durable)
+
+    (hub,) = fleet("HUB", chat=True)
+    fleet.node("HUB", rails=[]).send("HUB", "written by another process")
+    fleet.node("HUB", chat=True, files=Watched()).tick()
+    assert (synced, len(fleet.room.lines)) == ([0], 1)
+    assert hub.texts() == ["written by another process"]
