@@ -253,3 +253,32 @@ def test_rails_catch_up_though_a_slip_in_the_settings_stops_the_chasing(fleet):
     with pytest.raises(BadInput, match="machines.json"):
         hub.tick()
     assert "queued" in fleet.room.lines[0]
+
+
+def test_a_question_about_a_replaced_position_starts_no_stream_of_timeouts(fleet):
+    hub, laptop, anchor = fleet("HUB", "LAPTOP", "ANCHOR")
+    name = hub.propose("reindex at 03:30").id
+    fleet.sync()
+    hub.escalate(name, "is the backup over by then?")
+    anchor.counter(name, "reindex at 04:00")
+    fleet.sync()
+    laptop.accept(name)
+    for _ in range(3):
+        fleet.sync()
+        fleet.advance(35)
+        assert fleet.tick() == []
+    assert (hub.status(name).status, len(fleet.alerts)) == ("escalated", 1)
+
+
+def test_a_sign_of_life_from_a_fast_clock_does_not_hide_those_after_it_is_set_right(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP", chat=True)
+    hub.skew_s = 365 * 24 * 3600
+    hub.lose_folder()
+    hub.tick()
+    laptop.tick()
+    hub.skew_s = 0
+    hub.regain_folder()
+    for _ in range(4):
+        fleet.advance(60)
+        fleet.tick()
+    assert [line for line in fleet.room.lines if "arbiter" in line] == []

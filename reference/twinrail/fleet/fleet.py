@@ -45,11 +45,19 @@ class Fleet:
     @cached_property
     def presence(self) -> dict[str, Presence]:
         """Each machine's latest sign of life: from the folder, or from another rail."""
-        return _latest(self.folder_presence, self.state.load(HEARD_PRESENCE).items())
+        found = dict(self.folder_presence)
+        for name, heard in _signs(self.state.load(HEARD_PRESENCE).items()).items():
+            if name not in found or self._staleness("heard", heard) < self._staleness("filed", found[name]):
+                found[name] = heard
+        return found
+
+    def _staleness(self, source: str, sign: Presence) -> tuple[float, float]:
+        """Not by the stamp alone: a sign from a clock that ran fast would hide all that came after it was set right."""
+        return self.sightings.age_s(f"{source}:{sign.machine}", sign.seen_s), -sign.seen_s
 
     @cached_property
     def folder_presence(self) -> dict[str, Presence]:
-        return _latest({}, self.shared.within(PRESENCE))
+        return _signs(self.shared.within(PRESENCE))
 
     @cached_property
     def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
@@ -115,10 +123,8 @@ class Fleet:
         return machine == self.me or self.silent_s.get(machine, self.down_s) < self.down_s
 
 
-def _latest(known: Mapping[str, Presence], texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:
-    found = dict(known)
-    for name, text in texts:
-        sign, last = presence.parse(text), found.get(name.upper())
-        if sign and sign.machine == name.upper() and (last is None or sign.seen_s > last.seen_s):
-            found[sign.machine] = sign
-    return found
+def _signs(texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:
+    """Those that can be read, and that bear the name under which they were found."""
+    return {
+        sign.machine: sign for name, text in texts if (sign := presence.parse(text)) and sign.machine == name.upper()
+    }

@@ -104,7 +104,8 @@ def timer(state: DecisionState, rules: Rules) -> tuple[Event, float] | None:
         return (failed or state.commits)[0], rules.timeout_s(state.proofs)
     if state.status == d.AGREED:
         return next(reversed(position.answers.values())), rules.timeout_s()
-    if state.tier >= 2 or position.human or position.rejects or _with_human(state):
+    # A position that has its accepts, and is not agreed, waits for the human. A timeout would be cleared at once.
+    if state.tier >= 2 or position.human or position.rejects or position.agreed or _with_human(state):
         return None
     return position.event, rules.timeout_s([position.author, *position.standing])
 
