@@ -1,3 +1,4 @@
+import json
 import threading
 
 import pytest
@@ -151,3 +152,16 @@ def test_a_snapshot_looks_once_and_what_came_meanwhile_shows_afterwards(fleet):
         fleet.sync()
         assert laptop.decisions() == []
     assert len(laptop.decisions()) == 1
+
+
+@pytest.mark.parametrize("seq", [2**52 - 1, 2**52, 2**53])
+def test_one_absurd_counter_does_not_scramble_later_mail(fleet, seq):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    event = {"event_id": "f" * 32, "type": "NOISE", "actor": "ODD", "ts": "2026-07-11T03:30:00Z", "v": 1, "n": 1}
+    fleet.append("ODD", json.dumps({**event, "seq": seq, "prev": ""}).encode() + b"\n", "messages")
+    texts = [f"step {number}" for number in range(12)]
+    for text in texts:
+        hub.read()
+        hub.send("LAPTOP", text)
+    fleet.sync()
+    assert laptop.texts() == texts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from twinrail.ledger.chains import FOLLOW_UP_TO
 from twinrail.node.results.mail import Page, Peek, message_view, stop_view
 from twinrail.node.rooms.acting import me, memberships
 from twinrail.node.targets import names_in
@@ -123,7 +124,7 @@ class Inbox:
         # Joining never makes mail of what is already here, so the name need not tell the channels.
         name = f"read:{reader.agent}:{','.join(sorted(reader.capabilities))}"
         unread = self._site.messages.unread(reader.agent, name, has_mail, self._enough)
-        return sorted((letter for topic in unread for letter in found[topic]), key=lambda x: logical_order(x.event))
+        return sorted((letter for topic in unread for letter in found[topic]), key=_oldest_first)
 
     def _show(self, unread: list[tuple[mail.Letter, Message]], show: Show | None, waiting: bool) -> Page:
         page, chars = Page(), 0
@@ -148,6 +149,12 @@ class Inbox:
             site.send(compose, quiet=True)
         except StorageError as error:
             site.warn(f"this mail will be shown again, since it could not be marked read: {error}")
+
+
+def _oldest_first(letter: mail.Letter) -> tuple[object, ...]:
+    """One absurd `seq` uses up the Lamport clock. From there on, the stamps order the mail."""
+    event = letter.event
+    return (FOLLOW_UP_TO, event.time_s, event.n) if event.seq >= FOLLOW_UP_TO else logical_order(event)
 
 
 def take_in(site: Site) -> None:

@@ -35,9 +35,9 @@ class MailVerbs(Verbs):
 
         site, drafts = self._site, []
         if human:
-            from twinrail.node.rooms.acting import only_human
+            from twinrail.node.callers import refuse_agents
 
-            only_human(site)
+            refuse_agents(site)
         for target, text in messages:
             content, to = Content(), address(target)
             text = content.text(text, "the message")

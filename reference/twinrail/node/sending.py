@@ -52,7 +52,8 @@ def send(site: Site, drafts: Sequence[Draft], *, look: bool = False, ready: Call
         for draft in drafts:
             outbox.add(MESSAGES, draft)
 
-    if look or site.agent:
+    # A key that does not count may have been trusted since the last look.
+    if look or site.agent or ((book := site.keys()) and book.lacks_own_key()):
         site.look(site.messages)
     outbox = site.send(compose)
     if any("board" in draft.fields for draft in drafts):
