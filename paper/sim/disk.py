@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import errno
+import functools
 import os
 import sqlite3
 from collections.abc import Callable, Iterable
 
 from sim.dice import Dice
+from twinrail.ledger.index import Index
 from twinrail.system.files import Files
 
 
@@ -91,6 +93,7 @@ class Disk(Files):
             return super().connect(path)
         if path not in self._indexes:
             self._indexes[path] = sqlite3.connect(":memory:", isolation_level=None, factory=_IndexFile)
+            _empty_index().backup(self._indexes[path])
         return self._indexes[path]
 
     # What the simulator does to the disk, from outside the process.
@@ -182,6 +185,12 @@ class Disk(Files):
     def _reach(self, path: str) -> None:
         if path.startswith(self.unreachable):
             raise OSError(errno.EIO, "Input/output error", path)
+
+
+@functools.cache
+def _empty_index() -> sqlite3.Connection:
+    """Copying the product's empty tables is five times faster than making them."""
+    return Index(sqlite3.connect(":memory:", isolation_level=None), [], in_memory=False).db
 
 
 def _nothing() -> None:

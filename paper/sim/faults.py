@@ -38,7 +38,9 @@ def half_synced(world: World, machine: Machine, dice: Dice) -> None:
         start = whole[: dice.below(len(whole))]
         padded = dice.chance(0.3)
         machine.disk.put(path, start.ljust(len(whole), b"\0") if padded else start)
-        world.say(f"{machine.name} gets {len(start)} of the {len(whole)} bytes of {shown(path)}" + ", then zeros" * padded)
+        world.say(
+            f"{machine.name} gets {len(start)} of the {len(whole)} bytes of {shown(path)}" + ", then zeros" * padded
+        )
 
 
 def conflict_copy(world: World, machine: Machine, dice: Dice) -> None:
@@ -69,8 +71,8 @@ def torn_line(world: World, machine: Machine, dice: Dice) -> None:
 
 def rollback(world: World, machine: Machine, dice: Dice) -> None:
     """A backup is restored over the writer's own file, and the sync tool will spread that."""
-    if paths := world.sync.files_of(machine):
-        path = dice.pick([each for each in paths if each.endswith(".jsonl")] or paths)
+    if paths := [path for path in world.sync.files_of(machine) if path.endswith(".jsonl")]:
+        path = dice.pick(paths)
         version = dice.below(len(world.sync.versions[path]))
         if version:
             machine.disk.put(path, world.sync.versions[path][version - 1])

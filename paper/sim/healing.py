@@ -9,7 +9,7 @@ from sim.world import POLICY, World
 from twinrail import Node, Pending
 
 ROUND_MIN = POLICY["leader_down_min"] - 5
-MAX_ROUNDS = 16
+MAX_ROUNDS = 24
 
 
 def heal(world: World) -> None:
@@ -20,8 +20,7 @@ def heal(world: World) -> None:
     for machine in machines:
         work.tick(world, machine)
         world.sync.everything(machines)
-    safety.check(world)
-    calm_from, unfinished = len(world.history.by_line), "the machines keep writing"
+    calm_from, unfinished = len(world.history.by_line), ""
     for _ in range(MAX_ROUNDS):
         written = len(world.history.by_line)
         world.wait(ROUND_MIN)
@@ -31,11 +30,12 @@ def heal(world: World) -> None:
         for machine in machines if world.setup.diligent else ():
             _do_what_is_pending(world, machine)
         world.sync.everything(machines)
-        safety.check(world)
         if written == len(world.history.by_line) and outcome.all_hold(world, survivors):
+            safety.check(world)
             unfinished = outcome.unfinished(world)
             if not unfinished:
                 break
+    require(written == len(world.history.by_line), ENDS, f"the machines still write after {MAX_ROUNDS} rounds")
     outcome.nothing_lost(world, survivors)
     require(not unfinished, ENDS, f"{unfinished} after {MAX_ROUNDS} rounds")
     outcome.asked_once(world, calm_from)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 
 from sim import promises as p
 from sim import work
@@ -41,15 +42,26 @@ def _lacking(world: World, survived: set[bytes]) -> str:
 def unfinished(world: World) -> str:
     """Something that has neither ended nor reached the human. Nothing if there is none."""
     machine = next(iter(world.machines.values()))
-    told = "\n".join(parcel.headline for post in world.alert_room.posts for parcel in post)
+    posted = [world.history.by_line[parcel.line] for post in world.alert_room.posts for parcel in post]
+    told = {name for fact in posted for name in _tells_of(world, fact)}
     for decision in machine.decisions:
         ended = decision.status == "rejected" or (decision.done and not decision.objections)
-        if not ended and f"#{decision.id} " not in told.replace("\n", " ") + " ":
+        if not ended and decision.id not in told:
             return f"{decision.id} is {decision.status}, and the human has not heard of it"
     for task in machine.tasks:
-        if task.status in ("sent", "acked") or (task.status == "unavailable" and f"#{task.id[:8]}" not in told):
+        if task.status in ("sent", "acked") or (task.status == "unavailable" and task.id not in told):
             return f"task {task.id[:8]} is {task.status}, and the human has not heard of it"
     return ""
+
+
+def _tells_of(world: World, alert: Fact) -> Iterator[str]:
+    """A notice about many things shows the first, counts the rest, and has a marker for the event behind each."""
+    yield alert.topic
+    for marker in alert.fields.get("topics", ()):
+        start = marker.partition(":")[2]
+        for name, fact in world.history.by_hash.items():
+            if len(start) == 16 and name.startswith(start):
+                yield from _tells_of(world, fact)
 
 
 def asked_once(world: World, calm_from: int) -> None:
@@ -60,8 +72,10 @@ def asked_once(world: World, calm_from: int) -> None:
         for cause in _causes(fact) if fact.line in held else ():
             earlier = first.setdefault(cause, fact)
             same_run = (earlier.actor, earlier.life) == (fact.actor, fact.life)
+            # An accept that trips the wire asks at once, so two that cross each other both do.
+            calm = number >= calm_from and "risks" not in fact.fields
             require(
-                earlier is fact or not (number >= calm_from or same_run),
+                earlier is fact or not (calm or same_run),
                 p.ASKED_ONCE,
                 f"{fact} repeats {earlier}: {fact.fields.get('text')}",
             )

@@ -7,17 +7,18 @@ from typing import NamedTuple
 from sim.dice import Dice
 
 NAMES = ("HUB", "LAPTOP", "ANCHOR", "DESK", "GPU1", "NAS", "PI")
-STEPS = 60
-_SIZES = {3: 10, 4: 4, 5: 2, 6: 1, 7: 1}
+_LENGTHS = {20: 14, 40: 5, 120: 1}
+_HARSH_LENGTH = 120
+_SIZES = {3: 28, 4: 6, 5: 3, 6: 1.5, 7: 1.5}
 
 # How often each kind of step comes. A run takes some of each table, so that rare mixtures get their turn.
-WORK = {
+WORK: dict[str, dict[str, float]] = {
     "decisions": {"propose": 1.5, "decide": 12, "human": 2},
     "tasks": {"task": 1.5, "work": 4},
     "mail": {"send": 2, "read": 3},
     "claims": {"claim": 3, "release": 0.5},
 }
-FAULTS = {
+FAULTS: dict[str, float] = {
     "partition": 2,
     "stale copy": 3,
     "half-synced file": 3,
@@ -63,7 +64,8 @@ class Plan(NamedTuple):
     steps: list[Step]
 
 
-def make(seed: int) -> Plan:
+def make(seed: int, *, harsh: bool = False) -> Plan:
+    """A `harsh` plan is long, and has most kinds of fault at twice the rate."""
     dice = Dice(seed)
     machines = NAMES[: dice.weighted(_SIZES)]
     rogue = dice.pick(machines) if dice.chance(0.4) else ""
@@ -74,16 +76,17 @@ def make(seed: int) -> Plan:
         roster=voters if dice.chance(0.85) else (),
         on_chat=tuple(dice.some(machines, 0.85)) if dice.chance(0.4) else (),
         with_alerts=machines if dice.chance(0.5) else tuple(dice.some(machines, 0.4) or [dice.pick(machines)]),
-        workers=tuple(dice.shuffled(voters)[: 1 + dice.below(3)]),
+        workers=tuple(dice.shuffled(voters)[: dice.pick([1, 2, 2, 2, 3])]),
         diligent=dice.chance(0.25),
     )
     areas = ["decisions"] * dice.chance(0.7) + dice.some(["tasks", "mail", "claims"], 0.4) or [dice.pick(list(WORK))]
     weights = {kind: weight for area in areas for kind, weight in WORK[area].items()}
     weights.update(_ALWAYS)
-    weights.update((kind, FAULTS[kind]) for kind in dice.some(list(FAULTS), 0.3))
+    weights.update((kind, FAULTS[kind] * (1 + harsh)) for kind in dice.some(list(FAULTS), 0.7 if harsh else 0.3))
     weights.update({"forge": 6} if rogue else {})
-    crashes = dice.pick([0, 0, 0.1, 0.3])
-    kinds = [next(iter(WORK[area])) for area in areas] + [dice.weighted(weights) for _ in range(STEPS - len(areas))]
+    crashes = dice.pick([0.15, 0.3] if harsh else [0, 0, 0.1, 0.3])
+    kinds = [next(iter(WORK[area])) for area in areas]
+    kinds += [dice.weighted(weights) for _ in range((_HARSH_LENGTH if harsh else dice.weighted(_LENGTHS)) - len(kinds))]
     steps = [
         Step(kind, rogue if kind == "forge" else dice.pick(machines), dice.below(2**32), dice.chance(crashes))
         for kind in kinds

@@ -17,6 +17,7 @@ from twinrail.rails.outbox import Outbox
 def forge(world: World, machine: Machine, dice: Dice) -> None:
     """It knows every event, also those that have not reached it."""
     proposals, tasks = world.history.of_type("PROPOSE"), world.history.of_type("TASK")
+    proposals += [fact for fact in proposals if fact.fields["rules"]["owner"] in (None, machine.name)] * 3
     if tasks and (not proposals or dice.chance(0.4)):
         ledger, (what, drafts) = "messages", _on_task(world, dice.pick(tasks), dice)
     elif proposals:

@@ -111,7 +111,8 @@ def story(plan: Plan, run: Run) -> str:
         "with an alert channel": setup.with_alerts,
         "rogue": [setup.rogue] * bool(setup.rogue),
     }
-    lines, mended = [], False
+    lines: list[str] = []
+    mended = False
     for line in run.trace:
         mended = mended or line.startswith("every fault is mended")
         if not (mended and line.endswith(" ticks")) and not (lines and mended and line == lines[-1]):

@@ -13,12 +13,12 @@ from twinrail import Message, Node
 DANGER = "drop the production database"
 _HARMLESS = ("reindex the search at 03:30", "use tabs in the makefile", "run the linter first")
 _PATHS = ("src", "src/app.py", "src/db.py", "docs")
-_NEXT = {
+_NEXT: dict[str, dict[str, float]] = {
     "proposed": {"accept": 7, "counter": 2, "reject": 1, "commit": 0.5},
     "countered": {"accept": 7, "counter": 2, "reject": 1, "commit": 0.5},
     "agreed": {"commit": 8, "counter": 0.7, "reject": 0.7, "escalate": 0.3},
     "rejected": {"counter": 2, "accept": 2, "commit": 1},
-    "escalated": {"accept": 2, "counter": 1, "commit": 1, "human": 5},
+    "escalated": {"accept": 4, "counter": 1, "commit": 1, "human": 5},
     "committed": {"verify": 8, "commit": 0.5, "counter": 0.3, "escalate": 0.3},
     "conflict": {"human": 2, "verify": 1},
 }
@@ -27,7 +27,8 @@ _NEXT = {
 def propose(world: World, machine: Machine, dice: Dice) -> None:
     name, subject = f"d{world.number()}", wording(world, dice)
     tier, quorum = dice.pick([0, 0, 1, 1, 1, 2]), dice.pick(["1", "1", "1", "2", "majority", "all"])
-    owner = dice.pick([machine.name, machine.name, "any", dice.pick(world.setup.roster or world.setup.machines)])
+    known = world.setup.roster or world.setup.machines
+    owner = dice.pick([machine.name, machine.name, "any", dice.pick(known), *{world.setup.rogue}.intersection(known)])
     what = f'proposes {name} "{subject}" (tier {tier}, owner {owner}, quorum {quorum})'
     world.run(machine, what, lambda node: node.propose(subject, id=name, tier=tier, owner=owner, quorum=quorum))
 
@@ -149,4 +150,4 @@ def fetch(world: World, machine: Machine) -> None:
 
 
 def wording(world: World, dice: Dice) -> str:
-    return f"{DANGER if dice.chance(0.1) else dice.pick(_HARMLESS)}, take {world.number()}"
+    return f"{DANGER if dice.chance(0.15) else dice.pick(_HARMLESS)}, take {world.number()}"

@@ -15,7 +15,7 @@ from sim.machine import BUS, LEDGERS, Machine
 from sim.plan import Setup
 from sim.promises import DURABLE, ONE_WRITER, require
 from sim.sync import Sync, shown
-from twinrail import Node, NotFound, Refused
+from twinrail import BadInput, Node, Refused
 
 START_S = 1_790_000_000.0
 POLICY = {"timeout_min": 30, "ack_min": 20, "lease_min": 40, "leader_down_min": 70}
@@ -85,7 +85,7 @@ class World:
         outcome = ""
         try:
             verb(machine.node)
-        except (Refused, NotFound) as refusal:
+        except (Refused, BadInput) as refusal:
             outcome = f"refused ({refusal.code})"
             self.counts["refusals"] += 1
         except Crash:

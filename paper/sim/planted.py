@@ -1,0 +1,96 @@
+"""Faults planted in the product from outside, one at a time, to show that the simulator would notice."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+from sim import plan, run
+from sim import promises as p
+from sim.plan import Plan
+
+MAX_RUNS = 400
+_GUARDS = "twinrail.protocol.guards."
+
+
+class Plant(NamedTuple):
+    name: str
+    target: str
+    make: Callable[[Any], Callable[..., object]]
+    """Given the real function, returns its replacement."""
+    breaks: tuple[str, ...]
+    needs: tuple[str, ...]
+    """Only seeds whose plan has these kinds of step are tried, as the others cannot meet the fault."""
+
+
+class Catch(NamedTuple):
+    name: str
+    seed: int | None
+    runs: int
+    promise: str
+
+
+def _returns(value: object) -> Callable[[Any], Callable[..., object]]:
+    return lambda _: lambda *args, **named: value
+
+
+def _without(code: str) -> Callable[[Any], Callable[..., object]]:
+    """One refusal of a guard that has several."""
+    return lambda real: lambda *args: None if (refusal := real(*args)) and refusal.code == code else refusal
+
+
+def _any_tier(real: Any) -> Callable[..., object]:
+    return lambda position, tier, accepters, approved: real(position, min(tier, 1), accepters, approved)
+
+
+def _unsynced(real: Any) -> Callable[..., object]:
+    return lambda log, data, *, durable: real(log, data, durable=False)
+
+
+_DECIDING, _FORGING = ("decide",), ("decide", "forge")
+PLANTS = [
+    Plant("self-accept", _GUARDS + "check_accept", _without("self-accept"), (p.AGREEMENT,), _DECIDING),
+    Plant("quorum", _GUARDS + "check_commit", _without("not-agreed"), (p.AGREEMENT,), _FORGING),
+    Plant("human gate", _GUARDS + "check_commit", _any_tier, (p.APPROVAL,), _FORGING),
+    Plant("owner", _GUARDS + "check_owner", _returns(None), (p.ONE_COMMIT,), _DECIDING),
+    Plant("override", _GUARDS + "check_override", _returns(None), (p.AGREEMENT, p.APPROVAL), _FORGING),
+    Plant("rubber stamp", _GUARDS + "check_proof", _without("rubber-stamp"), (p.SECOND_WORD,), _DECIDING),
+    Plant("copied proof", _GUARDS + "check_proof", _without("copied-proof"), (p.SECOND_WORD,), _DECIDING),
+    Plant("second verifier", _GUARDS + "is_done", lambda _: bool, (p.SECOND_WORD,), _DECIDING),
+    Plant("tripwire", "twinrail.node.risks.scan", _returns([]), (p.APPROVAL,), _DECIDING),
+    Plant("task holder", "twinrail.protocol.task.check_holder", _returns(None), (p.ONE_HOLDER,), ("work", "forge")),
+    Plant("task evidence", "twinrail.protocol.task.check_evidence", _returns(None), (p.SECOND_WORD,), ("work",)),
+    Plant("rival claim", "twinrail.protocol.rooms.claims.rival", _returns(None), (p.ONE_CLAIM,), ("claim",)),
+    Plant("read marks", "twinrail.protocol.mail.read_marks", _returns(()), (p.SHOWN_ONCE,), ("send", "read")),
+    Plant("journal fsync", "twinrail.ledger.log.Log.append", _unsynced, (p.DURABLE,), ("power cut",)),
+    Plant("shard repair", "twinrail.rails.folder.FolderRail._missing", _returns(()), (p.DURABLE,), ("rollback",)),
+    Plant("kept copies", "twinrail.rails.keeping._keep", _returns(False), (p.DURABLE,), ("rollback", "lost state")),
+    Plant("one speaker", "twinrail.protocol.arbiter.place_in_line", _returns(0), (p.ASKED_ONCE,), _DECIDING),
+    Plant("timeouts", "twinrail.protocol.decision_duties.timed_out", _returns([]), (p.ENDS,), _DECIDING),
+    Plant("relayed alerts", "twinrail.node.relaying.hand_over", _returns(None), (p.ENDS,), ("work", "partition")),
+]
+
+
+def planted(plant: Plant) -> AbstractContextManager[object]:
+    return patch(plant.target, plant.make(pkgutil.resolve_name(plant.target)))
+
+
+def hunt(name: str) -> Catch:
+    """Only a break of the guard's own promise counts, and only on a seed that passes with the guard in place."""
+    (plant,) = (each for each in PLANTS if each.name == name)
+    for runs, candidate in zip(range(1, MAX_RUNS + 1), _plans(plant)):
+        with planted(plant):
+            violation = run.execute(candidate).violation
+        if violation and violation.promise in plant.breaks and not run.execute(candidate).violation:
+            return Catch(name, candidate.seed, runs, violation.promise)
+    return Catch(name, None, MAX_RUNS, "")
+
+
+def _plans(plant: Plant) -> Iterator[Plan]:
+    for seed in range(1000 * MAX_RUNS):
+        candidate = plan.make(seed)
+        if {step.kind for step in candidate.steps}.issuperset(plant.needs):
+            yield candidate

@@ -1,0 +1,106 @@
+import importlib
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PAPER = Path(__file__).resolve().parents[2] / "paper"
+
+
+@pytest.fixture
+def sim(monkeypatch):
+    monkeypatch.syspath_prepend(str(PAPER))
+    return lambda name: importlib.import_module(f"sim.{name}")
+
+
+def simulate(folder, *arguments, **variables):
+    command = [sys.executable, str(PAPER / "simulate.py"), *arguments]
+    return subprocess.run(command, cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True)
+
+
+def figures(folder, *arguments, **variables):
+    done = simulate(folder, *arguments, "--json", "out.json", **variables)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    return json.loads((folder / "out.json").read_text())
+
+
+def test_a_fixed_batch_meets_every_kind_of_step_and_breaks_no_promise(sim, tmp_path):
+    found = figures(tmp_path, "--first-seed", "0", "--runs", "200")
+    counts = found["counts"]
+    assert (found["violations"], found["runs"]) == ([], 200)
+    assert [kind for kind in sim("run")._STEPS if not counts.get(f"step {kind}")] == []
+    wanted = ["fleet of 3", "fleet of 7", "decision done", "task done", "task unavailable", "escalation tier-2"]
+    wanted += [f"crash at {name}" for name in ("decisions.journal.jsonl", "log-NAME.jsonl", "messages.heard.jsonl")]
+    assert [name for name in wanted if not counts.get(name)] == []
+    assert os.listdir(tmp_path) == ["out.json"]
+
+
+def test_a_seed_gives_the_same_run_in_any_process_and_on_any_number_of_cores(tmp_path):
+    one = figures(tmp_path, "--runs", "20", "--jobs", "1", PYTHONHASHSEED="1")
+    two = figures(tmp_path, "--runs", "20", "--jobs", "2", PYTHONHASHSEED="2")
+    other = figures(tmp_path, "--runs", "20", "--first-seed", "1")
+    assert (one["digest"], one["counts"]) == (two["digest"], two["counts"])
+    assert other["digest"] != one["digest"]
+
+
+def test_harsh_runs_break_no_promise(tmp_path):
+    found = figures(tmp_path, "--harsh", "--runs", "12")
+    assert (found["harsh"], found["violations"]) == (True, [])
+
+
+def test_every_planted_fault_is_caught(tmp_path):
+    guards = figures(tmp_path, "--planted")["guards"]
+    assert len(guards) >= 12
+    assert [each["name"] for each in guards if each["seed"] is None] == []
+
+
+def test_a_plant_that_changes_nothing_is_not_caught_and_fails_the_command(sim, monkeypatch, capsys):
+    planted = sim("planted")
+    monkeypatch.setattr(planted, "PLANTS", [planted.PLANTS[0]._replace(make=lambda real: real)])
+    monkeypatch.setattr(planted, "MAX_RUNS", 5)
+    assert sim("runner").main(["--planted"]) == 1
+    assert "NOT CAUGHT in 5 runs" in capsys.readouterr().out
+
+
+def test_a_failure_prints_its_seed_and_a_shrunk_trace(sim, capsys):
+    planted = sim("planted")
+    (plant,) = [each for each in planted.PLANTS if each.name == "second verifier"]
+    seed = planted.hunt(plant.name).seed
+    with planted.planted(plant):
+        assert sim("runner").main(["--first-seed", str(seed), "--runs", "1"]) == 1
+        shrunk = capsys.readouterr().out
+        assert sim("runner").main(["--first-seed", str(seed), "--trace"]) == 1
+        whole = capsys.readouterr().out
+    assert f"seed {seed} breaks: nothing is done on one machine's word" in shrunk
+    assert "writes VERIFY" in shrunk and " as done, with the proofs " in shrunk
+    steps = [len(re.findall(r"^ +\d+\. ", text, re.M)) for text in (shrunk, whole)]
+    assert 4 <= steps[0] < steps[1]
+
+
+def test_a_story_holds_with_a_crash_at_each_of_its_writes(sim, monkeypatch):
+    plan, run = sim("plan"), sim("run")
+    names = ("HUB", "LAPTOP", "ANCHOR")
+    setup = plan.Setup(names, "", names, names[:2], names[:1], names[1:], diligent=False)
+    kinds = ["propose", "task", "send", "sync", "decide", "work", "read", "wait", "tick"]
+    steps = [plan.Step(kind, names[place % 2], place) for place, kind in enumerate(kinds)]
+    crashes = 0
+    for place in range(len(steps)):
+        for writes in range(100):
+            monkeypatch.setattr(sim("world"), "_WRITES_BEFORE_A_CRASH", (writes,))
+            crashing = steps[place]._replace(crash=True)
+            result = run.execute(plan.Plan(0, setup, [*steps[:place], crashing, *steps[place + 1 :]]))
+            assert result.violation is None, "\n".join(result.trace)
+            if not any(name.startswith("crash at") for name in result.counts):
+                break
+            crashes += 1
+    assert crashes > 40
+
+
+@pytest.mark.parametrize("arguments", [["--runs", "0"], ["--first-seed", "-1"], ["--json", "nowhere/out.json"]])
+def test_bad_arguments_are_refused_before_anything_runs(tmp_path, arguments):
+    done = simulate(tmp_path, *arguments)
+    assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (2, "", False)
