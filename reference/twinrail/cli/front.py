@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import sys
@@ -40,8 +39,6 @@ class Front:
 
     def exit(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> NoReturn:
         """Everything is flushed and closed by now, and the interpreter's own tear-down would add a tenth."""
-        # Most commands end before a collection is due at this rate, and a first read is spared thousands of them.
-        gc.set_threshold(50_000, 20, 100)
         os._exit(self.main(argv, term_files))
 
     def main(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> int:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 from twinrail.cli import loading
 
+# Most commands end before a collection is due at this rate, and a first read is spared thousands of them.
+gc.set_threshold(50_000, 20, 100)
 loading.install()
 
 from twinrail.cli.front import Front  # noqa: E402
