@@ -138,8 +138,9 @@ class Disk(Files):
         for path, old in list(self._synced.items()):
             new = self.data[path]
             if dice.chance(0.6):
-                if new.startswith(old) and path.endswith(".jsonl"):
-                    kept = new[: len(old) + dice.below(len(new) - len(old) + 1)]
+                if path.endswith(".jsonl"):
+                    same = len(os.path.commonprefix([old, new]))
+                    kept = new[: same + dice.below(len(new) - same + 1)]
                     self.put(path, kept.ljust(len(new), b"\0") if dice.chance(0.3) else kept)
                 else:
                     self.put(path, dice.pick([old, b"", bytes(len(new))]))

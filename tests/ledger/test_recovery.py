@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from twinrail import Files, StorageError
+from twinrail import Files, Refused, StorageError
 from twinrail.rails import folder as folder_rail
 
 
@@ -294,3 +294,38 @@ def test_an_event_that_a_cursor_with_no_version_has_skipped_is_made_good(fleet):
     fleet.node("HUB").tick()
     fleet.sync()
     assert laptop.texts() == ["skipped"]
+
+
+def test_the_answers_behind_a_commit_are_durable_before_it(fleet):
+    synced = []
+
+    class Watched(Files):
+        def append(self, path, data, *, durable=False):
+            synced.extend([path.split(".")[-2]] * durable)
+            return super().append(path, data, durable=durable)
+
+    hub, laptop = fleet("HUB", "LAPTOP")
+    name = hub.propose("reindex").id
+    fleet.sync()
+    laptop.accept(name)
+    fleet.sync()
+    fleet.node("HUB", files=Watched()).commit(name)
+    assert synced[:2] == ["heard", "journal"]
+
+
+def test_an_owner_that_has_lost_the_accept_behind_its_commit_does_not_commit_again(fleet):
+    hub, laptop, anchor = fleet("HUB", "LAPTOP", "ANCHOR")
+    name = hub.propose("reindex").id
+    fleet.sync()
+    laptop.accept(name)
+    anchor.accept(name)
+    fleet.sync(hub, laptop)
+    hub.commit(name)
+    hub.shard(of="LAPTOP").unlink()
+    fleet.machines["HUB"] = hub = hub.lose_state()
+    fleet.sync(hub, anchor)
+    with pytest.raises(Refused) as refusal:
+        hub.commit(name)
+    assert refusal.value.code == "commit-waits"
+    fleet.sync()
+    assert hub.commit(name).committed_by == ["HUB"]

@@ -51,6 +51,8 @@ class Store:
         """What this machine wrote. Every rail is a cursor over it."""
         self.recovered = self.logs[RECOVERED]
         """Events in this machine's name that were found elsewhere, as after losing the local state."""
+        self.heard = self.logs[HEARD]
+        """A copy of everybody else's events."""
         self.heads: dict[str, Head] = {}
         self._state, self._folder, self._progress = state, folder, progress
         self._index: Index | None = None
@@ -68,7 +70,7 @@ class Store:
         if index.memory:
             raise StorageError(f"cannot keep events in {self._state.folder}; free space or fix its permissions")
         try:
-            for log in (self.recovered, self.logs[HEARD]):
+            for log in (self.recovered, self.heard):
                 if log.size():
                     log.files.append(log.path, b"", durable=True)
         except OSError as error:

@@ -64,7 +64,7 @@ def commit(state: DecisionState, me: str, *, override: bool = False) -> list[Dra
         accepters = [each.actor for each in position.accepts]
         refusal = guards.check_status("commit", state.status)
         refusal = refusal or guards.check_commit(position, state.tier, accepters, position.approved)
-    enforce(refusal or guards.check_owner(state.rules, me))
+    enforce(refusal or guards.check_owner(state.rules, me) or guards.check_first_commit(state, me))
     basis = [each.hash for each in (*position.standing.values(), position.human) if each]
     return [_reply(state, "COMMIT", basis=basis, risk_tier=state.tier, override=override)]
 

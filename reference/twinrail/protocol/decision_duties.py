@@ -121,7 +121,8 @@ def settle_alone(state: DecisionState, arbiter: str, waited_s: float) -> list[Dr
     may_accept = arbiter not in position.standing and not guards.check_accept(position, arbiter)
     if may_accept and len(position.standing) + 1 >= state.rules.accepts_needed(position.author):
         return drafts.accept(state, arbiter, f"as arbiter: unopposed for {minutes(waited_s)}", ())
-    if guards.check_owner(state.rules, arbiter) or guards.check_override(position, state.tier, arbiter):
+    refusal = guards.check_owner(state.rules, arbiter) or guards.check_first_commit(state, arbiter)
+    if refusal or guards.check_override(position, state.tier, arbiter):
         return timed_out(state, waited_s)
     return drafts.commit(state, arbiter, override=True)
 

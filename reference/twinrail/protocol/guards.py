@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
 
-    from twinrail.protocol.decision import Position, Proof
+    from twinrail.protocol.decision import DecisionState, Position, Proof
     from twinrail.protocol.events import Event
     from twinrail.protocol.rules import Rules
 
@@ -68,6 +68,16 @@ def check_owner(rules: Rules, machine: str) -> Refused | None:
     if rules.owner in (None, machine):
         return None
     return Refused("not-owner", f"only the owner may commit; run the commit on {rules.owner}")
+
+
+def check_first_commit(state: DecisionState, machine: str) -> Refused | None:
+    """A machine's commit can wait for an answer that it no longer holds. It has acted on that commit all the same."""
+    waiting = (each for each in state.events if state.uncounted.get(each.hash, "") is None)
+    if any(each.type == "COMMIT" and each.actor == machine for each in waiting):
+        return Refused(
+            "commit-waits", f"{machine} has committed this, on events that are missing here; wait for the sync"
+        )
+    return None
 
 
 def check_commit(position: Position, tier: int, accepters: Collection[str], approved: bool) -> Refused | None:

@@ -62,6 +62,10 @@ class Outbox:
 
     def store(self, *, catch_up: bool) -> Outcome:
         """Journal first, with one fsync a ledger, then the folder. Raises `StorageError` if the journal fails."""
+        for ledger, events in self.events.items():
+            # A commit counts only beside the answers that it names, so a power cut must not take this copy of them.
+            if ledger != MESSAGES and any(event.type == "COMMIT" for event in events):
+                self._ledgers[ledger].heard.make_durable(self._ledgers[ledger].heard.size())
         starts = {ledger: self._ledgers[ledger].append(events) for ledger, events in self.events.items()}
         outcome = OK
         for ledger, folder in self._folders.items():
