@@ -165,3 +165,10 @@ def test_one_absurd_counter_does_not_scramble_later_mail(fleet, seq):
         hub.send("LAPTOP", text)
     fleet.sync()
     assert laptop.texts() == texts
+
+
+def test_a_half_synced_first_line_does_not_make_its_writer_a_classic_machine(fleet):
+    (hub,) = fleet("HUB")
+    fleet.put("machines.json", b'{"machines": {"HUB": {}, "LAPTOP": {}}}')
+    hub.shard(of="LAPTOP").write_bytes(b'{"event_id":"1f","type":"PROPOSE","actor":"LAPTOP"')
+    assert "board" not in hub.send("LAPTOP", "hello").rails

@@ -5,6 +5,7 @@ from __future__ import annotations
 from twinrail.fleet.json_file import suggestion
 from twinrail.fleet.shared_files import CARDS
 from twinrail.ledger.folder import ledger_folder
+from twinrail.ledger.lines import parse
 from twinrail.ledger.shards import shards_among
 from twinrail.protocol.errors import NotFound
 from twinrail.protocol.events import DECISIONS, MESSAGES
@@ -92,7 +93,10 @@ def _ends_classic(site: Site, shard: str) -> bool:
         tail = site.files.read(path, max(0, size - _TAIL_BYTES), _TAIL_BYTES)
     except OSError:
         return False
-    return b'"event_id"' in tail and b'"prev":' not in tail
+    # Only a whole event tells: the start of a half-synced line looks the same in both formats.
+    events = (event for line in reversed(tail.split(b"\n")) if (event := parse(line)[0]))
+    last = next(events, None)
+    return last is not None and last.classic
 
 
 def _recipients(fleet: Fleet, target: str, board: list[str]) -> list[str]:
