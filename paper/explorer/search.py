@@ -92,7 +92,8 @@ class Search:
         own = [x for x in history if events[x].actor == me and events[x].type not in ("ESCALATE", "HUMAN_APPROVED")]
         waiting = [x for x in own if not events[x].flag("human") and not events[x].flag("forged")]
         while waiting:
-            event = events[number := waiting.pop()]
+            number = waiting.pop()
+            event = events[number]
             kept.add(number)
             names = [event.text("position"), event.text("commit")]
             names += event.texts("basis") if not event.flag("forged") else []

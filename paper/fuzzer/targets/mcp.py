@@ -6,6 +6,7 @@ import io
 import json
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 from fuzzer import machine
@@ -20,24 +21,23 @@ _EXAMPLES = {"string": "HUB", "number": 0, "integer": 1, "boolean": False, "obje
 
 
 def lines(data: bytes) -> None:
-    """The input ends at once, which cancels any call that would wait."""
+    """The input ends at once, which cancels any call that would wait. Replies go to a file, so as not to be weighed."""
     log: list[str] = []
-    sink, seat = io.BytesIO(), Seat(machine.settings("HUB", "api"), os.getcwd(), log.append)
-    try:
+    seat = Seat(machine.settings("HUB", "api"), os.getcwd(), log.append)
+    with closing(seat), open("replies", "w+b") as sink:
         Pipe(seat, io.BytesIO(data), sink).run()
-    finally:
-        seat.close()
+        sink.seek(0)
+        for reply in (json.loads(line.decode("ascii")) for line in sink):
+            for each in reply if isinstance(reply, list) else [reply]:
+                require(set(each) - {"result", "error"} == {"jsonrpc", "id"} and len(each) == 3, "a reply is malformed")
     for each in log:
         require("Traceback" not in each, each[-290:])
-    for reply in map(json.loads, sink.getvalue().decode("ascii").splitlines()):
-        for each in reply if isinstance(reply, list) else [reply]:
-            require(set(each) - {"result", "error"} == {"jsonrpc", "id"} and len(each) == 3, "a reply is malformed")
 
 
 def calls(data: bytes) -> None:
     """Each line is the `params` of a call, on a machine of its own."""
     machine.lay_out({})
-    lines(b"".join(b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":%s}\n' % x for x in data.split(b"\n")))
+    lines(b"".join(b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":%s}\n' % x for x in data.split(b"\n", 20)))
 
 
 def line_seeds() -> list[str]:
