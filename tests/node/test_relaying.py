@@ -86,3 +86,15 @@ def test_a_rail_takes_no_event_from_a_killed_writer_before_it_is_durable(fleet):
     fleet.node("HUB", chat=True, files=Watched()).tick()
     assert (synced, len(fleet.room.lines)) == ([0], 1)
     assert hub.texts() == ["written by another process"]
+
+
+def test_a_kill_between_an_alert_and_its_handing_over_loses_nothing(fleet, pair):
+    laptop = pair[1]
+    name = give_up_a_task(laptop)
+    for path in (laptop.local / "messages.journal.jsonl", laptop.shard("messages")):
+        *before, last = path.read_bytes().splitlines(keepends=True)
+        assert b'"UNHEARD"' in last
+        path.write_bytes(b"".join(before))
+    fleet.machines["LAPTOP"] = fleet.node("LAPTOP", alert_rails=[], state=fleet.root / "without")
+    rounds(fleet)
+    assert [name in line for line in fleet.alerts] == [True]

@@ -7,12 +7,14 @@ from twinrail.protocol.topics import UNHEARD
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.fleet.fleet import Fleet
+    from twinrail.ledger.log import Log
     from twinrail.node.results.operations import Action
     from twinrail.node.site import Site
     from twinrail.protocol.events import Draft
     from twinrail.rails.outbox import Outbox
 
-_RECALLED = "recalled"
+_HANDED_OVER = "handed-over"
+_LOOK_BACK_BYTES = 256 * 1024
 
 
 def chase(site: Site, fleet: Fleet, outbox: Outbox | None, speaks: bool) -> list[Action]:
@@ -34,32 +36,39 @@ def chase(site: Site, fleet: Fleet, outbox: Outbox | None, speaks: bool) -> list
         actions += form_alerts.pass_on(site, outbox)
         if unheard := list(site.messages.select(UNHEARD, only_open=True)):
             actions += relaying.pass_on(site, outbox, unheard)
-    if outbox:
-        _recall(site, fleet, outbox)
     return actions
 
 
-def _recall(site: Site, fleet: Fleet, outbox: Outbox) -> None:
-    """Events in this machine's name that it did not write come from a lost local state, unless it has a twin."""
-    ends = {name: size for name, ledger in site.ledgers.items() if (size := ledger.recovered.size())}
-    if ends and ends != (starts := site.state.load(_RECALLED)):
-        from twinrail.fleet.installation import has_twin
+def hand_over(site: Site, fleet: Fleet, outbox: Outbox) -> None:
+    """Leave this machine's alerts that no channel of its own will post for the tick of a machine that has one.
+
+    They are looked for in the logs, so that a crash cannot come between an alert and this. Call it last.
+    """
+    mute, written = not site.bus.will_alert(), sum(map(len, outbox.events.values()))
+    logs = {f"{name}.recovered": ledger.recovered for name, ledger in site.ledgers.items()}
+    logs.update({f"{name}.journal": ledger.journal for name, ledger in site.ledgers.items() if mute})
+    ends = {name: log.end() for name, log in logs.items() if log.size()}
+    before = site.state.load(_HANDED_OVER) if ends else {}
+    for name, end in ends.items():
+        start = before.get(name)
+        start = start if type(start) is int and start <= end else max(0, end - _LOOK_BACK_BYTES)
+        if start < end and _may_hold_alerts(logs[name], start, end):
+            from twinrail.node import relaying
+
+            if not relaying.leave_stretch(site, fleet, outbox, name, logs[name].after(start, end)):
+                ends[name] = start
+    if mute and written:
         from twinrail.node import relaying
 
-        for name, end in () if has_twin(fleet) else ends.items():
-            relaying.recall(site, outbox, name, start if type(start := starts.get(name)) is int else 0, end)
-        # Only once nothing is left to store, so that a crash cannot come between the two.
-        if not outbox.events:
-            site.state.jot(_RECALLED, ends)
+        relaying.leave_new(site, outbox)
+    if ends != before and written == sum(map(len, outbox.events.values())):
+        site.state.jot(_HANDED_OVER, ends)
 
 
-def hand_over(site: Site, outbox: Outbox) -> None:
-    """Call it last, once all that may need the human is in the outbox."""
-    kinds = {event.type for events in outbox.events.values() for event in events}
-    if kinds & {"ESCALATE", "NOTICE"} and not site.bus.will_alert():
-        from twinrail.node import relaying
-
-        relaying.hand_over(site, outbox)
+def _may_hold_alerts(log: Log, start: int, end: int) -> bool:
+    """Spares most ticks the parsing."""
+    data = log.files.read(log.path, start, min(end - start, _LOOK_BACK_BYTES))
+    return end - start > len(data) or any(sign in data for sign in (b'"human":', b'"committed":', b'"FORM"'))
 
 
 def for_sending(site: Site, draft: Draft) -> Draft:

@@ -76,7 +76,6 @@ def chase_one(site: Site, topic: str) -> TaskState:
         chase = Chase(site, outbox)
         events.extend(chase.task(folds.task(events)))
         events.extend(chase.task(folds.task(events)))
-        attention.hand_over(site, outbox)
 
     site.send(compose)
     return folds.task(events)
@@ -111,7 +110,7 @@ class Chase:
         self.actions += upkeep.chase(self._site, self.fleet, self._outbox)
         self._each(self._site.messages.due(now_s), self._task_to_its_end)
         if self._outbox:
-            attention.hand_over(self._site, self._outbox)
+            attention.hand_over(self._site, self.fleet, self._outbox)
 
     def _each(self, topics: Iterable[tuple[str, list[Event]]], step: Callable[[list[Event]], None]) -> None:
         """One topic that cannot be answered does not hold up the rest."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.fleet.json_file import suggestion
-from twinrail.node.attention import for_sending, hand_over
+from twinrail.node.attention import for_sending
 from twinrail.node.results.decisions import decision_view
 from twinrail.node.site import Verbs
 from twinrail.protocol import decision_drafts as drafts
@@ -115,7 +115,7 @@ class DecisionVerbs(Verbs):
     def escalate(self, id: str, reason: str) -> Decision:
         """Put the decision to the human. It cannot be committed until they answer."""
         reason = self._text(reason, "the reason")
-        return act(self._site, id, lambda state, write: write(drafts.ask(state, self._site.me, reason)))
+        return act(self._site, id, lambda state, write: write(drafts.ask(state, reason)))
 
     def decision(self, id: str) -> Decision:
         self._site.look(self._site.decisions)
@@ -240,7 +240,6 @@ def _send(site: Site, begin: Callable[[Outbox], Write]) -> Decision:
     def compose(outbox: Outbox) -> None:
         site.decisions.refresh()
         written.append(begin(outbox))
-        hand_over(site, outbox)
 
     outbox = site.send(compose)
     state = folds.decision(written[0].events)

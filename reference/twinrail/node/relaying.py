@@ -2,36 +2,45 @@
 
 from __future__ import annotations
 
+from twinrail.fleet.installation import has_twin
 from twinrail.node import episodes
 from twinrail.node.results.operations import Action
 from twinrail.protocol import topics
+from twinrail.protocol.decision import RIVALS
 from twinrail.protocol.events import MESSAGES, Draft
 from twinrail.protocol.headline import headline, needs_human
 from twinrail.protocol.mail import MAX_TOPICS_PER_EVENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
+    from twinrail.fleet.fleet import Fleet
     from twinrail.node.site import Site
     from twinrail.protocol.events import Event
     from twinrail.rails.outbox import Outbox
 
-_RECALLED_BYTES = 256 * 1024
 _RECALLED_ALERTS = 20
 
 
-def hand_over(site: Site, outbox: Outbox) -> None:
-    """Leave what a machine with no alert channel has just written for the tick of one that has."""
-    alerts = [(ledger, event) for ledger, events in outbox.events.items() for event in events if _said_once(event)]
-    _leave(site, outbox, alerts, "")
+def leave_new(site: Site, outbox: Outbox) -> None:
+    """For a machine with no alert channel: the alerts that this tick is writing."""
+    for ledger, events in list(outbox.events.items()):
+        _leave(site, outbox, ledger, [event for event in events if _said_once(event)], "")
 
 
-def recall(site: Site, outbox: Outbox, ledger: str, start: int, end: int) -> None:
-    """Do the same for the last alerts in a stretch of the recovered log. Nothing says whether they went out."""
-    log = site.ledgers[ledger].recovered
-    found = [(ledger, event) for event, _ in log.after(max(start, end - _RECALLED_BYTES), end) if _said_once(event)]
-    _leave(site, outbox, found[-_RECALLED_ALERTS:], f" (perhaps a repeat: {site.me} lost its local state)")
+def leave_stretch(site: Site, fleet: Fleet, outbox: Outbox, log: str, events: Iterable[tuple[Event, int]]) -> bool:
+    """The alerts in a part of the journal, or the last that were recovered. False if it is too early to say."""
+    ledger, _, kind = log.partition(".")
+    alerts = [event for event, _ in events if _said_once(event)]
+    if kind == "journal":
+        _leave(site, outbox, ledger, [event for event in alerts if event.type != "FORM"], "")
+    elif has_twin(fleet):
+        # What a twin writes is recovered too, and the twin posts it.
+        return False
+    else:
+        _leave(site, outbox, ledger, alerts[-_RECALLED_ALERTS:], f" (perhaps a repeat: {site.me} lost its local state)")
+    return True
 
 
 def pass_on(site: Site, outbox: Outbox | None, unheard: Sequence[tuple[str, list[Event]]]) -> list[Action]:
@@ -45,15 +54,15 @@ def pass_on(site: Site, outbox: Outbox | None, unheard: Sequence[tuple[str, list
 
 
 def _said_once(event: Event) -> bool:
-    """`asks` comes back to a decision that is not committed anyway, and news of an outage does not keep."""
+    """`asks` comes back to an open question anyway, and news of an outage does not keep."""
     if event.type == "ESCALATE":
-        return event.flag("committed")
+        return event.flag("committed") and event.text("cause") != RIVALS
     outage = "rail" in event.fields or any(topic.startswith(episodes.MARKER) for topic in event.texts("topics"))
     return needs_human(event) and not outage
 
 
-def _leave(site: Site, outbox: Outbox, alerts: Sequence[tuple[str, Event]], remark: str) -> None:
-    named = {f"{topics.UNHEARD_MARKER}{event.hash[:16]}": headline(ledger, event) for ledger, event in alerts}
+def _leave(site: Site, outbox: Outbox, ledger: str, alerts: Sequence[Event], remark: str) -> None:
+    named = {f"{topics.UNHEARD_MARKER}{event.hash[:16]}": headline(ledger, event) for event in alerts}
     known = site.messages.load(list(named)) if named else {}
     for topic, line in named.items():
         if topic not in known:

@@ -80,7 +80,7 @@ def verify(state: DecisionState, me: str, proof: str, check: Check | None) -> li
     return [_reply(state, "VERIFY", position=None, commit=state.commits[0].hash, proof=proof, check=recorded)]
 
 
-def ask(state: DecisionState, me: str, reason: str) -> list[Draft]:
+def ask(state: DecisionState, reason: str) -> list[Draft]:
     """A machine chooses to put the decision to the human."""
     asked = state.escalations if state.commits else state.open_escalations
     if any(each.position is state.position and each.event.text("text") == reason for each in asked):
