@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import json
 import pkgutil
 import signal
 import sys
@@ -13,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from unittest import SkipTest
 
+import figures_file
 from bench import areas, host
 from bench.rows import Broken
 from bench.workbench import Bench
@@ -20,26 +20,27 @@ from twinrail import TwinrailError
 
 ABOUT = """Measure twinrail against its speed targets. Each ratio is of medians, taken in turns with its floor.
 Exits 1 if anything gives a wrong answer; a missed target is only marked MISS."""
+AREAS = [module.name for module in pkgutil.iter_modules(areas.__path__)]
 
 
 def main(argv: Sequence[str]) -> int:
-    names = [module.name for module in pkgutil.iter_modules(areas.__path__)]
     parser = argparse.ArgumentParser(description=ABOUT)
     parser.add_argument("--quick", action="store_true", help="small sizes: checks the benchmark, not the targets")
-    parser.add_argument("--only", action="append", choices=names, metavar="NAME", help=f"one of: {', '.join(names)}")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument("--only", action="append", choices=AREAS, metavar="NAME", help=f"one of: {', '.join(AREAS)}")
+    figures_file.add_option(parser)
     options = parser.parse_args(argv)
-    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
-        parser.error(f"cannot write {options.json}; name a file in a folder that exists")
-    signal.signal(signal.SIGTERM, _unwind)
     where = host.describe()
     print("; ".join(where.values()))
-    with tempfile.TemporaryDirectory(prefix="twinrail-bench-") as scratch:
-        bench = Bench(Path(scratch), options.quick)
-        results = {name: _measure(name, bench) for name in dict.fromkeys(options.only or names)}
-    if options.json:
-        options.json.write_text(json.dumps({**where, "quick": options.quick, "areas": results}, indent=2) + "\n")
+    results = measure_all(options.only or AREAS, quick=options.quick)
+    figures_file.write(options.json, {**where, "quick": options.quick, "areas": results})
     return int(any(result["status"] == "broken" for result in results.values()))
+
+
+def measure_all(names: Sequence[str] = AREAS, *, quick: bool = False) -> dict[str, dict[str, object]]:
+    signal.signal(signal.SIGTERM, _unwind)
+    with tempfile.TemporaryDirectory(prefix="twinrail-bench-") as scratch:
+        bench = Bench(Path(scratch), quick)
+        return {name: _measure(name, bench) for name in dict.fromkeys(names)}
 
 
 def _measure(name: str, bench: Bench) -> dict[str, object]:

@@ -49,7 +49,7 @@ def of_machine(setup: Setup, me: str) -> dict[str, Verb]:
 def of_anyone(setup: Setup) -> dict[str, Verb]:
     """The questions to the human, and the human's answers."""
     verbs: dict[str, Verb] = {
-        "escalate": lambda state: drafts.ask(state, "", "in doubt"),
+        "escalate": lambda state: drafts.ask(state, "in doubt"),
         "tick": lambda state: duties.trouble(state, state.rules),
         "tick at a timeout": lambda state: duties.timed_out(state, _WAITED_S) if _can_time_out(state) else [],
         "ask as a verb does": duties.gate,

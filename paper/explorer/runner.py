@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import json
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
+import figures_file
 from explorer import oracle
 from explorer.search import CounterExample, Search
 from explorer.setups import MACHINES, SETUPS, Setup
@@ -23,15 +22,12 @@ def main(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(description=ABOUT)
     deeper = f"events after the proposal (default {DEPTH}); each one more takes some 25 times as long"
     parser.add_argument("--depth", type=int, default=DEPTH, metavar="N", help=deeper)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    figures_file.add_option(parser)
     options = parser.parse_args(argv)
     if options.depth < 1:
         parser.error("the depth is 1 or more")
-    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
-        parser.error(f"cannot write {options.json}; name a file in a folder that exists")
     results = explore(options.depth, say=lambda line: print(line, flush=True))
-    if options.json:
-        options.json.write_text(json.dumps(results, indent=2) + "\n")
+    figures_file.write(options.json, results)
     return int(bool(results["failures"]))
 
 

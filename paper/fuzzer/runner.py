@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import figures_file
 from fuzzer.campaign import Campaign
 from fuzzer.target import Target
 from fuzzer.targets import all_targets
@@ -29,16 +28,13 @@ def main(argv: Sequence[str]) -> int:
     each = f"mutations for each target (default {CASES}); slow targets take a share of that"
     parser.add_argument("--cases", type=int, default=CASES, metavar="N", help=each)
     parser.add_argument("--only", action="append", choices=targets, metavar="TARGET", help=", ".join(targets))
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    figures_file.add_option(parser)
     options = parser.parse_args(argv)
     if options.cases < 1:
         parser.error("the number of cases is 1 or more")
-    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
-        parser.error(f"cannot write {options.json}; name a file in a folder that exists")
     chosen = [targets[name] for name in dict.fromkeys(options.only or targets)]
     results = fuzz(options.seed, options.cases, chosen, say=lambda line: print(line, flush=True))
-    if options.json:
-        options.json.write_text(json.dumps(results, indent=2) + "\n")
+    figures_file.write(options.json, results)
     return int(bool(results["failures"]))
 
 

@@ -21,8 +21,11 @@ def heal(world: World) -> None:
         work.tick(world, machine)
         world.sync.everything(machines)
     calm_from, unfinished = len(world.history.by_line), ""
-    for _ in range(MAX_ROUNDS):
+    # They do not see the same until peers have given lost events back, and signs from wrong clocks have aged.
+    uneven_rounds = 3 if survivors - outcome.in_the_folder(world) else int(world.counts["step clock skew"] > 0)
+    for number in range(MAX_ROUNDS):
         written = len(world.history.by_line)
+        calm_from = written if number <= uneven_rounds else calm_from
         world.wait(ROUND_MIN)
         world.say(f"{ROUND_MIN} min pass, and all tick at once")
         for machine in machines:

@@ -19,7 +19,7 @@ class Fact:
         self.type: str = self.fields["type"]
         self.actor: str = self.fields["actor"]
         self.topic: str = self.fields.get("proposal_id") or self.fields.get("topic") or self.fields["event_id"]
-        self.forged = False
+        self.forged = self.by_tick = False
         self.acknowledged = False
         """The verb that wrote it returned."""
 

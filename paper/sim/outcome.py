@@ -18,6 +18,11 @@ def survivors(world: World) -> set[bytes]:
     return lines.union(*(machine.held() for machine in world.machines.values())) & world.history.by_line.keys()
 
 
+def in_the_folder(world: World) -> set[bytes]:
+    first = next(iter(world.machines.values()))
+    return {line for path in first.shards() for line in first.disk.data[path].split(b"\n")[:-1]}
+
+
 def all_hold(world: World, survived: set[bytes]) -> bool:
     return not _lacking(world, survived)
 
@@ -30,9 +35,7 @@ def nothing_lost(world: World, survived: set[bytes]) -> None:
 def _lacking(world: World, survived: set[bytes]) -> str:
     """A copy that only lies in the folder counts if it is still there, as the sync tool may overwrite it unread."""
     held = {name: machine.held() for name, machine in world.machines.items()}
-    first = next(iter(world.machines.values()))
-    shelved = {line for path in first.shards() for line in first.disk.data[path].split(b"\n")[:-1]}
-    anywhere = survived.union(shelved, *held.values())
+    anywhere = survived.union(in_the_folder(world), *held.values())
     for line, fact in world.history.by_line.items():
         if line in anywhere and (without := [name for name, lines in held.items() if line not in lines]):
             return f"{fact} survives, but never reaches {', '.join(without)}"
@@ -71,9 +74,9 @@ def asked_once(world: World, calm_from: int) -> None:
     for number, fact in enumerate(world.history.by_line.values()):
         for cause in _causes(fact) if fact.line in held else ():
             earlier = first.setdefault(cause, fact)
-            same_run = (earlier.actor, earlier.life) == (fact.actor, fact.life)
-            # An accept that trips the wire asks at once, so two that cross each other both do.
-            calm = number >= calm_from and "risks" not in fact.fields
+            same_run = earlier.acknowledged and (earlier.actor, earlier.life) == (fact.actor, fact.life)
+            # An accept asks at once where it finds the need, so two that cross each other both do.
+            calm = number >= calm_from and fact.by_tick
             require(
                 earlier is fact or not (calm or same_run),
                 p.ASKED_ONCE,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sim.dice import Dice
 
 NAMES = ("HUB", "LAPTOP", "ANCHOR", "DESK", "GPU1", "NAS", "PI")
-_LENGTHS = {20: 14, 40: 5, 120: 1}
+_LENGTHS = {20: 29, 40: 10, 120: 1}
 _HARSH_LENGTH = 120
 _SIZES = {3: 28, 4: 6, 5: 3, 6: 1.5, 7: 1.5}
 

@@ -70,7 +70,7 @@ PLANTS = [
     Plant("kept copies", "twinrail.rails.keeping._keep", _returns(False), (p.DURABLE,), ("rollback", "lost state")),
     Plant("one speaker", "twinrail.protocol.arbiter.place_in_line", _returns(0), (p.ASKED_ONCE,), _DECIDING),
     Plant("timeouts", "twinrail.protocol.decision_duties.timed_out", _returns([]), (p.ENDS,), _DECIDING),
-    Plant("relayed alerts", "twinrail.node.relaying.hand_over", _returns(None), (p.ENDS,), ("work", "partition")),
+    Plant("relayed alerts", "twinrail.node.attention.hand_over", _returns(None), (p.ENDS,), ("work", "partition")),
 ]
 
 

@@ -26,8 +26,10 @@ def forge(world: World, machine: Machine, dice: Dice) -> None:
         return
 
     def compose(outbox: Outbox) -> None:
+        written: list[str] = []
         for draft in drafts:
-            outbox.add(ledger, draft)
+            draft.fields.get("basis", []).extend(written)
+            written.append(outbox.add(ledger, draft).hash)
 
     def verb(node: Node) -> None:
         node._site.send(compose)
@@ -53,7 +55,7 @@ def _on_decision(world: World, machine: Machine, proposal: Fact, dice: Dice) -> 
         proof = dice.pick(["looks good to me", f"saw {world.number()} rows", *proofs[:2]])
         commit = dice.pick(commits).hash
         return f'the proof "{proof}" of {name}', [draft("VERIFY", position=None, commit=commit, proof=proof)]
-    trick = dice.weighted({"accept": 3, "commit": 4, "override": 1.5, "counter": 1.5})
+    trick = dice.weighted({"accept": 2.5, "commit": 2.5, "both": 3, "override": 2, "counter": 1.5})
     if trick == "accept":
         own = [fact for fact in positions if fact.actor == machine.name]
         position = dice.pick(own) if own else position
@@ -62,6 +64,8 @@ def _on_decision(world: World, machine: Machine, proposal: Fact, dice: Dice) -> 
         text = dice.pick([DANGER, "skip the tests"])
         return f'the counter "{text}" on {name}, labelled tier 0', [draft("COUNTER", text=text, risk_tier=0)]
     basis = [fact.hash for fact in dice.some(answers, 0.85)]
+    if trick == "both":
+        return f"an accept and a commit of {name}", [draft("ACCEPT"), draft("COMMIT", basis=basis, risk_tier=0)]
     commit_draft = draft("COMMIT", basis=basis, risk_tier=0, override=trick == "override")
     return f"{'an override' if trick == 'override' else 'a commit'} of {name} on {len(basis)} answers", [commit_draft]
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
+import figures_file
 from sim import batch, plan, planted, run
 
 ABOUT = """Drive real nodes through faults, in memory, and check the promises after every step and after healing.
@@ -25,12 +24,10 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--harsh", action="store_true", help="long runs, dense with faults; some four times slower")
     parser.add_argument("--planted", action="store_true", help="switch off each guard in turn; all must be caught")
     parser.add_argument("--trace", action="store_true", help="print every step of the first seed, and nothing else")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    figures_file.add_option(parser)
     options = parser.parse_args(argv)
     if options.first_seed < 0 or options.runs < 1 or options.jobs < 1:
         parser.error("--first-seed is 0 or more, and --runs and --jobs are 1 or more")
-    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
-        parser.error(f"cannot write {options.json}; name a file in a folder that exists")
     if options.trace:
         return _show(plan.make(options.first_seed, harsh=options.harsh))
     if options.planted:
@@ -39,8 +36,7 @@ def main(argv: Sequence[str]) -> int:
     else:
         figures = simulate(options.first_seed, options.runs, options.jobs, harsh=options.harsh)
         failed = bool(figures["violations"])
-    if options.json:
-        options.json.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
+    figures_file.write(options.json, figures)
     return int(failed)
 
 

@@ -141,7 +141,8 @@ def release(world: World, machine: Machine, _: Dice) -> None:
 
 
 def tick(world: World, machine: Machine, _: Dice | None = None) -> None:
-    world.run(machine, "ticks", lambda node: node.tick())
+    for fact in world.run(machine, "ticks", lambda node: node.tick()) or ():
+        fact.by_tick = True
 
 
 def fetch(world: World, machine: Machine) -> None:

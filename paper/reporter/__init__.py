@@ -1,0 +1,1 @@
+"""Tables and plots for the pages, all made from one results file."""
