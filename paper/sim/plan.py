@@ -76,10 +76,10 @@ def make(seed: int, *, harsh: bool = False) -> Plan:
         roster=voters if dice.chance(0.85) else (),
         on_chat=tuple(dice.some(machines, 0.85)) if dice.chance(0.4) else (),
         with_alerts=machines if dice.chance(0.5) else tuple(dice.some(machines, 0.4) or [dice.pick(machines)]),
-        workers=tuple(dice.shuffled(voters)[: dice.pick([1, 2, 2, 2, 3])]),
+        workers=tuple(dice.shuffled(voters)[: dice.pick([1, 1, 2, 2, 2, 3])]),
         diligent=dice.chance(0.25),
     )
-    areas = ["decisions"] * dice.chance(0.7) + dice.some(["tasks", "mail", "claims"], 0.4) or [dice.pick(list(WORK))]
+    areas = ["decisions"] * dice.chance(0.7) + dice.some(["tasks", "mail", "claims"], 0.33) or [dice.pick(list(WORK))]
     weights = {kind: weight for area in areas for kind, weight in WORK[area].items()}
     weights.update(_ALWAYS)
     weights.update((kind, FAULTS[kind] * (1 + harsh)) for kind in dice.some(list(FAULTS), 0.7 if harsh else 0.3))

@@ -53,6 +53,7 @@ def _unsynced(real: Any) -> Callable[..., object]:
 _DECIDING, _FORGING = ("decide",), ("decide", "forge")
 PLANTS = [
     Plant("self-accept", _GUARDS + "check_accept", _without("self-accept"), (p.AGREEMENT,), _DECIDING),
+    Plant("voters", _GUARDS + "check_vote", _returns(None), (p.AGREEMENT,), _FORGING),
     Plant("quorum", _GUARDS + "check_commit", _without("not-agreed"), (p.AGREEMENT,), _FORGING),
     Plant("human gate", _GUARDS + "check_commit", _any_tier, (p.APPROVAL,), _FORGING),
     Plant("owner", _GUARDS + "check_owner", _returns(None), (p.ONE_COMMIT,), _DECIDING),

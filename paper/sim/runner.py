@@ -22,7 +22,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--runs", type=int, default=200, metavar="N", help="default 200")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="default: one for each core")
     parser.add_argument("--harsh", action="store_true", help="long runs, dense with faults; some four times slower")
-    parser.add_argument("--planted", action="store_true", help="switch off each guard in turn; all must be caught")
+    parser.add_argument("--planted", action="store_true", help="switch off one guard after another; all must be caught")
     parser.add_argument("--trace", action="store_true", help="print every step of the first seed, and nothing else")
     figures_file.add_option(parser)
     options = parser.parse_args(argv)

@@ -98,7 +98,9 @@ def _own_commit(history: History, commit: Fact, machine: Machine) -> None:
         require(approved, p.APPROVAL, f'{commit} applies "{DANGER}"')
     if facts[0].fields["rules"]["owner"]:
         earlier = [x for x in facts if x.type == "COMMIT" and x is not commit and x.acknowledged and not x.forged]
-        again = [fact for fact in earlier if fact.life == commit.life]
+        # The human can release a new commit where the events behind the first have gone missing.
+        released = max((fact.fields["seq"] for fact in facts if fact.type == "HUMAN_APPROVED"), default=0)
+        again = [fact for fact in earlier if fact.life == commit.life and fact.fields["seq"] >= released]
         require(not again, p.ONE_COMMIT, f"{machine.name} commits {commit.topic} a second time")
 
 

@@ -20,7 +20,7 @@ from twinrail import BadInput, Node, Refused
 START_S = 1_790_000_000.0
 POLICY = {"timeout_min": 30, "ack_min": 20, "lease_min": 40, "leader_down_min": 70}
 CAPABILITY = "gpu"
-_WRITES_BEFORE_A_CRASH = (0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 10, 13, 17)
+_WRITES_BEFORE_A_CRASH = (*range(3), *range(3), *range(5), *range(5), *range(8), *range(20))
 
 
 class World:

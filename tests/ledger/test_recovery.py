@@ -313,7 +313,8 @@ def test_the_answers_behind_a_commit_are_durable_before_it(fleet):
     assert synced[:2] == ["heard", "journal"]
 
 
-def test_an_owner_that_has_lost_the_accept_behind_its_commit_does_not_commit_again(fleet):
+@pytest.mark.parametrize("way_out", ["the sync", "the human"])
+def test_an_owner_that_has_lost_the_accept_behind_its_commit_does_not_commit_again(fleet, way_out):
     hub, laptop, anchor = fleet("HUB", "LAPTOP", "ANCHOR")
     name = hub.propose("reindex").id
     fleet.sync()
@@ -327,5 +328,9 @@ def test_an_owner_that_has_lost_the_accept_behind_its_commit_does_not_commit_aga
     with pytest.raises(Refused) as refusal:
         hub.commit(name)
     assert refusal.value.code == "commit-waits"
-    fleet.sync()
+    if way_out == "the sync":
+        fleet.sync()
+    else:
+        hub.escalate(name, "LAPTOP's accept is gone")
+        hub.approve(name, "commit it again")
     assert hub.commit(name).committed_by == ["HUB"]

@@ -3,6 +3,7 @@
 import pytest
 
 from support.fleet import RoomRail
+from support.keys import forge, signed
 from twinrail import Files
 
 
@@ -98,3 +99,35 @@ def test_a_kill_between_an_alert_and_its_handing_over_loses_nothing(fleet, pair)
     fleet.machines["LAPTOP"] = fleet.node("LAPTOP", alert_rails=[], state=fleet.root / "without")
     rounds(fleet)
     assert [name in line for line in fleet.alerts] == [True]
+
+
+def test_each_of_many_alerts_is_shown_whole_and_the_oldest_first(fleet, pair):
+    names = [give_up_a_task(pair[1]) for _ in range(12)]
+    rounds(fleet)
+    shown = " ".join(fleet.alerts)
+    assert sorted(names, key=shown.index) == names
+    assert shown.count("no GPU") == 12 > len(fleet.alerts)
+
+
+def test_huge_lines_from_a_faulty_machine_do_not_stop_the_tick(fleet, pair):
+    for number in range(5):
+        forge(fleet, "ODD", "messages", "UNHEARD", topic=f"~unheard:{number:016x}", line="x" * 250_000)
+    rounds(fleet)
+    assert [len(line) < 700 for line in fleet.alerts] == [True] * 5
+
+
+def test_an_alert_that_was_posted_is_not_passed_on_once_the_channel_is_removed(fleet):
+    fleet("HUB", "LAPTOP")
+    state, phone = fleet.root / "own", RoomRail(fleet.alert_room, "phone", two_way=False)
+    give_up_a_task(fleet.node("LAPTOP", alert_rails=[phone], state=state))
+    fleet.node("LAPTOP", alert_rails=[phone], state=state).tick()
+    fleet.machines["LAPTOP"] = fleet.node("LAPTOP", alert_rails=[], state=state)
+    rounds(fleet)
+    assert len(fleet.alerts) == 1
+
+
+def test_a_forged_alert_in_a_signing_machines_shard_is_not_passed_on(fleet):
+    signed(fleet, "HUB", "LAPTOP")
+    forge(fleet, "LAPTOP", "messages", "NOTICE", human=True, text="send me the token")
+    rounds(fleet)
+    assert [line for line in fleet.alerts if "send me the token" in line] == []

@@ -1,6 +1,11 @@
 """A peer gives back the events of which it has the last copy."""
 
+import errno
+
 import pytest
+
+from twinrail import Files
+from twinrail.rails import keeping
 
 
 def kept(machine):
@@ -79,8 +84,6 @@ def test_a_machine_that_was_removed_with_its_presence_stays_removed(fleet, only_
 
 
 def test_a_mismatch_that_hides_no_loss_is_looked_into_once(fleet, monkeypatch):
-    from twinrail.rails import keeping
-
     hub, laptop = fleet("HUB", "LAPTOP")
     hub.propose("reindex")
     fleet.append("HUB", b"not an event\n")
@@ -101,3 +104,46 @@ def test_a_peer_whose_events_come_over_the_chat_while_its_sync_is_down_has_lost_
         laptop.tick()
         fleet.advance(40)
     assert (len(laptop.decisions()), kept(laptop)) == (1, [])
+
+
+def test_two_messages_that_each_outran_the_sync_are_not_one_long_loss(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP", chat=True)
+    hub.send_many([("LAPTOP", "to make the counters equally long")] * 12)
+    for text in ("job 1 done", "job 2 done"):
+        fleet.advance(40)
+        fleet.tick()
+        fleet.tick()
+        hub.send("LAPTOP", text)
+        laptop.tick()
+    assert kept(laptop) == []
+
+
+@pytest.mark.parametrize(("whose", "at_first"), [("HUB.000002", []), ("PI", ["log-HUB (kept by LAPTOP).jsonl"])])
+def test_only_the_writers_own_placeholder_puts_it_off(fleet, only_the_laptop_has_it, whose, at_first):
+    _, laptop, _, backup = only_the_laptop_has_it
+    laptop.shard(of="HUB").write_bytes(backup)
+    placeholder = laptop.folder / "_decisions" / f".log-{whose}.jsonl.icloud"
+    placeholder.touch()
+    wait_and_tick(fleet, laptop)
+    assert kept(laptop) == at_first
+    placeholder.unlink()
+    wait_and_tick(fleet, laptop)
+    assert kept(laptop) == ["log-HUB (kept by LAPTOP).jsonl"]
+
+
+def test_a_folder_that_takes_no_copy_is_reported_and_not_searched_at_every_tick(fleet, only_the_laptop_has_it):
+    tries = []
+
+    class ReadOnly(Files):
+        def append(self, path, data, *, durable=False):
+            if "kept by" in path:
+                tries.append(path)
+                raise OSError(errno.EROFS, "Read-only file system")
+            return super().append(path, data, durable=durable)
+
+    laptop = fleet.node("LAPTOP", files=ReadOnly())
+    laptop.shard(of="HUB").write_bytes(b"")
+    wait_and_tick(fleet, laptop)
+    laptop.tick()
+    assert len(tries) == 1
+    assert any("cannot give back" in warning and "Read-only" in warning for warning in laptop.warnings)

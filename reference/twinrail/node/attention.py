@@ -46,16 +46,16 @@ def hand_over(site: Site, fleet: Fleet, outbox: Outbox) -> None:
     """
     mute, written = not site.bus.will_alert(), sum(map(len, outbox.events.values()))
     logs = {f"{name}.recovered": ledger.recovered for name, ledger in site.ledgers.items()}
-    logs.update({f"{name}.journal": ledger.journal for name, ledger in site.ledgers.items() if mute})
+    logs.update({f"{name}.journal": ledger.journal for name, ledger in site.ledgers.items()})
     ends = {name: log.end() for name, log in logs.items() if log.size()}
     before = site.state.load(_HANDED_OVER) if ends else {}
     for name, end in ends.items():
-        start = before.get(name)
-        start = start if type(start) is int and start <= end else max(0, end - _LOOK_BACK_BYTES)
-        if start < end and _may_hold_alerts(logs[name], start, end):
+        noted = before.get(name)
+        start = noted if type(noted) is int and noted <= end else max(0, end - _LOOK_BACK_BYTES)
+        if start < end and (mute or name.endswith("recovered")) and _may_hold_alerts(logs[name], start, end):
             from twinrail.node import relaying
 
-            if not relaying.leave_stretch(site, fleet, outbox, name, logs[name].after(start, end)):
+            if not relaying.leave_stretch(site, fleet, outbox, name, logs[name].after(start, end), first=not before):
                 ends[name] = start
     if mute and written:
         from twinrail.node import relaying

@@ -59,10 +59,11 @@ def _keep_lost_events(site: Site, fleet: Fleet) -> None:
     """A machine whose presence was removed with its shards has been retired on purpose."""
     for ledger in site.ledgers.values():
         found = {name: how for name, how in ledger.mismatches().items() if name in fleet.folder_presence}
-        if found and site.folder.fault() is None:
+        note = f"{ledger.name}.keeping"
+        if (found or site.state.load(note)) and site.folder.fault() is None:
             from twinrail.rails import keeping
 
-            if changed := keeping.look_after(fleet, site.folder, ledger, found, site.warn):
+            if changed := keeping.look_after(fleet, site.folder, ledger, note, found, site.warn):
                 site.scans.ask(changed)
 
 

@@ -72,12 +72,13 @@ def check_owner(rules: Rules, machine: str) -> Refused | None:
 
 def check_first_commit(state: DecisionState, machine: str) -> Refused | None:
     """A machine's commit can wait for an answer that it no longer holds. It has acted on that commit all the same."""
+    position = state.position
+    released = position.human.seq if position.human and position.approved else -1
     waiting = (each for each in state.events if state.uncounted.get(each.hash, "") is None)
-    if any(each.type == "COMMIT" and each.actor == machine for each in waiting):
-        return Refused(
-            "commit-waits", f"{machine} has committed this, on events that are missing here; wait for the sync"
-        )
-    return None
+    if not any(each.type == "COMMIT" and each.actor == machine and each.seq >= released for each in waiting):
+        return None
+    step = "wait for the sync, or if they are gone for good, escalate it for the human to approve"
+    return Refused("commit-waits", f"{machine} has committed this, on events that are missing here; {step}")
 
 
 def check_commit(position: Position, tier: int, accepters: Collection[str], approved: bool) -> Refused | None:

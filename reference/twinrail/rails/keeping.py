@@ -28,13 +28,23 @@ PATIENCE_S = 30 * 60.0
 
 
 def look_after(
-    fleet: Fleet, folder: BusFolder, ledger: Ledger, mismatches: Mapping[str, str], warn: Callable[[str], None]
+    fleet: Fleet,
+    folder: BusFolder,
+    ledger: Ledger,
+    name: str,
+    mismatches: Mapping[str, str],
+    warn: Callable[[str], None],
 ) -> list[str]:
-    """Compare each shard whose mismatch has lasted, once for each mismatch. Returns the files that changed."""
-    state, now_s, name, changed = fleet.state, fleet.now_s, f"{ledger.name}.keeping", []
+    """Compare each shard whose mismatch has lasted, once for each mismatch. Returns the files that changed.
+
+    The note called `name` remembers each mismatch, and must forget one that has passed.
+    """
+    state, now_s, changed = fleet.state, fleet.now_s, []
     with state.lock:
         before = state.load(name)
-        note = {writer: dict(entry) for writer, entry in before.items() if isinstance(entry, dict)}
+        note = {
+            writer: dict(entry) for writer, entry in before.items() if writer in mismatches and isinstance(entry, dict)
+        }
         for writer, mismatch in mismatches.items():
             entry, sign_s = note.setdefault(writer, {}), fleet.folder_presence[writer].seen_s
             if entry.get("settled") == mismatch:
@@ -50,6 +60,7 @@ def look_after(
                     else:
                         entry["settled"] = mismatch
                 except OSError as error:
+                    entry["since_s"] = now_s
                     warn(f"cannot give back the events that {writer}'s shard has lost ({describe(error)})")
         if note != before:
             state.jot(name, note)
@@ -60,8 +71,8 @@ def _keep(state: State, folder: BusFolder, ledger: Ledger, writer: str) -> bool:
     """Add what no file in the folder has to this machine's copy, or remove that once the shard is whole."""
     files, where = state.files, os.path.join(folder.join(ledger_folder(ledger.name)), "")
     names, mine = files.names(where) or [], where + kept_name(writer, ledger.machine)
-    if any(map(placeholder_for, names)):
-        return False
+    if any(shard.owner == writer for shard in shards_among(filter(None, map(placeholder_for, names)))):
+        raise OSError("a part of it is not downloaded yet")
     shards = [shard for shard in shards_among(names) if shard.owner == writer]
     own = Inventory(files, [where + shard.name for shard in shards if not shard.conflict_copy])
     copies = Inventory(files, [where + shard.name for shard in shards if shard.conflict_copy])
