@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from support.fleet import Room, RoomRail
 from support.shell import ROOT
 from twinrail import Node, Settings
 
@@ -20,18 +21,41 @@ ANSWERS = {
 }
 
 
-@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
-@pytest.mark.parametrize("kept", ["everything", "the folder", "the local state"])
-def test_a_fleet_stored_in_format_1_opens_whole(tmp_path, kept):
-    with zipfile.ZipFile(ROOT / "tests" / "fixtures" / "format-1.zip") as archive:
-        archive.extractall(tmp_path)
-    settings = Settings("LAPTOP", tmp_path / "bus", tmp_path / "state").checked()
+KEPT = ["everything", "the folder", "the local state"]
+
+
+def open_stored(name, kept, folder):
+    """LAPTOP on a fixture, with the answers that it gives and those that it gave."""
+    with zipfile.ZipFile(ROOT / "tests" / "fixtures" / name) as archive:
+        archive.extractall(folder)
+    settings = Settings("LAPTOP", folder / "bus", folder / "state").checked()
     if kept != "the folder":
-        shutil.copytree(tmp_path / "local", settings.local_folder)
+        shutil.copytree(folder / "local", settings.local_folder)
     if kept == "the local state":
-        shutil.rmtree(tmp_path / "bus")
-    with Node(settings, on_warning=lambda _: None) as laptop:
-        answers = {name: ask(laptop) for name, ask in ANSWERS.items()}
-        assert json.loads(json.dumps(answers)) == json.loads((tmp_path / "answers.json").read_text())
+        shutil.rmtree(folder / "bus")
+    laptop = Node(settings, on_warning=lambda _: None)
+    answers = json.loads(json.dumps({name: ask(laptop) for name, ask in ANSWERS.items()}))
+    return laptop, answers, json.loads((folder / "answers.json").read_text())
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
+@pytest.mark.parametrize("kept", KEPT)
+def test_a_fleet_stored_in_format_1_opens_whole(tmp_path, kept):
+    laptop, answers, stored = open_stored("format-1.zip", kept, tmp_path)
+    with laptop:
+        assert answers == stored
         assert laptop.decision("paid").answer.how == "signed"
         assert laptop.accept("open").status == "agreed"
+
+
+@pytest.mark.parametrize("kept", KEPT)
+def test_a_kept_copy_and_an_unheard_alert_in_format_1_still_count(tmp_path, kept):
+    laptop, answers, stored = open_stored("format-1-repairs.zip", kept, tmp_path)
+    laptop.close()
+    # The one problem is about a file in the folder.
+    assert {**answers, "problems": []} == {**stored, "problems": []}
+    assert answers["problems"] == stored["problems"] or kept == "the local state"
+    room = Room()
+    with Node(laptop.settings, alert_rails=[RoomRail(room, "alert", two_way=False)], on_warning=lambda _: None) as node:
+        node.tick()
+    assert sum("passed on: " in line and "train the ranker" in line for line in room.lines) == 1
