@@ -10,6 +10,13 @@ from support import keys
 from support.shell import eventually
 
 MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script> [x](javascript:alert(3)) "><b id=planted>'
+LETTERS = {"installed": "", "wide": "* { letter-spacing: 0.5em !important }"}
+# The page's policy forbids a <style> element, but not a sheet that a script builds.
+ADD_STYLE = "css => { const x = new CSSStyleSheet(); x.replaceSync(css); document.adoptedStyleSheets = [x] }"
+# The boxes that their content is too wide for, apart from those made to scroll sideways or to end in an ellipsis.
+SPILLING = """() => [...document.querySelectorAll("html, body, body :not(input, select, .lanes, .rooms, .avatar)")]
+    .filter(x => x.scrollWidth > x.clientWidth && getComputedStyle(x).textOverflow !== "ellipsis")
+    .map(x => `${x.localName}#${x.id}.${x.className} by ${x.scrollWidth - x.clientWidth} px`)"""
 
 
 @pytest.fixture
@@ -223,7 +230,16 @@ def test_the_fleet_shows_silence_dead_rails_damage_and_ignored_events(fleet, ser
         expect(page.locator("main")).to_contain_text(text)
 
 
-def test_peer_text_is_text_in_every_view_and_fits_a_phone(fleet, pair, serve, visit, expect):
+def assert_fits(page, section, expect):
+    assert page.evaluate(SPILLING) == [], section
+    for control in (button(page, "Resume all agents"), *page.locator("#nav a").all()):
+        expect(control).to_be_in_viewport(ratio=1)
+    for control in page.locator("main :is(.bar, .composer) :is(button, input):visible").all():
+        control.click(trial=True)  # Fails if another box covers it.
+
+
+@pytest.mark.parametrize("letters", LETTERS)
+def test_peer_text_is_text_in_every_view_and_fits_a_phone(fleet, pair, serve, visit, expect, letters):
     hub, laptop = pair
     text, web = MARKUP + "w" * 90, agent_in_release(fleet)
     web.set_status(text)
@@ -239,6 +255,7 @@ def test_peer_text_is_text_in_every_view_and_fits_a_phone(fleet, pair, serve, vi
     fleet.forge("LAPTOP", "ACCEPT", topic, text=[text], agent={"a": text}, position=text)
     page = visit(serve(hub).url)
     page.set_viewport_size({"width": 360, "height": 740})
+    page.evaluate(ADD_STYLE, LETTERS[letters])
     for section in ("needs", "talk/%23release", f"decisions/{topic}", f"tasks/{job.id}", "fleet"):
         page.evaluate("section => { location.hash = `/${section}` }", section)
         expect(page.locator(f"#nav a[aria-current][href='#/{section.partition('/')[0]}']")).to_be_visible()
@@ -246,7 +263,43 @@ def test_peer_text_is_text_in_every_view_and_fits_a_phone(fleet, pair, serve, vi
         assert page.locator("main img, body script, #planted, a[href]:not([href^='#/'])").count() == 0
         spill = "[document.documentElement, document.querySelector('main')].map(x => x.scrollWidth - x.clientWidth)"
         assert page.evaluate(spill) == [0, 0], section
-        expect(button(page, "Resume all agents")).to_be_in_viewport(ratio=1)
+        assert_fits(page, section, expect)
+
+
+@pytest.mark.parametrize("width_px", [320, 800])
+def test_long_names_in_wide_letters_fit_a_small_screen(fleet, serve, visit, expect, width_px):
+    fleet.now_s = time.time()
+    hub, other = fleet("W" * 32, "M" * 32)
+    topic, channel = hub.propose("add a linter", owner="any").id, "w" * 32
+    hub.task(other.name, "run the slow tests")
+    fleet.sync()
+    other.accept(topic)
+    fleet.sync()
+    hub.commit(topic)
+    other.commit(topic)
+    agent = fleet.node(other.name, agent="w" * 32)
+    agent.join(project=fleet.root)
+    agent.join_channel(channel)
+    agent.take_floor("migrating", f"#{channel}")
+    agent.send(f"#{channel}", "hold on")
+    fleet.sync()
+    client = serve(hub)
+    for room in (f"#{channel}", "ALL"):
+        assert client.post("stop", room=room)[0] == 200
+    page = visit(client.url)
+    page.set_viewport_size({"width": width_px, "height": 740})
+    page.evaluate(ADD_STYLE, LETTERS["wide"])
+    for section, drawn in {
+        "needs": ".rival",
+        f"talk/%23{channel}": ".thread:has(.brake) .said",
+        "decisions": ".entry:has-text('linter')",
+        f"decisions/{topic}": ".step",
+        "tasks": ".entry:has-text('slow')",
+        "fleet": ".machines article",
+    }.items():
+        page.evaluate("section => { location.hash = `/${section}` }", section)
+        expect(page.locator(drawn).first).to_be_visible()
+        assert_fits(page, section, expect)
 
 
 def test_an_empty_console_helps_and_follows_the_systems_colours(fleet, serve, visit, expect):

@@ -13,7 +13,7 @@ const titleOf = (name) => (Object.hasOwn(NAMES, name) ? NAMES[name] : name.repla
 export function talkView() {
   let name = null, words = "", atEnd = true;
   const pager = new Pager("transcript", draw, true), speech = composer();
-  const rooms = h("nav.rooms", { "aria-label": "Conversations" }), head = h("div.about"), floor = h("div"), top = h("div"), entries = h("div");
+  const rooms = h("nav.rooms", { "aria-label": "Conversations" }), head = h("div.about"), floor = h("div.floors"), top = h("div"), entries = h("div");
   const onscroll = () => (atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 60);
   const log = h("div.log", { role: "log", tabindex: 0, "aria-label": "Transcript", onscroll }, top, entries);
   const search = searchBox("Search", (text) => {
