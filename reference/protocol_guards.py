@@ -2,7 +2,7 @@
 """The guards, to import, or to try with `protocol_guards.py selftest`. It runs with nothing installed."""
 
 from twinrail.cli.classic import launch
-from twinrail.protocol.probes import ignored_events, is_done, is_rubber_stamp, is_split_brain, risk_tracks
+from twinrail.protocol.decisions.probes import ignored_events, is_done, is_rubber_stamp, is_split_brain, risk_tracks
 
 __all__ = ["ignored_events", "is_done", "is_rubber_stamp", "is_split_brain", "risk_tracks"]
 

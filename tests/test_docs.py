@@ -7,7 +7,7 @@ import twinrail
 from support.pages import PAGES, blocks
 from support.shell import ROOT
 from twinrail.cli.main import commands
-from twinrail.protocol.decision import VERBS
+from twinrail.protocol.decisions.state import VERBS
 
 
 def test_every_step_in_the_state_diagram_is_one_that_the_table_allows():

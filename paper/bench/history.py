@@ -15,7 +15,7 @@ from pathlib import Path
 from bench import stories
 from bench.stories import MACHINES, ME, Step, recorded
 from twinrail import Node, Settings
-from twinrail.ledger.shards import SEGMENT_BYTES, shard_name
+from twinrail.ledger.logs.shards import SEGMENT_BYTES, shard_name
 from twinrail.protocol.events import format_time
 
 EVENT_EVERY_S = 5.0

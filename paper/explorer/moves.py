@@ -7,10 +7,9 @@ from functools import partial
 from itertools import combinations, product
 
 from explorer.setups import MACHINES, Setup
-from twinrail.protocol import decision_drafts as drafts
-from twinrail.protocol import decision_duties as duties
-from twinrail.protocol.decision import AGREED, COMMITTED, DecisionState
-from twinrail.protocol.events import Draft, Event
+from twinrail.protocol.decisions import drafts, duties
+from twinrail.protocol.decisions.state import AGREED, COMMITTED, DecisionState
+from twinrail.protocol.events import Draft, Event, legacy_draft
 from twinrail.protocol.proofs import Check
 
 Verb = Callable[[DecisionState], Sequence[Draft]]
@@ -23,7 +22,7 @@ _WAITED_S = 3600.0
 
 def proposal(setup: Setup, machine: str) -> Draft:
     fields = {"proposal_id": ID, "subject": f"plan of {machine}", "risk_tier": setup.tier, "rules": setup.rules}
-    return Draft("PROPOSE", fields)
+    return legacy_draft("PROPOSE", fields)
 
 
 def of_machine(setup: Setup, me: str) -> dict[str, Verb]:
@@ -85,7 +84,7 @@ def forgeries(events: Sequence[Event]) -> Iterator[Draft]:
         yield _forged("VERIFY", commit=commit.hash, proof=STAMP)
         yield _forged("VERIFY", commit=commit.hash, proof="7 Rows!")
         yield _forged("VERIFY", commit=commit.hash, proof="8 rows", backdated=True)
-        yield _forged("COMMIT", position=commit.text("position"), basis=commit.texts("basis"), backdated=True)
+        yield _forged("COMMIT", position=commit.legacy_text("position"), basis=commit.texts("basis"), backdated=True)
 
 
 def classic_events() -> list[Draft]:
@@ -95,4 +94,4 @@ def classic_events() -> list[Draft]:
 
 def _forged(kind: str, **fields: object) -> Draft:
     """The product keeps and skips unknown fields, so `forged` tells only the oracle."""
-    return Draft(kind, {"proposal_id": ID, **fields, "risk_tier": 0, "forged": True})
+    return legacy_draft(kind, {"proposal_id": ID, **fields, "risk_tier": 0, "forged": True})

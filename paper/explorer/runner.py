@@ -77,7 +77,7 @@ def _failure(search: Search, example: CounterExample) -> dict[str, Any]:
     for event in (events[number] for number in history):
         said = []
         for name in ("position", "basis", "commit", "stands", "over"):
-            if hashes := event.texts(name) or event.text(name).split():
+            if hashes := event.texts(name) or event.legacy_text(name).split():
                 said.append(f"{name} {' '.join(labels[each] for each in hashes)}")
         said += [f"{x} {event.fields[x]!r}" for x in ("risk_tier", "turn", "cause", "proof") if x in event.fields]
         said += [name for name in ("human", "override", "forged", "classic", "backdated") if event.flag(name)]

@@ -10,7 +10,7 @@ from explorer.oracle import Broken
 from explorer.setups import MACHINES, PROPOSER, Setup
 from explorer.stock import Stock, View
 from explorer.views import BrokenIn, Views
-from twinrail.protocol.decision import DecisionState
+from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.events import Draft
 
@@ -95,7 +95,7 @@ class Search:
             number = waiting.pop()
             event = events[number]
             kept.add(number)
-            names = [event.text("position"), event.text("commit")]
+            names = [event.legacy_text("position"), event.legacy_text("commit")]
             names += event.texts("basis") if not event.flag("forged") else []
             waiting += [self.stock.number_of[name] for name in names if name]
         return kept

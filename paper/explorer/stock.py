@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import json
 
-from twinrail.protocol.events import MAX_COUNTER, Draft, Event, seal
+from twinrail.protocol.codec import parse_event, seal
+from twinrail.protocol.events import MAX_COUNTER, Draft, Event, legacy_draft
 
 View = tuple[int, ...]
 
@@ -27,11 +28,11 @@ class Stock:
         key = f"{machine} {n} {draft.type} {[each for each in draft.fields.items() if each[1] or each[1] == 0]}"
         if key not in self._known:
             number = self._known[key] = len(self.events)
-            bare = Draft(draft.type, draft.fields)
+            bare = legacy_draft(draft.type, draft.fields)
             event = seal(bare, event_id=f"{-number % 9973}-{number}", actor=machine, now_s=0, seq=1, n=n, prev="")
             if event.flag("classic"):
                 said = {name: value for name, value in event.fields.items() if name not in ("v", "seq", "n", "prev")}
-                event = Event(json.dumps(said).encode())
+                event = parse_event(json.dumps(said).encode())
             self.events.append(event)
             self.number_of[event.hash] = number
         return self._known[key]
@@ -42,7 +43,7 @@ class Stock:
             if number not in self._repeats:
                 event = self.events[number]
                 said = {name: value for name, value in event.fields.items() if name not in ("event_id", "n")}
-                self._repeats[number] = self.add(event.actor, Draft(event.type, said), number + 2)
+                self._repeats[number] = self.add(event.actor, legacy_draft(event.type, said), number + 2)
             number = self._repeats[number]
         return number
 

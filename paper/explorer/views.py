@@ -8,8 +8,8 @@ from itertools import permutations
 from explorer import oracle
 from explorer.oracle import Broken, Held, Verdict
 from explorer.stock import Stock, View
-from twinrail.protocol import decision_fold
-from twinrail.protocol.decision import DecisionState
+from twinrail.protocol.decisions import fold as decision_fold
+from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.events import Event
 
 EVERY_ORDER_UP_TO = 3

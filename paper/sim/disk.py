@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Callable, Iterable
 
 from sim.dice import Dice
-from twinrail.ledger.index import Index
+from twinrail.ledger.index.database import Index
 from twinrail.system.files import Files
 
 

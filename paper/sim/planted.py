@@ -13,7 +13,7 @@ from sim import promises as p
 from sim.plan import Plan
 
 MAX_RUNS = 400
-_GUARDS = "twinrail.protocol.guards."
+_GUARDS = "twinrail.protocol.decisions.guards."
 
 
 class Plant(NamedTuple):
@@ -61,17 +61,23 @@ PLANTS = [
     Plant("rubber stamp", _GUARDS + "check_proof", _without("rubber-stamp"), (p.SECOND_WORD,), _DECIDING),
     Plant("copied proof", _GUARDS + "check_proof", _without("copied-proof"), (p.SECOND_WORD,), _DECIDING),
     Plant("second verifier", _GUARDS + "is_done", lambda _: bool, (p.SECOND_WORD,), _DECIDING),
-    Plant("tripwire", "twinrail.node.risks.scan", _returns([]), (p.APPROVAL,), _DECIDING),
-    Plant("task holder", "twinrail.protocol.task.check_holder", _returns(None), (p.ONE_HOLDER,), ("work", "forge")),
-    Plant("task evidence", "twinrail.protocol.task.check_evidence", _returns(None), (p.SECOND_WORD,), ("work",)),
+    Plant("tripwire", "twinrail.node.decisions.risks.scan", _returns([]), (p.APPROVAL,), _DECIDING),
+    Plant(
+        "task holder", "twinrail.protocol.tasks.state.check_holder", _returns(None), (p.ONE_HOLDER,), ("work", "forge")
+    ),
+    Plant("task evidence", "twinrail.protocol.tasks.state.check_evidence", _returns(None), (p.SECOND_WORD,), ("work",)),
     Plant("rival claim", "twinrail.protocol.rooms.claims.rival", _returns(None), (p.ONE_CLAIM,), ("claim",)),
-    Plant("read marks", "twinrail.protocol.mail.read_marks", _returns(()), (p.SHOWN_ONCE,), ("send", "read")),
-    Plant("journal fsync", "twinrail.ledger.log.Log.append", _unsynced, (p.DURABLE,), ("power cut",)),
-    Plant("shard repair", "twinrail.rails.folder.FolderRail._missing", _returns(()), (p.DURABLE,), ("rollback",)),
-    Plant("kept copies", "twinrail.rails.keeping._keep", _returns(False), (p.DURABLE,), ("rollback", "lost state")),
+    Plant("read marks", "twinrail.protocol.mail.letters.read_marks", _returns(()), (p.SHOWN_ONCE,), ("send", "read")),
+    Plant("journal fsync", "twinrail.ledger.logs.lines.Log.append", _unsynced, (p.DURABLE,), ("power cut",)),
+    Plant("shard repair", "twinrail.rails.folder.rail.FolderRail._missing", _returns(()), (p.DURABLE,), ("rollback",)),
+    Plant(
+        "kept copies", "twinrail.rails.folder.keeping._keep", _returns(False), (p.DURABLE,), ("rollback", "lost state")
+    ),
     Plant("one speaker", "twinrail.protocol.arbiter.place_in_line", _returns(0), (p.ASKED_ONCE,), _DECIDING),
-    Plant("timeouts", "twinrail.protocol.decision_duties.timed_out", _returns([]), (p.ENDS,), _DECIDING),
-    Plant("relayed alerts", "twinrail.node.attention.hand_over", _returns(None), (p.ENDS,), ("work", "partition")),
+    Plant("timeouts", "twinrail.protocol.decisions.duties.timed_out", _returns([]), (p.ENDS,), _DECIDING),
+    Plant(
+        "relayed alerts", "twinrail.node.operations.alerts.hand_over", _returns(None), (p.ENDS,), ("work", "partition")
+    ),
 ]
 
 

@@ -10,8 +10,7 @@ from sim.machine import Machine
 from sim.work import DANGER
 from sim.world import World
 from twinrail import Node
-from twinrail.protocol.events import Draft
-from twinrail.rails.outbox import Outbox
+from twinrail.protocol.events import Draft, legacy_draft
 
 
 def forge(world: World, machine: Machine, dice: Dice) -> None:
@@ -19,20 +18,18 @@ def forge(world: World, machine: Machine, dice: Dice) -> None:
     proposals, tasks = world.history.of_type("PROPOSE"), world.history.of_type("TASK")
     proposals += [fact for fact in proposals if fact.fields["rules"]["owner"] in (None, machine.name)] * 3
     if tasks and (not proposals or dice.chance(0.4)):
-        ledger, (what, drafts) = "messages", _on_task(world, dice.pick(tasks), dice)
+        what, drafts = _on_task(world, dice.pick(tasks), dice)
     elif proposals:
-        ledger, (what, drafts) = "decisions", _on_decision(world, machine, dice.pick(proposals), dice)
+        what, drafts = _on_decision(world, machine, dice.pick(proposals), dice)
     else:
         return
 
-    def compose(outbox: Outbox) -> None:
-        written: list[str] = []
-        for draft in drafts:
-            draft.fields.get("basis", []).extend(written)
-            written.append(outbox.add(ledger, draft).hash)
-
     def verb(node: Node) -> None:
-        node._site.send(compose)
+        written: list[str] = []
+        with node._context.write() as tx:
+            for draft in drafts:
+                draft.fields.get("basis", []).extend(written)
+                written.append(tx.add(draft)[0].hash)
 
     known = len(world.new)
     world.run(machine, f"forges {what}", verb)
@@ -48,7 +45,7 @@ def _on_decision(world: World, machine: Machine, proposal: Fact, dice: Dice) -> 
     commits = world.history.of_type("COMMIT", name)
 
     def draft(kind: str, **fields: Any) -> Draft:
-        return Draft(kind, {"proposal_id": name, "subject": name, "position": position.hash, **fields})
+        return legacy_draft(kind, {"proposal_id": name, "subject": name, "position": position.hash, **fields})
 
     if commits and dice.chance(0.7):
         proofs = [fact.fields["proof"].upper() for fact in facts if fact.type == "VERIFY"]
@@ -75,4 +72,4 @@ def _on_task(world: World, task: Fact, dice: Dice) -> tuple[str, list[Draft]]:
     evidence = dice.pick(["done", f"loss 0.{world.number()}"]) if kind == "RESULT" else ""
     fields = {"topic": task.topic, "epoch": epoch, "to": task.actor, "text": "mine", "evidence": evidence}
     shown = f' "{evidence}"' if evidence else ""
-    return f"the {kind}{shown} for epoch {epoch} of {task.topic[:8]}", [Draft(kind, fields)]
+    return f"the {kind}{shown} for epoch {epoch} of {task.topic[:8]}", [legacy_draft(kind, fields)]

@@ -1,16 +1,14 @@
 """The whole public library, which docs/LIBRARY.md describes. Import these names from `twinrail` itself."""
 
 from twinrail.fleet.settings import Settings
+from twinrail.node.browse.views import Ignored, Listing, Outlook, Peer, Pending
+from twinrail.node.decisions.views import Decision, HumanAnswer, Verification
+from twinrail.node.history import Entry
+from twinrail.node.keys.views import Ask, Audit, Finding, HumanKey, Keys, MachineKey
+from twinrail.node.mail.views import Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
 from twinrail.node.node import Node, bus_send
-from twinrail.node.results.browsing import Ignored, Listing, Outlook
-from twinrail.node.results.decisions import Decision, HumanAnswer, Verification
-from twinrail.node.results.history import Entry
-from twinrail.node.results.keys import Ask, Audit, Finding, HumanKey, Keys, MachineKey
-from twinrail.node.results.mail import Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
-from twinrail.node.results.operations import Action, RailStatus, Report, Schedule, Syncthing, Tick
-from twinrail.node.results.overview import Peer, Pending
-from twinrail.node.results.retention import Archive, Skipped
-from twinrail.node.results.rooms import (
+from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Skipped, Syncthing, Tick
+from twinrail.node.rooms.views import (
     Agent,
     Channel,
     Claim,
@@ -23,9 +21,8 @@ from twinrail.node.results.rooms import (
     Said,
     Transcript,
 )
-from twinrail.node.results.tasks import Result, Task
-from twinrail.protocol.errors import BadInput, NotFound, Refused, StorageError, TwinrailError, Undelivered
-from twinrail.protocol.problem import Problem
+from twinrail.node.tasks.views import Result, Task
+from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, StorageError, TwinrailError, Undelivered
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.rooms.forms import Field
 from twinrail.rails.rail import Haul, Parcel, Rail, RailDown, Talk, Throttled

@@ -1,7 +1,7 @@
 import json
 
 from twinrail.cli.classic import FRONTS
-from twinrail.protocol import guards
+from twinrail.protocol.decisions import guards
 
 
 def test_consensus_py_prints_what_classic_scripts_read(shell):

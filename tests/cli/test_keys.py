@@ -117,7 +117,7 @@ def test_a_fleet_without_keys_loads_none_of_their_code(shell):
     shell.join("HUB")
     for words in (["propose", "reindex"], ["send", "ALL", "hi"], ["pending"], ["read"], ["tick"]):
         loaded = shell("HUB", *words, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-        assert "twinrail.node.site" in loaded
+        assert "twinrail.node.context" in loaded
         assert not [
             name for name in ("keybook", "screening", "signatures", "key_watch", "subprocess") if name in loaded
         ]

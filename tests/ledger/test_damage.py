@@ -112,7 +112,7 @@ def test_lines_are_counted_alike_whatever_their_ending_and_wherever_a_read_stops
     rows = [line(actor="OLD", event_id=f"e{number}", subject="x" * number) for number in range(1, 61)]
     data = ending.join([*rows[:50], b"garbage", *rows[50:], b""])
     (hub,) = fleet("HUB")
-    monkeypatch.setattr("twinrail.ledger.lines.CHUNK_BYTES", len(rows[0] + rows[1] + ending) + 1)
+    monkeypatch.setattr("twinrail.ledger.logs.lines.CHUNK_BYTES", len(rows[0] + rows[1] + ending) + 1)
     fleet.append("OLD", data.decode().encode(encoding))
     assert len(subjects(hub)) == 60
     assert [each.what for each in hub.problems()] == ["_decisions/log-OLD.jsonl line 51 is damaged: it is not JSON"]

@@ -5,12 +5,13 @@ import random
 import pytest
 
 from twinrail import Node
-from twinrail.ledger import intake, lines
-from twinrail.ledger.chains import Chains
+from twinrail.ledger.index import intake
+from twinrail.ledger.index.chains import Chains
+from twinrail.ledger.logs import lines
 
 
 def contents(machine):
-    ledger = machine._site.messages
+    ledger = machine._context.messages
     tables = {name: ledger.rows(f"SELECT * FROM {name}") for name in ("heads", "sizes", "problems")}
     tables["links"] = ledger.rows("SELECT actor, n, hash FROM links")
     topics = ledger.rows("SELECT topic, kind, open, awaits, since_s, due_s, holder, readers FROM topics ORDER BY 1")
@@ -38,7 +39,7 @@ def test_runs_of_events_are_filed_as_single_events_are(fleet, monkeypatch, seed)
     def first_read():
         gpu.close()
         for path in ("index.sqlite", "heard.jsonl"):
-            gpu._site.files.remove(gpu._site.state.path(f"messages.{path}"))
+            gpu._context.files.remove(gpu._context.state.path(f"messages.{path}"))
         gpu.problems()
         return contents(gpu)
 
@@ -58,14 +59,14 @@ def test_a_look_with_nothing_new_asks_the_index_nothing_and_misses_no_other_proc
     hub, laptop = fleet("HUB", "LAPTOP")
     hub.send("LAPTOP", "first")
     fleet.sync()
-    ledger, statements = laptop._site.messages, []
+    ledger, statements = laptop._context.messages, []
     ledger.refresh()
     ledger._index.db.set_trace_callback(statements.append)
     ledger.refresh()
     assert statements == []
     hub.send("LAPTOP", "second")
     fleet.sync()
-    with Node(laptop.settings, clock=laptop._site.clock) as other:
+    with Node(laptop.settings, clock=laptop._context.clock) as other:
         assert len(other.read(peek=True)) == 2
     laptop.shard("messages").with_name("log-HUB.jsonl").unlink()
     ledger.refresh()

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from twinrail import Files, Refused, StorageError
-from twinrail.rails import folder as folder_rail
+from twinrail.rails.folder import rail as folder_rail
 
 
 def kinds(machine):
@@ -182,7 +182,7 @@ def test_the_answers_are_the_same_whatever_happens_to_the_index(fleet, accident)
 
 
 def test_a_shard_swapped_for_a_longer_one_is_read_from_where_it_was_left(fleet, monkeypatch):
-    from twinrail.ledger import lines
+    from twinrail.ledger.logs import lines
 
     hub, laptop = fleet("HUB", "LAPTOP")
     hub.send_many([("LAPTOP", "old")] * 200)
@@ -190,8 +190,8 @@ def test_a_shard_swapped_for_a_longer_one_is_read_from_where_it_was_left(fleet, 
     laptop.pending()
     hub.send("LAPTOP", "new")
     fleet.sync()
-    parsed, parse = [], lines.Event
-    monkeypatch.setattr(lines, "Event", lambda line: parsed.append(line) or parse(line))
+    parsed, parse = [], lines.parse_event
+    monkeypatch.setattr(lines, "parse_event", lambda line: parsed.append(line) or parse(line))
     laptop.pending()
     assert len(parsed) == 1
 

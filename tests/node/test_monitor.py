@@ -28,7 +28,7 @@ def told(fleet, words):
 def configured(fleet, name, **changes):
     """The machine again, with other settings."""
     node = fleet.node(name)
-    node.settings = node._site.settings = node.settings.replace(**changes)
+    node.settings = node._context.settings = node.settings.replace(**changes)
     return node
 
 

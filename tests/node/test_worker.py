@@ -4,9 +4,7 @@ import pytest
 
 from support.shell import eventually, python
 from twinrail import BadInput, RailDown, StorageError
-from twinrail.node import tasks
-from twinrail.node.base import part
-from twinrail.node.robot import RobotVerbs
+from twinrail.node.tasks import verbs as tasks
 
 
 @pytest.fixture
@@ -184,6 +182,6 @@ def test_a_dead_chat_is_tried_once_for_all_the_tasks_that_are_received(fleet, wh
     if who == "a worker":
         gpu.work([sys.executable], trust=["HUB"], once=True)
     else:
-        assert len(part(gpu, RobotVerbs).scan()) == 6
+        assert len(gpu._scan()) == 6
         assert acks_so_far == [6]
     assert acks_so_far[0] == 6

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from twinrail.protocol import decision_drafts, decision_fold, guards
+from twinrail.protocol.decisions import drafts as decision_drafts
+from twinrail.protocol.decisions import fold as decision_fold
+from twinrail.protocol.decisions import guards
 
 PAPER = Path(__file__).resolve().parents[2] / "paper"
 
@@ -60,7 +62,7 @@ def vetoed(events, fold=decision_fold.fold):
 
 
 def on_nothing(state, me, commit=decision_drafts.commit, **options):
-    return [each.replace(fields={**each.fields, "basis": []}) for each in commit(state, me, **options)]
+    return [each.replace(basis=[]) for each in commit(state, me, **options)]
 
 
 def at_tier_1(position, tier, *rest, check=guards.check_commit):

@@ -1,6 +1,6 @@
 import tracemalloc
 
-from twinrail.protocol.rooms import board
+from twinrail.protocol.mail import board
 
 
 def test_a_long_run_of_spaces_takes_no_more_memory_than_its_size():

@@ -5,10 +5,10 @@ import random
 import pytest
 
 from twinrail import NotFound, Refused
-from twinrail.node.results.decisions import decision_view
-from twinrail.protocol.decision import VERBS
-from twinrail.protocol.decision_fold import fold
-from twinrail.protocol.events import Event
+from twinrail.node.decisions.views import decision_view
+from twinrail.protocol.codec import parse_event
+from twinrail.protocol.decisions.fold import fold
+from twinrail.protocol.decisions.state import VERBS
 
 
 def act(rng, machine, name):
@@ -72,7 +72,7 @@ def test_all_machines_agree_whatever_the_order_and_the_index(fleet, seed):
         assert (machine.pending(), machine.decisions(), machine.read(peek=True), machine.problems()) == answers
     lines = [line for path in machines[0].folder.glob("_decisions/log-*") for line in path.read_bytes().splitlines()]
     for decision in decisions:
-        events = [event for event in map(Event, lines) if event.text("proposal_id") == decision.id]
+        events = [event for event in map(parse_event, lines) if event.proposal_id == decision.id]
         for _ in range(10):
             shuffled = events + rng.choices(events, k=5)
             rng.shuffle(shuffled)

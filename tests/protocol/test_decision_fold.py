@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from twinrail.protocol.decision_fold import fold
-from twinrail.protocol.events import LATEST_S, MAX_COUNTER, Event, format_time
+from twinrail.protocol.codec import parse_event
+from twinrail.protocol.decisions.fold import fold
+from twinrail.protocol.events import LATEST_S, MAX_COUNTER, format_time
 
 RULES = {"owner": "HUB", "quorum": 1}
 
@@ -52,7 +53,7 @@ def steps_to_fold(kinds, rounds, tier):
     events = []
     for at, kind in enumerate(story):
         envelope = {"event_id": str(at), "type": kind, "actor": "B" if kind == "ACCEPT" else "A", "ts": format_time(at)}
-        events.append(Event(json.dumps({**envelope, "risk_tier": tier}).encode()))
+        events.append(parse_event(json.dumps({**envelope, "risk_tier": tier}).encode()))
     steps = 0
 
     def count(*_):

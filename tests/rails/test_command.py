@@ -5,8 +5,8 @@ import time
 import pytest
 
 from support.rail_ends import End, arrived, long_parcel, parcel
-from twinrail.rails import command as command_module
-from twinrail.rails.command import CommandRail
+from twinrail.rails.chat import command as command_module
+from twinrail.rails.chat.command import CommandRail
 
 
 def python(code):

@@ -5,7 +5,7 @@ import errno
 import pytest
 
 from twinrail import Files
-from twinrail.rails import keeping
+from twinrail.rails.folder import keeping
 
 
 def kept(machine):

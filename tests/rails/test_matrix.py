@@ -4,7 +4,7 @@ import pytest
 
 from support.rail_ends import End, arrived, parcel
 from support.synapse import synapse
-from twinrail.rails import matrix as matrix_module
+from twinrail.rails.chat import matrix as matrix_module
 from twinrail.rails.rail import RailDown, Throttled
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.ntfy_server import ntfy_server
 from support.rail_ends import End, arrived, parcel
-from twinrail.rails import ntfy as ntfy_module
+from twinrail.rails.chat import ntfy as ntfy_module
 from twinrail.rails.rail import RailDown, Throttled
 
 

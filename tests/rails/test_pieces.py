@@ -2,7 +2,7 @@ import json
 import random
 
 from support.rail_ends import arrived, long_parcel, parcel
-from twinrail.rails import frames, pieces
+from twinrail.rails.chat import frames, pieces
 
 
 def cut(sent, room_chars):

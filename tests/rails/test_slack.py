@@ -1,7 +1,7 @@
 import pytest
 
 from support.rail_ends import End, arrived, long_parcel, parcel
-from twinrail.rails.chat import HISTORY_POSTS
+from twinrail.rails.chat.rail import HISTORY_POSTS
 from twinrail.rails.rail import RailDown
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from support.rail_ends import End, arrived, parcel
-from twinrail.rails import telegram as telegram_module
+from twinrail.rails.chat import telegram as telegram_module
 from twinrail.rails.rail import RailDown, Throttled
 
 

@@ -92,4 +92,4 @@ def test_only_the_service_in_use_is_loaded():
     )
     source = os.path.dirname(os.path.dirname(twinrail.__file__))
     loaded = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=source, text=True).split()
-    assert not {"urllib", "ssl", "subprocess", "typing", "twinrail.rails.slack"} & set(loaded)
+    assert not {"urllib", "ssl", "subprocess", "typing", "twinrail.rails.chat.slack"} & set(loaded)

@@ -12,7 +12,7 @@ import pytest
 from support.nats_server import self_signed
 from support.rail_ends import End, parcel
 from support.stand_in import StandIn
-from twinrail.rails import web
+from twinrail.rails.chat import web
 from twinrail.rails.rail import RailDown, Throttled
 
 URLS = {

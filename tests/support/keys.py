@@ -10,10 +10,10 @@ import pytest
 
 from support.servers import find_program
 from twinrail import Refused
-from twinrail.ledger.keygen import Keygen
-from twinrail.protocol import deeds
-from twinrail.protocol.events import KEYS_TOPIC, Draft, format_time
-from twinrail.protocol.signatures import fingerprint, keys_in
+from twinrail.ledger.trust.keygen import Keygen
+from twinrail.protocol.events import KEYS_TOPIC, TYPES, format_time
+from twinrail.protocol.keys import statements as deeds
+from twinrail.protocol.keys.signatures import fingerprint, keys_in
 
 
 class Person:
@@ -101,8 +101,8 @@ def write_as(machine, kind, **fields):
     """What an agent can do on its own machine: an event that no verb has checked, with the machine's signature."""
 
     machine.problems()
-    outbox = machine._site.send(lambda outbox: outbox.add("decisions", Draft(kind, fields)))
-    return outbox.events["decisions"][0].hash
+    with machine._context.write() as tx:
+        return tx.add(TYPES[kind](**fields))[0].hash
 
 
 def newcomer(fleet, name="NEW"):

@@ -10,7 +10,7 @@ import uuid
 
 from support.servers import ServerProcess, find_program, free_port
 from twinrail.rails.deadline import Deadline
-from twinrail.rails.nats_wire import Connection, Request, Server
+from twinrail.rails.nats.wire import Connection, Request, Server
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ from bench.stories import MACHINES, ME
 from bench.timing import elapsed_s, medians
 from bench.workbench import Bench
 from twinrail import Node, Settings
-from twinrail.protocol import signatures
+from twinrail.protocol.keys import signatures
 
 _SIGN_REQUEST, _SIGN_RESPONSE = b"\x0d", 14
 

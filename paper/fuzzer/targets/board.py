@@ -6,11 +6,11 @@ from fuzzer import machine
 from fuzzer.case import bomb
 from fuzzer.stories import line
 from fuzzer.target import MIB, Target, require
-from twinrail.protocol.events import Event
-from twinrail.protocol.rooms import board
-from twinrail.system.encodings import decode
+from twinrail.protocol.codec import parse_event
+from twinrail.protocol.mail import board
+from twinrail.system.files import decode
 
-_EVENT = Event(line("MSG", to="ALL").strip().encode())
+_EVENT = parse_event(line("MSG", to="ALL").strip().encode())
 _WORDS = ["## MSG from ", "#", "MSG", "TASK:", "\xa0", "\n(twinrail task #", "inbox-", "__from-", "__src-"]
 
 

@@ -14,7 +14,7 @@ from fuzzer.case import bomb
 from fuzzer.stories import line
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import Parcel, RailDown
-from twinrail.rails import defusing, frames, pieces
+from twinrail.rails.chat import defusing, frames, pieces
 from twinrail.rails.urls import open_rail
 
 _PARCEL = Parcel("messages", line("MSG", to="ALL", text=" ".join(map(str, range(60)))).strip().encode(), "HUB: hi")

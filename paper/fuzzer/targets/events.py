@@ -18,11 +18,14 @@ from fuzzer.machine import attempt
 from fuzzer.stories import PREVIOUS, line
 from fuzzer.target import KIB, MIB, Target, require
 from twinrail.cli.main import TWINRAIL
-from twinrail.ledger import lines
-from twinrail.node.results.decisions import decision_view
-from twinrail.protocol import decision_fold, decision_topics, mail_topics, pruning
+from twinrail.ledger.logs import lines
+from twinrail.node.decisions.views import decision_view
+from twinrail.protocol import decision_topics
+from twinrail.protocol import filing as mail_topics
+from twinrail.protocol.decisions import fold as decision_fold
+from twinrail.protocol.event_types import chat_line
 from twinrail.protocol.events import DECISIONS, MESSAGES, Event
-from twinrail.protocol.headline import headline
+from twinrail.protocol.mail import pruning
 from twinrail.protocol.record import plain
 
 _LISTINGS = "pending,list --all,status p,asks,tasks --all,read --peek,peers,floor status,forms,claims,notes,log"
@@ -38,7 +41,7 @@ def folds(data: bytes) -> None:
     for ledger, rules in ((DECISIONS, decision_topics), (MESSAGES, mail_topics)):
         topics: dict[str, list[Event]] = {}
         for event in events:
-            headline(ledger, event)
+            chat_line(event)
             for topic in rules.topics_of(event):
                 topics.setdefault(topic, []).append(event)
         for topic, its_events in topics.items():

@@ -8,8 +8,9 @@ from base64 import b64encode
 from fuzzer.case import bomb
 from fuzzer.target import Target, text_of
 from fuzzer.targets.events import FIELDS
-from twinrail.protocol import deeds, signatures
-from twinrail.protocol.keyring import Keyring, Pins
+from twinrail.protocol.keys import signatures
+from twinrail.protocol.keys import statements as deeds
+from twinrail.protocol.keys.keyring import Keyring, Pins
 from twinrail.rails import loose
 
 

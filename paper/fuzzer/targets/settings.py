@@ -10,9 +10,10 @@ from fuzzer.case import bomb
 from fuzzer.machine import attempt
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import BadInput, Files, Settings
-from twinrail.fleet import json_file, policy, presence, roster, sync_config
+from twinrail.fleet import json_file, policy, presence, roster
+from twinrail.fleet.syncthing import config as sync_config
 from twinrail.rails import urls
-from twinrail.system.encodings import decode
+from twinrail.system.files import decode
 
 _SECRET = "SECRETSECRET"
 _JSON_BOMBS = (bomb("", "["), bomb("", '{"a":', "1", "}"), bomb("{", '"key@N@":1,', '"a":1}'), bomb('{"a":', "9", "}"))

@@ -12,10 +12,11 @@ from fuzzer.target import KIB, Target, require, text_of
 from twinrail import BadInput, Node
 from twinrail.cli.arguments import Arguments, wants_help
 from twinrail.cli.main import commands
-from twinrail.ledger import shards
+from twinrail.ledger.logs import shards
 from twinrail.protocol import names
 from twinrail.protocol.events import Damage, format_time, parse_time
-from twinrail.protocol.rooms import claims, handoff
+from twinrail.protocol.mail import handoff
+from twinrail.protocol.rooms import claims
 from twinrail.system.processes import split_command
 
 _COMMANDS = {each.name: each for each in commands()}

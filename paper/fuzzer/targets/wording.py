@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from fuzzer.case import bomb
 from fuzzer.target import KIB, MIB, Target, text_of
-from twinrail.protocol import phone, proofs, secrets, tripwire
+from twinrail.protocol import proofs, secrets, tripwire
+from twinrail.protocol.keys import phone
 from twinrail.protocol.tripwire.terms import term_hits
 
 # One character can stand for 18 once it is normalised, and each word is an object.

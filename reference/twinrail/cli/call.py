@@ -6,7 +6,7 @@ import json
 
 from twinrail.cli import terminal
 from twinrail.fleet.settings import Settings
-from twinrail.node.base import NodeBase, part
+from twinrail.node.node import Node
 from twinrail.protocol.record import plain
 
 TYPE_CHECKING = False
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
 
     from twinrail.cli.arguments import Arguments
-    from twinrail.node.base import V
-    from twinrail.node.node import Node
 
 
 class Call:
@@ -24,26 +22,18 @@ class Call:
         self.as_json = args.flag("--json")
         self.answered = False
         self._term_files = term_files
-        self._node: NodeBase | None = None
+        self._node: Node | None = None
 
     @property
-    def base(self) -> NodeBase:
+    def base(self) -> Node:
         """Made on first use, so that bad usage touches nothing."""
         return self._node or self.open_base()
 
-    @property
-    def node(self) -> Node:
-        from twinrail.node.node import Node
+    node = base
 
-        return self.only(Node)
-
-    def only(self, verbs: type[V]) -> V:
-        """The node with one set of its verbs, for the commands that agents run at every step."""
-        return part(self.base, verbs)
-
-    def open_base(self, env: Mapping[str, str] | None = None) -> NodeBase:
+    def open_base(self, env: Mapping[str, str] | None = None) -> Node:
         settings = Settings.from_env(env).replace(term_files=self._term_files)
-        self._node = NodeBase(settings, on_warning=terminal.warn, on_progress=terminal.Progress())
+        self._node = Node(settings, on_warning=terminal.warn, on_progress=terminal.Progress())
         return self._node
 
     def open_node(self, env: Mapping[str, str]) -> Node:

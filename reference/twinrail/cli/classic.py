@@ -114,10 +114,9 @@ def bus_send(call: Call) -> int:
 
 
 def robot_scan(call: Call) -> None:
-    from twinrail.node.robot import RobotVerbs
 
     call.args.end()
-    found = call.only(RobotVerbs).scan()
+    found = call.node._scan()
     rows = (f"TASK #{short(each.id)} from {sender(each.from_, each.unverified)}\n{fenced(each.text)}" for each in found)
     call.answer(found, lambda: "\n".join(rows) or "no tasks")
 

@@ -10,7 +10,7 @@ from twinrail.cli.human import pen
 from twinrail.console import server
 from twinrail.console.desk import Desk
 from twinrail.console.news import News
-from twinrail.node.callers import refuse_agents
+from twinrail.node.context import refuse_agent
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.text import one_line
@@ -22,7 +22,7 @@ def console(call: Call) -> None:
     if port is not None and not (port == int(port) and port < 65536):
         raise call.args.error("--port takes a whole number from 0 to 65535")
     node, signing = call.node, pen(call)
-    refuse_agents(node.settings)
+    refuse_agent(node.settings.agent)
     if signing["key"] is not None:
         _check_key(node, signing["key"])
     news = News(node, terminal.warn)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from twinrail.cli import terminal
 from twinrail.cli.text import decisions as render
-from twinrail.protocol.events import MAX_DEPTH, STRICT_JSON
+from twinrail.protocol.codec import STRICT_JSON
+from twinrail.protocol.events import MAX_DEPTH
 from twinrail.protocol.text import one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.call import Call
-    from twinrail.node.results.decisions import Decision
+    from twinrail.node.decisions.views import Decision
 
 
 def propose(call: Call, default_owner: str | None = None) -> None:

@@ -7,7 +7,7 @@ import json
 from twinrail.cli import terminal
 from twinrail.cli.call import Call
 from twinrail.cli.text import rooms as render
-from twinrail.node.results.rooms import Form
+from twinrail.node.rooms.views import Form
 from twinrail.protocol.names import is_name
 from twinrail.protocol.text import one_line
 

@@ -38,7 +38,7 @@ def _run(call: Call) -> int:
     project = identity.project_folder()
     agent = hooks.entry_agent(project) or identity.agent_for(project)
     call.open_base({**os.environ, "TWINRAIL_AGENT": agent})
-    runner = hooks.Hooks(call.only(hooks.HookVerbs))
+    runner = hooks.Hooks(call.node)
     if wait:
         notice = runner.wait(hooks.WAIT_S if timeout_s is None else timeout_s)
         if notice:

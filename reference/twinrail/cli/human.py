@@ -10,8 +10,8 @@ from twinrail.cli.call import Call
 from twinrail.cli.decisions import show
 from twinrail.cli.text import decisions as decision_text
 from twinrail.cli.text import keys as render
-from twinrail.node.results.decisions import Decision
-from twinrail.protocol.decision_drafts import APPROVAL_S
+from twinrail.node.decisions.views import Decision
+from twinrail.protocol.decisions.drafts import APPROVAL_S
 from twinrail.protocol.text import minutes, one_line, short
 
 

@@ -6,7 +6,7 @@ from twinrail.cli.call import Call
 from twinrail.cli.human import pen
 from twinrail.cli.text import keys as render
 from twinrail.fleet.json_file import suggestion
-from twinrail.node.results.keys import Keys, MachineKey
+from twinrail.node.keys.views import Keys, MachineKey
 from twinrail.protocol.text import one_line
 
 # action: (the words that it needs, the options that it takes)

@@ -7,8 +7,7 @@ import json
 from twinrail.cli import terminal
 from twinrail.cli.text import mail as render
 from twinrail.fleet.json_file import suggestion
-from twinrail.node.mail import MailVerbs
-from twinrail.node.results.mail import Page
+from twinrail.node.mail.views import Page
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, is_name, machine_of
 from twinrail.protocol.record import plain
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from twinrail.cli.call import Call
-    from twinrail.node.results.mail import Sent
+    from twinrail.node.mail.views import Sent
 
 _AGENT_PAGE = 20
 _AGENT_PAGE_CHARS = 20_000
@@ -27,9 +26,7 @@ _AGENT_PAGE_CHARS = 20_000
 
 def send(call: Call) -> int:
     target, text = target_and_text(call)
-    return report(
-        call, call.only(MailVerbs).send(target, text, force=call.args.flag("--force"), human=call.args.flag("--human"))
-    )
+    return report(call, call.node.send(target, text, force=call.args.flag("--force"), human=call.args.flag("--human")))
 
 
 def target_and_text(call: Call) -> tuple[str, str]:
@@ -67,21 +64,19 @@ def report(call: Call, sent: Sent, value: object = None) -> int:
 def read(call: Call) -> None:
     call.args.end()
     limit, max_chars = _page(call)
-    call.only(MailVerbs).read(peek=call.args.flag("--peek"), show=_shower(call), limit=limit, max_chars=max_chars)
+    call.node.read(peek=call.args.flag("--peek"), show=_shower(call), limit=limit, max_chars=max_chars)
 
 
 def watch(call: Call) -> None:
     call.args.end()
     timeout_s, show, (limit, max_chars) = call.args.number("--timeout"), _shower(call), _page(call)
-    if not call.only(MailVerbs).watch(
-        timeout_s, peek=call.args.flag("--peek"), show=show, limit=limit, max_chars=max_chars
-    ):
+    if not call.node.watch(timeout_s, peek=call.args.flag("--peek"), show=show, limit=limit, max_chars=max_chars):
         show(Page())
 
 
 def peek(call: Call) -> None:
     call.args.end()
-    found = call.only(MailVerbs).peek()
+    found = call.node.peek()
     call.answer(found, lambda: render.peek(found))
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from twinrail.cli import terminal
 from twinrail.cli.call import Call
-from twinrail.fleet import job_file
+from twinrail.fleet.scheduler import job as job_file
 from twinrail.node.node import Node
-from twinrail.node.results.operations import Report
-from twinrail.protocol.problem import Problem
+from twinrail.node.operations.views import Report
+from twinrail.protocol.errors import Problem
 from twinrail.protocol.text import printable
 
 

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from twinrail.node.overview import OverviewVerbs
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.call import Call
-    from twinrail.node.results.overview import Peer
+    from twinrail.node.browse.views import Peer
 
 
 def status(call: Call) -> None:
     name = call.args.word("the ID")
     call.args.end()
-    found = call.only(OverviewVerbs).status(name)
+    found = call.node.status(name)
 
     def text() -> str:
         from twinrail.cli.text import decisions as decision_text
         from twinrail.cli.text import mail as mail_text
-        from twinrail.node.results.decisions import Decision
-        from twinrail.node.results.tasks import Task
+        from twinrail.node.decisions.views import Decision
+        from twinrail.node.tasks.views import Task
 
         if isinstance(found, Decision):
             return decision_text.decision(found, call.program, full=True)
@@ -33,14 +32,14 @@ def pending(call: Call) -> None:
     from twinrail.cli.text import pending as pending_text
 
     call.args.end()
-    found = call.only(OverviewVerbs).pending()
+    found = call.node.pending()
     call.answer(found, lambda: pending_text.pending(found))
 
 
 def tick(call: Call) -> None:
     """Prints nothing when there is nothing to do, so that cron sends no mail."""
     call.args.end()
-    done = call.only(OverviewVerbs).tick(dry=call.args.flag("--dry"))
+    done = call.node.tick(dry=call.args.flag("--dry"))
     lead = "would " if done.dry else ""
     call.answer(done, lambda: "\n".join(f"{lead}{x.action} #{short(x.id)}: {one_line(x.reason)}" for x in done.actions))
 

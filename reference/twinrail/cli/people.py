@@ -6,7 +6,7 @@ from twinrail.cli import terminal
 from twinrail.cli.call import Call
 from twinrail.cli.choices import action_of, count_of
 from twinrail.cli.text import rooms as render
-from twinrail.node.results.rooms import Agent
+from twinrail.node.rooms.views import Agent
 from twinrail.protocol.text import shell_word
 
 

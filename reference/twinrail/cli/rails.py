@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.cli.call import Call
-from twinrail.node.results.operations import RailStatus
+from twinrail.node.operations.views import RailStatus
 from twinrail.protocol.text import one_line
 
 

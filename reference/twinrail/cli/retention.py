@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.cli.call import Call
-from twinrail.node.results.retention import Archive
+from twinrail.node.operations.views import Archive
 from twinrail.protocol.text import printable
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.cli.call import Call
-from twinrail.protocol.probes import trials
+from twinrail.protocol.decisions.probes import trials
 
 
 def selftest(call: Call) -> int:

@@ -11,8 +11,8 @@ from twinrail.cli.choices import count_of
 from twinrail.cli.mail import report
 from twinrail.cli.text import rooms as render
 from twinrail.cli.text.parts import time
-from twinrail.node.results.mail import Sent
-from twinrail.node.results.rooms import Claim, Note
+from twinrail.node.mail.views import Sent
+from twinrail.node.rooms.views import Claim, Note
 from twinrail.protocol.text import fenced, one_line, short
 
 

@@ -6,13 +6,13 @@ import os
 
 from twinrail.cli import terminal
 from twinrail.cli.text import mail as render
-from twinrail.node.tasks import MAX_RUN_S
+from twinrail.node.tasks.verbs import MAX_RUN_S
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.call import Call
-    from twinrail.node.results.tasks import Task
+    from twinrail.node.tasks.views import Task
 
 
 def task(call: Call) -> int:

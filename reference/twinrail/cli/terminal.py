@@ -9,7 +9,7 @@ import time
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import MAX_TEXT_BYTES
 from twinrail.protocol.text import printable
-from twinrail.system.encodings import decode
+from twinrail.system.files import decode
 
 _PROGRESS_FROM_BYTES = 8 * 1024 * 1024
 _PIPE = 1

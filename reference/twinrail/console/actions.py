@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.console.desk import Desk, Given, Route
-from twinrail.node.results.tasks import Task
+from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import BadInput, Refused
 
 

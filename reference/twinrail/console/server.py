@@ -14,7 +14,7 @@ from twinrail.console.desk import Desk, Given
 from twinrail.protocol.errors import BadInput, NotFound, TwinrailError
 from twinrail.protocol.record import plain
 from twinrail.system.files import describe
-from twinrail.system.loopback import Denied, LoopbackHandler, LoopbackServer
+from twinrail.system.http import Denied, LoopbackHandler, LoopbackServer
 
 PORT = 7460
 MAX_BODY_BYTES = 640 * 1024

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from twinrail.node.results.decisions import Decision
-from twinrail.node.results.history import Entry
-from twinrail.node.results.keys import Ask
-from twinrail.node.results.mail import MessageStatus
-from twinrail.node.results.overview import Peer
-from twinrail.node.results.rooms import Said
-from twinrail.node.results.tasks import Task
+from twinrail.node.browse.views import Peer
+from twinrail.node.decisions.views import Decision
+from twinrail.node.history import Entry
+from twinrail.node.keys.views import Ask
+from twinrail.node.mail.views import MessageStatus
+from twinrail.node.rooms.views import Said
+from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs
 from twinrail.protocol.events import parse_time
 from twinrail.protocol.text import shell_word

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.sync_status import Device
-from twinrail.protocol.problem import Problem
+from twinrail.fleet.syncthing.status import Device
+from twinrail.protocol.errors import Problem
 from twinrail.protocol.text import minutes
 
 STUCK_S = 15 * 60.0

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from twinrail.fleet import json_file, presence, roster
 from twinrail.fleet.policy import Policy
+from twinrail.fleet.presence import Sightings
 from twinrail.fleet.shared_files import POLICY, PRESENCE, TERMS, SharedFiles
-from twinrail.fleet.sightings import Sightings
 from twinrail.protocol.names import is_name
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from twinrail.fleet.json_file import Warn
     from twinrail.fleet.presence import Presence
     from twinrail.fleet.roster import Member
-    from twinrail.ledger.folder import BusFolder
+    from twinrail.ledger.logs.shards import BusFolder
     from twinrail.system.state import State
 
 HEARD_PRESENCE = "heard-presence"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 
-from twinrail.protocol import signatures
-from twinrail.system.encodings import decode
+from twinrail.protocol.keys import signatures
+from twinrail.system.files import decode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.ledger.folder import BusFolder
+    from twinrail.ledger.logs.shards import BusFolder
     from twinrail.system.files import Files
 
 SIGNERS = "_engine/signers"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from twinrail.protocol import rules, task
+from twinrail.protocol.decisions import state as rules
 from twinrail.protocol.names import machine_name
+from twinrail.protocol.tasks import state as task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Policy:
         leader = file.text("leader")
         self.leader = file.checked("leader", leader, machine_name) if leader else ""
         self.arbiter_order = file.words("arbiter_order", machine_name)
-        self.round_cap = file.number("round_cap", rules.ROUND_CAP, least=1, whole=True)
+        self.round_cap = file.number("round_cap", rules.DEFAULT_ROUND_CAP, least=1, whole=True)
         self.timeout_min = file.number("timeout_min", rules.TIMEOUT_MIN)
         peers = file.section("peer_timeout_min")
         self.peer_timeout_min = {

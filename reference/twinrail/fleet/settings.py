@@ -11,8 +11,7 @@ from twinrail.fleet import json_file
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import agent_name, machine_name
 from twinrail.protocol.record import Record
-from twinrail.system.encodings import decode
-from twinrail.system.files import Files, describe
+from twinrail.system.files import Files, decode, describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

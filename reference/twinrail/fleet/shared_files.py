@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from twinrail.fleet.json_file import MAX_FILE_BYTES
 from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.system.encodings import decode
-from twinrail.system.files import describe
+from twinrail.system.files import decode, describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from twinrail.ledger.folder import BusFolder
+    from twinrail.ledger.logs.shards import BusFolder
     from twinrail.system.state import State
 
 ROSTER = "machines.json"

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from twinrail.ledger import chains
+from twinrail.ledger.index import chains
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
+from twinrail.protocol.events import founder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
-    from twinrail.ledger.index import Index
+    from twinrail.ledger.index.database import Index
     from twinrail.protocol.events import Event
 
     Topics = dict[str, list[Event]]
@@ -20,7 +21,7 @@ _PAGE_TOPICS = 500
 
 
 class Ledger(Store):
-    """Queries answer as of the last `refresh`."""
+    """Queries answer as of the last `refresh` or `append`."""
 
     def load(self, names: Sequence[str]) -> Topics:
         """The events of those of the named topics that exist."""
@@ -56,7 +57,7 @@ class Ledger(Store):
     def current(self, shelf: str) -> Event | None:
         return next(iter(self.newest(shelf, 1)), None)
 
-    def shelves(self, prefix: str) -> list[str]:
+    def listings(self, prefix: str) -> list[str]:
         """The shelves whose names start like this, found with one step each however full they are."""
 
         def walk(index: Index) -> list[str]:
@@ -69,8 +70,8 @@ class Ledger(Store):
         return self._ask(walk)
 
     def currents(self, prefix: str) -> list[Event]:
-        with self._state.lock:
-            return [event for shelf in self.shelves(prefix) for event in self.newest(shelf, 1)]
+        with self._state.lock.if_possible():
+            return [event for shelf in self.listings(prefix) for event in self.newest(shelf, 1)]
 
     def said(self, shelf: str | None, before: tuple[float, str], limit: int) -> list[tuple[float, str, str]]:
         """(place, topic, kind) from one conversation or all, newest first, starting below `before`."""
@@ -131,7 +132,7 @@ class Ledger(Store):
 
     def _founders(self, rows: list[tuple[str]]) -> list[Event]:
         loaded = self.load([name for (name,) in rows]) if rows else {}
-        return [event for (name,) in rows if (event := topics.founder(name, loaded.get(name, ())))]
+        return [event for (name,) in rows if (event := founder(name, loaded.get(name, ())))]
 
     def rows(self, query: str, *values: object) -> list[Any]:
         """A query of the caller's own, on the index."""

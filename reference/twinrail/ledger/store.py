@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from twinrail.ledger.chains import HASH_CHARS, Head, is_pruned, read_heads
-from twinrail.ledger.index import HEARD, JOURNAL, RECOVERED, Index, StaleIndex
-from twinrail.ledger.intake import Intake
-from twinrail.ledger.lines import Mark
-from twinrail.ledger.log import Log
-from twinrail.ledger.sources import Survey, log_has_news, read_log
+from twinrail.ledger.index.chains import HASH_CHARS, Head, is_pruned, read_heads
+from twinrail.ledger.index.database import HEARD, JOURNAL, RECOVERED, Index, StaleIndex
+from twinrail.ledger.index.intake import Intake
+from twinrail.ledger.index.sources import Survey, log_has_news, read_log
+from twinrail.ledger.logs.lines import Log, Mark
 from twinrail.protocol.errors import StorageError
 from twinrail.protocol.events import DECISIONS
 from twinrail.protocol.names import HUMAN
@@ -20,10 +19,10 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import TypeVar
 
-    from twinrail.ledger.folder import BusFolder
-    from twinrail.ledger.keybook import KeyBook
+    from twinrail.ledger.logs.shards import BusFolder
+    from twinrail.ledger.trust.keybook import KeyBook
+    from twinrail.protocol.errors import Problem
     from twinrail.protocol.events import Event
-    from twinrail.protocol.problem import Problem
     from twinrail.system.files import Stamp
     from twinrail.system.state import State
 
@@ -57,6 +56,8 @@ class Store:
         self._state, self._folder, self._progress = state, folder, progress
         self._index: Index | None = None
         self._passing_problems: list[Problem] = []
+        self._appended = False
+        """The index lacks events that this process wrote, and takes them in before its next answer."""
         self._journal_size = -1
         """The journal's size when `heads` was last right."""
         self._left: tuple[list[Stamp | None], dict[str, Mark]] | None = None
@@ -92,7 +93,7 @@ class Store:
             ) from None
         last = events[-1]
         self.heads[self.machine] = Head(last.n, last.hash, last.seq, last.time_s)
-        self._journal_size, self._left = start + len(data), None
+        self._journal_size, self._left, self._appended = start + len(data), None, True
         return start
 
     def problems(self) -> list[Problem]:
@@ -105,7 +106,7 @@ class Store:
             reasons = dict(index.db.execute("SELECT ref, reason FROM withheld WHERE topic=?", (topic,)))
             return [(event, reasons[ref]) for ref, event in index.events_at(reasons).items()]
 
-        return sorted(self._ask(find), key=lambda row: (row[0].seq, row[0].hash))
+        return sorted(self._ask(find), key=lambda row: (row[0].seq, row[0].hash)) if self.keys(False) else []
 
     def distrusted(self, actor: str) -> Callable[[Event], bool]:
         """Tells whether an event in this name is one that does not count."""
@@ -131,7 +132,7 @@ class Store:
 
     def history(self, actor: str, until_s: float = float("inf")) -> list[str]:
         """What a deed lists so that a writer's events stay valid. It takes time in proportion to their number."""
-        from twinrail.ledger.vouching import history
+        from twinrail.ledger.trust.vouching import history
 
         return self._ask(lambda index: history(index, actor, until_s))
 
@@ -150,13 +151,13 @@ class Store:
         self._index = self._left = None
 
     def _ask(self, question: Callable[[Index], T]) -> T:
-        known = self._index
+        known = None if self._appended else self._index
         return self._use(lambda index: question(index if index is known else self._take_in(index, ())))
 
     def _use(self, action: Callable[[Index], T]) -> T:
         """The index is a cache: when it fails, open it again, then build it again, then do without its file."""
         path, files = self._state.path(f"{self.name}.index.sqlite"), self._state.files
-        with self._state.lock:
+        with self._state.lock.if_possible():
             for attempt in ("as it is", "reopened", "rebuilt"):
                 try:
                     if attempt == "rebuilt":
@@ -208,7 +209,7 @@ class Store:
                 intake.flush()
                 book = book or self.keys(intake.deeds_came or intake.warrants_came)
                 if book:
-                    from twinrail.ledger.screening import Screening
+                    from twinrail.ledger.trust.screening import Screening
 
                     Screening(intake, book).run()
                 intake.finish()
@@ -217,7 +218,7 @@ class Store:
             marks = index.marks()
         self.heads = read_heads(index.db)
         self._passing_problems = survey.problems
-        self._journal_size = log_marks[JOURNAL].offset
+        self._journal_size, self._appended = log_marks[JOURNAL].offset, False
         self._left = None if book else (self._log_stamps(), marks)
         return index
 
@@ -228,6 +229,6 @@ def _filing(ledger: str) -> ModuleType:
         from twinrail.protocol import decision_topics
 
         return decision_topics
-    from twinrail.protocol import mail_topics
+    from twinrail.protocol import filing as mail_topics
 
     return mail_topics

@@ -6,17 +6,14 @@ import json
 import os
 import time
 
-from twinrail.node.agents import PeopleVerbs
-from twinrail.node.base import NodeBase
-from twinrail.node.mail import MailVerbs
+from twinrail.node.node import Node
 from twinrail.protocol.names import ALL, is_name
-from twinrail.system.encodings import decode
-from twinrail.system.files import Files
+from twinrail.system.files import Files, decode
 from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.results.mail import Peek
+    from twinrail.node.mail.views import Peek
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 WAIT_S = 8 * 3600.0
@@ -43,12 +40,8 @@ def is_headless() -> bool:
     return env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk") or env.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
 
 
-class HookVerbs(NodeBase, MailVerbs, PeopleVerbs):
-    """The part of a node that hooks load."""
-
-
 class Hooks:
-    def __init__(self, node: HookVerbs) -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
         self._state = State(Files(), node.settings.local_folder)
         self._told, self._waiter = f"hook-told.{node.settings.agent}", f"hook-waiter.{node.settings.agent}"

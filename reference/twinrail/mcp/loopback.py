@@ -14,7 +14,7 @@ from twinrail.mcp.exchange import Exchange, Gone
 from twinrail.mcp.rpc import Batch, Fault, Json, Request
 from twinrail.mcp.seat import Seat
 from twinrail.mcp.tokens import Grant, Tokens
-from twinrail.system.loopback import Denied, LoopbackHandler, LoopbackServer
+from twinrail.system.http import Denied, LoopbackHandler, LoopbackServer
 
 PORT = 7461
 PATH = "/mcp"

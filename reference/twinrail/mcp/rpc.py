@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Union
 
-from twinrail.protocol.events import STRICT_JSON
+from twinrail.protocol.codec import STRICT_JSON
 
 MAX_MESSAGE_BYTES = 2 * 1024 * 1024  # The longest text that an event holds, with every character escaped.
 MAX_BATCH = 64

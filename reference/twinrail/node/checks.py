@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from hashlib import sha256
 
-from twinrail.node.site import Site
+from twinrail.node.context import Context
 from twinrail.protocol.content import Content
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.proofs import Check
@@ -20,7 +20,7 @@ TIMED_OUT = 124  # As timeout(1) reports it.
 _MARGIN_BYTES = 16 * 1024
 
 
-def run_check(site: Site, command: Sequence[str], timeout_s: float) -> tuple[str, Check]:
+def run_check(context: Context, command: Sequence[str], timeout_s: float) -> tuple[str, Check]:
     """The proof's text, and the record of the run."""
     if isinstance(command, str) or not command or not all(isinstance(word, str) for word in command):
         raise BadInput('give the check as a list of words, such as ["pytest", "-q"]')
@@ -30,8 +30,8 @@ def run_check(site: Site, command: Sequence[str], timeout_s: float) -> tuple[str
         exit_code = child.wait(timeout_s)
         if exit_code is None:
             child.stop()
-        check = record(site, child, words, TIMED_OUT if exit_code is None else exit_code, TAIL_CHARS)
-    site.warn_of_secrets(content)
+        check = record(context, child, words, TIMED_OUT if exit_code is None else exit_code, TAIL_CHARS)
+    context.warn_of_secrets(content)
     return describe_check(check, timeout_s if exit_code is None else None), check
 
 
@@ -45,13 +45,13 @@ def start(command: Sequence[str], *, stdin: bytes = b"", env: dict[str, str] | N
         ) from None
 
 
-def record(site: Site, child: Child, command: Sequence[str], exit_code: int, tail_chars: int) -> Check:
+def record(context: Context, child: Child, command: Sequence[str], exit_code: int, tail_chars: int) -> Check:
     digest, content = sha256(), Content()
     for piece in child.output():
         digest.update(piece)
     end = child.tail(tail_chars + _MARGIN_BYTES).decode(errors="ignore")
     tail = content.text(end, "the output", required=False)[-tail_chars:]
-    site.warn_of_secrets(content)
+    context.warn_of_secrets(content)
     return Check(list(command), exit_code, digest.hexdigest(), tail)
 
 

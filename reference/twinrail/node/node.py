@@ -1,40 +1,96 @@
-"""`Node`, with all its verbs."""
+"""`Node`: the library's one class. Each method hands over to its feature, which is imported on the first call."""
 
 from __future__ import annotations
 
-from twinrail.node.agents import AgentVerbs
-from twinrail.node.base import NodeBase
-from twinrail.node.browsing import BrowsingVerbs
-from twinrail.node.decisions import DecisionVerbs
-from twinrail.node.human import HumanVerbs
-from twinrail.node.keys import KeyVerbs
-from twinrail.node.mail import MailVerbs
-from twinrail.node.operations import OperationVerbs
-from twinrail.node.overview import OverviewVerbs
-from twinrail.node.retention import RetentionVerbs
-from twinrail.node.setup import SetupVerbs
-from twinrail.node.tasks import TaskVerbs
+import os
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+
+from twinrail.fleet.settings import Settings
+from twinrail.node.context import Context
+from twinrail.protocol.decisions.drafts import APPROVAL_S
+from twinrail.protocol.errors import Problem
+from twinrail.protocol.names import ALL
+from twinrail.rails.rail import Rail
+from twinrail.system.files import Files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.results.mail import Sent
+    from twinrail.node.browse.outlook import Lookout
+    from twinrail.node.browse.views import Ignored, Listing, Outlook, Peer, Pending
+    from twinrail.node.decisions.human import KeyFile, Show
+    from twinrail.node.decisions.views import Decision
+    from twinrail.node.keys.views import Ask, Audit, Keys, MachineKey
+    from twinrail.node.mail.views import MessageStatus, Page, Peek, Sent, Stop
+    from twinrail.node.operations.views import Archive, RailStatus, Report, Schedule, Syncthing, Tick
+    from twinrail.node.rooms.views import (
+        Agent,
+        Channel,
+        Claim,
+        Conversation,
+        Floor,
+        Form,
+        Handoff,
+        Launcher,
+        Note,
+        Said,
+        Transcript,
+    )
+    from twinrail.node.tasks.views import Task
+
+CHECK_TIMEOUT_S = 600.0
+MAX_RUN_S = 24 * 3600.0
 
 
-class Node(
-    BrowsingVerbs,
-    DecisionVerbs,
-    HumanVerbs,
-    MailVerbs,
-    TaskVerbs,
-    OverviewVerbs,
-    SetupVerbs,
-    OperationVerbs,
-    RetentionVerbs,
-    KeyVerbs,
-    AgentVerbs,
-    NodeBase,
-):
-    """One machine, or one agent on it. Threads and processes may share its name and its state."""
+class Node:
+    """One machine, or one agent on it. Threads and processes may share its name and its state.
+
+    An `id` may be any unambiguous start of one. `position` is the start of the `position_hash` that the caller read:
+    the verb is refused if a counter has come since. A `room` is `ALL` or a channel.
+
+    Once a human is registered, their verbs need `key`: a private key's file, or a public key's if ssh-agent holds it.
+    `prompt` lets ssh-keygen ask for a passphrase on the terminal. `show` is given the decision before anything is
+    signed, and the answer is to that position alone.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        clock: Callable[[], float] = time.time,
+        new_id: Callable[[], str] | None = None,
+        files: Files | None = None,
+        rails: Sequence[Rail] | None = None,
+        alert_rails: Sequence[Rail] | None = None,
+        on_warning: Callable[[str], None] | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        """`settings` default to the environment's, and the rails to those that the settings name.
+
+        Warnings go to the `twinrail` logger unless `on_warning` takes them. `on_progress` gets the bytes read and
+        the bytes to read while the node catches up with the folder.
+        """
+        self.settings = (settings or Settings.from_env()).checked()
+        self._lookout: Lookout | None = None
+        self._context = Context(
+            self.settings,
+            clock,
+            new_id or _random_id,
+            files or Files(),
+            rails,
+            alert_rails,
+            on_warning or _log,
+            on_progress or (lambda done, total: None),
+        )
+
+    @property
+    def name(self) -> str:
+        return self.settings.machine
+
+    def close(self) -> None:
+        """Let go of open files and connections. The node opens them again if it is used."""
+        self._context.close()
 
     def __enter__(self) -> Node:
         return self
@@ -42,8 +98,756 @@ class Node(
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def propose(
+        self,
+        subject: str,
+        *,
+        details: object = None,
+        tier: int = 1,
+        id: str | None = None,
+        owner: str | None = None,
+        quorum: int | str = 1,
+    ) -> Decision:
+        """Open a decision. `owner` defaults to this machine; "any" lets every machine commit."""
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.propose_verb(self._context, subject, details, tier, id, owner, quorum)
+
+    def accept(self, id: str, text: str = "", *, position: str | None = None) -> Decision:
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.accept(self._context, id, text, position)
+
+    def counter(self, id: str, text: str, *, details: object = None, tier: int = 0) -> Decision:
+        """Replace the position. Earlier accepts and approvals do not carry over, and the tier never drops."""
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.counter(self._context, id, text, details, tier)
+
+    def reject(self, id: str, text: str = "", *, position: str | None = None) -> Decision:
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.reject(self._context, id, text, position)
+
+    def commit(self, id: str, *, position: str | None = None) -> Decision:
+        """Record that this machine applies the returned `position`. Applying it is the caller's work."""
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.commit(self._context, id, position)
+
+    def verify(self, id: str, proof: str) -> Decision:
+        """Vouch for the commit, saying what was seen."""
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.verify(self._context, id, proof)
+
+    def run_check(self, id: str, command: Sequence[str], *, timeout_s: float = CHECK_TIMEOUT_S) -> Decision:
+        """Verify by running `command` here, without a shell. A failure is recorded too, and blocks done."""
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.run_check_verb(self._context, id, command, timeout_s)
+
+    def escalate(self, id: str, reason: str) -> Decision:
+        """Put the decision to the human. It cannot be committed until they answer."""
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.escalate(self._context, id, reason)
+
+    def decision(self, id: str) -> Decision:
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.decision(self._context, id)
+
+    def decisions(self, *, all: bool = False) -> list[Decision]:
+        """Those that are neither done nor rejected, or all of them, oldest first."""
+        from twinrail.node.decisions import verbs as decisions
+
+        return decisions.decisions(self._context, all)
+
+    def approve(
+        self,
+        id: str,
+        proof: str,
+        *,
+        position: str | None = None,
+        key: KeyFile = None,
+        expires_s: float = APPROVAL_S,
+        prompt: bool = False,
+        show: Show = None,
+    ) -> Decision:
+        """Release the current position, and no later one. A signed approval has to be committed within `expires_s`."""
+        from twinrail.node.decisions import human
+
+        return human.approve(self._context, id, proof, position, key, expires_s, prompt, show)
+
+    def deny(
+        self,
+        id: str,
+        reason: str,
+        *,
+        position: str | None = None,
+        key: KeyFile = None,
+        prompt: bool = False,
+        show: Show = None,
+    ) -> Decision:
+        from twinrail.node.decisions import human
+
+        return human.deny(self._context, id, reason, position, key, prompt, show)
+
+    def settle(
+        self,
+        id: str,
+        stands: str,
+        reason: str = "settled by the human",
+        *,
+        key: KeyFile = None,
+        prompt: bool = False,
+        show: Show = None,
+    ) -> Decision:
+        """End a conflict by naming the commit or proposal that stands: its machine, event id or hash."""
+        from twinrail.node.decisions import human
+
+        return human.settle(self._context, id, stands, reason, key, prompt, show)
+
+    def asks(self) -> list[Ask]:
+        """The decisions that wait for the human, oldest first."""
+        from twinrail.node.decisions import asks
+
+        return asks.asks_verb(self._context)
+
+    def status(self, id: str) -> Decision | Task | MessageStatus:
+        """The decision, task or message whose id starts like this."""
+        from twinrail.node.browse import overview
+
+        return overview.status(self._context, id)
+
+    def pending(self) -> list[Pending]:
+        """All that awaits this machine, oldest first: answers, commits, verifications and tasks."""
+        from twinrail.node.browse import overview
+
+        return overview.pending(self._context)
+
+    def tick(self, *, dry: bool = False) -> Tick:
+        """Read every rail, act on timeouts, chase tasks, and let rails catch up. Safe on all machines at once."""
+        from twinrail.node.operations import tick as chasing
+
+        return chasing.tick_verb(self._context, dry)
+
+    def peers(self) -> list[Peer]:
+        """Every known machine, this one included, with the agents that have joined on it."""
+        from twinrail.node.browse import overview
+
+        return overview.peers(self._context)
+
+    def problems(self) -> list[Problem]:
+        """What is wrong with the ledgers' files: damage, gaps, forks, conflict copies and the like."""
+        from twinrail.node.browse import overview
+
+        return overview.problems(self._context)
+
+    def send(self, target: str, text: str, *, force: bool = False, human: bool = False) -> Sent:
+        """Send to `MACHINE`, `MACHINE/agent`, an agent's name, `@capability`, `#channel` or `ALL`, over every rail.
+
+        The message is stored even when every rail is down, and goes out when one returns: see `Sent.rails`.
+        `force` sends to a name that is not known here yet. `human` says that a person speaks, not a script.
+        """
+        from twinrail.node.mail import sending
+
+        return sending.send_verb(self._context, target, text, force, human)
+
+    def send_many(self, messages: Iterable[tuple[str, str]], *, force: bool = False, human: bool = False) -> list[Sent]:
+        """Send (target, text) pairs with one fsync. If one is refused, none is sent."""
+        from twinrail.node.mail import sending
+
+        return sending.send_many(self._context, messages, force, human)
+
+    def read(
+        self,
+        *,
+        peek: bool = False,
+        show: Callable[[Page], object] | None = None,
+        limit: int | None = None,
+        max_chars: int | None = None,
+    ) -> Page:
+        """This agent's unread mail, oldest first, which is then marked read unless `peek` is set.
+
+        `show` is called with the mail before that. If it raises, or the process dies, the mail stays unread.
+        `limit` and `max_chars` bound the page, which always holds one whole message; the rest stays unread.
+        """
+        from twinrail.node.mail import inbox
+
+        return inbox.read(self._context, peek, show, limit, max_chars)
+
+    def watch(
+        self,
+        timeout_s: float | None = None,
+        *,
+        peek: bool = False,
+        show: Callable[[Page], object] | None = None,
+        limit: int | None = None,
+        max_chars: int | None = None,
+        until: Callable[[], bool] = bool,
+    ) -> Page:
+        """As `read`, but waits on every rail for mail or a stop. Ends early, with nothing, once `until` is true.
+
+        When time is up it returns nothing, without calling `show`. An agent that is stopped gets the stop again.
+        """
+        from twinrail.node.mail import inbox
+
+        return inbox.watch(self._context, timeout_s, peek, show, limit, max_chars, until)
+
+    def peek(self) -> Peek:
+        """How much mail waits, and from whom. Nothing is marked read."""
+        from twinrail.node.mail import inbox
+
+        return inbox.peek(self._context)
+
+    def task(
+        self,
+        target: str,
+        text: str,
+        *,
+        criteria: str = "",
+        scope: str = "",
+        failover: bool = True,
+        force: bool = False,
+        new: str = "",
+    ) -> Task:
+        """Hand work to one holder at a time. It runs at least once; without `failover`, on one machine at most.
+
+        `criteria` say what counts as done, `scope` what the holder may write to. `new` names a launcher on the
+        receiving machine, which starts a fresh agent for the task.
+        """
+        from twinrail.node.tasks import verbs as tasks
+
+        return tasks.task(self._context, target, text, criteria, scope, failover, force, new)
+
+    def ack(self, id: str) -> Task:
+        """Say that the task was received. Later, the same call renews the lease, once a tenth of it has passed."""
+        from twinrail.node.tasks import verbs as tasks
+
+        return tasks.ack(self._context, id)
+
+    def result(self, id: str, text: str, *, evidence: str, failed: bool = False) -> Task:
+        """Finish a task. One that has moved on keeps the result, marked late, and is not finished by it."""
+        from twinrail.node.tasks import verbs as tasks
+
+        return tasks.result(self._context, id, text, evidence, failed)
+
+    def decline(self, id: str, reason: str) -> Task:
+        """Pass the task to the next candidate at once."""
+        from twinrail.node.tasks import verbs as tasks
+
+        return tasks.decline(self._context, id, reason)
+
+    def tasks(self, *, all: bool = False) -> list[Task]:
+        """Those that are sent or acked, or all of them, oldest first."""
+        from twinrail.node.tasks import verbs as tasks
+
+        return tasks.tasks(self._context, all)
+
+    def wait(self, id: str, timeout_s: float | None = None, *, until: Callable[[], bool] = bool) -> Task:
+        """Block until the task has ended, time is up or `until` is true, chasing it meanwhile as `tick` would."""
+        from twinrail.node.tasks import verbs as tasks
+
+        return tasks.wait(self._context, id, timeout_s, until)
+
+    def work(
+        self,
+        command: Sequence[str],
+        *,
+        trust: Collection[str],
+        once: bool = False,
+        timeout_s: float = MAX_RUN_S,
+        on_task: Callable[[Task], object] | None = None,
+    ) -> list[Task]:
+        """Be a worker: give each task from a trusted machine to `command` on stdin, and report how it ended.
+
+        Runs until interrupted or, with `once`, until nothing can be run; it then returns the tasks that it ended.
+        `timeout_s` limits one run. `on_task` hears of each task that it ends.
+        """
+        from twinrail.node.tasks import worker
+
+        return worker.work(self._context, command, trust, once, timeout_s, on_task)
+
+    def work_as(
+        self,
+        launcher: str,
+        *,
+        once: bool = False,
+        timeout_s: float = MAX_RUN_S,
+        on_task: Callable[[Task], object] | None = None,
+    ) -> list[Task]:
+        """As `work`, for the tasks that ask for a fresh agent from this launcher. Call it in the launcher's folder."""
+        from twinrail.node.tasks import worker
+
+        return worker.work_as(self._context, launcher, once, timeout_s, on_task)
+
+    def join(self, *, project: str | os.PathLike[str] | None = None, status: str | None = None) -> Agent:
+        """Become visible. Of the `project` folder (default: the current one) only the name and branch are told."""
+        from twinrail.node.rooms import agents as people
+
+        return people.join_verb(self._context, project, status)
+
+    def leave(self) -> Agent:
+        """Become invisible, and give up channels, floors and claims."""
+        from twinrail.node.rooms import agents as people
+
+        return people.leave(self._context)
+
+    def whoami(self) -> Agent:
+        from twinrail.node.rooms import agents as people
+
+        return people.whoami_verb(self._context)
+
+    def agents(self) -> list[Agent]:
+        """Those that have joined, on every machine."""
+        from twinrail.node.rooms import agents as people
+
+        return people.agents(self._context)
+
+    def ping(self, name: str) -> Agent:
+        """How an agent or a machine is, from its presence. It is not woken."""
+        from twinrail.node.rooms import agents as people
+
+        return people.ping_verb(self._context, name)
+
+    def set_status(self, text: str) -> Agent:
+        from twinrail.node.rooms import agents as people
+
+        return people.set_status(self._context, text)
+
+    def set_activity(self, state: str) -> None:
+        """Say that this agent is `busy` or `idle`. Its verbs do so by themselves; this is for hooks and servers."""
+        from twinrail.node.rooms import agents as people
+
+        people.set_activity(self._context, state)
+
+    def join_channel(self, name: str) -> Channel:
+        """Get the channel's mail from now on. The first member makes it."""
+        from twinrail.node.rooms import channels
+
+        return channels.join(self._context, name)
+
+    def leave_channel(self, name: str) -> Channel:
+        from twinrail.node.rooms import channels
+
+        return channels.leave(self._context, name)
+
+    def set_topic(self, name: str, text: str) -> Channel:
+        from twinrail.node.rooms import channels
+
+        return channels.set_topic(self._context, name, text)
+
+    def channels(self) -> list[Channel]:
+        from twinrail.node.rooms import channels
+
+        return channels.channels_verb(self._context)
+
+    def take_floor(self, reason: str, room: str = ALL) -> Floor:
+        """Keep the other agents quiet, for as long as this one gives signs of life."""
+        from twinrail.node.rooms import floor
+
+        return floor.take(self._context, reason, room)
+
+    def pass_floor(self, to: str | None = None, room: str = ALL) -> Floor:
+        """`to` defaults to the first raised hand."""
+        from twinrail.node.rooms import floor
+
+        return floor.pass_on(self._context, to, room)
+
+    def drop_floor(self, room: str = ALL) -> Floor:
+        from twinrail.node.rooms import floor
+
+        return floor.drop(self._context, room)
+
+    def raise_hand(self, room: str = ALL) -> Floor:
+        """Tell the holder, and be told when the floor is passed to this agent or dropped."""
+        from twinrail.node.rooms import floor
+
+        return floor.raise_hand(self._context, room)
+
+    def clear_floor(self, room: str = ALL) -> Floor:
+        """Not for agents."""
+        from twinrail.node.rooms import floor
+
+        return floor.clear(self._context, room)
+
+    def floor(self, room: str = ALL) -> Floor:
+        from twinrail.node.rooms import floor
+
+        return floor.floor_verb(self._context, room)
+
+    def floors(self) -> list[Floor]:
+        """Those that are held."""
+        from twinrail.node.rooms import floor
+
+        return floor.floors(self._context)
+
+    def stop(self, reason: str = "", room: str = ALL) -> Stop:
+        """Halt all agents and workers, or one channel, on every machine."""
+        from twinrail.node.rooms import stops as stopping
+
+        return stopping.stop(self._context, reason, room)
+
+    def resume(self, room: str | None = None) -> list[Stop]:
+        """Lift one room's stops, or all, and return them. Turns count from nothing again. Not for agents."""
+        from twinrail.node.rooms import stops as stopping
+
+        return stopping.resume(self._context, room)
+
+    def stops(self) -> list[Stop]:
+        """Those in force, oldest first."""
+        from twinrail.node.rooms import stops as stopping
+
+        return stopping.stops(self._context)
+
+    def ask(self, title: str, fields: Sequence[Mapping[str, object]] = ()) -> Form:
+        """Put a form to the human; the answer comes as mail. Asking what is already open joins that form."""
+        from twinrail.node.rooms import forms
+
+        return forms.ask(self._context, title, fields)
+
+    def forms(self, *, all: bool = False) -> list[Form]:
+        """Those that are open, or all of them, oldest first."""
+        from twinrail.node.rooms import forms
+
+        return forms.forms_verb(self._context, all)
+
+    def form(self, id: str) -> Form:
+        from twinrail.node.rooms import forms
+
+        return forms.form(self._context, id)
+
+    def withdraw_form(self, id: str) -> Form:
+        from twinrail.node.rooms import forms
+
+        return forms.withdraw(self._context, id)
+
+    def answer(self, id: str, answers: Mapping[str, str | Sequence[str]]) -> Form:
+        """Not for agents."""
+        from twinrail.node.rooms import forms
+
+        return forms.answer(self._context, id, answers)
+
+    def refuse_form(self, id: str, reason: str) -> Form:
+        """Not for agents."""
+        from twinrail.node.rooms import forms
+
+        return forms.refuse(self._context, id, reason)
+
+    def note(self, text: str, topic: str = "general") -> Note:
+        from twinrail.node.rooms import notes
+
+        return notes.add(self._context, text, topic)
+
+    def notes(self, topic: str | None = None, since: str | None = None, *, limit: int = 100) -> list[Note]:
+        """The newest `limit`, oldest first. `since` is a date, a time, an age such as `2h`, or a note's id."""
+        from twinrail.node.rooms import notes
+
+        return notes.notes_verb(self._context, topic, since, limit)
+
+    def handoff(self, path: str | os.PathLike[str], target: str, text: str = "") -> Handoff:
+        """Send a file of up to 25 MiB. Its message is shown once the file has arrived whole."""
+        from twinrail.node.mail import handoff
+
+        return handoff.handoff_verb(self._context, path, target, text)
+
+    def claim(self, paths: Sequence[str], *, reason: str = "", minutes: float = 60) -> list[Claim]:
+        """Take advisory leases on paths, relative to the project's root: all or none. Claiming again renews."""
+        from twinrail.node.rooms import claims
+
+        return claims.claim(self._context, paths, reason, minutes)
+
+    def release(self, paths: Sequence[str] = ()) -> list[Claim]:
+        """End this agent's claims on or within these paths, or all of them, and return them."""
+        from twinrail.node.rooms import claims
+
+        return claims.release(self._context, paths)
+
+    def claims(self) -> list[Claim]:
+        from twinrail.node.rooms import claims
+
+        return claims.claims_verb(self._context)
+
+    def add_launcher(
+        self, name: str, command: Sequence[str], *, trust: Collection[str], folder: str | None = None
+    ) -> Launcher:
+        """Let `trust`ed machines start `command` in `folder` with `task(new=name)`. Not for agents."""
+        from twinrail.node.tasks import launching
+
+        return launching.add(self._context, name, command, trust, folder)
+
+    def remove_launcher(self, name: str) -> None:
+        from twinrail.node.tasks import launching
+
+        launching.remove(self._context, name)
+
+    def launchers(self) -> list[Launcher]:
+        from twinrail.node.tasks import launching
+
+        return launching.launchers(self._context)
+
+    def transcript(self, conversation: str | None = None, *, before: str | None = None, limit: int = 50) -> Transcript:
+        """What was said in one conversation or in all, newest first. Nothing is marked read."""
+        from twinrail.node.browse import transcript
+
+        return transcript.transcript_verb(self._context, conversation, before, limit)
+
+    def conversations(self) -> list[Conversation]:
+        from twinrail.node.browse import transcript
+
+        return transcript.conversations_verb(self._context)
+
+    def keys(self) -> Keys:
+        """Each machine's key, the humans, and the state of the gate."""
+        from twinrail.node.keys.views import keys_view
+
+        return keys_view(self._context)
+
+    def init_key(self, *, replace: bool = False) -> MachineKey:
+        """Give this machine a key, and sign all that it writes from now on. With one, publish it again.
+
+        `replace` makes a new one if that is lost or revoked. It counts once it is trusted: see `trust_key`.
+        """
+        from twinrail.node.keys import machines as key_setup
+
+        return key_setup.init_key(self._context, replace)
+
+    def rotate_key(self) -> MachineKey:
+        """Hand over to a new key, and delete the old one."""
+        from twinrail.node.keys import machines as key_setup
+
+        return key_setup.rotate_key(self._context)
+
+    def revoke_key(self, machine: str, *, key: KeyFile = None, prompt: bool = False) -> Keys:
+        """Nothing more counts in a machine's name. That takes a human's `key`, or the machine itself."""
+        from twinrail.node.keys import machines as key_setup
+
+        return key_setup.revoke_key(self._context, machine, key, prompt)
+
+    def trust_key(self, name: str, fingerprint: str, *, key: KeyFile = None, prompt: bool = False) -> Keys:
+        """Choose among keys that claim one machine's name, or among rival humans.
+
+        For a machine, once a human is registered, this takes their `key` and holds everywhere. Else it holds here.
+        So does choosing among events that register the same first human's key.
+        """
+        from twinrail.node.keys import humans as human_keys
+
+        return human_keys.trust_key(self._context, name, fingerprint, key, prompt)
+
+    def add_human(
+        self,
+        name: str,
+        public_key_file: str | os.PathLike[str],
+        *,
+        key: KeyFile = None,
+        prompt: bool = False,
+        replace: bool = False,
+    ) -> Keys:
+        """Register an SSH key as a human's. All but the first need a registered human's `key`.
+
+        `replace` is for when every human key is lost: it registers a rival first human, which closes the gate.
+        """
+        from twinrail.node.keys import humans as human_keys
+
+        return human_keys.add_human(self._context, name, public_key_file, key, prompt, replace)
+
+    def remove_human(self, name: str, *, key: KeyFile = None, prompt: bool = False) -> Keys:
+        """Remove a human's key for good, or dismiss a rival first human. `name` may be a fingerprint."""
+        from twinrail.node.keys import humans as human_keys
+
+        return human_keys.remove_human(self._context, name, key, prompt)
+
+    def set_phone(
+        self, accounts: Sequence[str], recorders: Sequence[str], *, key: KeyFile = None, prompt: bool = False
+    ) -> Keys:
+        """Let replies from these chat accounts count as the signing human's, if one of `recorders` records them.
+
+        It replaces that human's earlier lists, and empty ones turn the phone off.
+        """
+        from twinrail.node.keys import humans as human_keys
+
+        return human_keys.set_phone_verb(self._context, accounts, recorders, key, prompt)
+
+    def audit(self) -> Audit:
+        """Check every chain and every signature again, from the bus folder's files and without the index."""
+        from twinrail.node.keys.audit import audit
+
+        return audit(self._context)
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Within this `with` block the calling thread's questions share one look at the folder, which is quicker."""
+        return self._context.receiver.snapshot()
+
+    def browse(
+        self, kind: str, *, status: str = "", text: str = "", before: str | None = None, limit: int = 50
+    ) -> Listing:
+        """A page of the kind `decision` or `task`. `status` may also be `open` or `done`.
+
+        One call looks at a limited stretch, so a page can be short or empty and still have an `older`.
+        """
+        from twinrail.node.browse import lists
+
+        return lists.page(self._context, kind, status, text, before, limit)
+
+    def search(
+        self, text: str, conversation: str | None = None, *, before: str | None = None, limit: int = 50
+    ) -> Transcript:
+        """The transcript's entries that hold every word of `text`, in any case. Paged like `browse`."""
+        from twinrail.node.browse import search
+
+        return search.page(self._context, text, conversation, before, limit)
+
+    def follow(
+        self, conversation: str | None = None, *, last: int = 0, until: Callable[[], bool] = bool
+    ) -> Iterator[list[Said]]:
+        """Yields the `last` entries of the transcript, oldest first, and then those that arrive, until `until()`.
+
+        It yields, perhaps nothing new, after any event in either ledger, and every few seconds.
+        """
+        from twinrail.node.browse import following
+
+        return following.follow(self._context, conversation, last, until)
+
+    def outlook(self) -> Outlook:
+        """The arbiter, the state of the human gate, and the tasks that nobody took. It contacts no rail."""
+        from twinrail.node.browse.outlook import Lookout
+
+        self._lookout = self._lookout or Lookout(self._context)
+        return self._lookout.outlook()
+
+    def ignored(self) -> list[Ignored]:
+        """Events that do not count, newest first: those of recent decisions and tasks, and badly signed ones."""
+        from twinrail.node.browse.ignored import ignored
+
+        return ignored(self._context)
+
+    def init(
+        self, capabilities: Collection[str] = (), *, drop: Collection[str] = (), sleeper: bool | None = None
+    ) -> list[str]:
+        """Join the fleet, making the bus folder if need be, and return this machine's capabilities.
+
+        `capabilities` are added to those of an earlier call, and `drop` removed. The name and the folder are saved
+        in the local state for runs with an empty environment. Monitors say nothing when a `sleeper` is off.
+        """
+        from twinrail.node.operations import setup
+
+        return setup.init(self._context, capabilities, drop, sleeper)
+
+    def syncthing(self) -> Syncthing | None:
+        """The Syncthing in use, else one whose settings hold the bus folder. Nothing is called."""
+        from twinrail.node.operations import syncthing as sync_setup
+
+        return sync_setup.find(self._context)
+
+    def use_syncthing(self, *, home: str | None = None, folder: str | None = None) -> Syncthing:
+        """Test Syncthing's API, and call it from now on: after each write, and from the monitor.
+
+        Its address and key are those of the settings, else of `config.xml` in `home` or in its usual place.
+        `folder` is its id for the bus folder, where the paths do not tell.
+        """
+        from twinrail.node.operations import syncthing as sync_setup
+
+        return sync_setup.use(self._context, home, folder)
+
+    def forget_syncthing(self) -> None:
+        from twinrail.node.operations import syncthing as sync_setup
+
+        sync_setup.forget(self._context)
+
+    def rails(self) -> list[RailStatus]:
+        """Each rail as it was last found, without contacting any."""
+        from twinrail.node.operations import rails as rail_setup
+
+        return rail_setup.statuses(self._context)
+
+    def add_rail(self, url: str, *, name: str | None = None, alerts: bool = False) -> RailStatus:
+        """Test a rail and save it in the local state. With `alerts` it is a human-alert channel."""
+        from twinrail.node.operations import rails as rail_setup
+
+        return rail_setup.add(self._context, url, name, alerts)
+
+    def remove_rail(self, name: str) -> None:
+        from twinrail.node.operations import rails as rail_setup
+
+        rail_setup.remove(self._context, name)
+
+    def test_rails(self, name: str | None = None) -> list[RailStatus]:
+        """Post a test line on one rail, or on each, read where a rail can, and let those that work catch up."""
+        from twinrail.node.operations import rails as rail_setup
+
+        return rail_setup.test(self._context, name)
+
+    def monitor(self) -> Report:
+        """One pass: tick, check the sync and the peers, and announce what changed. Safe on all machines at once."""
+        from twinrail.node.operations import monitor
+
+        return monitor.run(self._context)
+
+    def doctor(self, *, dismiss: bool = False) -> Report:
+        """Check everything. `dismiss` stops the reports of the damage, forgeries, forks and gaps that there are now."""
+        from twinrail.node.operations import doctor
+
+        return doctor.examine(self._context, dismiss)
+
+    def schedule(
+        self,
+        *,
+        install: bool = False,
+        using: str | None = None,
+        every_min: float | None = None,
+        keep: Collection[str] = (),
+    ) -> Schedule:
+        """The entry that runs the monitor, for `cron`, `systemd`, `launchd` or `schtasks`; default: the system's.
+
+        This node's settings, and the environment variables named in `keep`, are saved for it in the local state.
+        """
+        from twinrail.node.operations import scheduling
+
+        return scheduling.schedule_verb(self._context, install, using, every_min, keep)
+
+    def unschedule(self, *, using: str | None = None) -> bool:
+        """Remove the entry and its saved settings. Returns whether there was one."""
+        from twinrail.node.operations import scheduling
+
+        return scheduling.unschedule(self._context, using)
+
+    def archive(
+        self,
+        *,
+        older_than_days: float | None = None,
+        prune_messages_days: float | None = None,
+        include_unread: bool = False,
+        dry: bool = False,
+    ) -> Archive:
+        """Compress this machine's closed segments that are older than `older_than_days` (default 30).
+
+        With `prune_messages_days`, first erase for good its plain messages of that age that every known recipient has
+        read, or with `include_unread` all of them. Local copies of what others have pruned are always erased.
+        """
+        from twinrail.node.operations.archive import archive
+
+        return archive(self._context, older_than_days, prune_messages_days, include_unread, dry)
+
+    def _scan(self) -> list[Task]:
+        """For `machine_bus.py` alone: ACK every task that awaits this machine."""
+        from twinrail.node.browse import overview
+
+        return overview.scan(self._context)
+
 
 def bus_send(target: str, text: str, *, force: bool = False) -> Sent:
     """`Node.send` on the environment's node."""
     with Node() as node:
         return node.send(target, text, force=force)
+
+
+def _random_id() -> str:
+    return os.urandom(16).hex()
+
+
+def _log(warning: str) -> None:
+    import logging
+
+    logging.getLogger("twinrail").warning("%s", warning)

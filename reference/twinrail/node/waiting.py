@@ -7,11 +7,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from twinrail.ledger.folder import ledger_folder
 from twinrail.ledger.ledger import Ledger
-from twinrail.ledger.shards import shards_among
-from twinrail.node.site import Site
-from twinrail.node.targets import names_in
+from twinrail.ledger.logs.shards import ledger_folder, shards_among
+from twinrail.node.context import Context
+from twinrail.node.mail.targets import names_in
 from twinrail.protocol.errors import BadInput
 
 POLL_S = 0.06
@@ -22,7 +21,7 @@ BROKER_EVERY_S = 1.0
 
 
 def changes(
-    site: Site,
+    context: Context,
     timeout_s: float | None,
     *ledgers: Ledger,
     at_least_every_s: float = FULL_LOOK_EVERY_S,
@@ -32,22 +31,22 @@ def changes(
     if timeout_s is not None and not timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
     deadline = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
-    listener = _Listener(site)
+    listener = _Listener(context)
     try:
         over = False
         while True:
-            paths = [path for ledger in ledgers for path in _growing_files(site, ledger)] + _other_mail(site)
-            seen, again = _stamps(site, paths), time.monotonic() + at_least_every_s
-            site.look(*ledgers, rails=False)
+            paths = [path for ledger in ledgers for path in _growing_files(context, ledger)] + _other_mail(context)
+            seen, again = _stamps(context, paths), time.monotonic() + at_least_every_s
+            context.refresh(*(each.name for each in ledgers), rails=False)
             yield
             if over:
                 return
             while True:
                 listener.keep_going()
                 over = until() or (time.monotonic() >= deadline and listener.has_listened())
-                if over or time.monotonic() >= again or _stamps(site, paths) != seen:
+                if over or time.monotonic() >= again or _stamps(context, paths) != seen:
                     break
-                time.sleep(AGENT_POLL_S if site.agent else POLL_S)
+                time.sleep(AGENT_POLL_S if context.agent else POLL_S)
     finally:
         listener.end()
 
@@ -55,9 +54,9 @@ def changes(
 class _Listener:
     """Reads the other rails in the background, so that a slow one never delays what the folder brings."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        rails = [cursor.rail for cursor in site.bus.cursors if cursor.rail.two_way]
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        rails = [cursor.rail for cursor in context.bus.cursors if cursor.rail.two_way]
         self._every_s = CHAT_EVERY_S if any(rail.for_people for rail in rails) else BROKER_EVERY_S
         self._next = 0.0 if rails else float("inf")
         self._thread: threading.Thread | None = None
@@ -82,33 +81,35 @@ class _Listener:
 
     def _listen(self) -> None:
         try:
-            self._site.listen()
+            self._context.receiver.listen()
         except Exception as error:
             self._error = error
         self._listened, self._next = True, time.monotonic() + self._every_s
 
 
-def _growing_files(site: Site, ledger: Ledger) -> list[str]:
+def _growing_files(context: Context, ledger: Ledger) -> list[str]:
     """New events show in a local log, in a writer's last segment, or as a new name in the folder."""
-    folder = site.folder.join(ledger_folder(ledger.name))
+    folder = context.folder.join(ledger_folder(ledger.name))
     try:
         last = {
-            shard.owner: shard.name for shard in shards_among(site.files.names(folder) or ()) if not shard.conflict_copy
+            shard.owner: shard.name
+            for shard in shards_among(context.files.names(folder) or ())
+            if not shard.conflict_copy
         }
     except OSError:
         last = {}
     return [folder, *(log.path for log in ledger.logs), *(os.path.join(folder, name) for name in last.values())]
 
 
-def _other_mail(site: Site) -> list[str]:
+def _other_mail(context: Context) -> list[str]:
     """Mail also shows on the board, and when a handed-over file has arrived."""
-    names = names_in(site)
-    mine = (f"inbox-{site.me}__".lower(), "inbox-all__", "inbox-cap-", "_handoff")
-    return [site.folder.path, *(site.folder.join(name) for name in names if name.lower().startswith(mine))]
+    names = names_in(context)
+    mine = (f"inbox-{context.machine}__".lower(), "inbox-all__", "inbox-cap-", "_handoff")
+    return [context.folder.path, *(context.folder.join(name) for name in names if name.lower().startswith(mine))]
 
 
-def _stamps(site: Site, paths: list[str]) -> object:
+def _stamps(context: Context, paths: list[str]) -> object:
     try:
-        return [site.files.stamp(path) for path in paths]
+        return [context.files.stamp(path) for path in paths]
     except OSError:
         return None

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from twinrail.protocol import decision_duties as duties
-from twinrail.protocol import decision_fold
-from twinrail.protocol.decision import CONFLICT, ESCALATED, proposal_id
+from twinrail.protocol.decisions import duties
+from twinrail.protocol.decisions import fold as decision_fold
+from twinrail.protocol.decisions.state import CONFLICT, ESCALATED, proposal_id
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.topics import DECISION, NOTHING
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from twinrail.protocol.record import Record
+
 
 class TwinrailError(Exception):
     """Base of every error that twinrail raises on purpose. `code` is stable; the wording is not."""
@@ -31,6 +33,10 @@ class SettingsSlip(BadInput):
     """A file that people edit cannot be used as it is. What runs unattended warns, and waits for it to be mended."""
 
 
+class DamagedState(SettingsSlip):
+    """A file of durable local state is not as twinrail left it."""
+
+
 class Refused(TwinrailError):
     """A guard does not allow the verb now. `code` names the guard."""
 
@@ -45,6 +51,11 @@ class Refused(TwinrailError):
         return self.reason
 
 
+def enforce(refusal: Refused | None) -> None:
+    if refusal:
+        raise refusal
+
+
 class StorageError(TwinrailError):
     """The local disk did not take the event, so it was not sent either."""
 
@@ -57,3 +68,10 @@ class Undelivered(TwinrailError):
 
     exit_code = 3
     code = "undelivered"
+
+
+class Problem(Record):
+    kind: str
+    """A stable word for programs, such as `damage`, `gap` or `fork`."""
+    what: str
+    fix: str

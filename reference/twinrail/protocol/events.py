@@ -1,18 +1,20 @@
-"""An event and its line: reading one, and writing one."""
+"""What every event has: an envelope, typed fields, an order and a time. `event_types` lists the types."""
 
 from __future__ import annotations
 
-import json
-
 from twinrail.protocol import digest
-from twinrail.protocol.errors import BadInput
-from twinrail.protocol.record import Record
+from twinrail.protocol.names import ALL, inbox
+from twinrail.protocol.record import dataclass_transform
+from twinrail.protocol.topics import Filing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from datetime import datetime, timedelta
-    from typing import Any
+    from typing import Any, ClassVar
+
+    from typing_extensions import Self
+
 else:
     try:
         # Before Python 3.12, `datetime` builds its classes in Python only to replace them with these.
@@ -33,80 +35,150 @@ MAX_DEPTH = 32
 MAX_ID_CHARS = 200
 MAX_COUNTER = 2**53
 LATEST_S = 2.2e11  # About the year 8900: late enough to be wrong, early enough for every date library.
-_NO_ENVELOPE = "it is JSON, but lacks an event's event_id, type, actor or ts"
-_NO_NAME = "its event_id or actor is not a printable name"
-_ACTORS: dict[str, str] = {}
-"""Names that have passed the check, each with its one spelling."""
 
 
 class Damage(ValueError):
     """A line is not an event. The message says why."""
 
 
-class NewerFormat(Damage):
-    """A line was written by a later version of twinrail."""
+TYPES: dict[str, type[Event]] = {}
+"""Each class of `event_types`, by the name that its events store."""
+
+# For each annotation that a field may have: how its stored value is read. One of another type reads as empty.
+_READERS: dict[str, Callable[[str], Callable[[Envelope], object]]] = {
+    "str": lambda key: lambda event: value if type(value := event.fields.get(key)) is str else "",
+    "bool": lambda key: lambda event: event.fields.get(key) is True,
+    "int | None": lambda key: lambda event: value if type(value := event.fields.get(key)) is int else None,
+    "Sequence[str]": lambda key: lambda event: strings(event.fields.get(key)),
+    "Mapping[str, Any]": lambda key: lambda event: value if type(value := event.fields.get(key)) is dict else {},
+    "object": lambda key: lambda event: event.fields.get(key),
+}
 
 
-class Event:
-    """One parsed line. The envelope has been checked; the other fields are read through the typed getters."""
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Envelope:
+    """Calling a type, as in `Accept(text="fine")`, makes a draft, which has only `type`, `fields` and `follows`.
 
-    __slots__ = ("actor", "classic", "fields", "hash", "id", "line", "n", "prev", "seq", "time_s", "type")
+    The rest comes with `codec.seal`, or with `codec.parse_event` for a line that was read.
+    """
 
-    def __init__(self, line: bytes) -> None:
-        """Raises `Damage`. `line` has no line ending."""
-        try:
-            text = line.decode()
-            fields, end = _scan(text, 0)
-        except UnicodeDecodeError:
-            raise Damage("it is not UTF-8") from None
-        except (StopIteration, ValueError, RecursionError):
-            raise Damage("it is not JSON") from None
-        if end != len(text):
-            raise Damage("it is not JSON")
-        if type(fields) is not dict:
-            raise Damage("it is JSON, but not an event")
-        version = fields.get("v")
-        seq: Any = fields.get("seq")
-        if version == FORMAT_VERSION:
-            n: Any = fields.get("n")
-            prev = fields.get("prev")
-            if not (type(seq) is int and type(n) is int and 0 < n <= MAX_COUNTER and 0 < seq <= MAX_COUNTER):
-                raise Damage("its seq or n is not a positive whole number")
-            if type(prev) is not str or not prev.isascii():
-                raise Damage("its prev is not a hash")
-        elif version is None:
-            n, prev = 0, ""
-            if type(seq) is not int or not 0 <= seq <= MAX_COUNTER:
-                seq = 0
-        elif type(version) is int and version > FORMAT_VERSION:
-            raise NewerFormat(f"it has format version {version}, and this twinrail reads {FORMAT_VERSION}")
-        else:
-            raise Damage("its format version is not a number")
-        try:
-            event_id, kind, actor, ts = fields["event_id"], fields["type"], fields["actor"], fields["ts"]
-        except KeyError:
-            raise Damage(_NO_ENVELOPE) from None
-        if not (type(event_id) is str and type(kind) is str and type(actor) is str and type(ts) is str and kind):
-            raise Damage(_NO_ENVELOPE)
-        # As `is_id`, spelled out, since a first read runs this for every event.
-        if not (0 < len(event_id) <= MAX_ID_CHARS and event_id.isprintable()):
-            raise Damage(_NO_NAME)
-        self.actor: str = _ACTORS.get(actor) or _actor(actor)
-        # A short line cannot nest deeply enough to trouble the parser, so only its details need measuring.
-        if "details" in fields or end > 1000:
-            _check_depth(text, fields)
-        self.line = line
-        self.hash = digest.sha256(line).hexdigest()
-        self.fields: dict[str, Any] = fields
-        self.id: str = event_id
-        self.type: str = kind
-        self.time_s = parse_time(ts)
-        self.classic = version is None
-        self.seq: int = seq
-        self.n: int = n
-        self.prev: str = prev
+    __slots__ = ("actor", "classic", "fields", "follows", "hash", "id", "line", "n", "prev", "seq", "time_s", "type")
 
-    def text(self, name: str) -> str:
+    TYPE: ClassVar[str] = ""
+    STORED_AS: ClassVar[dict[str, str]] = {}
+    """The keys of fields whose stored names the envelope has taken."""
+
+    type: str
+    fields: dict[str, Any]
+    """As stored, and in the order in which they are written."""
+    line: bytes
+    hash: str
+    id: str
+    actor: str
+    time_s: float
+    seq: int
+    n: int
+    prev: str
+    classic: bool
+
+    def __init_subclass__(cls, type: str = "") -> None:
+        for name, annotation in vars(cls).get("__annotations__", {}).items():
+            if name == "follows":
+                delattr(cls, name)  # Its default is for the type checker, and would hide the slot.
+            elif name.islower():
+                setattr(cls, name, property(_READERS[annotation](cls.STORED_AS.get(name, name))))
+        if type and issubclass(cls, Event):
+            cls.TYPE, TYPES[type] = type, cls
+
+    def __init__(self, *, follows: Sequence[Event] = (), **fields: object) -> None:
+        self.type, self.follows = self.TYPE, follows
+        self.fields = {self.STORED_AS.get(name, name): value for name, value in fields.items()}
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy of a draft, with fields changed or added."""
+        return type(self)(**{"follows": self.follows, **self.fields, **changes})
+
+    def __repr__(self) -> str:
+        return f"<{self.type} by {self.actor} {self.hash[:8]}>" if hasattr(self, "hash") else f"<draft {self.type}>"
+
+
+class Event(Envelope):
+    """An event of any type, also of one that this version does not know. These fields count on all of them."""
+
+    LEDGER: ClassVar[str] = MESSAGES
+
+    follows: Sequence[Event] = ()
+    """Of a draft, and not stored: the events that it answers. It is ordered and stamped later than all of them."""
+    text: str = ""
+    agent: str = ""
+    """Its writer on its machine. Empty for the human or a script."""
+    topic: str = ""
+    """The id of the event that began what it belongs to."""
+    topics: object = None
+    """More such ids, as a list or as the keys of an object."""
+    board: Sequence[str] = ()
+    """The machines that get it on the board instead."""
+    origin: str = ""
+    """It was copied from the board, from a file that bears this name."""
+    entry: str = ""
+    """Which entry of that file."""
+    proposal_id: str = ""
+    risk_tier: object = None
+    risks: Sequence[str] = ()
+
+    @property
+    def ts(self) -> str:
+        return str(self.fields["ts"])
+
+    @property
+    def writer(self) -> str:
+        """The inbox that wrote it."""
+        return inbox(self.actor, self.agent.lower())
+
+    @property
+    def from_board(self) -> bool:
+        return "origin" in self.fields
+
+    @property
+    def may_be_human(self) -> bool:
+        """It was not written by an agent, and not copied from the board."""
+        return not (self.fields.get("agent") or self.fields.get("origin"))
+
+    @property
+    def decision_id(self) -> str:
+        """In the decision ledger. One that could not be typed or printed goes by its hash."""
+        name = self.proposal_id or self.id
+        return name if is_id(name) else digest.sha256(name.encode(errors="backslashreplace")).hexdigest()[:32]
+
+    @property
+    def tier(self) -> int:
+        """The tier that it records, else 0. One that cannot be read is taken as the highest."""
+        tier = self.fields.get("risk_tier")
+        if type(tier) is str:
+            tier = tier.strip()
+        return 0 if tier in (None, 0, "0") else 1 if tier in (1, "1") else 2
+
+    def addressee(self) -> str:
+        return ALL
+
+    def headline(self) -> str:
+        """What people read of it in a chat. Empty for bookkeeping."""
+        return ""
+
+    def needs_human(self) -> bool:
+        """Whether it goes to the alert channels."""
+        return False
+
+    def halts(self) -> bool:
+        """Whether a stop, of all or of its addressee, keeps an agent from writing it."""
+        return False
+
+    def filing(self) -> Filing | None:
+        """Where the index lists the topic that it begins, if that does not depend on later events."""
+        return None
+
+    # LEGACY: the untyped getters. They go once every read is typed.
+    def legacy_text(self, name: str) -> str:
         value = self.fields.get(name)
         return value if type(value) is str else ""
 
@@ -120,62 +192,13 @@ class Event:
         value = self.fields.get(name)
         return value if type(value) is int else None
 
-    def __repr__(self) -> str:
-        return f"<{self.type} by {self.actor} {self.hash[:8]}>"
+
+Draft = Event
+"""An event that has yet to be sealed."""
 
 
-def _actor(name: str) -> str:
-    if not is_id(name):
-        raise Damage(_NO_NAME)
-    if len(_ACTORS) > 10_000:
-        _ACTORS.clear()
-    return _ACTORS.setdefault(name, name.upper())
-
-
-def _check_depth(text: str, fields: dict[str, Any]) -> None:
-    if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(fields, MAX_DEPTH + 1):
-        raise Damage(f"it nests more than {MAX_DEPTH} deep")
-
-
-class Draft(Record):
-    """What a verb wants to say. The ledger adds the envelope."""
-
-    type: str
-    fields: dict[str, Any]
-    after: Sequence[Event] = ()
-    """The events that it answers: it is ordered and stamped later than all of them."""
-
-
-def seal(draft: Draft, *, event_id: str, actor: str, now_s: float, seq: int, n: int, prev: str) -> Event:
-    """The event for a draft. Empty fields are left out."""
-    for earlier in draft.after:
-        seq = max(seq, earlier.seq + 1)
-        now_s = max(now_s, earlier.time_s + 0.001)
-    fields = {
-        "event_id": event_id,
-        "type": draft.type,
-        "actor": actor,
-        "ts": format_time(now_s),
-        "v": FORMAT_VERSION,
-        "seq": min(seq, MAX_COUNTER),
-        "n": n,
-        "prev": prev,
-    }
-    for name, value in draft.fields.items():
-        if value or (value is not None and value is not False and (name == "details" or value == 0)):
-            fields[name] = value
-    line = as_line(fields)
-    if len(line) > MAX_LINE_BYTES:
-        raise BadInput("the event would be over 1 MiB once escaped; send a path or a link instead")
-    return Event(line)
-
-
-def as_line(fields: Mapping[str, object]) -> bytes:
-    text = _encode(fields)
-    if not text.isascii():
-        # Readers that split on Unicode line breaks would cut the line at these.
-        text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
-    return text.encode("utf-8", "replace")
+def legacy_draft(kind: str, fields: Mapping[str, Any], after: Sequence[Event] = ()) -> Draft:
+    return TYPES[kind](follows=after, **fields)
 
 
 def logical_order(event: Event) -> tuple[float, str, str, str]:
@@ -184,6 +207,14 @@ def logical_order(event: Event) -> tuple[float, str, str, str]:
 
 def stamp_order(event: Event) -> tuple[float, str, str, str]:
     return event.time_s, event.actor, event.id, event.hash
+
+
+def founder(topic: str, events: Sequence[Event]) -> Event | None:
+    """The event that a topic is named after. A marker, `~purpose:ID`, puts an event on a second shelf."""
+    name = topic.partition(":")[2] if topic[0] == "~" else topic
+    if len(events) == 1:
+        return events[0] if events[0].id == name else None
+    return min((event for event in events if event.id == name), key=lambda each: each.hash, default=None)
 
 
 def is_id(text: str) -> bool:
@@ -239,19 +270,9 @@ def _parse_other_time(ts: str) -> float:
     return datetime.fromisoformat(f"{ts[:19]}.{fraction[:6]:0<6}{zone}").timestamp()
 
 
-def _finite(text: str) -> float:
-    number = float(text)
-    if number - number != 0:
-        raise ValueError(f"{text} is not a JSON number")
-    return number
-
-
 _from_iso = datetime.fromisoformat
 try:
     _READS_Z = bool(_from_iso("2000-01-01T00:00:00Z"))
 except ValueError:  # Before Python 3.11
     _READS_Z = False
 _EPOCH = datetime(1970, 1, 1)
-STRICT_JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-_scan = STRICT_JSON.scan_once  # type: ignore[attr-defined]
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode

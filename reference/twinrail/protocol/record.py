@@ -5,14 +5,22 @@
 
 from __future__ import annotations
 
+__all__ = ["Generic", "Record", "dataclass_transform", "plain"]
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Generic, TypeVar
 
     from typing_extensions import Self, dataclass_transform
+
+    T = TypeVar("T")
 else:
 
-    def dataclass_transform():
+    class Generic:
+        def __class_getitem__(cls, _):
+            return cls
+
+    def dataclass_transform(**_):
         return lambda cls: cls
 
 

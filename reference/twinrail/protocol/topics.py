@@ -4,10 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from typing import Optional
-
-    from twinrail.protocol.events import Event
 
     Summary = tuple[str, bool, bool, Optional[float], Optional[float], Optional[str], Optional[str]]
     """kind, open, awaits this machine, timer start, due time, shelf, agents here that have read all its mail.
@@ -30,7 +27,17 @@ UNHEARD = "unheard"
 UNHEARD_MARKER = "~unheard:"
 NOTHING: Summary = ("", False, False, None, None, None, None)
 
-# How the names of shelves start.
+
+class Filing:
+    """Where the index lists a topic. A listing holds topics that belong together, highest rank first."""
+
+    __slots__ = ("kind", "listing", "rank")
+
+    def __init__(self, kind: str, listing: str, rank: float) -> None:
+        self.kind, self.listing, self.rank = kind, listing, rank
+
+
+# How the names of listings start.
 SAID = "said:"
 AGENT = "agent:"
 MEMBER = "member:"
@@ -43,14 +50,6 @@ CLAIMS = "claims:"
 AGENT_TO = "agent-to:"
 HUMAN_TO = "human-to:"
 POSTS = "posts:"
-
-
-def founder(topic: str, events: Sequence[Event]) -> Event | None:
-    """The event that a topic is named after. A marker, `~purpose:ID`, puts an event on a second shelf."""
-    name = topic.partition(":")[2] if topic[0] == "~" else topic
-    if len(events) == 1:
-        return events[0] if events[0].id == name else None
-    return min((event for event in events if event.id == name), key=lambda each: each.hash, default=None)
 
 
 def reader_tag(agent: str) -> str:

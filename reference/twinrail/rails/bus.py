@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import _thread
+import threading
 import time
 
-from twinrail.protocol.errors import Refused, StorageError
-from twinrail.protocol.events import MESSAGES, Draft
+from twinrail.protocol.errors import StorageError
+from twinrail.protocol.events import MESSAGES, Draft, legacy_draft
 from twinrail.protocol.names import ALL
-from twinrail.rails.folder import FolderRail
+from twinrail.rails.folder.rail import FolderRail
 from twinrail.rails.health import FOLDER, SYNC, Health, Outcome, folder_is_healthy
 from twinrail.rails.outbox import Outbox
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Mapping, Sequence
-    from typing import TypeVar
 
-    from twinrail.ledger.folder import BusFolder
     from twinrail.ledger.ledger import Ledger
+    from twinrail.ledger.logs.shards import BusFolder
     from twinrail.rails.cursor import RailCursor
     from twinrail.rails.rail import Haul, Rail
     from twinrail.system.state import State
 
-    T = TypeVar("T")
+    Beacon = Callable[[], tuple[bytes, float]]
+    """Gives this machine's presence, and how often a chat may be bothered with it."""
     OpenRails = Callable[[], tuple[Sequence[Rail], Sequence[Rail]]]
     """The rails between machines, and those to the human."""
 
@@ -40,7 +40,7 @@ class Bus:
     def __init__(
         self,
         state: State,
-        folder: BusFolder | None,
+        folder: BusFolder,
         ledgers: Mapping[str, Ledger],
         open_rails: OpenRails,
         clock: Callable[[], float],
@@ -49,17 +49,18 @@ class Bus:
         on_written: Callable[[Collection[str]], None] = lambda paths: None,
     ) -> None:
         """`on_written` is told which shards changed, once the lock is released."""
-        self._state, self._folder, self._ledgers, self._open_rails = state, folder, ledgers, open_rails
+        self._state, self._ledgers, self._open_rails = state, ledgers, open_rails
+        self._folder = folder if folder.shared else None
         self._clock, self._new_id, self._warn = clock, new_id, warn
         self._on_written = on_written
-        self._folders = {name: FolderRail(state, folder, ledger) for name, ledger in ledgers.items()} if folder else {}
+        self._folders = {name: FolderRail(state, folder, ledger) for name, ledger in ledgers.items() if folder.shared}
         self._cursors: list[RailCursor] | None = None
         self._pulled = (0.0, 0.0)
         """When the last pull began and ended, so that the push which follows gets only the time that is left."""
         self._caught_up_at = self._beacon_at = float("-inf")
         self._sync_fault = ""
         self._owed: dict[int, bool] = {}
-        """For each thread that is inside `together`: whether the other rails have something to take."""
+        """For each thread that is between `hold` and `let_go`: whether the other rails have something to take."""
 
     @property
     def cursors(self) -> list[RailCursor]:
@@ -79,7 +80,7 @@ class Bus:
 
     def will_alert(self) -> bool:
         """Whether what is written now reaches an alert channel: at once, or through a run that has HUMAN_ALERT_CMD."""
-        from twinrail.rails.saved import ALERT, place_note
+        from twinrail.rails.registry import ALERT, place_note
 
         return self.has_alerts() or bool(self._state.load(place_note(ALERT, "push")))
 
@@ -100,64 +101,52 @@ class Bus:
             health.note_sync(fault, self._clock())
             health.save()
 
-    def send(
-        self,
-        compose: Callable[[Outbox], None],
-        *,
-        quiet: bool = False,
-        catch_up: bool = False,
-        beacon: Callable[[], tuple[bytes, float]] | None = None,
-    ) -> Outbox:
-        """Run `compose` under the lock, store what it added, then drive every rail with the lock released.
+    def outbox(self) -> Outbox:
+        return Outbox(self._ledgers, self._folders, self._clock, self._new_id)
 
-        What was added before a `Refused` is still sent. `quiet` is for bookkeeping, which leaves the other rails
-        alone while the folder works. `catch_up` drives the rails even with nothing new. `beacon` gives this
-        machine's presence, and how often a chat may be bothered with it.
+    def store(self, outbox: Outbox, *, quiet: bool, catch_up: bool) -> None:
+        """The journal, then the folder. Callers hold the state lock. If this raises, nothing was stored.
+
+        The ledger that was not written to is looked after too, though not at every send of a burst.
         """
-        refusal = None
-        outbox = self._outbox()
-        with self._state.lock:
-            try:
-                compose(outbox)
-            except Refused as error:
-                refusal = error
-            if outbox.events or catch_up:
-                if not quiet:
-                    self._start_cursors()
-                outcomes = self._store(outbox, catch_up)
-        if outbox.events or catch_up:
-            self._pass_on()
-            if not quiet or outcomes.get(FOLDER, _DOWN).status != "ok" or self._sync_fault:
-                if _thread.get_ident() in self._owed:
-                    self._owed[_thread.get_ident()] = True
-                elif self.cursors:
-                    self._push(outcomes, beacon if catch_up or self._beacon_is_due() else None)
-                    self._pass_on()
-            if self._sync_fault and not quiet:
-                self._warn(f"the folder was not syncing when last checked: {self._sync_fault}")
-            outbox.rails = self._report(outcomes)
-        if refusal:
-            raise refusal
-        return outbox
+        if not quiet:
+            self._start_cursors()
+        if not self._folder:
+            outbox.store(catch_up=False)
+            return
+        ways, now = Health(self._state).outages.get(FOLDER, {}).get("ways", {}), self._clock()
+        troubled, self._sync_fault = "push" in ways, ways.get(SYNC, "")
+        catch_up = catch_up or troubled or not 0 <= now - self._caught_up_at <= _CATCH_UP_EVERY_S
+        outbox.outcomes[FOLDER] = outcome = outbox.store(catch_up=catch_up)
+        if catch_up:
+            self._caught_up_at = now
+        if troubled or outcome.status != "ok":
+            self._announce("push", outbox.outcomes)
 
-    def catch_up(self, beacon: Callable[[], tuple[bytes, float]] | None = None) -> None:
-        """Drive the rails with nothing new to say."""
-        self.send(lambda _: None, catch_up=True, beacon=beacon)
+    def deliver(self, outbox: Outbox, *, quiet: bool, catch_up: bool, beacon: Beacon) -> None:
+        """Drive the other rails, with the lock released. `quiet` leaves them alone while the folder works."""
+        self._pass_on()
+        if not quiet or outbox.outcomes.get(FOLDER, _DOWN).status != "ok" or self._sync_fault:
+            if threading.get_ident() in self._owed:
+                self._owed[threading.get_ident()] = True
+            elif self.cursors:
+                self._push(outbox.outcomes, beacon if catch_up or self._beacon_is_due() else None)
+                self._pass_on()
+        if self._sync_fault and not quiet:
+            self._warn(f"the folder was not syncing when last checked: {self._sync_fault}")
 
-    def together(self, verbs: Callable[[], T], beacon: Callable[[], tuple[bytes, float]]) -> T:
-        """Run several verbs that read no rail, and then wait on the rails once for all that they wrote."""
-        thread = _thread.get_ident()
-        self._owed[thread] = False
-        try:
-            return verbs()
-        finally:
-            if self._owed.pop(thread):
-                self.catch_up(beacon)
+    def hold(self) -> None:
+        """Until `let_go`, this thread neither reads nor drives the other rails."""
+        self._owed[threading.get_ident()] = False
+
+    def let_go(self) -> bool:
+        """Whether the other rails have something to take."""
+        return self._owed.pop(threading.get_ident())
 
     def receive(self, keep: Callable[[Rail, Haul], None], wanted: Callable[[RailCursor], bool]) -> dict[str, Outcome]:
         """Read the rails. The caller must not hold the state lock, which `keep` needs."""
         cursors = [cursor for cursor in self.cursors if wanted(cursor)]
-        if not cursors or _thread.get_ident() in self._owed:
+        if not cursors or threading.get_ident() in self._owed:
             return {}
         began = time.monotonic()
         outcomes = _each(cursors, lambda cursor: cursor.pull(began + PULL_S, keep), began + PULL_S)
@@ -192,9 +181,6 @@ class Bus:
                 health.forget(forget)
                 health.save()
 
-    def _outbox(self) -> Outbox:
-        return Outbox(self._ledgers, self._folders, self._clock, self._new_id)
-
     def _pass_on(self) -> None:
         paths = []
         for folder in self._folders.values():
@@ -208,26 +194,11 @@ class Bus:
         for cursor in self.cursors:
             cursor.start()
 
-    def _store(self, outbox: Outbox, catch_up: bool) -> dict[str, Outcome]:
-        """The ledger that was not written to is looked after too, though not at every send of a burst."""
-        if not self._folder:
-            outbox.store(catch_up=False)
-            return {}
-        ways, now = Health(self._state).outages.get(FOLDER, {}).get("ways", {}), self._clock()
-        troubled, self._sync_fault = "push" in ways, ways.get(SYNC, "")
-        catch_up = catch_up or troubled or not 0 <= now - self._caught_up_at <= _CATCH_UP_EVERY_S
-        outcomes = {FOLDER: outbox.store(catch_up=catch_up)}
-        if catch_up:
-            self._caught_up_at = now
-        if troubled or outcomes[FOLDER].status != "ok":
-            self._announce("push", outcomes)
-        return outcomes
-
     def _beacon_is_due(self) -> bool:
         """Each event is a sign of life too, so a burst of them needs one beacon."""
         return not 0 <= self._clock() - self._beacon_at < _BEACON_EVERY_S
 
-    def _push(self, outcomes: dict[str, Outcome], beacon: Callable[[], tuple[bytes, float]] | None) -> None:
+    def _push(self, outcomes: dict[str, Outcome], beacon: Beacon | None) -> None:
         with self._state.lock:
             self._start_cursors()
         now, (began, ended) = time.monotonic(), self._pulled
@@ -251,12 +222,12 @@ class Bus:
     def _announce(self, way: str, outcomes: Mapping[str, Outcome]) -> bool:
         """Put a notice into the journal for each rail that went down or came back, if another rail can carry it."""
         with self._state.lock:
-            health, outbox = Health(self._state), self._outbox()
+            health, outbox = Health(self._state), self.outbox()
             news = health.note(way, outcomes, self._ledgers[MESSAGES].machine, self._clock())
             try:
                 for rail, text in news:
                     for notice in self._notices(rail, text):
-                        outbox.add(MESSAGES, notice)
+                        outbox.add(notice)
                 if outbox.events:
                     self._start_cursors()
                     outbox.store(catch_up=False)
@@ -270,12 +241,13 @@ class Bus:
         others = [cursor for cursor in self.cursors if cursor.rail.name != rail]
         as_mail = (self._folder and rail != FOLDER) or any(cursor.rail.two_way for cursor in others)
         fields = {"to": [ALL] if as_mail else [], "human": not as_mail and all(cursor.alerts for cursor in others)}
-        return [Draft("NOTICE", {**fields, "rail": rail, "text": text})] if as_mail or others else []
+        return [legacy_draft("NOTICE", {**fields, "rail": rail, "text": text})] if as_mail or others else []
 
-    def _report(self, outcomes: Mapping[str, Outcome]) -> dict[str, str]:
+    def report(self, outbox: Outbox) -> dict[str, str]:
+        """`ok`, `down` or `off` for each rail. It warns of those that did not take the events."""
         rails = {FOLDER: "off"}
         alerts = [cursor.rail.name for cursor in self._cursors or () if cursor.alerts]
-        for name, outcome in outcomes.items():
+        for name, outcome in outbox.outcomes.items():
             works = outcome.status in ("ok", "idle")
             if not works:
                 self._warn(
@@ -291,8 +263,6 @@ _DOWN = Outcome("down", "it gave no answer in time")
 
 def _side_by_side(rails: Sequence[Rail], work: Callable[[Rail], Outcome], deadline: float) -> dict[str, Outcome]:
     """One rail that hangs, even in a name lookup that no timeout covers, holds up neither the others nor the caller."""
-    import threading
-
     outcomes: dict[str, Outcome] = {}
     errors: list[BaseException] = []
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 
 from twinrail.protocol.errors import StorageError
-from twinrail.protocol.headline import headline, needs_human
+from twinrail.protocol.event_types import chat_line
 from twinrail.rails.health import Outcome
 from twinrail.rails.rail import Parcel, RailDown, Throttled
-from twinrail.rails.saved import place_note
+from twinrail.rails.registry import place_note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -207,10 +207,10 @@ class RailCursor:
         return [(parcel, name, offset) for _, name, offset, parcel in sorted(rows, key=lambda row: row[:3])]
 
     def _parcel(self, ledger: str, event: Event) -> Parcel | None:
-        if self.alerts and not needs_human(event):
+        if self.alerts and not event.needs_human():
             return None
         # News of a rail's own outage is stale by the time that it can be posted there.
-        line = "" if event.text("rail") == self.rail.name else headline(ledger, event)
+        line = "" if event.legacy_text("rail") == self.rail.name else chat_line(event)
         return Parcel(ledger, event.line, line) if line or self.rail.two_way else None
 
     def _name(self, way: str) -> str:

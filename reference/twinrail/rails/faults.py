@@ -5,7 +5,7 @@ from __future__ import annotations
 import socket
 from collections.abc import Iterable
 
-from twinrail.rails import defusing
+from twinrail.rails.chat import defusing
 
 
 def describe(error: object) -> str:

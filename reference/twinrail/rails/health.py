@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from twinrail.ledger.folder import BusFolder
+    from twinrail.ledger.logs.shards import BusFolder
     from twinrail.system.state import State
 
 FOLDER = "folder"

@@ -99,29 +99,29 @@ def open_rail(url: str, *, name: str | None = None, two_way: bool = True) -> Rai
     tls = address.scheme in ("matrixs", "ntfys", "nats+tls")
     api = f"{'https' if tls else 'http'}://{address.server}" if address.host else address.option or service.api
     if service is _MATRIX:
-        from twinrail.rails.matrix import MatrixRail
+        from twinrail.rails.chat.matrix import MatrixRail
 
         return MatrixRail(name, two_way, api, address.secret, address.place)
     if service is _NTFY:
-        from twinrail.rails.ntfy import NtfyRail
+        from twinrail.rails.chat.ntfy import NtfyRail
 
         return NtfyRail(name, two_way, api, address.user, address.secret, address.place)
     if service is _TELEGRAM:
-        from twinrail.rails.telegram import TelegramRail
+        from twinrail.rails.chat.telegram import TelegramRail
 
         return TelegramRail(name, two_way, api, address.secret, int(address.place))
     if service is _SLACK:
-        from twinrail.rails.slack import SlackRail
+        from twinrail.rails.chat.slack import SlackRail
 
         return SlackRail(name, two_way, api, address.secret, address.place)
     if service is _DISCORD:
-        from twinrail.rails.discord import DiscordRail
+        from twinrail.rails.chat.discord import DiscordRail
 
         return DiscordRail(name, two_way, api, address.secret, address.place)
     if not two_way:
         raise BadInput("people do not read NATS, so it cannot carry alerts; give a chat's URL")
-    from twinrail.rails.nats import NatsRail
-    from twinrail.rails.nats_wire import Server
+    from twinrail.rails.nats.rail import NatsRail
+    from twinrail.rails.nats.wire import Server
 
     host, port = address.host.strip("[]"), int(address.port or 4222)
     server = Server(host, port, address.user, address.secret, tls or bool(address.option), address.option)

@@ -1,50 +1,77 @@
-"""A machine's local state folder: its locks and its small JSON notes."""
+"""A machine's local state folder: its locks, and its small JSON files, each a cache or durable."""
 
 from __future__ import annotations
 
-import _thread
 import json
 import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from twinrail.protocol.errors import StorageError
-from twinrail.system.files import describe
+from twinrail.protocol.errors import DamagedState, StorageError
+from twinrail.protocol.record import Generic, plain
+from twinrail.system.files import Files, describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-    from twinrail.system.files import Files
+    from twinrail.protocol.record import T
 
 LOCK_TIMEOUT_S = 300.0  # Longer than a first read of a very large ledger, which holds the lock.
-MAX_NOTE_BYTES = 64 * 1024 * 1024
+MAX_FILE_BYTES = 64 * 1024 * 1024
+_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class Lock:
-    """Keeps out other threads and processes. The thread that holds it may enter again."""
+    """Keeps out other threads and processes, or raises `StorageError`. The thread that holds it may enter again."""
 
     def __init__(self, files: Files, path: str, timeout_s: float) -> None:
         self._files, self._path, self._timeout_s = files, path, timeout_s
-        self._threads = _thread.RLock()
-        self._depth = 0
-        self._release: Callable[[], None] | None = None
+        self._threads = threading.RLock()
+        self._unlocks: list[Callable[[], None] | None] = []
+        """One for each entry. The entry that locked the file has what unlocks it."""
 
-    def acquire(self, timeout_s: float) -> bool:
+    def acquire(self, timeout_s: float, *, required: bool = True) -> bool:
         """False if it is still taken after `timeout_s`."""
         if not self._threads.acquire(timeout=timeout_s):
             return False
         try:
-            if self._depth == 0:
-                self._release = self._lock_file(timeout_s)
+            self._unlocks.append(None if any(self._unlocks) else self._lock_file(timeout_s, required))
         except BaseException as error:
             self._threads.release()
             if isinstance(error, TimeoutError):
                 return False
             raise
-        self._depth += 1
         return True
 
-    def _lock_file(self, timeout_s: float) -> Callable[[], None] | None:
+    def release(self) -> None:
+        try:
+            if unlock := self._unlocks.pop():
+                unlock()
+        finally:
+            self._threads.release()
+
+    def __enter__(self) -> None:
+        self._wait(required=True)
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    @contextmanager
+    def if_possible(self) -> Iterator[bool]:
+        """For reading, which goes on where the system cannot lock at all. It then gives False: write nothing."""
+        self._wait(required=False)
+        try:
+            yield any(self._unlocks)
+        finally:
+            self.release()
+
+    def _wait(self, *, required: bool) -> None:
+        if not self.acquire(self._timeout_s, required=required):
+            raise StorageError(f"another process has held {self._path} for {self._timeout_s:.0f} s; end it and retry")
+
+    def _lock_file(self, timeout_s: float, required: bool) -> Callable[[], None] | None:
         try:
             try:
                 return self._files.lock(self._path, timeout_s)
@@ -53,24 +80,13 @@ class Lock:
                 return self._files.lock(self._path, timeout_s)
         except TimeoutError:
             raise
-        except OSError:
-            # Where not even a lock file can be opened nothing else can be written, and reading needs no lock.
-            return None
-
-    def __enter__(self) -> None:
-        if not self.acquire(self._timeout_s):
-            raise StorageError(f"another process has held {self._path} for {self._timeout_s:.0f} s; end it and retry")
-
-    def __exit__(self, *_: object) -> None:
-        self.release()
-
-    def release(self) -> None:
-        self._depth -= 1
-        try:
-            if self._depth == 0 and self._release:
-                self._release()
-        finally:
-            self._threads.release()
+        except OSError as error:
+            if not required:
+                return None
+            raise StorageError(
+                f"cannot lock {self._path} ({describe(error)}), so nothing was sent; "
+                "free space, fix its permissions, or set TWINRAIL_STATE_DIR to a folder on a local disk"
+            ) from None
 
 
 class State:
@@ -88,28 +104,93 @@ class State:
     def named_lock(self, name: str, timeout_s: float = LOCK_TIMEOUT_S) -> Lock:
         return Lock(self.files, self.path(f"{name}.lock"), timeout_s)
 
+    # LEGACY: load, save and jot go once every file is a CacheFile or a DurableFile.
     def load(self, name: str) -> dict[str, Any]:
-        """A note that is missing or unreadable is empty. Each owner knows how to start again from that."""
-        path = self.path(f"{name}.json")
-        try:
-            stamp = self.files.stamp(path)
-            note = json.loads(self.files.read(path, 0, min(stamp[0], MAX_NOTE_BYTES))) if stamp else {}
-        except (OSError, ValueError):
-            return {}
-        return note if isinstance(note, dict) else {}
+        return CacheFile(self, name, dict).read()
 
     def save(self, name: str, note: dict[str, Any], *, durable: bool = False) -> None:
-        """Raises `StorageError`."""
-        path = self.path(f"{name}.json")
-        try:
-            self.files.make_folder(self.folder, parents=True, private=True)
-            self.files.replace(path, json.dumps(note).encode(), durable=durable, private=True)
-        except OSError as error:
-            raise StorageError(f"cannot write {path} ({describe(error)}); free space or fix its permissions") from None
+        _StateFile(self, name, dict)._replace(note, fsync=durable)
 
     def jot(self, name: str, note: dict[str, Any]) -> None:
-        """Store a note that only saves work, so that losing it, now or in a crash, does no harm."""
+        CacheFile(self, name, dict).write(note, in_place=True)
+
+
+class _StateFile(Generic["T"]):
+    def __init__(self, state: State, name: str, parse: Callable[[dict[str, Any]], T]) -> None:
+        """`parse` gets the stored object, or an empty one if there is no file, and raises at one of the wrong shape.
+
+        A value is stored as `plain` makes it: records by their `to_json`.
+        """
+        self._files, self._folder, self._parse = state.files, state.folder, parse
+        self.path = state.path(f"{name}.json")
+
+    def exists(self) -> bool:
+        return self._files.stamp(self.path) is not None
+
+    def remove(self) -> None:
+        self._files.remove(self.path)
+
+    def _load(self) -> T:
+        stamp = self._files.stamp(self.path)
+        stored = json.loads(self._files.read(self.path, 0, min(stamp[0], MAX_FILE_BYTES))) if stamp else {}
+        return self._parse(expect(stored, dict))
+
+    def _replace(self, value: T, *, fsync: bool) -> None:
         try:
-            self.files.overwrite(self.path(f"{name}.json"), json.dumps(note).encode())
-        except OSError:
+            self._files.make_folder(self._folder, parents=True, private=True)
+            self._files.replace(self.path, json.dumps(plain(value)).encode(), durable=fsync, private=True)
+        except OSError as error:
+            cause = f"{self.path} ({describe(error)})"
+            raise StorageError(f"cannot write {cause}; free space or fix its permissions") from None
+
+
+class CacheFile(_StateFile["T"]):
+    """It only saves work, or a repeat. Whatever goes wrong with it, its owner starts again from nothing."""
+
+    def read(self) -> T:
+        try:
+            return self._load()
+        except (OSError, *_WRONG_SHAPE):
+            return self._parse({})
+
+    def write(self, value: T, *, in_place: bool = False) -> None:
+        """`in_place` is much cheaper, but a reader that lacks the state lock can find half of it."""
+        try:
+            if in_place:
+                self._files.overwrite(self.path, json.dumps(plain(value)).encode())
+            else:
+                self._replace(value, fsync=False)
+        except (OSError, StorageError):
             pass
+
+
+class DurableFile(_StateFile["T"]):
+    """Nothing else holds what it does. Unreadable is never empty, and it is never overwritten unread."""
+
+    def __init__(self, state: State, name: str, parse: Callable[[dict[str, Any]], T], remedy: str) -> None:
+        """`remedy` ends the sentence "correct it, or delete it and …"."""
+        super().__init__(state, name, parse)
+        self._remedy = remedy
+
+    def read(self) -> T:
+        """Raises `StorageError` if the disk fails, and `DamagedState` if the content does."""
+        try:
+            return self._load()
+        except OSError as error:
+            cause = f"{self.path} ({describe(error)})"
+            raise StorageError(f"cannot read {cause}; check its disk and its permissions") from None
+        except _WRONG_SHAPE as error:
+            where = f" at line {error.lineno}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+            raise DamagedState(f"{self.path} is damaged{where}; correct it, or delete it and {self._remedy}") from None
+
+    def write(self, value: T) -> None:
+        """Raises as `read` does, and `StorageError` if the disk does not take it."""
+        self.read()
+        self._replace(value, fsync=True)
+
+
+def expect(value: object, kind: type[T]) -> T:
+    """For a `parse`: the value, if it is of this kind. A whole number will do for a float."""
+    if not isinstance(value, (int, float) if kind is float else kind):
+        raise TypeError(f"expected {kind.__name__}")
+    return value  # type: ignore[return-value]

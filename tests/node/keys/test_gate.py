@@ -19,8 +19,9 @@ from support.keys import (
     write_as,
 )
 from twinrail import BadInput, Node, Settings
-from twinrail.protocol import deeds, gate
 from twinrail.protocol.events import format_time, parse_time
+from twinrail.protocol.keys import gate
+from twinrail.protocol.keys import statements as deeds
 
 
 @pytest.fixture

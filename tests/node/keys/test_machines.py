@@ -24,10 +24,10 @@ from support.keys import (
     unsigned,
 )
 from twinrail import NotFound, Parcel, StorageError
-from twinrail.ledger import vouching
-from twinrail.node.signing import Pen
-from twinrail.protocol import deeds
-from twinrail.protocol.events import Draft, parse_time
+from twinrail.ledger.trust import vouching
+from twinrail.node.keys.signing import Pen
+from twinrail.protocol.events import TYPES, parse_time
+from twinrail.protocol.keys import statements as deeds
 
 
 @pytest.fixture
@@ -488,7 +488,8 @@ def test_a_machine_that_revokes_itself_leaves_no_warning_and_no_way_in(fleet, mo
 
     def write_it_again():
         thief.send("LAPTOP", "by the thief")
-        thief._site.send(lambda outbox: outbox.add("messages", Draft("KEY", said)))
+        with thief._context.write() as tx:
+            tx.add(TYPES["KEY"](**said))
 
     steal_writes(fleet, thief, write_it_again)
     assert (laptop.texts(), "revoked" in kinds(laptop), laptop.audit().ok) == ([], True, False)

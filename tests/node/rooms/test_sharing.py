@@ -8,7 +8,7 @@ import pytest
 
 from support.agents import agents, inject, refusal
 from twinrail import BadInput
-from twinrail.protocol.rooms.handoff import MAX_BYTES, stored_name
+from twinrail.protocol.mail.handoff import MAX_BYTES, stored_name
 
 
 def test_notes_last_and_wake_nobody(fleet):

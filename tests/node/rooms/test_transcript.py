@@ -60,9 +60,9 @@ def test_the_first_page_takes_the_same_steps_in_a_long_ledger(fleet):
     def steps():
         hub.transcript()
         count = []
-        hub._site.messages._index.db.set_progress_handler(lambda: count.append(1), 1)
+        hub._context.messages._index.db.set_progress_handler(lambda: count.append(1), 1)
         assert len(hub.transcript().entries) == len(hub.transcript("ALL").entries) == 50
-        hub._site.messages._index.db.set_progress_handler(None, 1)
+        hub._context.messages._index.db.set_progress_handler(None, 1)
         return len(count)
 
     hub.send_many([("ALL", "early")] * 100)

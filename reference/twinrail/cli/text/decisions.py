@@ -9,7 +9,7 @@ from twinrail.protocol.text import fenced, one_line, shell_word, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.results.decisions import Decision, HumanAnswer
+    from twinrail.node.decisions.views import Decision, HumanAnswer
 
 
 def decision_head(decision: Decision) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.cli.text.parts import details, time
-from twinrail.node.results.keys import Ask, Audit, Finding, HumanKey, Keys, MachineKey
+from twinrail.node.keys.views import Ask, Audit, Finding, HumanKey, Keys, MachineKey
 from twinrail.protocol.text import fenced, one_line, short
 
 _GATE = {

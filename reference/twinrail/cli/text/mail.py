@@ -9,8 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from twinrail.node.results.mail import Message, MessageStatus, Peek, Receipt
-    from twinrail.node.results.tasks import Task
+    from twinrail.node.mail.views import Message, MessageStatus, Peek, Receipt
+    from twinrail.node.tasks.views import Task
 
 
 def task_head(task: Task) -> str:

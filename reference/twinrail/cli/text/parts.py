@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from twinrail.node.results.history import Entry
+    from twinrail.node.history import Entry
 
 
 def details(value: object) -> list[str]:

@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from twinrail.node.results.overview import Pending
+    from twinrail.node.browse.views import Pending
 
 _AWAITS = {
     "respond": "AWAIT-MY-RESPONSE",

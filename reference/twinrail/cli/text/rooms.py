@@ -7,8 +7,8 @@ from twinrail.protocol.text import fenced, one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.results.mail import Stop
-    from twinrail.node.results.rooms import Agent, Channel, Claim, Floor, Form, Said
+    from twinrail.node.mail.views import Stop
+    from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Said
     from twinrail.protocol.rooms.forms import Field
 
 

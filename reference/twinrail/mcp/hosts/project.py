@@ -14,8 +14,7 @@ from twinrail.mcp.hosts.edits import Edit
 from twinrail.mcp.hosts.json_text import JsonText
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.record import Record
-from twinrail.system.encodings import wide_encoding
-from twinrail.system.files import Files, describe
+from twinrail.system.files import Files, describe, wide_encoding
 from twinrail.system.state import State
 
 MAX_FILE_BYTES = 1024 * 1024

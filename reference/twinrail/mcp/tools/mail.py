@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from twinrail.cli.text import mail as render
 from twinrail.mcp.tools.tool import FLAG, MAX_RESULT_CHARS, MAX_WAIT_S, NUMBER, TEXT, Tool, ToolCall, shortened
-from twinrail.node.results.mail import Message
+from twinrail.node.mail.views import Message
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import short
 

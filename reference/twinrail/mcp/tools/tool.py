@@ -13,9 +13,9 @@ from twinrail.mcp.exchange import Exchange
 from twinrail.mcp.rpc import Json
 from twinrail.mcp.seat import Seat
 from twinrail.node.node import Node
-from twinrail.node.results.rooms import Agent
+from twinrail.node.rooms.views import Agent
+from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.errors import BadInput, TwinrailError
-from twinrail.protocol.events import STRICT_JSON
 from twinrail.protocol.text import FENCE, one_line
 
 MAX_WAIT_S = 50.0  # Some hosts give a call 60 s.

@@ -18,8 +18,8 @@ from twinrail.mcp.tools.tool import (
     need,
     pages,
 )
-from twinrail.node.results.decisions import Decision
-from twinrail.node.results.tasks import Task
+from twinrail.node.decisions.views import Decision
+from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line, short
 

@@ -4,40 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from twinrail.ledger.lines import parse
-from twinrail.ledger.log import Log
-from twinrail.node.inbox import take_in
-from twinrail.node.results.rooms import Said
-from twinrail.node.rooms import transcript
-from twinrail.node.site import Site
+from twinrail.ledger.logs.lines import Log, parse
+from twinrail.node.browse import transcript
+from twinrail.node.context import Context
+from twinrail.node.mail.inbox import take_in
+from twinrail.node.rooms.views import Said
 from twinrail.node.waiting import changes
-from twinrail.protocol.mail_topics import topics_of
+from twinrail.protocol.filing import topics_of
 
 _SPOKEN = ("MSG", "NOTICE", "TASK", "FORM", "STOP", "RESUME")
 _CHUNK_BYTES = 1024 * 1024 + 2
 _REMEMBERED = 5000
 
 
-def follow(site: Site, conversation: str | None, last: int, until: Callable[[], bool]) -> Iterator[list[Said]]:
-    shelf, logs = transcript.shelf_of(conversation), site.messages.logs
-    site.look(rails=False)
-    take_in(site)
-    with site.state.lock:
-        site.messages.refresh()
+def follow(context: Context, conversation: str | None, last: int, until: Callable[[], bool]) -> Iterator[list[Said]]:
+    shelf, logs = transcript.shelf_of(conversation), context.messages.logs
+    context.refresh(rails=False)
+    take_in(context)
+    with context.state.lock:
+        context.messages.refresh()
         offsets = [log.size() for log in logs]
-        recent = list(transcript.page(site, conversation, None, last).entries)[::-1] if last else []
+        recent = list(transcript.page(context, conversation, None, last).entries)[::-1] if last else []
     shown: dict[tuple[str, bool], None] = {}
     yield _unseen(recent, shown)
-    for _ in changes(site, None, *site.ledgers.values(), until=until):
-        take_in(site)
-        with site.state.lock:
-            site.messages.refresh()
+    for _ in changes(context, None, *context.ledgers, until=until):
+        take_in(context)
+        with context.state.lock:
+            context.messages.refresh()
             ends = [log.size() for log in logs]
         quiet = True
         for log, start, end in zip(logs, offsets, ends):
             for lines in _lines(log, start, end):
                 quiet = False
-                yield _unseen(_said(site, shelf, lines), shown)
+                yield _unseen(_said(context, shelf, lines), shown)
         offsets = ends
         if quiet:
             yield []
@@ -50,12 +49,12 @@ def _lines(log: Log, start: int, end: int) -> Iterator[list[bytes]]:
         yield data[:whole].split(b"\n")
 
 
-def _said(site: Site, shelf: str | None, lines: list[bytes]) -> list[Said]:
+def _said(context: Context, shelf: str | None, lines: list[bytes]) -> list[Said]:
     events = [event for event, _ in map(parse, filter(None, lines)) if event and event.type in _SPOKEN]
     query = "SELECT since_s, topic, kind, holder FROM topics WHERE topic=? AND +holder GLOB 'said:*'"
     names = dict.fromkeys(name for event in events for name in topics_of(event))
-    rows = [row[:3] for name in names for row in site.messages.rows(query, name) if shelf in (None, row[3])]
-    return transcript.entries(site, sorted(rows))
+    rows = [row[:3] for name in names for row in context.messages.rows(query, name) if shelf in (None, row[3])]
+    return transcript.entries(context, sorted(rows))
 
 
 def _unseen(entries: list[Said], shown: dict[tuple[str, bool], None]) -> list[Said]:

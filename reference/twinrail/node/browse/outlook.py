@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from twinrail.node.browse import scanning
-from twinrail.node.results.browsing import Outlook
-from twinrail.node.results.tasks import Task, task_view
-from twinrail.node.site import Site
-from twinrail.protocol import task
+from twinrail.node.browse.views import Outlook
+from twinrail.node.context import Context
+from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.arbiter import arbiter
+from twinrail.protocol.tasks import state as task
 from twinrail.protocol.topics import TASK
 
 MAX_UNTAKEN = 50
@@ -19,17 +19,17 @@ _SCAN_TASKS = 2000
 class Lookout:
     """The index does not tell a task that was given up from one that was done, so this remembers how far it looked."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._looked_to = 0
         self._untaken_from_s: dict[str, float] = {}
 
     def outlook(self) -> Outlook:
-        site = self._site
-        site.look(rails=False)
-        fleet, book = site.fleet(), site.keys()
+        context = self._context
+        context.refresh(rails=False)
+        fleet, book = context.fleet(), context.ledgers.keys()
         gate = book.keyring.gate if book else None
-        with site.state.lock:
+        with context.state.lock:
             self._catch_up()
             untaken = self._untaken(fleet.now_s)
         return Outlook(
@@ -39,7 +39,7 @@ class Lookout:
         )
 
     def _catch_up(self) -> None:
-        ledger = self._site.messages
+        ledger = self._context.messages
         top = scanning.last_change(ledger)
         # A rebuilt index counts its changes afresh.
         start = self._looked_to if self._looked_to <= top else 0
@@ -54,12 +54,12 @@ class Lookout:
         if state and state.status == task.SENT:
             self._untaken_from_s[name] = state.starts[-1].time_s + state.ack_s
         elif state and state.status == task.UNAVAILABLE:
-            self._untaken_from_s[name] = min(state.starts[-1].time_s, self._site.clock())
+            self._untaken_from_s[name] = min(state.starts[-1].time_s, self._context.clock())
         else:
             self._untaken_from_s.pop(name, None)
 
     def _untaken(self, now_s: float) -> list[Task]:
         known = self._untaken_from_s = {k: s for k, s in self._untaken_from_s.items() if now_s - s < SHOWN_FOR_S}
-        names = sorted((name for name in known if known[name] <= self._site.clock()), key=known.__getitem__)
-        states = (task.fold(events) for events in scanning.events_of(self._site.messages, names[::-1][:MAX_UNTAKEN]))
+        names = sorted((name for name in known if known[name] <= self._context.clock()), key=known.__getitem__)
+        states = (task.fold(events) for events in scanning.events_of(self._context.messages, names[::-1][:MAX_UNTAKEN]))
         return [task_view(state) for state in states if state and state.status in (task.SENT, task.UNAVAILABLE)]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 
-from twinrail.node.decisions import clean
-from twinrail.node.results.rooms import Claim
-from twinrail.node.rooms import gate, project
-from twinrail.node.rooms.acting import act, draft, me
+from twinrail.node.rooms import pace as gate
+from twinrail.node.rooms import project
+from twinrail.node.rooms.acting import act, draft, looked, me
+from twinrail.node.rooms.views import Claim
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import format_time
-from twinrail.protocol.mail import author
+from twinrail.protocol.mail.letters import author
 from twinrail.protocol.rooms import claims as rules
 from twinrail.protocol.rooms.pace import Held
 from twinrail.protocol.text import one_line
@@ -20,83 +20,83 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from twinrail.node.site import Site
+    from twinrail.node.context import Context
+    from twinrail.node.transaction import Transaction
     from twinrail.protocol.events import Draft, Event
-    from twinrail.rails.outbox import Outbox
 
 MAX_PATHS = 100
 _MAX_LIVE = 5000
 
 
-def claim(site: Site, paths: Sequence[str], reason: str, minutes: float) -> list[Claim]:
-    scopes, reason = _scopes(site, paths), one_line(clean(site, reason, "the reason", required=False))
+def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -> list[Claim]:
+    scopes, reason = _scopes(context, paths), one_line(context.clean(reason, "the reason", required=False))
     if not 0 < len(scopes) <= MAX_PATHS:
         raise BadInput(f"name 1 to {MAX_PATHS} paths; a folder covers all that is in it")
     if not 0 < minutes <= rules.MAX_LEASE_MIN:
         raise BadInput(f"a claim lasts more than 0 and at most {rules.MAX_LEASE_MIN} minutes")
 
-    def steps(_: Outbox) -> list[Draft]:
-        gate.unless_stopped(site)
-        (winners, losses), now = rules.settle(live(site)), format_time(site.clock())
-        own = {rules.key(each.text("path")): each for each in winners if author(each) == me(site)}
-        drafts = releases(site, [own[key] for key in scopes if key in own])
+    def steps(_: Transaction) -> list[Draft]:
+        gate.unless_stopped(context)
+        (winners, losses), now = rules.settle(live(context)), format_time(context.clock())
+        own = {rules.key(each.legacy_text("path")): each for each in winners if author(each) == me(context)}
+        drafts = releases(context, [own[key] for key in scopes if key in own])
         for key, path in scopes.items():
-            if rival := rules.rival(winners, me(site), path):
+            if rival := rules.rival(winners, me(context), path):
                 raise _taken(_view(rival))
-            since, text = (own[key].text("since"), reason or own[key].text("text")) if key in own else (now, reason)
-            drafts.append(draft(site, "CLAIM", path=path, text=text, since=since, lease_min=minutes))
-        gate.spend(site)
+            since, text = (own[key].legacy_text("since"), reason or own[key].text) if key in own else (now, reason)
+            drafts.append(draft(context, "CLAIM", path=path, text=text, since=since, lease_min=minutes))
+        gate.spend(context)
         return losses + drafts
 
-    return [_view(event) for event in act(site, steps) if event.type == "CLAIM"]
+    return [_view(event) for event in act(context, steps) if event.type == "CLAIM"]
 
 
-def release(site: Site, paths: Sequence[str]) -> list[Claim]:
+def release(context: Context, paths: Sequence[str]) -> list[Claim]:
     """A folder releases the claims within it."""
-    scopes = _scopes(site, paths)
+    scopes = _scopes(context, paths)
     found: list[Event] = []
 
-    def steps(_: Outbox) -> list[Draft]:
-        own = {each: rules.key(each.text("path")) for each in mine(site)}
+    def steps(_: Transaction) -> list[Draft]:
+        own = {each: rules.key(each.legacy_text("path")) for each in mine(context)}
         for key, path in scopes.items():
-            wider = [each.text("path") for each, held in own.items() if key.startswith(held)]
+            wider = [each.legacy_text("path") for each, held in own.items() if key.startswith(held)]
             if wider and not any(held.startswith(key) for held in own.values()):
                 raise NotFound(f"{path} is a part of your claim on {wider[0]}; release that, and claim the rest")
         found.extend(each for each, held in own.items() if not scopes or held.startswith(tuple(scopes)))
-        return releases(site, found)
+        return releases(context, found)
 
-    act(site, steps)
+    act(context, steps)
     return sorted(map(_view, found), key=lambda each: each.path)
 
 
-def listed(site: Site) -> list[Claim]:
-    tell_losers(site)
-    return sorted(map(_view, rules.settle(live(site))[0]), key=lambda each: (each.path, each.id))
+def listed(context: Context) -> list[Claim]:
+    tell_losers(context)
+    return sorted(map(_view, rules.settle(live(context))[0]), key=lambda each: (each.path, each.id))
 
 
-def tell_losers(site: Site) -> None:
-    if rules.settle(live(site))[1]:
-        act(site, lambda _: rules.settle(live(site))[1], look=False)
+def tell_losers(context: Context) -> None:
+    if rules.settle(live(context))[1]:
+        act(context, lambda _: rules.settle(live(context))[1], look=False)
 
 
-def live(site: Site) -> list[Event]:
-    return site.messages.newest(topics.CLAIMS, _MAX_LIVE, above=site.clock())
+def live(context: Context) -> list[Event]:
+    return context.messages.newest(topics.CLAIMS, _MAX_LIVE, above=context.clock())
 
 
-def mine(site: Site) -> list[Event]:
-    return [each for each in live(site) if author(each) == me(site)]
+def mine(context: Context) -> list[Event]:
+    return [each for each in live(context) if author(each) == me(context)]
 
 
-def releases(site: Site, claims: Sequence[Event]) -> list[Draft]:
-    return [draft(site, "RELEASE", each, topic=each.id) for each in claims]
+def releases(context: Context, claims: Sequence[Event]) -> list[Draft]:
+    return [draft(context, "RELEASE", each, topic=each.id) for each in claims]
 
 
-def _scopes(site: Site, paths: Sequence[str]) -> dict[str, str]:
+def _scopes(context: Context, paths: Sequence[str]) -> dict[str, str]:
     """A full path within the project that this process works in becomes a relative one, as on other machines."""
     found = []
     for path in map(os.fspath, [paths] if isinstance(paths, str) else paths):
         if os.path.isabs(path):
-            top = os.path.join(project.root(site, os.getcwd()) or os.getcwd(), "")
+            top = os.path.join(project.root(context, os.getcwd()) or os.getcwd(), "")
             inside = os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(top))
             path = path[len(top) :] or "." if inside else path
         found.append(rules.scope(path))
@@ -113,4 +113,10 @@ def _taken(claim: Claim) -> Held:
 
 
 def _view(event: Event) -> Claim:
-    return Claim(event.id, event.text("path"), author(event), event.text("text"), format_time(rules.expires_s(event)))
+    return Claim(event.id, event.legacy_text("path"), author(event), event.text, format_time(rules.expires_s(event)))
+
+
+def claims_verb(context: Context) -> list[Claim]:
+    from twinrail.node.rooms import claims
+
+    return claims.listed(looked(context))

@@ -4,82 +4,85 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from twinrail.node.callers import refuse_agents
-from twinrail.node.decisions import clean
-from twinrail.node.results.rooms import Form
-from twinrail.node.rooms import gate
-from twinrail.node.rooms.acting import act, draft, me
-from twinrail.node.site import Site
+from twinrail.node.context import Context
+from twinrail.node.rooms import pace as gate
+from twinrail.node.rooms.acting import act, draft, looked, me
+from twinrail.node.rooms.views import Form
+from twinrail.node.transaction import Transaction
 from twinrail.protocol.content import Content
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.events import Draft, Event
+from twinrail.protocol.events import Draft, Event, founder
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.rooms import forms
 from twinrail.protocol.rooms.forms import FormState
-from twinrail.protocol.topics import FORM, founder
-from twinrail.rails.outbox import Outbox
+from twinrail.protocol.topics import FORM
 
 
-def ask(site: Site, title: str, given: Sequence[Mapping[str, object]]) -> Form:
+def ask(context: Context, title: str, given: Sequence[Mapping[str, object]]) -> Form:
     content = Content()
     title = content.text(title, "the question")
     fields = forms.parse_fields(content.details([field.to_json() for field in forms.parse_fields(given)]))
-    site.warn_of_secrets(content)
+    context.warn_of_secrets(content)
     same: list[FormState] = []
 
-    def steps(_: Outbox) -> list[Draft]:
-        same.extend(state for state in _states(site, only_open=True) if forms.is_same(state, title, fields))
-        if same and me(site) in same[0].askers:
+    def steps(_: Transaction) -> list[Draft]:
+        same.extend(state for state in _states(context, only_open=True) if forms.is_same(state, title, fields))
+        if same and me(context) in same[0].askers:
             return []
-        gate.unless_stopped(site)
-        gate.spend(site)
+        gate.unless_stopped(context)
+        gate.spend(context)
         if same:
-            return [draft(site, "ASK", same[0].form, topic=same[0].form.id)]
+            return [draft(context, "ASK", same[0].form, topic=same[0].form.id)]
         wanted = [field.to_json() for field in fields]
-        return [draft(site, "FORM", to=HUMAN, text=title, fields=wanted, unheard=not site.bus.will_alert())]
+        return [draft(context, "FORM", to=HUMAN, text=title, fields=wanted, unheard=not context.bus.will_alert())]
 
-    written = act(site, steps)
-    if not (site.bus.cursors or site.bus.will_alert() or any(x.alerts for x in site.fleet().presence.values())):
-        site.warn("no machine tells the human of the form; they see it in `twinrail forms` or the console")
-    return view(find(site, same[0].form.id if same else written[0].id))
+    written = act(context, steps)
+    if not (
+        context.bus.cursors or context.bus.will_alert() or any(x.alerts for x in context.fleet().presence.values())
+    ):
+        context.warn("no machine tells the human of the form; they see it in `twinrail forms` or the console")
+    return view(find(context, same[0].form.id if same else written[0].id))
 
 
-def answer(site: Site, given: str, answers: Mapping[str, str | Sequence[str]]) -> Form:
-    refuse_agents(site)
+def answer(context: Context, given: str, answers: Mapping[str, str | Sequence[str]]) -> Form:
+    context.refuse_agents()
 
     def steps(state: FormState) -> list[Draft]:
         content = Content()
         checked = forms.checked_answers(state.fields, content.details(forms.checked_answers(state.fields, answers)))
-        site.warn_of_secrets(content)
-        return [] if state.answers == checked else _end(site, state, answers=checked)
+        context.warn_of_secrets(content)
+        return [] if state.answers == checked else _end(context, state, answers=checked)
 
-    return _step(site, given, steps)
-
-
-def refuse(site: Site, given: str, reason: str) -> Form:
-    refuse_agents(site)
-    reason = clean(site, reason, "the reason")
-    return _step(site, given, lambda x: [] if x.status == forms.REFUSED else _end(site, x, refused=True, text=reason))
+    return _step(context, given, steps)
 
 
-def withdraw(site: Site, given: str) -> Form:
+def refuse(context: Context, given: str, reason: str) -> Form:
+    context.refuse_agents()
+    reason = context.clean(reason, "the reason")
+    return _step(
+        context, given, lambda x: [] if x.status == forms.REFUSED else _end(context, x, refused=True, text=reason)
+    )
+
+
+def withdraw(context: Context, given: str) -> Form:
     """The form stays open while somebody else still asks it."""
 
     def steps(state: FormState) -> list[Draft]:
-        if me(site) not in state.askers:
+        if me(context) not in state.askers:
             return []
         _only_open(state)
-        return [draft(site, "WITHDRAW", state.form, topic=state.form.id)]
+        return [draft(context, "WITHDRAW", state.form, topic=state.form.id)]
 
-    return _step(site, given, steps)
-
-
-def listed(site: Site, only_open: bool) -> list[Form]:
-    return [view(state) for state in _states(site, only_open)]
+    return _step(context, given, steps)
 
 
-def find(site: Site, given: str) -> FormState:
-    topic, _, events = site.find(given, FORM)
+def listed(context: Context, only_open: bool) -> list[Form]:
+    return [view(state) for state in _states(context, only_open)]
+
+
+def find(context: Context, given: str) -> FormState:
+    match = context.ledgers.find(given, FORM)
+    topic, _, events = match.id, match.kind, match.events
     return folded(topic, events)
 
 
@@ -91,29 +94,39 @@ def folded(topic: str, events: Sequence[Event]) -> FormState:
 
 
 def view(state: FormState) -> Form:
-    form, reason = state.form, state.end.text("text") if state.end else ""
-    return Form(
-        form.id, state.status, form.text("text"), state.fields, state.askers, form.text("ts"), state.answers, reason
-    )
+    form, reason = state.form, state.end.text if state.end else ""
+    return Form(form.id, state.status, form.text, state.fields, state.askers, form.ts, state.answers, reason)
 
 
-def _states(site: Site, only_open: bool) -> list[FormState]:
-    states = [folded(topic, events) for topic, events in site.messages.select(FORM, only_open=only_open)]
+def _states(context: Context, only_open: bool) -> list[FormState]:
+    states = [folded(topic, events) for topic, events in context.messages.select(FORM, only_open=only_open)]
     return sorted(states, key=lambda each: (each.form.time_s, each.form.id))
 
 
-def _step(site: Site, given: str, steps: Callable[[FormState], list[Draft]]) -> Form:
-    act(site, lambda _: steps(find(site, given)))
-    return view(find(site, given))
+def _step(context: Context, given: str, steps: Callable[[FormState], list[Draft]]) -> Form:
+    act(context, lambda _: steps(find(context, given)))
+    return view(find(context, given))
 
 
-def _end(site: Site, state: FormState, **fields: object) -> list[Draft]:
+def _end(context: Context, state: FormState, **fields: object) -> list[Draft]:
     """An answer is the human taking part, so the askers' turns count from nothing again."""
     _only_open(state)
-    resets = [draft(site, "RESET", to=name) for name in state.askers]
-    return [draft(site, "ANSWER", state.form, topic=state.form.id, to=list(state.askers), **fields), *resets]
+    resets = [draft(context, "RESET", to=name) for name in state.askers]
+    return [draft(context, "ANSWER", state.form, topic=state.form.id, to=list(state.askers), **fields), *resets]
 
 
 def _only_open(state: FormState) -> None:
     if state.status != forms.OPEN:
         raise Refused("form_closed", f"the form is already {state.status}; send a message if there is more to say")
+
+
+def forms_verb(context: Context, all: bool) -> list[Form]:
+    from twinrail.node.rooms import forms
+
+    return forms.listed(looked(context), not all)
+
+
+def form(context: Context, id: str) -> Form:
+    from twinrail.node.rooms import forms
+
+    return forms.view(forms.find(looked(context), id))

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 
-from twinrail.node.site import Site
-from twinrail.system.encodings import decode
+from twinrail.node.context import Context
+from twinrail.system.files import decode
 
 _MAX_BYTES = 4096
 
 
-def root(site: Site, folder: str) -> str | None:
+def root(context: Context, folder: str) -> str | None:
     """The top of the Git work tree that holds `folder`."""
     folder = os.path.abspath(folder)
     try:
-        while site.files.stamp(os.path.join(folder, ".git")) is None:
+        while context.files.stamp(os.path.join(folder, ".git")) is None:
             folder, below = os.path.split(folder)
             if not below:
                 return None
@@ -23,21 +23,21 @@ def root(site: Site, folder: str) -> str | None:
     return folder
 
 
-def branch(site: Site, folder: str) -> str:
+def branch(context: Context, folder: str) -> str:
     """The start of the commit's hash if no branch is checked out; empty outside Git."""
-    top = root(site, folder)
+    top = root(context, folder)
     if top is None:
         return ""
     git = os.path.join(top, ".git")
-    link = _first_line(site, git)
+    link = _first_line(context, git)
     if link.startswith("gitdir:"):
         git = os.path.join(top, link.removeprefix("gitdir:").strip())
-    head = _first_line(site, os.path.join(git, "HEAD"))
+    head = _first_line(context, os.path.join(git, "HEAD"))
     return head.removeprefix("ref:").strip().removeprefix("refs/heads/") if head.startswith("ref:") else head[:8]
 
 
-def _first_line(site: Site, path: str) -> str:
+def _first_line(context: Context, path: str) -> str:
     try:
-        return decode(site.files.read(path, 0, _MAX_BYTES)).partition("\n")[0].strip()
+        return decode(context.files.read(path, 0, _MAX_BYTES)).partition("\n")[0].strip()
     except (OSError, ValueError):
         return ""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import Draft, positive
-from twinrail.protocol.mail import author
+from twinrail.protocol.events import Draft, legacy_draft, positive
+from twinrail.protocol.mail.letters import author
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -58,11 +58,11 @@ def expires_s(claim: Event) -> float:
 def stands(claim: Event, events: Sequence[Event]) -> bool:
     """Only its own machine releases a claim. Any machine may record that it lost."""
     ended = any(x.type == "LOST" or (x.type == "RELEASE" and x.actor == claim.actor) for x in events)
-    return bool(claim.text("path")) and not ended
+    return bool(claim.legacy_text("path")) and not ended
 
 
 def rival(claims: Iterable[Event], holder: str, path: str) -> Event | None:
-    return next((each for each in claims if author(each) != holder and overlap(each.text("path"), path)), None)
+    return next((each for each in claims if author(each) != holder and overlap(each.legacy_text("path"), path)), None)
 
 
 def settle(claims: Iterable[Event]) -> tuple[list[Event], list[Draft]]:
@@ -72,13 +72,16 @@ def settle(claims: Iterable[Event]) -> tuple[list[Event], list[Draft]]:
     """
     winners: list[Event] = []
     losses = []
-    for claim in sorted(claims, key=lambda each: (each.text("since"), author(each), each.text("path"), each.hash)):
-        if winner := rival(winners, author(claim), claim.text("path")):
+    for claim in sorted(
+        claims, key=lambda each: (each.legacy_text("since"), author(each), each.legacy_text("path"), each.hash)
+    ):
+        if winner := rival(winners, author(claim), claim.legacy_text("path")):
             text = (
-                f"your claim on {claim.text('path')} is lost: {author(winner)} claimed {winner.text('path')} first, "
+                f"your claim on {claim.legacy_text('path')} is lost: "
+                f"{author(winner)} claimed {winner.legacy_text('path')} first, "
                 "while you could not see each other. Stop writing there"
             )
-            losses.append(Draft("LOST", {"topic": claim.id, "to": author(claim), "text": text}, (claim, winner)))
+            losses.append(legacy_draft("LOST", {"topic": claim.id, "to": author(claim), "text": text}, (claim, winner)))
         else:
             winners.append(claim)
     return winners, losses

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import Event, logical_order
-from twinrail.protocol.mail import author, is_human
+from twinrail.protocol.mail.letters import author, is_human
 from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
@@ -147,13 +147,13 @@ def _counts(answer: Event, fields: Sequence[Field]) -> bool:
 
 
 def is_same(state: FormState, title: str, fields: Sequence[Field]) -> bool:
-    return state.form.text("text").casefold().split() == title.casefold().split() and list(state.fields) == fields
+    return state.form.text.casefold().split() == title.casefold().split() and list(state.fields) == fields
 
 
 def report(state: FormState) -> str:
     """What the askers are told."""
-    title, answers = one_line(state.form.text("text")), state.answers
+    title, answers = one_line(state.form.text), state.answers
     if answers is None:
-        return f'the human refused "{title}": {state.end.text("text") if state.end else ""}'
+        return f'the human refused "{title}": {state.end.text if state.end else ""}'
     lines = [f"{name}: {value if isinstance(value, str) else ', '.join(value)}" for name, value in answers.items()]
     return "\n".join([f'the human answered "{title}"', *lines])

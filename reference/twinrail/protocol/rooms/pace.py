@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.events import logical_order
-from twinrail.protocol.mail import author
+from twinrail.protocol.mail.letters import author
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -31,7 +31,7 @@ class Held(Refused):
 
 def check_stop(stops: Iterable[Event], target: str) -> Held | None:
     for stop in stops:
-        room, by, reason = stop.text("to"), author(stop), stop.text("text")
+        room, by, reason = stop.legacy_text("to"), author(stop), stop.text
         if room in ("ALL", target):
             what = "all agents" if room == "ALL" else room
             why = f' ("{one_line(reason)}")' if reason else ""

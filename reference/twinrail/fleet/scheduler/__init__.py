@@ -1,0 +1,1 @@
+"""The system's scheduler, which runs the monitor."""

@@ -1,0 +1,1 @@
+"""Syncthing, where it carries the bus folder."""

@@ -1,0 +1,1 @@
+"""The disposable index over a ledger, and how events get into it."""

@@ -1,0 +1,201 @@
+"""Each writer's hash chain, as far as it has arrived: its head, and its gaps, edits and forks."""
+
+from __future__ import annotations
+
+from itertools import chain
+
+from twinrail.ledger.logs.shards import parse_name
+from twinrail.protocol.errors import Problem
+from twinrail.protocol.events import MAX_COUNTER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import sqlite3
+    from collections.abc import Iterable, Sequence
+
+    from twinrail.protocol.events import Event
+
+# A "joint" is an event that did not simply extend its chain when it came. Only joints need a second look.
+# Classic events are links with the number 0. A distrusted event stays a link, and is no part of the chain.
+# A "claim" is a tombstone in any PRUNE. Once that event counts, it stands in the chain for the message.
+SCHEMA = """
+CREATE TABLE heads(actor TEXT PRIMARY KEY, n INTEGER, hash TEXT, seq INTEGER, time_s REAL) WITHOUT ROWID;
+CREATE TABLE sizes(actor TEXT PRIMARY KEY, bytes INTEGER) WITHOUT ROWID;
+CREATE TABLE links(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+CREATE TABLE joints(actor TEXT, n INTEGER, hash TEXT, prev TEXT, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+CREATE TABLE distrusted(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, kind TEXT, reason TEXT,
+                        PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+CREATE TABLE prunes(ref INTEGER PRIMARY KEY, actor TEXT, counts INTEGER);
+CREATE TABLE claims(actor TEXT, n INTEGER, hash TEXT, prev TEXT, ref INTEGER,
+                    PRIMARY KEY(actor, n, hash, ref)) WITHOUT ROWID;
+CREATE VIEW tombstones AS SELECT c.* FROM claims c CROSS JOIN prunes USING(ref) WHERE counts;
+"""
+_TRUSTED = "AND NOT EXISTS (SELECT 1 FROM distrusted d WHERE (d.actor, d.n, d.hash) = (x.actor, x.n, x.hash))"
+_LINK = "INSERT OR IGNORE INTO links VALUES(?,?,?,?)"
+_HEAD = "INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)"
+_GROW = "INSERT OR REPLACE INTO sizes VALUES(?1, ?2 + coalesce((SELECT bytes FROM sizes WHERE actor=?1), 0))"
+HASH_CHARS = 32
+# A counter beyond this is not followed, so that one absurd event cannot use up everybody's numbers.
+FOLLOW_UP_TO = MAX_COUNTER // 2
+
+
+class Head:
+    __slots__ = ("hash", "n", "seq", "time_s")
+
+    def __init__(self, n: int = 0, hash: str = "", seq: int = 0, time_s: float = 0.0) -> None:
+        self.n, self.hash, self.seq, self.time_s = n, hash, seq, time_s
+
+
+def read_heads(db: sqlite3.Connection) -> dict[str, Head]:
+    return {actor: Head(*rest) for actor, *rest in db.execute("SELECT * FROM heads")}
+
+
+def mismatches(db: sqlite3.Connection) -> dict[str, str]:
+    """The writers whose shard may lack events that are held here, each with a sign that changes when the lack does.
+
+    It weighs the bytes held against those read, and counts bad lines and copies. No event is looked at.
+    """
+    found = {actor: [size, 0, 0] for actor, size in db.execute("SELECT * FROM sizes")}
+    query = "SELECT name, offset, size, (SELECT count(*) FROM problems WHERE source=name) FROM marks"
+    for name, offset, size, bad in db.execute(query):
+        if (shard := parse_name(name)) and (sums := found.get(shard.owner)):
+            sums[0] -= 0 if shard.conflict_copy else offset
+            sums[1] += bad
+            sums[2] += size + offset if shard.conflict_copy or offset == 0 else 0
+    return {actor: " ".join(map(str, sums)) for actor, sums in found.items() if any(sums)}
+
+
+def is_pruned(db: sqlite3.Connection, event: Event) -> bool:
+    query = "SELECT 1 FROM tombstones WHERE actor=? AND n=? AND hash=?"
+    if not db.execute(query, (event.actor, event.n, event.hash[:HASH_CHARS])).fetchone():
+        return False
+    from twinrail.protocol.mail.pruning import is_plain_message
+
+    return is_plain_message(event)
+
+
+class Chains:
+    """Made anew for each refresh, since another process may have moved the heads."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.heads = read_heads(db)
+        self.ceilings: dict[str, int] = dict(db.execute("SELECT actor, max(n) FROM distrusted GROUP BY actor"))
+        """For each writer with distrusted events, the highest of their numbers."""
+        self.floors: dict[str, int] = {}
+        """For each writer with new events, the lowest of their numbers."""
+        self.has_prunes = db.execute("SELECT 1 FROM prunes LIMIT 1").fetchone() is not None
+        self.disturbed = False
+        """A joint came, so the list of problems is out of date."""
+
+    def knows(self, event: Event) -> bool:
+        head = self.heads.get(event.actor)
+        if (head is None or head.n < event.n <= FOLLOW_UP_TO) and event.n > self.ceilings.get(event.actor, -1):
+            return False
+        key = (event.actor, event.n, event.hash[:HASH_CHARS])
+        if self._db.execute("SELECT 1 FROM links WHERE actor=? AND n=? AND hash=?", key).fetchone():
+            return True
+        return self.has_prunes and is_pruned(self._db, event)
+
+    def is_continued_by(self, events: list[Event]) -> bool:
+        """Whether these events of one writer follow its head and each other, so that none is known or a joint."""
+        head = self.heads.get(events[0].actor) or Head()
+        n, prev = head.n, head.hash
+        for event in events:
+            n += 1
+            if event.n != n or event.prev != prev or event.seq > FOLLOW_UP_TO:
+                return False
+            prev = event.hash
+        return n <= FOLLOW_UP_TO and head.n >= self.ceilings.get(events[0].actor, 0)
+
+    def continue_with(self, events: list[Event], refs: list[int], size_bytes: int) -> None:
+        """As `extend`, where `is_continued_by` holds."""
+        first, last, actor = events[0], events[-1], events[0].actor
+        seq = max([event.seq for event in events])
+        self.heads[actor] = head = Head(last.n, last.hash, max(seq, self.heads.get(actor, Head()).seq), last.time_s)
+        self.floors[actor] = min(first.n, self.floors.get(actor, first.n))
+        names = [event.hash[:HASH_CHARS] for event in events]
+        insert_many(self._db, _LINK, zip([actor] * len(events), range(first.n, last.n + 1), names, refs))
+        self._db.execute(_HEAD, (actor, head.n, head.hash, head.seq, head.time_s))
+        self._db.execute(_GROW, (actor, size_bytes))
+
+    def extend(self, events: list[Event], refs: dict[str, int]) -> None:
+        heads, floors, links, joints = self.heads, self.floors, [], []
+        for event in events:
+            actor, n = event.actor, event.n
+            head = heads.get(actor) or heads.setdefault(actor, Head())
+            if head.seq < event.seq <= FOLLOW_UP_TO:
+                head.seq = event.seq
+            if actor not in floors or n < floors[actor]:
+                floors[actor] = n
+            links.append((actor, n, event.hash[:HASH_CHARS], refs[event.hash]))
+            if event.classic:
+                head.time_s = max(head.time_s, event.time_s)
+                continue
+            if n != head.n + 1 or event.prev != head.hash:
+                joints.append((actor, n, event.hash[:HASH_CHARS], event.prev[:HASH_CHARS]))
+            if head.n < n <= FOLLOW_UP_TO:
+                head.n, head.hash, head.time_s = n, event.hash, event.time_s
+        insert_many(self._db, _LINK, links)
+        self._db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", joints)
+        rows = [(actor, head.n, head.hash, head.seq, head.time_s) for actor, head in heads.items()]
+        self._db.executemany(_HEAD, rows)
+        growth = dict.fromkeys(floors, 0)
+        for event in events:
+            growth[event.actor] += len(event.line) + 1
+        self._db.executemany(_GROW, [row for row in growth.items() if row[1]])
+        self.disturbed = self.disturbed or bool(joints)
+
+    def problems(self, ledger: str) -> list[Problem]:
+        """Looks at every joint again, and forgets those that have come to fit."""
+        found: dict[tuple[str, str], list[tuple[int, int]]] = {}
+        for actor, n, own, prev in self._db.execute(f"SELECT * FROM joints x WHERE 1 {_TRUSTED}").fetchall():
+            faults = self._faults(actor, n, prev)
+            for kind, first, last in faults:
+                found.setdefault((actor, kind), []).append((first, last))
+            if not faults:
+                self._db.execute("DELETE FROM joints WHERE actor=? AND n=? AND hash=?", (actor, n, own))
+        return [_problem(ledger, actor, kind, spans) for (actor, kind), spans in sorted(found.items())]
+
+    def _faults(self, actor: str, n: int, prev: str) -> list[tuple[str, int, int]]:
+        near = "actor=?1 AND n BETWEEN ?2 AND ?3"
+        query = f"SELECT n, hash FROM links x WHERE {near} {_TRUSTED} UNION SELECT n, hash FROM tombstones WHERE {near}"
+        rows = self._db.execute(query, (actor, max(n - 1, 1), n)).fetchall()
+        before = [found for number, found in rows if number < n]
+        faults = [("fork", n, n)] if len(rows) - len(before) > 1 else []
+        if n > 1 and not before:
+            query = f"SELECT n FROM {{}} x WHERE actor=? AND n<? {_TRUSTED} ORDER BY n DESC LIMIT 1"
+            lasts = (self._db.execute(query.format(table), (actor, n)).fetchone() for table in ("links", "tombstones"))
+            (last,) = max(row or (0,) for row in lasts)
+            faults.append(("gap", last + 1, n - 1))
+        elif n > 1 and prev not in before:
+            faults.append(("edit", n - 1, n - 1))
+        return faults
+
+
+def _problem(ledger: str, actor: str, kind: str, spans: list[tuple[int, int]]) -> Problem:
+    spans = sorted(set(spans))
+    numbers = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in spans[:5])
+    numbers += f" and {len(spans) - 5} more" if len(spans) > 5 else ""
+    if kind == "gap":
+        what = f"gap in {actor}'s {ledger}: event {numbers} has not arrived"
+        return Problem(kind, what, f"wait for the sync, or run `twinrail tick` on {actor} to restore its shard")
+    if kind == "fork":
+        what = f"fork in {actor}'s {ledger}: two events have the number {numbers}; both are kept"
+        return Problem(kind, what, f"if two machines use the name {actor}, give one another with `twinrail init NAME`")
+    what = f"broken chain in {actor}'s {ledger}: event {numbers} is not the one that its successor follows"
+    return Problem(kind, what, f"the line was edited; run `twinrail tick` on {actor} to restore the original")
+
+
+_ROWS = 24  # More would gain little, and leave more over to go one at a time.
+
+
+def insert_many(db: sqlite3.Connection, statement: str, rows: Iterable[Sequence[object]]) -> None:
+    """As `executemany` for a statement that ends in `VALUES(…)`, but with many rows in each step, which is quicker."""
+    values, width = list(chain.from_iterable(rows)), statement.count("?")
+    step = _ROWS * width
+    whole = len(values) - len(values) % step
+    if whole:
+        wide = statement + f",{statement.rpartition('VALUES')[2]}" * (_ROWS - 1)
+        db.executemany(wide, [values[start : start + step] for start in range(0, whole, step)])
+    db.executemany(statement, [values[start : start + width] for start in range(whole, len(values), width)])

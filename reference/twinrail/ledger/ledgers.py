@@ -1,0 +1,104 @@
+"""A machine's two ledgers, and the key book that says what counts in both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.logs.shards import BusFolder
+from twinrail.protocol import topics
+from twinrail.protocol.errors import BadInput, NotFound
+from twinrail.protocol.event_types import Msg, Propose, TaskEvent
+from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event, is_id
+from twinrail.protocol.record import Record
+from twinrail.protocol.text import one_line
+from twinrail.system.state import State
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.ledger.trust.keybook import KeyBook
+
+_MAX_MATCHES = 200
+
+
+class Topic(Record):
+    id: str
+    kind: str
+    events: list[Event]
+
+
+class Ledgers:
+    def __init__(
+        self,
+        machine: str,
+        state: State,
+        folder: BusFolder,
+        progress: Callable[[int, int], None],
+        open_book: Callable[[], KeyBook],
+    ) -> None:
+        self._state, self._open_book = state, open_book
+        self._book: KeyBook | None = None
+        self.by_name = {name: Ledger(name, machine, state, folder, progress, self.keys) for name in LEDGERS}
+        self.decisions, self.messages = self.by_name[DECISIONS], self.by_name[MESSAGES]
+
+    def __iter__(self) -> Iterator[Ledger]:
+        return iter(self.by_name.values())
+
+    def keys(self, needed: bool = False) -> KeyBook | None:
+        """Unless `needed`, None on a machine that has never seen a key, which therefore loads none of that code."""
+        if self._book or needed or self._state.files.stamp(self._state.path("pins.json")):
+            return self.book()
+        return None
+
+    def book(self) -> KeyBook:
+        with self._state.lock.if_possible():
+            self._book = self._book or self._open_book()
+            self._book.catch_up()
+        return self._book
+
+    def last_written_s(self) -> dict[str, float]:
+        """The time of each writer's latest event, whichever rail brought it."""
+        latest: dict[str, float] = {}
+        for ledger in self:
+            for name, head in ledger.heads.items():
+                latest[name] = max(head.time_s, latest.get(name, 0.0))
+        return latest
+
+    def find(self, given: str, *kinds: str) -> Topic:
+        """By its id, or any unambiguous start of one. An exact match wins."""
+        prefix = given.strip().removeprefix("#") if isinstance(given, str) else ""
+        if not is_id(prefix):
+            what = " or ".join(kinds)
+            raise BadInput(f"'{one_line(str(given), 40)}' is not an id; give the id of a {what}, or its start")
+        ledgers = dict.fromkeys(self.decisions if kind == topics.DECISION else self.messages for kind in kinds)
+        rows = [
+            (topic, kind, ledger)
+            for spelling in dict.fromkeys((prefix, prefix.lower()))
+            for ledger in ledgers
+            for topic, kind in ledger.starting_with(spelling, _MAX_MATCHES)
+        ]
+        found = [row for row in rows if row[1] in kinds]
+        if any(topic == prefix and kind in (*kinds, "") for topic, kind, _ in rows):
+            found = [row for row in found if row[0] == prefix]
+        if not found:
+            raise self._not_found(prefix, kinds, rows)
+        if len(found) > 1 and found[1][0] != prefix:
+            names = ", ".join(one_line(topic, 40) for topic, _, _ in found[:5])
+            raise BadInput(f"'{one_line(prefix, 40)}' is the start of several ids ({names}); give more of it")
+        topic, kind, ledger = found[0]
+        return Topic(topic, kind, ledger.load([topic])[topic])
+
+    def _not_found(self, prefix: str, kinds: tuple[str, ...], near: list[tuple[str, str, Ledger]]) -> NotFound:
+        for topic, _, ledger in near:
+            for event, reason in ledger.withheld(topic):
+                if isinstance(event, (Propose, TaskEvent, Msg)):
+                    return NotFound(f"the {event.type} with the id '{one_line(topic, 40)}' is ignored: {reason}")
+        waiting = "" if all(kind for _, kind, _ in near) else "answers to it have arrived, but not its first event; "
+        pruned = ", unless it was pruned" if topics.MESSAGE in kinds and self.messages.has_pruned() else ""
+        advice = f"{waiting}check it, or wait for the sync{pruned}"
+        return NotFound(f"no {' or '.join(kinds)} here has the id '{one_line(prefix, 40)}'; {advice}")
+
+    def close(self) -> None:
+        with self._state.lock.if_possible():
+            for ledger in self:
+                ledger.close()

@@ -1,0 +1,1 @@
+"""Files of events: the local logs, and the shards in the bus folder."""

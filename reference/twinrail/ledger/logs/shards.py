@@ -1,0 +1,118 @@
+"""The names of shard files: whose they are, and in which order they were written."""
+
+from __future__ import annotations
+
+import os
+
+from twinrail.protocol.events import LEDGERS
+from twinrail.system.files import describe
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from twinrail.system.state import State
+
+SEGMENT_BYTES = 2 * 1024 * 1024
+KEPT_BY = " (kept by "
+
+
+class Shard:
+    __slots__ = ("conflict_copy", "name", "owner", "packed", "segment")
+
+    def __init__(self, name: str, owner: str, segment: int, conflict_copy: bool, packed: bool) -> None:
+        self.name = name
+        self.owner = owner
+        self.segment = segment
+        self.conflict_copy = conflict_copy
+        self.packed = packed
+
+
+def shard_name(machine: str, segment: int) -> str:
+    return f"log-{machine}.jsonl" if segment == 1 else f"log-{machine}.{segment:06d}.jsonl"
+
+
+def kept_name(writer: str, keeper: str) -> str:
+    """The file in which one machine gives back another's events. Every reader takes it for a conflict copy."""
+    return f"log-{writer}{KEPT_BY}{keeper}).jsonl"
+
+
+def parse_name(name: str) -> Shard | None:
+    """None for a file that is no shard, such as a sync tool's temporary file."""
+    upper = name.upper()
+    packed = upper.endswith(".JSONL.GZ")
+    if not upper.startswith("LOG-") or not (packed or upper.endswith(".JSONL")):
+        return None
+    stem = upper[4 : -9 if packed else -6]
+    original = _without_conflict_mark(stem) if " " in stem or ".SYNC-CONFLICT-" in stem else stem
+    owner, dot, number = original.rpartition(".")
+    if dot and len(number) == 6 and number.isascii() and number.isdigit():
+        return Shard(name, owner, int(number), original != stem, packed)
+    return Shard(name, original, 1, original != stem, packed)
+
+
+def shards_among(names: Iterable[str]) -> list[Shard]:
+    """Each writer's files together, oldest first."""
+    found = [shard for shard in map(parse_name, names) if shard]
+    return sorted(found, key=lambda each: (each.owner, each.segment, each.conflict_copy, not each.packed, each.name))
+
+
+def placeholder_for(name: str) -> str | None:
+    """The shard that an iCloud placeholder stands for."""
+    return name[1:-7] if name.startswith(".") and name.endswith(".icloud") and parse_name(name[1:-7]) else None
+
+
+def _without_conflict_mark(stem: str) -> str:
+    """Syncthing adds `.sync-conflict-…`, iCloud ` 2`, and Dropbox, Nextcloud and Google Drive ` (…)`."""
+    stem = stem.partition(".SYNC-CONFLICT-")[0].partition(" (")[0]
+    start, _, copy = stem.rpartition(" ")
+    return start if start and copy.isdigit() else stem
+
+
+_SEEN = "folder-seen"
+
+
+class BusFolder:
+    def __init__(self, state: State, path: str, warn: Callable[[str], None], *, shared: bool = True) -> None:
+        self.path = path
+        self.shared = shared
+        """False on a machine with no bus folder, for which this is a folder in its local state."""
+        self._prefix = os.path.join(path, "")
+        self._state, self._files, self._warn = state, state.files, warn
+        self._seen = False
+
+    def join(self, relative: str) -> str:
+        """`relative` uses `/`, as sync tools do."""
+        return self._prefix + relative.replace("/", os.sep)
+
+    def fault(self) -> str | None:
+        """Why the folder cannot be used, if it cannot. It is made on first use, and never a second time unasked.
+
+        An empty folder counts as gone, since that is what an unmounted share looks like.
+        """
+        try:
+            names = self._files.names(self.path)
+            self._seen = self._seen or self._files.stamp(self._state.path(f"{_SEEN}.json")) is not None
+            if not self._seen:
+                self.create()
+                if names is None and self.shared:
+                    self._warn(f"made a new bus folder at {self.path}; sync it to your other machines")
+            elif not names:
+                return f"the bus folder {self.path} is {'gone' if names is None else 'empty, as if unmounted'}"
+        except OSError as error:
+            return f"the bus folder {self.path} cannot be used ({describe(error)})"
+        return None
+
+    def create(self) -> None:
+        """Raises `OSError`."""
+        self._files.make_folder(self.path, parents=True)
+        if not self._files.names(self.path):
+            for ledger in LEDGERS:
+                self._files.make_folder(self.join(ledger_folder(ledger)))
+        with self._state.lock.if_possible():
+            self._state.jot(_SEEN, {"folder": self.path})
+        self._seen = True
+
+
+def ledger_folder(ledger: str) -> str:
+    return f"_{ledger}"

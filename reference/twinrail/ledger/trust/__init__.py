@@ -1,0 +1,1 @@
+"""Which events count in a fleet with keys."""

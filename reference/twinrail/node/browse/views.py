@@ -1,0 +1,72 @@
+"""Pages of a long history, and the fleet as its operator needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from twinrail.node.decisions.views import Decision
+from twinrail.node.history import Entry
+from twinrail.node.tasks.views import Task
+from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from twinrail.node.rooms.views import Agent
+
+
+class Listing(Record):
+    entries: Sequence[Decision | Task]
+    """The latest to change first."""
+    older: str | None
+    """Give this as `before` to look further. None once there is nothing left to look at."""
+
+
+class Outlook(Record):
+    arbiter: str | None
+    gate: str
+    """As in `Keys`."""
+    untaken: Sequence[Task]
+    """Tasks of the last week that ran out of candidates, or have had no ACK in time. The newest 50."""
+
+
+class Ignored(Record):
+    id: str
+    """Of the decision, task or message that the event belongs to."""
+    event: Entry
+
+
+class Pending(Record):
+    id: str
+    action: str
+    """`respond`, `commit` or `verify` for a decision; `ack` or `result` for a task."""
+    from_: str
+    subject: str
+    position: str
+    details: object
+    tier: int | None
+    position_hash: str | None
+    unverified: bool = False
+    """A task that was found on the board."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value or key != "unverified"}
+
+
+class Peer(Record):
+    name: str
+    live: bool
+    capabilities: Sequence[str]
+    since: str | None
+    """When it became live."""
+    last_seen: str | None
+    open_tasks: int
+    label: str
+    role: str
+    agents: Sequence[Agent] = ()
+    """Those that have joined."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value or key != "agents"}

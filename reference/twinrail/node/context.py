@@ -1,0 +1,126 @@
+"""The parts of one machine, wired together. A verb takes the context; what it calls takes only the parts it needs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+
+from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.own_files import OwnPresence
+from twinrail.fleet.settings import NO_FOLDER, Settings
+from twinrail.fleet.syncthing.link import Scans
+from twinrail.ledger.ledgers import Ledgers
+from twinrail.ledger.logs.shards import BusFolder
+from twinrail.node.heartbeat import Heartbeat
+from twinrail.node.receiving import Receiver
+from twinrail.node.transaction import Transaction, Writer
+from twinrail.protocol.content import Content
+from twinrail.protocol.errors import Refused
+from twinrail.protocol.names import inbox
+from twinrail.rails import registry
+from twinrail.rails.bus import Bus
+from twinrail.rails.rail import Rail
+from twinrail.system.files import Files
+from twinrail.system.state import State
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.ledger.trust.keybook import KeyBook
+
+_REPEAT_WARNING_AFTER_S = 3600.0
+_MAX_WARNINGS_KEPT = 1000
+
+
+class Context:
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Callable[[], float],
+        new_id: Callable[[], str],
+        files: Files,
+        rails: Sequence[Rail] | None,
+        alert_rails: Sequence[Rail] | None,
+        on_warning: Callable[[str], None],
+        on_progress: Callable[[int, int], None],
+    ) -> None:
+        self.settings, self.clock, self.new_id, self.files = settings, clock, new_id, files
+        self.machine, self.agent = machine, agent = settings.machine, settings.agent
+        self.inbox = inbox(machine, agent)
+        self._given_rails, self._on_warning = (rails, alert_rails), on_warning
+        self._warned_s: dict[str, float] = {}
+        self.state = state = State(files, settings.local_folder)
+        # With no bus folder, the files that would lie there (card, presence, settings) are kept in the local state.
+        shared = settings.bus_dir != NO_FOLDER
+        path = os.fspath(settings.bus_dir) if shared else state.path("folder")
+        self.folder = folder = BusFolder(state, path, self.warn, shared=shared)
+        self.scans = Scans(settings, state)
+        self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, self._open_book)
+        self.decisions, self.messages = ledgers.decisions, ledgers.messages
+        self.bus = Bus(state, folder, ledgers.by_name, self._open_rails, clock, new_id, self.warn, self.scans.ask)
+        self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
+        self.receiver = Receiver(machine, state, folder, ledgers, self.bus, self.presence, self.scans.ask, self.warn)
+        heartbeat = Heartbeat(machine, agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
+        self.writer = Writer(
+            agent, state, ledgers, self.receiver, self.bus, self.presence, heartbeat, self.fleet, self.warn
+        )
+        self.refresh, self.write = self.receiver.refresh, self.writer.write
+
+    def fleet(self) -> Fleet:
+        """As it is at this moment."""
+        return Fleet(self.machine, self.state, self.folder, self.clock(), self.ledgers.last_written_s(), self.warn)
+
+    def warn(self, text: str) -> None:
+        """One warning is given once an hour at most."""
+        now_s = self.clock()
+        if not 0 <= now_s - self._warned_s.get(text, float("-inf")) < _REPEAT_WARNING_AFTER_S:
+            if len(self._warned_s) > _MAX_WARNINGS_KEPT:
+                self._warned_s.clear()
+            self._warned_s[text] = now_s
+            self._on_warning(text)
+
+    def warn_of_secrets(self, content: Content) -> None:
+        if content.secrets:
+            kinds = ", ".join(dict.fromkeys(content.secrets))
+            self._on_warning(f"a secret was replaced before writing ({kinds}); pass secrets by another way")
+
+    def clean(self, text: str, what: str, *, required: bool = True) -> str:
+        """An event's only text, checked and without secrets."""
+        content = Content()
+        text = content.text(text, what, required=required)
+        self.warn_of_secrets(content)
+        return text
+
+    # LEGACY: goes once every verb uses `write`.
+    def legacy_send(
+        self, compose: Callable[[Transaction], None], *, quiet: bool = False, upkeep: bool = False
+    ) -> Transaction:
+        with self.write(quiet=quiet, upkeep=upkeep) as tx:
+            compose(tx)
+        return tx
+
+    def refuse_agents(self) -> None:
+        refuse_agent(self.agent)
+
+    def close(self) -> None:
+        self.bus.reopen()
+        self.ledgers.close()
+
+    def _open_book(self) -> KeyBook:
+        from twinrail.ledger.trust.keybook import KeyBook
+
+        return KeyBook(self.machine, self.state, self.settings.ssh_keygen, self.warn)
+
+    def _open_rails(self) -> tuple[Sequence[Rail], Sequence[Rail]]:
+        settings, (rails, alerts) = self.settings, self._given_rails
+        if settings.folder_only:
+            return (), ()
+        if rails is None or alerts is None:
+            opened = registry.open_all(self.state, settings.rail2_cmd, settings.rail2_read_cmd, settings.alert_cmd)
+            rails, alerts = opened[0] if rails is None else rails, opened[1] if alerts is None else alerts
+        return rails, alerts
+
+
+def refuse_agent(agent: str) -> None:
+    """For what only the human may do."""
+    if agent:
+        raise Refused("not-human", f"{agent} is an agent; ask the human to run this in their own terminal")

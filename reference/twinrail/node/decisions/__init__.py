@@ -1,0 +1,1 @@
+"""Proposing, answering, committing and verifying; and the human's answers."""

@@ -1,0 +1,45 @@
+"""Running the tripwire with the fleet's own terms."""
+
+from __future__ import annotations
+
+from twinrail.fleet.json_file import MAX_FILE_BYTES
+from twinrail.protocol.content import wording
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.secrets import redact
+from twinrail.protocol.text import one_line
+from twinrail.protocol.tripwire import scan
+from twinrail.system.files import decode, describe
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.fleet.fleet import Fleet
+    from twinrail.node.context import Context
+    from twinrail.protocol.decisions.state import DecisionState
+
+
+def risks_in(context: Context, fleet: Fleet, *parts: object) -> list[str]:
+    """Each as `track: wording`."""
+    hits = scan(wording(*parts), _terms(context, fleet))
+    return [f"{hit.track}: {one_line(redact(hit.wording)[0], 60)}" for hit in hits]
+
+
+def overlooked_risks(context: Context, fleet: Fleet, state: DecisionState) -> list[str]:
+    """What the tripwire finds in a decision that is labelled below tier 2."""
+    if state.tier >= 2:
+        return []
+    return risks_in(context, fleet, *(part for each in state.positions.values() for part in (each.text, each.details)))
+
+
+def _terms(context: Context, fleet: Fleet) -> list[str]:
+    texts = [fleet.terms]
+    for path in context.settings.term_files:
+        try:
+            texts.append(decode(context.files.read(path, 0, MAX_FILE_BYTES)))
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise BadInput(
+                f"cannot read the tripwire terms in {path} ({describe(error)}); fix its permissions"
+            ) from None
+    lines = (f" {line}".replace("\t", " ").partition(" #")[0].strip() for text in texts for line in text.split("\n"))
+    return [line for line in lines if line]

@@ -1,0 +1,125 @@
+"""A decision as callers see it."""
+
+from __future__ import annotations
+
+from twinrail.node.history import entry, ignored
+from twinrail.protocol import proofs
+from twinrail.protocol.decisions.state import warrant
+from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.node.history import Entry
+    from twinrail.protocol.decisions.state import DecisionState, Proof
+    from twinrail.protocol.events import Event
+    from twinrail.protocol.proofs import Check
+
+
+class Verification(Record):
+    machine: str
+    proof: str
+    grade: str
+    """`check` for a command that was run, `evidence` for something that can be looked up, else `claim`."""
+    passed: bool
+    check: Check | None
+
+
+class HumanAnswer(Record):
+    how: str
+    """`signed`, `phone`, or `unsigned`, which any agent could have written."""
+    by: str
+    """The human's name. Empty if unsigned."""
+    machine: str
+    """The one that wrote it down."""
+    expires: str | None
+
+
+class Decision(Record):
+    id: str
+    status: str
+    tier: int
+    subject: str
+    position: str
+    """The text that gets applied: the subject, or the latest counter."""
+    details: object
+    """Of the position. A counter does not inherit the details that it replaces."""
+    done: bool
+    position_hash: str
+    author: str
+    """Of the position."""
+    proposer: str
+    owner: str
+    """A machine, or `any`."""
+    quorum: int | str
+    risks: Sequence[str]
+    accepted_by: Sequence[str]
+    rejected_by: Sequence[str]
+    approved: bool
+    answer: HumanAnswer | None
+    """The human's last word on the position."""
+    committed_by: Sequence[str]
+    proofs: Sequence[Verification]
+    escalations: Sequence[Entry]
+    """Those that still await the human."""
+    objections: Sequence[Entry]
+    """Those that came too late to stop the commit."""
+    events: Sequence[Entry]
+    ignored: Sequence[Entry]
+    waiting: Sequence[Entry]
+    """Uncounted until the events that they name arrive."""
+
+
+def decision_view(state: DecisionState, withheld: Sequence[Entry] = ()) -> Decision:
+    """`withheld` are the events that were kept from the fold."""
+    position, uncounted = state.position, state.uncounted
+    counted = [each for each in state.events if each.hash not in uncounted]
+    return Decision(
+        id=state.id,
+        status=state.status,
+        tier=state.tier,
+        subject=state.subject,
+        position=position.text,
+        details=position.details,
+        done=state.done,
+        position_hash=position.event.hash,
+        author=position.author,
+        proposer=state.root.author,
+        owner=state.rules.owner or "any",
+        quorum=state.rules.quorum,
+        risks=list(dict.fromkeys(risk for each in counted for risk in each.texts("risks"))),
+        accepted_by=[each.actor for each in position.accepts],
+        rejected_by=[each.actor for each in position.rejects],
+        approved=position.approved,
+        answer=_answer(position.human) if position.human else None,
+        committed_by=[each.actor for each in state.commits],
+        proofs=[_verification(each) for each in state.proofs.values()],
+        escalations=[entry(each.event, each.cause) for each in state.open_escalations],
+        objections=[entry(each) for each in state.objections],
+        events=[entry(each) for each in counted],
+        ignored=[*ignored(state.events, uncounted), *withheld],
+        waiting=[entry(each) for each in state.events if uncounted.get(each.hash, "") is None],
+    )
+
+
+def _answer(event: Event) -> HumanAnswer:
+    terms = warrant(event)
+    how = "signed" if "signature" in terms else "phone" if terms else "unsigned"
+    expires = str(terms.get("expires")) if terms and event.type != "REJECT" else None
+    return HumanAnswer(how, str(terms.get("by", "")), event.actor, expires)
+
+
+def _verification(proof: Proof) -> Verification:
+    event, check = proof.event, None
+    if proof.exit_code is not None:
+        recorded = event.fields["check"]
+        command = recorded.get("command")
+        check = proofs.Check(
+            [str(word) for word in command] if isinstance(command, list) else [],
+            proof.exit_code,
+            str(recorded.get("sha256", "")),
+            str(recorded.get("tail", "")),
+        )
+    text = event.legacy_text("proof")
+    return Verification(event.actor, text, proofs.CHECK if check else proofs.grade(text), proof.passed, check)

@@ -1,0 +1,46 @@
+"""The events behind a decision or a task."""
+
+from __future__ import annotations
+
+from twinrail.ledger.ledger import Ledger
+from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from twinrail.protocol.events import Event
+
+
+class Entry(Record):
+    """One event in a history."""
+
+    event_id: str
+    type: str
+    actor: str
+    ts: str
+    hash: str
+    text: str
+    reason: str
+    """Why it does not count, or why the human is asked. Otherwise empty."""
+    fields: Mapping[str, Any]
+    """The event as it was written."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self.fields, "hash": self.hash, **({"reason": self.reason} if self.reason else {})}
+
+
+def entry(event: Event, reason: str = "") -> Entry:
+    text = event.text or event.legacy_text("proof") or event.legacy_text("reason")
+    text = event.legacy_text("subject") if event.type == "PROPOSE" else text
+    return Entry(event.id, event.type, event.actor, event.ts, event.hash, text, reason, event.fields)
+
+
+def ignored(events: Sequence[Event], uncounted: Mapping[str, str | None]) -> list[Entry]:
+    return [entry(each, reason) for each in events if (reason := uncounted.get(each.hash))]
+
+
+def withheld(ledger: Ledger, topic: str) -> list[Entry]:
+    """The events of a topic that no fold sees, for want of a signature that counts."""
+    return [entry(event, reason) for event, reason in ledger.withheld(topic)]

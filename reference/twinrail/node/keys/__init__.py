@@ -1,0 +1,1 @@
+"""Machines' and humans' keys, and the audit."""

@@ -1,0 +1,113 @@
+"""Mail as callers see it."""
+
+from __future__ import annotations
+
+from twinrail.protocol.mail import letters as mail
+from twinrail.protocol.names import inbox, is_group, machine_of
+from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from twinrail.protocol.events import Event
+
+
+class Receipt(Record):
+    to: str
+    status: str
+    """`sent`, `read`, `acked` or `done`; for a task also `failed`, `declined`, `moved` or `late`."""
+
+
+class Message(Record):
+    id: str
+    from_: str
+    to: str
+    text: str
+    ts: str
+    kind: str
+    """`message`, `human`, `handoff`, `task`, `result`, `answer`, `stop`, `resume`, or twinrail's own `notice`."""
+    unverified: bool = False
+    """It was found on the board, where anybody can write any name."""
+    file: str | None = None
+    """Where the checked copy of a handed-over file lies."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value or key not in ("unverified", "file")}
+
+
+class Page(list[Message]):
+    """Messages, oldest first."""
+
+    more = 0
+    """How many are unread beyond these. Counting ends near 10,000."""
+
+
+class Stop(Record):
+    id: str
+    room: str
+    by: str
+    reason: str
+    ts: str
+
+
+class Peek(Record):
+    count: int
+    senders: Sequence[str]
+    preview: Sequence[Message]
+    """The first three, each cut to one line."""
+    stops: Sequence[Stop]
+
+
+class MessageStatus(Record):
+    id: str
+    status: str
+    """`read` once every recipient has read it; until then `sent`."""
+    from_: str
+    to: str
+    text: str
+    receipts: Sequence[Receipt]
+    unverified: bool = False
+
+
+class Sent(Record):
+    id: str
+    rails: Mapping[str, str]
+    """`ok`, `down` or `off` for each rail. `ok` says that the rail took it, not that anybody has read it."""
+
+    @property
+    def delivered(self) -> bool:
+        return "ok" in self.rails.values()
+
+
+def message_view(letter: mail.Letter) -> Message:
+    event, to = letter.event, ", ".join(letter.to)
+    return Message(letter.topic, letter.sender, to, letter.text, event.ts, letter.kind, "origin" in event.fields)
+
+
+def stop_view(stop: Event) -> Stop:
+    return Stop(stop.id, stop.legacy_text("to"), mail.author(stop), stop.text, stop.ts)
+
+
+def message_status(topic: str, events: Sequence[Event]) -> MessageStatus:
+    """A recipient has read it only when its own READ says so."""
+    letter = min(mail.letters(topic, events, None), key=lambda each: each.event.hash)
+    marks = mail.read_marks(topic, events)
+    named = [each for each in letter.to if not is_group(each)]
+    by_agent = any(each.startswith("#") for each in letter.to)
+    readers = {inbox(machine, agent if by_agent else "") for machine, agent, mark in marks if mark == letter.mark}
+    others = [] if named else sorted(readers)
+    recipients = dict.fromkeys([*named, *letter.event.texts("recipients"), *others])
+    receipts = [Receipt(name, "read" if has_read(marks, name, letter.mark) else "sent") for name in recipients]
+    status = "read" if receipts and all(each.status == "read" for each in receipts) else "sent"
+    return MessageStatus(
+        topic, status, letter.sender, ", ".join(letter.to), letter.text, receipts, "origin" in letter.event.fields
+    )
+
+
+def has_read(marks: set[tuple[str, str, str]], recipient: str, mark: str) -> bool:
+    return any(
+        read == mark and machine == machine_of(recipient) and recipient in (machine, inbox(machine, agent))
+        for machine, agent, read in marks
+    )

@@ -1,0 +1,1 @@
+"""Setting a machine up, and keeping it running unattended."""

@@ -1,0 +1,121 @@
+"""The way in: catching up with the folder and the other rails, and saying what is wrong with what came."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+from twinrail.fleet import presence
+from twinrail.fleet.own_files import OwnPresence
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.ledgers import Ledgers
+from twinrail.ledger.logs.lines import parse
+from twinrail.ledger.logs.shards import BusFolder
+from twinrail.protocol.errors import Problem
+from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
+from twinrail.rails.bus import Bus
+from twinrail.rails.rail import Haul, Rail
+from twinrail.system.state import DurableFile, State
+
+_PROBLEMS_SHOWN = 5
+
+
+class Receiver:
+    def __init__(
+        self,
+        machine: str,
+        state: State,
+        folder: BusFolder,
+        ledgers: Ledgers,
+        bus: Bus,
+        own_presence: OwnPresence,
+        on_written: Callable[[Collection[str]], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._machine, self._state, self._folder, self._ledgers = machine, state, folder, ledgers
+        self._bus, self._presence, self._on_written, self._warn = bus, own_presence, on_written, warn
+        self._in_snapshot: set[int] = set()
+        self.dismissed: DurableFile[dict[str, str]] = DurableFile(state, "dismissed", dict, "dismiss them again")
+        """When the user dismissed each problem, by its text."""
+
+    def refresh(self, *names: str, rails: bool | None = None) -> None:
+        """Catch up with these ledgers (default: both). Unless `rails` says, those are read only if the folder fails."""
+        if threading.get_ident() in self._in_snapshot:
+            return
+        if self._folder.shared and (fault := self._folder.fault()):
+            self._warn(f"{fault}; going on from what was last read. If it was emptied on purpose, run `twinrail init`")
+        if rails or (rails is None and not self._bus.folder_is_healthy()):
+            self.listen()
+        # Key events lie in the message ledger, and say what counts in both.
+        self._ledgers.messages.refresh()
+        if book := self._ledgers.keys():
+            from twinrail.fleet.key_watch import follow_files
+
+            follow_files(self._machine, self._state, self._folder, self._ledgers, self._on_written, self._warn, book)
+        for name in names or LEDGERS:
+            ledger = self._ledgers.by_name[name]
+            if name != MESSAGES:
+                ledger.refresh()
+            problems = self.problems(ledger, alarms=len(names) == 1)
+            for problem in problems[:_PROBLEMS_SHOWN]:
+                self._warn(problem.what)
+            if len(problems) > _PROBLEMS_SHOWN:
+                self._warn(f"and {len(problems) - _PROBLEMS_SHOWN} more in the {name}; see `twinrail doctor`")
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Refresh once, and not again for this thread within the block."""
+        thread = threading.get_ident()
+        if thread in self._in_snapshot:
+            yield
+            return
+        self.refresh()
+        self._in_snapshot.add(thread)
+        try:
+            yield
+        finally:
+            self._in_snapshot.discard(thread)
+
+    def problems(self, ledger: Ledger, *, alarms: bool = False) -> list[Problem]:
+        """Those that the user has not dismissed. The alarms about keys count among the message ledger's."""
+        found = ledger.problems()
+        if (alarms or ledger.name == MESSAGES) and (book := self._ledgers.keys()):
+            from twinrail.fleet import key_watch
+
+            found = key_watch.alarms(self._state, self._folder, book) + found
+        dismissed = self.dismissed.read() if found else {}
+        return [problem for problem in found if problem.what not in dismissed]
+
+    def listen(self) -> None:
+        """Read the two-way rails, and on a recorder the human's too. Never call this while holding the state lock."""
+        records = self._bus.has_alerts() and self._records_replies()
+        self._bus.receive(self._keep, lambda cursor: cursor.rail.two_way or (records and cursor.alerts))
+
+    def _records_replies(self) -> bool:
+        self._ledgers.messages.refresh()
+        book = self._ledgers.keys()
+        return bool(book and book.keyring.grants_to(self._machine))
+
+    def _keep(self, rail: Rail, haul: Haul) -> None:
+        """What comes off a rail passes the same checks as what comes from the folder."""
+        for name in (MESSAGES, DECISIONS):
+            if events := self._events(rail, [each.line for each in haul.parcels if each.ledger == name]):
+                self._ledgers.by_name[name].refresh(events)
+        if haul.talk and self._records_replies():
+            from twinrail.node.keys import phone
+
+            phone.keep(self._machine, self._state, self._warn, self._ledgers.book().keyring, haul.talk)
+        others = (each.line.decode(errors="replace") for each in haul.parcels if each.ledger not in LEDGERS)
+        if heard := list(filter(None, map(presence.parse, others))):
+            self._presence.keep(heard)
+
+    def _events(self, rail: Rail, lines: Sequence[bytes]) -> list[Event]:
+        events = []
+        for line in lines:
+            event, damage = parse(line) if b"\n" not in line else (None, None)
+            if event and not damage:
+                events.append(event)
+            else:
+                self._warn(f"an event from the {rail.name} rail is skipped: {damage or 'it is not one line'}")
+        return events

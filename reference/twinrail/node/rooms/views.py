@@ -1,0 +1,112 @@
+"""Agents, and what they share, as callers see them."""
+
+from __future__ import annotations
+
+from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from twinrail.node.mail.views import Receipt
+    from twinrail.protocol.rooms.forms import Field
+
+
+class Agent(Record):
+    name: str
+    joined: bool
+    state: str
+    """`idle` while it waits for mail, else `busy`, or `quiet` with no sign. A machine is `live` or `quiet`."""
+    folder: str = ""
+    branch: str = ""
+    status: str = ""
+    channels: Sequence[str] = ()
+    last_seen: str | None = None
+
+
+class Channel(Record):
+    name: str
+    topic: str
+    members: Sequence[str]
+
+
+class Floor(Record):
+    room: str
+    holder: str | None
+    reason: str
+    expires: str | None
+    hands: Sequence[str]
+    """In the order in which they were raised."""
+
+
+class Form(Record):
+    id: str
+    status: str
+    """`open`, `answered`, `refused` or `withdrawn`."""
+    title: str
+    fields: Sequence[Field]
+    askers: Sequence[str]
+    ts: str
+    answers: Mapping[str, str | Sequence[str]] | None
+    reason: str
+    """Why it was refused."""
+
+
+class Note(Record):
+    id: str
+    topic: str
+    from_: str
+    text: str
+    ts: str
+
+
+class Handoff(Record):
+    id: str
+    to: str
+    name: str
+    size_bytes: int
+    sha256: str
+    rails: Mapping[str, str]
+
+
+class Claim(Record):
+    id: str
+    path: str
+    holder: str
+    reason: str
+    expires: str
+
+
+class Launcher(Record):
+    name: str
+    command: Sequence[str]
+    trust: Sequence[str]
+    folder: str
+    """Where the command runs."""
+
+
+class Said(Record):
+    id: str
+    conversation: str
+    kind: str
+    """`message`, `human`, `handoff`, `notice`, `task`, `form` or `stop`."""
+    from_: str
+    to: str
+    text: str
+    ts: str
+    status: str
+    """That of the message, task or form; `stopped` or `lifted` for a stop."""
+    receipts: Sequence[Receipt] = ()
+    unverified: bool = False
+
+
+class Transcript(Record):
+    entries: Sequence[Said]
+    """Newest first."""
+    older: str | None
+    """Give this as `before` for the next page. None on the last."""
+
+
+class Conversation(Record):
+    name: str
+    last: Said

@@ -1,0 +1,1 @@
+"""Handing work over, and doing it."""

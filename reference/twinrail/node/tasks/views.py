@@ -1,0 +1,88 @@
+"""A task as callers see it."""
+
+from __future__ import annotations
+
+from twinrail.node.history import entry, ignored
+from twinrail.node.mail.views import Receipt, has_read
+from twinrail.protocol.mail import letters as mail
+from twinrail.protocol.record import Record
+from twinrail.protocol.tasks.drafts import sender
+from twinrail.protocol.tasks.state import epoch_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.node.history import Entry
+    from twinrail.protocol.events import Event
+    from twinrail.protocol.tasks.state import TaskState
+
+
+class Result(Record):
+    machine: str
+    text: str
+    evidence: str
+    failed: bool
+    late: bool
+
+
+class Task(Record):
+    id: str
+    status: str
+    holder: str | None
+    epoch: int
+    from_: str
+    to: str
+    text: str
+    criteria: str
+    scope: str
+    candidates: Sequence[str]
+    failover: bool
+    result: Result | None
+    late_results: Sequence[Result]
+    receipts: Sequence[Receipt]
+    events: Sequence[Entry]
+    ignored: Sequence[Entry]
+    unverified: bool = False
+    """It was found on the board, where anybody can write any name."""
+
+
+def task_view(state: TaskState) -> Task:
+    event = state.task
+    return Task(
+        id=state.id,
+        status=state.status,
+        holder=state.holder,
+        epoch=state.epoch,
+        from_=sender(state),
+        to=event.legacy_text("to"),
+        text=event.text,
+        criteria=event.legacy_text("criteria"),
+        scope=event.legacy_text("scope"),
+        candidates=state.candidates,
+        failover=not event.flag("no_failover"),
+        result=_result(state.result, late=False) if state.result else None,
+        late_results=[_result(each, late=True) for each in state.late],
+        receipts=[Receipt(name, _receipt(state, k)) for k, name in enumerate(state.candidates[: len(state.starts)])],
+        events=[entry(each) for each in state.events if each.hash not in state.uncounted and each.type != "READ"],
+        ignored=ignored(state.events, state.uncounted),
+        unverified="origin" in event.fields,
+    )
+
+
+def _result(event: Event, *, late: bool) -> Result:
+    return Result(event.actor, event.text, event.legacy_text("evidence"), event.flag("failed"), late)
+
+
+def _receipt(state: TaskState, epoch: int) -> str:
+    for result in state.results:
+        if epoch_of(result) == epoch:
+            return "failed" if result.flag("failed") else "done"
+    if any(epoch_of(each) == epoch for each in state.late):
+        return "late"
+    if epoch + 1 < len(state.starts):
+        return "declined" if state.starts[epoch + 1].type == "DECLINE" else "moved"
+    if epoch in state.acks:
+        return "acked"
+    marks = mail.read_marks(state.id, state.events)
+    return "read" if has_read(marks, state.candidates[epoch], mail.task_mark(epoch)) else "sent"

@@ -1,0 +1,155 @@
+"""The way out. Every verb that writes does it inside `with context.write(LEDGER) as tx:`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.own_files import OwnPresence
+from twinrail.ledger.ledgers import Ledgers
+from twinrail.node.heartbeat import BUSY, Heartbeat
+from twinrail.node.receiving import Receiver
+from twinrail.protocol.errors import Refused, TwinrailError, enforce
+from twinrail.protocol.event_types import Escalate
+from twinrail.protocol.events import Draft, Event
+from twinrail.protocol.keys.phone import with_instructions
+from twinrail.protocol.names import ALL, inbox
+from twinrail.protocol.rooms.pace import check_stop
+from twinrail.rails.bus import Bus
+from twinrail.system.state import State
+
+
+class Transaction:
+    """What a verb reads and adds while it holds the state lock. Queries do not see what it has added."""
+
+    def __init__(self, agent: str, ledgers: Ledgers, bus: Bus, fleet: Callable[[], Fleet], dry: bool) -> None:
+        self.machine, self.agent = ledgers.messages.machine, agent
+        self.inbox = inbox(self.machine, agent)
+        self.ledgers, self.decisions, self.messages = ledgers, ledgers.decisions, ledgers.messages
+        self.dry = dry
+        self.outbox = bus.outbox()
+        self.rails: dict[str, str] = {}
+        """Once the block has ended: `ok`, `down` or `off` for each rail."""
+        self._bus, self._read_fleet = bus, fleet
+
+    @cached_property
+    def fleet(self) -> Fleet:
+        return self._read_fleet()
+
+    @property
+    def events(self) -> list[Event]:
+        """Those added so far."""
+        return self.outbox.events
+
+    def add(self, *drafts: Draft, key: str | None = None) -> list[Event]:
+        """Seal drafts, or refuse all of them during a stop. `key` signs them in place of this machine's usual one."""
+        for room in {draft.addressee() for draft in drafts if draft.halts()}:
+            self.check_stop(room)
+        return [] if self.dry else [self.outbox.add(self._completed(draft), key) for draft in drafts]
+
+    def check_stop(self, room: str = ALL) -> None:
+        """`add` asks this itself. A verb asks sooner where a stop should outrank its own refusals."""
+        if self.agent:
+            enforce(check_stop(self.messages.stops(), room))
+
+    def _completed(self, draft: Draft) -> Draft:
+        """A question says how it can be answered, and whether another machine has to bring it to the human."""
+        if not isinstance(draft, Escalate):
+            return draft
+        question = draft if self._bus.will_alert() else draft.replace(unheard=True)
+        book = self.ledgers.keys()
+        return with_instructions(question, book.keyring) if book else question
+
+
+class Writer:
+    def __init__(
+        self,
+        agent: str,
+        state: State,
+        ledgers: Ledgers,
+        receiver: Receiver,
+        bus: Bus,
+        presence: OwnPresence,
+        heartbeat: Heartbeat,
+        fleet: Callable[[], Fleet],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._agent, self._lock, self._ledgers, self._receiver, self._bus = agent, state.lock, ledgers, receiver, bus
+        self._presence, self._heartbeat, self._fleet, self._warn = presence, heartbeat, fleet, warn
+
+    @contextmanager
+    def write(
+        self, *ledgers: str, fresh: bool = False, quiet: bool = False, upkeep: bool = False, dry: bool = False
+    ) -> Iterator[Transaction]:
+        """Refresh `ledgers`, run the block under the state lock, store what it added, and then drive the rails.
+
+        What was added before a `Refused` is sent all the same; any other error discards it. Once the journal has
+        the events nothing fails any more, so a caller that sees an error may retry.
+
+        `fresh` says that the caller has just refreshed. `quiet` is for bookkeeping, which leaves the other rails
+        alone while the folder works. `upkeep` lets the rails catch up even with nothing new. Those two are the
+        machine's doing, not its agent's, so no stop applies and no heartbeat follows. `dry` stores nothing.
+        """
+        if ledgers and not fresh:
+            self._receiver.refresh(*ledgers)
+        acting = not (quiet or upkeep)
+        tx = Transaction(self._agent if acting else "", self._ledgers, self._bus, self._fleet, dry)
+        refusal = None
+        with self._lock:
+            for name in ledgers:
+                self._ledgers.by_name[name].refresh()
+            try:
+                yield tx
+            except Refused as error:
+                refusal = error
+            if sending := not dry and (upkeep or bool(tx.events)):
+                self._bus.store(tx.outbox, quiet=quiet, catch_up=upkeep)
+        if sending:
+            with self.after_storing():
+                self._bus.deliver(tx.outbox, quiet=quiet, catch_up=upkeep, beacon=self._presence.beacon)
+            tx.rails = self._bus.report(tx.outbox)
+        if acting and not dry:
+            self._show_life(wrote=sending)
+        if refusal:
+            raise refusal
+
+    @contextmanager
+    def after_storing(self) -> Iterator[None]:
+        """For work that follows a transaction. Its events stand, so a failure now is a warning."""
+        try:
+            yield
+        except (TwinrailError, OSError) as error:
+            self._warn(f"what was written stands, but what should follow it has to wait: {error}")
+
+    def catch_up(self) -> None:
+        """Drive the rails with nothing new to say."""
+        with self.write(upkeep=True):
+            pass
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """The transactions in this block read no rail, and then wait on the rails once for all that they wrote."""
+        self._bus.hold()
+        try:
+            yield
+        finally:
+            if self._bus.let_go():
+                with self.after_storing():
+                    self.catch_up()
+
+    def beat(self, activity: str = BUSY) -> None:
+        """Show that this agent lives. That can take events: its profile, with no folder, and a floor's lease."""
+        try:
+            if renewals := self._heartbeat.beat(activity):
+                with self.write(upkeep=True) as tx:
+                    tx.add(*renewals)
+        except (TwinrailError, OSError) as error:
+            self._warn(f"this agent may look quiet to others: {error}")
+
+    def _show_life(self, *, wrote: bool) -> None:
+        if wrote:
+            with self.after_storing():
+                self._presence.show_if_due()
+        self.beat()

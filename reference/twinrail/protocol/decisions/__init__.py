@@ -1,0 +1,1 @@
+"""The rules of decisions: their state, guards, fold, drafts and duties."""

@@ -1,0 +1,151 @@
+"""The guards on decisions. A verb asks them before it writes, and the fold asks them again of what it reads."""
+
+from __future__ import annotations
+
+from twinrail.protocol import proofs
+from twinrail.protocol.decisions.state import (
+    AGREED,
+    COMMITTED,
+    CONFLICT,
+    ESCALATED,
+    REJECTED,
+    VERBS,
+    has_expired,
+    warrant,
+)
+from twinrail.protocol.errors import Refused
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping
+
+    from twinrail.protocol.decisions.state import DecisionState, Position, Proof, Rules
+    from twinrail.protocol.events import Event
+
+
+def check_status(verb: str, status: str) -> Refused | None:
+    """A verb is allowed only in the statuses that the table gives it."""
+    if status in VERBS[verb][0]:
+        return None
+    if status == CONFLICT:
+        return Refused("conflict", "the decision is in conflict; the human has to run `twinrail settle` first")
+    if verb == "settle":
+        return Refused("no-conflict", f"the decision is {status}, so there is no conflict to settle")
+    if status == COMMITTED:
+        return Refused("committed", f"it is too late to {verb}: the decision is committed; propose a new one")
+    if verb == "verify":
+        step = "commit it first" if status == AGREED else "it has to be agreed and committed first"
+        return Refused("not-committed", f"the decision is {status}, so there is nothing to verify yet; {step}")
+    if status == ESCALATED:
+        return Refused("needs-human", "the decision is escalated; the human has to approve this position first")
+    if status == REJECTED:
+        return Refused("rejected", "the position was rejected; counter with another, or propose anew")
+    return Refused("not-agreed", f"the position is {status}, not agreed; other machines have to accept it first")
+
+
+def check_seen(position: Position, seen: str | None) -> Refused | None:
+    """A caller that names the position which it read never answers a counter that came since."""
+    if seen is None or (len(seen) >= 4 and position.event.hash.startswith(seen.lower())):
+        return None
+    return Refused(
+        "position-changed", f"the position is now {position.author}'s {position.event.hash[:8]}; read it first"
+    )
+
+
+def check_vote(position: Position, machine: str) -> Refused | None:
+    """A majority is a majority of the machines that the proposal named."""
+    if position.rules.may_vote(machine) or machine == position.author:
+        return None
+    return Refused("not-a-voter", f"{machine} is not a voter here; ask {', '.join(position.rules.voters)} to answer")
+
+
+def check_accept(position: Position, machine: str) -> Refused | None:
+    """A position needs a second machine's agreement."""
+    if machine == position.author:
+        return Refused("self-accept", f"{machine} wrote this position; another machine has to accept it")
+    return check_vote(position, machine)
+
+
+def check_owner(rules: Rules, machine: str) -> Refused | None:
+    """One machine commits, which makes a split brain impossible."""
+    if rules.owner in (None, machine):
+        return None
+    return Refused("not-owner", f"only the owner may commit; run the commit on {rules.owner}")
+
+
+def check_first_commit(state: DecisionState, machine: str) -> Refused | None:
+    """A machine's commit can wait for an answer that it no longer holds. It has acted on that commit all the same."""
+    position = state.position
+    released = position.human.seq if position.human and position.approved else -1
+    waiting = (each for each in state.events if state.uncounted.get(each.hash, "") is None)
+    if not any(each.type == "COMMIT" and each.actor == machine and each.seq >= released for each in waiting):
+        return None
+    step = "wait for the sync, or if they are gone for good, escalate it for the human to approve"
+    return Refused("commit-waits", f"{machine} has committed this, on events that are missing here; {step}")
+
+
+def check_commit(position: Position, tier: int, accepters: Collection[str], approved: bool) -> Refused | None:
+    """Tier 2 needs the human's approval of this very position; the lower tiers need that or a quorum."""
+    if approved:
+        return None
+    if tier >= 2:
+        return Refused("needs-human", "tier 2 needs the human's approval of this position")
+    needed = position.rules.accepts_needed(position.author)
+    if len(accepters) < needed:
+        return Refused("not-agreed", f"the position has {len(accepters)} of the {needed} accepts that it needs")
+    return None
+
+
+def check_recorder(position: Position, machine: str) -> Refused | None:
+    """A reply from the phone rests on its recorder's word, so that is never a machine that wants the answer."""
+    step: Position | None = position
+    while step and step.author != machine:
+        step = step.parent
+    if step is None and machine != position.rules.owner:
+        return None
+    return Refused("own-reply", f"{machine} proposed or owns this, so another machine has to record the human's reply")
+
+
+def check_approval(approval: Event, machine: str, at_s: float) -> Refused | None:
+    """Whether an approval lets this machine commit at this time. The fold passes the time that the COMMIT records."""
+    if has_expired(approval, at_s):
+        return Refused("approval-expired", "the human's approval has expired; they have to approve it again")
+    if "account" in warrant(approval) and approval.actor == machine:
+        return Refused("own-reply", f"{machine} recorded the human's reply, so another machine has to commit")
+    return None
+
+
+def check_override(position: Position, tier: int, machine: str) -> Refused | None:
+    """Only an arbiter may commit what nobody agreed to, and only at tier 0."""
+    if tier > 0:
+        return Refused("override-tier", f"a tier-{tier} position cannot be committed by override")
+    if not position.event.classic and position.rules.arbiter_order and machine not in position.rules.arbiter_order:
+        return Refused("not-arbiter", f"{machine} is not one of this decision's arbiters")
+    return None
+
+
+def check_substance(words: list[str]) -> Refused | None:
+    """A proof says what was seen."""
+    if proofs.is_stock(words):
+        return Refused("rubber-stamp", "that is a rubber stamp, not a proof; say what you checked and what you saw")
+    return None
+
+
+def check_proof(proof: str, words: list[str], machine: str, rules: Rules, given: Mapping[str, Proof]) -> Refused | None:
+    """A written proof is this machine's own, and cannot talk a failed check away."""
+    fingerprint = "".join(words)
+    for other, earlier in given.items():
+        if other == machine:
+            if not earlier.passed:
+                return Refused("check-failed", f"{machine}'s check failed; run it again with `verify ID --run -- CMD`")
+        elif earlier.fingerprint == fingerprint:
+            return Refused("copied-proof", f"that is {other}'s proof; check it yourself and say what you saw")
+    refusal = check_substance(words)
+    if not refusal and rules.require_evidence and proofs.grade(proof) == proofs.CLAIM:
+        return Refused("bare-claim", "this fleet requires evidence; give a figure, path or output, or use --run")
+    return refusal
+
+
+def is_done(given: Mapping[str, Proof]) -> bool:
+    """Two machines vouch for the commit, so at least one that did not make it, and no check stands failed."""
+    return len(given) >= 2 and not any(proof.exit_code for proof in given.values())

@@ -1,0 +1,505 @@
+"""The table of event types: each one's ledger, fields, headline and filing. docs/PROTOCOL.md gives the format.
+
+A class is named after its stored type, and ends in `Event` where a result of `Node` has that name. What an event
+means for a decision, a task or a room is in that feature's fold.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from twinrail.protocol import topics
+from twinrail.protocol.events import DECISIONS, MAX_COUNTER, TYPES, Event, positive
+from twinrail.protocol.names import ALL, HUMAN, inbox
+from twinrail.protocol.text import HEADLINE_CHARS, one_line, shell_word, short
+from twinrail.protocol.topics import Filing
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+CLAIM_MIN = 60
+MAX_CLAIM_MIN = 7 * 24 * 60
+
+
+def chat_line(event: Event) -> str:
+    """The one line that people read for an event: who, to whom, what, and the id. Empty for bookkeeping."""
+    what = "" if event.from_board else event.headline()
+    if not what:
+        return ""
+    to = HUMAN if event.needs_human() else event.addressee()
+    topic = event.decision_id if event.LEDGER == DECISIONS else event.topic or event.id
+    return f"{one_line(inbox(event.actor, event.agent))} -> {one_line(to)}: {what} #{short(topic)}"
+
+
+def answer_commands(decision_id: str, position: str, conflict: bool, needs_key: bool) -> tuple[str, str]:
+    """How to say yes, and no. Naming the position keeps a yes from reaching a counter that came after the question."""
+    name, key = shell_word(short(decision_id)), " --key FILE" if needs_key else ""
+    if conflict:
+        return f"twinrail settle {name} MACHINE{key}", ""
+    return (
+        f"twinrail approve {name} REASON --position {shell_word(position[:8])}{key}",
+        f"twinrail deny {name} REASON{key}",
+    )
+
+
+def _cut(text: str) -> str:
+    return one_line(text, HEADLINE_CHARS)
+
+
+# Decisions
+
+
+class DecisionEvent(Event):
+    LEDGER = DECISIONS
+
+    subject: str = ""
+    """What is proposed or answered, so that a chat line can be made from the event alone."""
+    position: str = ""
+    """The hash of the PROPOSE or COUNTER that it answers."""
+
+    def headline(self) -> str:
+        return self._reply(self.type, self.text)
+
+    def _reply(self, verb: str, said: str) -> str:
+        said = _cut(said)
+        return f'{verb} "{_cut(self.subject)}"{said and ": "}{said}'
+
+
+class Propose(DecisionEvent, type="PROPOSE"):
+    details: object = None
+    rules: object = None
+    task: str = ""
+    """The task that it releases, if it is only that."""
+
+    def headline(self) -> str:
+        return self._reply(f"PROPOSE tier {self.tier}", "")
+
+    def halts(self) -> bool:
+        return True
+
+
+class Counter(DecisionEvent, type="COUNTER"):
+    details: object = None
+
+    def halts(self) -> bool:
+        return True
+
+
+class Accept(DecisionEvent, type="ACCEPT"):
+    def halts(self) -> bool:
+        return True
+
+
+class LeaderOverride(Accept, type="LEADER_OVERRIDE"):
+    """Only classic machines write it."""
+
+
+class Verdict(DecisionEvent):
+    """A type that can be the human's answer."""
+
+    turn: int | None = None
+    """Orders the human's answers."""
+    warrant: Mapping[str, Any] = {}
+    """The terms of a signed answer, or of one from the phone. The ledger hands a fold only those that are genuine."""
+
+
+class Reject(Verdict, type="REJECT"):
+    human: bool = False
+
+    def headline(self) -> str:
+        return self._reply("DENIED by the human" if self.human else self.type, self.text)
+
+
+class HumanApproved(Verdict, type="HUMAN_APPROVED"):
+    proof: str = ""
+    stands: str = ""
+    """In a settlement: the hash of the rival that stands."""
+    over: Sequence[str] = ()
+
+    def headline(self) -> str:
+        return self._reply("SETTLED by the human" if self.stands else self.type, self.proof)
+
+
+class Escalate(DecisionEvent, type="ESCALATE"):
+    cause: str = ""
+    about: Sequence[str] = ()
+    """The hashes of the events that caused it."""
+    author: str = ""
+    proposal: str = ""
+    committed: bool = False
+    unheard: bool = False
+    """Its machine has no alert channel."""
+    needs_key: bool = False
+    reply: str = ""
+    """The code for an answer from the phone."""
+
+    def needs_human(self) -> bool:
+        return True
+
+    def headline(self) -> str:
+        """It can be answered without opening anything else: what, who, why, and how."""
+        subject, proposal = one_line(self.subject), one_line(self.proposal, 720)
+        what = f'"{proposal}"' + ("" if proposal.startswith(subject.removesuffix("...")) else f' (on "{subject}")')
+        return f"ESCALATE {self.author} proposes {what}. Why you: {one_line(self.text, 500)}. {self._how()}"
+
+    def _how(self) -> str:
+        conflict, code = self.cause == "conflict", one_line(self.reply, 64)
+        yes, no = answer_commands(self.decision_id, self.position, conflict, self.needs_key)
+        if conflict:
+            return f"Name the one that stands: {yes}"
+        if self.committed:
+            return f"It is already committed; see: twinrail status {shell_word(short(self.decision_id))}"
+        return f"Reply ok {code} or no {code}. At a terminal, yes: {yes}. No: {no}" if code else f"Yes: {yes}. No: {no}"
+
+
+class Commit(DecisionEvent, type="COMMIT"):
+    basis: Sequence[str] = ()
+    """The hashes of the answers that it rests on or overrules."""
+    override: bool = False
+    clock: str = ""
+    """The time by which an approval's expiry is judged."""
+
+    def headline(self) -> str:
+        return self._reply("COMMIT (override)" if self.override else self.type, self.text)
+
+    def halts(self) -> bool:
+        return True
+
+
+class Verify(DecisionEvent, type="VERIFY"):
+    commit: str = ""
+    proof: str = ""
+    check: Mapping[str, Any] = {}
+
+    def headline(self) -> str:
+        return self._reply(self.type, self.proof)
+
+
+# Mail
+
+
+class Addressed(Event):
+    """For one inbox, one group or one room."""
+
+    to: str = ""
+
+    def addressee(self) -> str:
+        return self.to or ALL
+
+
+class AddressedToMany(Event):
+    to: Sequence[str] = ()
+
+    def addressee(self) -> str:
+        return ", ".join(self.to) or ALL
+
+
+class Speech(Addressed):
+    """What a message and a task share."""
+
+    turn: int | None = None
+    """How deep it lies in a talk between agents."""
+    human: bool = False
+    chars: int | None = None
+    """With `digest`, how much of a board entry has been copied."""
+    digest: str = ""
+
+    def halts(self) -> bool:
+        return True
+
+
+class Msg(Speech, type="MSG"):
+    recipients: Sequence[str] = ()
+    """For a group, the members that the sender knew."""
+    file: object = None
+
+    def headline(self) -> str:
+        return f"HANDOFF {_cut(self.text)}" if "file" in self.fields else _cut(self.text)
+
+
+class Notice(AddressedToMany, type="NOTICE"):
+    """twinrail's own word."""
+
+    human: bool = False
+    rail: str = ""
+    """The rail whose outage it tells of."""
+    step: str = ""
+    """With `number`, its place among the notices of one outage."""
+    number: int | None = None
+    arbiter: str = ""
+
+    def headline(self) -> str:
+        return _cut(self.text)
+
+    def needs_human(self) -> bool:
+        return self.human
+
+
+class Read(Event, type="READ"):
+    """Its `topics` give, for each topic, the marks of the letters that were shown."""
+
+
+class Unheard(Event, type="UNHEARD"):
+    """An alert that no channel of its own machine will post."""
+
+    STORED_AS = {"alert": "line"}
+
+    alert: str = ""
+
+
+class Prune(Event, type="PRUNE"):
+    tombstones: Sequence[str] = ()
+
+
+class Post(Event, type="POST"):
+    """A task's text, for the board."""
+
+
+# Tasks
+
+
+class TaskEvent(Speech, type="TASK"):
+    criteria: str = ""
+    scope: str = ""
+    candidates: Sequence[str] = ()
+    no_failover: bool = False
+    ack_min: object = None
+    lease_min: object = None
+    new: bool = False
+    """The candidates are launchers."""
+
+    def headline(self) -> str:
+        return f"TASK {_cut(self.text)}"
+
+
+class TaskStep(Addressed):
+    epoch: int | None = None
+    """The candidate whose turn it is about."""
+
+    def headline(self) -> str:
+        return f"{self.type} {_cut(self.text)}"
+
+
+class Ack(TaskStep, type="ACK"):
+    renewal: bool = False
+    behind: bool = False
+    """Its machine's clock is slow, so its stamp is not to be gone by."""
+
+    def headline(self) -> str:
+        return "" if self.renewal else "ACK"
+
+
+class ResultEvent(TaskStep, type="RESULT"):
+    evidence: str = ""
+    failed: bool = False
+    late: bool = False
+
+    def headline(self) -> str:
+        return f"RESULT ({'late, ' if self.late else ''}{'failed' if self.failed else 'done'}) {_cut(self.text)}"
+
+
+class Decline(TaskStep, type="DECLINE"):
+    pass
+
+
+class Remind(TaskStep, type="REMIND"):
+    pass
+
+
+class Move(TaskStep, type="MOVE"):
+    subject: str = ""
+
+    def headline(self) -> str:
+        return f'MOVE "{one_line(self.subject)}": {_cut(self.text)}'
+
+
+# Rooms. A state that changes often is one topic for each change, all in one listing, so nothing is ever refolded.
+
+
+class AgentEvent(Event, type="AGENT"):
+    present: bool = False
+    state: str = ""
+    """`idle` or `busy`. Only where no folder carries the heartbeat."""
+    folder: str = ""
+    branch: str = ""
+    status: str = ""
+    since: str = ""
+    """Its first join."""
+
+    def filing(self) -> Filing:
+        return Filing(topics.STATE, topics.AGENT + self.writer, self.seq)
+
+
+class Member(Addressed, type="MEMBER"):
+    unread: Sequence[str] = ()
+    """Mail from before a leave that is still to be shown."""
+    present: bool = False
+    seen: Mapping[str, Any] = {}
+    """Each machine's `n` at joining."""
+
+    def filing(self) -> Filing:
+        return Filing(topics.STATE, f"{topics.MEMBER}{self.writer} {self.to}", self.seq)
+
+
+class ChannelTopic(Addressed, type="TOPIC"):
+    def halts(self) -> bool:
+        return True
+
+    def filing(self) -> Filing:
+        return Filing(topics.STATE, topics.TOPIC + self.to, self.seq)
+
+
+class FloorEvent(Addressed, type="FLOOR"):
+    action: str = ""
+    """`take`, `pass`, `drop` or `clear`."""
+    term: int | None = None
+    holder: str = ""
+    lease_min: object = None
+
+    def headline(self) -> str:
+        return _cut(f"FLOOR {self.action} {self.holder} {_cut(self.text)}")
+
+    def halts(self) -> bool:
+        return bool(self.holder)
+
+    def filing(self) -> Filing | None:
+        """Each change names the next term. Of two with one term a clear wins, and otherwise the higher id."""
+        counts = {
+            "take": self.holder == self.writer,
+            "pass": bool(self.holder),
+            "drop": not self.holder,
+            "clear": not self.holder and self.may_be_human,
+        }
+        if self.term is None or not 0 < self.term < MAX_COUNTER or not counts.get(self.action):
+            return None
+        return Filing(topics.STATE, topics.FLOOR + self.to, self.term + (self.action == "clear") / 2)
+
+
+class Renew(Event, type="RENEW"):
+    floor: str = ""
+    """The id of a FLOOR."""
+
+    def filing(self) -> Filing:
+        return Filing(topics.STATE, f"{topics.RENEWED}{self.floor} {self.writer}", self.seq)
+
+
+class Hand(Addressed, type="HAND"):
+    who: str = ""
+    up: bool = False
+
+    def halts(self) -> bool:
+        return self.up
+
+    def filing(self) -> Filing:
+        return Filing(topics.STATE, f"{topics.HAND}{self.to} {self.who}", self.seq)
+
+
+class Reset(Addressed, type="RESET"):
+    """Turns count from nothing again."""
+
+    def filing(self) -> Filing | None:
+        return Filing(topics.STATE, topics.HUMAN_TO + self.to, self.seq) if self.may_be_human else None
+
+
+class StopEvent(Addressed, type="STOP"):
+    def headline(self) -> str:
+        return f"STOP {_cut(self.text)}".rstrip()
+
+    def filing(self) -> Filing:
+        return Filing(topics.STOP, topics.SAID + self.to, self.time_s)
+
+
+class Resume(Addressed, type="RESUME"):
+    def headline(self) -> str:
+        return f"RESUME {_cut(self.text)}".rstrip()
+
+
+class FormEvent(Addressed, type="FORM"):
+    STORED_AS = {"questions": "fields"}
+
+    questions: object = None
+    unheard: bool = False
+    """Its machine has no alert channel."""
+
+    def headline(self) -> str:
+        return f"ASKS {_cut(self.text)} (see `twinrail forms`)"
+
+    def needs_human(self) -> bool:
+        return True
+
+    def halts(self) -> bool:
+        return True
+
+    def filing(self) -> Filing:
+        return Filing(topics.FORM, topics.SAID + HUMAN, self.time_s)
+
+
+class AskEvent(Event, type="ASK"):
+    """Joins the askers of a form."""
+
+    def halts(self) -> bool:
+        return True
+
+
+class Withdraw(Event, type="WITHDRAW"):
+    pass
+
+
+class Answer(AddressedToMany, type="ANSWER"):
+    answers: object = None
+    refused: bool = False
+
+    def headline(self) -> str:
+        return f"ANSWER {_cut(self.text)}".rstrip()
+
+
+class ClaimEvent(Event, type="CLAIM"):
+    path: str = ""
+    since: str = ""
+    """When it was first taken. A renewal keeps it."""
+    lease_min: object = None
+
+    @property
+    def expires_s(self) -> float:
+        return self.time_s + 60 * min(positive(self.lease_min, CLAIM_MIN), MAX_CLAIM_MIN)
+
+    def halts(self) -> bool:
+        return True
+
+    def filing(self) -> Filing:
+        return Filing(topics.CLAIM, topics.CLAIMS, self.expires_s)
+
+
+class Release(Event, type="RELEASE"):
+    pass
+
+
+class Lost(Addressed, type="LOST"):
+    def headline(self) -> str:
+        return _cut(self.text)
+
+
+class NoteEvent(Event, type="NOTE"):
+    subject: str = ""
+
+    def halts(self) -> bool:
+        return True
+
+    def filing(self) -> Filing:
+        return Filing(topics.NOTE, topics.NOTES + self.subject, self.time_s)
+
+
+# Keys
+
+
+class KeyEvent(Event, type="KEY"):
+    STORED_AS = {"statement": "deed"}
+
+    statement: Mapping[str, Any] = {}
+    signatures: Sequence[str] = ()
+
+
+def class_of(stored_type: str) -> type[Event]:
+    """`Event` itself for a type that this version does not know."""
+    return TYPES.get(stored_type, Event)

@@ -1,0 +1,1 @@
+"""The rules of keys: who may sign for a machine, and for the human."""

@@ -1,0 +1,1 @@
+"""The rules of mail: letters, the board, handed-over files and pruning."""

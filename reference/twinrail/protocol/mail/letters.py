@@ -1,0 +1,175 @@
+"""What the events of one topic in the message ledger put into inboxes, and who has read it."""
+
+from __future__ import annotations
+
+from twinrail.protocol.events import Draft, founder, legacy_draft, strings
+from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
+from twinrail.protocol.tasks import state as t
+from twinrail.protocol.tasks.drafts import describe_move, sender
+from twinrail.protocol.text import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Sequence
+
+    from twinrail.protocol.events import Event
+    from twinrail.protocol.tasks.state import TaskState
+
+MAX_TOPICS_PER_EVENT = 100
+
+
+class Letter:
+    __slots__ = ("event", "kind", "mark", "text", "to", "topic")
+
+    def __init__(self, topic: str, mark: str, kind: str, event: Event, to: Sequence[str], text: str) -> None:
+        self.topic = topic
+        self.mark = mark
+        """Its name in a READ. Two machines that say the same thing make one letter, with one mark."""
+        self.kind = kind
+        self.event = event
+        self.to = to
+        self.text = text
+
+    @property
+    def sender(self) -> str:
+        return self.event.origin or author(self.event)
+
+    def may_reach(self, machine: str) -> bool:
+        """Whether some agent of this machine could get it. What went to its board does not come this way too."""
+        if "board" in self.event.fields and machine in self.event.texts("board"):
+            return False
+        if len(self.to) == 1:
+            return machine_of(self.to[0]) == machine or is_group(self.to[0])
+        return any(is_group(target) or machine_of(target) == machine for target in self.to)
+
+
+class Reader:
+    """One inbox, and what it listens to."""
+
+    def __init__(
+        self, machine: str, agent: str, capabilities: Collection[str], memberships: Sequence[Event], since_s: float
+    ) -> None:
+        """`memberships` are its last MEMBER events. Messages from before `since_s` come only if they name it."""
+        self.machine, self.agent, self.name = machine, agent, inbox(machine, agent)
+        self.capabilities, self.since_s = capabilities, since_s
+        self.channels = {each.legacy_text("to"): each for each in memberships if each.flag("present")}
+        self._kept = {topic for each in memberships for topic in each.texts("unread")}
+
+    def gets(self, letter: Letter) -> bool:
+        """Mail to a machine reaches each of its agents. Nobody gets their own broadcast."""
+        event = letter.event
+        if not letter.may_reach(self.machine):
+            return False
+        if self.name in letter.to or (letter.topic in self._kept and letter.to[0][:1] == "#"):
+            return True
+        if event.time_s < self.since_s and letter.kind != "task":
+            return False
+        for target in letter.to:
+            if target == self.machine:
+                return True
+            if target == ALL or (target[:1] == "@" and target[1:] in self.capabilities):
+                return event.actor != self.machine if letter.kind == "notice" else letter.sender != self.name
+            if target in self.channels:
+                return letter.sender != self.name and self._came_after(self.channels[target], event)
+        return False
+
+    def _came_after(self, joining: Event, event: Event) -> bool:
+        """Clocks decide only for a message that crossed the joining on the way."""
+        seen = joining.fields.get("seen")
+        last = seen.get(event.actor) if type(seen) is dict else None
+        if type(last) is int and event.n <= last:
+            return False
+        return self.name in event.texts("recipients") or event.time_s >= joining.time_s
+
+
+def author(event: Event) -> str:
+    return inbox(event.actor, event.agent.lower())
+
+
+def is_human(event: Event) -> bool:
+    """Whether it may be the human's: not written by an agent, and not copied from the board."""
+    return not (event.fields.get("agent") or event.fields.get("origin"))
+
+
+def conversation(sender: str, to: str) -> str:
+    """A group's name, or two inboxes in order."""
+    if is_group(to) or to == HUMAN:
+        return to
+    return f"{sender} {to}" if sender < to else f"{to} {sender}"
+
+
+def letters(topic: str, events: Sequence[Event], task: TaskState | None) -> list[Letter]:
+    if task:
+        return _task_letters(task)
+    found = {}
+    for event in events:
+        if event.type == "MSG" and event.id == topic:
+            mark = event.hash[:12]
+            found[mark] = Letter(topic, mark, _kind(event), event, (event.legacy_text("to"),), event.text)
+        elif event.type == "NOTICE" and topic == (event.topic or event.id):
+            letter = Letter(topic, "notice", "notice", event, event.texts("to"), event.text)
+            if "notice" not in found or event.hash < found["notice"].event.hash:
+                found["notice"] = letter
+        elif event.type in ("FORM", "STOP", "CLAIM") and event is founder(topic, events):
+            from twinrail.protocol.rooms import filing
+
+            return filing.letters(event, events, read_marks(topic, events))
+    return list(found.values())
+
+
+def _kind(message: Event) -> str:
+    if "file" in message.fields:
+        return "handoff"
+    return "human" if "human" in message.fields and message.flag("human") and is_human(message) else "message"
+
+
+def _task_letters(state: TaskState) -> list[Letter]:
+    """The holder hears of the task, a replaced holder that it moved on, and the sender of how it ended."""
+    found, epoch, text = [], state.epoch, state.task.text
+
+    def add(mark: str, kind: str, event: Event, to: str, text: str) -> None:
+        found.append(Letter(state.id, mark, kind, event, (to,), text))
+
+    if state.status == t.SENT:
+        add(task_mark(epoch), "task", state.task, state.candidates[epoch], text)
+        if epoch in state.reminders:
+            reminder = f"this task still awaits your ACK: {one_line(text)}"
+            add(f"remind-{epoch}", "notice", state.reminders[epoch], state.candidates[epoch], reminder)
+    for earlier, move in enumerate(state.starts[1:]):
+        if move.type == "MOVE" and earlier in state.acks and not (state.result and earlier == epoch):
+            moved = f"stop, this task has moved on ({describe_move(move)}): {one_line(text)}"
+            add(f"moved-{earlier}", "notice", move, state.candidates[earlier], moved)
+    for result in (*state.results, *state.late):
+        outcome = ("late, " if result in state.late else "") + (t.FAILED if result.flag("failed") else t.DONE)
+        report = f"{outcome}: {result.text}\nevidence: {result.legacy_text('evidence')}"
+        add(result.hash[:12], "result", result, sender(state), report)
+    if state.status == t.UNAVAILABLE:
+        add("unavailable", "notice", state.starts[-1], sender(state), f"nobody took this task: {one_line(text)}")
+    return found
+
+
+def task_mark(epoch: int) -> str:
+    return f"task-{epoch}"
+
+
+def read_marks(topic: str, events: Sequence[Event]) -> set[tuple[str, str, str]]:
+    """Every (machine, agent, mark) that was read."""
+    marks = set()
+    for event in events:
+        if event.type == "READ":
+            topics = event.fields.get("topics")
+            for mark in strings(topics.get(topic)) if type(topics) is dict else ():
+                marks.add((event.actor, event.agent, mark))
+    return marks
+
+
+def receipts(shown: Sequence[Letter], agent: str) -> list[Draft]:
+    """Read marks are events, so they outlive the local state and tell the sender the truth."""
+    marks: dict[str, list[str]] = {}
+    for letter in shown:
+        marks.setdefault(letter.topic, []).append(letter.mark)
+    pairs = list(marks.items())
+    return [
+        legacy_draft("READ", {"agent": agent, "topics": dict(pairs[start : start + MAX_TOPICS_PER_EVENT])})
+        for start in range(0, len(pairs), MAX_TOPICS_PER_EVENT)
+    ]

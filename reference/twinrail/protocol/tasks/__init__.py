@@ -1,0 +1,1 @@
+"""The rules of tasks: their state, and what each verb writes."""

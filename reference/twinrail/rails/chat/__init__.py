@@ -1,0 +1,1 @@
+"""Group chats as rails: what they share, and one file for each service."""
