@@ -61,11 +61,9 @@ def get(context: Context, name: str) -> Launcher:
 
 def check_own(context: Context, name: str) -> None:
     """For a task to this very machine, say at once what would get it declined."""
-    if not {ALL, context.machine} & set(get(context, name).trust):
-        raise BadInput(
-            f"{context.machine} has no launcher '{agent_name(name)}'; "
-            "the human adds one with `twinrail launcher add`"
-        )
+    machine = context.machine
+    if not {ALL, machine} & set(get(context, name).trust):
+        raise BadInput(f"the launcher '{name}' does not trust {machine} itself; add it again with --trust {machine}")
 
 
 def serve(context: Context, state: TaskState) -> list[Draft]:
