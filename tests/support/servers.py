@@ -25,8 +25,9 @@ def find_program(name):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    """The port is left in TIME_WAIT: a server may bind it, but for a minute no other test is given it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname(), 30):
+        probe.accept()[0].close()
         return probe.getsockname()[1]
 
 
