@@ -1,13 +1,58 @@
+import compileall
 import os
+import sys
 
 import pytest
 
 from support.fleet import Fleet
 from support.ntfy_server import ntfy_server
-from support.shell import Shell
+from support.shell import ROOT, Shell
 from support.synapse import synapse
 
 SETTINGS = ("MACHINE_", "TWINRAIL_AGENT", "TWINRAIL_STATE", "BUS_RAIL2_", "HUMAN_ALERT_", "CONSENSUS_", "SYNC_", "XDG_")
+# A worker starts its own copy of a fixture, so the tests that share a server go to one worker.
+GROUP_OF_FIXTURE = {"matrix": "chat-servers", "ntfy": "chat-servers", "nats": "nats", "running": "syncthing"}
+LONGEST = ("tests/paper/", "tests/test_packaging.py")
+MAX_WORKERS = 12
+
+
+def pytest_configure(config):
+    """Without bytecode, every process that a test starts would compile the library again."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    if not hasattr(config, "workerinput"):
+        # The scripts in demo/ and paper/ read bytecode, but write none.
+        for folder in ("reference", "demo", "paper"):
+            compileall.compile_dir(ROOT / folder, quiet=2)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """Two for each core, since many tests wait on a server or a timer. A few tests are done sooner with none."""
+    one_file = len(config.args) == 1 and ".py" in os.path.basename(config.args[0].partition("::")[0])
+    if one_file or config.option.keyword or config.option.capture == "no":
+        return 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(2 * cores, MAX_WORKERS)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if group := group_of(item):
+            item.add_marker(pytest.mark.xdist_group(group))
+    if hasattr(config, "workerinput"):
+        # The longest tests go first, so that no worker is left alone with one at the end.
+        items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+
+
+def group_of(item):
+    """A test may also name its fixture in a parameter, as the rails' contract does."""
+    if "browser" in item.fixturenames:
+        return item.path.stem
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    names = [*item.fixturenames, parameters.get("room"), parameters.get("service")]
+    return next((group for name, group in GROUP_OF_FIXTURE.items() if name in names), None)
 
 
 @pytest.fixture(autouse=True)

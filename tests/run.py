@@ -1,6 +1,7 @@
 """Run the tests with no other set-up: python tests/run.py [PYTEST ARGUMENTS]
 
 pytest and Playwright go into a virtual environment: `.venv` in the checkout, unless TWINRAIL_TEST_VENV names another.
+The tests run in parallel, unless one file is named or -k, -s or --pdb is given. `-n N` sets the number of workers.
 """
 
 import os
@@ -18,11 +19,11 @@ def main():
     if not python.exists():
         venv.create(folder, with_pip=True, symlinks=os.name != "nt")
     install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if failed := subprocess.call([*install, "pytest>=8"]):
+    if failed := subprocess.call([*install, "pytest>=8", "pytest-xdist>=3.5"]):
         return failed
     if subprocess.call([*install, "--only-binary", ":all:", "playwright>=1.45"]):
         print("Playwright could not be installed, so the console's browser tests will skip", file=sys.stderr)
-    return subprocess.call([python, "-m", "pytest", *sys.argv[1:]], cwd=ROOT)
+    return subprocess.call([python, "-m", "pytest", "-n", "auto", "--dist", "loadgroup", *sys.argv[1:]], cwd=ROOT)
 
 
 if __name__ == "__main__":

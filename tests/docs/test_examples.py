@@ -19,6 +19,8 @@ from support.stand_in import StandIn
 from support.telegram_stand_in import Telegram
 from twinrail.rails.urls import open_rail
 
+pytestmark = pytest.mark.xdist_group("chat-servers")
+
 
 class Stage:
     """`before` maps the start of a line to what has happened by the time that it is typed."""

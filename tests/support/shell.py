@@ -28,7 +28,7 @@ class Shell:
         self.home.mkdir(exist_ok=True)
         self.env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
         self.env.update(HOME=str(self.home), USERPROFILE=str(self.home), PYTHONPATH=str(REFERENCE), PYTHONUTF8="1")
-        self.env.update(MACHINE_BUS_DIR=str(self.bus), PYTHONPYCACHEPREFIX=str(root.parent / "pycache"))
+        self.env.update(MACHINE_BUS_DIR=str(self.bus))
         self.cwd = None
         self._started = []
 
