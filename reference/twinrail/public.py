@@ -5,23 +5,11 @@ from twinrail.node.browse.views import Ignored, Listing, Outlook, Peer, Pending
 from twinrail.node.decisions.views import Decision, HumanAnswer, Verification
 from twinrail.node.history import Entry
 from twinrail.node.keys.views import Ask, Audit, Finding, HumanKey, Keys, MachineKey
-from twinrail.node.mail.views import Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
+from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
 from twinrail.node.node import Node, bus_send
 from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Skipped, Syncthing, Tick
-from twinrail.node.rooms.views import (
-    Agent,
-    Channel,
-    Claim,
-    Conversation,
-    Floor,
-    Form,
-    Handoff,
-    Launcher,
-    Note,
-    Said,
-    Transcript,
-)
-from twinrail.node.tasks.views import Result, Task
+from twinrail.node.rooms.views import Agent, Channel, Claim, Conversation, Floor, Form, Note, Said, Transcript
+from twinrail.node.tasks.views import Launcher, Result, Task
 from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, StorageError, TwinrailError, Undelivered
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.rooms.forms import Field

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from twinrail.cli.call import Call
 from twinrail.cli.choices import action_of
-from twinrail.node.rooms.views import Launcher
+from twinrail.node.tasks.views import Launcher
 from twinrail.protocol.text import printable, shell_word
 from twinrail.system.processes import split_command
 

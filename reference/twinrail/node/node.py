@@ -22,22 +22,10 @@ if TYPE_CHECKING:
     from twinrail.node.decisions.human import KeyFile, Show
     from twinrail.node.decisions.views import Decision
     from twinrail.node.keys.views import Ask, Audit, Keys, MachineKey
-    from twinrail.node.mail.views import MessageStatus, Page, Peek, Sent, Stop
+    from twinrail.node.mail.views import Handoff, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Archive, RailStatus, Report, Schedule, Syncthing, Tick
-    from twinrail.node.rooms.views import (
-        Agent,
-        Channel,
-        Claim,
-        Conversation,
-        Floor,
-        Form,
-        Handoff,
-        Launcher,
-        Note,
-        Said,
-        Transcript,
-    )
-    from twinrail.node.tasks.views import Task
+    from twinrail.node.rooms.views import Agent, Channel, Claim, Conversation, Floor, Form, Note, Said, Transcript
+    from twinrail.node.tasks.views import Launcher, Task
 
 CHECK_TIMEOUT_S = 600.0
 MAX_RUN_S = 24 * 3600.0

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from twinrail.protocol import topics as t
+from twinrail.protocol.event_types import ClaimEvent, FormEvent, StopEvent
 from twinrail.protocol.events import founder, is_id
 from twinrail.protocol.mail import letters as mail
 from twinrail.protocol.names import HUMAN, is_name, machine_of
-from twinrail.protocol.tasks import drafts as task_drafts
+from twinrail.protocol.rooms import filing
 from twinrail.protocol.tasks import state as task
 
 TYPE_CHECKING = False
@@ -64,7 +65,7 @@ def summarize(topic: str, events: Sequence[Event], machine: str) -> Summary:
         return _marker(topic, events)
     types = [event.type for event in events]
     state = task.fold(events) if "TASK" in types else None
-    letters = mail.letters(topic, events, state)
+    letters = letters_of(topic, events, state)
     readers = _readers(topic, events, [each for each in letters if each.may_reach(machine)], machine)
     if state is None:
         if letters and letters[0].event.type in ("MSG", "NOTICE"):
@@ -72,21 +73,27 @@ def summarize(topic: str, events: Sequence[Event], machine: str) -> Summary:
             shelf = t.SAID + mail.conversation(first.sender, first.to[0] if first.to else HUMAN)
             return t.MESSAGE, False, False, first.event.time_s, None, _storable(shelf), readers
         return _room(topic, events, readers)
-    timer = task_drafts.timer(state)
+    timer = state.timer
     if timer is None:
-        due_s = 0.0 if task_drafts.give_up(state) else None
+        due_s = 0.0 if state.owes_notice else None
         return t.TASK, False, False, due_s, due_s, None, readers
     holder = machine_of(state.holder or "")
     holder = holder if is_name(holder) else ""
-    return t.TASK, True, holder == machine, timer[0].time_s, timer[0].time_s + timer[1], holder, readers
+    return t.TASK, True, holder == machine, timer.since.time_s, timer.since.time_s + timer.limit_s, holder, readers
+
+
+def letters_of(topic: str, events: Sequence[Event], state: task.TaskState | None) -> list[mail.Letter]:
+    if state:
+        return mail.task_letters(state)
+    if isinstance(first := founder(topic, events), (FormEvent, StopEvent, ClaimEvent)):
+        return filing.letters(first, events, mail.read_marks(topic, events))
+    return mail.message_letters(topic, events)
 
 
 def _room(topic: str, events: Sequence[Event], readers: str | None) -> Summary:
     event = founder(topic, events)
     if event is None or event.id != topic:
         return t.NOTHING
-    from twinrail.protocol.rooms import filing
-
     filed = filing.file(event, events)
     return (filed[0], filed[1], False, filed[2], None, _storable(filed[3]), readers) if filed else t.NOTHING
 

@@ -9,8 +9,7 @@ from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.events import format_time
-from twinrail.protocol.tasks import drafts as task_drafts
-from twinrail.protocol.tasks.state import SENT, fold_task
+from twinrail.protocol.tasks.state import SENT, check_turn, fold_task
 from twinrail.protocol.text import short
 from twinrail.protocol.topics import DECISION, MESSAGE, TASK
 
@@ -52,11 +51,11 @@ def pending(context: Context) -> list[Pending]:
         found.append((state.root.event.time_s, topic, row))
     for topic, events in context.messages.awaiting():
         job = fold_task(events)
-        if not task_drafts.check_turn(job, context.machine, context.agent):
+        if not check_turn(job, context.machine, context.agent):
             event, step = job.task, "ack" if job.status == SENT else "result"
             terms = {name: event.legacy_text(name) for name in ("criteria", "scope") if event.legacy_text(name)}
             text = event.text
-            row = Pending(topic, step, task_drafts.sender(job), text, text, terms or None, None, None)
+            row = Pending(topic, step, job.sender, text, text, terms or None, None, None)
             row.unverified = "origin" in event.fields
             found.append((event.time_s, topic, row))
     return [row[2] for row in sorted(found, key=lambda row: row[:2])]

@@ -97,7 +97,7 @@ def _said(topic: str, kind: str, events: Sequence[Event]) -> Said:
         return _entry(topic, kind, form.form, HUMAN, form.status)
     if kind == topics.STOP and (stop := founder(topic, events)):
         return _entry(topic, kind, stop, stop.legacy_text("to"), "lifted" if lifted_by(events) else "stopped")
-    letter = min(mail.letters(topic, events, None), key=lambda each: each.event.hash)
+    letter = mail.first_letter(topic, events)
     status = message_status(topic, events)
     said = _entry(topic, letter.kind, letter.event, letter.to[0] if letter.to else HUMAN, status.status)
     return said.replace(to=status.to or HUMAN, receipts=status.receipts)

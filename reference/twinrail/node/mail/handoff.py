@@ -7,8 +7,7 @@ from hashlib import sha256
 
 from twinrail.node.context import Context
 from twinrail.node.mail import sending
-from twinrail.node.mail.views import Message
-from twinrail.node.rooms.views import Handoff
+from twinrail.node.mail.views import Handoff, Message
 from twinrail.protocol.content import Content
 from twinrail.protocol.errors import BadInput, Refused, StorageError
 from twinrail.protocol.events import Event

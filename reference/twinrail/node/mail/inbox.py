@@ -8,7 +8,9 @@ from twinrail.node.mail.views import Page, Peek, message_view, stop_view
 from twinrail.node.rooms.acting import me, memberships
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.event_types import Member
 from twinrail.protocol.events import MESSAGES, Damage, logical_order, parse_time
+from twinrail.protocol.filing import letters_of
 from twinrail.protocol.mail import letters as mail
 from twinrail.protocol.names import ALL
 from twinrail.protocol.tasks import state as task
@@ -112,14 +114,20 @@ class Inbox:
         except Damage:
             since_s = 0.0
         members = context.messages.currents(f"{topics.MEMBER}{me(context)} ")
-        return mail.Reader(context.machine, context.agent, capabilities, members, since_s)
+        return mail.Reader(
+            context.machine,
+            context.agent,
+            capabilities,
+            [each for each in members if isinstance(each, Member)],
+            since_s,
+        )
 
     def _letters(self, reader: mail.Reader) -> list[mail.Letter]:
         found: dict[str, list[mail.Letter]] = {}
 
         def has_mail(topic: str, events: list[Event]) -> bool:
             marks = mail.read_marks(topic, events)
-            letters = mail.letters(topic, events, task.fold(events))
+            letters = letters_of(topic, events, task.fold(events))
             found[topic] = [
                 x for x in letters if reader.gets(x) and (reader.machine, reader.agent, x.mark) not in marks
             ]

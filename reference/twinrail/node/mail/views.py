@@ -81,6 +81,15 @@ class Sent(Record):
         return "ok" in self.rails.values()
 
 
+class Handoff(Record):
+    id: str
+    to: str
+    name: str
+    size_bytes: int
+    sha256: str
+    rails: Mapping[str, str]
+
+
 def message_view(letter: mail.Letter) -> Message:
     event, to = letter.event, ", ".join(letter.to)
     return Message(letter.topic, letter.sender, to, letter.text, event.ts, letter.kind, "origin" in event.fields)
@@ -92,7 +101,7 @@ def stop_view(stop: Event) -> Stop:
 
 def message_status(topic: str, events: Sequence[Event]) -> MessageStatus:
     """A recipient has read it only when its own READ says so."""
-    letter = min(mail.letters(topic, events, None), key=lambda each: each.event.hash)
+    letter = mail.first_letter(topic, events)
     marks = mail.read_marks(topic, events)
     named = [each for each in letter.to if not is_group(each)]
     by_agent = any(each.startswith("#") for each in letter.to)

@@ -131,13 +131,13 @@ class Chase:
             self.task(fold_task(events + added))
 
     def task(self, state: TaskState) -> list[Event]:
-        timer = task_drafts.timer(state)
+        timer = state.timer
         if timer is None:
             return self._write(MESSAGES, state.id, task_drafts.give_up(state) if self._speaks else [])
-        silent_s = self._age_s(timer[0])
-        if timer[0].flag("behind"):
-            silent_s = min(silent_s, self.fleet.sightings.known_s(f"ack:{timer[0].hash[:16]}"))
-        if silent_s < timer[1]:
+        silent_s = self._age_s(timer.since)
+        if timer.since.flag("behind"):
+            silent_s = min(silent_s, self.fleet.sightings.known_s(f"ack:{timer.since.hash[:16]}"))
+        if silent_s < timer.limit_s:
             return []
         # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
         stopped = (ALL, state.task.legacy_text("to"))
@@ -145,7 +145,7 @@ class Chase:
             return []
         me, waited_s = self._context.machine, self._age_s(state.task)
         # An arbiter that is live but never ticks must not leave a task hanging for ever.
-        last_resort = self._speaks and silent_s >= timer[1] + self.fleet.down_s
+        last_resort = self._speaks and silent_s >= timer.limit_s + self.fleet.down_s
         if state.task.actor == me or self.arbiter(self.order, waited_s) == me or last_resort:
             return self._write(MESSAGES, state.id, [task_drafts.chase(state, silent_s)])
         return []

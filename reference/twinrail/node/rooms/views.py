@@ -60,29 +60,12 @@ class Note(Record):
     ts: str
 
 
-class Handoff(Record):
-    id: str
-    to: str
-    name: str
-    size_bytes: int
-    sha256: str
-    rails: Mapping[str, str]
-
-
 class Claim(Record):
     id: str
     path: str
     holder: str
     reason: str
     expires: str
-
-
-class Launcher(Record):
-    name: str
-    command: Sequence[str]
-    trust: Sequence[str]
-    folder: str
-    """Where the command runs."""
 
 
 class Said(Record):

@@ -10,13 +10,13 @@ from collections.abc import Collection, Sequence
 
 from twinrail.fleet.scheduler.job import own_variables
 from twinrail.node.context import Context
-from twinrail.node.rooms.views import Launcher
 from twinrail.node.tasks.hold import check_command, trusted_names, trusts
+from twinrail.node.tasks.views import Launcher
 from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import Draft, strings
 from twinrail.protocol.names import ALL, agent_name
 from twinrail.protocol.tasks import drafts as task_drafts
-from twinrail.protocol.tasks.state import TaskState
+from twinrail.protocol.tasks.state import TaskState, check_turn
 from twinrail.protocol.text import one_line
 from twinrail.system.files import describe
 
@@ -69,15 +69,13 @@ def check_own(context: Context, name: str) -> None:
 def serve(context: Context, state: TaskState) -> list[Draft]:
     """Start a worker for a task that asks for a fresh agent here, or decline it. Waits for nothing."""
     name = (state.holder or "").partition("/")[2]
-    if task_drafts.check_turn(state, context.machine, "") or any(
-        x.legacy_text("to") == ALL for x in context.messages.stops()
-    ):
+    if check_turn(state, context.machine, "") or any(x.legacy_text("to") == ALL for x in context.messages.stops()):
         return []
     launcher = listed(context).get(name)
     if launcher is None:
         fault = f"it has no launcher '{one_line(name, 64)}'"
     elif not trusts(launcher.trust, state):
-        fault = f"its launcher '{name}' does not trust {task_drafts.sender(state)}"
+        fault = f"its launcher '{name}' does not trust {state.sender}"
     else:
         fault = _start(context, launcher)
     return task_drafts.decline(state, context.machine, "", fault) if fault else []

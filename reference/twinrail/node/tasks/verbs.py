@@ -148,7 +148,11 @@ def result(context: Context, id: str, text: str, evidence: str, failed: bool) ->
     content = Content()
     text, evidence = content.text(text, "the result"), content.text(evidence, "the evidence", required=False)
     context.warn_of_secrets(content)
-    return act(context, id, lambda state: drafts.result(state, context.machine, context.agent, text, evidence, failed))
+    return act(
+        context,
+        id,
+        lambda state: drafts.result(state, context.machine, context.agent, drafts.Outcome(text, evidence, failed), ()),
+    )
 
 
 def decline(context: Context, id: str, reason: str) -> Task:

@@ -6,8 +6,6 @@ from twinrail.node.history import entry, ignored
 from twinrail.node.mail.views import Receipt, has_read
 from twinrail.protocol.mail import letters as mail
 from twinrail.protocol.record import Record
-from twinrail.protocol.tasks.drafts import sender
-from twinrail.protocol.tasks.state import epoch_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,6 +45,14 @@ class Task(Record):
     """It was found on the board, where anybody can write any name."""
 
 
+class Launcher(Record):
+    name: str
+    command: Sequence[str]
+    trust: Sequence[str]
+    folder: str
+    """Where the command runs."""
+
+
 def task_view(state: TaskState) -> Task:
     event = state.task
     return Task(
@@ -54,7 +60,7 @@ def task_view(state: TaskState) -> Task:
         status=state.status,
         holder=state.holder,
         epoch=state.epoch,
-        from_=sender(state),
+        from_=state.sender,
         to=event.legacy_text("to"),
         text=event.text,
         criteria=event.legacy_text("criteria"),
@@ -76,9 +82,9 @@ def _result(event: Event, *, late: bool) -> Result:
 
 def _receipt(state: TaskState, epoch: int) -> str:
     for result in state.results:
-        if epoch_of(result) == epoch:
+        if result.epoch == epoch:
             return "failed" if result.flag("failed") else "done"
-    if any(epoch_of(each) == epoch for each in state.late):
+    if any(each.epoch == epoch for each in state.late):
         return "late"
     if epoch + 1 < len(state.starts):
         return "declined" if state.starts[epoch + 1].type == "DECLINE" else "moved"

@@ -15,7 +15,7 @@ from twinrail.node.waiting import changes
 from twinrail.protocol.errors import BadInput, Refused, SettingsSlip
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts
-from twinrail.protocol.tasks.state import TaskState, fold_task
+from twinrail.protocol.tasks.state import TaskState, check_turn, fold_task
 from twinrail.protocol.text import short
 from twinrail.system.processes import Child
 
@@ -96,7 +96,7 @@ class Worker:
         context, mine = self._context, []
         for state in [fold_task(events) for _, events in context.messages.awaiting()]:
             last = state.acks.get(state.epoch)
-            if drafts.check_turn(state, context.machine, self._agent) or (last and last.agent != self._agent):
+            if check_turn(state, context.machine, self._agent) or (last and last.agent != self._agent):
                 continue
             if state.task.flag("new") != self._fresh or (last is None and self._is_stopped(state)):
                 continue
@@ -159,7 +159,7 @@ class Worker:
         event = state.task
         told = {
             "ID": state.id,
-            "FROM": drafts.sender(state),
+            "FROM": state.sender,
             "CRITERIA": event.legacy_text("criteria"),
             "SCOPE": event.legacy_text("scope"),
         }
@@ -215,7 +215,11 @@ class Worker:
         self._remember(topic, [text, evidence, failed])
         try:
             task = tasks.act(
-                context, topic, lambda now: drafts.result(now, context.machine, self._agent, text, evidence, failed)
+                context,
+                topic,
+                lambda now: drafts.result(
+                    now, context.machine, self._agent, drafts.Outcome(text, evidence, failed), ()
+                ),
             )
         except Refused as refusal:
             context.warn(f"the result of task #{short(topic)} is not recorded: {refusal}")
@@ -233,7 +237,7 @@ class Worker:
             progress, state = self._note[topic], fold_task(events)
             if isinstance(progress, list):
                 self._end(topic, *progress)
-            elif drafts.check_turn(state, context.machine, self._agent):
+            elif check_turn(state, context.machine, self._agent):
                 task_gate.withdraw(context, state)
                 self._remember(topic, None)
 

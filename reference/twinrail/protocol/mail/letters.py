@@ -1,19 +1,14 @@
-"""What the events of one topic in the message ledger put into inboxes, and who has read it."""
+"""What messages and tasks put into inboxes, who gets it, and who has read it."""
 
 from __future__ import annotations
 
-from twinrail.protocol.events import Draft, founder, legacy_draft, strings
+from collections.abc import Collection, Sequence
+
+from twinrail.protocol.event_types import Member, Move, Msg, Notice, Read
+from twinrail.protocol.events import Draft, Event, strings
 from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
-from twinrail.protocol.tasks import state as t
-from twinrail.protocol.tasks.drafts import describe_move, sender
+from twinrail.protocol.tasks.state import DONE, FAILED, SENT, UNAVAILABLE, TaskState, describe_move
 from twinrail.protocol.text import one_line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
-
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.tasks.state import TaskState
 
 MAX_TOPICS_PER_EVENT = 100
 
@@ -32,11 +27,11 @@ class Letter:
 
     @property
     def sender(self) -> str:
-        return self.event.origin or author(self.event)
+        return self.event.origin or self.event.writer
 
     def may_reach(self, machine: str) -> bool:
         """Whether some agent of this machine could get it. What went to its board does not come this way too."""
-        if "board" in self.event.fields and machine in self.event.texts("board"):
+        if machine in self.event.board:
             return False
         if len(self.to) == 1:
             return machine_of(self.to[0]) == machine or is_group(self.to[0])
@@ -47,13 +42,13 @@ class Reader:
     """One inbox, and what it listens to."""
 
     def __init__(
-        self, machine: str, agent: str, capabilities: Collection[str], memberships: Sequence[Event], since_s: float
+        self, machine: str, agent: str, capabilities: Collection[str], memberships: Sequence[Member], since_s: float
     ) -> None:
         """`memberships` are its last MEMBER events. Messages from before `since_s` come only if they name it."""
         self.machine, self.agent, self.name = machine, agent, inbox(machine, agent)
         self.capabilities, self.since_s = capabilities, since_s
-        self.channels = {each.legacy_text("to"): each for each in memberships if each.flag("present")}
-        self._kept = {topic for each in memberships for topic in each.texts("unread")}
+        self.channels = {each.to: each for each in memberships if each.present}
+        self._kept = {topic for each in memberships for topic in each.unread}
 
     def gets(self, letter: Letter) -> bool:
         """Mail to a machine reaches each of its agents. Nobody gets their own broadcast."""
@@ -73,13 +68,12 @@ class Reader:
                 return letter.sender != self.name and self._came_after(self.channels[target], event)
         return False
 
-    def _came_after(self, joining: Event, event: Event) -> bool:
+    def _came_after(self, joining: Member, event: Event) -> bool:
         """Clocks decide only for a message that crossed the joining on the way."""
-        seen = joining.fields.get("seen")
-        last = seen.get(event.actor) if type(seen) is dict else None
+        last = joining.seen.get(event.actor)
         if type(last) is int and event.n <= last:
             return False
-        return self.name in event.texts("recipients") or event.time_s >= joining.time_s
+        return (isinstance(event, Msg) and self.name in event.recipients) or event.time_s >= joining.time_s
 
 
 def author(event: Event) -> str:
@@ -98,53 +92,52 @@ def conversation(sender: str, to: str) -> str:
     return f"{sender} {to}" if sender < to else f"{to} {sender}"
 
 
-def letters(topic: str, events: Sequence[Event], task: TaskState | None) -> list[Letter]:
-    if task:
-        return _task_letters(task)
+def message_letters(topic: str, events: Sequence[Event]) -> list[Letter]:
+    """The letters of a topic that is a message or a notice."""
     found = {}
     for event in events:
-        if event.type == "MSG" and event.id == topic:
+        if isinstance(event, Msg) and event.id == topic:
             mark = event.hash[:12]
-            found[mark] = Letter(topic, mark, _kind(event), event, (event.legacy_text("to"),), event.text)
-        elif event.type == "NOTICE" and topic == (event.topic or event.id):
-            letter = Letter(topic, "notice", "notice", event, event.texts("to"), event.text)
+            found[mark] = Letter(topic, mark, _kind(event), event, (event.to,), event.text)
+        elif isinstance(event, Notice) and topic == (event.topic or event.id):
+            letter = Letter(topic, "notice", "notice", event, event.to, event.text)
             if "notice" not in found or event.hash < found["notice"].event.hash:
                 found["notice"] = letter
-        elif event.type in ("FORM", "STOP", "CLAIM") and event is founder(topic, events):
-            from twinrail.protocol.rooms import filing
-
-            return filing.letters(event, events, read_marks(topic, events))
     return list(found.values())
 
 
-def _kind(message: Event) -> str:
+def first_letter(topic: str, events: Sequence[Event]) -> Letter:
+    """The one that stands for such a topic, the same on every machine."""
+    return min(message_letters(topic, events), key=lambda each: each.event.hash)
+
+
+def _kind(message: Msg) -> str:
     if "file" in message.fields:
         return "handoff"
-    return "human" if "human" in message.fields and message.flag("human") and is_human(message) else "message"
+    return "human" if message.human and message.may_be_human else "message"
 
 
-def _task_letters(state: TaskState) -> list[Letter]:
+def task_letters(state: TaskState) -> list[Letter]:
     """The holder hears of the task, a replaced holder that it moved on, and the sender of how it ended."""
     found, epoch, text = [], state.epoch, state.task.text
 
     def add(mark: str, kind: str, event: Event, to: str, text: str) -> None:
         found.append(Letter(state.id, mark, kind, event, (to,), text))
 
-    if state.status == t.SENT:
+    if state.status == SENT:
         add(task_mark(epoch), "task", state.task, state.candidates[epoch], text)
         if epoch in state.reminders:
             reminder = f"this task still awaits your ACK: {one_line(text)}"
             add(f"remind-{epoch}", "notice", state.reminders[epoch], state.candidates[epoch], reminder)
     for earlier, move in enumerate(state.starts[1:]):
-        if move.type == "MOVE" and earlier in state.acks and not (state.result and earlier == epoch):
+        if isinstance(move, Move) and earlier in state.acks and not (state.result and earlier == epoch):
             moved = f"stop, this task has moved on ({describe_move(move)}): {one_line(text)}"
             add(f"moved-{earlier}", "notice", move, state.candidates[earlier], moved)
     for result in (*state.results, *state.late):
-        outcome = ("late, " if result in state.late else "") + (t.FAILED if result.flag("failed") else t.DONE)
-        report = f"{outcome}: {result.text}\nevidence: {result.legacy_text('evidence')}"
-        add(result.hash[:12], "result", result, sender(state), report)
-    if state.status == t.UNAVAILABLE:
-        add("unavailable", "notice", state.starts[-1], sender(state), f"nobody took this task: {one_line(text)}")
+        outcome = ("late, " if result in state.late else "") + (FAILED if result.failed else DONE)
+        add(result.hash[:12], "result", result, state.sender, f"{outcome}: {result.text}\nevidence: {result.evidence}")
+    if state.status == UNAVAILABLE:
+        add("unavailable", "notice", state.starts[-1], state.sender, f"nobody took this task: {one_line(text)}")
     return found
 
 
@@ -156,9 +149,8 @@ def read_marks(topic: str, events: Sequence[Event]) -> set[tuple[str, str, str]]
     """Every (machine, agent, mark) that was read."""
     marks = set()
     for event in events:
-        if event.type == "READ":
-            topics = event.fields.get("topics")
-            for mark in strings(topics.get(topic)) if type(topics) is dict else ():
+        if isinstance(event, Read) and isinstance(topics := event.topics, dict):
+            for mark in strings(topics.get(topic)):
                 marks.add((event.actor, event.agent, mark))
     return marks
 
@@ -170,6 +162,6 @@ def receipts(shown: Sequence[Letter], agent: str) -> list[Draft]:
         marks.setdefault(letter.topic, []).append(letter.mark)
     pairs = list(marks.items())
     return [
-        legacy_draft("READ", {"agent": agent, "topics": dict(pairs[start : start + MAX_TOPICS_PER_EVENT])})
+        Read(agent=agent, topics=dict(pairs[start : start + MAX_TOPICS_PER_EVENT]))
         for start in range(0, len(pairs), MAX_TOPICS_PER_EVENT)
     ]

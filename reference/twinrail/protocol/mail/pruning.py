@@ -5,17 +5,14 @@ A tombstone lies inside the PRUNE, so it is signed with it, and it speaks only f
 
 from __future__ import annotations
 
-from twinrail.protocol.events import Draft, legacy_draft
+from collections.abc import Sequence
+
+from twinrail.protocol.event_types import Msg, Prune
+from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.keys.statements import NAME_CHARS
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.protocol.events import Event
-
-    Tombstone = tuple[int, str, str]
-    """A message's `n`, and the start of its hash and of its `prev`."""
+Tombstone = tuple[int, str, str]
+"""A message's `n`, and the start of its hash and of its `prev`."""
 
 TOMBSTONES_PER_EVENT = 200
 _ENVELOPE = ("event_id", "type", "actor", "ts", "v", "seq", "n", "prev", "sig")
@@ -24,7 +21,7 @@ _PLAIN = frozenset((*_ENVELOPE, "to", "text", "agent", "recipients", "turn", "hu
 
 
 def is_plain_message(event: Event) -> bool:
-    return event.type == "MSG" and not event.classic and _PLAIN.issuperset(event.fields)
+    return isinstance(event, Msg) and not event.classic and _PLAIN.issuperset(event.fields)
 
 
 def tombstone(message: Event) -> Tombstone:
@@ -34,13 +31,13 @@ def tombstone(message: Event) -> Tombstone:
 def drafts(stones: Sequence[Tombstone]) -> list[Draft]:
     texts = [f"{n}:{name}:{prev}" for n, name, prev in stones]
     starts = range(0, len(texts), TOMBSTONES_PER_EVENT)
-    return [legacy_draft("PRUNE", {"tombstones": texts[start : start + TOMBSTONES_PER_EVENT]}) for start in starts]
+    return [Prune(tombstones=texts[start : start + TOMBSTONES_PER_EVENT]) for start in starts]
 
 
 def tombstones_in(event: Event) -> list[Tombstone]:
     """Those that are well formed and lie before the event in its chain."""
     found = []
-    for text in event.texts("tombstones")[:TOMBSTONES_PER_EVENT] if event.type == "PRUNE" else ():
+    for text in event.tombstones[:TOMBSTONES_PER_EVENT] if isinstance(event, Prune) else ():
         parts = text.split(":") if text.isascii() and len(text) < 100 else []
         if len(parts) == 3 and parts[0].isdigit() and 0 < int(parts[0]) < event.n and len(parts[1]) == NAME_CHARS:
             found.append((int(parts[0]), parts[1], parts[2]))

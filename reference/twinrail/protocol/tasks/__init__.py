@@ -1,1 +1,1 @@
-"""The rules of tasks: their state, and what each verb writes."""
+"""The rules of tasks: their state, what each verb writes, and what a worker may run."""

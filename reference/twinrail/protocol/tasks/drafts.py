@@ -2,44 +2,41 @@
 
 from __future__ import annotations
 
-from twinrail.protocol.errors import Refused, enforce
-from twinrail.protocol.events import Draft, legacy_draft
-from twinrail.protocol.names import inbox
-from twinrail.protocol.tasks import state as t
-from twinrail.protocol.text import minutes, one_line, short
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.tasks.state import TaskState
+from twinrail.protocol.errors import enforce
+from twinrail.protocol.event_types import Ack, Decline, Move, Notice, Remind, ResultEvent
+from twinrail.protocol.events import Draft
+from twinrail.protocol.names import machine_of
+from twinrail.protocol.record import Record
+from twinrail.protocol.tasks.state import TaskState, check_evidence, check_holder, check_turn, describe_move
+from twinrail.protocol.text import minutes, one_line, short
 
 _SKEW_S = 60.0
 
 
-def _step(state: TaskState, kind: str, epoch: int | None, to: str | None, **fields: object) -> Draft:
-    to = to and one_line(to)
-    return legacy_draft(kind, {"topic": state.id, "epoch": epoch, "to": to, **fields}, state.events)
+class Outcome(Record):
+    """What the holder reports."""
+
+    text: str
+    evidence: str
+    failed: bool
 
 
-def sender(state: TaskState) -> str:
-    """For a task that was found on the board, the name that its file bears."""
-    return state.task.origin or inbox(state.task.actor, state.task.agent)
+def candidates(
+    names: Sequence[str], sender: str, board: Collection[str], is_live: Callable[[str], bool], load: Mapping[str, int]
+) -> list[str]:
+    """One of `names` for each machine, the likeliest to answer first. `load` counts each machine's open tasks."""
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(machine_of(name), name)
+    order = sorted(first, key=lambda each: (each in board, not is_live(each), load.get(each, 0), each == sender))
+    return [first[machine] for machine in order]
 
 
-def check_turn(state: TaskState, machine: str, agent: str) -> Refused | None:
-    """The task is open and this agent's. Among the agents of one machine, the first to ACK is the accountable one."""
-    epoch = state.epoch_held_by(machine)
-    if epoch is None:
-        return t.check_holder(state, epoch, machine)
-    if state.results:
-        return Refused("finished", f"the task is already {state.status}; there is nothing left to do")
-    if epoch != state.epoch:
-        return Refused("moved", f"the task has moved on to {state.holder or 'nobody'}; stop working on it")
-    named = state.candidates[epoch].partition("/")[2]
-    taker = named or (state.acks[epoch].agent if epoch in state.acks else "")
-    if agent and taker and agent != taker:
-        return Refused("not-holder", f"{inbox(machine, taker)} holds this task; leave it to that agent")
-    return None
+def may_renew(state: TaskState, now_s: float) -> bool:
+    """A repeated `ack` writes nothing until a tenth of the lease has passed, as far as the stamps can tell."""
+    return state.ack is not None and (state.ack.behind or abs(now_s - state.ack.time_s) > state.lease_s / 10)
 
 
 def ack(state: TaskState, machine: str, agent: str, *, renew: bool, now_s: float | None = None) -> list[Draft]:
@@ -47,76 +44,76 @@ def ack(state: TaskState, machine: str, agent: str, *, renew: bool, now_s: float
     if state.result and state.result.actor == machine:
         return []
     enforce(check_turn(state, machine, agent))
-    again = state.epoch in state.acks
-    if again and not renew:
+    last = state.ack
+    if last and not renew:
         return []
-    agent = agent or (state.acks[state.epoch].agent if again else "")
     # With a slow clock every renewal would look old at once, so the ACK says that its stamp is not to be gone by.
     behind = now_s is not None and now_s < state.starts[state.epoch].time_s - _SKEW_S
-    behind = behind or (again and state.acks[state.epoch].flag("behind"))
-    return [_step(state, "ACK", state.epoch, sender(state), agent=agent, renewal=again, behind=behind)]
+    if last:
+        agent, behind = agent or last.agent, behind or last.behind
+    return [
+        Ack(
+            topic=state.id,
+            epoch=state.epoch,
+            to=one_line(state.sender),
+            agent=agent,
+            renewal=last is not None,
+            behind=behind,
+            follows=state.events,
+        )
+    ]
 
 
-def result(state: TaskState, machine: str, agent: str, text: str, evidence: str, failed: bool) -> list[Draft]:
+def result(state: TaskState, machine: str, agent: str, outcome: Outcome, board: Collection[str]) -> list[Draft]:
+    """A holder whose turn is over may still report, marked late. `board` are the machines that read there."""
     epoch = state.epoch_held_by(machine)
-    enforce(t.check_holder(state, epoch, machine) or t.check_evidence(evidence))
-    for earlier in (*state.results, *state.late):
-        said = (earlier.actor, earlier.text, earlier.legacy_text("evidence"), earlier.flag("failed"))
-        if said == (machine, text, evidence, failed):
-            return []
-    refusal = check_turn(state, machine, agent)
-    late = refusal is not None and (refusal.code == "moved" or (refusal.code == "finished" and epoch != state.epoch))
+    enforce(check_holder(state, epoch, machine) or check_evidence(outcome.evidence))
+    earlier = [each for each in (*state.results, *state.late) if each.actor == machine]
+    if any(Outcome(each.text, each.evidence, each.failed) == outcome for each in earlier):
+        return []
+    late = epoch != state.epoch
     if not late:
-        enforce(refusal)
-    done = _step(
-        state, "RESULT", epoch, sender(state), agent=agent, text=text, evidence=evidence, failed=failed, late=late
+        enforce(check_turn(state, machine, agent))
+    report = ResultEvent(
+        topic=state.id,
+        epoch=epoch,
+        to=one_line(state.sender),
+        agent=agent,
+        text=outcome.text,
+        evidence=outcome.evidence,
+        failed=outcome.failed,
+        late=late,
+        board=[state.task.origin] if state.task.origin in board else [],
+        follows=state.events,
     )
-    return [done] if late else [*ack(state, machine, agent, renew=False), done]
+    return [report] if late else [*ack(state, machine, agent, renew=False), report]
 
 
 def decline(state: TaskState, machine: str, agent: str, reason: str) -> list[Draft]:
-    if any(each.type == "DECLINE" and each.actor == machine for each in state.starts):
+    if any(isinstance(each, Decline) and each.actor == machine for each in state.starts):
         return []
     enforce(check_turn(state, machine, agent))
-    return [_step(state, "DECLINE", state.epoch, _successor(state), agent=agent, text=reason)]
-
-
-def timer(state: TaskState) -> tuple[Event, float] | None:
-    """The event from which the holder's silence is counted, and how long it may last."""
-    if not state.open:
-        return None
-    epoch = state.epoch
-    if epoch in state.acks:
-        return state.acks[epoch], state.lease_s
-    return state.reminders.get(epoch, state.starts[epoch]), state.ack_s
+    to = _successor(state)
+    return [Decline(topic=state.id, epoch=state.epoch, to=to, agent=agent, text=reason, follows=state.events)]
 
 
 def chase(state: TaskState, silent_s: float) -> Draft:
     """One reminder, then the next candidate. Whoever writes it, it says the same."""
-    epoch, what = state.epoch, one_line(state.task.text, 120)
-    if epoch not in state.acks and epoch not in state.reminders:
-        return _step(state, "REMIND", epoch, state.holder, text=what)
-    why = (
-        f"{state.holder} went silent for {minutes(silent_s)}" if epoch in state.acks else f"no ACK from {state.holder}"
-    )
-    return _step(state, "MOVE", epoch, _successor(state), text=why, subject=what)
+    epoch, holder, what = state.epoch, state.holder or "", one_line(state.task.text, 120)
+    if not state.ack and epoch not in state.reminders:
+        return Remind(topic=state.id, epoch=epoch, to=one_line(holder), text=what, follows=state.events)
+    why = f"{holder} went silent for {minutes(silent_s)}" if state.ack else f"no ACK from {holder}"
+    return Move(topic=state.id, epoch=epoch, to=_successor(state), text=why, subject=what, follows=state.events)
 
 
 def give_up(state: TaskState) -> list[Draft]:
     """The one line to the human about a task that nobody took."""
-    if state.status != t.UNAVAILABLE or any(each.type == "NOTICE" for each in state.events):
+    if not state.owes_notice:
         return []
-    text = (
-        f'task #{short(state.id)} "{one_line(state.task.text, 120)}" from {sender(state)} is unavailable: '
-        f"{'; '.join(describe_move(each) for each in state.starts[1:]) or 'it has no candidate'}"
-    )
-    return [legacy_draft("NOTICE", {"topic": state.id, "human": True, "text": text}, state.events)]
+    why = "; ".join(map(describe_move, state.starts[1:])) or "it has no candidate"
+    text = f'task #{short(state.id)} "{one_line(state.task.text, 120)}" from {state.sender} is unavailable: {why}'
+    return [Notice(topic=state.id, human=True, text=text, follows=state.events)]
 
 
-def describe_move(event: Event) -> str:
-    reason = one_line(event.text, 120)
-    return f"{event.actor} declined ({reason})" if event.type == "DECLINE" else reason
-
-
-def _successor(state: TaskState) -> str | None:
-    return state.candidates[state.epoch + 1] if state.epoch + 1 < len(state.candidates) else None
+def _successor(state: TaskState) -> str:
+    return one_line(state.candidate(state.epoch + 1) or "")
