@@ -127,3 +127,9 @@ def test_the_windows_task_is_well_formed(shell, tools, tmp_path):
 def test_bad_usage_is_a_clear_error(shell, tools, words):
     run = shell("HUB", *words.split())
     assert (run.code, run.out) == (2, "") and run.err.startswith("error: ")
+
+
+def test_an_entry_names_a_launcher_that_is_there(fleet):
+    (hub,) = fleet("HUB")
+    launcher = plistlib.loads(hub.schedule(using="launchd").entry.encode())["ProgramArguments"][1]
+    assert os.path.samefile(launcher, REFERENCE / "twinrail" / "cli" / "by_path.py")

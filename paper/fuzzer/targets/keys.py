@@ -11,7 +11,7 @@ from fuzzer.targets.events import FIELDS
 from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys import statements as deeds
 from twinrail.protocol.keys.keyring import Keyring, Pins
-from twinrail.rails import loose
+from twinrail.system import json_input
 
 
 def _blob(*parts: bytes) -> bytes:
@@ -44,7 +44,7 @@ def key_seeds() -> list[str | bytes]:
 
 def keyring(data: bytes) -> None:
     """Each line is a deed, taken as signed by every key."""
-    bodies = [body for body in map(loose.parse, data.split(b"\n")) if isinstance(body, dict)]
+    bodies = [body for body in map(json_input.parse_reply, data.split(b"\n")) if isinstance(body, dict)]
     found: dict[str, deeds.Deed] = {}
     for at, body in enumerate(bodies):
         # A number stands for an earlier deed's name. A name is a hash, so no deed can name itself or a later one.

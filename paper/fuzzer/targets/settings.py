@@ -10,9 +10,10 @@ from fuzzer.case import bomb
 from fuzzer.machine import attempt
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import BadInput, Files, Settings
-from twinrail.fleet import json_file, policy, presence, roster
+from twinrail.fleet import policy, presence, roster
 from twinrail.fleet.syncthing import config as sync_config
 from twinrail.rails import urls
+from twinrail.system import json_input
 from twinrail.system.files import decode
 
 _SECRET = "SECRETSECRET"
@@ -31,7 +32,9 @@ _FILES = {
 
 
 def rules(data: bytes) -> None:
-    json.dumps(policy.Policy(json_file.parse(decode(data), "file", lambda _: None)).pinned(["HUB"]), allow_nan=False)
+    json.dumps(
+        policy.Policy(json_input.parse_file(decode(data), "file", lambda _: None)).pinned(["HUB"]), allow_nan=False
+    )
 
 
 def rule_seeds() -> list[bytes]:
@@ -39,7 +42,7 @@ def rule_seeds() -> list[bytes]:
 
 
 def members(data: bytes) -> None:
-    machines = json_file.parse(decode(data), "file", lambda _: None).section("machines")
+    machines = json_input.parse_file(decode(data), "file", lambda _: None).section("machines")
     for name in machines.names():
         roster.Member(name).take(machines.section(name))
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.json_file import suggestion
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,9 +9,8 @@ import sys
 from twinrail.cli import terminal
 from twinrail.cli.arguments import Arguments, before_dashes, wants_help
 from twinrail.cli.call import Call
-from twinrail.fleet.json_file import suggestion
 from twinrail.protocol.errors import BadInput, StorageError, TwinrailError
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, suggestion
 from twinrail.system.files import describe
 
 TYPE_CHECKING = False

@@ -8,13 +8,12 @@ import sys
 import twinrail
 from twinrail.cli import terminal
 from twinrail.cli.call import Call
-from twinrail.fleet.json_file import suggestion
 from twinrail.fleet.settings import Settings
 from twinrail.mcp import identity
 from twinrail.mcp.hosts.plans import HOSTS, plan
 from twinrail.mcp.hosts.project import Project
 from twinrail.protocol.names import agent_name
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, suggestion
 from twinrail.system.processes import split_command
 
 _NEXT = {

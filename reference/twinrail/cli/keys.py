@@ -5,9 +5,8 @@ from __future__ import annotations
 from twinrail.cli.call import Call
 from twinrail.cli.human import pen
 from twinrail.cli.text import keys as render
-from twinrail.fleet.json_file import suggestion
 from twinrail.node.keys.views import Keys, MachineKey
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, suggestion
 
 # action: (the words that it needs, the options that it takes)
 _ACTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {

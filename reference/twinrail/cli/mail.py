@@ -6,12 +6,11 @@ import json
 
 from twinrail.cli import terminal
 from twinrail.cli.text import mail as render
-from twinrail.fleet.json_file import suggestion
 from twinrail.node.mail.views import Page
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, is_name, machine_of
 from twinrail.protocol.record import plain
-from twinrail.protocol.text import one_line, short
+from twinrail.protocol.text import one_line, short, suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from twinrail.cli import terminal
 from twinrail.cli.call import Call
-from twinrail.fleet.scheduler import job as job_file
+from twinrail.fleet import job as job_file
 from twinrail.node.node import Node
 from twinrail.node.operations.views import Report
 from twinrail.protocol.errors import Problem
@@ -17,7 +17,7 @@ def monitor(call: Call) -> int:
     path = call.args.value("--settings")
     if path is not None:
         job_file.enter(path)
-        job_file.note_run(call.node.settings)
+        job_file.record_run(call.node.settings)
     warnings: list[str] = []
     with Node(call.node.settings, on_warning=warnings.append) as node:
         report = node.monitor()

@@ -74,7 +74,7 @@ class Contact:
         return bool(stamp_s and stamp_s != stamp_then and stamp_s > lost_s)
 
     def _judge(self) -> Problem | None:
-        fleet, name, me, device = self._fleet, self.name, self._fleet.me, self._device
+        fleet, name, me, device = self._fleet, self.name, self._fleet.machine, self._device
         stale = self._silent_s is not None and self._silent_s >= fleet.down_s
         silence = minutes(self._silent_s or 0)
         if_asleep = f"if it is meant to sleep, run `twinrail init --sleeper` on {name}"
@@ -102,7 +102,7 @@ class Contact:
 
 def contacts(fleet: Fleet, devices: Mapping[str, Device], has_folder: bool, memory: dict[str, Any]) -> list[Contact]:
     """Every peer that has been seen and is not retired."""
-    names = [name for name in fleet.voters if name != fleet.me]
+    names = [name for name in fleet.voters if name != fleet.machine]
     for name in memory.keys() - names:
         del memory[name]
     found = [

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from twinrail.fleet import json_file, presence, roster
+from twinrail.fleet import presence, roster
 from twinrail.fleet.policy import Policy
 from twinrail.fleet.presence import Sightings
 from twinrail.fleet.shared_files import POLICY, PRESENCE, TERMS, SharedFiles
 from twinrail.protocol.names import is_name
+from twinrail.system import json_input
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
-    from twinrail.fleet.json_file import Warn
     from twinrail.fleet.presence import Presence
     from twinrail.fleet.roster import Member
     from twinrail.ledger.logs.shards import BusFolder
+    from twinrail.system.json_input import Warn
     from twinrail.system.state import State
 
 HEARD_PRESENCE = "heard-presence"
@@ -27,16 +28,16 @@ class Fleet:
     """Each file is parsed when it is first needed, so a slip in one stops only the commands that depend on it."""
 
     def __init__(
-        self, me: str, state: State, folder: BusFolder, now_s: float, wrote_s: Mapping[str, float], warn: Warn
+        self, machine: str, state: State, folder: BusFolder, now_s: float, wrote_s: Mapping[str, float], warn: Warn
     ) -> None:
         """`wrote_s` is the time of each writer's latest event, whichever rail brought it."""
-        self.me, self.now_s = me, now_s
+        self.machine, self.now_s = machine, now_s
         self.state, self._wrote_s, self._warn = state, wrote_s, warn
         self.shared = SharedFiles(state, folder, warn)
 
     @cached_property
     def policy(self) -> Policy:
-        return Policy(json_file.parse(self.shared.text(POLICY), self.shared.where(POLICY), self._warn))
+        return Policy(json_input.parse_file(self.shared.text(POLICY), self.shared.where(POLICY), self._warn))
 
     @cached_property
     def sightings(self) -> Sightings:
@@ -65,12 +66,12 @@ class Fleet:
         by_hand = list(members)
         cards = roster.add_cards(members, self.shared, self._warn)
         voters = list(members) if by_hand else []
-        for name in sorted({self.me, *self.presence, *filter(is_name, self._wrote_s)}):
+        for name in sorted({self.machine, *self.presence, *filter(is_name, self._wrote_s)}):
             member = members.setdefault(name, roster.Member(name))
             if name in self.presence and name not in cards:
                 member.capabilities = list(dict.fromkeys([*member.capabilities, *self.presence[name].capabilities]))
         ordered = {name: members[name] for name in (*by_hand, *sorted(members.keys() - by_hand))}
-        return ordered, [name for name in ordered if not voters or name in voters or name == self.me]
+        return ordered, [name for name in ordered if not voters or name in voters or name == self.machine]
 
     @property
     def members(self) -> dict[str, Member]:
@@ -110,8 +111,10 @@ class Fleet:
     @property
     def may_have_slept(self) -> bool:
         """Then everybody else looks stale here until the sync has caught up, and that is nothing to announce."""
-        sign = self.presence.get(self.me)
-        return self.members[self.me].sleeper or bool(sign and sign.since_s == sign.seen_s and len(self.members) > 2)
+        sign = self.presence.get(self.machine)
+        return self.members[self.machine].sleeper or bool(
+            sign and sign.since_s == sign.seen_s and len(self.members) > 2
+        )
 
     @cached_property
     def speakers(self) -> list[str]:
@@ -120,7 +123,7 @@ class Fleet:
         return sorted(order, key=lambda name: not (name in self.presence and self.presence[name].alerts))
 
     def is_live(self, machine: str) -> bool:
-        return machine == self.me or self.silent_s.get(machine, self.down_s) < self.down_s
+        return machine == self.machine or self.silent_s.get(machine, self.down_s) < self.down_s
 
 
 def _signs(texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Collection
 
-from twinrail.fleet import json_file, presence
+from twinrail.fleet import presence
 from twinrail.fleet.fleet import HEARD_PRESENCE
 from twinrail.fleet.roster import card_path
 from twinrail.fleet.shared_files import PRESENCE
@@ -13,6 +13,7 @@ from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import format_time
 from twinrail.protocol.names import capability_name
+from twinrail.system import json_input
 from twinrail.system.files import describe
 from twinrail.system.state import State
 
@@ -22,15 +23,15 @@ if TYPE_CHECKING:
     from typing import Any
 
     from twinrail.fleet.fleet import Fleet
-    from twinrail.fleet.json_file import Warn
     from twinrail.ledger.logs.shards import BusFolder
     from twinrail.system.files import Files
+    from twinrail.system.json_input import Warn
 
 
 def own_card(fleet: Fleet) -> dict[str, object]:
     """What this machine's card says now; nothing if it cannot be read."""
     try:
-        card = json.loads(fleet.shared.text(card_path(fleet.me).lower()))
+        card = json.loads(fleet.shared.text(card_path(fleet.machine).lower()))
     except (ValueError, RecursionError, BadInput):
         return {}
     return card if isinstance(card, dict) else {}
@@ -46,17 +47,17 @@ def next_presence(fleet: Fleet, warn: Warn, *, ticked: bool, alerts: bool = Fals
     down_s: float = 60 * LEADER_DOWN_MIN
     capabilities: Sequence[str] = ()
     try:
-        capabilities = json_file.Section(own_card(fleet), "this machine's card", "", warn).words(
+        capabilities = json_input.Section(own_card(fleet), "this machine's card", "", warn).words(
             "capabilities", capability_name
         )
         down_s = fleet.down_s
     except BadInput as error:
         warn(str(error))
-    last, now_s = fleet.presence.get(fleet.me), fleet.now_s
+    last, now_s = fleet.presence.get(fleet.machine), fleet.now_s
     since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
     ticked_s = now_s if ticked else last.ticked_s if last else 0.0
     alerts = alerts if ticked else bool(last and last.alerts)
-    return presence.Presence(fleet.me, now_s, since_s, ticked_s, capabilities, own_mark(fleet), alerts)
+    return presence.Presence(fleet.machine, now_s, since_s, ticked_s, capabilities, own_mark(fleet), alerts)
 
 
 def presence_path(machine: str) -> str:
@@ -99,7 +100,7 @@ def has_twin(fleet: Fleet) -> bool:
 
 def _twin_wrote(fleet: Fleet, note: dict[str, Any]) -> bool:
     """A sign from before this installation is that of the one which it replaced."""
-    sign, born_s = fleet.presence.get(fleet.me), note.get("born_s")
+    sign, born_s = fleet.presence.get(fleet.machine), note.get("born_s")
     if not (sign and sign.installed and born_s):
         return False
     return sign.installed != format_time(born_s) and sign.seen_s > born_s
@@ -124,7 +125,7 @@ class OwnPresence:
     def show(self, *, ticked: bool = False, alerts: bool = False) -> None:
         """A tick also says whether it has a channel for `alerts`."""
         fleet, folder = self._fleet(), self._folder
-        self._shown_s, path = fleet.now_s, presence_path(fleet.me)
+        self._shown_s, path = fleet.now_s, presence_path(fleet.machine)
         latest = next_presence(fleet, self._warn, ticked=ticked, alerts=alerts)
         if folder.fault() is None:
             try:

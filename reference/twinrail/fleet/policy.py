@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from twinrail.fleet.json_file import Section
+    from twinrail.system.json_input import Section
 
 KEYS = (
     "leader",

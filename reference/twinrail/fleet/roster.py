@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from twinrail.fleet import json_file
 from twinrail.fleet.shared_files import CARDS, ROSTER
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import capability_name, machine_name
+from twinrail.system import json_input
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.fleet.json_file import Section, Warn
     from twinrail.fleet.shared_files import SharedFiles
+    from twinrail.system.json_input import Section, Warn
 
 KEYS = ("label", "role", "capabilities", "deviceID", "board", "sleeper")
 
@@ -38,7 +38,7 @@ class Member:
 
 def listed(shared: SharedFiles, warn: Warn) -> dict[str, Member]:
     """The machines in `machines.json`, in its order."""
-    file = json_file.parse(shared.text(ROSTER), shared.where(ROSTER), warn)
+    file = json_input.parse_file(shared.text(ROSTER), shared.where(ROSTER), warn)
     file.expect(("machines",))
     machines, members = file.section("machines"), {}
     for key in machines.names():
@@ -58,7 +58,7 @@ def add_cards(members: dict[str, Member], shared: SharedFiles, warn: Warn) -> li
             continue
         names.append(name)
         try:
-            card = json_file.parse(text, shared.where(card_path(name)), warn)
+            card = json_input.parse_file(text, shared.where(card_path(name)), warn)
             members.setdefault(name, Member(name)).take(card)
         except BadInput as error:
             members.setdefault(name, Member(name))

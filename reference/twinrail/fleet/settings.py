@@ -7,10 +7,10 @@ import os
 import sys
 import zlib
 
-from twinrail.fleet import json_file
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import agent_name, machine_name
 from twinrail.protocol.record import Record
+from twinrail.system import json_input
 from twinrail.system.files import Files, decode, describe
 
 TYPE_CHECKING = False
@@ -119,15 +119,15 @@ def default_state_dir(env: Mapping[str, str]) -> str:
     return os.path.join(base, "twinrail")
 
 
-def _saved(state_dir: str) -> json_file.Section:
+def _saved(state_dir: str) -> json_input.Section:
     path = os.path.join(state_dir, _SAVED)
     try:
-        text = decode(Files().read(path, 0, json_file.MAX_FILE_BYTES))
+        text = decode(Files().read(path, 0, json_input.MAX_FILE_BYTES))
     except (FileNotFoundError, NotADirectoryError):
         text = ""
     except OSError as error:
         raise BadInput(f"cannot read {path} ({describe(error)}); fix its permissions") from None
-    saved = json_file.parse(text, path, _refuse)
+    saved = json_input.parse_file(text, path, _refuse)
     saved.expect(("machine", "bus_dir"))
     return saved
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.json_file import MAX_FILE_BYTES
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.system.files import decode, describe
+from twinrail.system.json_input import MAX_FILE_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

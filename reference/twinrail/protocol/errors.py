@@ -16,6 +16,12 @@ class TwinrailError(Exception):
         """More for programs to act on, such as `retry_after`. The command line adds it to its JSON error."""
         return {}
 
+    def as_problem(self) -> Problem:
+        """For a report. The next step is what follows the message's last semicolon."""
+        what, _, fix = str(self).rpartition("; ")
+        kind = "settings" if isinstance(self, BadInput) else self.code
+        return Problem(kind, what, fix) if what else Problem(kind, fix, "correct that file")
+
 
 class BadInput(TwinrailError):
     """An argument or a setting cannot be used. Nothing was written."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 FENCE = "| "
 HEADLINE_CHARS = 600
 _JOINERS = "\u200c\u200d"  # Needed to spell emoji and Persian; they move nothing on the screen.
@@ -51,3 +53,21 @@ def minutes(seconds: float) -> str:
     if seconds < 7200:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:.0f} h" if seconds < 172800 else f"{seconds / 86400:.0f} days"
+
+
+def suggestion(word: str, known: Iterable[str], closeness: float = 0.65) -> str:
+    """A question that offers the names nearest to a mistyped one, or nothing."""
+    word, spellings = word.lower()[:100], {name.lower(): name for name in known if name}
+    scores = [(2 * _shared_chars(name, word) / len(name + word), name) for name in spellings]
+    near = [spellings[name] for score, name in sorted(scores, reverse=True)[:3] if score >= closeness]
+    return f"did you mean {' or '.join(near)}?" if near else ""
+
+
+def _shared_chars(one: str, other: str) -> int:
+    """The longest common run, and those to either side of it: as in `difflib`, which is slow to import."""
+    for size in range(min(len(one), len(other)), 0, -1):
+        for start in range(len(one) - size + 1):
+            before, run, after = other.partition(one[start : start + size])
+            if run:
+                return _shared_chars(one[:start], before) + size + _shared_chars(one[start + size :], after)
+    return 0

@@ -17,7 +17,7 @@ from twinrail.protocol.errors import BadInput, Problem
 from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
-from twinrail.rails.loose import at, int_at, list_at, text_at
+from twinrail.system.json_input import at, int_at, list_at, text_at
 from twinrail.system.state import State
 
 CALL_S = 5.0

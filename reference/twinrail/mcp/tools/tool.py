@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from twinrail.fleet.json_file import suggestion
 from twinrail.mcp.exchange import Exchange
 from twinrail.mcp.rpc import Json
 from twinrail.mcp.seat import Seat
@@ -16,7 +15,7 @@ from twinrail.node.node import Node
 from twinrail.node.rooms.views import Agent
 from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.errors import BadInput, TwinrailError
-from twinrail.protocol.text import FENCE, one_line
+from twinrail.protocol.text import FENCE, one_line, suggestion
 
 MAX_WAIT_S = 50.0  # Some hosts give a call 60 s.
 MAX_RESULT_CHARS = 20_000  # Claude Code takes 25,000 tokens, and in some scripts a character is a token.

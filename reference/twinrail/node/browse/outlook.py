@@ -33,7 +33,7 @@ class Lookout:
             self._catch_up()
             untaken = self._untaken(fleet.now_s)
         return Outlook(
-            arbiter(fleet.policy.arbiters(fleet.voters), fleet.me, fleet.silent_s, fleet.down_s, 0.0),
+            arbiter(fleet.policy.arbiters(fleet.voters), fleet.machine, fleet.silent_s, fleet.down_s, 0.0),
             "closed" if gate and gate.closed else "signed" if gate and gate.registered else "unsigned",
             untaken,
         )

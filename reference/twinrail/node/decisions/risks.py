@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.json_file import MAX_FILE_BYTES
 from twinrail.protocol.content import wording
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.secrets import redact
 from twinrail.protocol.text import one_line
 from twinrail.protocol.tripwire import scan
 from twinrail.system.files import decode, describe
+from twinrail.system.json_input import MAX_FILE_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

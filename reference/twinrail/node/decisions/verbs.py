@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.json_file import suggestion
 from twinrail.node.decisions.views import decision_view
 from twinrail.node.history import withheld
 from twinrail.protocol.content import Content
@@ -12,7 +11,7 @@ from twinrail.protocol.decisions.state import COMMITTED, ESCALATED, EXPIRED, NAM
 from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.events import DECISIONS, Draft, format_time, legacy_draft, parse_time
 from twinrail.protocol.names import ANY, is_name, machine_name
-from twinrail.protocol.text import one_line, short
+from twinrail.protocol.text import one_line, short, suggestion
 from twinrail.protocol.topics import DECISION
 
 TYPE_CHECKING = False

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.json_file import suggestion
 from twinrail.fleet.shared_files import CARDS
 from twinrail.ledger.logs.lines import parse
 from twinrail.ledger.logs.shards import ledger_folder, shards_among
 from twinrail.protocol.errors import NotFound
 from twinrail.protocol.events import DECISIONS, MESSAGES
 from twinrail.protocol.names import ALL, is_group, is_name, machine_of
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, suggestion
 from twinrail.protocol.topics import AGENT
 
 TYPE_CHECKING = False
@@ -100,7 +99,7 @@ def _ends_classic(context: Context, shard: str) -> bool:
 
 def _recipients(fleet: Fleet, target: str, board: list[str]) -> list[str]:
     if target == ALL:
-        return [name for name in dict.fromkeys([*fleet.members, *board]) if name != fleet.me]
+        return [name for name in dict.fromkeys([*fleet.members, *board]) if name != fleet.machine]
     if target.startswith("@"):
         return fleet.holders(target[1:])
     return [target] if machine_of(target) in fleet.members or machine_of(target) in board else []

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from twinrail.fleet import contact, own_files
+from twinrail.fleet import job as job_file
 from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.scheduler import job as job_file
 from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, ROSTER, TERMS
 from twinrail.fleet.syncthing import link as sync_link
 from twinrail.node.context import Context

@@ -6,8 +6,9 @@ import os
 import sys
 from collections.abc import Collection
 
-from twinrail.fleet.scheduler import job as job_file
-from twinrail.fleet.scheduler.entries import SCHEDULERS, USUAL, Entry
+import twinrail
+from twinrail.fleet import job as job_file
+from twinrail.fleet.scheduler import SCHEDULERS, USUAL, Entry
 from twinrail.node.context import Context
 from twinrail.node.operations.views import Schedule
 from twinrail.protocol.errors import BadInput
@@ -58,7 +59,7 @@ def _scheduler(name: str | None) -> str:
 
 
 def _entry(context: Context, using: str, every_min: int) -> Entry:
-    launcher = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "cli", "by_path.py")
+    launcher = os.path.join(os.path.dirname(os.path.abspath(twinrail.__file__)), "cli", "by_path.py")
     command = [os.path.abspath(sys.executable), launcher, "monitor", "--settings", _path(context)]
     return SCHEDULERS[using](context.files, context.state.folder, command, every_min)
 

@@ -13,8 +13,8 @@ from twinrail.fleet.syncthing.api import Api, ApiError
 from twinrail.node.context import Context
 from twinrail.node.operations.views import Syncthing
 from twinrail.protocol.errors import BadInput, NotFound
-from twinrail.rails.loose import text_at
 from twinrail.system.files import describe
+from twinrail.system.json_input import text_at
 
 
 def find(context: Context) -> Syncthing | None:

@@ -17,6 +17,7 @@ from twinrail.protocol.names import ALL
 from twinrail.protocol.tasks import drafts as task_drafts
 from twinrail.protocol.tasks.state import SENT, fold_task
 from twinrail.protocol.text import minutes, short
+from twinrail.rails.folder import keeping
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,21 +55,10 @@ def tick(context: Context, dry: bool) -> Tick:
         if not dry:
             context.writer.catch_up()
         raise
-    if not dry and context.folder.shared:
-        _keep_lost_events(context, chases[0].fleet)
+    for ledger in () if dry else context.ledgers:
+        if changed := keeping.look_after(chases[0].fleet, context.folder, ledger, context.warn):
+            context.scans.ask(changed)
     return Tick(chases[0].actions, chases[0].arbiter(chases[0].order, chases[0].longest_wait_s), dry)
-
-
-def _keep_lost_events(context: Context, fleet: Fleet) -> None:
-    """A machine whose presence was removed with its shards has been retired on purpose."""
-    for ledger in context.ledgers:
-        found = {name: how for name, how in ledger.mismatches().items() if name in fleet.folder_presence}
-        note = f"{ledger.name}.keeping"
-        if (found or context.state.load(note)) and context.folder.fault() is None:
-            from twinrail.rails.folder import keeping
-
-            if changed := keeping.look_after(fleet, context.folder, ledger, note, found, context.warn):
-                context.scans.ask(changed)
 
 
 def chase_one(context: Context, topic: str) -> TaskState:
@@ -101,7 +91,9 @@ class Chase:
 
     def arbiter(self, order: Sequence[str], waited_s: float, down_s: float | None = None) -> str | None:
         fleet = self.fleet
-        return arbiter.arbiter(order, fleet.me, fleet.silent_s, fleet.down_s if down_s is None else down_s, waited_s)
+        return arbiter.arbiter(
+            order, fleet.machine, fleet.silent_s, fleet.down_s if down_s is None else down_s, waited_s
+        )
 
     def everything(self) -> None:
         now_s = self.fleet.now_s

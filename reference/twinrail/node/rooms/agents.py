@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from twinrail.fleet.json_file import suggestion
 from twinrail.node import heartbeat as pulse
 from twinrail.node.rooms import project
 from twinrail.node.rooms.acting import act, draft, looked, me, memberships
@@ -14,7 +13,7 @@ from twinrail.protocol.errors import BadInput, NotFound, Refused
 from twinrail.protocol.events import MESSAGES, format_time
 from twinrail.protocol.mail.letters import author
 from twinrail.protocol.names import address, is_group, is_name
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.json_file import suggestion
 from twinrail.node.rooms import pace as gate
 from twinrail.node.rooms.acting import act, draft, looked, me, memberships
 from twinrail.node.rooms.views import Channel
@@ -10,7 +9,7 @@ from twinrail.protocol import topics
 from twinrail.protocol.errors import NotFound
 from twinrail.protocol.mail.letters import author
 from twinrail.protocol.names import ALL, channel_name
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

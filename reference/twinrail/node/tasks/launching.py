@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Collection, Sequence
 
-from twinrail.fleet.scheduler.job import own_variables
+from twinrail.fleet.job import own_variables
 from twinrail.node.context import Context
 from twinrail.node.tasks.hold import check_command, trusted_names, trusts
 from twinrail.node.tasks.views import Launcher

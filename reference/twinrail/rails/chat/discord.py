@@ -8,8 +8,8 @@ from twinrail import __version__
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post, utf16_units
 from twinrail.rails.chat.web import Api
 from twinrail.rails.deadline import Deadline
-from twinrail.rails.loose import at, int_at, text_at
 from twinrail.rails.rail import RailDown, Talk
+from twinrail.system.json_input import at, int_at, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

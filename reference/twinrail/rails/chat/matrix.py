@@ -9,8 +9,8 @@ from urllib.parse import quote
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
 from twinrail.rails.chat.web import Api, Reply
 from twinrail.rails.deadline import Deadline
-from twinrail.rails.loose import at, list_at, number_at, text_at
 from twinrail.rails.rail import Talk
+from twinrail.system.json_input import at, list_at, number_at, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

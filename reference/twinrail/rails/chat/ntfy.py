@@ -7,7 +7,7 @@ import base64
 from twinrail.rails.chat.rail import ChatRail, Page, Post
 from twinrail.rails.chat.web import Api
 from twinrail.rails.deadline import Deadline
-from twinrail.rails.loose import parse, text_at
+from twinrail.system.json_input import parse_reply, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class NtfyRail(ChatRail):
         # An id that has left the cache replays all that the cache still holds.
         query = {"poll": 1, "since": memo.get("since", HISTORY)}
         reply = self._api.call("GET", "/json", deadline, query=query, first_bytes=PAGE_BYTES)
-        entries = [entry for entry in map(parse, reply.body.split(b"\n")) if text_at(entry, "id")]
+        entries = [entry for entry in map(parse_reply, reply.body.split(b"\n")) if text_at(entry, "id")]
         if reply.status != 200 or (reply.body.strip() and not entries):
             raise self._api.refusal(reply)
         messages = [entry for entry in entries if text_at(entry, "event") == "message"]

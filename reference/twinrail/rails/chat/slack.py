@@ -7,8 +7,8 @@ import re
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
 from twinrail.rails.chat.web import DEFAULT_PAUSE_S, Api, Reply
 from twinrail.rails.deadline import Deadline
-from twinrail.rails.loose import at, list_at, text_at
 from twinrail.rails.rail import Talk, Throttled
+from twinrail.system.json_input import at, list_at, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from twinrail.rails.chat.rail import ChatRail, Page, Post, utf16_units
 from twinrail.rails.chat.web import DEFAULT_PAUSE_S, Api, Reply
 from twinrail.rails.deadline import Deadline
-from twinrail.rails.loose import at, int_at, list_at, number_at, text_at
 from twinrail.rails.rail import Talk, Throttled
+from twinrail.system.json_input import at, int_at, list_at, number_at, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

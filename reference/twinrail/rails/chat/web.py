@@ -12,10 +12,10 @@ from collections.abc import Mapping, Sequence
 
 from twinrail import __version__
 from twinrail.protocol.record import Record
-from twinrail.rails import loose
 from twinrail.rails.deadline import Deadline
 from twinrail.rails.faults import describe, quoted
 from twinrail.rails.rail import RailDown, Throttled
+from twinrail.system import json_input
 
 MAX_REPLY_BYTES = 16 << 20
 DEFAULT_PAUSE_S = 5.0
@@ -78,7 +78,7 @@ class Api:
             raise RailDown(f"no answer from {self._host} ({describe(cause)})") from None
         if len(data) > MAX_REPLY_BYTES:
             raise RailDown(f"{self._host} sent a reply of over {MAX_REPLY_BYTES >> 20} MiB; check the rail's URL")
-        reply = Reply(response.status, data, loose.parse(data))
+        reply = Reply(response.status, data, json_input.parse_reply(data))
         if reply.status == 429:
             pause_s = _pause_s(reply.json, response.headers.get("Retry-After", ""))
             raise Throttled(f"{self._host} asked for a pause of {pause_s:.3g} s", pause_s)
@@ -86,7 +86,9 @@ class Api:
 
     def refusal(self, reply: Reply, advice: str = "") -> RailDown:
         """The error for a reply that is not what was asked for."""
-        said = next(filter(None, (loose.text_at(reply.json, key) for key in ("error", "description", "message"))), "")
+        said = next(
+            filter(None, (json_input.text_at(reply.json, key) for key in ("error", "description", "message"))), ""
+        )
         if 300 <= reply.status < 400:
             advice = "redirects are not followed, so put the final address in the rail's URL"
         elif reply.status == 200 and not said:
@@ -111,9 +113,9 @@ def _read(response: http.client.HTTPResponse, limit_bytes: int, deadline: Deadli
 
 def _pause_s(body: object, header: str) -> float:
     asked_s = (
-        loose.number_at(body, "retry_after_ms") / 1000  # Matrix
-        or loose.number_at(body, "parameters", "retry_after")  # Telegram
-        or loose.number_at(body, "retry_after")  # Discord
+        json_input.number_at(body, "retry_after_ms") / 1000  # Matrix
+        or json_input.number_at(body, "parameters", "retry_after")  # Telegram
+        or json_input.number_at(body, "retry_after")  # Discord
         or (float(header) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", header) else 0)
     )
     return min(asked_s, MAX_PAUSE_S) if asked_s > 0 else DEFAULT_PAUSE_S

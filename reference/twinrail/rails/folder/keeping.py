@@ -7,68 +7,91 @@ machines' local state, and without this they alone would count those events, for
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
+from twinrail.fleet.fleet import Fleet
+from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.lines import Inventory
-from twinrail.ledger.logs.shards import kept_name, ledger_folder, placeholder_for, shards_among
-from twinrail.rails.loose import number_at
-from twinrail.system.files import describe
+from twinrail.ledger.logs.shards import BusFolder, kept_name, ledger_folder, placeholder_for, shards_among
+from twinrail.protocol.record import Record
+from twinrail.system.files import Files, describe
+from twinrail.system.json_input import number_at, text_at
+from twinrail.system.state import CacheFile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-
-    from twinrail.fleet.fleet import Fleet
-    from twinrail.ledger.ledger import Ledger
-    from twinrail.ledger.logs.shards import BusFolder
-    from twinrail.system.state import State
+    from typing import Any
 
 PATIENCE_S = 30 * 60.0
 """A shard that is only late, or whose writer can mend it, is whole again by then."""
 
 
-def look_after(
-    fleet: Fleet,
-    folder: BusFolder,
-    ledger: Ledger,
-    name: str,
-    mismatches: Mapping[str, str],
-    warn: Callable[[str], None],
-) -> list[str]:
-    """Compare each shard whose mismatch has lasted, once for each mismatch. Returns the files that changed.
+class _Mismatch(Record):
+    """A peer's shard that does not end as this machine's copy of its events does."""
 
-    The note called `name` remembers each mismatch, and must forget one that has passed.
-    """
-    state, now_s, changed = fleet.state, fleet.now_s, []
-    with state.lock:
-        before = state.load(name)
-        note = {
-            writer: dict(entry) for writer, entry in before.items() if writer in mismatches and isinstance(entry, dict)
-        }
-        for writer, mismatch in mismatches.items():
-            entry, sign_s = note.setdefault(writer, {}), fleet.folder_presence[writer].seen_s
-            if entry.get("settled") == mismatch:
+    seen: str
+    since_s: float
+    sign_s: float
+    """The stamp on its writer's presence at that time."""
+    settled: str = ""
+    """A mismatch that was looked into, and left nothing to give back."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value != ""}
+
+
+def _parse(stored: dict[str, Any]) -> dict[str, _Mismatch]:
+    return {
+        writer: _Mismatch(
+            text_at(each, "seen"), number_at(each, "since_s"), number_at(each, "sign_s"), text_at(each, "settled")
+        )
+        for writer, each in stored.items()
+    }
+
+
+def look_after(fleet: Fleet, folder: BusFolder, ledger: Ledger, warn: Callable[[str], None]) -> list[str]:
+    """Compare each shard whose mismatch has lasted, once for each mismatch. Returns the files that changed."""
+    file = CacheFile(fleet.state, f"{ledger.name}.keeping", _parse)
+    # A machine whose presence was removed with its shards has been retired on purpose.
+    found = {writer: how for writer, how in ledger.mismatches().items() if writer in fleet.folder_presence}
+    if not (folder.shared and (found or file.read())) or folder.fault():
+        return []
+    changed = []
+    with fleet.state.lock:
+        before = file.read()
+        after = {writer: _followed(fleet, writer, how, before.get(writer)) for writer, how in found.items()}
+        for writer, mismatch in after.items():
+            if mismatch.settled == found[writer] or not _has_lasted(fleet, writer, mismatch):
                 continue
-            # A writer that is live, and whose presence here stands still, has a sync that is down and no loss.
-            cut_off = entry.get("sign_s") == sign_s and fleet.is_live(writer)
-            if entry.get("seen") != mismatch or number_at(entry, "since_s") > now_s:
-                entry.update(seen=mismatch, since_s=now_s, sign_s=sign_s)
-            elif now_s - number_at(entry, "since_s") >= PATIENCE_S and not cut_off:
-                try:
-                    if _keep(state, folder, ledger, writer):
-                        changed.append(f"{ledger_folder(ledger.name)}/{kept_name(writer, ledger.machine)}")
-                    else:
-                        entry["settled"] = mismatch
-                except OSError as error:
-                    entry["since_s"] = now_s
-                    warn(f"cannot give back the events that {writer}'s shard has lost ({describe(error)})")
-        if note != before:
-            state.jot(name, note)
+            try:
+                if _keep(fleet.state.files, folder, ledger, writer):
+                    changed.append(f"{ledger_folder(ledger.name)}/{kept_name(writer, ledger.machine)}")
+                else:
+                    after[writer] = mismatch.replace(settled=mismatch.seen)
+            except OSError as error:
+                after[writer] = mismatch.replace(since_s=fleet.now_s)
+                warn(f"cannot give back the events that {writer}'s shard has lost ({describe(error)})")
+        if after != before:
+            file.write(after, in_place=True)
     return changed
 
 
-def _keep(state: State, folder: BusFolder, ledger: Ledger, writer: str) -> bool:
+def _followed(fleet: Fleet, writer: str, how: str, last: _Mismatch | None) -> _Mismatch:
+    """The wait begins anew when the mismatch is another, or the clock was set back."""
+    if last and (last.settled == how or (last.seen == how and last.since_s <= fleet.now_s)):
+        return last
+    return _Mismatch(how, fleet.now_s, fleet.folder_presence[writer].seen_s, last.settled if last else "")
+
+
+def _has_lasted(fleet: Fleet, writer: str, mismatch: _Mismatch) -> bool:
+    """A writer that is live, and whose presence here stands still, has a sync that is down and no loss."""
+    cut_off = mismatch.sign_s == fleet.folder_presence[writer].seen_s and fleet.is_live(writer)
+    return fleet.now_s - mismatch.since_s >= PATIENCE_S and not cut_off
+
+
+def _keep(files: Files, folder: BusFolder, ledger: Ledger, writer: str) -> bool:
     """Add what no file in the folder has to this machine's copy, or remove that once the shard is whole."""
-    files, where = state.files, os.path.join(folder.join(ledger_folder(ledger.name)), "")
+    where = os.path.join(folder.join(ledger_folder(ledger.name)), "")
     names, mine = files.names(where) or [], where + kept_name(writer, ledger.machine)
     if any(shard.owner == writer for shard in shards_among(filter(None, map(placeholder_for, names)))):
         raise OSError("a part of it is not downloaded yet")

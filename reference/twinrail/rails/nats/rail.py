@@ -14,9 +14,9 @@ from collections.abc import Callable, Sequence
 from twinrail.rails.chat import frames, pieces
 from twinrail.rails.deadline import Deadline
 from twinrail.rails.faults import describe, quoted
-from twinrail.rails.loose import at, int_at, parse, text_at
 from twinrail.rails.nats.wire import NO_RESPONDERS, Connection, Message, Request, Server
 from twinrail.rails.rail import Haul, Parcel, Rail, RailDown
+from twinrail.system.json_input import at, int_at, parse_reply, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -196,7 +196,7 @@ class NatsRail(Rail):
                 f"{self._server} has no JetStream for this rail; start it with -js, "
                 f"and let the stream {self._streams['events']} take {self._subject}.events"
             )
-        answer = parse(reply.payload)
+        answer = parse_reply(reply.payload)
         error = at(answer, "error")
         if not isinstance(answer, dict) or (error and int_at(error, "err_code") != expected_error):
             raise RailDown(f"{self._server} refused ({quoted(text_at(error, 'description'), [self._server.secret])})")
@@ -209,4 +209,4 @@ def _fingerprint(data: bytes) -> str:
 
 def _machine(sign: Parcel) -> str:
     """One word of a subject for the machine whose sign of life this is."""
-    return _fingerprint(text_at(parse(sign.line), "machine").upper().encode())
+    return _fingerprint(text_at(parse_reply(sign.line), "machine").upper().encode())

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from twinrail import __version__
 from twinrail.protocol.record import Record
-from twinrail.rails import loose
 from twinrail.rails.deadline import Deadline
 from twinrail.rails.faults import describe, quoted
 from twinrail.rails.rail import RailDown
+from twinrail.system import json_input
 
 MAX_LINE_BYTES = 1 << 16
 MAX_REPLIES_BYTES = 64 << 20
@@ -103,7 +103,7 @@ class Connection:
     def _greet(self, deadline: Deadline) -> int:
         server = self._server
         operation, _, text = self._line(deadline).partition(b" ")
-        info = loose.parse(text)
+        info = json_input.parse_reply(text)
         if operation != b"INFO" or not isinstance(info, dict):
             raise self._nonsense()
         offers_tls = info.get("tls_required") or info.get("tls_available")
@@ -117,7 +117,7 @@ class Connection:
         self._write(b"CONNECT %s\r\nSUB %s.* 1\r\nPING\r\n" % (options, self._inbox), deadline)
         while self._next_operation(deadline)[0] != b"PONG":
             pass
-        return loose.int_at(info, "max_payload")
+        return json_input.int_at(info, "max_payload")
 
     def _start_tls(self, deadline: Deadline) -> None:
         import ssl

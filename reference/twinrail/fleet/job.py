@@ -7,11 +7,11 @@ import os
 import time
 from collections.abc import Collection, Mapping
 
-from twinrail.fleet.json_file import MAX_FILE_BYTES
 from twinrail.fleet.settings import Settings
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, decode, describe
+from twinrail.system.json_input import MAX_FILE_BYTES
 from twinrail.system.state import State
 
 NOTE = "schedule"
@@ -47,7 +47,7 @@ def variables(settings: Settings, keep: Collection[str], earlier: Mapping[str, s
     return {name: value for name, value in found.items() if value}
 
 
-def note_run(settings: Settings) -> None:
+def record_run(settings: Settings) -> None:
     """A pass by hand says nothing of whether the scheduler works, so the entry's own runs are noted apart."""
     State(Files(), settings.local_folder).jot(RUNS_NOTE, {"at_s": time.time()})
 

@@ -1,4 +1,8 @@
-"""Reading a JSON file that people edit, so that every slip is named: which file, where, and what was expected."""
+"""Typed values out of JSON that twinrail did not write.
+
+In a file that people edit, every slip is named: which file, where, and what was expected. In a server's reply,
+whatever is missing or of another type reads as empty.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +10,12 @@ import json
 
 from twinrail.protocol.errors import BadInput, SettingsSlip
 from twinrail.protocol.events import too_deep
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable
-    from typing import TypeVar
+    from collections.abc import Callable, Collection
+    from typing import Any, TypeVar
 
     T = TypeVar("T")
     Warn = Callable[[str], None]
@@ -95,7 +99,7 @@ class Section:
         return SettingsSlip(f"{self.file}: {what} should be {expected}, not {one_line(json.dumps(value), 60)}")
 
 
-def parse(text: str, file: str, warn: Warn) -> Section:
+def parse_file(text: str, file: str, warn: Warn) -> Section:
     def pairs(items: list[tuple[str, object]]) -> dict[str, object]:
         found: dict[str, object] = {}
         for key, value in items:
@@ -121,10 +125,35 @@ def parse(text: str, file: str, warn: Warn) -> Section:
     return Section(value, file, "", warn)
 
 
-def suggestion(word: str, known: Iterable[str], closeness: float = 0.65) -> str:
-    """A question that offers the names nearest to a mistyped one, or nothing."""
-    from difflib import get_close_matches
+def parse_reply(data: bytes) -> object:
+    """The JSON value, or None if `data` is not JSON."""
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return None
 
-    spellings = {name.lower(): name for name in known}
-    near = [spellings[name] for name in get_close_matches(word.lower()[:100], spellings, 3, closeness)]
-    return f"did you mean {' or '.join(near)}?" if near else ""
+
+def at(value: object, *path: str) -> object:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: object, *path: str) -> str:
+    """JSON can spell half a surrogate pair, which no file or terminal takes, so that becomes `?`."""
+    found = at(value, *path)
+    return found.encode("utf-8", "replace").decode() if isinstance(found, str) else ""
+
+
+def number_at(value: object, *path: str) -> float:
+    found = at(value, *path)
+    return found if isinstance(found, (int, float)) and abs(found) < 2**64 else 0
+
+
+def int_at(value: object, *path: str) -> int:
+    return int(number_at(value, *path))
+
+
+def list_at(value: object, *path: str) -> list[Any]:
+    found = at(value, *path)
+    return found if isinstance(found, list) else []

@@ -8,7 +8,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
-from xml.sax.saxutils import escape
+from html import escape
 
 from twinrail.fleet.settings import home
 from twinrail.protocol.errors import BadInput
@@ -150,8 +150,8 @@ class TaskScheduler(Entry):
   </Settings>
   <Actions>
     <Exec>
-      <Command>{escape(self._program())}</Command>
-      <Arguments>{escape(subprocess.list2cmdline(self._command[1:]))}</Arguments>
+      <Command>{escape(self._program(), quote=False)}</Command>
+      <Arguments>{escape(subprocess.list2cmdline(self._command[1:]), quote=False)}</Arguments>
     </Exec>
   </Actions>
 </Task>"""

@@ -1,1 +1,0 @@
-"""The system's scheduler, which runs the monitor."""
