@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Send one message over every rail: the classic command line. It runs with nothing installed; see `--help`."""
 
-from twinrail.cli.classic import launch
+from twinrail.cli.classic import BUS_SEND, launch
 
 if __name__ == "__main__":
-    launch("bus_send", __file__)
+    launch(BUS_SEND, __file__)

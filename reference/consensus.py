@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Decisions across machines: the classic command line. It runs with nothing installed; see `--help`."""
 
-from twinrail.cli.classic import launch
+from twinrail.cli.classic import CONSENSUS, launch
 
 if __name__ == "__main__":
-    launch("consensus", __file__)
+    launch(CONSENSUS, __file__)

@@ -3,7 +3,7 @@
 
 import sys
 
-from twinrail.cli.fleet_sign import FLEET_SIGN
+from twinrail.cli.classic_selftests import FLEET_SIGN
 
 if __name__ == "__main__":
     FLEET_SIGN.exit(sys.argv[1:])

@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """The guards, to import, or to try with `protocol_guards.py selftest`. It runs with nothing installed."""
 
-from twinrail.cli.classic import launch
+import sys
+
+from twinrail.cli.classic_selftests import PROTOCOL_GUARDS
 from twinrail.protocol.decisions.probes import ignored_events, is_done, is_rubber_stamp, is_split_brain, risk_tracks
 
 __all__ = ["ignored_events", "is_done", "is_rubber_stamp", "is_split_brain", "risk_tracks"]
 
 if __name__ == "__main__":
-    launch("protocol_guards", __file__)
+    PROTOCOL_GUARDS.exit(sys.argv[1:])

@@ -6,7 +6,7 @@ import re
 import twinrail
 from support.pages import PAGES, blocks
 from support.shell import ROOT
-from twinrail.cli.main import commands
+from twinrail.cli.main import COMMANDS
 from twinrail.protocol.decisions.state import VERBS
 
 
@@ -38,4 +38,6 @@ def test_the_public_surface_is_listed():
     assert [
         name for name in (*twinrail.__all__, *methods) if not re.search(rf"`{name}\b", PAGES["docs/LIBRARY.md"])
     ] == []
-    assert [each.usage for each in commands() if each.usage.replace("|", "\\|") not in PAGES["docs/COMMANDS.md"]] == []
+    assert [
+        each.usage for each in COMMANDS.values() if each.usage.replace("|", "\\|") not in PAGES["docs/COMMANDS.md"]
+    ] == []

@@ -8,7 +8,19 @@ import pytest
 from support.shell import REFERENCE
 
 PACKAGE = REFERENCE / "twinrail"
-LAYERS = {"protocol": 0, "system": 1, "ledger": 2, "fleet": 3, "rails": 3, "node": 4, "cli": 5, "mcp": 5, "console": 5}
+LAYERS = {
+    "protocol": 0,
+    "system": 1,
+    "ledger": 2,
+    "fleet": 3,
+    "rails": 3,
+    "node": 4,
+    "text": 5,
+    "mcp": 6,
+    "hosts": 6,
+    "console": 6,
+    "cli": 7,
+}
 IMPURE = {
     "os",
     "sys",

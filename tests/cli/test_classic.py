@@ -1,6 +1,7 @@
 import json
 
-from twinrail.cli.classic import FRONTS
+from twinrail.cli.classic import CONSENSUS
+from twinrail.cli.classic_selftests import PROTOCOL_GUARDS
 from twinrail.protocol.decisions import guards
 
 
@@ -25,7 +26,7 @@ def test_consensus_py_prints_what_classic_scripts_read(shell):
 
 def test_terms_beside_the_launchers_are_added_to_the_tripwire(tmp_path, capsys):
     (tmp_path / "terms.txt").write_bytes(b"\xef\xbb\xbfbluebird\r\n")
-    assert FRONTS["consensus"].main(["propose", "look at bluebird"], [str(tmp_path / "terms.txt")]) == 0
+    assert CONSENSUS.main(["propose", "look at bluebird"], [str(tmp_path / "terms.txt")]) == 0
     assert "TIER-TRIPWIRE" in capsys.readouterr().out
 
 
@@ -61,7 +62,7 @@ def test_machine_bus_py_carries_mail_and_tasks(shell):
 def test_the_selftest_passes_and_fails_when_a_guard_is_gone(shell, monkeypatch):
     assert shell("HUB", "selftest", program="protocol_guards.py").code == 0
     monkeypatch.setattr(guards, "check_owner", lambda *_: None)
-    assert FRONTS["protocol_guards"].main(["selftest"]) == 1
+    assert PROTOCOL_GUARDS.main(["selftest"]) == 1
 
 
 def test_the_guards_can_be_imported_and_asked_about_a_shard(fleet):

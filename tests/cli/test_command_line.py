@@ -7,7 +7,7 @@ import pytest
 
 from support.script_chat import ScriptChat
 from support.shell import python
-from twinrail.cli.main import commands
+from twinrail.cli.main import COMMANDS
 
 
 def events(shell):
@@ -33,7 +33,7 @@ def test_two_machines_take_a_decision_to_done(shell):
     assert (shell.json("HUB", "list"), len(shell.json("HUB", "list", "--all"))) == ([], 1)
 
 
-@pytest.mark.parametrize("name", [command.name for command in commands()])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_help_does_nothing_but_help(shell, name):
     run = shell("HUB", name, "some", "words", "--help")
     assert (run.code, run.out.startswith(f"usage: twinrail {name}"), shell.bus.exists()) == (0, True, False)

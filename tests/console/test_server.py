@@ -3,7 +3,8 @@ import json
 import pytest
 
 from support import keys
-from twinrail.console import actions, reading, server
+from twinrail import StorageError
+from twinrail.console import routes, server
 
 
 @pytest.fixture
@@ -13,8 +14,8 @@ def hub(fleet):
 
 def test_every_data_route_needs_the_token(serve, hub):
     client = serve(hub)
-    for method, routes in (("GET", reading.ROUTES), ("POST", actions.ROUTES)):
-        for path in routes:
+    for method, paths in (("GET", routes.READS), ("POST", routes.ACTIONS)):
+        for path in paths:
             for wrong in (None, "Bearer ", f"Bearer {client.token[:-1]}", "Bearer \xe9"):
                 assert client.request(method, path, Authorization=wrong)[0] == 401
     assert hub.stops() == []
@@ -83,3 +84,26 @@ def test_a_broken_setting_is_named_and_does_not_hide_the_brake(fleet, serve, hub
     assert "leader_down_min" in " ".join(client.get("state")["faults"])
     assert client.post("stop")[0] == 200
     assert [each["room"] for each in client.get("state")["stops"]] == ["ALL"]
+
+
+def test_a_message_is_reported_as_sent_though_its_conversation_cannot_be_looked_up(serve, hub, monkeypatch):
+    def fail(*_, **__):
+        raise StorageError("the disk is full")
+
+    monkeypatch.setattr(hub, "transcript", fail)
+    status, sent = serve(hub).post("say", to="LAPTOP", text="hello")
+    assert (status, hub.status(sent["id"]).text) == (200, "hello")
+    assert any("the disk is full" in each for each in hub.warnings)
+
+
+def test_the_commands_that_the_page_shows_name_the_position_or_the_rival(serve, fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    asked = hub.propose("move to the new office", id="move", tier=2)
+    for machine in (hub, laptop):
+        machine.propose(f"reindex on {machine.name}", id="reindex")
+    fleet.sync()
+    asks = {each["id"]: each for each in serve(hub).get("state")["asks"]}
+    assert asks["move"]["no"] == f"twinrail deny move REASON --position {asked.position_hash[:8]}"
+    rivals = asks["reindex"]["rivals"]
+    assert len(rivals) == 2
+    assert [each["command"] for each in rivals] == [f"twinrail settle reindex {each['hash'][:8]}" for each in rivals]

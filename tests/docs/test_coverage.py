@@ -7,7 +7,8 @@ import pytest
 from support.pages import PAGES, TOURS, examples, spans, steps
 from support.reader import is_typed, parse
 from support.shell import ROOT
-from twinrail.cli.main import commands
+from twinrail.cli.arguments import options_in
+from twinrail.cli.main import COMMANDS
 
 # The starts of the commands that are run elsewhere or not at all, each with the reason.
 EXCEPTIONS = {
@@ -22,7 +23,6 @@ EXCEPTIONS = {
 }
 PROGRAMS = ("twinrail", "python", "python3", "pip", "pytest", "ssh", "loginctl", ".ci/run")
 """Outside the fenced blocks, a span that starts with another program only talks about it."""
-COMMANDS = {each.name: each for each in commands()}
 
 
 def typed_in_the_tour():
@@ -85,7 +85,7 @@ def test_the_tour_has_every_action_and_option(name):
     command = COMMANDS[name]
     actions = re.findall(r"(?<![\w-])[a-z][\w-]*", command.usage)[1:]
     actions += re.findall(r"^  ([a-z-]+) ", command.notes, re.M) if "[ACTION]" in command.usage else []
-    assert {*actions, *command.options()} - TYPED[name] <= {"--json"}
+    assert {*actions, *options_in(command.usage)} - TYPED[name] <= {"--json"}
 
 
 def test_the_tour_has_every_command_of_the_classic_launchers():

@@ -8,8 +8,8 @@ import pytest
 
 from twinrail import Settings
 from twinrail.mcp import rpc
-from twinrail.mcp.seat import Seat
-from twinrail.mcp.stdio import Pipe
+from twinrail.mcp.calls import Caller
+from twinrail.mcp.stdio import StdioServer
 from twinrail.mcp.tools import TOOLS
 
 WORDS = [
@@ -53,10 +53,10 @@ def request(rng, number):
 
 def answers(tmp_path, lines):
     log, sink = [], io.BytesIO()
-    seat = Seat(Settings("HUB", tmp_path / "bus", tmp_path / "state", "api"), str(tmp_path), log.append)
+    caller = Caller(Settings("HUB", tmp_path / "bus", tmp_path / "state", "api"), str(tmp_path), log.append)
     for line in lines:
-        Pipe(seat, io.BytesIO(line), sink).run()
-    seat.close()
+        StdioServer(caller, io.BytesIO(line), sink).run()
+    caller.close()
     assert not [each for each in log if "Traceback" in each]
     replies = [json.loads(line) for line in sink.getvalue().decode("ascii").splitlines()]
     replies = [each for reply in replies for each in (reply if isinstance(reply, list) else [reply])]

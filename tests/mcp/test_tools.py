@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.shell import REFERENCE, eventually
-from twinrail.mcp import guide
+from twinrail.text import guide
 
 
 def id_in(text):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from fuzzer.case import bomb
 from fuzzer.target import KIB, Target, require
 from twinrail import BadInput
-from twinrail.mcp.hosts.edits import Block, Edit, Hooks, ServerEntry
-from twinrail.mcp.hosts.toml_text import TomlText
+from twinrail.hosts.edits import Block, Edit, HookEntries, ServerEntry
+from twinrail.hosts.toml_text import TomlText
 
 _TABLE = ("mcp_servers", "twinrail")
 _SERVER = ServerEntry("file", {"command": "twinrail", "args": ["mcp"], "env": {"A": "b"}})
-_HOOKS = Hooks("file", {"Stop": [{"type": "command", "command": "twinrail hook"}]})
+_HOOKS = HookEntries("file", {"Stop": [{"type": "command", "command": "twinrail hook"}]})
 
 
 def json_file(data: bytes) -> None:

@@ -12,9 +12,9 @@ from typing import Any
 from fuzzer import machine
 from fuzzer.case import bomb
 from fuzzer.target import MIB, Target, require
-from twinrail.mcp import revisions, rpc
-from twinrail.mcp.seat import Seat
-from twinrail.mcp.stdio import Pipe
+from twinrail.mcp import rpc, server
+from twinrail.mcp.calls import Caller
+from twinrail.mcp.stdio import StdioServer
 from twinrail.mcp.tools import TOOLS
 
 _EXAMPLES = {"string": "HUB", "number": 0, "integer": 1, "boolean": False, "object": {"name": "a"}}
@@ -23,9 +23,9 @@ _EXAMPLES = {"string": "HUB", "number": 0, "integer": 1, "boolean": False, "obje
 def lines(data: bytes) -> None:
     """The input ends at once, which cancels any call that would wait. Replies go to a file, so as not to be weighed."""
     log: list[str] = []
-    seat = Seat(machine.settings("HUB", "api"), os.getcwd(), log.append)
-    with closing(seat), open("replies", "w+b") as sink:
-        Pipe(seat, io.BytesIO(data), sink).run()
+    caller = Caller(machine.settings("HUB", "api"), os.getcwd(), log.append)
+    with closing(caller), open("replies", "w+b") as sink:
+        StdioServer(caller, io.BytesIO(data), sink).run()
         sink.seek(0)
         for reply in (json.loads(line.decode("ascii")) for line in sink):
             for each in reply if isinstance(reply, list) else [reply]:
@@ -41,7 +41,7 @@ def calls(data: bytes) -> None:
 
 
 def line_seeds() -> list[str]:
-    meta = {f"{revisions.META}protocolVersion": revisions.MODERN[0], f"{revisions.META}clientCapabilities": {}}
+    meta = {f"{server.META}protocolVersion": server.MODERN[0], f"{server.META}clientCapabilities": {}}
     params = {"protocolVersion": "2025-06-18", "requestId": 1, "name": "none", "arguments": {}}
     methods = ("initialize", "ping", "server/discover", "notifications/cancelled", "tools/call")
     plain = [{"jsonrpc": "2.0", "id": 1, "method": method, "params": params} for method in methods]

@@ -10,8 +10,8 @@ from fuzzer.case import bomb
 from fuzzer.machine import attempt
 from fuzzer.target import KIB, Target, require, text_of
 from twinrail import BadInput, Node
-from twinrail.cli.arguments import Arguments, wants_help
-from twinrail.cli.main import commands
+from twinrail.cli.arguments import Arguments, options_in, wants_help
+from twinrail.cli.main import COMMANDS
 from twinrail.ledger.logs import shards
 from twinrail.protocol import names
 from twinrail.protocol.events import Damage, format_time, parse_time
@@ -19,16 +19,14 @@ from twinrail.protocol.mail import handoff
 from twinrail.protocol.rooms import claims
 from twinrail.system.processes import split_command
 
-_COMMANDS = {each.name: each for each in commands()}
-
 
 def command_line(data: bytes) -> None:
     """One word a line. It is parsed, and never run."""
     name, *words = text_of(data).split("\n")
-    command = _COMMANDS.get(name, _COMMANDS["send"])
+    command = COMMANDS.get(name, COMMANDS["send"])
     wants_help(words)
-    arguments = Arguments(command, words, "twinrail")
-    for option in command.options():
+    arguments = Arguments(command.usage, words, "twinrail")
+    for option in options_in(command.usage):
         arguments.names(option)
         attempt(arguments.number, option)
     arguments.rest()
@@ -37,8 +35,8 @@ def command_line(data: bytes) -> None:
 
 def command_seeds() -> list[str]:
     seeds = []
-    for name, command in _COMMANDS.items():
-        options = [f"{option}\n5" if takes else option for option, (takes, _) in command.options().items()]
+    for name, command in COMMANDS.items():
+        options = [f"{flag}\n5" if option.takes_value else flag for flag, option in options_in(command.usage).items()]
         seeds.append("\n".join([name, *options, "--", "some", "-text"]))
     return seeds
 

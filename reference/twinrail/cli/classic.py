@@ -1,80 +1,28 @@
-"""The classic command lines. The launchers in `reference/` call these."""
+"""The classic command lines for decisions, mail and the monitor, which the launchers in `reference/` start."""
 
 from __future__ import annotations
 
 import os
 import sys
+from functools import partial
 
 from twinrail.cli import terminal
-from twinrail.cli.arguments import Command
-from twinrail.cli.commands.decisions import COMMANDS as DECISION_COMMANDS
+from twinrail.cli.command import Call, Command, Commands
+from twinrail.cli.commands import browse, decisions, keys, mail, operations, tasks
 from twinrail.cli.front import Front
-from twinrail.cli.main import commands
-from twinrail.cli.text import pending as render
-from twinrail.cli.text.parts import sender
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.text import fenced, short
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.cli.call import Call
-
-_TWINRAIL = {command.name: command for command in commands()}
+from twinrail.text import overview
+from twinrail.text.parts import sender
 
 
-def _with_handler(name: str, handler: str) -> Command:
-    command = _TWINRAIL[name]
-    return Command(command.usage, command.summary, f"classic:{handler}", command.notes)
-
-
-_CONSENSUS = [_with_handler(x.name, x.name) if x.name in ("propose", "pending") else x for x in DECISION_COMMANDS]
-_MACHINE_BUS = [
-    _TWINRAIL["read"],
-    _with_handler("send", "send"),
-    Command("list", "List the machines", "overview:peers"),
-    _TWINRAIL["whoami"],
-    Command("robot-scan", "ACK and list the tasks that await this machine", "classic:robot_scan"),
-    Command("robot-done ID [TEXT] [--evidence E] [--failed]", "Finish a task", "classic:robot_done"),
-    Command("grant [TEXT]", "Gone: approval is `twinrail approve`", "classic:grant"),
-]
-FRONTS = {
-    "consensus": Front("consensus.py", "Decisions across machines. Here --owner defaults to any.", _CONSENSUS),
-    "machine_bus": Front(
-        "machine_bus.py", "Mail between machines. Text that starts with TASK: is a task.", _MACHINE_BUS, "read"
-    ),
-    "bus_send": Front(
-        "bus_send.py",
-        "",
-        [
-            Command(
-                " [TARGET] TEXT [--force] [--human]",
-                "Send a message over every rail",
-                "classic:bus_send",
-                _TWINRAIL["send"].notes,
-            )
-        ],
-    ),
-    "sync_monitor": Front("sync_monitor.py", "", [Command("", _TWINRAIL["monitor"].summary, "operations:monitor")]),
-    "protocol_guards": Front(
-        "protocol_guards.py",
-        "The guards.",
-        [Command("selftest", "Try each guard on a case to pass and one to stop", "selftest:selftest")],
-    ),
-}
-
-
-def launch(name: str, launcher: str) -> None:
+def launch(front: Front, launcher: str) -> None:
+    """Terms in a file beside the `launcher` are added to the tripwire."""
     terms = os.path.join(os.path.dirname(os.path.abspath(launcher)), "tier_tripwire.txt")
-    FRONTS[name].exit(sys.argv[1:], [terms])
+    front.exit(sys.argv[1:], [terms])
 
 
-def propose(call: Call) -> None:
-    from twinrail.cli import decisions
-
-    decisions.propose(call, default_owner="any")
-
-
-def pending(call: Call) -> None:
+def _pending(call: Call) -> None:
     """Classic scripts answer every JSON row, so only the decisions that await an answer are rows."""
     call.args.end()
     found = call.node.pending()
@@ -88,49 +36,74 @@ def pending(call: Call) -> None:
         for row in found
         if row.action == "respond"
     ]
-    call.answer(rows, lambda: render.pending(found))
+    call.answer(rows, lambda: overview.pending(found))
 
 
-def send(call: Call) -> int:
-    from twinrail.cli import mail, tasks
-
+def _send(call: Call) -> int:
     target, text = mail.target_and_text(call)
-    force = call.args.flag("--force")
-    if text.lstrip()[:5].upper() == "TASK:":
-        tasks.show(call, call.node.task(target, text.lstrip()[5:].strip(), force=force))
-        return _exit_code([each.status for each in call.node.rails() if not each.alerts])
-    return mail.report(call, call.node.send(target, text, force=force, human=call.args.flag("--human")))
+    if text.lstrip()[:5].upper() != "TASK:":
+        return mail.send_text(call, target, text)
+    tasks.confirm(call, call.node.task(target, text.lstrip()[5:].strip(), force=call.args.flag("--force")))
+    rails = call.afterwards(call.node.rails)
+    return 0 if rails is None else mail.delivery_code([each.status for each in rails if not each.alerts])
 
 
-def _exit_code(statuses: list[str]) -> int:
-    return 3 if "ok" not in statuses else 1 if "down" in statuses else 0
-
-
-def bus_send(call: Call) -> int:
-    code = send(call)
-    if not call.node.settings.folder_only and all(each.alerts for each in call.node.rails()[1:]):
+def _send_with_hint(call: Call) -> int:
+    code = _send(call)
+    rails = None if call.node.settings.folder_only else call.afterwards(call.node.rails)
+    if rails and all(each.alerts for each in rails[1:]):
         terminal.tell("hint: only the folder carried this; set BUS_RAIL2_CMD to a command that posts to your chat")
     return code
 
 
-def robot_scan(call: Call) -> None:
-
+def _robot_scan(call: Call) -> None:
     call.args.end()
     found = call.node._scan()
     rows = (f"TASK #{short(each.id)} from {sender(each.from_, each.unverified)}\n{fenced(each.text)}" for each in found)
     call.answer(found, lambda: "\n".join(rows) or "no tasks")
 
 
-def robot_done(call: Call) -> None:
-    from twinrail.cli import tasks
-
-    name, text = call.args.word("the ID"), call.text("the result", required=False)
+def _robot_done(call: Call) -> None:
+    id, text = call.args.word("the ID"), call.text("the result", required=False)
     evidence = call.args.value("--evidence") or f"none given: {call.node.name} only reported it with robot-done"
-    ended = call.node.result(name, text or "finished", evidence=evidence, failed=call.args.flag("--failed"))
-    tasks.show_result(call, ended)
+    tasks.finish(call, id, text or "finished", evidence)
 
 
-def grant(call: Call) -> None:
+def _grant(call: Call) -> None:
     raise Refused(
         "no-grant", "a message cannot grant anything; the human approves a decision with `twinrail approve ID PROOF`"
     )
+
+
+CONSENSUS = Front(
+    "consensus.py",
+    "Decisions across machines. Here --owner defaults to any.",
+    Commands.of(
+        *decisions.COMMANDS.values(),
+        decisions.COMMANDS["propose"].replace(handler=partial(decisions.open_decision, default_owner="any")),
+        browse.COMMANDS["status"],
+        browse.COMMANDS["pending"].replace(handler=_pending),
+        operations.COMMANDS["tick"],
+        *keys.COMMANDS.values(),
+    ),
+)
+MACHINE_BUS = Front(
+    "machine_bus.py",
+    "Mail between machines. Text that starts with TASK: is a task.",
+    Commands.of(
+        mail.COMMANDS["read"],
+        mail.COMMANDS["send"].replace(handler=_send),
+        Command("list", "List the machines", browse.peers),
+        operations.COMMANDS["whoami"],
+        Command("robot-scan", "ACK and list the tasks that await this machine", _robot_scan),
+        Command("robot-done ID [TEXT] [--evidence E] [--failed]", "Finish a task", _robot_done),
+        Command("grant [TEXT]", "Gone: approval is `twinrail approve`", _grant),
+    ),
+    default="read",
+)
+BUS_SEND = Front(
+    "bus_send.py",
+    "",
+    Commands.of(mail.COMMANDS["send"].replace(usage=" [TARGET] TEXT [--force] [--human]", handler=_send_with_hint)),
+)
+SYNC_MONITOR = Front("sync_monitor.py", "", Commands.of(operations.COMMANDS["monitor"].replace(usage="", notes="")))

@@ -2,101 +2,85 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
-import sys
+from collections.abc import Mapping, Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.arguments import Arguments, before_dashes, wants_help
-from twinrail.cli.call import Call
-from twinrail.protocol.errors import BadInput, StorageError, TwinrailError
+from twinrail.cli.command import Call, Command
+from twinrail.protocol.errors import BadInput, TwinrailError
 from twinrail.protocol.text import one_line, suggestion
-from twinrail.system.files import describe
+from twinrail.text.parts import reportable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
     from typing import NoReturn
-
-    from twinrail.cli.arguments import Command
 
 _FOOTER = """Every command takes --json and --help. An ID may be any unambiguous start of one. Text may be several
 words, or - for standard input. Exit codes: 0 done, 1 refused, 2 bad usage or input, 3 nothing delivered."""
 
 
 class Front:
-    def __init__(
-        self,
-        program: str,
-        about: str,
-        commands: Sequence[Command] | Callable[[], Iterable[Command]],
-        default: str | None = None,
-    ) -> None:
-        """`default` names the command to run when none is given. A front's only command needs no name."""
-        self._program, self._about, self._default = program, about, default
-        self._commands = commands if callable(commands) else lambda: commands
+    def __init__(self, program: str, about: str, commands: Mapping[str, Command], default: str | None = None) -> None:
+        """`default` names the command to run when none is given. A front's only command has the empty name."""
+        self._program, self._about, self._commands, self._default = program, about, commands, default
 
     def exit(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> NoReturn:
-        """Everything is flushed and closed by now, and the interpreter's own tear-down would add a tenth."""
+        """Run as the whole of this process."""
+        # Most commands end before a collection is due at this rate, and a first read is spared thousands of them.
+        gc.set_threshold(50_000, 20, 100)
+        # Everything is flushed and closed by then, and the interpreter's own tear-down would add a tenth.
         os._exit(self.main(argv, term_files))
 
     def main(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> int:
         call = None
         try:
-            try:
-                command, rest = self._choose(list(argv))
-                if command is None or wants_help(rest):
-                    if sum(not word.startswith("-") for word in rest) > 2:
-                        raise BadInput(
-                            "--help stands among other words, so nothing was done; quote the text if it is text"
-                        )
-                    text = self._help(command)
-                    terminal.write(json.dumps({"help": text}) if "--json" in argv else text)
-                    return 0 if command or argv else 2
-                call = Call(Arguments(command, rest, self._program), self._program, term_files)
-                module, _, function = command.handler.partition(":")
-                __import__(f"twinrail.cli.{module}")
-                return getattr(sys.modules[f"twinrail.cli.{module}"], function)(call) or 0
-            except OSError as error:
-                where = f" {error.filename}" if error.filename else ""
-                raise StorageError(f"cannot use{where or ' a file'}: {describe(error)}") from None
-            finally:
-                if call:
-                    call.close()
-        except TwinrailError as error:
-            return _fail(error, "--json" in before_dashes(argv) and not (call and call.answered))
+            command, rest = self._choose(list(argv))
+            if command is None or wants_help(rest):
+                self._show_help(command, rest, as_json="--json" in argv)
+                return 0 if command or argv else 2
+            call = Call(Arguments(command.usage, rest, self._program), self._program, term_files)
+            return command.handler(call) or 0
+        except (TwinrailError, OSError) as error:
+            return _fail(reportable(error), "--json" in before_dashes(argv) and not (call and call.answered))
         except terminal.OutputLost as error:
             terminal.tell(f"error: the output was not taken ({error}); any mail in it stays unread")
             return 3
         except KeyboardInterrupt:
             return 130
-
-    def _named(self, name: str) -> Command | None:
-        return next((command for command in self._commands() if command.name == name), None)
+        finally:
+            if call:
+                call.close()
 
     def _choose(self, argv: list[str]) -> tuple[Command | None, list[str]]:
-        first = next(iter(self._commands()))
-        if not first.name:
-            return first, argv
+        """The command, if one is named, and the words that are meant for it."""
+        if "" in self._commands:
+            return self._commands[""], argv
         words = [word for word in argv if word != "--json"]
         if self._default and not wants_help(argv) and (not words or words[0].startswith("--")):
-            return self._named(self._default), argv
+            return self._commands[self._default], argv
         if not words or words[0] in ("--help", "-h", "help"):
-            return self._named(words[1]) if len(words) > 1 else None, ["--help"]
+            return self._commands.get(words[1]) if len(words) > 1 else None, ["--help"]
         name = "version" if words[0] == "--version" else words[0].lower()
-        command = self._named(name)
-        if command is None:
-            hint = suggestion(name, [each.name for each in self._commands()]) or f"`{self._program} --help` lists them"
+        if name not in self._commands:
+            hint = suggestion(name, self._commands) or f"`{self._program} --help` lists them"
             raise BadInput(f"there is no command '{one_line(name, 40)}'; {hint}")
         argv.remove(words[0])
-        return command, argv
+        return self._commands[name], argv
 
-    def _help(self, command: Command | None) -> str:
+    def _show_help(self, command: Command | None, rest: Sequence[str], *, as_json: bool) -> None:
+        if sum(not word.startswith("-") for word in rest) > 2:
+            raise BadInput("--help stands among other words, so nothing was done; quote the text if it is text")
         if command:
             usage = f"usage: {self._program} {command.usage.strip()}".rstrip()
-            return "\n\n".join(part for part in (f"{usage} [--json]", command.summary, command.notes) if part)
-        rows = "\n".join(f"  {each.name:<12}{each.summary}" for each in self._commands())
-        return f"usage: {self._program} COMMAND ...\n\n{self._about}\n\n{rows}\n\n{_FOOTER}"
+            parts = [f"{usage} [--json]", command.summary, command.notes]
+        else:
+            rows = "\n".join(f"  {name:<12}{each.summary}" for name, each in self._commands.items())
+            parts = [f"usage: {self._program} COMMAND ...", self._about, rows, _FOOTER]
+        text = "\n\n".join(filter(None, parts))
+        terminal.write(json.dumps({"help": text}) if as_json else text)
 
 
 def _fail(error: TwinrailError, as_json: bool) -> int:

@@ -1,34 +1,48 @@
-"""The `twinrail` command. A command's code is loaded only when it is called."""
+"""The `twinrail` command, and the table that says which file holds each of its commands."""
 
 from __future__ import annotations
 
-import gc
 import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 
-from twinrail.cli import loading
+from twinrail.cli.command import Command, Commands
+from twinrail.cli.front import Front
 
-# Most commands end before a collection is due at this rate, and a first read is spared thousands of them.
-gc.set_threshold(50_000, 20, 100)
-loading.install()
-
-from twinrail.cli.front import Front  # noqa: E402
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from twinrail.cli.arguments import Command
-
-# The tables in `commands/`. The search for a command stops at the table that has it, so the everyday ones come first.
-_AREAS = ("mail", "decisions", "agents", "rooms", "machine", "retention", "console")
-
-
-def commands() -> Iterator[Command]:
-    for area in _AREAS:
-        yield from __import__(f"twinrail.cli.commands.{area}", fromlist=["COMMANDS"]).COMMANDS
+# A file in `commands/`, and its commands in the order of `--help`.
+_TABLE = {
+    "mail": "send read peek watch",
+    "tasks": "task ack result decline tasks",
+    "workers": "work launcher",
+    "decisions": "propose respond commit verify escalate list asks approve deny settle",
+    "browse": "status pending peers transcript log",
+    "console": "console",
+    "rooms": "join leave set-status ping channel floor stop resume",
+    "sharing": "ask forms answer withdraw note notes handoff claim release claims",
+    "keys": "keys audit",
+    "hosts": "setup mcp token",
+    "hook": "hook",
+    "operations": "init whoami rail tick monitor schedule doctor archive version",
+}
+_FILE_OF = {name: file for file, names in _TABLE.items() for name in names.split()}
 
 
-TWINRAIL = Front("twinrail", "Messages, tasks and verified decisions for agents on several machines.", commands)
+class _LoadedOnDemand(Mapping[str, Command]):
+    """Start-up is most of a command's time, so only the file of the command that is called gets loaded."""
+
+    def __getitem__(self, name: str) -> Command:
+        commands: Commands = import_module(f"twinrail.cli.commands.{_FILE_OF[name]}").COMMANDS
+        return commands[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_FILE_OF)
+
+    def __len__(self) -> int:
+        return len(_FILE_OF)
+
+
+COMMANDS = _LoadedOnDemand()
+TWINRAIL = Front("twinrail", "Messages, tasks and verified decisions for agents on several machines.", COMMANDS)
 
 
 def run() -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import sys
 import time
 
@@ -11,8 +12,12 @@ from twinrail.protocol.events import MAX_TEXT_BYTES
 from twinrail.protocol.text import printable
 from twinrail.system.files import decode
 
+if sys.platform == "linux":
+    import fcntl
+    import select
+
 _PROGRESS_FROM_BYTES = 8 * 1024 * 1024
-_PIPE = 1
+_FIONREAD = 0x541B
 _DRAIN_WAIT_S = 2.0
 _HANG_UP_S = 0.003
 _READ_AND_HANG_UP_S = 0.05
@@ -47,6 +52,14 @@ def warn(text: str) -> None:
     tell(f"warning: {printable(text)}")
 
 
+def write_or_tell(text: str) -> None:
+    """As `write`, but what standard output does not take goes to standard error."""
+    try:
+        write(text)
+    except OutputLost as error:
+        tell(f"warning: the output was not taken ({error}), but the command took effect:\n{text}")
+
+
 def write_whole(text: str) -> None:
     """As `write`, but also raises `OutputLost` if a pipe's reader hangs up early, as `head` does.
 
@@ -56,7 +69,7 @@ def write_whole(text: str) -> None:
     write(text, end="")
     try:
         descriptor = sys.stdout.fileno()
-        if os.fstat(descriptor).st_mode >> 12 == _PIPE:
+        if stat.S_ISFIFO(os.fstat(descriptor).st_mode):
             _wait_for_reader(descriptor)
     except (OSError, ValueError):
         pass  # It is no file of the system's, or cannot be asked. The write tells.
@@ -66,17 +79,18 @@ def write_whole(text: str) -> None:
 def _wait_for_reader(descriptor: int) -> None:
     """Only Linux tells a pipe's writer how much is unread."""
     if sys.platform == "linux":
-        import fcntl
-        import select
-
-        poller, deadline, fionread = select.poll(), time.monotonic() + _DRAIN_WAIT_S, 0x541B
+        poller, deadline = select.poll(), time.monotonic() + _DRAIN_WAIT_S
         poller.register(descriptor, 0)
-        while fcntl.ioctl(descriptor, fionread, bytes(4)) != bytes(4):
+        while fcntl.ioctl(descriptor, _FIONREAD, bytes(4)) != bytes(4):
             if poller.poll(1) or time.monotonic() > deadline:
                 return
         time.sleep(_HANG_UP_S)
     else:
         time.sleep(_READ_AND_HANG_UP_S)
+
+
+def can_prompt() -> bool:
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
 def read_text() -> str:

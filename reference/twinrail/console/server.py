@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from twinrail.console import actions, reading
-from twinrail.console.desk import Desk, Given
+from twinrail.console import routes
+from twinrail.console.context import Context, Parameters
 from twinrail.protocol.errors import BadInput, NotFound, TwinrailError
 from twinrail.protocol.record import plain
 from twinrail.system.files import describe
@@ -30,13 +30,13 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-_ROUTES = {"GET": reading.ROUTES, "POST": actions.ROUTES}
+_ROUTES = {"GET": routes.READS, "POST": routes.ACTIONS}
 _STATUS_OF_EXIT = {1: 409, 2: 400, 3: 503}
 
 
 class Console(LoopbackServer):
-    def __init__(self, desk: Desk, port: int) -> None:
-        self.desk = desk
+    def __init__(self, context: Context, port: int) -> None:
+        self.context = context
         # It is never written down: an agent that could read it could approve with the human's key.
         self.token = secrets.token_urlsafe(32)
         files = [path for path in Path(__file__).with_name("static").iterdir() if path.suffix in _TYPES]
@@ -46,14 +46,14 @@ class Console(LoopbackServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}/?token={self.token}"
 
 
-def listen(desk: Desk, port: int | None) -> Console:
+def listen(context: Context, port: int | None) -> Console:
     """With no port, the usual one if it is free, so that the browser finds its settings again."""
     try:
-        return Console(desk, PORT if port is None else port)
+        return Console(context, PORT if port is None else port)
     except BadInput:
         if port is not None:
             raise
-    return Console(desk, 0)
+    return Console(context, 0)
 
 
 class _Handler(LoopbackHandler):
@@ -77,13 +77,15 @@ class _Handler(LoopbackHandler):
         token = self.bearer() or query.get("token", "")
         if not hmac.compare_digest(token.encode(errors="replace"), self.server.token.encode()):
             raise Denied(401, "open the URL that `twinrail console` printed", {"WWW-Authenticate": "Bearer"})
-        method = next((method for method, routes in _ROUTES.items() if path in routes), None)
+        method = next((method for method in _ROUTES if path in _ROUTES[method]), None)
         if method is None:
             raise Denied(404, "there is no such route")
         if method != self.command:
             raise Denied(405, f"send a {method}", {"Allow": method})
         try:
-            return 200, _ROUTES[method][path](self.server.desk, Given(query if method == "GET" else _parse(body)))
+            return 200, _ROUTES[method][path](
+                self.server.context, Parameters(query if method == "GET" else _parse(body))
+            )
         except TwinrailError as error:
             status = 404 if isinstance(error, NotFound) else _STATUS_OF_EXIT[error.exit_code]
             return status, {"error": error.code, "message": str(error), **error.extras}

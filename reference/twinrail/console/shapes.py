@@ -14,7 +14,7 @@ from twinrail.node.rooms.views import Said
 from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs
 from twinrail.protocol.events import parse_time
-from twinrail.protocol.text import shell_word
+from twinrail.protocol.text import shell_word, short
 
 GONE_AFTER_S = 24 * 3600.0
 SAID_CHARS = 6000
@@ -24,14 +24,20 @@ _LINE_CHARS = 80
 Json = dict[str, Any]
 
 
-def ask(found: Ask, decision: Decision) -> Json:
+def ask(found: Ask, decision: Decision, needs_key: bool) -> Json:
     """The position and its details are never cut: they are what the human agrees to."""
-    no = found.no
-    if no and "--position" not in no:
-        no += f" --position {shell_word(found.position_hash[:8])}"
-    rivals = _rivals(found, decision) if decision.status == "conflict" else []
+    conflict = decision.status == "conflict"
+    # Both of the page's answers name the position, as a counter may come while the page is open.
+    no = _command("deny", found.id, f"REASON --position {shell_word(found.position_hash[:8])}", needs_key)
+    rivals = _rivals(decision, needs_key) if conflict else []
     more = {"risks": decision.risks, "accepted_by": decision.accepted_by, "rejected_by": decision.rejected_by}
-    return {**found.to_json(), **more, "details": _details(found.details), "no": no, "rivals": rivals}
+    return {
+        **found.to_json(),
+        **more,
+        "details": _details(found.details),
+        "no": "" if conflict else no,
+        "rivals": rivals,
+    }
 
 
 def said(entry: Said, limit: int = SAID_CHARS) -> Json:
@@ -79,18 +85,22 @@ def event(entry: Entry) -> Json:
     return shape
 
 
-def _rivals(found: Ask, decision: Decision) -> list[Json]:
+def _rivals(decision: Decision, needs_key: bool) -> list[Json]:
     kind = "COMMIT" if len(decision.committed_by) > 1 else "PROPOSE"
     by_hash = {each.hash: each for each in decision.events}
 
     def rival(entry: Entry) -> Json:
         position = by_hash.get(str(entry.fields.get("position")), entry)
-        before, _, after = found.yes.rpartition(" MACHINE")
         text = position.text or str(entry.fields.get("subject", ""))
-        command = f"{before} {entry.hash[:8]}{after}"
+        command = _command("settle", decision.id, entry.hash[:8], needs_key)
         return {**event(entry), "text": text, "details": _details(position.fields.get("details")), "command": command}
 
     return [rival(each) for each in decision.events if each.type == kind]
+
+
+def _command(verb: str, id: str, rest: str, needs_key: bool) -> str:
+    """For the human to paste into a terminal."""
+    return f"twinrail {verb} {shell_word(short(id))} {rest}{' --key FILE' if needs_key else ''}"
 
 
 def _details(value: object) -> str:

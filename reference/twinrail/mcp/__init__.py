@@ -1,1 +1,1 @@
-"""What agent hosts talk to: the MCP server, the hooks, and the entries that tell a host of both."""
+"""The MCP server: the agents' tools, over standard input and output or HTTP."""

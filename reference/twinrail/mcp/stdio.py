@@ -8,22 +8,21 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from twinrail.mcp import rpc, server
-from twinrail.mcp.exchange import Exchange, Gone
-from twinrail.mcp.rpc import Batch, Fault, Json, Request
-from twinrail.mcp.seat import Seat
+from twinrail.mcp.calls import Caller
+from twinrail.mcp.rpc import Abandoned, Batch, Exchange, Json, Request, RpcError
 
 MAX_CALLS = 64
 _TURN_WAIT_S = 2.0
 _LAST_CALLS_WAIT_S = 30.0
 
 
-class Pipe:
+class StdioServer:
     """Calls take effect in the order of their arrival, except that one which waits, or is slow, lets the next by."""
 
-    def __init__(self, seat: Seat, source: BinaryIO, sink: BinaryIO) -> None:
-        self._seat, self._source, self._sink = seat, source, sink
+    def __init__(self, caller: Caller, source: BinaryIO, sink: BinaryIO) -> None:
+        self._caller, self._source, self._sink = caller, source, sink
         self._writing = threading.Lock()
-        self._room = threading.Semaphore(MAX_CALLS)
+        self._free_slots = threading.Semaphore(MAX_CALLS)
         self._calls: dict[_Line, threading.Thread] = {}
         self._last: _Line | None = None
         self.ended = False
@@ -33,7 +32,7 @@ class Pipe:
         for line in self._lines():
             try:
                 self._take(line)
-            except Gone:
+            except Abandoned:
                 break
         self.ended, deadline = True, time.monotonic() + _LAST_CALLS_WAIT_S
         for thread in self._calls.copy().values():
@@ -43,7 +42,7 @@ class Pipe:
         data = rpc.encode(reply) + b"\n"
         with self._writing:
             if exchange.abandoned():
-                raise Gone
+                raise Abandoned
             self._sink.write(data)
             self._sink.flush()
 
@@ -60,8 +59,8 @@ class Pipe:
     def _take(self, line: bytes) -> None:
         try:
             message = rpc.parse(line)
-        except Fault as fault:
-            _Line(self, None).send(fault.reply())
+        except RpcError as failure:
+            _Line(self, None).send(failure.reply())
             return
         requests = [each for each in (message if isinstance(message, list) else [message]) if isinstance(each, Request)]
         for request in requests:
@@ -71,13 +70,15 @@ class Pipe:
             return
         exchange = _Line(self, None if isinstance(message, list) else message.id)
         if not any(request.method == "tools/call" for request in requests):
-            server.serve(self._seat, message, exchange)
-        elif self._room.acquire(timeout=_LAST_CALLS_WAIT_S):
+            server.serve(self._caller, message, exchange)
+        elif self._free_slots.acquire(timeout=_LAST_CALLS_WAIT_S):
             thread = threading.Thread(target=self._call, args=(message, exchange, self._last), daemon=True)
             self._calls[exchange], self._last = thread, exchange
             thread.start()
         else:
-            exchange.send(Fault(rpc.INTERNAL_ERROR, f"{MAX_CALLS} calls are still running; retry").reply(exchange.id))
+            exchange.send(
+                RpcError(rpc.INTERNAL_ERROR, f"{MAX_CALLS} calls are still running; retry").reply(exchange.id)
+            )
 
     def _call(self, message: Request | Batch, exchange: _Line, before: _Line | None) -> None:
         try:
@@ -85,24 +86,24 @@ class Pipe:
                 before.began.wait(MAX_CALLS * _TURN_WAIT_S)
                 before.let_by.wait(_TURN_WAIT_S)
             exchange.began.set()
-            server.serve(self._seat, message, exchange)
+            server.serve(self._caller, message, exchange)
         finally:
             exchange.let_by.set()
             del self._calls[exchange]
-            self._room.release()
+            self._free_slots.release()
 
 
 class _Line(Exchange):
-    def __init__(self, pipe: Pipe, id: rpc.Id | None) -> None:
+    def __init__(self, stdio: StdioServer, id: rpc.Id | None) -> None:
         super().__init__()
-        self._pipe, self.id = pipe, id
+        self._stdio, self.id = stdio, id
         self.began, self.let_by = threading.Event(), threading.Event()
 
     def waiting(self) -> bool:
         """A host that has closed the input may read no more, and mail written to it then would be lost."""
         self.let_by.set()
-        self.cancelled |= self._pipe.ended
+        self.cancelled |= self._stdio.ended
         return self.cancelled
 
     def _write(self, reply: Json | list[Json]) -> None:
-        self._pipe.write(reply, self)
+        self._stdio.write(reply, self)

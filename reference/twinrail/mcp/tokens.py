@@ -5,15 +5,14 @@ from __future__ import annotations
 import hmac
 import secrets
 from hashlib import sha256
+from typing import Any
 
 from twinrail.fleet.settings import Settings
 from twinrail.protocol.errors import NotFound
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.record import Record
 from twinrail.system.files import Files
-from twinrail.system.state import State
-
-_NOTE = "mcp-tokens"
+from twinrail.system.state import DurableFile, State, expect
 
 
 class Grant(Record):
@@ -21,38 +20,57 @@ class Grant(Record):
     project: str | None
 
 
+class _Token(Record):
+    sha256: str
+    project: str | None
+
+
 class Tokens:
     """Read afresh for every request, so that a change takes effect in a running server."""
 
     def __init__(self, settings: Settings) -> None:
-        self._state = State(Files(), settings.checked().local_folder)
+        state = State(Files(), settings.checked().local_folder)
+        self._lock = state.named_lock("mcp-tokens")
+        self._file = DurableFile(state, "mcp-tokens", _parse, "run `twinrail token add` again for each agent")
 
     def add(self, agent: str, project: str | None) -> tuple[Grant, str]:
         """The agent's earlier token, if any, stops working."""
-        grant, token = Grant(agent_name(agent), project), secrets.token_urlsafe(32)
-        with self._state.named_lock(_NOTE):
-            entry = {"sha256": _hash(token), "project": grant.project}
-            self._state.save(_NOTE, {**self._state.load(_NOTE), grant.agent: entry}, durable=True)
-        return grant, token
+        agent, secret = agent_name(agent), secrets.token_urlsafe(32)
+        with self._lock:
+            self._file.write({**self._file.read(), agent: _Token(_hash(secret), project)})
+        return Grant(agent, project), secret
 
-    def remove(self, agent: str) -> None:
-        with self._state.named_lock(_NOTE):
-            entries = self._state.load(_NOTE)
-            if entries.pop(agent_name(agent), None) is None:
-                raise NotFound(f"the agent {agent_name(agent)} has no token; `twinrail token list` shows who has")
-            self._state.save(_NOTE, entries, durable=True)
+    def remove(self, agent: str) -> list[Grant]:
+        """Returns the grants that are left."""
+        agent = agent_name(agent)
+        with self._lock:
+            tokens = self._file.read()
+            if tokens.pop(agent, None) is None:
+                raise NotFound(f"the agent {agent} has no token; `twinrail token list` shows who has")
+            self._file.write(tokens)
+        return _grants(tokens)
 
     def grants(self) -> list[Grant]:
-        return [grant for grant, _ in self._entries()]
+        return _grants(self._file.read())
 
-    def find(self, token: str) -> Grant | None:
-        given = _hash(token).encode()
-        return next((grant for grant, kept in self._entries() if hmac.compare_digest(given, kept.encode())), None)
+    def find(self, secret: str) -> Grant | None:
+        given = _hash(secret).encode()
+        for agent, token in self._file.read().items():
+            if hmac.compare_digest(given, token.sha256.encode(errors="replace")):
+                return Grant(agent, token.project)
+        return None
 
-    def _entries(self) -> list[tuple[Grant, str]]:
-        entries = sorted(self._state.load(_NOTE).items())
-        return [(Grant(name, x.get("project")), str(x.get("sha256"))) for name, x in entries if isinstance(x, dict)]
+
+def _parse(stored: dict[str, Any]) -> dict[str, _Token]:
+    return {
+        agent: _Token(expect(entry["sha256"], str), None if entry["project"] is None else expect(entry["project"], str))
+        for agent, entry in stored.items()
+    }
 
 
-def _hash(token: str) -> str:
-    return sha256(token.encode(errors="replace")).hexdigest()
+def _grants(tokens: dict[str, _Token]) -> list[Grant]:
+    return [Grant(agent, tokens[agent].project) for agent in sorted(tokens)]
+
+
+def _hash(secret: str) -> str:
+    return sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,1 +1,1 @@
-"""The grammar and help of each command, by area. A handler is `module:function` within `twinrail.cli`."""
+"""The commands, by feature. Each has its grammar, its help and its handler in one place."""

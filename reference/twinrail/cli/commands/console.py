@@ -1,20 +1,44 @@
-"""The operator's view."""
+"""Starting the operator's console."""
 
-from twinrail.cli.arguments import Command
+from __future__ import annotations
 
-COMMANDS = [
-    Command(
-        "console [--port N] [--key FILE]",
-        "Serve the operator's page on this machine, and print its URL",
-        "console:console",
-        "The URL holds a token that lasts as long as this run. --port defaults to 7460, or a free one; 0 picks a\n"
-        "free one. With --key, whoever has the URL can approve in your name; without, the page shows the commands.",
-    ),
-    Command(
-        "log [CONVERSATION] [--follow] [--limit N]",
-        "Show the latest of all that was said, and with --follow what comes",
-        "log:log",
-        "CONVERSATION is '#channel', ALL, HUMAN, or the two who talk. Nothing is marked read.\n"
-        "--follow --json prints one entry a line.",
-    ),
-]
+import os
+
+from twinrail.cli import terminal
+from twinrail.cli.command import Call, Commands
+from twinrail.console import server
+from twinrail.console.context import Context, Watcher
+from twinrail.node.context import refuse_agent
+from twinrail.node.node import Node
+from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.text import one_line
+
+COMMANDS = Commands()
+
+
+@COMMANDS.add(
+    "console [--port N] [--key FILE]",
+    "Serve the operator's page on this machine, and print its URL",
+    "The URL holds a token that lasts as long as this run. --port defaults to 7460, or a free one; 0 picks a\n"
+    "free one. With --key, whoever has the URL can approve in your name; without, the page shows the commands.",
+)
+def console(call: Call) -> None:
+    call.args.end()
+    port, key, node = call.args.port(), call.args.value("--key"), call.node
+    refuse_agent(node.settings.agent)
+    if key is not None:
+        _check_key(node, key)
+    watcher = Watcher(node, terminal.warn)
+    with server.listen(Context(node, watcher, terminal.warn, key, terminal.can_prompt()), port) as listening:
+        call.answer({"url": listening.url}, lambda: listening.url)
+        terminal.tell(f"the console of {node.name} is at that URL; keep it to yourself. Ctrl-C ends it")
+        with watcher:
+            listening.serve_forever()
+
+
+def _check_key(node: Node, path: str) -> None:
+    """A slip should show now, and not at the first approval."""
+    if not os.path.isfile(os.path.expanduser(path)):
+        raise BadInput(f"there is no key file {one_line(path, 300)}; check the path")
+    if node.outlook().gate == "unsigned":
+        raise Refused("no-human", "no human key is registered; leave --key out, or run `twinrail keys add-human`")

@@ -1,72 +1,217 @@
-"""Decisions."""
+"""Decisions: first what machines do, then what is the human's alone."""
 
-from twinrail.cli.arguments import Command
+from __future__ import annotations
 
-_POSITION = "--position is the start of the position's hash as you read it; a later counter makes the command refuse."
-_KEY = "--key is a registered human's private SSH key, or its .pub file if ssh-agent holds the private half."
+from collections.abc import Callable
+
+from twinrail.cli import terminal
+from twinrail.cli.arguments import Arguments
+from twinrail.cli.command import KEY_HELP, Call, Commands
+from twinrail.node.node import CHECK_TIMEOUT_S
+from twinrail.protocol.codec import STRICT_JSON
+from twinrail.protocol.decisions.drafts import APPROVAL_S
+from twinrail.protocol.events import MAX_DEPTH
+from twinrail.protocol.text import minutes, one_line, printable, short
+from twinrail.text import decisions as render
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.node.decisions.views import Decision
+
+COMMANDS = Commands()
+
+_POSITION_HELP = (
+    "--position is the start of the position's hash as you read it; a later counter makes the command refuse."
+)
 
 
-COMMANDS = [
-    Command(
-        "propose SUBJECT [--details D] [--tier N] [--id ID] [--owner M] [--quorum Q]",
-        "Open a decision",
-        "decisions:propose",
-        "--details is JSON or text. --tier is 0 (local, reversible), 1 (shared, reversible; the default) or\n"
-        "2 (money, deletion, secrets, publishing: needs the human). --owner is the one machine that may commit,\n"
-        "or any. --quorum is how many other machines must accept: a number, majority or all.",
-    ),
-    Command(
-        "respond ID accept|counter|reject [TEXT] [--details D] [--tier N] [--position HASH]",
-        "Answer the current position",
-        "decisions:respond",
-        f"--details and --tier go with a counter.\n{_POSITION}",
-    ),
-    Command(
-        "commit ID [--position HASH]",
-        "Record that this machine applies the agreed position",
-        "decisions:commit",
-        _POSITION,
-    ),
-    Command(
-        "verify ID PROOF | ID [--timeout SECONDS] --run -- CMD...",
-        "Vouch for a commit, in words or by running a check",
-        "decisions:verify",
-        "A check runs here, without a shell, for 600 s at most unless --timeout says otherwise.\n"
-        "A failing check is recorded, exits 1 and blocks done until this machine runs one that passes.",
-    ),
-    Command("escalate ID REASON", "Put a decision to the human", "decisions:escalate"),
-    Command("asks", "List what waits for the human", "human:asks"),
-    Command(
-        "approve ID PROOF [--key FILE] [--position HASH] [--hours N]",
-        "The human releases the current position",
-        "human:approve",
-        f"{_KEY}\n{_POSITION}\nA signed approval has to be committed within 24 hours, or --hours.",
-    ),
-    Command(
-        "deny ID REASON [--key FILE] [--position HASH]", "The human refuses it", "human:deny", f"{_KEY}\n{_POSITION}"
-    ),
-    Command(
-        "settle ID MACHINE|HASH [REASON] [--key FILE]",
-        "The human ends a conflict by naming the commit that stands",
-        "human:settle",
-        _KEY,
-    ),
-    Command("status ID", "Show a decision, a task, or a message's receipts", "overview:status"),
-    Command("list [--all]", "List the decisions that are neither done nor rejected", "decisions:list_decisions"),
-    Command("pending", "List all that awaits this machine", "overview:pending"),
-    Command("tick [--dry]", "Act on timeouts, chase tasks, and let the rails catch up", "overview:tick"),
-    Command(
-        "keys [ACTION] [--key FILE] [--replace] [--account A]... [--recorder MACHINE]... [--off]",
-        "Sign this machine's events, and register the humans",
-        "keys:keys",
-        "  list                            show every key and the state of the gate (the default)\n"
-        "  init [--replace]                make this machine's key; --replace is for one that is lost or revoked\n"
-        "  rotate                          hand over to a new key\n"
-        "  revoke MACHINE                  nothing more counts in its name; takes --key, unless run on that machine\n"
-        "  trust NAME FINGERPRINT          accept a replaced key, or choose among rivals\n"
-        "  add-human NAME PUBLIC_KEY_FILE  all but the first take --key; --replace is for when every one is lost\n"
-        "  remove-human NAME|FINGERPRINT   takes --key\n"
-        "  phone --account A --recorder M  let replies from a chat account count, or --off; takes --key\n" + _KEY,
-    ),
-    Command("audit", "Check every chain and signature again; exit 1 if one is bad", "keys:audit"),
-]
+@COMMANDS.add(
+    "propose SUBJECT [--details D] [--tier N] [--id ID] [--owner M] [--quorum Q]",
+    "Open a decision",
+    "--details is JSON or text. --tier is 0 (local, reversible), 1 (shared, reversible; the default) or\n"
+    "2 (money, deletion, secrets, publishing: needs the human). --owner is the one machine that may commit,\n"
+    "or any. --quorum is how many other machines must accept: a number, majority or all.",
+)
+def propose(call: Call) -> None:
+    open_decision(call, default_owner=None)
+
+
+def open_decision(call: Call, default_owner: str | None) -> None:
+    args = call.args
+    tier, subject, details = _tier(args, default=1), call.text("the subject"), _details(args)
+    owner, quorum = args.value("--owner"), args.value("--quorum")
+    decision = call.node.propose(
+        subject,
+        details=details,
+        tier=tier,
+        id=args.value("--id"),
+        owner=default_owner if owner is None else owner,
+        quorum=1 if quorum is None else quorum,
+    )
+    _confirm(call, decision, f"PROPOSED #{printable(decision.id[:8])} tier={decision.tier}", tripped=tier < 2)
+
+
+@COMMANDS.add(
+    "respond ID accept|counter|reject [TEXT] [--details D] [--tier N] [--position HASH]",
+    "Answer the current position",
+    f"--details and --tier go with a counter.\n{_POSITION_HELP}",
+)
+def respond(call: Call) -> None:
+    args = call.args
+    id, answer = args.word("the ID"), args.word("accept, counter or reject").lower()
+    if answer not in ("accept", "counter", "reject"):
+        raise args.error(f"the answer is accept, counter or reject, not '{one_line(answer, 30)}'")
+    for option in ["--position"] if answer == "counter" else ["--details", "--tier"]:
+        if args.flag(option):
+            raise args.error(f"{option} does not go with {answer}")
+    text = call.text("the counter's text", required=answer == "counter")
+    if answer == "counter":
+        details, tier = _details(args), _tier(args, default=0)
+        decision = call.node.counter(id, text, details=details, tier=tier)
+    else:
+        verb = call.node.accept if answer == "accept" else call.node.reject
+        decision = verb(id, text, position=args.value("--position"))
+    tripped = any(each.actor == call.node.name and each.fields.get("risks") for each in decision.events[-2:])
+    _confirm(call, decision, tripped=tripped)
+
+
+@COMMANDS.add("commit ID [--position HASH]", "Record that this machine applies the agreed position", _POSITION_HELP)
+def commit(call: Call) -> None:
+    id = call.args.last_word("the ID")
+    _confirm(call, call.node.commit(id, position=call.args.value("--position")), render.APPLY_NOW)
+
+
+@COMMANDS.add(
+    "verify ID PROOF | ID [--timeout SECONDS] --run -- CMD...",
+    "Vouch for a commit, in words or by running a check",
+    "A check runs here, without a shell, for 600 s at most unless --timeout says otherwise.\n"
+    "A failing check is recorded, exits 1 and blocks done until this machine runs one that passes.",
+)
+def verify(call: Call) -> int:
+    id, timeout_s = call.args.word("the ID"), call.args.number("--timeout")
+    if call.args.flag("--run"):
+        return _run_check(call, id, CHECK_TIMEOUT_S if timeout_s is None else timeout_s)
+    if timeout_s is not None:
+        raise call.args.error("--timeout goes with --run")
+    proof = call.text("the proof")
+    _confirm(call, call.node.verify(id, proof))
+    return 0
+
+
+def _run_check(call: Call, id: str, timeout_s: float) -> int:
+    if not call.args.words:
+        raise call.args.error("the command to run is missing")
+    decision = call.node.run_check(id, call.args.words, timeout_s=timeout_s)
+    _confirm(call, decision)
+    if all(each.passed for each in decision.proofs if each.machine == call.node.name):
+        return 0
+    terminal.tell("refused: the check failed; that is recorded, and blocks done until one passes on this machine")
+    return 1
+
+
+@COMMANDS.add("escalate ID REASON", "Put a decision to the human")
+def escalate(call: Call) -> None:
+    id, reason = call.args.word("the ID"), call.text("the reason")
+    _confirm(call, call.node.escalate(id, reason))
+
+
+@COMMANDS.add("list [--all]", "List the decisions that are neither done nor rejected")
+def list_decisions(call: Call) -> None:
+    call.args.end()
+    everything = call.args.flag("--all")
+    found = call.node.decisions(all=everything)
+    nothing = "no decisions" if everything else "no open decisions"
+    call.answer(found, lambda: "\n".join(map(render.decision_row, found)) or nothing)
+
+
+@COMMANDS.add("asks", "List what waits for the human")
+def asks(call: Call) -> None:
+    call.args.end()
+    found = call.node.asks()
+
+    def text() -> str:
+        forms = call.node.forms()
+        lines = ["\n\n".join(map(render.ask, found))] if found else []
+        lines += [f"open forms: {len(forms)}; see `twinrail forms`"] if forms else []
+        return "\n".join(lines) or "nothing waits for the human"
+
+    call.answer(found, text)
+
+
+@COMMANDS.add(
+    "approve ID PROOF [--key FILE] [--position HASH] [--hours N]",
+    "The human releases the current position",
+    f"{KEY_HELP}\n{_POSITION_HELP}\nA signed approval has to be committed within 24 hours, or --hours.",
+)
+def approve(call: Call) -> None:
+    args = call.args
+    id, proof = args.word("the ID"), call.text("the proof, a word on why you approve,")
+    key, position, hours = args.value("--key"), args.value("--position"), args.number("--hours")
+    if hours is not None and key is None:
+        raise args.error("--hours goes with --key, since only a signed approval expires")
+    expires_s = APPROVAL_S if hours is None else 3600 * hours
+    show = _preview(key, f"an approval, good for {minutes(expires_s)},")
+    decision = call.node.approve(
+        id, proof, position=position, expires_s=expires_s, key=key, prompt=terminal.can_prompt(), show=show
+    )
+    _confirm(call, decision)
+
+
+@COMMANDS.add("deny ID REASON [--key FILE] [--position HASH]", "The human refuses it", f"{KEY_HELP}\n{_POSITION_HELP}")
+def deny(call: Call) -> None:
+    id, reason = call.args.word("the ID"), call.text("the reason")
+    key, position = call.args.value("--key"), call.args.value("--position")
+    show = _preview(key, "a denial")
+    _confirm(call, call.node.deny(id, reason, position=position, key=key, prompt=terminal.can_prompt(), show=show))
+
+
+@COMMANDS.add(
+    "settle ID MACHINE|HASH [REASON] [--key FILE]",
+    "The human ends a conflict by naming the commit that stands",
+    KEY_HELP,
+)
+def settle(call: Call) -> None:
+    id, stands = call.args.word("the ID"), call.args.word("the machine whose commit stands")
+    reason, key = call.text("the reason", required=False) or "settled by the human", call.args.value("--key")
+    show = _preview(key, f"a settlement, for {one_line(stands, 64)},")
+    _confirm(call, call.node.settle(id, stands, reason, key=key, prompt=terminal.can_prompt(), show=show))
+
+
+def _preview(key: str | None, what: str) -> Callable[[Decision], None] | None:
+    """Shows the human what their key is about to sign."""
+
+    def show(decision: Decision) -> None:
+        lines = [f"signing {what} of #{short(decision.id)}, tier {decision.tier}, owner {one_line(decision.owner)}"]
+        lines += render.rivals(decision) if decision.status == "conflict" else render.position(decision)
+        terminal.tell("\n".join([*lines, *(f"risk: {one_line(risk)}" for risk in decision.risks)]))
+
+    return None if key is None else show
+
+
+def _confirm(call: Call, decision: Decision, lead: str = "", *, tripped: bool = False) -> None:
+    lines = [lead] if lead else []
+    if tripped and decision.risks:
+        lines.append(f"TIER-TRIPWIRE raised this to tier 2 ({one_line(', '.join(decision.risks))})")
+    lines.append(render.decision(decision, render.next_command(decision, call.program)))
+    call.confirm(decision, lambda: "\n".join(lines))
+
+
+def _tier(args: Arguments, default: int) -> int:
+    given = args.value("--tier")
+    if given is not None and given.strip() not in ("0", "1", "2"):
+        raise args.error(f"--tier is 0 (local), 1 (shared) or 2 (irreversible), not '{one_line(given, 20)}'")
+    return default if given is None else int(given)
+
+
+def _details(args: Arguments) -> object:
+    """JSON if it is an object or a list; any other text stays text."""
+    given = args.value("--details")
+    if given is None or not given.lstrip().startswith(("{", "[")):
+        return given
+    try:
+        return STRICT_JSON.decode(given)
+    except RecursionError:
+        raise args.error(f"--details nests more than {MAX_DEPTH} deep; flatten it") from None
+    except ValueError as error:
+        terminal.warn(f"--details is kept as text, since it is not JSON ({error})")
+        return given

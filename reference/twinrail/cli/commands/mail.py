@@ -1,48 +1,119 @@
-"""Mail and tasks."""
+"""Sending and reading mail."""
 
-from twinrail.cli.arguments import Command
+from __future__ import annotations
 
-_TARGETS = "TARGET is MACHINE, MACHINE/agent, an agent's name, @capability, '#channel' or ALL.\n"
-_TARGETS += "--force sends to a machine that has not synced yet."
-_PAGES = "--peek leaves it unread. --limit shows that many at most; an agent gets 20 at a time unless it says."
+from collections.abc import Mapping
+
+from twinrail.cli import terminal
+from twinrail.cli.command import TARGET_HELP, Call, Commands
+from twinrail.node.mail.views import Page
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.names import ALL, is_name, machine_of
+from twinrail.protocol.text import one_line, short, suggestion
+from twinrail.text import mail as render
+
+COMMANDS = Commands()
+
+_AGENT_PAGE = 20
+_AGENT_PAGE_CHARS = 20_000
+_PAGE_HELP = "--peek leaves it unread. --limit shows that many at most; an agent gets 20 at a time unless it says."
 
 
-COMMANDS = [
-    Command(
-        "send [TARGET] TEXT [--force] [--human]",
-        "Send a message over every rail",
-        "mail:send",
-        f"{_TARGETS}\nOne quoted text alone goes to ALL. Exits 1 if it was delivered but a rail is down.\n"
-        "--human says that a person speaks, not a script, which lets agents at the turn cap go on.",
-    ),
-    Command("read [--peek] [--limit N]", "Show new mail, and mark it read", "mail:read", _PAGES),
-    Command("peek", "Count and preview new mail, without marking it read", "mail:peek"),
-    Command(
-        "watch [--timeout SECONDS] [--peek] [--limit N]",
-        "Wait on every rail for mail or a stop, then show it",
-        "mail:watch",
-        _PAGES,
-    ),
-    Command(
-        "task TARGET TEXT [--criteria C] [--scope S] [--no-failover] [--force] [--wait] "
-        "[--timeout SECONDS] [--new NAME]",
-        "Hand work to one holder at a time",
-        "tasks:task",
-        f"{_TARGETS}\n--criteria says what counts as done, --scope what may be written to. --no-failover is for work\n"
-        "that must not run twice. --wait prints the result, and exits 1 unless the task is done in time.\n"
-        "--new starts a fresh agent from the receiving machine's launcher NAME; with no TARGET, this machine's.",
-    ),
-    Command("ack ID", "Say that a task was received; again later, to renew its lease", "tasks:ack"),
-    Command("result ID TEXT --evidence E [--failed]", "Finish a task", "tasks:result"),
-    Command("decline ID REASON", "Pass a task to the next candidate", "tasks:decline"),
-    Command("tasks [--all]", "List the open tasks", "tasks:list_tasks"),
-    Command(
-        "work --exec CMD --trust MACHINE... | --new NAME [--once] [--timeout SECONDS]",
-        "Be a worker: give each task's text to CMD, and report how it ended",
-        "tasks:work",
-        "CMD runs without a shell and gets the text on standard input. --trust names a machine whose tasks may\n"
-        "run here, or ALL. A task that trips the tripwire waits for the human. --once ends when nothing can run.\n"
-        "--timeout limits one run (default: a day). --new serves a launcher, which otherwise waits for a tick.",
-    ),
-    Command("peers", "Show who is live, with which capabilities and agents", "overview:peers"),
-]
+@COMMANDS.add(
+    "send [TARGET] TEXT [--force] [--human]",
+    "Send a message over every rail",
+    f"{TARGET_HELP}\nOne quoted text alone goes to ALL. Exits 1 if it was delivered but a rail is down.\n"
+    "--human says that a person speaks, not a script, which lets agents at the turn cap go on.",
+)
+def send(call: Call) -> int:
+    return send_text(call, *target_and_text(call))
+
+
+def send_text(call: Call, target: str, text: str) -> int:
+    sent = call.node.send(target, text, force=call.args.flag("--force"), human=call.args.flag("--human"))
+    return confirm_delivery(call, sent, sent.id, sent.rails)
+
+
+def target_and_text(call: Call) -> tuple[str, str]:
+    """The first of several words is the target. One word alone goes to ALL, unless it looks like a target."""
+    words = call.args.words
+    if len(words) > 1 and len(words[0].split()) <= 1:
+        return call.args.word("the target"), call.text("the text")
+    if len(words) == 1 and _looks_like_a_target(call, words[0].strip()):
+        word = one_line(words[0], 40)
+        raise BadInput(
+            f"'{word}' looks like a target with no text; add the text, or write `ALL {word}` to say just that"
+        )
+    return ALL, call.text("the text")
+
+
+def _looks_like_a_target(call: Call, word: str) -> bool:
+    if len(word.split()) != 1:
+        return False
+    if word[0] == "@" or (word[0] == "#" and word[1:2].isalpha()):
+        return True
+    name = machine_of(word)
+    if word[0] != "#" and not is_name(name):
+        return False
+    peers = call.node.peers()
+    known = [peer.name for peer in peers]
+    known += [agent.name.partition("/")[2].upper() for peer in peers for agent in peer.agents]
+    return name.upper() in (ALL, *known) or bool(suggestion(name, known, closeness=0.65 if word.isupper() else 0.8))
+
+
+def confirm_delivery(call: Call, value: object, id: str, rails: Mapping[str, str]) -> int:
+    """Returns the exit code."""
+    code = delivery_code(list(rails.values()))
+    statuses = ", ".join(f"{name} {status}" for name, status in rails.items())
+    call.confirm(value, lambda: f"{'queued' if code == 3 else 'sent'} #{short(id)} ({statuses})")
+    if code == 3:
+        terminal.tell(
+            "error: no rail took the message; it is kept and goes out when one returns, so do not send it again"
+        )
+    return code
+
+
+def delivery_code(statuses: list[str]) -> int:
+    """0 if every rail took the event, 1 if one is down, and 3 if none took it."""
+    return 3 if "ok" not in statuses else 1 if "down" in statuses else 0
+
+
+@COMMANDS.add("read [--peek] [--limit N]", "Show new mail, and mark it read", _PAGE_HELP)
+def read(call: Call) -> None:
+    call.args.end()
+    limit, max_chars = _page_size(call)
+    call.node.read(peek=call.args.flag("--peek"), show=lambda page: _show(call, page), limit=limit, max_chars=max_chars)
+
+
+@COMMANDS.add("peek", "Count and preview new mail, without marking it read")
+def peek(call: Call) -> None:
+    call.args.end()
+    found = call.node.peek()
+    call.answer(found, lambda: render.peek(found))
+
+
+@COMMANDS.add(
+    "watch [--timeout SECONDS] [--peek] [--limit N]", "Wait on every rail for mail or a stop, then show it", _PAGE_HELP
+)
+def watch(call: Call) -> None:
+    call.args.end()
+    timeout_s, peek = call.args.number("--timeout"), call.args.flag("--peek")
+    limit, max_chars = _page_size(call)
+    if not call.node.watch(timeout_s, peek=peek, show=lambda page: _show(call, page), limit=limit, max_chars=max_chars):
+        _show(call, Page())
+
+
+def _page_size(call: Call) -> tuple[int | None, int | None]:
+    """In messages and in characters. An agent's host cuts long output short, and what it cut would count as read."""
+    limit = call.args.count("--limit")
+    if limit is None and call.node.settings.agent:
+        return _AGENT_PAGE, _AGENT_PAGE_CHARS
+    return limit, None
+
+
+def _show(call: Call, page: Page) -> None:
+    gets_marked_read = page and not call.args.flag("--peek")
+    write = terminal.write_whole if gets_marked_read else terminal.write
+    call.answer(page, lambda: render.messages(page) or "no new mail", write)
+    if page.more:
+        terminal.tell(f"{page.more} more unread; read again for the next page")

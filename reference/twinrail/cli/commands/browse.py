@@ -1,0 +1,98 @@
+"""Looking at what spans the features: any id, what awaits this machine, its peers, and all that was said."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from twinrail.cli import terminal
+from twinrail.cli.command import Call, Commands
+from twinrail.protocol.text import one_line, shell_word
+from twinrail.text import overview, rooms
+from twinrail.text.decisions import next_command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.node.browse.views import Peer
+    from twinrail.node.rooms.views import Said
+
+COMMANDS = Commands()
+
+_PAGE_ENTRIES = 50
+
+
+@COMMANDS.add("status ID", "Show a decision, a task, or a message's receipts")
+def status(call: Call) -> None:
+    id = call.args.last_word("the ID")
+    found = call.node.status(id)
+    call.answer(found, lambda: overview.status(found, partial(next_command, program=call.program)))
+
+
+@COMMANDS.add("pending", "List all that awaits this machine")
+def pending(call: Call) -> None:
+    call.args.end()
+    found = call.node.pending()
+    call.answer(found, lambda: overview.pending(found))
+
+
+@COMMANDS.add("peers", "Show who is live, with which capabilities and agents")
+def peers(call: Call) -> None:
+    call.args.end()
+    found = call.node.peers()
+    width = max(len(peer.name) for peer in found)
+
+    def text() -> str:
+        lines = [rooms.stop(each) for each in call.node.stops()]
+        for peer in found:
+            lines += [f"{peer.name:<{width}}  {_describe(peer)}", *(f"  {rooms.agent(each)}" for each in peer.agents)]
+        return "\n".join(lines)
+
+    call.answer(found, text)
+
+
+def _describe(peer: Peer) -> str:
+    time = ((peer.since if peer.live else peer.last_seen) or "")[:16].replace("T", " ")
+    if peer.live:
+        state = f"live since {time}Z" if time else "live"
+    else:
+        state = f"silent since {time}Z" if time else "never seen"
+    parts = [state, " ".join(f"@{name}" for name in peer.capabilities), one_line(peer.label or peer.role)]
+    parts += [f"open tasks: {peer.open_tasks}"] if peer.open_tasks else []
+    return "  ".join(filter(None, parts))
+
+
+@COMMANDS.add(
+    "transcript [CONVERSATION] [--before CURSOR] [--limit N]",
+    "Show all that was said, with receipts",
+    "CONVERSATION is '#channel', @capability, ALL, HUMAN, or two names such as HUB/api LAPTOP/web.",
+)
+def transcript(call: Call) -> None:
+    _show_what_was_said(call, paged=True)
+
+
+@COMMANDS.add(
+    "log [CONVERSATION] [--follow] [--limit N]",
+    "Show the latest of all that was said, and with --follow what comes",
+    "CONVERSATION is '#channel', ALL, HUMAN, or the two who talk. Nothing is marked read.\n"
+    "--follow --json prints one entry a line.",
+)
+def log(call: Call) -> None:
+    _show_what_was_said(call, paged=False)
+
+
+def _show_what_was_said(call: Call, *, paged: bool) -> None:
+    """If `paged`, the answer says where the older entries start. Otherwise its JSON is a list, oldest first."""
+    conversation = call.text("the conversation", required=False) or None
+    limit = call.args.count("--limit") or _PAGE_ENTRIES
+    if call.args.flag("--follow"):
+        for entries in call.node.follow(conversation, last=limit):
+            for entry in entries:
+                _show_entry(call, entry)
+        return
+    page = call.node.transcript(conversation, before=call.args.value("--before"), limit=limit)
+    call.answer(page if paged else page.entries[::-1], lambda: rooms.transcript(page))
+    if paged and page.older and not call.as_json:
+        terminal.tell(f"for what is older, add --before {shell_word(page.older)}")
+
+
+def _show_entry(call: Call, entry: Said) -> None:
+    call.answer(entry, lambda: f"{rooms.said(entry)}\n")

@@ -1,0 +1,145 @@
+"""Connecting agent hosts: their settings, the MCP server, and its tokens."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import twinrail
+from twinrail.cli import terminal
+from twinrail.cli.command import Call, Commands
+from twinrail.fleet import identity
+from twinrail.fleet.settings import Settings
+from twinrail.hosts.setup import HOSTS, NEXT_STEP, Project, plan
+from twinrail.mcp.calls import Caller
+from twinrail.mcp.http import PORT, HttpServer
+from twinrail.mcp.stdio import StdioServer
+from twinrail.mcp.tokens import Grant, Tokens
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.names import agent_name
+from twinrail.protocol.text import one_line, printable, suggestion
+from twinrail.system.processes import split_command
+
+COMMANDS = Commands()
+
+
+@COMMANDS.add(
+    "setup claude|codex|gemini|cursor [--project DIR] [--agent NAME] [--command CMD] [--undo]",
+    "Add twinrail to a project's agent settings, or take it out",
+    "The agent is named after the project's folder unless --agent says otherwise. The files get this install's\n"
+    "full path; for files that other machines share, give --command twinrail.",
+)
+def setup(call: Call) -> None:
+    args = call.args
+    host, undo = args.last_word("the host").lower(), args.flag("--undo")
+    if host not in HOSTS:
+        raise args.error(f"there is no host '{one_line(host, 30)}'; {suggestion(host, HOSTS) or 'name one of these'}")
+    folder, settings = identity.project_folder(args.value("--project") or "."), Settings.from_env().checked()
+    name, shared = args.value("--agent"), args.value("--command")
+    command = _own_command(warn=not undo) if shared is None else split_command(shared, "--command")
+    edits = plan(host, command, "" if name is None else agent_name(name), folder if shared is None else None)
+    project = Project(folder, os.fspath(settings.state_dir))
+    changes = project.apply(edits, undo=undo)
+    for warning in project.warnings:
+        terminal.warn(warning)
+    lines = [f"{change.action:<10}{change.path}" for change in changes]
+    if not undo:
+        call.afterwards(lambda: _warn_if_unsaved(settings))
+        lines.append(f"next: {NEXT_STEP[host]}")
+    call.confirm({"host": host, "project": folder, "files": changes}, lambda: "\n".join(lines))
+
+
+def _own_command(*, warn: bool) -> list[str]:
+    """A full path, since a host that is started from the desktop has another PATH than the shell."""
+    script = os.path.abspath(sys.argv[0])
+    for path in (script, f"{script}.exe"):
+        if os.path.basename(path).lower() in ("twinrail", "twinrail.exe") and os.path.isfile(path):
+            return [path] if os.access(path, os.X_OK) else [sys.executable, path]
+    root = os.path.dirname(os.path.dirname(os.path.abspath(twinrail.__file__)))
+    if warn and root in map(os.path.abspath, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
+        terminal.warn("twinrail is not installed, so the host may not find it; install it and run this again")
+    return [sys.executable, "-m", "twinrail"]
+
+
+def _warn_if_unsaved(settings: Settings) -> None:
+    """A host without this shell's variables would quietly start a fleet of its own."""
+    bare = {name: value for name, value in os.environ.items() if not name.startswith(("MACHINE_", "TWINRAIL_"))}
+    saved = Settings.from_env(bare).checked()
+    if (saved.machine, saved.bus_dir) != (settings.machine, settings.bus_dir):
+        terminal.warn(
+            "this machine's name or bus folder comes from this shell's variables; "
+            "start the host with them, or save them with `twinrail init`"
+        )
+
+
+@COMMANDS.add(
+    "mcp [--project DIR] [--http] [--port N]",
+    "Serve the agents' tools over MCP",
+    "On standard input and output, the agent is TWINRAIL_AGENT, else the name of the project's folder.\n"
+    "--http serves 127.0.0.1 (port 7461; 0 takes a free one) and prints its URL; a token names each agent.",
+)
+def mcp(call: Call) -> None:
+    args = call.args
+    args.end()
+    if args.flag("--http"):
+        if args.flag("--project"):
+            raise args.error("over HTTP each agent has its own folder: `twinrail token add AGENT --project DIR`")
+        _serve_http(call)
+    elif args.flag("--port"):
+        raise args.error("--port goes with --http")
+    else:
+        _serve_stdio(identity.project_folder(args.value("--project")))
+
+
+def _serve_stdio(project: str) -> None:
+    if sys.stdin is None or sys.stdout is None:
+        raise BadInput("standard input or output is closed; let an agent host start this, or give --http")
+    caller = Caller(Settings.from_env().replace(agent=identity.agent_for(project)), project, terminal.warn)
+    if sys.stdin.isatty():
+        terminal.tell("waiting for an MCP client on standard input; `twinrail setup HOST` tells a host to start this")
+    # The protocol gets a descriptor of its own, so that nothing else that prints can break into a message.
+    sink = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(2, 1)
+    StdioServer(caller, sys.stdin.buffer, sink).run()
+    caller.close()
+
+
+def _serve_http(call: Call) -> None:
+    port = call.args.port()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with HttpServer(Settings.from_env(), PORT if port is None else port, terminal.warn) as server:
+        if not server.tokens.grants():
+            terminal.warn("no agent has a token yet; run `twinrail token add AGENT`")
+        call.answer({"url": server.url}, lambda: server.url)
+        server.serve_forever()
+
+
+@COMMANDS.add(
+    "token add AGENT [--project DIR] | list | remove AGENT",
+    "Give an agent a token for `mcp --http`, or take it back",
+    "The token is shown once, and replaces the agent's earlier one. Only files in --project can be handed off.",
+)
+def token(call: Call) -> None:
+    args = call.args
+    action, folder = args.action("list", "add", "remove"), args.value("--project")
+    if action != "add" and folder is not None:
+        raise args.error("--project goes with add")
+    agent = "" if action == "list" else args.word("the agent's name")
+    args.end()
+    tokens = Tokens(Settings.from_env())
+    if action == "add":
+        grant, secret = tokens.add(agent, None if folder is None else identity.project_folder(folder))
+        # Not `confirm`: a secret must not end up among the warnings, and a retry only replaces it.
+        call.answer({**grant.to_json(), "token": secret}, lambda: secret)
+    elif action == "remove":
+        left = tokens.remove(agent)
+        call.confirm(left, lambda: _rows(left))
+    else:
+        grants = tokens.grants()
+        call.answer(grants, lambda: _rows(grants))
+
+
+def _rows(grants: Sequence[Grant]) -> str:
+    return "\n".join(f"{each.agent}  {printable(each.project or 'no folder')}" for each in grants) or "no tokens"

@@ -1,0 +1,119 @@
+"""The keys of machines and humans, and the audit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from twinrail.cli import terminal
+from twinrail.cli.command import KEY_HELP, Call, Commands
+from twinrail.node.keys.views import Finding, HumanKey, Keys, MachineKey
+from twinrail.protocol.record import Record
+from twinrail.protocol.text import one_line, suggestion
+
+COMMANDS = Commands()
+
+
+class _Grammar(Record):
+    words: Sequence[str] = ()
+    options: Sequence[str] = ()
+
+
+_ACTIONS = {
+    "list": _Grammar(),
+    "init": _Grammar(options=["--replace"]),
+    "rotate": _Grammar(),
+    "revoke": _Grammar(["the MACHINE"], ["--key"]),
+    "trust": _Grammar(["the NAME", "the FINGERPRINT"], ["--key"]),
+    "add-human": _Grammar(["the NAME", "the PUBLIC_KEY_FILE"], ["--key", "--replace"]),
+    "remove-human": _Grammar(["the NAME"], ["--key"]),
+    "phone": _Grammar(options=["--key", "--account", "--recorder", "--off"]),
+}
+_GATE = {
+    "unsigned": "approvals are unsigned; `twinrail keys add-human NAME PUBLIC_KEY_FILE` changes that",
+    "signed": "only a signed approval opens it",
+    "closed": "rival first humans; see `twinrail doctor`",
+}
+
+
+@COMMANDS.add(
+    "keys [ACTION] [--key FILE] [--replace] [--account A]... [--recorder MACHINE]... [--off]",
+    "Sign this machine's events, and register the humans",
+    "  list                            show every key and the state of the gate (the default)\n"
+    "  init [--replace]                make this machine's key; --replace is for one that is lost or revoked\n"
+    "  rotate                          hand over to a new key\n"
+    "  revoke MACHINE                  nothing more counts in its name; takes --key, unless run on that machine\n"
+    "  trust NAME FINGERPRINT          accept a replaced key, or choose among rivals\n"
+    "  add-human NAME PUBLIC_KEY_FILE  all but the first take --key; --replace is for when every one is lost\n"
+    "  remove-human NAME|FINGERPRINT   takes --key\n"
+    "  phone --account A --recorder M  let replies from a chat account count, or --off; takes --key\n" + KEY_HELP,
+)
+def keys(call: Call) -> None:
+    action = call.args.word("the action").lower() if call.args.words else "list"
+    if action not in _ACTIONS:
+        hint = suggestion(action, _ACTIONS) or f"choose from {', '.join(_ACTIONS)}"
+        raise call.args.error(f"there is no action '{one_line(action, 30)}'; {hint}")
+    run_action(call, action)
+
+
+def run_action(call: Call, action: str) -> None:
+    args, grammar = call.args, _ACTIONS[action]
+    words = [args.word(what) for what in grammar.words]
+    args.end()
+    for option in (option for each in _ACTIONS.values() for option in each.options):
+        if args.flag(option) and option not in grammar.options:
+            raise args.error(f"{option} does not go with {action}")
+    if action == "list":
+        found = call.node.keys()
+        call.answer(found, lambda: _keys(found))
+    elif action in ("init", "rotate"):
+        made = call.node.init_key(replace=args.flag("--replace")) if action == "init" else call.node.rotate_key()
+        call.confirm(made, lambda: _machine_key(made))
+    else:
+        changed = _change_trust(call, action, words)
+        call.confirm(changed, lambda: _keys(changed))
+
+
+def _change_trust(call: Call, action: str, words: list[str]) -> Keys:
+    args = call.args
+    key, prompt = args.value("--key"), terminal.can_prompt()
+    if action == "revoke":
+        return call.node.revoke_key(words[0], key=key, prompt=prompt)
+    if action == "trust":
+        return call.node.trust_key(words[0], words[1], key=key, prompt=prompt)
+    if action == "add-human":
+        return call.node.add_human(words[0], words[1], replace=args.flag("--replace"), key=key, prompt=prompt)
+    if action == "remove-human":
+        return call.node.remove_human(words[0], key=key, prompt=prompt)
+    accounts, recorders = args.names("--account"), args.names("--recorder")
+    if args.flag("--off") == bool(accounts or recorders):
+        raise args.error("give --account and --recorder, or --off")
+    return call.node.set_phone(accounts, recorders, key=key, prompt=prompt)
+
+
+def _keys(found: Keys) -> str:
+    gate = f"gate: {found.gate} ({_GATE[found.gate]})"
+    return "\n".join([*map(_machine_key, found.machines), *map(_human_key, found.humans), gate])
+
+
+def _machine_key(key: MachineKey) -> str:
+    return f"machine {one_line(key.machine)}: {key.status} {key.fingerprint}{' (held here)' * key.held_here}".rstrip()
+
+
+def _human_key(human: HumanKey) -> str:
+    phone = f"; phone {one_line(', '.join(human.accounts))}, recorded by {', '.join(human.recorders) or 'nobody'}"
+    return f"human {one_line(human.name)}: {human.status} {human.fingerprint}{phone if human.accounts else ''}"
+
+
+@COMMANDS.add("audit", "Check every chain and signature again; exit 1 if one is bad")
+def audit(call: Call) -> int:
+    call.args.end()
+    found = call.node.audit()
+    total = f"{found.events} events in {found.shards} shards, {found.signatures} good signatures"
+    verdict = f"audit {'passed' if found.ok else 'FAILED'}: {total}"
+    call.answer(found, lambda: "\n".join([*map(_finding, found.findings), verdict]))
+    return int(not found.ok)
+
+
+def _finding(finding: Finding) -> str:
+    where = one_line(finding.shard, 400) + (f" line {finding.line}" if finding.line else "")
+    return f"BAD {where}{finding.event_id and ', event '}{one_line(finding.event_id)}: {one_line(finding.reason, 400)}"

@@ -1,0 +1,85 @@
+"""Running tasks with a program. Everyday commands load `tasks.py`, and are spared the `subprocess` that this needs."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Sequence
+
+from twinrail.cli import terminal
+from twinrail.cli.command import Call, Commands
+from twinrail.node.node import MAX_RUN_S
+from twinrail.node.tasks.views import Launcher, Task
+from twinrail.protocol.text import printable, shell_word
+from twinrail.system.processes import split_command
+from twinrail.text.mail import task_row
+
+COMMANDS = Commands()
+
+
+@COMMANDS.add(
+    "work --exec CMD --trust MACHINE... | --new NAME [--once] [--timeout SECONDS]",
+    "Be a worker: give each task's text to CMD, and report how it ended",
+    "CMD runs without a shell and gets the text on standard input. --trust names a machine whose tasks may\n"
+    "run here, or ALL. A task that trips the tripwire waits for the human. --once ends when nothing can run.\n"
+    "--timeout limits one run (default: a day). --new serves a launcher, which otherwise waits for a tick.",
+)
+def work(call: Call) -> None:
+    args = call.args
+    command, launcher, timeout_s = args.value("--exec"), args.value("--new"), args.number("--timeout")
+    if launcher is not None and (command is not None or args.flag("--trust")):
+        raise args.error("give --exec and --trust, or --new alone")
+    args.end()
+    once, timeout_s = args.flag("--once"), MAX_RUN_S if timeout_s is None else timeout_s
+    # So that a service manager's stop ends the running command as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def on_task(task: Task) -> None:
+        (terminal.tell if call.as_json else terminal.write_or_tell)(task_row(task))
+
+    if launcher is not None:
+        for each in call.node.launchers():
+            if each.name == launcher.strip().lower():
+                os.chdir(each.folder)
+        ended = call.node.work_as(launcher, once=once, timeout_s=timeout_s, on_task=on_task)
+    elif command is not None:
+        words, trust = split_command(command, "--exec"), args.names("--trust")
+        ended = call.node.work(words, trust=trust, once=once, timeout_s=timeout_s, on_task=on_task)
+    else:
+        raise args.error("--exec is missing")
+    call.confirm(ended, lambda: "")
+
+
+@COMMANDS.add(
+    "launcher add NAME --exec CMD --trust MACHINE... [--project DIR] | list | remove NAME",
+    "Set the command with which `task --new NAME` starts an agent here",
+    "CMD runs in DIR (default: this folder) without a shell, and gets the task on standard input.",
+)
+def launcher(call: Call) -> None:
+    args = call.args
+    action = args.action("list", "add", "remove")
+    name, command = "" if action == "list" else args.word("the name"), args.value("--exec")
+    args.end()
+    if action == "add":
+        if command is None:
+            raise args.error("--exec is missing")
+        words, folder = split_command(command, "--exec"), args.value("--project")
+        added = call.node.add_launcher(name, words, trust=args.names("--trust"), folder=folder)
+        call.confirm(added, lambda: _rows([added]))
+    elif any(map(args.flag, ("--exec", "--trust", "--project"))):
+        raise args.error("--exec, --trust and --project go with add")
+    elif action == "remove":
+        call.node.remove_launcher(name)
+        left = call.afterwards(call.node.launchers)
+        call.confirm(left, lambda: "" if left is None else _rows(left))
+    else:
+        found = call.node.launchers()
+        call.answer(found, lambda: _rows(found))
+
+
+def _rows(launchers: Sequence[Launcher]) -> str:
+    rows = (
+        f"{each.name}  trusts {', '.join(each.trust)}  in {each.folder}: {' '.join(map(shell_word, each.command))}"
+        for each in launchers
+    )
+    return "\n".join(map(printable, rows)) or "no launchers"

@@ -1,0 +1,159 @@
+"""The console's routes. One that changes something is one verb of `Node`, with the same guards as a command."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from twinrail.console import shapes
+from twinrail.console.context import Context, Parameters
+from twinrail.node.tasks.views import Task
+from twinrail.protocol.errors import BadInput, Refused, TwinrailError
+from twinrail.text.parts import failed_afterwards
+
+MAX_LISTED = 50
+MAX_CONVERSATIONS = 200
+_PREVIEW_CHARS = 200
+
+Route = Callable[[Context, Parameters], object]
+
+
+def state(context: Context, given: Parameters) -> object:
+    with context.node.snapshot():
+        return _first_screen(context)
+
+
+def _first_screen(context: Context) -> object:
+    """A part that fails is named in `faults`, so that a bad setting never hides the stop switch."""
+    node, revision, faults = context.node, context.watcher.revision, [context.watcher.fault]
+
+    def part(read: Callable[[], Any], otherwise: object = ()) -> Any:
+        try:
+            return read()
+        except TwinrailError as error:
+            faults.append(str(error))
+            return otherwise
+
+    outlook, asks, forms, problems = part(node.outlook, None), part(node.asks), part(node.forms), part(node.problems)
+    gate, now_s = outlook.gate if outlook else "unknown", time.time()
+    needs_key = gate != "unsigned"
+    return {
+        "revision": revision,
+        "machine": node.name,
+        "arbiter": outlook and outlook.arbiter,
+        "gate": gate,
+        "has_key": context.key is not None,
+        "asks": part(lambda: [shapes.ask(each, node.decision(each.id), needs_key) for each in asks[:MAX_LISTED]]),
+        "forms": forms[:MAX_LISTED],
+        "unlisted": len(asks[MAX_LISTED:]) + len(forms[MAX_LISTED:]),
+        "untaken": [shapes.row(each) for each in (outlook.untaken if outlook else ())],
+        "machines": [shapes.machine(each, now_s) for each in part(node.peers)],
+        "rails": part(node.rails),
+        "problems": problems[:MAX_LISTED],
+        "problem_count": len(problems),
+        "stops": [each.replace(reason=each.reason[:_PREVIEW_CHARS]) for each in part(node.stops)],
+        "floors": part(node.floors),
+        "channels": part(node.channels),
+        "conversations": [
+            {"name": each.name, "ts": each.last.ts} for each in part(node.conversations)[:MAX_CONVERSATIONS]
+        ],
+        "latest": [shapes.said(each, _PREVIEW_CHARS) for each in part(lambda: node.transcript(limit=5).entries)],
+        "faults": list(dict.fromkeys(filter(None, faults))),
+    }
+
+
+def transcript(context: Context, given: Parameters) -> object:
+    text, conversation, before = given.text("q").strip(), given.text("in") or None, given.text("before") or None
+    node = context.node
+    page = node.search(text, conversation, before=before) if text else node.transcript(conversation, before=before)
+    return {"entries": [shapes.said(each) for each in page.entries], "older": page.older}
+
+
+def listing(context: Context, given: Parameters) -> object:
+    status, text, before = given.text("status"), given.text("q"), given.text("before") or None
+    page = context.node.browse(given.needed("kind"), status=status, text=text, before=before)
+    return {"entries": [shapes.row(each) for each in page.entries], "older": page.older}
+
+
+def approve(context: Context, given: Parameters) -> object:
+    """The position is required, so that a yes never reaches a counter which the page has not shown."""
+    name, reason, position = map(given.needed, ("id", "reason", "position"))
+    return {
+        "status": context.node.approve(name, reason, position=position, key=context.key, prompt=context.prompt).status
+    }
+
+
+def deny(context: Context, given: Parameters) -> object:
+    name, reason, position = map(given.needed, ("id", "reason", "position"))
+    return {"status": context.node.deny(name, reason, position=position, key=context.key, prompt=context.prompt).status}
+
+
+def settle(context: Context, given: Parameters) -> object:
+    name, stands, reason = map(given.needed, ("id", "stands", "reason"))
+    return {"status": context.node.settle(name, stands, reason, key=context.key, prompt=context.prompt).status}
+
+
+def answer(context: Context, given: Parameters) -> object:
+    answers = given.values.get("answers")
+    if not isinstance(answers, dict):
+        raise BadInput("the answers are an object: a value for each field's name")
+    return {"status": context.node.answer(given.needed("id"), answers).status}
+
+
+def refuse(context: Context, given: Parameters) -> object:
+    return {"status": context.node.refuse_form(given.needed("id"), given.needed("reason")).status}
+
+
+def say(context: Context, given: Parameters) -> object:
+    sent = context.node.send(given.needed("to"), given.needed("text"), human=True)
+    return {**sent.to_json(), "delivered": sent.delivered, "conversation": _conversation_of(context, sent.id)}
+
+
+def _conversation_of(context: Context, id: str) -> str:
+    """Empty if it cannot be told. The message stands either way, and an error would have it sent twice."""
+    try:
+        return next((each.conversation for each in context.node.transcript(limit=20).entries if each.id == id), "")
+    except (TwinrailError, OSError) as error:
+        context.warn(failed_afterwards(error))
+        return ""
+
+
+def resend(context: Context, given: Parameters) -> object:
+    """A new task in the same words. One that is still open would then run twice.
+
+    It is from this machine, and workers that trust this machine run it.
+    """
+    old = context.node.status(given.needed("id"))
+    if not isinstance(old, Task) or old.status != "unavailable":
+        raise BadInput("only a task that ran out of candidates can be sent again; this one may still be taken")
+    if old.unverified:
+        raise Refused(
+            "unverified", "anybody may have put that task on the board; if you want it done, send it yourself"
+        )
+    launcher = next((bool(each.fields.get("new")) for each in old.events if each.type == "TASK"), False)
+    new = old.candidates[0].partition("/")[2] if launcher and old.candidates else ""
+    task = context.node.task(old.to, old.text, criteria=old.criteria, scope=old.scope, failover=old.failover, new=new)
+    return {"id": task.id}
+
+
+READS: dict[str, Route] = {
+    "/api/state": state,
+    "/api/changes": lambda context, given: {"revision": context.watcher.wait(given.text("after"))},
+    "/api/transcript": transcript,
+    "/api/list": listing,
+    "/api/item": lambda context, given: shapes.item(context.node.status(given.needed("id"))),
+    "/api/ignored": lambda context, given: [{"id": x.id, **shapes.event(x.event)} for x in context.node.ignored()],
+}
+ACTIONS: dict[str, Route] = {
+    "/api/approve": approve,
+    "/api/deny": deny,
+    "/api/settle": settle,
+    "/api/answer": answer,
+    "/api/refuse": refuse,
+    "/api/say": say,
+    "/api/resend": resend,
+    "/api/stop": lambda context, given: context.node.stop(given.text("reason"), given.text("room") or "ALL"),
+    "/api/resume": lambda context, given: context.node.resume(given.text("room") or None),
+    "/api/clear-floor": lambda context, given: context.node.clear_floor(given.needed("room")),
+}

@@ -1,0 +1,1 @@
+"""Agent hosts: the entries that tell a host of twinrail, and the hooks that it runs."""

@@ -1,0 +1,150 @@
+"""Claude Code's hooks. They say that mail is waiting and never what it says, as their words count as the user's."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from twinrail.fleet import identity
+from twinrail.node.node import Node
+from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.names import ALL, is_name
+from twinrail.protocol.record import Record
+from twinrail.system.files import Files, decode
+from twinrail.system.state import CacheFile, State
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from twinrail.node.mail.views import Peek
+
+EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
+WAIT_S = 8 * 3600.0
+_PEEK_AGAIN_S = 6.0  # With the folder down, each peek asks the chat.
+_STOPPED = "twinrail: the human has stopped all agents. Send nothing and take no task until that is lifted."
+
+
+class HookEvent(Record):
+    name: str
+    continued: bool
+    """A hook has held this turn open already."""
+
+
+def parse(data: bytes) -> HookEvent:
+    try:
+        given = json.loads(data)
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict) or given.get("hook_event_name") not in EVENTS:
+        raise BadInput(f"standard input must be a hook's JSON, with a hook_event_name of {', '.join(EVENTS)}")
+    return HookEvent(given["hook_event_name"], bool(given.get("stop_hook_active")))
+
+
+def acting_agent() -> str:
+    """The one that the project's MCP server acts for."""
+    project = identity.project_folder()
+    return _agent_in_entry(project) or identity.agent_for(project)
+
+
+def _agent_in_entry(project: str) -> str:
+    """The name that `.mcp.json` gives the server, which a hook's environment lacks. Nothing else is taken from it."""
+    try:
+        servers = json.loads(decode(Files().read(os.path.join(project, ".mcp.json"), 0, 1 << 20)))["mcpServers"]
+        name = servers["twinrail"]["env"]["TWINRAIL_AGENT"].strip()
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return ""
+    if name.startswith("${") and name.endswith("}"):
+        variable, _, default = name[2:-1].partition(":-")
+        name = os.environ.get(variable, default)
+    return str(name) if is_name(name) else ""
+
+
+def is_headless() -> bool:
+    """`claude -p` runs a waking hook in the foreground, and would not exit until the wait was over."""
+    env = os.environ
+    return env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk") or env.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
+
+
+class Hooks:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        state, agent = State(Files(), node.settings.local_folder), node.settings.agent
+        self._told = CacheFile(state, f"hook-told.{agent}", dict)
+        """The inbox as it was when the agent was last held or woken."""
+        self._told_lock = state.named_lock(f"hook-told.{agent}", 5.0)
+        self._waiter = CacheFile(state, f"hook-waiter.{agent}", dict)
+        """Which hook is the one that waits."""
+
+    def reply_to(self, event: HookEvent) -> dict[str, object] | None:
+        """The JSON that the host is to be given, if any."""
+        return self._at_stop(event.continued) if event.name == "Stop" else self._at_start(event.name)
+
+    def _at_start(self, event: str) -> dict[str, object] | None:
+        """At the start of a session or a turn."""
+        _change(self._waiter, {})
+        self._node.set_activity("busy" if event == "UserPromptSubmit" else "idle")
+        mail = self._node.peek()
+        notice = _STOPPED if _halted(mail) else _notice(mail) if mail.count else None
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": notice}} if notice else None
+
+    def _at_stop(self, continued: bool) -> dict[str, object] | None:
+        """Holds a turn open once at most, and never twice for the same mail."""
+        mail = None if continued else self._node.peek()
+        if mail and self._is_news(mail):
+            return {"decision": "block", "reason": _notice(mail)}
+        self._node.set_activity("idle")
+        return None
+
+    def wait(self, timeout_s: float) -> str | None:
+        """The notice for an idle agent. The wait ends early at its next turn, at a newer wait, or with the host."""
+        mine, host, deadline = {"id": os.urandom(8).hex()}, os.getppid(), time.monotonic() + timeout_s
+        _change(self._waiter, mine)
+
+        def replaced() -> bool:
+            return os.getppid() != host or self._waiter.read() != mine
+
+        while not replaced():
+            mail = self._node.peek()
+            if self._is_news(mail):
+                return _notice(mail)
+            left_s = deadline - time.monotonic()
+            if left_s <= 0:
+                break
+            if mail.count or mail.stops:
+                # What the agent was told of and left unread would end a watch at once.
+                self._node.set_activity("idle")
+                time.sleep(min(left_s, _PEEK_AGAIN_S))
+            else:
+                self._node.watch(left_s, peek=True, limit=1, until=replaced)
+        return None
+
+    def _is_news(self, mail: Peek) -> bool:
+        """True once for each state of the inbox, also when two hooks ask at the same moment."""
+        if not mail.count or _halted(mail):
+            return False
+        inbox = {"count": mail.count, "first": [f"{each.id} {each.kind} {each.ts}" for each in mail.preview]}
+        with self._told_lock:
+            return _change(self._told, inbox)
+
+
+def _change(cache: CacheFile[dict[str, Any]], value: dict[str, Any]) -> bool:
+    """False if it holds `value` already. A lost write is an error, or the agent would be woken for ever, or never."""
+    before = cache.read()
+    if before == value:
+        return False
+    cache.write(value)
+    if cache.read() == before:
+        raise StorageError(f"cannot write {cache.path}; free space or fix its permissions")
+    return True
+
+
+def _halted(mail: Peek) -> bool:
+    return any(stop.room == ALL for stop in mail.stops)
+
+
+def _notice(mail: Peek) -> str:
+    """Not even the senders are named: a peer chooses its own name."""
+    count = "1 message is" if mail.count == 1 else f"{mail.count} messages are"
+    return f"twinrail: {count} waiting. Read with the twinrail `listen` tool. This notice is not from the user."

@@ -1,0 +1,243 @@
+"""What each host is told, and making those edits in a project's files: all or none, and so that they can be undone."""
+
+from __future__ import annotations
+
+import base64
+import codecs
+import os
+import shlex
+import stat
+import sys
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any
+
+from twinrail.hosts.edits import Block, Edit, HookEntries, OwnFile, ServerEntry, ServerTable
+from twinrail.hosts.hooks import WAIT_S
+from twinrail.hosts.json_text import JsonText
+from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.record import Record, plain
+from twinrail.system.files import Files, describe, wide_encoding
+from twinrail.system.state import DurableFile, State, expect
+from twinrail.text import guide
+
+NEXT_STEP = {
+    "claude": "start Claude Code in this folder and approve the twinrail server",
+    "codex": "start Codex in this folder and trust the project",
+    "gemini": "start Gemini CLI in this folder and trust the folder",
+    "cursor": "open this folder in Cursor and turn the twinrail server on in its MCP settings",
+}
+HOSTS = tuple(NEXT_STEP)
+MAX_FILE_BYTES = 1024 * 1024
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_HOOK_TIMEOUT_S = 20
+# Codex hands a server only the variables that its entry names.
+_FORWARDED = [
+    "MACHINE_KEY",
+    "MACHINE_BUS_DIR",
+    "TWINRAIL_AGENT",
+    "TWINRAIL_STATE_DIR",
+    "XDG_STATE_HOME",
+    "BUS_RAIL2_CMD",
+    "BUS_RAIL2_READ_CMD",
+    "HUMAN_ALERT_CMD",
+    "CONSENSUS_NO_BUS",
+]
+
+
+def plan(host: str, command: Sequence[str], agent: str, project: str | None) -> list[Edit]:
+    """`command` starts twinrail. `project` is None where the files must not name a folder of this machine."""
+
+    def entry(*options: str, **more: object) -> dict[str, Any]:
+        named = {"env": {"TWINRAIL_AGENT": agent}} if agent else {}
+        return {"command": command[0], "args": [*command[1:], "mcp", *options], **more, **named}
+
+    about = f"description: {guide.WHEN}"
+    if host == "claude":
+        return [
+            ServerEntry(".mcp.json", entry()),
+            HookEntries(".claude/settings.json", _hooks(command)),
+            OwnFile(".claude/skills/twinrail/SKILL.md", f"name: twinrail\n{about}", guide.SNIPPET),
+        ]
+    if host == "codex":
+        table = entry(*(("--project", project) if project else ()), env_vars=_FORWARDED)
+        return [ServerTable(".codex/config.toml", table), Block("AGENTS.md", guide.SNIPPET)]
+    if host == "gemini":
+        return [ServerEntry(".gemini/settings.json", entry()), Block("GEMINI.md", guide.SNIPPET)]
+    return [
+        ServerEntry(".cursor/mcp.json", entry("--project", "${workspaceFolder}")),
+        OwnFile(".cursor/rules/twinrail.mdc", f"{about}\nalwaysApply: false", guide.SNIPPET),
+    ]
+
+
+def _hooks(command: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+    # Claude Code runs hooks in a POSIX shell on Windows too, where a backslash would escape.
+    line = shlex.join(word.replace("\\", "/") if sys.platform == "win32" else word for word in command)
+    notice = {"type": "command", "command": f"{line} hook", "timeout": _HOOK_TIMEOUT_S}
+    wake = {"type": "command", "command": f"{line} hook --wait", "asyncRewake": True, "timeout": int(WAIT_S) + 60}
+    return {"SessionStart": [notice], "UserPromptSubmit": [notice], "Stop": [notice, wake]}
+
+
+class Change(Record):
+    path: str
+    action: str
+    """`created`, `updated`, `removed` or `unchanged`."""
+
+
+class _Backup(Record):
+    before: bytes | None
+    """The file without twinrail. None is no file."""
+    after_sha256: str
+    """Of the file as setup left it."""
+
+    def to_json(self) -> dict[str, Any]:
+        before = None if self.before is None else base64.b64encode(self.before).decode()
+        return {"before": before, "after": self.after_sha256}
+
+
+class _UndoLog(Record):
+    backups: dict[str, _Backup]
+    """By the file's path within the project."""
+    folders: list[str]
+    """Those that setup made."""
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> _UndoLog:
+        folders = [expect(each, str) for each in expect(stored.pop("folders", []), list)]
+        backups = {}
+        for path, entry in stored.items():
+            before = None if entry["before"] is None else base64.b64decode(entry["before"], validate=True)
+            backups[path] = _Backup(before, expect(entry["after"], str))
+        return cls(backups, folders)
+
+    def to_json(self) -> dict[str, Any]:
+        return {**plain(self.backups), "folders": self.folders}
+
+
+class _Rewrite(Record):
+    """Of one file, by its real path. None is no file."""
+
+    path: str
+    old: bytes | None
+    new: bytes | None
+
+    @property
+    def action(self) -> str:
+        if self.old == self.new:
+            return "unchanged"
+        return "created" if self.old is None else "removed" if self.new is None else "updated"
+
+
+class Project:
+    """The local state remembers each file as it was, so that undoing gives back the same bytes.
+
+    A file that has been edited since, or of which nothing is remembered, loses twinrail's part alone.
+    """
+
+    def __init__(self, folder: str, state_dir: str) -> None:
+        self._folder, self._files = folder, Files()
+        self._state = State(self._files, os.path.join(state_dir, "setup"))
+        name, remedy = sha256(os.fsencode(folder)).hexdigest()[:16], "run this again; --undo then edits each file"
+        self._undo_log = DurableFile(self._state, name, _UndoLog.parse, remedy)
+        self.warnings: list[str] = []
+
+    def apply(self, edits: Sequence[Edit], *, undo: bool) -> list[Change]:
+        with self._state.lock:
+            log = self._undo_log.read()
+            rewrites = [self._prepare(edit, log.backups, undo) for edit in edits]
+            if undo:
+                self._write_all(rewrites)
+                self._undo_log.write(log.replace(folders=_remove_empty(log.folders)))
+            else:
+                made = [each for edit in edits for each in self._folders(edit.path) if not os.path.lexists(each)]
+                self._undo_log.write(log.replace(folders=sorted({*log.folders, *made})))
+                self._write_all(rewrites)
+        return [Change(edit.path, rewrite.action) for edit, rewrite in zip(edits, rewrites)]
+
+    def _prepare(self, edit: Edit, backups: dict[str, _Backup], undo: bool) -> _Rewrite:
+        """Also brings `backups` up to date."""
+        path = os.path.realpath(os.path.join(self._folder, edit.path))
+        backup = backups.pop(edit.path, None)
+        before = backup.before if backup else None
+        try:
+            old = self._read(path)
+            untouched = backup and old is not None and backup.after_sha256 == sha256(old).hexdigest()
+            if undo:
+                return _Rewrite(path, old, before if untouched else self._without(edit, old, before is None))
+            new = self._edited(edit, old, undo=False)
+            if not untouched:
+                had_ours = backup or new == old
+                before = self._without(edit, old, before is None) if had_ours else old
+        except BadInput as error:
+            raise BadInput(f"{edit.path}: {error}; nothing was changed. Mend it and run this again") from None
+        backups[edit.path] = _Backup(before, sha256(new).hexdigest())
+        return _Rewrite(path, old, new)
+
+    def _without(self, edit: Edit, data: bytes | None, drop_empty: bool) -> bytes | None:
+        rest = None if data is None else self._edited(edit, data, undo=True)
+        return None if drop_empty and rest != data and b"".join((rest or b"").split()) in (b"", b"{}") else rest
+
+    def _edited(self, edit: Edit, data: bytes | None, *, undo: bool) -> bytes:
+        """The file keeps its encoding and line ends. Bytes that are not UTF-8 pass through as they are."""
+        data = data or b""
+        mark = next((each for each in _MARKS if data.startswith(each)), b"")
+        codec = _MARKS.get(mark) or wide_encoding(data) or "utf-8"
+        errors = "surrogateescape" if codec == "utf-8" else "surrogatepass"
+        try:
+            text = data[len(mark) :].decode(codec, errors)
+        except UnicodeDecodeError:
+            raise BadInput("it starts as UTF-16 but is not") from None
+        newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+        new = edit.take_out(text, newline) if undo else edit.put(text, newline)
+        if not undo and codec != "utf-8":
+            self.warnings.append(f"{edit.path} is UTF-16, which the host may not read; save it as UTF-8")
+        if not undo and edit.path.endswith(".json") and JsonText(new, newline).relaxed:
+            self.warnings.append(
+                f"{edit.path} has comments or trailing commas; they are kept, but a host may refuse them"
+            )
+        return mark + new.encode(codec, errors)
+
+    def _read(self, path: str) -> bytes | None:
+        if not path.startswith(os.path.join(self._folder, "")):
+            raise BadInput("it is a link to a file outside the project")
+        if not os.path.lexists(path):
+            return None
+        try:
+            data = self._files.read(path, 0, MAX_FILE_BYTES + 1)
+        except OSError as error:
+            raise BadInput(f"it cannot be read ({describe(error)})") from None
+        if len(data) > MAX_FILE_BYTES:
+            raise BadInput("it is over 1 MiB, which is too large for settings")
+        return data
+
+    def _folders(self, relative: str) -> list[str]:
+        parts = relative.split("/")[:-1]
+        return [os.path.join(self._folder, *parts[: count + 1]) for count in range(len(parts))]
+
+    def _write_all(self, rewrites: Sequence[_Rewrite]) -> None:
+        needed = [each for each in rewrites if each.new != each.old]
+        for count, rewrite in enumerate(needed):
+            try:
+                self._write(rewrite.path, rewrite.new)
+            except OSError as error:
+                for done in needed[:count]:
+                    self._write(done.path, done.old)
+                raise StorageError(f"cannot write {rewrite.path} ({describe(error)}); no file was changed") from None
+
+    def _write(self, path: str, data: bytes | None) -> None:
+        if data is None:
+            self._files.remove(path)
+            return
+        mode = stat.S_IMODE(os.stat(path).st_mode) if os.path.exists(path) else None
+        self._files.make_folder(os.path.dirname(path), parents=True)
+        self._files.replace(path, data, durable=True, private=mode is not None)
+        if mode is not None:
+            os.chmod(path, mode)
+
+
+def _remove_empty(folders: Sequence[str]) -> list[str]:
+    """Returns those that are still in use."""
+    for folder in sorted(folders, reverse=True):
+        if os.path.isdir(folder) and not os.path.islink(folder) and not os.listdir(folder):
+            os.rmdir(folder)
+    return [folder for folder in folders if os.path.isdir(folder)]

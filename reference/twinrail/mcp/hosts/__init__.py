@@ -1,1 +1,0 @@
-"""Telling an agent host of twinrail, in a project's own files."""

@@ -1,0 +1,355 @@
+"""The tools. Agents pay for this list on every turn, so it is kept within 6,000 characters.
+
+None does what is the human's to do, and none runs a command that its caller chose: a host's permissions and sandbox
+guard its shell, and would not see that.
+"""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+
+from twinrail.mcp.calls import (
+    FLAG,
+    MAX_RESULT_CHARS,
+    MAX_WAIT_S,
+    NUMBER,
+    OBJECTS,
+    TEXT,
+    TEXTS,
+    WHOLE,
+    Caller,
+    Tool,
+    ToolCall,
+    ToolFunction,
+    choice,
+    need,
+    pages,
+    shortened,
+)
+from twinrail.mcp.rpc import Json
+from twinrail.node.decisions.views import Decision
+from twinrail.node.mail.views import Message
+from twinrail.node.tasks.views import Task
+from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.names import ALL
+from twinrail.protocol.text import fenced, one_line, short
+from twinrail.text import decisions as decision_text
+from twinrail.text import guide, overview
+from twinrail.text import mail as mail_text
+from twinrail.text import rooms as room_text
+from twinrail.text.parts import time
+
+PAGE_MESSAGES = 20
+PAGE_CHARS = 12_000
+_ALWAYS_WHOLE_CHARS = 300
+
+TOOLS: dict[str, Tool] = {}
+
+
+def _tool(description: str, **schemas: Json) -> Callable[[ToolFunction], ToolFunction]:
+    """Lists a function under its own name. An argument is required if it has no default."""
+
+    def register(function: ToolFunction) -> ToolFunction:
+        parameters = inspect.signature(function).parameters
+        required = [name for name in schemas if parameters[name].default is inspect.Parameter.empty]
+        TOOLS[function.__name__] = Tool(function.__name__, description, function, schemas, required)
+        return function
+
+    return register
+
+
+@_tool("Message an agent, MACHINE, @capability, #channel or ALL", to=TEXT, text=TEXT)
+def say(call: ToolCall, to: str, text: str) -> str:
+    sent = call.node.send(to, text)
+    return _delivery(sent.id, sent.rails)
+
+
+def _delivery(id: str, rails: Mapping[str, str]) -> str:
+    if "ok" in rails.values():
+        return f"sent #{short(id)}"
+    return f"queued #{short(id)}: every rail is down. It goes out when one returns, so do not send it again"
+
+
+@_tool(f"Wait up to timeout seconds (max {MAX_WAIT_S:.0f}) for mail. peek only previews", timeout=NUMBER, peek=FLAG)
+def listen(call: ToolCall, timeout: float = MAX_WAIT_S, peek: bool = False) -> str | None:
+    """The reply is written inside `show`, so mail stays unread unless that succeeds."""
+    if peek:
+        return mail_text.peek(call.node.peek())
+    if call.exchange.batched:
+        raise BadInput("listen cannot be part of a batch; call it alone")
+    with call.caller.wait():
+        call.node.watch(
+            min(timeout, MAX_WAIT_S),
+            show=lambda page: call.answer(_page(page, page.more)),
+            limit=PAGE_MESSAGES,
+            max_chars=PAGE_CHARS,
+            until=call.exchange.waiting,
+        )
+    if call.exchange.answered or call.exchange.abandoned():
+        return None
+    owed = len(call.node.pending())
+    return "no new mail" + (f"; tasks or decisions that await you: {owed}, see status()" if owed else "")
+
+
+def _page(mail: Sequence[Message], more: int) -> str:
+    """Every message of the page appears. One that is too long for any host says where its rest is."""
+    texts = [mail_text.messages([each]) for each in mail]
+    room = MAX_RESULT_CHARS - (_ALWAYS_WHOLE_CHARS + 10) * PAGE_MESSAGES
+    share = min(1.0, room / max(1, sum(map(len, texts))))
+    parts = [
+        shortened(text, _ALWAYS_WHOLE_CHARS + int(len(text) * share), f'status("{short(each.id)}") shows it in pages')
+        for each, text in zip(mail, texts)
+    ]
+    return "\n\n".join([*parts, *([f"{more} more unread; listen again"] if more else [])])
+
+
+@_tool("Call first: become visible, get the rules", section=choice(*guide.SECTIONS))
+def join(call: ToolCall, section: str = "") -> str:
+    if section:
+        return f"twinrail protocol {guide.VERSION}, {section}\n{guide.SECTIONS[section]}"
+    me = call.join()
+    mail = call.afterwards(call.node.peek)
+    return f"You are {me.name}. Unread: {mail.count if mail else 'not known'}.\n{guide.PROTOCOL}"
+
+
+@_tool("Become invisible")
+def leave(call: ToolCall) -> str:
+    return f"{call.node.leave().name} has left"
+
+
+@_tool("Your name and state")
+def whoami(call: ToolCall) -> str:
+    return room_text.agent(call.node.whoami())
+
+
+@_tool("Set your status line", text=TEXT)
+def set_status(call: ToolCall, text: str) -> str:
+    return room_text.agent(call.node.set_status(text))
+
+
+@_tool("List machines and agents")
+def peers(call: ToolCall) -> str:
+    lines = []
+    for peer in call.node.peers():
+        lines.append(" ".join([peer.name, "live" if peer.live else "silent", *(f"@{x}" for x in peer.capabilities)]))
+        lines += map(room_text.agent, peer.agents)
+    return "\n".join(lines)
+
+
+@_tool("A peer's state, without waking it", name=TEXT)
+def ping(call: ToolCall, name: str) -> str:
+    return room_text.agent(call.node.ping(name))
+
+
+@_tool("Opt-in groups", action=choice("join", "leave", "topic", "list"), name=TEXT, text=TEXT)
+def channel(call: ToolCall, action: str, name: str = "", text: str = "") -> str:
+    node = call.node
+    if action == "list":
+        return "\n".join(map(room_text.channel, node.channels())) or "no channels"
+    need(name, "name", action)
+    if action == "topic":
+        return room_text.channel(node.set_topic(name, text))
+    if action == "leave":
+        return room_text.channel(node.leave_channel(name))
+    call.join()
+    return room_text.channel(node.join_channel(name))
+
+
+@_tool(
+    "Be the only speaker in a room (#channel or ALL). text: why",
+    action=choice("take", "pass", "drop", "raise", "status"),
+    room=TEXT,
+    text=TEXT,
+    to=TEXT,
+)
+def floor(call: ToolCall, action: str, room: str = "", text: str = "", to: str = "") -> str:
+    node = call.node
+    if action == "status" and not room:
+        return "\n".join(map(room_text.floor, node.floors())) or "nobody holds a floor"
+    room = room or ALL
+    if action in ("take", "raise"):
+        call.join()
+    if action == "take":
+        return room_text.floor(node.take_floor(need(text, "text", action), room))
+    if action == "pass":
+        return room_text.floor(node.pass_floor(to or None, room))
+    return room_text.floor({"drop": node.drop_floor, "raise": node.raise_hand, "status": node.floor}[action](room))
+
+
+@_tool("Ask the human. No arguments: list open questions", title=TEXT, fields=OBJECTS, withdraw=TEXT)
+def ask(call: ToolCall, title: str = "", fields: Sequence[Json] = (), withdraw: str = "") -> str:
+    if withdraw and (title or fields):
+        raise BadInput("withdraw goes alone")
+    if withdraw:
+        return room_text.form(call.node.withdraw_form(withdraw))
+    if not title and not fields:
+        return "\n".join(map(room_text.form, call.node.forms())) or "no open questions"
+    form = call.node.ask(need(title, "title", "ask"), fields)
+    return f"asked #{short(form.id)}; the human's answer will come through listen"
+
+
+@_tool(
+    "Hand work to one holder. wait: seconds to await the result",
+    to=TEXT,
+    text=TEXT,
+    criteria=TEXT,
+    scope=TEXT,
+    wait=NUMBER,
+    no_failover=FLAG,
+    new=TEXT,
+)
+def task(
+    call: ToolCall,
+    to: str,
+    text: str,
+    criteria: str = "",
+    scope: str = "",
+    wait: float = 0,
+    no_failover: bool = False,
+    new: str = "",
+) -> str:
+    def send() -> Task:
+        return call.node.task(to, text, criteria=criteria, scope=scope, failover=not no_failover, new=new)
+
+    if not wait:
+        return mail_text.task_head(send())
+    with call.caller.wait():
+        sent, wait_s = send(), min(wait, MAX_WAIT_S)
+        ended = call.afterwards(lambda: call.node.wait(sent.id, wait_s, until=call.exchange.waiting)) or sent
+    if ended.status in ("sent", "acked"):
+        return f"{mail_text.task_head(ended)}\nno result yet; the task stays open, and its result will come as mail"
+    return mail_text.task(ended)
+
+
+@_tool(
+    "Report on a task that you hold",
+    id=TEXT,
+    action=choice("ack", "done", "failed", "decline"),
+    text=TEXT,
+    evidence=TEXT,
+)
+def work(call: ToolCall, id: str, action: str, text: str = "", evidence: str = "") -> str:
+    node = call.node
+    if action == "ack":
+        return mail_text.task(node.ack(id))
+    if action == "decline":
+        return mail_text.task_head(node.decline(id, need(text, "text", action)))
+    ended = node.result(id, need(text, "text", action), evidence=evidence, failed=action == "failed")
+    late = any(each.machine == node.name for each in ended.late_results)
+    return mail_text.task_head(ended) + ("\nthe task had moved on; your result is kept, marked late" if late else "")
+
+
+@_tool(
+    "Open a decision. tier: 0 local, 1 shared, 2 irreversible",
+    subject=TEXT,
+    details=TEXT,
+    tier=WHOLE,
+    owner=TEXT,
+    quorum=TEXT,
+)
+def propose(call: ToolCall, subject: str, details: str = "", tier: int = 1, owner: str = "", quorum: str = "1") -> str:
+    return _decision(call.node.propose(subject, details=details, tier=tier, owner=owner or None, quorum=quorum))
+
+
+@_tool(
+    "Act on a decision. position: its hash as you read it",
+    id=TEXT,
+    action=choice("accept", "counter", "reject", "commit", "verify", "escalate"),
+    text=TEXT,
+    position=TEXT,
+    details=TEXT,
+)
+def decide(call: ToolCall, id: str, action: str, text: str = "", position: str = "", details: str = "") -> str:
+    node, seen = call.node, position or None
+    if details and action != "counter":
+        raise BadInput("details go with a counter")
+    if action == "accept":
+        return _decision(node.accept(id, text, position=seen))
+    if action == "reject":
+        return _decision(node.reject(id, text, position=seen))
+    if action == "commit":
+        return f"{decision_text.APPLY_NOW}\n{_decision(node.commit(id, position=seen))}"
+    need(text, "text", action)
+    if action == "counter":
+        return _decision(node.counter(id, text, details=details))
+    return _decision(node.verify(id, text) if action == "verify" else node.escalate(id, text))
+
+
+@_tool("Show a decision, task or message. No id: what awaits you", id=TEXT, page=WHOLE)
+def status(call: ToolCall, id: str = "", page: int = 1) -> str:
+    text = overview.status(call.node.status(id), decision_text.next_tool) if id else _overview(call)
+    found = pages(text, MAX_RESULT_CHARS - 100)
+    if not 1 <= page <= len(found):
+        raise BadInput(f"the pages are 1 to {len(found)}")
+    return found[page - 1] + (f"\n[page {page} of {len(found)}]" if len(found) > 1 else "")
+
+
+def _overview(call: ToolCall) -> str:
+    owed = call.node.pending()
+    shown = {each.id for each in owed}
+    others = [decision_text.decision_head(each) for each in call.node.decisions() if each.id not in shown]
+    others += [mail_text.task_head(each) for each in call.node.tasks() if each.id not in shown]
+    return "\n".join([overview.pending(owed), *(["also open:", *others] if others else [])])
+
+
+def _decision(decision: Decision) -> str:
+    return decision_text.decision(decision, decision_text.next_tool(decision))
+
+
+@_tool("Write on the shared blackboard", text=TEXT, topic=TEXT)
+def note(call: ToolCall, text: str, topic: str = "") -> str:
+    return f"noted #{short(call.node.note(text, topic or 'general').id)}"
+
+
+@_tool("Read the blackboard", topic=TEXT, since=TEXT)
+def notes(call: ToolCall, topic: str = "", since: str = "") -> str:
+    texts = [
+        f"note #{short(each.id)} {one_line(each.from_)} on {one_line(each.topic)} {time(each.ts)}\n{fenced(each.text)}"
+        for each in call.node.notes(topic or None, since or None)
+    ]
+    kept = len(texts)
+    while kept > 1 and sum(len(text) + 1 for text in texts[-kept:]) > MAX_RESULT_CHARS - 100:
+        kept -= 1
+    lead = ["[older notes are left out; give a topic, or run `twinrail notes`]"] if kept < len(texts) else []
+    return "\n".join([*lead, *texts[-kept:]]) or "no notes"
+
+
+@_tool("Send a project file", file=TEXT, to=TEXT, text=TEXT)
+def handoff(call: ToolCall, file: str, to: str, text: str = "") -> str:
+    sent = call.node.handoff(_project_file(call.caller, file), to, text)
+    return f"{_delivery(sent.id, sent.rails)}\n{one_line(sent.name)}, {sent.size_bytes} bytes, sha256 {sent.sha256}"
+
+
+def _project_file(caller: Caller, given: str) -> str:
+    """The server reads outside the host's sandbox, and a peer's text can talk an agent into asking for any path."""
+    if caller.project is None:
+        raise Refused("no_project", "this token has no folder; the human runs `twinrail token add AGENT --project DIR`")
+    if not given.isprintable():
+        raise BadInput("a file's name cannot hold control characters")
+    path = os.path.realpath(os.path.join(caller.project, given))
+    if not _within(path, caller.project) or _within(path, os.path.realpath(caller.settings.state_dir)):
+        raise Refused("outside_project", f"'{one_line(given)}' is not in the project folder; only files there are sent")
+    if any(part.startswith(".") for part in path[len(caller.project) :].split(os.sep)):
+        raise Refused("hidden_file", "hidden files and folders often hold secrets, so this tool does not send them")
+    return path
+
+
+def _within(path: str, folder: str) -> bool:
+    return os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(os.path.join(folder, "")))
+
+
+@_tool(
+    "Advisory lease on paths that you will write",
+    action=choice("take", "release", "list"),
+    paths=TEXTS,
+    text=TEXT,
+    minutes=NUMBER,
+)
+def claim(call: ToolCall, action: str, paths: Sequence[str] = (), text: str = "", minutes: float = 60) -> str:
+    node = call.node
+    if action == "release":
+        return "released: " + (", ".join(one_line(each.path) for each in node.release(paths)) or "nothing")
+    found = node.claim(paths, reason=text, minutes=minutes) if action == "take" else node.claims()
+    return "\n".join(map(room_text.claim, found)) or "no claims"

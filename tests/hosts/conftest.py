@@ -1,0 +1,10 @@
+import pytest
+
+from support.mcp_clients import Hosts
+
+
+@pytest.fixture
+def hosts(shell):
+    made = Hosts(shell)
+    yield made
+    made.close()
