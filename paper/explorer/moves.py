@@ -30,7 +30,7 @@ def of_machine(setup: Setup, me: str) -> dict[str, Verb]:
         "accept": lambda state: drafts.accept(state, me, "", ()),
         "reject": lambda state: drafts.reject(state, me, ""),
         "counter": lambda state: drafts.counter(state, me, f"counter of {me}", None, 0, ()),
-        "commit": lambda state: drafts.commit(state, me),
+        "commit": lambda state: drafts.commit(state, me, now_s=0),
         "verify": lambda state: drafts.verify(state, me, f"7 rows on {me}", None),
         "verify in common words": lambda state: drafts.verify(state, me, "7 rows", None),
         "run a check that passes": lambda state: drafts.verify(state, me, "exit 0", Check(["test"], 0, "", "")),
@@ -51,13 +51,13 @@ def of_anyone(setup: Setup) -> dict[str, Verb]:
         "escalate": lambda state: drafts.ask(state, "in doubt"),
         "tick": lambda state: duties.trouble(state, state.rules),
         "tick at a timeout": lambda state: duties.timed_out(state, _WAITED_S) if _can_time_out(state) else [],
-        "ask as a verb does": duties.gate,
+        "ask as a verb does": duties.needed_question,
         "approve": lambda state: drafts.human_answer(state, True, "go ahead", 0),
         "deny": lambda state: drafts.human_answer(state, False, "not now", 0),
         **{f"settle for rival {place + 1}": partial(_settle, place) for place in range(len(MACHINES))},
     }
     if setup.tripwire:
-        verbs["trip the wire"] = lambda state: duties.gate(state, RISKS) if state.tier < 2 else []
+        verbs["trip the wire"] = lambda state: duties.needed_question(state, RISKS) if state.tier < 2 else []
     return verbs
 
 

@@ -76,7 +76,11 @@ PLANTS = [
     Plant("one speaker", "twinrail.protocol.arbiter.place_in_line", _returns(0), (p.ASKED_ONCE,), _DECIDING),
     Plant("timeouts", "twinrail.protocol.decisions.duties.timed_out", _returns([]), (p.ENDS,), _DECIDING),
     Plant(
-        "relayed alerts", "twinrail.node.operations.alerts.hand_over", _returns(None), (p.ENDS,), ("work", "partition")
+        "relayed alerts",
+        "twinrail.node.operations.relaying.hand_over",
+        _returns(None),
+        (p.ENDS,),
+        ("work", "partition"),
     ),
 ]
 

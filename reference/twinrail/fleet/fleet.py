@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from twinrail.fleet import presence, roster
 from twinrail.fleet.policy import Policy
 from twinrail.fleet.presence import Sightings
 from twinrail.fleet.shared_files import POLICY, PRESENCE, TERMS, SharedFiles
+from twinrail.protocol import arbiter
 from twinrail.protocol.names import is_name
 from twinrail.system import json_input
 
@@ -121,6 +123,16 @@ class Fleet:
         """The order in which machines speak for all: the arbiters' order, but first those that can reach the human."""
         order = dict.fromkeys([*self.policy.arbiters(self.voters), *self.members])
         return sorted(order, key=lambda name: not (name in self.presence and self.presence[name].alerts))
+
+    @cached_property
+    def speaks_for_all(self) -> bool:
+        """Whether this machine's tick is the one that calls the human."""
+        return arbiter.speaks_for_all(self.speakers, self.machine, self.since_tick_s, self.down_s)
+
+    def arbiter(self, waited_s: float, order: Sequence[str] | None = None, down_s: float | None = None) -> str | None:
+        """Who acts on what has waited this long. A decision pins its own `order` and `down_s`."""
+        order = self.policy.arbiters(self.voters) if order is None else order
+        return arbiter.arbiter(order, self.machine, self.silent_s, self.down_s if down_s is None else down_s, waited_s)
 
     def is_live(self, machine: str) -> bool:
         return machine == self.machine or self.silent_s.get(machine, self.down_s) < self.down_s

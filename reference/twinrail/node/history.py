@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from twinrail.ledger.ledger import Ledger
+from twinrail.protocol.event_types import Propose
+from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
     from typing import Any
-
-    from twinrail.protocol.events import Event
 
 
 class Entry(Record):
@@ -32,9 +33,15 @@ class Entry(Record):
 
 
 def entry(event: Event, reason: str = "") -> Entry:
-    text = event.text or event.legacy_text("proof") or event.legacy_text("reason")
-    text = event.legacy_text("subject") if event.type == "PROPOSE" else text
-    return Entry(event.id, event.type, event.actor, event.ts, event.hash, text, reason, event.fields)
+    return Entry(event.id, event.type, event.actor, event.ts, event.hash, _said(event), reason, event.fields)
+
+
+def _said(event: Event) -> str:
+    """Classic machines put their words under `reason`."""
+    if isinstance(event, Propose):
+        return event.subject
+    said = (event.fields.get(key) for key in ("text", "proof", "reason"))
+    return next((each for each in said if each and isinstance(each, str)), "")
 
 
 def ignored(events: Sequence[Event], uncounted: Mapping[str, str | None]) -> list[Entry]:

@@ -97,60 +97,61 @@ class Node:
         quorum: int | str = 1,
     ) -> Decision:
         """Open a decision. `owner` defaults to this machine; "any" lets every machine commit."""
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import verbs
 
-        return decisions.propose_verb(self._context, subject, details, tier, id, owner, quorum)
+        return verbs.propose(self._context, subject, details, tier, id, owner, quorum)
 
     def accept(self, id: str, text: str = "", *, position: str | None = None) -> Decision:
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import verbs
 
-        return decisions.accept(self._context, id, text, position)
+        return verbs.accept(self._context, id, text, position)
 
     def counter(self, id: str, text: str, *, details: object = None, tier: int = 0) -> Decision:
         """Replace the position. Earlier accepts and approvals do not carry over, and the tier never drops."""
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import verbs
 
-        return decisions.counter(self._context, id, text, details, tier)
+        return verbs.counter(self._context, id, text, details, tier)
 
     def reject(self, id: str, text: str = "", *, position: str | None = None) -> Decision:
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import verbs
 
-        return decisions.reject(self._context, id, text, position)
+        return verbs.reject(self._context, id, text, position)
 
     def commit(self, id: str, *, position: str | None = None) -> Decision:
         """Record that this machine applies the returned `position`. Applying it is the caller's work."""
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import verbs
 
-        return decisions.commit(self._context, id, position)
+        return verbs.commit(self._context, id, position)
 
     def verify(self, id: str, proof: str) -> Decision:
         """Vouch for the commit, saying what was seen."""
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import verbs
 
-        return decisions.verify(self._context, id, proof)
+        return verbs.verify(self._context, id, proof)
 
     def run_check(self, id: str, command: Sequence[str], *, timeout_s: float = CHECK_TIMEOUT_S) -> Decision:
         """Verify by running `command` here, without a shell. A failure is recorded too, and blocks done."""
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node import checks
+        from twinrail.node.decisions import verbs
 
-        return decisions.run_check_verb(self._context, id, command, timeout_s)
+        return verbs.verify_by_check(self._context, id, lambda: checks.run_check(self._context, command, timeout_s))
 
     def escalate(self, id: str, reason: str) -> Decision:
         """Put the decision to the human. It cannot be committed until they answer."""
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import verbs
 
-        return decisions.escalate(self._context, id, reason)
+        return verbs.escalate(self._context, id, reason)
 
     def decision(self, id: str) -> Decision:
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import queries
 
-        return decisions.decision(self._context, id)
+        return queries.decision(self._context, id)
 
     def decisions(self, *, all: bool = False) -> list[Decision]:
         """Those that are neither done nor rejected, or all of them, oldest first."""
-        from twinrail.node.decisions import verbs as decisions
+        from twinrail.node.decisions import queries
 
-        return decisions.decisions(self._context, all)
+        return queries.decisions(self._context, only_open=not all)
 
     def approve(
         self,
@@ -199,9 +200,9 @@ class Node:
 
     def asks(self) -> list[Ask]:
         """The decisions that wait for the human, oldest first."""
-        from twinrail.node.decisions import asks
+        from twinrail.node.decisions import queries
 
-        return asks.asks_verb(self._context)
+        return queries.asks(self._context)
 
     def status(self, id: str) -> Decision | Task | MessageStatus:
         """The decision, task or message whose id starts like this."""
@@ -217,9 +218,9 @@ class Node:
 
     def tick(self, *, dry: bool = False) -> Tick:
         """Read every rail, act on timeouts, chase tasks, and let rails catch up. Safe on all machines at once."""
-        from twinrail.node.operations import tick as chasing
+        from twinrail.node.operations import tick
 
-        return chasing.tick_verb(self._context, dry)
+        return tick.tick(self._context, dry)
 
     def peers(self) -> list[Peer]:
         """Every known machine, this one included, with the agents that have joined on it."""

@@ -24,11 +24,13 @@ from twinrail.system.state import State
 class Transaction:
     """What a verb reads and adds while it holds the state lock. Queries do not see what it has added."""
 
-    def __init__(self, agent: str, ledgers: Ledgers, bus: Bus, fleet: Callable[[], Fleet], dry: bool) -> None:
+    def __init__(
+        self, agent: str, ledgers: Ledgers, bus: Bus, fleet: Callable[[], Fleet], warn: Callable[[str], None], dry: bool
+    ) -> None:
         self.machine, self.agent = ledgers.messages.machine, agent
         self.inbox = inbox(self.machine, agent)
         self.ledgers, self.decisions, self.messages = ledgers, ledgers.decisions, ledgers.messages
-        self.dry = dry
+        self.dry, self.warn, self.new_id = dry, warn, bus.new_id
         self.outbox = bus.outbox()
         self.rails: dict[str, str] = {}
         """Once the block has ended: `ok`, `down` or `off` for each rail."""
@@ -53,6 +55,11 @@ class Transaction:
         """`add` asks this itself. A verb asks sooner where a stop should outrank its own refusals."""
         if self.agent:
             enforce(check_stop(self.messages.stops(), room))
+
+    def reaches_human(self) -> bool:
+        """Whether a question that is written now gets to a person: over a rail here, or from another machine."""
+        bus = self._bus
+        return bool(bus.cursors) or bus.will_alert() or any(each.alerts for each in self.fleet.presence.values())
 
     def _completed(self, draft: Draft) -> Draft:
         """A question says how it can be answered, and whether another machine has to bring it to the human."""
@@ -95,7 +102,7 @@ class Writer:
         if ledgers and not fresh:
             self._receiver.refresh(*ledgers)
         acting = not (quiet or upkeep)
-        tx = Transaction(self._agent if acting else "", self._ledgers, self._bus, self._fleet, dry)
+        tx = Transaction(self._agent if acting else "", self._ledgers, self._bus, self._fleet, self._warn, dry)
         refusal = None
         with self._lock:
             for name in ledgers:

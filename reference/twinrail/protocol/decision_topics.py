@@ -32,6 +32,6 @@ def summarize(topic: str, events: Sequence[Event], machine: str) -> Summary:
     if duties.trouble(state, state.rules) or (timer and state.root.event.classic):
         since_s = due_s = 0.0
     elif timer:
-        since_s, due_s = timer[0].time_s, timer[0].time_s + timer[1]
+        since_s, due_s = timer.since.time_s, timer.since.time_s + timer.limit_s
     holder = HUMAN if state.status in (ESCALATED, CONFLICT) else None
     return DECISION, state.open, duties.owed_by(state, machine) is not None, since_s, due_s, holder, None

@@ -117,6 +117,10 @@ class HumanApproved(Verdict, type="HUMAN_APPROVED"):
     """In a settlement: the hash of the rival that stands."""
     over: Sequence[str] = ()
 
+    @property
+    def is_settlement(self) -> bool:
+        return "stands" in self.fields
+
     def headline(self) -> str:
         return self._reply("SETTLED by the human" if self.stands else self.type, self.proof)
 
@@ -171,6 +175,12 @@ class Verify(DecisionEvent, type="VERIFY"):
     commit: str = ""
     proof: str = ""
     check: Mapping[str, Any] = {}
+
+    @property
+    def exit_code(self) -> int | None:
+        """None unless a check was run."""
+        code = self.check.get("exit_code")
+        return code if type(code) is int and not self.classic else None
 
     def headline(self) -> str:
         return self._reply(self.type, self.proof)

@@ -193,6 +193,15 @@ class Event(Envelope):
         return value if type(value) is int else None
 
 
+class Timer:
+    """A wait: the event from which it is counted, and how long it may last."""
+
+    __slots__ = ("limit_s", "since")
+
+    def __init__(self, since: Event, limit_s: float) -> None:
+        self.since, self.limit_s = since, limit_s
+
+
 Draft = Event
 """An event that has yet to be sealed."""
 

@@ -25,6 +25,7 @@ STATE = "state"
 MARKER = "marker"
 UNHEARD = "unheard"
 UNHEARD_MARKER = "~unheard:"
+NUDGED_MARKER = "~nudged:"
 NOTHING: Summary = ("", False, False, None, None, None, None)
 
 

@@ -51,7 +51,7 @@ class Bus:
         """`on_written` is told which shards changed, once the lock is released."""
         self._state, self._ledgers, self._open_rails = state, ledgers, open_rails
         self._folder = folder if folder.shared else None
-        self._clock, self._new_id, self._warn = clock, new_id, warn
+        self._clock, self.new_id, self._warn = clock, new_id, warn
         self._on_written = on_written
         self._folders = {name: FolderRail(state, folder, ledger) for name, ledger in ledgers.items() if folder.shared}
         self._cursors: list[RailCursor] | None = None
@@ -102,7 +102,7 @@ class Bus:
             health.save()
 
     def outbox(self) -> Outbox:
-        return Outbox(self._ledgers, self._folders, self._clock, self._new_id)
+        return Outbox(self._ledgers, self._folders, self._clock, self.new_id)
 
     def store(self, outbox: Outbox, *, quiet: bool, catch_up: bool) -> None:
         """The journal, then the folder. Callers hold the state lock. If this raises, nothing was stored.

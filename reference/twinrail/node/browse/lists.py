@@ -8,8 +8,8 @@ from twinrail.node.browse import scanning
 from twinrail.node.browse.transcript import check_limit
 from twinrail.node.browse.views import Listing
 from twinrail.node.context import Context
-from twinrail.node.decisions import verbs as decisions
-from twinrail.node.decisions.views import Decision
+from twinrail.node.decisions.views import Decision, decision_view
+from twinrail.node.history import withheld
 from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.errors import BadInput
@@ -70,5 +70,5 @@ def _view(context: Context, kind: str, status: str, events: Sequence[Event]) -> 
         return task_view(job) if job and status in ("", job.status, job.open and "open") else None
     state = decision_fold.fold(events) if events else None
     if state and status in ("", "done" if state.done else state.status, state.open and "open"):
-        return decisions.view(context, state)
+        return decision_view(state, withheld(context.decisions, state.id))
     return None

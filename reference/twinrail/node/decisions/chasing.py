@@ -1,55 +1,130 @@
-"""Decisions that sit agreed or committed: one reminder to who owes the next step, then one message to the human."""
+"""The decisions' part of a tick: timeouts, trouble, and reminders of what stands still."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+
+from twinrail.fleet.settings import Settings
+from twinrail.node.decisions.queries import ask_view, with_the_human
+from twinrail.node.decisions.risks import overlooked_risks
+from twinrail.node.operations.notices import ages_s, tell_human
 from twinrail.node.operations.views import Action
-from twinrail.protocol.decisions import duties
-from twinrail.protocol.decisions.state import AGREED
-from twinrail.protocol.events import Draft, legacy_draft
+from twinrail.node.transaction import Transaction
+from twinrail.protocol.decisions import duties, reminders
+from twinrail.protocol.decisions.fold import fold_decision
+from twinrail.protocol.decisions.reminders import Stall
+from twinrail.protocol.decisions.state import AGREED, COMMITTED, DecisionState, Rules
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.event_types import Commit, Notice
+from twinrail.protocol.events import Draft, Timer
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
-from twinrail.protocol.text import minutes, one_line, short
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.fleet.fleet import Fleet
-    from twinrail.node.context import Context
-    from twinrail.node.transaction import Transaction
-    from twinrail.protocol.decisions.state import DecisionState
-    from twinrail.protocol.events import Event
+from twinrail.protocol.text import HEADLINE_CHARS, minutes, one_line, short
 
 
-def chase(
-    context: Context, fleet: Fleet, tx: Transaction | None, stalled: Sequence[tuple[DecisionState, Event, float]]
-) -> list[Action]:
-    """`stalled` has each decision with its timer. A notice names a marker topic for each decision that it covers,
-    so every machine can tell that it was sent."""
+class DecisionChase:
+    """One pass over the decisions that are due."""
 
-    age_s = fleet.sightings.event_age_s
+    def __init__(self, tx: Transaction, settings: Settings) -> None:
+        self._tx, self._fleet, self._settings = tx, tx.fleet, settings
+        self._classic_rules = Rules(tx.fleet.policy.pinned(tx.fleet.voters))
+        self._stalls: dict[tuple[str, ...], list[Stall]] = {}
+        self.longest_wait_s = 0.0
 
-    markers = [f"~{kind}:{since.hash[:16]}" for _, since, _ in stalled for kind in ("reminded", "told")]
-    sent = context.messages.load(markers)
-    notices: dict[tuple[str, ...], list[tuple[str, Action]]] = {}
-    for (state, since, timeout_s), reminded, told in zip(stalled, markers[::2], markers[1::2]):
-        step = duties.COMMIT if state.status == AGREED else duties.VERIFY
-        machines = dict.fromkeys([*fleet.members, one_line(state.rules.owner or state.root.author)])
-        owing = tuple(name for name in machines if duties.owed_by(state, name))
-        line = f'#{short(state.id)} "{one_line(state.position.text, 80)}" has waited {minutes(age_s(since))} '
-        line += f"for {', '.join(owing) or 'a second machine'} to {step} it"
-        if reminded not in sent:
-            notices.setdefault(owing or (context.machine,), []).append((reminded, Action(state.id, "remind", line)))
-        elif told not in sent and max(map(age_s, sent[reminded])) >= timeout_s:
-            notices.setdefault((), []).append((told, Action(state.id, "alert", line)))
-    if tx:
-        for to, rows in notices.items():
-            for start in range(0, len(rows), MAX_TOPICS_PER_EVENT):
-                tx.add(_notice(context.new_id(), to, rows[start : start + MAX_TOPICS_PER_EVENT]))
-    return [action for rows in notices.values() for _, action in rows]
+    def run(self) -> list[Action]:
+        actions = []
+        for topic, events in self._tx.decisions.due(self._fleet.now_s):
+            try:
+                drafts = self._due(fold_decision(events))
+                self._tx.add(*drafts)
+            except BadInput as error:
+                self._tx.warn(f"#{short(topic)} cannot be chased: {error}")
+            else:
+                actions += [_action(topic, draft) for draft in drafts]
+        for to, stalls in self._stalls.items():
+            actions += self._tell_of(to, stalls)
+        return actions
+
+    def _due(self, state: DecisionState) -> list[Draft]:
+        fleet, rules = self._fleet, self._classic_rules if state.root.event.classic else state.rules
+        trouble, timer = duties.trouble(state, rules), duties.timer(state, rules)
+        if trouble or timer is None:
+            return trouble if fleet.speaks_for_all else []
+        waited_s = fleet.sightings.event_age_s(timer.since)
+        if waited_s < timer.limit_s:
+            return []
+        if state.status in (AGREED, COMMITTED):
+            self._note_stall(state, timer, waited_s)
+            return []
+        self.longest_wait_s = max(self.longest_wait_s, waited_s)
+        judge = self._judge(rules, timer, waited_s) if duties.may_be_settled(state) else None
+        if judge == self._tx.machine:
+            risks = overlooked_risks(fleet, self._settings, state)
+            return duties.needed_question(state, risks) or duties.settle_alone(state, judge, waited_s)
+        return duties.timed_out(state, waited_s) if judge is None and fleet.speaks_for_all else []
+
+    def _judge(self, rules: Rules, timer: Timer, waited_s: float) -> str | None:
+        """The arbiter, unless it is live but never ticks, which must not leave a decision hanging for ever."""
+        fleet = self._fleet
+        judge = fleet.arbiter(waited_s, rules.arbiter_order, rules.leader_down_s)
+        if judge in (None, self._tx.machine) or not fleet.speaks_for_all:
+            return judge
+        return judge if fleet.sightings.known_s(f"due:{timer.since.hash[:16]}") < rules.leader_down_s else None
+
+    def _note_stall(self, state: DecisionState, timer: Timer, waited_s: float) -> None:
+        tx = self._tx
+        if tx.fleet.speaks_for_all and (
+            stall := reminders.stall(state, timer, waited_s, partial(ages_s, tx), tx.fleet.members, tx.machine)
+        ):
+            self._stalls.setdefault(stall.to, []).append(stall)
+
+    def _tell_of(self, to: Sequence[str], stalls: Sequence[Stall]) -> list[Action]:
+        for start in range(0, len(stalls), MAX_TOPICS_PER_EVENT):
+            some = stalls[start : start + MAX_TOPICS_PER_EVENT]
+            lead = "reminder" if to else f"{len(some)} stalled despite a reminder (see `twinrail list`)"
+            text, markers = f"{lead}: " + "\n".join(each.line for each in some), [each.marker for each in some]
+            self._tx.add(Notice(topic=self._tx.new_id(), to=to, human=not to, text=text, topics=markers))
+        return [Action(each.decision_id, "remind" if to else "alert", each.line) for each in stalls]
 
 
-def _notice(topic: str, to: Sequence[str], rows: list[tuple[str, Action]]) -> Draft:
-    lead = "reminder" if to else f"{len(rows)} stalled despite a reminder (see `twinrail list`)"
-    text = f"{lead}: " + "\n".join(action.reason for _, action in rows)
-    markers = [marker for marker, _ in rows]
-    return legacy_draft("NOTICE", {"topic": topic, "to": list(to), "human": not to, "text": text, "topics": markers})
+def remind_human(tx: Transaction) -> list[Action]:
+    """At most one message a tick."""
+    overdue = [
+        state
+        for state in with_the_human(tx.decisions)
+        if state.open_escalations and _waited_s(tx, state) >= reminders.REMIND_AFTER_S
+    ]
+    reminder = reminders.for_the_human(overdue, partial(ages_s, tx), tx.fleet.now_s)
+    if reminder.decisions:
+        tell_human(
+            tx, _fit(reminder.lead, [question_line(tx, state) for state in reminder.decisions]), reminder.markers
+        )
+    return [Action(state.id, "alert", reminder.lead) for state in reminder.decisions]
+
+
+def question_line(tx: Transaction, state: DecisionState) -> str:
+    """Short, and enough to answer by."""
+    ask = ask_view(tx.ledgers, state)
+    at_a_terminal = f"Yes: {ask.yes}. No: {ask.no}" if ask.no else ask.yes
+    how = f"Reply ok {ask.reply} or no {ask.reply}" if ask.reply else at_a_terminal
+    what = f'#{one_line(short(ask.id), 40)} "{one_line(ask.position, 100)}" from {one_line(ask.author, 40)}'
+    return f"{what}, for {minutes(_waited_s(tx, state))}: {one_line(ask.why[-1], 80)}. {how}."
+
+
+def _waited_s(tx: Transaction, state: DecisionState) -> float:
+    return tx.fleet.sightings.event_age_s(reminders.waits_since(state))
+
+
+def _fit(lead: str, lines: Sequence[str]) -> str:
+    """As many as a chat line holds whole."""
+    text = lead
+    for count, line in enumerate(lines):
+        if len(text) + len(line) > HEADLINE_CHARS - 50:
+            return f"{text}\n{len(lines) - count} more: twinrail asks"
+        text += f"\n{line}"
+    return text
+
+
+def _action(topic: str, draft: Draft) -> Action:
+    reason = "by override: unopposed at tier 0" if isinstance(draft, Commit) else draft.text
+    return Action(topic, draft.type.lower(), reason)

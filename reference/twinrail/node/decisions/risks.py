@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.settings import Settings
 from twinrail.protocol.content import wording
+from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.secrets import redact
 from twinrail.protocol.text import one_line
@@ -10,31 +13,25 @@ from twinrail.protocol.tripwire import scan
 from twinrail.system.files import decode, describe
 from twinrail.system.json_input import MAX_FILE_BYTES
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.fleet.fleet import Fleet
-    from twinrail.node.context import Context
-    from twinrail.protocol.decisions.state import DecisionState
 
-
-def risks_in(context: Context, fleet: Fleet, *parts: object) -> list[str]:
+def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
     """Each as `track: wording`."""
-    hits = scan(wording(*parts), _terms(context, fleet))
+    hits = scan(wording(*parts), _terms(fleet, settings))
     return [f"{hit.track}: {one_line(redact(hit.wording)[0], 60)}" for hit in hits]
 
 
-def overlooked_risks(context: Context, fleet: Fleet, state: DecisionState) -> list[str]:
-    """What the tripwire finds in a decision that is labelled below tier 2."""
-    if state.tier >= 2:
+def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> list[str]:
+    """What the tripwire finds in an uncommitted decision that is labelled below tier 2."""
+    if state.tier >= 2 or state.commits:
         return []
-    return risks_in(context, fleet, *(part for each in state.positions.values() for part in (each.text, each.details)))
+    return risks_in(fleet, settings, *(part for each in state.positions.values() for part in (each.text, each.details)))
 
 
-def _terms(context: Context, fleet: Fleet) -> list[str]:
+def _terms(fleet: Fleet, settings: Settings) -> list[str]:
     texts = [fleet.terms]
-    for path in context.settings.term_files:
+    for path in settings.term_files:
         try:
-            texts.append(decode(context.files.read(path, 0, MAX_FILE_BYTES)))
+            texts.append(decode(fleet.state.files.read(path, 0, MAX_FILE_BYTES)))
         except FileNotFoundError:
             continue
         except OSError as error:

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from twinrail.node.history import entry, ignored
+from collections.abc import Sequence
+
+from twinrail.node.history import Entry, entry, ignored
 from twinrail.protocol import proofs
-from twinrail.protocol.decisions.state import warrant
+from twinrail.protocol.decisions.state import DecisionState, Proof
+from twinrail.protocol.event_types import Reject, Verdict
+from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.node.history import Entry
-    from twinrail.protocol.decisions.state import DecisionState, Proof
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.proofs import Check
 
 
 class Verification(Record):
@@ -88,7 +83,7 @@ def decision_view(state: DecisionState, withheld: Sequence[Entry] = ()) -> Decis
         proposer=state.root.author,
         owner=state.rules.owner or "any",
         quorum=state.rules.quorum,
-        risks=list(dict.fromkeys(risk for each in counted for risk in each.texts("risks"))),
+        risks=list(dict.fromkeys(risk for each in counted for risk in each.risks)),
         accepted_by=[each.actor for each in position.accepts],
         rejected_by=[each.actor for each in position.rejects],
         approved=position.approved,
@@ -103,23 +98,18 @@ def decision_view(state: DecisionState, withheld: Sequence[Entry] = ()) -> Decis
     )
 
 
-def _answer(event: Event) -> HumanAnswer:
-    terms = warrant(event)
+def _answer(event: Verdict) -> HumanAnswer:
+    terms = event.warrant
     how = "signed" if "signature" in terms else "phone" if terms else "unsigned"
-    expires = str(terms.get("expires")) if terms and event.type != "REJECT" else None
+    expires = str(terms.get("expires")) if terms and not isinstance(event, Reject) else None
     return HumanAnswer(how, str(terms.get("by", "")), event.actor, expires)
 
 
 def _verification(proof: Proof) -> Verification:
-    event, check = proof.event, None
-    if proof.exit_code is not None:
-        recorded = event.fields["check"]
-        command = recorded.get("command")
-        check = proofs.Check(
-            [str(word) for word in command] if isinstance(command, list) else [],
-            proof.exit_code,
-            str(recorded.get("sha256", "")),
-            str(recorded.get("tail", "")),
-        )
-    text = event.legacy_text("proof")
-    return Verification(event.actor, text, proofs.CHECK if check else proofs.grade(text), proof.passed, check)
+    event = proof.event
+    if event.exit_code is None:
+        return Verification(event.actor, event.proof, proofs.grade(event.proof), proof.passed, None)
+    command, digest, tail = event.check.get("command"), event.check.get("sha256", ""), event.check.get("tail", "")
+    words = [str(word) for word in command] if isinstance(command, list) else []
+    check = Check(words, event.exit_code, str(digest), str(tail))
+    return Verification(event.actor, event.proof, proofs.CHECK, proof.passed, check)

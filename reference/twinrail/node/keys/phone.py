@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hashlib import sha256
 
-from twinrail.node.decisions.verbs import Write
+from twinrail.node.decisions.verbs import advance
 from twinrail.node.operations.views import Action
 from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold, fold_decision
@@ -93,7 +93,7 @@ class _Recorder:
             self.actions.append(Action(state.id, "approve" if approve else "deny", f"by {one_line(talk.account)}"))
             if self._tx:
                 warranted = draft.replace(warrant=terms)
-                self._written[state.id] = Write(context, self._tx, state.events)([warranted])
+                self._written[state.id] = advance(self._tx, state, [warranted])
 
     def _candidates(self, code: str) -> list[DecisionState]:
         ledger = self._context.decisions

@@ -7,13 +7,14 @@ from hashlib import sha256
 from typing import Any
 
 from twinrail.node.context import Context
-from twinrail.node.operations import episodes
+from twinrail.node.operations import notices as episodes
 from twinrail.node.operations.findings import SETTINGS, Findings
 from twinrail.node.transaction import Transaction
 from twinrail.protocol import alerts as outage
 from twinrail.protocol import arbiter
 from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
 from twinrail.protocol.errors import Problem
+from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import Draft, Event, legacy_draft
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.names import ALL
@@ -56,7 +57,8 @@ class Announcer:
     def compose(self, tx: Transaction) -> None:
         self._context.messages.refresh()
         watches = self._watches()
-        for subject, (number, notices) in episodes.latest(self._context, watches).items():
+        for subject, episode in episodes.latest(tx.messages, self._context.state, watches).items():
+            number, notices = episode.number, list(episode.notices)
             draft = self._next(subject, watches[subject], number, notices if outage.is_open(notices) else [])
             if draft:
                 tx.add(draft)
@@ -89,14 +91,16 @@ class Announcer:
                 watches[f"peer/{name}"] = _Watch(problem, f"{name} is back", grace_s, shared=True, peer=name)
         return watches
 
-    def _next(self, subject: str, watch: _Watch, number: int, notices: list[Event]) -> Draft | None:
+    def _next(self, subject: str, watch: _Watch, number: int, notices: list[Notice]) -> Draft | None:
         now_s, problem = self._fleet.now_s, watch.problem
         if problem is None:
             saw_it = self._since_s.pop(subject, None) is not None
             if not (notices and self._may_close(watch, notices[-1].actor, saw_it)):
                 return None
             text = f"{watch.recovery}, after {minutes(self._age_s(notices[0]))}"
-            return episodes.notice(subject, number, outage.BACK, step=outage.BACK, to=[ALL], human=True, text=text)
+            return episodes.Episode(subject, number).notice(
+                outage.BACK, Notice(step=outage.BACK, to=[ALL], human=True, text=text)
+            )
         self._since_s[subject] = since_s = min(now_s, self._since_s.get(subject, now_s))
         due = outage.next_step(notices, self._age_s, nudges=bool(watch.peer))
         if due is None or now_s - since_s < watch.grace_s:
@@ -110,8 +114,8 @@ class Announcer:
         elif step == outage.REMIND:
             lead, to = f"still so after {minutes(self._age_s(notices[0]))}: ", []
         text, human = f"{lead}{problem.what}; {problem.fix}", step != outage.NUDGE
-        return episodes.notice(
-            subject, number, f"{step}:{count}", step=step, number=count, to=to, human=human, text=text
+        return episodes.Episode(subject, number).notice(
+            f"{step}:{count}", Notice(step=step, number=count, to=to, human=human, text=text)
         )
 
     def _may_close(self, watch: _Watch, teller: str, saw_it: bool) -> bool:

@@ -10,7 +10,6 @@ from hashlib import sha256
 from twinrail.node.context import Context
 from twinrail.node.decisions import verbs as decisions
 from twinrail.node.decisions.risks import risks_in
-from twinrail.protocol.decisions import drafts as decision_drafts
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.decisions import state as d
 from twinrail.protocol.errors import BadInput, NotFound, Refused
@@ -44,7 +43,7 @@ def released(context: Context, state: TaskState) -> bool | None:
     wording = {field: event.legacy_text(field) for field in ("text", "criteria", "scope") if event.legacy_text(field)}
     gate = _gate(context, name)
     if gate is None:
-        if not risks_in(context, context.fleet(), *wording.values()):
+        if not risks_in(context.fleet(), context.settings, *wording.values()):
             return True
         subject = f"Run task #{short(state.id)} from {event.actor} on {context.machine}: {one_line(event.text, 300)}"
         details = wording if len(event.line) < 200_000 else {"task": state.id}
@@ -56,9 +55,7 @@ def released(context: Context, state: TaskState) -> bool | None:
     if not (own and gate.position.approved):
         return False
     try:
-        decisions.act(
-            context, name, lambda now, write: write(decision_drafts.commit(now, context.machine)), gate.root.event.hash
-        )
+        decisions.commit(context, name, gate.root.event.hash)
     except Refused:
         return None  # The approval has expired, and the human is asked again.
     return True
@@ -68,7 +65,7 @@ def withdraw(context: Context, state: TaskState) -> None:
     """Take back the question about a task that has moved on."""
     gate, reason = _gate(context, gate_id(context, state)), "withdrawn: the task has moved on"
     if gate and gate.status == d.ESCALATED:
-        decisions.act(context, gate.id, lambda now, write: write(decision_drafts.reject(now, context.machine, reason)))
+        decisions.reject(context, gate.id, reason, None)
 
 
 def gate_id(context: Context, state: TaskState) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from twinrail.node.mail import targets
+from twinrail.node.tasks.chasing import chase
 from twinrail.node.tasks.views import task_view
 from twinrail.protocol.content import Content
 from twinrail.protocol.errors import BadInput, NotFound
@@ -168,7 +169,6 @@ def tasks(context: Context, all: bool) -> list[Task]:
 
 
 def wait(context: Context, id: str, timeout_s: float | None, until: Callable[[], bool]) -> Task:
-    from twinrail.node.operations.tick import chase_one
     from twinrail.node.waiting import changes
 
     context.refresh()
@@ -178,7 +178,10 @@ def wait(context: Context, id: str, timeout_s: float | None, until: Callable[[],
     launch_s = context.clock() + _LAUNCH_EVERY_S
     pace_s = min(max(min(state.ack_s, state.lease_s) / 4, 0.1), 5.0)
     for _ in changes(context, timeout_s, context.messages, at_least_every_s=pace_s, until=until):
-        state = chase_one(context, topic)
+        with context.write(MESSAGES, fresh=True) as tx:
+            events = tx.messages.load([topic])[topic]
+            chase(tx, fold_task(events))
+        state = fold_task([*events, *tx.events])
         if not state.open:
             break
         _after(context, ())

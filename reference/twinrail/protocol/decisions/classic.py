@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from twinrail.protocol.decisions import guards
-from twinrail.protocol.decisions.state import tier_of
+from twinrail.protocol.decisions.state import Position
+from twinrail.protocol.errors import Refused
+from twinrail.protocol.event_types import (
+    Accept,
+    HumanApproved,
+    Reject,
+)
+from twinrail.protocol.events import Event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
     from typing import Any
-
-    from twinrail.protocol.decisions.state import Position
-    from twinrail.protocol.errors import Refused
-    from twinrail.protocol.events import Event
 
     Order = Callable[[Event], tuple[Any, ...]]
 
@@ -31,7 +35,7 @@ class ClassicCommits:
         """`earlier` is how many positions come before the commit."""
         moment, hopeful = self._order(commit), self._hopeful
         while self._labels and self._order(self._labels[-1]) < moment:
-            self._tier = max(self._tier, tier_of(self._labels.pop()))
+            self._tier = max(self._tier, self._labels.pop().tier)
         for position in self._positions[self._reached : earlier]:
             self._tier = max(self._tier, position.tier)
             hopeful.append(_Answers(position, self._order))
@@ -54,8 +58,8 @@ class _Answers:
     def __init__(self, position: Position, order: Order) -> None:
         self.position, self._order = position, order
         self._coming = answers = [*reversed(position.answers.values())]
-        self._accepters = {each.actor for each in answers if each.type in ("ACCEPT", "LEADER_OVERRIDE")}
-        self._approvals = [each for each in answers if each.type == "HUMAN_APPROVED"]
+        self._accepters = {each.actor for each in answers if isinstance(each, Accept)}
+        self._approvals = [each for each in answers if isinstance(each, HumanApproved)]
         self._against: set[str] = set()
 
     @property
@@ -66,7 +70,7 @@ class _Answers:
     def check(self, commit: Event, moment: tuple[Any, ...], tier: int) -> Refused | None:
         while self._coming and self._order(self._coming[-1]) < moment:
             answer = self._coming.pop()
-            if answer.type != "REJECT":
+            if not isinstance(answer, Reject):
                 self._against.discard(answer.actor)
                 continue
             self._against.add(answer.actor)

@@ -3,31 +3,48 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 
 from twinrail.protocol.decisions import guards
-from twinrail.protocol.decisions import state as d
+from twinrail.protocol.decisions.state import (
+    ASKED,
+    COMMITTED,
+    EXPIRED,
+    TIER_2,
+    DecisionState,
+    Position,
+    has_expired,
+)
 from twinrail.protocol.errors import NotFound, enforce
-from twinrail.protocol.events import Draft, format_time, legacy_draft
-from twinrail.protocol.proofs import words_of
+from twinrail.protocol.event_types import (
+    Accept,
+    Commit,
+    Counter,
+    DecisionEvent,
+    Escalate,
+    HumanApproved,
+    Reject,
+    Verify,
+)
+from twinrail.protocol.events import Draft, Event, format_time, parse_time
+from twinrail.protocol.proofs import Check, words_of
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from typing import Any
-
-    from twinrail.protocol.decisions.state import DecisionState, Position
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.proofs import Check
 
 APPROVAL_S = 24 * 3600.0
 
 
-def _reply(state: DecisionState, kind: str, **fields: object) -> Draft:
-    """What is answered rides along, so that a chat line can be made from the event alone. A question quotes both."""
-    subject = state.subject if kind == "ESCALATE" else state.position.text
-    named = {"proposal_id": state.id, "subject": one_line(subject, 80), "position": state.position.event.hash}
-    return legacy_draft(kind, {**named, **fields}, state.events)
+def _about(state: DecisionState, *, quoting: str = "", names_position: bool = True) -> dict[str, Any]:
+    """The fields of every reply. What is answered rides along, so that a chat line can be made from the event alone."""
+    return {
+        "proposal_id": state.id,
+        "subject": one_line(quoting or state.position.text, 80),
+        "position": state.position.event.hash if names_position else "",
+        "follows": state.events,
+    }
 
 
 def counter(state: DecisionState, me: str, text: str, details: object, tier: int, risks: Sequence[str]) -> list[Draft]:
@@ -35,48 +52,59 @@ def counter(state: DecisionState, me: str, text: str, details: object, tier: int
     if position.parent and (position.author, position.text, position.details) == (me, text, details):
         return []
     enforce(guards.check_status("counter", state.status))
-    return [_reply(state, "COUNTER", text=text, details=details, risk_tier=max(state.tier, tier), risks=risks)]
+    tier = 2 if risks else max(state.tier, tier)
+    return [Counter(**_about(state), text=text, details=details, risk_tier=tier, risks=risks)]
 
 
 def accept(state: DecisionState, me: str, text: str, risks: Sequence[str]) -> list[Draft]:
     if any(each.actor == me for each in state.position.accepts):
         return []
     enforce(guards.check_status("accept", state.status) or guards.check_accept(state.position, me))
-    return [_reply(state, "ACCEPT", text=text, risk_tier=2 if risks else None, risks=risks)]
+    return [Accept(**_about(state), text=text, risk_tier=2 if risks else None, risks=risks)]
 
 
 def reject(state: DecisionState, me: str, text: str) -> list[Draft]:
     if any(each.actor == me for each in state.position.rejects):
         return []
     enforce(guards.check_status("reject", state.status) or guards.check_vote(state.position, me))
-    return [_reply(state, "REJECT", text=text)]
+    return [Reject(**_about(state), text=text)]
 
 
-def commit(state: DecisionState, me: str, *, override: bool = False) -> list[Draft]:
-    position = state.position
+def commit(state: DecisionState, me: str, *, now_s: float) -> list[Draft]:
+    """With an approval it records the time, by which every fold then judges whether that had expired."""
+    position, clock = state.position, ""
     # Succeeding on any other machine would tell it to apply the position a second time.
-    if state.status == d.COMMITTED and any(each.actor == me for each in state.commits):
+    if state.status == COMMITTED and any(each.actor == me for each in state.commits):
         return []
-    if override:
-        refusal = guards.check_override(position, state.tier, me)
-    else:
-        accepters = [each.actor for each in position.accepts]
-        refusal = guards.check_status("commit", state.status)
-        refusal = refusal or guards.check_commit(position, state.tier, accepters, position.approved)
-    enforce(refusal or guards.check_owner(state.rules, me) or guards.check_first_commit(state, me))
-    basis = [each.hash for each in (*position.standing.values(), position.human) if each]
-    return [_reply(state, "COMMIT", basis=basis, risk_tier=state.tier, override=override)]
+    enforce(
+        guards.check_status("commit", state.status)
+        or guards.check_commit(position, state.tier, [each.actor for each in position.accepts], position.approved)
+        or guards.check_owner(state.rules, me)
+        or guards.check_first_commit(state, me)
+    )
+    if isinstance(position.human, HumanApproved):
+        clock = format_time(now_s)
+        enforce(guards.check_approval(position.human, me, parse_time(clock)))
+    return [Commit(**_about(state), basis=_basis(position), risk_tier=state.tier, clock=clock)]
+
+
+def override(state: DecisionState) -> list[Draft]:
+    """The arbiter's commit of what nobody agreed to."""
+    return [Commit(**_about(state), basis=_basis(state.position), risk_tier=state.tier, override=True)]
+
+
+def _basis(position: Position) -> list[str]:
+    return [each.hash for each in (*position.standing.values(), position.human) if each]
 
 
 def verify(state: DecisionState, me: str, proof: str, check: Check | None) -> list[Draft]:
     enforce(guards.check_status("verify", state.status))
-    mine, words = state.proofs.get(me), words_of(proof)
-    recorded = check.to_json() if check else None
-    if mine and mine.fingerprint == "".join(words) and mine.event.fields.get("check") == recorded:
+    mine, words, recorded = state.proofs.get(me), words_of(proof), check.to_json() if check else {}
+    if mine and mine.fingerprint == "".join(words) and mine.event.check == recorded:
         return []
     if check is None:
         enforce(guards.check_proof(proof, words, me, state.rules, state.proofs))
-    return [_reply(state, "VERIFY", position=None, commit=state.commits[0].hash, proof=proof, check=recorded)]
+    return [Verify(**_about(state, names_position=False), commit=state.commits[0].hash, proof=proof, check=recorded)]
 
 
 def ask(state: DecisionState, reason: str) -> list[Draft]:
@@ -84,24 +112,28 @@ def ask(state: DecisionState, reason: str) -> list[Draft]:
     asked = state.escalations if state.commits else state.open_escalations
     if any(each.position is state.position and each.event.text == reason for each in asked):
         return []
-    return [escalation(state, d.ASKED, reason)]
+    return [escalation(state, ASKED, reason)]
+
+
+def ask_again(state: DecisionState) -> Draft:
+    """An approval that has run out is a new question for the human."""
+    approvals = [state.position.human] if state.position.human else []
+    return escalation(state, EXPIRED, "your approval expired before it was committed", approvals)
 
 
 def escalation(
     state: DecisionState, cause: str, reason: str, about: Sequence[Event] = (), risks: Sequence[str] = ()
 ) -> Draft:
     """It holds all that the human needs in order to answer."""
-    position = state.position
-    return _reply(
-        state,
-        "ESCALATE",
+    return Escalate(
+        **_about(state, quoting=state.subject),
         cause=cause,
         text=reason,
         about=[each.hash for each in about],
-        risk_tier=2 if cause == d.TIER_2 else None,
+        risk_tier=2 if cause == TIER_2 else None,
         risks=risks,
-        author=position.author,
-        proposal=proposal_text(position),
+        author=state.position.author,
+        proposal=proposal_text(state.position),
         committed=bool(state.commits),
     )
 
@@ -118,23 +150,18 @@ def summary_of(details: object) -> str:
 def human_answer(state: DecisionState, approve: bool, text: str, now_s: float) -> list[Draft]:
     position = state.position
     said = position.human if position.approved == approve and not state.open_escalations else None
-    if said and (state.commits or not (approve and d.has_expired(said, now_s))):
+    if said and (state.commits or not (approve and has_expired(said, now_s))):
         return []
     enforce(guards.check_status("approve" if approve else "deny", state.status))
     if approve:
-        return [_reply(state, "HUMAN_APPROVED", proof=text, turn=_next_turn(state))]
-    return [_reply(state, "REJECT", text=text, human=True, turn=_next_turn(state))]
+        return [HumanApproved(**_about(state), proof=text, turn=state.next_turn)]
+    return [Reject(**_about(state), text=text, human=True, turn=state.next_turn)]
 
 
 def terms(state: DecisionState, name: str, until_s: float | None) -> dict[str, Any]:
     """The warrant of a human's next answer, without its signature."""
-    found = {"by": name, "turn": _next_turn(state), "closes": [each.event.hash for each in state.open_escalations]}
+    found = {"by": name, "turn": state.next_turn, "closes": [each.event.hash for each in state.open_escalations]}
     return found if until_s is None else {**found, "expires": format_time(until_s)}
-
-
-def _next_turn(state: DecisionState) -> int:
-    """Answers given on two machines that had not synced share a turn, and then the denial stands."""
-    return 1 + max(map(d.turn_of, filter(d.is_human_answer, state.events)), default=0)
 
 
 def settle(state: DecisionState, choice: str, reason: str) -> list[Draft]:
@@ -145,25 +172,26 @@ def settle(state: DecisionState, choice: str, reason: str) -> list[Draft]:
     chosen = [each for each in state.rivals if _is_named(each, choice)]
     if len(chosen) != 1:
         raise NotFound(f"'{one_line(choice, 40)}' does not name exactly one of: {describe_rivals(state)}")
-    over = [each.hash for each in state.rivals if each is not chosen[0]]
-    if chosen[0].type == "COMMIT":
-        root = state.positions.get(chosen[0].legacy_text("position"), state.position)
+    winner = chosen[0]
+    over = [each.hash for each in state.rivals if each is not winner]
+    if isinstance(winner, Commit):
+        root = state.positions.get(winner.position, state.position)
         while root.parent:
             root = root.parent
         over += [name for name, each in state.positions.items() if each.parent is None and each is not root]
-    return [_reply(state, "HUMAN_APPROVED", position=None, stands=chosen[0].hash, over=over, proof=reason)]
+    return [HumanApproved(**_about(state, names_position=False), stands=winner.hash, over=over, proof=reason)]
 
 
 def describe_rivals(state: DecisionState) -> str:
-    def describe(event: Event) -> str:
-        position = state.positions.get(event.legacy_text("position") or event.hash, state.position)
+    def describe(event: DecisionEvent) -> str:
+        position = state.positions.get(event.position or event.hash, state.position)
         return f'{event.actor}\'s {event.type} {short(event.hash)} ("{one_line(position.text, 80)}")'
 
     return ", ".join(map(describe, state.rivals[:5]))
 
 
 def _settled_for(state: DecisionState) -> list[Event]:
-    chosen = {each.legacy_text("stands") for each in state.events if each.type == "HUMAN_APPROVED"}
+    chosen = {each.stands for each in state.events if isinstance(each, HumanApproved)}
     return [each for each in state.events if each.hash in chosen and each.hash not in state.uncounted]
 
 

@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from twinrail.protocol.decisions import drafts, guards
-from twinrail.protocol.decisions import state as d
 from twinrail.protocol.decisions.fold import SET_ASIDE
+from twinrail.protocol.decisions.state import (
+    AGREED,
+    ASKED,
+    BAD_COMMIT,
+    CLEARED_BY_AGREEMENT,
+    COMMITTED,
+    CONFLICT,
+    COUNTERED,
+    DISPUTE,
+    LATE_OBJECTION,
+    PROPOSED,
+    REJECTED,
+    RIVALS,
+    ROUND_CAP,
+    TIER_2,
+    TIMEOUT,
+    DecisionState,
+    Rules,
+)
+from twinrail.protocol.event_types import (
+    Commit,
+)
+from twinrail.protocol.events import Draft, Event, Timer
 from twinrail.protocol.text import minutes, one_line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.protocol.decisions.state import DecisionState, Rules
-    from twinrail.protocol.events import Draft, Event
 
 RESPOND = "respond"
 COMMIT = "commit"
@@ -24,93 +41,93 @@ def owed_by(state: DecisionState, machine: str) -> str | None:
     position = state.position
     if not state.open or state.task_id:
         return None
-    if state.status == d.COMMITTED:
+    if state.status == COMMITTED:
         mine = state.proofs.get(machine)
         if mine:
             return None if mine.passed else VERIFY
         return VERIFY if len(state.proofs) < 2 else None
-    if state.status == d.AGREED:
+    if state.status == AGREED:
         # With no owner, asking every machine to commit would cause the very conflict that an owner prevents.
         return COMMIT if machine == (state.rules.owner or state.root.author) else None
-    if state.status == d.CONFLICT or state.tier >= 2:
+    if state.status == CONFLICT or state.tier >= 2:
         return None
-    if any(each.cause not in d.CLEARED_BY_AGREEMENT for each in state.open_escalations):
+    if any(each.cause not in CLEARED_BY_AGREEMENT for each in state.open_escalations):
         return None
     return None if machine in position.standing or guards.check_accept(position, machine) else RESPOND
 
 
-def gate(state: DecisionState, risks: Sequence[str] = ()) -> list[Draft]:
+def needed_question(state: DecisionState, risks: Sequence[str] = ()) -> list[Draft]:
     """The question that a position needs at tier 2 or after a denial, unless it has been asked or answered.
 
     `risks` raise it to tier 2.
     """
     position = state.position
-    if state.status in (d.COMMITTED, d.CONFLICT, d.REJECTED) or position.human:
+    if state.status in (COMMITTED, CONFLICT, REJECTED) or position.human:
         return []
     asked = any(each.position is position for each in state.open_escalations)
     if state.tier < 2 and not risks:
         again = _follows_denial(state) and not asked
-        return [drafts.escalation(state, d.ASKED, "a counter to what you denied")] if again else []
+        return [drafts.escalation(state, ASKED, "a counter to what you denied")] if again else []
     if asked and state.tier >= 2:
         return []
-    found = list(dict.fromkeys([*risks, *(risk for each in state.events for risk in each.texts("risks"))]))
+    found = list(dict.fromkeys([*risks, *(risk for each in state.events for risk in each.risks)]))
     why = f"tripwire: {one_line(', '.join(found))}" if found else "labelled irreversible or costly"
-    return [drafts.escalation(state, d.TIER_2, f"tier 2 ({why})", risks=risks)]
+    return [drafts.escalation(state, TIER_2, f"tier 2 ({why})", risks=risks)]
 
 
 def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
     """The escalation that the events themselves call for, whatever the time. Each cause is raised once."""
     if state.rivals:
-        told = {name for each in state.escalations if each.cause == d.RIVALS for name in each.event.texts("about")}
+        told = {name for each in state.escalations if each.cause == RIVALS for name in each.event.about}
         # A rival that comes after the human has settled the others is a new conflict.
         anew = SET_ASIDE in state.uncounted.values() and any(each.hash not in told for each in state.rivals)
-        if any(each.cause == d.RIVALS for each in state.open_escalations) and not anew:
+        if any(each.cause == RIVALS for each in state.open_escalations) and not anew:
             return []
-        return [drafts.escalation(state, d.RIVALS, f"conflict between {drafts.describe_rivals(state)}", state.rivals)]
+        return [drafts.escalation(state, RIVALS, f"conflict between {drafts.describe_rivals(state)}", state.rivals)]
     if state.objections or state.uncounted:
-        raised = {name for each in state.escalations for name in each.event.texts("about")}
+        raised = {name for each in state.escalations for name in each.event.about}
         bad = [each for each in _unjustified_commits(state) if each.hash not in raised]
         if bad:
             reason = f"{bad[0].actor} wrote a commit that does not count: {state.uncounted[bad[0].hash]}"
-            return [drafts.escalation(state, d.BAD_COMMIT, reason, bad)]
+            return [drafts.escalation(state, BAD_COMMIT, reason, bad)]
         late = [each for each in state.objections if each.hash not in raised]
         if late:
             reason = "; ".join(f"late {each.type} by {each.actor}: {one_line(each.text)}" for each in late[:3])
-            return [drafts.escalation(state, d.LATE_OBJECTION, reason, late)]
+            return [drafts.escalation(state, LATE_OBJECTION, reason, late)]
     if state.commits:
         return []
     position = state.position
     if state.tier >= 2 or position.human or _with_human(state) or _follows_denial(state):
-        return gate(state)
+        return needed_question(state)
     against = [each.actor for each in position.rejects]
     if against and position.accepts and position.author not in against:
         reason = f"dispute: {', '.join(each.actor for each in position.accepts)} for, {', '.join(against)} against"
-        return [drafts.escalation(state, d.DISPUTE, reason)]
+        return [drafts.escalation(state, DISPUTE, reason)]
     if position.parent and len(state.positions) >= rules.round_cap and not against and not position.agreed:
-        return [drafts.escalation(state, d.ROUND_CAP, f"round cap: no agreement in {len(state.positions)} positions")]
+        return [drafts.escalation(state, ROUND_CAP, f"round cap: no agreement in {len(state.positions)} positions")]
     return []
 
 
-def timer(state: DecisionState, rules: Rules) -> tuple[Event, float] | None:
-    """The event from which the decision's wait is counted, and how long it may last. None if no clock runs."""
+def timer(state: DecisionState, rules: Rules) -> Timer | None:
+    """None if no clock runs."""
     position = state.position
-    if not state.open or state.task_id or state.status == d.CONFLICT:
+    if not state.open or state.task_id or state.status == CONFLICT:
         return None
-    if state.status == d.COMMITTED:
+    if state.status == COMMITTED:
         # A check that fails is news, also when the human has already heard that the commit lacks proofs.
         failed = [each.event for each in state.proofs.values() if not each.passed]
-        return (failed or state.commits)[0], rules.timeout_s(state.proofs)
-    if state.status == d.AGREED:
-        return next(reversed(position.answers.values())), rules.timeout_s()
+        return Timer(failed[0] if failed else state.commits[0], rules.timeout_s(state.proofs))
+    if state.status == AGREED:
+        return Timer(next(reversed(position.answers.values())), rules.timeout_s())
     # A position that has its accepts, and is not agreed, waits for the human. A timeout would be cleared at once.
     if state.tier >= 2 or position.human or position.rejects or position.agreed or _with_human(state):
         return None
-    return position.event, rules.timeout_s([position.author, *position.standing])
+    return Timer(position.event, rules.timeout_s([position.author, *position.standing]))
 
 
 def may_be_settled(state: DecisionState) -> bool:
     """An unopposed tier-0 position that timed out is the arbiter's to settle, and no business of the human's."""
-    return state.tier == 0 and state.status in (d.PROPOSED, d.COUNTERED)
+    return state.tier == 0 and state.status in (PROPOSED, COUNTERED)
 
 
 def settle_alone(state: DecisionState, arbiter: str, waited_s: float) -> list[Draft]:
@@ -122,11 +139,11 @@ def settle_alone(state: DecisionState, arbiter: str, waited_s: float) -> list[Dr
     refusal = guards.check_owner(state.rules, arbiter) or guards.check_first_commit(state, arbiter)
     if refusal or guards.check_override(position, state.tier, arbiter):
         return timed_out(state, waited_s)
-    return drafts.commit(state, arbiter, override=True)
+    return drafts.override(state)
 
 
 def timed_out(state: DecisionState, waited_s: float) -> list[Draft]:
-    return [drafts.escalation(state, d.TIMEOUT, f"timeout: no agreement after {minutes(waited_s)}")]
+    return [drafts.escalation(state, TIMEOUT, f"timeout: no agreement after {minutes(waited_s)}")]
 
 
 def _follows_denial(state: DecisionState) -> bool:
@@ -136,7 +153,7 @@ def _follows_denial(state: DecisionState) -> bool:
 
 def _with_human(state: DecisionState) -> bool:
     """Another question would add nothing: one about this position, or about the whole haggle, is still open."""
-    return any(each.position is state.position or each.cause == d.ROUND_CAP for each in state.open_escalations)
+    return any(each.position is state.position or each.cause == ROUND_CAP for each in state.open_escalations)
 
 
 def _unjustified_commits(state: DecisionState) -> list[Event]:
@@ -144,4 +161,4 @@ def _unjustified_commits(state: DecisionState) -> list[Event]:
     # A commit that rests on a proposal which the human set aside has been dealt with.
     if SET_ASIDE in state.uncounted.values():
         return []
-    return [each for each in state.events if each.type == "COMMIT" and each.hash in ignored]
+    return [each for each in state.events if isinstance(each, Commit) and each.hash in ignored]

@@ -2,46 +2,61 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
+
 from twinrail.protocol.decisions import guards
-from twinrail.protocol.decisions import state as d
+from twinrail.protocol.decisions.classic import ClassicCommits
 from twinrail.protocol.decisions.state import (
+    AGREED,
+    ASKED,
+    BAD_COMMIT,
+    CLEARED_BY_AGREEMENT,
+    COMMITTED,
+    CONFLICT,
+    COUNTERED,
+    ESCALATED,
+    EXPIRED,
+    PROPOSED,
+    REJECTED,
+    RIVALS,
     DecisionState,
     Escalation,
     Position,
     Proof,
     Rules,
-    tier_of,
+    committed_at_s,
+    is_human_answer,
     turn_of,
-    warrant,
 )
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.events import MAX_COUNTER, logical_order, stamp_order, strings
+from twinrail.protocol.event_types import (
+    Accept,
+    Commit,
+    Counter,
+    DecisionEvent,
+    Escalate,
+    HumanApproved,
+    Propose,
+    Reject,
+    Verdict,
+    Verify,
+)
+from twinrail.protocol.events import MAX_COUNTER, Event, logical_order, stamp_order, strings
 from twinrail.protocol.proofs import words_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
-    from typing import Any
+    from typing import Any, TypeVar
 
-    from twinrail.protocol.decisions.classic import ClassicCommits, Order
-    from twinrail.protocol.events import Event
+    from twinrail.protocol.decisions.classic import Order
+
+    Answer = Accept | Reject | HumanApproved | Escalate
+    Rival = TypeVar("Rival", Propose, Commit)
 
 SET_ASIDE = "the human settled the conflict for its rival"
 _UNLABELLED_TIER = 1
 # These are new even when the human has just answered another. A conflict is among them for when its rival never comes.
-_NEW_QUESTIONS = (d.ASKED, d.BAD_COMMIT, d.EXPIRED, d.RIVALS)
-# Events are counted in four rounds, so that each finds what it names whatever the clocks said.
-_ROUND = {
-    "PROPOSE": 0,
-    "COUNTER": 0,
-    "ACCEPT": 1,
-    "LEADER_OVERRIDE": 1,
-    "REJECT": 1,
-    "ESCALATE": 1,
-    "HUMAN_APPROVED": 1,
-    "COMMIT": 2,
-    "VERIFY": 3,
-}
+_NEW_QUESTIONS = (ASKED, BAD_COMMIT, EXPIRED, RIVALS)
 
 
 def fold(events: Iterable[Event]) -> DecisionState | None:
@@ -79,36 +94,53 @@ class _Fold:
         self.classic_commits: ClassicCommits | None = None
 
     def run(self) -> DecisionState | None:
-        rounds: tuple[list[Event], ...] = ([], [], [], [], [])
-        set_aside: set[str] = set()
-        settlements = []
-        for event in self.events:
-            if "stands" in event.fields and event.type == "HUMAN_APPROVED":
-                settlements.append(event)
-            else:
-                rounds[_ROUND.get(event.type, 4)].append(event)
-        for event in sorted(settlements, key=turn_of):
-            if event.legacy_text("stands") in self.arrived:
-                set_aside.discard(event.legacy_text("stands"))
-                set_aside.update(event.texts("over"))
-        roots = self._without([event for event in rounds[0] if event.type == "PROPOSE"], set_aside)
+        """Events are counted in four rounds, so that each finds what it names whatever the clocks said."""
+        proposals, counters, answers, settlements, commits, proofs = self._by_round()
+        set_aside = self._set_aside(settlements)
+        roots = self._without(proposals, set_aside)
         if not roots:
             return None
-        self._place(roots, rounds[0])
+        self._place(roots, counters)
         state = DecisionState(self.events, self.positions, self.uncounted)
-        for event in rounds[1]:
-            self._answer(state, event)
-        for event in rounds[2]:
-            self._commit(event)
-        if self.committed:
-            state.commits = self._without([self.arrived[name] for name in self.committed], set_aside)
+        for answer in answers:
+            self._answer(state, answer)
+        if counted := [commit for commit in commits if self._commit(commit)]:
+            state.commits = self._without(counted, set_aside)
             state.position = self.committed[state.commits[0].hash]
-        for event in rounds[3]:
-            self._verify(state, event)
+        for proof in proofs:
+            self._verify(state, proof)
         self._conclude(state, roots, bool(set_aside))
         return state
 
-    def _without(self, rivals: list[Event], set_aside: Collection[str]) -> list[Event]:
+    def _by_round(
+        self,
+    ) -> tuple[list[Propose], list[Counter], list[Answer], list[HumanApproved], list[Commit], list[Verify]]:
+        proposals, counters, answers, settlements, commits, proofs = [], [], list["Answer"](), [], [], []
+        for event in self.events:
+            if isinstance(event, Verify):
+                proofs.append(event)
+            elif isinstance(event, Propose):
+                proposals.append(event)
+            elif isinstance(event, Commit):
+                commits.append(event)
+            elif isinstance(event, Counter):
+                counters.append(event)
+            elif isinstance(event, HumanApproved) and event.is_settlement:
+                settlements.append(event)
+            elif isinstance(event, (Accept, Reject, HumanApproved, Escalate)):
+                answers.append(event)
+        return proposals, counters, answers, settlements, commits, proofs
+
+    def _set_aside(self, settlements: list[HumanApproved]) -> set[str]:
+        """The hashes of the rivals that the human has settled against."""
+        losers: set[str] = set()
+        for event in sorted(settlements, key=turn_of):
+            if event.stands in self.arrived:
+                losers.discard(event.stands)
+                losers.update(event.over)
+        return losers
+
+    def _without(self, rivals: list[Rival], set_aside: Collection[str]) -> list[Rival]:
         """A settlement chooses among rivals. It cannot void the only one."""
         kept = [event for event in rivals if event.hash not in set_aside] if set_aside else rivals
         if not kept or len(kept) == len(rivals):
@@ -116,22 +148,21 @@ class _Fold:
         self.uncounted.update((event.hash, SET_ASIDE) for event in rivals if event.hash in set_aside)
         return kept
 
-    def _place(self, roots: list[Event], candidates: list[Event]) -> None:
+    def _place(self, roots: list[Propose], counters: list[Counter]) -> None:
         """A counter whose clock puts it before the position that it answers comes straight after that instead."""
-        for event in roots:
-            rules = Rules(None if event.classic else event.fields.get("rules"))
-            self._add(Position(event, None, rules, tier_of(event, _UNLABELLED_TIER), len(self.ranked)))
-        early: dict[str, list[Event]] = {}
-        for event in candidates:
-            if event.type != "COUNTER":
-                continue
-            parent = self.ranked[-1] if event.classic else self.positions.get(event.legacy_text("position"))
+        for root in roots:
+            rules = Rules(None if root.classic else root.rules)
+            tier = _UNLABELLED_TIER if root.risk_tier is None else root.tier
+            self._add(Position(root, None, rules, tier, len(self.ranked)))
+        early: dict[str, list[Counter]] = {}
+        for event in counters:
+            parent = self.ranked[-1] if event.classic else self.positions.get(event.position)
             if parent is None:
-                early.setdefault(event.legacy_text("position"), []).append(event)
+                early.setdefault(event.position, []).append(event)
                 continue
             ready = [(event, parent)]
             for counter, parent in ready:
-                self._add(Position(counter, parent, parent.rules, max(parent.tier, tier_of(counter)), len(self.ranked)))
+                self._add(Position(counter, parent, parent.rules, max(parent.tier, counter.tier), len(self.ranked)))
                 self.placed_by.append(event)
                 ready += [(each, self.ranked[-1]) for each in early.pop(counter.hash, ())]
         if early:
@@ -141,7 +172,7 @@ class _Fold:
         self.positions[position.event.hash] = position
         self.ranked.append(position)
 
-    def _leave_out(self, counters: dict[str, list[Event]]) -> None:
+    def _leave_out(self, counters: dict[str, list[Counter]]) -> None:
         """`counters` go by the position that they name. One that names another of them shares its fate."""
         among = {each.hash for named in counters.values() for each in named}
         names = [name for name in counters if name not in among]
@@ -150,11 +181,11 @@ class _Fold:
                 self._lacks(event, name, "position")
                 names.append(event.hash)
 
-    def _answered(self, event: Event) -> Position | None:
+    def _answered(self, event: DecisionEvent) -> Position | None:
         """The position that an event names; for a classic event, the latest one before it."""
         if event.classic:
             return self.ranked[self._positions_before(event) - 1]
-        name = event.legacy_text("position")
+        name = event.position
         position = self.positions.get(name)
         if position is None:
             self._lacks(event, name, "position")
@@ -180,93 +211,90 @@ class _Fold:
             self.uncounted[event.hash] = refusal.reason
         return refusal is not None
 
-    def _answer(self, state: DecisionState, event: Event) -> None:
+    def _answer(self, state: DecisionState, event: Answer) -> None:
         position = self._answered(event)
         if position is None:
             return
-        if event.type == "ESCALATE":
+        if isinstance(event, Escalate):
             state.escalations.append(Escalation(event, position))
             self.asked.add(position.rank)
-        elif d.is_human_answer(event):
-            if event.classic and position.parent and position.rank not in self.asked:
-                self.uncounted[event.hash] = "the human was not asked about the counter, so the approval leaves it out"
-            elif "account" not in warrant(event) or not self._refused(
-                event, guards.check_recorder(position, event.actor)
-            ):
-                position.answers[event.hash] = event
-                position.human = _later(position.human, event)
+        elif isinstance(event, HumanApproved) or (isinstance(event, Reject) and event.human):
+            self._human_answer(position, event)
         else:
-            check = guards.check_vote if event.type == "REJECT" else guards.check_accept
+            check = guards.check_vote if isinstance(event, Reject) else guards.check_accept
             if not self._refused(event, check(position, event.actor)):
                 position.standing[event.actor] = position.answers[event.hash] = event
 
-    def _commit(self, event: Event) -> None:
-        position = self._classic_commit(event) if event.classic else self._named_commit(event)
-        if position and not self._refused(event, guards.check_owner(position.rules, event.actor)):
-            self.committed[event.hash] = position
+    def _human_answer(self, position: Position, event: Verdict) -> None:
+        by_phone = "account" in event.warrant
+        if event.classic and position.parent and position.rank not in self.asked:
+            self.uncounted[event.hash] = "the human was not asked about the counter, so the approval leaves it out"
+        elif not (by_phone and self._refused(event, guards.check_recorder(position, event.actor))):
+            position.answers[event.hash] = event
+            position.human = _later(position.human, event)
 
-    def _named_commit(self, event: Event) -> Position | None:
+    def _commit(self, event: Commit) -> bool:
+        position = self._classic_commit(event) if event.classic else self._named_commit(event)
+        if position is None or self._refused(event, guards.check_owner(position.rules, event.actor)):
+            return False
+        self.committed[event.hash] = position
+        return True
+
+    def _named_commit(self, event: Commit) -> Position | None:
         """A COMMIT is judged on the events that it names and no others, so nothing that comes later undoes it."""
         position = self._answered(event)
         if position is None:
             return None
-        tier, accepters, opposed, human = max(position.tier, tier_of(event)), set(), False, None
-        for name in event.texts("basis"):
+        tier, accepters, opposed, human = max(position.tier, event.tier), set(), False, None
+        for name in event.basis:
             answer = position.answers.get(name)
             if answer is None:
                 if name not in self.arrived:
                     self.uncounted[event.hash] = None
                     return None
-            elif d.is_human_answer(answer):
+            elif is_human_answer(answer):
                 human = _later(human, answer)
-            elif answer.type == "REJECT":
+            elif isinstance(answer, Reject):
                 opposed = True
             else:
                 accepters.add(answer.actor)
-                tier = max(tier, tier_of(answer))
-        approval = human if human and human.type == "HUMAN_APPROVED" else None
+                tier = max(tier, answer.tier)
+        approval = human if isinstance(human, HumanApproved) else None
         if opposed or (human and not approval):
-            refusal = guards.check_status("commit", d.REJECTED)
-        elif event.flag("override"):
+            refusal = guards.check_status("commit", REJECTED)
+        elif event.override:
             refusal = guards.check_override(position, tier, event.actor)
         else:
             refusal = guards.check_commit(position, tier, accepters, False)
         if refusal and approval:
-            refusal = guards.check_approval(approval, event.actor, d.committed_at_s(event))
+            refusal = guards.check_approval(approval, event.actor, committed_at_s(event))
         return None if self._refused(event, refusal) else position
 
-    def _classic_commit(self, event: Event) -> Position | None:
+    def _classic_commit(self, event: Commit) -> Position | None:
         if self.classic_commits is None:
-            from twinrail.protocol.decisions.classic import ClassicCommits
-
             self.classic_commits = ClassicCommits(self.events, self.ranked, self.order)
         position, refusal = self.classic_commits.judge(event, self._positions_before(event))
         self._refused(event, refusal)
         return position
 
-    def _verify(self, state: DecisionState, event: Event) -> None:
+    def _verify(self, state: DecisionState, event: Verify) -> None:
         if event.classic:
             if not state.commits or self.order(event) < self.order(state.commits[0]):
                 self._refused(event, Refused("not-committed", "it comes before any commit"))
                 return
-        elif (
-            self.committed.get(event.legacy_text("commit")) is not state.position
-            or event.legacy_text("commit") in self.uncounted
-        ):
-            self._lacks(event, event.legacy_text("commit"), "commit")
+        elif self.committed.get(event.commit) is not state.position or event.commit in self.uncounted:
+            self._lacks(event, event.commit, "commit")
             return
-        proof = event.legacy_text("proof")
-        words = words_of(proof)
-        exit_code = None if event.classic else exit_code_of(event)
-        if exit_code is None:
-            refusal = guards.check_proof(proof, words, event.actor, state.position.rules, state.proofs)
-            if self._refused(event, refusal):
-                return
-        state.proofs[event.actor] = Proof(event, exit_code, "".join(words))
+        words, rules = words_of(event.proof), state.position.rules
+        if event.exit_code is None and self._refused(
+            event, guards.check_proof(event.proof, words, event.actor, rules, state.proofs)
+        ):
+            return
+        state.proofs[event.actor] = Proof(event, "".join(words))
 
-    def _conclude(self, state: DecisionState, roots: list[Event], settled: bool) -> None:
+    def _conclude(self, state: DecisionState, roots: list[Propose], settled: bool) -> None:
         position, commits = state.position, state.commits
-        state.tier = max(position.tier, *(tier_of(each) for each in self._tier_sources(state)))
+        state.tier = max(position.tier, *(each.tier for each in self._tier_sources(state)))
         if len(roots) > 1:
             state.rivals = commits if len(commits) > 1 else roots
             state.tier = max(state.tier, *(each.tier for each in self.positions.values()))
@@ -277,33 +305,33 @@ class _Fold:
         if commits:
             state.objections = self._objections(state)
         if state.rivals:
-            state.status = d.CONFLICT
+            state.status = CONFLICT
         elif commits:
-            state.status = d.COMMITTED
+            state.status = COMMITTED
             state.done = guards.is_done(state.proofs)
         elif state.open_escalations:
-            state.status = d.ESCALATED
+            state.status = ESCALATED
         elif position.human:
-            state.status = d.AGREED if position.approved else d.REJECTED
+            state.status = AGREED if position.approved else REJECTED
         elif position.rejects:
-            state.status = d.REJECTED
+            state.status = REJECTED
         elif state.tier >= 2:
-            state.status = d.ESCALATED
+            state.status = ESCALATED
         elif position.agreed:
-            state.status = d.AGREED
+            state.status = AGREED
         else:
-            state.status = d.COUNTERED if position.parent else d.PROPOSED
+            state.status = COUNTERED if position.parent else PROPOSED
 
     def _tier_sources(self, state: DecisionState) -> Iterable[Event]:
         """A committed decision keeps the tier at which it was committed; until then, any event can raise it."""
         return state.commits or [event for event in self.events if event.hash not in self.uncounted]
 
-    def _one_act(self, commits: list[Event]) -> bool:
+    def _one_act(self, commits: list[Commit]) -> bool:
         """Repeats of one commit: by the same machine, or by two arbiters that a partition kept apart."""
         first = commits[0]
         return all(
             self.committed[each.hash] is self.committed[first.hash]
-            and (each.actor == first.actor or (each.flag("override") and first.flag("override")))
+            and (each.actor == first.actor or (each.override and first.override))
             for each in commits
         )
 
@@ -312,7 +340,7 @@ class _Fold:
         closed = set() if moot else self._closed(state)
 
         def is_open(escalation: Escalation) -> bool:
-            if escalation.cause == d.RIVALS and (state.rivals or settled or moot):
+            if escalation.cause == RIVALS and (state.rivals or settled or moot):
                 return bool(state.rivals) or not settled
             return not moot and escalation.event.hash not in closed
 
@@ -329,33 +357,33 @@ class _Fold:
         answered = agreed = False
         for position in reversed(self.ranked):
             answered, agreed = answered or bool(position.human), agreed or (state.tier < 2 and position.agreed)
-            for answer in filter(d.is_human_answer, position.answers.values()):
+            for answer in filter(is_human_answer, position.answers.values()):
                 # Anybody can write a signed answer again, later, so it answers only the questions that it names.
-                if warrant(answer):
-                    named.update(strings(warrant(answer).get("closes")))
+                if answer.warrant:
+                    named.update(strings(answer.warrant.get("closes")))
                 else:
                     latest = max(latest, self.order(answer))
             for each in questions.get(position.rank, ()):
                 new = each.cause in _NEW_QUESTIONS and not each.event.classic
                 by_human = (each.event.hash in named or latest > self.order(each.event)) if new else answered
-                if by_human or (agreed and each.cause in d.CLEARED_BY_AGREEMENT):
+                if by_human or (agreed and each.cause in CLEARED_BY_AGREEMENT):
                     closed.add(each.event.hash)
         return closed
 
     def _objections(self, state: DecisionState) -> list[Event]:
         position, commit = state.position, state.commits[0]
-        found = position.rejects
+        found: list[Event] = [*position.rejects]
         if position.human and not position.approved:
             found.append(position.human)
         if len(self.positions) > 1:
             found += [each.event for each in self.positions.values() if each.parent and each.rank > position.rank]
         if state.tier < 2:
-            found += [each.event for each in state.escalations if tier_of(each.event) >= 2]
+            found += [each.event for each in state.escalations if each.event.tier >= 2]
         if not found:
             return found
         if commit.classic and position.event.classic:
             return [each for each in found if self.order(each) > self.order(commit)]
-        known = set(commit.texts("basis"))
+        known = set(commit.basis)
         return [each for each in found if each.hash not in known]
 
 
@@ -365,16 +393,9 @@ def _order_at_the_last_clock(event: Event) -> tuple[Any, ...]:
     return event.seq, time_s, event.actor, n, event.id, event.hash
 
 
-def _later(earlier: Event | None, answer: Event) -> Event:
+def _later(earlier: Verdict | None, answer: Verdict) -> Verdict:
     """Which of two human answers stands. They go by turn, and at a tie the denial wins. Classic ones have none."""
     if answer.classic:
         return answer
-    ranks = [(turn_of(each), turn_of(each) > 0 and each.type == "REJECT") for each in (earlier or answer, answer)]
+    ranks = [(turn_of(each), turn_of(each) > 0 and isinstance(each, Reject)) for each in (earlier or answer, answer)]
     return earlier if earlier and ranks[0] > ranks[1] else answer
-
-
-def exit_code_of(event: Event) -> int | None:
-    """The exit code of the check that a VERIFY records, if it records one."""
-    check = event.fields.get("check")
-    code = check.get("exit_code") if type(check) is dict else None
-    return code if type(code) is int else None

@@ -2,25 +2,60 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+
 from twinrail.protocol import proofs
 from twinrail.protocol.decisions.state import (
     AGREED,
     COMMITTED,
     CONFLICT,
     ESCALATED,
+    EXPIRED,
     REJECTED,
     VERBS,
+    DecisionState,
+    Position,
+    Proof,
+    Rules,
     has_expired,
-    warrant,
 )
-from twinrail.protocol.errors import Refused
+from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.event_types import (
+    Commit,
+    Propose,
+    Verdict,
+)
+from twinrail.protocol.names import is_name
+from twinrail.protocol.text import one_line, short
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping
 
-    from twinrail.protocol.decisions.state import DecisionState, Position, Proof, Rules
-    from twinrail.protocol.events import Event
+def checked_tier(tier: int) -> int:
+    if type(tier) is not int or not 0 <= tier <= 2:
+        raise BadInput(f"the tier is 0 (local), 1 (shared) or 2 (irreversible), not '{one_line(str(tier), 20)}'")
+    return tier
+
+
+def checked_id(given: str) -> str:
+    """An id that the proposer chose."""
+    if not (isinstance(given, str) and len(given) <= 128 and all(is_name(f"{x}x") or x in "-_.:" for x in given)):
+        raise BadInput(f"'{one_line(str(given), 40)}' cannot be an id; use up to 128 letters, digits and - _ . :")
+    if not given[:1].isalnum():
+        raise BadInput("an id starts with a letter or a digit")
+    return given
+
+
+def check_repeat(earlier: DecisionState | None, again: Propose, machine: str) -> Refused | None:
+    """An id that is in use may be given only for the very same proposal. `earlier` is None if only answers bear it."""
+    if earlier:
+        first, rules = earlier.root, Rules(again.rules)
+        same_rules = (first.author, first.rules.owner, first.rules.quorum) == (machine, rules.owner, rules.quorum)
+        if same_rules and (first.text, first.details, first.event.risk_tier) == (
+            again.subject,
+            again.details,
+            again.tier,
+        ):
+            return None
+    return Refused("id-taken", f"the id {short(again.proposal_id)} belongs to another proposal; choose a new one")
 
 
 def check_status(verb: str, status: str) -> Refused | None:
@@ -52,6 +87,13 @@ def check_seen(position: Position, seen: str | None) -> Refused | None:
     )
 
 
+def check_unanswered(state: DecisionState, shown: DecisionState) -> Refused | None:
+    """A signed answer bears its turn, which another must not have taken while it was being signed."""
+    if state.next_turn == shown.next_turn:
+        return None
+    return Refused("answered", "another answer of a human has just come; read it, then answer again")
+
+
 def check_vote(position: Position, machine: str) -> Refused | None:
     """A majority is a majority of the machines that the proposal named."""
     if position.rules.may_vote(machine) or machine == position.author:
@@ -78,7 +120,7 @@ def check_first_commit(state: DecisionState, machine: str) -> Refused | None:
     position = state.position
     released = position.human.seq if position.human and position.approved else -1
     waiting = (each for each in state.events if state.uncounted.get(each.hash, "") is None)
-    if not any(each.type == "COMMIT" and each.actor == machine and each.seq >= released for each in waiting):
+    if not any(isinstance(each, Commit) and each.actor == machine and each.seq >= released for each in waiting):
         return None
     step = "wait for the sync, or if they are gone for good, escalate it for the human to approve"
     return Refused("commit-waits", f"{machine} has committed this, on events that are missing here; {step}")
@@ -106,11 +148,11 @@ def check_recorder(position: Position, machine: str) -> Refused | None:
     return Refused("own-reply", f"{machine} proposed or owns this, so another machine has to record the human's reply")
 
 
-def check_approval(approval: Event, machine: str, at_s: float) -> Refused | None:
+def check_approval(approval: Verdict, machine: str, at_s: float) -> Refused | None:
     """Whether an approval lets this machine commit at this time. The fold passes the time that the COMMIT records."""
     if has_expired(approval, at_s):
-        return Refused("approval-expired", "the human's approval has expired; they have to approve it again")
-    if "account" in warrant(approval) and approval.actor == machine:
+        return Refused(EXPIRED, "the human's approval has expired; they have to approve it again")
+    if "account" in approval.warrant and approval.actor == machine:
         return Refused("own-reply", f"{machine} recorded the human's reply, so another machine has to commit")
     return None
 
@@ -148,4 +190,4 @@ def check_proof(proof: str, words: list[str], machine: str, rules: Rules, given:
 
 def is_done(given: Mapping[str, Proof]) -> bool:
     """Two machines vouch for the commit, so at least one that did not make it, and no check stands failed."""
-    return len(given) >= 2 and not any(proof.exit_code for proof in given.values())
+    return len(given) >= 2 and all(proof.passed for proof in given.values())

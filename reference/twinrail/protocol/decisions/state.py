@@ -1,16 +1,27 @@
-"""The state of one decision, and the table of what may happen to it."""
+"""The state of one decision, the rules that its PROPOSE pins, and the table of what may happen to it."""
 
 from __future__ import annotations
 
-from twinrail.protocol.digest import sha256
-from twinrail.protocol.events import Damage, is_id, parse_time, positive, strings
+from collections.abc import Collection, Sequence
+
+from twinrail.protocol.event_types import (
+    Accept,
+    Commit,
+    Counter,
+    Escalate,
+    HumanApproved,
+    Propose,
+    Reject,
+    Verdict,
+    Verify,
+)
+from twinrail.protocol.events import Damage, Event, parse_time, positive, strings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
     from typing import Any
 
-    from twinrail.protocol.events import Event
+    from typing_extensions import TypeGuard
 
 PROPOSED = "proposed"
 COUNTERED = "countered"
@@ -46,176 +57,6 @@ LATE_OBJECTION = "late-objection"
 BAD_COMMIT = "unjustified-commit"
 EXPIRED = "approval-expired"
 CLEARED_BY_AGREEMENT = (TIMEOUT, ROUND_CAP, DISPUTE)
-
-
-class Position:
-    """A PROPOSE or a COUNTER, with the answers to it."""
-
-    __slots__ = ("answers", "event", "human", "parent", "rank", "rules", "standing", "tier")
-
-    def __init__(self, event: Event, parent: Position | None, rules: Rules, tier: int, rank: int) -> None:
-        self.event = event
-        self.parent = parent
-        self.rules = rules
-        self.tier = tier
-        """The highest tier of this position and those that it replaced."""
-        self.rank = rank
-        self.answers: dict[str, Event] = {}
-        """Every accept, reject, approval and denial that counts, by hash, in order."""
-        self.standing: dict[str, Event] = {}
-        """Each machine's last answer."""
-        self.human: Event | None = None
-        """The human's last answer."""
-
-    @property
-    def author(self) -> str:
-        return self.event.actor
-
-    @property
-    def text(self) -> str:
-        return self.event.legacy_text("text" if self.parent else "subject")
-
-    @property
-    def details(self) -> object:
-        return self.event.fields.get("details")
-
-    @property
-    def accepts(self) -> list[Event]:
-        return [event for event in self.standing.values() if event.type != "REJECT"]
-
-    @property
-    def rejects(self) -> list[Event]:
-        return [event for event in self.standing.values() if event.type == "REJECT"]
-
-    @property
-    def approved(self) -> bool:
-        return self.human is not None and self.human.type == "HUMAN_APPROVED"
-
-    @property
-    def agreed(self) -> bool:
-        return not self.rejects and len(self.standing) >= self.rules.accepts_needed(self.author)
-
-
-class Escalation:
-    __slots__ = ("cause", "event", "position")
-
-    def __init__(self, event: Event, position: Position) -> None:
-        self.event = event
-        self.position = position
-        self.cause = event.legacy_text("cause") or ASKED
-
-
-class Proof:
-    """One machine's word on a commit."""
-
-    __slots__ = ("event", "exit_code", "fingerprint")
-
-    def __init__(self, event: Event, exit_code: int | None, fingerprint: str) -> None:
-        self.event = event
-        self.exit_code = exit_code
-        """None unless a check was run."""
-        self.fingerprint = fingerprint
-
-    @property
-    def passed(self) -> bool:
-        return not self.exit_code
-
-
-class DecisionState:
-    """What the events of one proposal add up to. `decision_fold.fold` makes it."""
-
-    status = PROPOSED
-    done = False
-    tier = 0
-    rivals: Sequence[Event] = ()
-    """In a conflict, the commits or proposals that exclude each other."""
-    objections: Sequence[Event] = ()
-    """Rejects, denials and counters that the commit did not know of."""
-    open_escalations: Sequence[Escalation] = ()
-
-    def __init__(self, events: list[Event], positions: dict[str, Position], uncounted: dict[str, str | None]) -> None:
-        self.events = events
-        self.positions = positions
-        self.uncounted = uncounted
-        """By hash: the reason why an event is ignored, or None while it waits for one that it names."""
-        self.root = next(iter(positions.values()))
-        self.position = next(reversed(positions.values()))
-        """The latest position, or the committed one."""
-        self.escalations: list[Escalation] = []
-        self.commits: list[Event] = []
-        self.proofs: dict[str, Proof] = {}
-        """Each machine's last proof."""
-
-    @property
-    def id(self) -> str:
-        return proposal_id(self.root.event)
-
-    @property
-    def subject(self) -> str:
-        return self.root.text
-
-    @property
-    def rules(self) -> Rules:
-        return self.position.rules
-
-    @property
-    def task_id(self) -> str:
-        """Set when the decision only asks the human to release a task, whose own result then stands for the proof."""
-        return self.root.event.legacy_text("task")
-
-    @property
-    def open(self) -> bool:
-        return not (self.done or self.status == REJECTED or (self.status == COMMITTED and self.task_id))
-
-
-def proposal_id(event: Event) -> str:
-    """One that could not be typed or printed goes by its hash."""
-    name = event.proposal_id or event.id
-    return name if is_id(name) else sha256(name.encode(errors="backslashreplace")).hexdigest()[:32]
-
-
-def is_human_answer(event: Event) -> bool:
-    """An approval, a denial or a settlement, whoever really wrote it."""
-    return event.type == "HUMAN_APPROVED" or (event.type == "REJECT" and event.flag("human"))
-
-
-def warrant(answer: Event) -> dict[str, Any]:
-    """The terms of a signed answer, or of one from the phone. The ledger hands a fold only those that are genuine."""
-    found = answer.fields.get("warrant")
-    return found if type(found) is dict else {}
-
-
-def turn_of(answer: Event) -> int:
-    """Orders the human's answers. In a warrant it is signed, so writing an old answer again does not make it new."""
-    turn = (warrant(answer) or answer.fields).get("turn")
-    return turn if type(turn) is int else 0
-
-
-def has_expired(approval: Event, at_s: float) -> bool:
-    terms = warrant(approval)
-    try:
-        return bool(terms) and at_s > parse_time(str(terms.get("expires")))
-    except Damage:
-        return True
-
-
-def committed_at_s(commit: Event) -> float:
-    """By its machine's clock. Its stamp can be far later, since that is never before an event that it answers."""
-    try:
-        return parse_time(commit.legacy_text("clock"))
-    except Damage:
-        return commit.time_s
-
-
-def tier_of(event: Event, default: int = 0) -> int:
-    """The tier that an event records. One that cannot be read is taken as the highest."""
-    tier = event.fields.get("risk_tier")
-    if tier is None:
-        return default
-    if type(tier) is str:
-        tier = tier.strip()
-    return 0 if tier in (0, "0") else 1 if tier in (1, "1") else 2
-
 
 DEFAULT_ROUND_CAP = 3
 TIMEOUT_MIN = 30
@@ -275,3 +116,160 @@ class Rules:
             return 60 * usual
         own = {name.upper(): positive(value, usual) for name, value in pinned.items()}
         return 60 * max((own.get(name, usual) for name in {*self.voters, *own} if name not in besides), default=usual)
+
+
+class Position:
+    """A PROPOSE or a COUNTER, with the answers to it."""
+
+    __slots__ = ("answers", "event", "human", "parent", "rank", "rules", "standing", "tier")
+
+    def __init__(self, event: Propose | Counter, parent: Position | None, rules: Rules, tier: int, rank: int) -> None:
+        self.event = event
+        self.parent = parent
+        self.rules = rules
+        self.tier = tier
+        """The highest tier of this position and those that it replaced."""
+        self.rank = rank
+        self.answers: dict[str, Accept | Verdict] = {}
+        """Every accept, reject, approval and denial that counts, by hash, in order."""
+        self.standing: dict[str, Accept | Reject] = {}
+        """Each machine's last answer."""
+        self.human: Verdict | None = None
+        """The human's last answer."""
+
+    @property
+    def author(self) -> str:
+        return self.event.actor
+
+    @property
+    def text(self) -> str:
+        return self.event.text if self.parent else self.event.subject
+
+    @property
+    def details(self) -> object:
+        return self.event.details
+
+    @property
+    def accepts(self) -> list[Accept]:
+        return [event for event in self.standing.values() if isinstance(event, Accept)]
+
+    @property
+    def rejects(self) -> list[Reject]:
+        return [event for event in self.standing.values() if isinstance(event, Reject)]
+
+    @property
+    def approved(self) -> bool:
+        return isinstance(self.human, HumanApproved)
+
+    @property
+    def agreed(self) -> bool:
+        return not self.rejects and len(self.standing) >= self.rules.accepts_needed(self.author)
+
+
+class Escalation:
+    __slots__ = ("cause", "event", "position")
+
+    def __init__(self, event: Escalate, position: Position) -> None:
+        self.event = event
+        self.position = position
+        self.cause = event.cause or ASKED
+
+
+class Proof:
+    """One machine's word on a commit."""
+
+    __slots__ = ("event", "fingerprint")
+
+    def __init__(self, event: Verify, fingerprint: str) -> None:
+        self.event, self.fingerprint = event, fingerprint
+
+    @property
+    def passed(self) -> bool:
+        return not self.event.exit_code
+
+
+class DecisionState:
+    """What the events of one proposal add up to. `fold` makes it."""
+
+    status = PROPOSED
+    done = False
+    tier = 0
+    rivals: Sequence[Propose | Commit] = ()
+    """In a conflict, the commits or proposals that exclude each other."""
+    objections: Sequence[Event] = ()
+    """Rejects, denials and counters that the commit did not know of."""
+    open_escalations: Sequence[Escalation] = ()
+
+    def __init__(self, events: list[Event], positions: dict[str, Position], uncounted: dict[str, str | None]) -> None:
+        self.events = events
+        self.positions = positions
+        self.uncounted = uncounted
+        """By hash: the reason why an event is ignored, or None while it waits for one that it names."""
+        self.root = next(iter(positions.values()))
+        self.position = next(reversed(positions.values()))
+        """The latest position, or the committed one."""
+        self.escalations: list[Escalation] = []
+        self.commits: list[Commit] = []
+        self.proofs: dict[str, Proof] = {}
+        """Each machine's last proof."""
+
+    @property
+    def id(self) -> str:
+        return self.root.event.decision_id
+
+    @property
+    def subject(self) -> str:
+        return self.root.text
+
+    @property
+    def rules(self) -> Rules:
+        return self.position.rules
+
+    @property
+    def task_id(self) -> str:
+        """Set when the decision only asks the human to release a task, whose own result then stands for the proof."""
+        return self.root.event.task if isinstance(self.root.event, Propose) else ""
+
+    @property
+    def next_turn(self) -> int:
+        """Of the human's answers. Two given before a sync share a turn, and then the denial stands."""
+        return 1 + max(map(turn_of, filter(is_human_answer, self.events)), default=0)
+
+    @property
+    def open(self) -> bool:
+        return not (self.done or self.status == REJECTED or (self.status == COMMITTED and self.task_id))
+
+
+def is_human_answer(event: Event) -> TypeGuard[Verdict]:
+    """An approval, a denial or a settlement, whoever really wrote it."""
+    return isinstance(event, HumanApproved) or (isinstance(event, Reject) and event.human)
+
+
+def turn_of(answer: Verdict) -> int:
+    """Orders the human's answers. In a warrant it is signed, so writing an old answer again does not make it new."""
+    turn = answer.warrant.get("turn") if answer.warrant else answer.turn
+    return turn if type(turn) is int else 0
+
+
+def has_expired(approval: Verdict, at_s: float) -> bool:
+    try:
+        return bool(approval.warrant) and at_s > parse_time(str(approval.warrant.get("expires")))
+    except Damage:
+        return True
+
+
+def committed_at_s(commit: Commit) -> float:
+    """By its machine's clock. Its stamp can be far later, since that is never before an event that it answers."""
+    try:
+        return parse_time(commit.clock)
+    except Damage:
+        return commit.time_s
+
+
+# LEGACY: `event.decision_id` and `event.warrant` replace these two.
+def proposal_id(event: Event) -> str:
+    return event.decision_id
+
+
+def warrant(answer: Event) -> dict[str, Any]:
+    return dict(answer.warrant) if isinstance(answer, Verdict) else {}

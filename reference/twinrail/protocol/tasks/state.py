@@ -6,10 +6,9 @@ from collections.abc import Iterable
 
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Ack, Decline, Move, Notice, Remind, ResultEvent, TaskEvent, TaskStep
-from twinrail.protocol.events import Event, logical_order, positive
+from twinrail.protocol.events import Event, Timer, logical_order, positive
 from twinrail.protocol.names import inbox, machine_of
 from twinrail.protocol.proofs import is_stock, words_of
-from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 
 SENT = "sent"
@@ -19,12 +18,6 @@ FAILED = "failed"
 UNAVAILABLE = "unavailable"
 ACK_MIN = 20
 LEASE_MIN = 60
-
-
-class Timer(Record):
-    since: Event
-    """The holder's silence is counted from this."""
-    limit_s: float
 
 
 class TaskState:

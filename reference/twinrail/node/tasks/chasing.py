@@ -1,0 +1,56 @@
+"""The tasks' part of a tick: a reminder to a silent holder, then the next candidate, and last the human."""
+
+from __future__ import annotations
+
+from twinrail.node.operations.views import Action
+from twinrail.node.transaction import Transaction
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.event_types import Ack, Move, Notice, Remind
+from twinrail.protocol.events import Draft
+from twinrail.protocol.rooms.pace import check_stop
+from twinrail.protocol.tasks import drafts
+from twinrail.protocol.tasks.state import SENT, TaskState, fold_task
+from twinrail.protocol.text import short
+
+
+def chase_all(tx: Transaction) -> list[Action]:
+    actions: list[Action] = []
+    for topic, events in tx.messages.due(tx.fleet.now_s):
+        try:
+            actions += [_action(topic, draft) for draft in chase(tx, fold_task(events))]
+        except BadInput as error:
+            tx.warn(f"#{short(topic)} cannot be chased: {error}")
+    return actions
+
+
+def chase(tx: Transaction, state: TaskState) -> list[Draft]:
+    """Add what is due, and return it. A move can leave no candidate, which the human then hears at once."""
+    due = _due(tx, state)
+    added = tx.add(*due)
+    if added and isinstance(added[-1], Move):
+        following = _due(tx, fold_task([*state.events, *added]))
+        tx.add(*following)
+        due += following
+    return due
+
+
+def _due(tx: Transaction, state: TaskState) -> list[Draft]:
+    fleet, timer = tx.fleet, state.timer
+    if timer is None:
+        return drafts.give_up(state) if fleet.speaks_for_all else []
+    silent_s = fleet.sightings.event_age_s(timer.since)
+    if isinstance(timer.since, Ack) and timer.since.behind:
+        silent_s = min(silent_s, fleet.sightings.known_s(f"ack:{timer.since.hash[:16]}"))
+    # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
+    if silent_s < timer.limit_s or (state.status == SENT and check_stop(tx.messages.stops(), state.task.to)):
+        return []
+    # An arbiter that is live but never ticks must not leave a task hanging for ever.
+    last_resort = fleet.speaks_for_all and silent_s >= timer.limit_s + fleet.down_s
+    arbiter = fleet.arbiter(fleet.sightings.event_age_s(state.task))
+    return [drafts.chase(state, silent_s)] if last_resort or tx.machine in (state.task.actor, arbiter) else []
+
+
+def _action(topic: str, draft: Draft) -> Action:
+    if isinstance(draft, Remind):
+        return Action(topic, "remind", f"no ACK yet from {draft.to}")
+    return Action(topic, "alert" if isinstance(draft, Notice) else "move", draft.text)
