@@ -3,37 +3,59 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from twinrail.fleet import own_files
+from twinrail.fleet.fleet import Fleet
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import Draft, legacy_draft
+from twinrail.protocol.event_types import AgentEvent
+from twinrail.protocol.events import Draft
 from twinrail.protocol.names import inbox
+from twinrail.protocol.record import Record
+from twinrail.protocol.rooms import floor
 from twinrail.system.files import describe
-from twinrail.system.state import State
+from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.fleet.fleet import Fleet
+    from typing import Any
 
 IDLE = "idle"
 BUSY = "busy"
-QUIET_AFTER_S = 600.0
-PROFILE = ("folder", "branch", "status", "since")
 _FOLDER = "_agents"
-_NOTE = "pulse"
 _FORGET_AFTER_S = 30 * 86400.0
 _MAX_BYTES = 1024 * 1024
 
 
-def quiet_after_s(fleet: Fleet) -> float:
-    try:
-        return min(QUIET_AFTER_S, fleet.down_s)
-    except BadInput:
-        return QUIET_AFTER_S
+class Beat(Record):
+    activity: str
+    seen_s: float
+    due_s: float
+    """Until then the same activity need not be written again."""
+
+
+class Beats(Record):
+    """One machine's file."""
+
+    by_agent: Mapping[str, Beat]
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Beats:
+        """A row that makes no sense costs that row alone."""
+        rows = {agent: row for agent, row in stored.items() if isinstance(row, list) and len(row) == 3}
+        return cls(
+            {
+                agent: Beat(activity, *times)
+                for agent, (activity, *times) in rows.items()
+                if activity in (IDLE, BUSY) and all(type(x) in (int, float) and 0 <= x < 1e12 for x in times)
+            }
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {agent: [beat.activity, beat.seen_s, beat.due_s] for agent, beat in self.by_agent.items()}
 
 
 class Heartbeat:
@@ -50,62 +72,74 @@ class Heartbeat:
     ) -> None:
         self._machine, self._agent, self._state, self._folder = machine, agent, state, folder
         self._messages, self._fleet, self._clock, self._warn = messages, fleet, clock, warn
+        self._file = _own_file(state)
 
     def beat(self, activity: str) -> list[Draft]:
         """Show that this agent lives, if it has joined. Returns the events that this takes, which is mostly none."""
         if not self._agent:
             return []
-        now_s, last = self._clock(), _beats(self._state.load(_NOTE)).get(self._agent)
-        if last and last[0] == activity and last[1] <= now_s < last[2]:
+        now_s, last = self._clock(), self._file.read().by_agent.get(self._agent)
+        if last and last.activity == activity and last.seen_s <= now_s < last.due_s:
             return []
         name = inbox(self._machine, self._agent)
         profile = self._messages.current(topics.AGENT + name)
-        if profile is None or not profile.flag("present"):
+        if not isinstance(profile, AgentEvent) or not profile.present:
             return []
         fleet, drafts = self._fleet(), []
         quiet_s = quiet_after_s(fleet)
-        shared = self._write((activity, now_s, now_s + quiet_s / 10))
+        shared = self._write(Beat(activity, now_s, now_s + quiet_s / 10))
         if not shared and not 0 <= now_s - profile.time_s < quiet_s / 2:
-            # Other rails carry only events.
-            fields = {name: profile.fields.get(name) for name in PROFILE}
-            drafts.append(legacy_draft("AGENT", {"agent": self._agent, "present": True, "state": activity, **fields}))
-        if any(each.legacy_text("holder") == name for each in self._messages.currents(topics.FLOOR)):
-            from twinrail.node.rooms import floor
+            drafts.append(_as_event(profile, activity))
+        return drafts + floor.renewals(self._messages, self._agent, name, fleet.sightings.event_age_s)
 
-            drafts += floor.renewals(self._messages, fleet, self._machine, self._agent)
-        return drafts
-
-    def _write(self, latest: tuple[str, float, float]) -> bool:
+    def _write(self, latest: Beat) -> bool:
         """Whether other machines will see it."""
-        state, folder = self._state, self._folder
-        with state.lock:
-            kept = {k: v for k, v in _beats(state.load(_NOTE)).items() if latest[1] - v[1] < _FORGET_AFTER_S}
-            beats = {**kept, self._agent: latest}
-            state.save(_NOTE, beats)
+        folder, forget_s = self._folder, latest.seen_s - _FORGET_AFTER_S
+        with self._state.lock:
+            kept = {agent: beat for agent, beat in self._file.read().by_agent.items() if beat.seen_s > forget_s}
+            beats = Beats({**kept, self._agent: latest})
+            self._file.write(beats)
             if not folder.shared or folder.fault():
                 return False
             try:
-                own_files.write_own(state.files, folder, f"{_FOLDER}/{self._machine}.json", json.dumps(beats).encode())
+                data = json.dumps(beats.to_json()).encode()
+                own_files.write_own(self._state.files, folder, f"{_FOLDER}/{self._machine}.json", data)
             except OSError as error:
                 self._warn(f"cannot show this agent's presence in {folder.path} ({describe(error)})")
                 return False
         return True
 
 
-def of_machine(state: State, folder: BusFolder, me: str, machine: str) -> dict[str, tuple[str, float, float]]:
-    """For each agent: its state, when that was said, and when it is due again."""
-    if machine == me:
-        return _beats(state.load(_NOTE))
+def quiet_after_s(fleet: Fleet) -> float:
+    """How long an agent counts as there after a heartbeat, and so keeps the floor."""
     try:
-        return _beats(json.loads(state.files.read(folder.join(f"{_FOLDER}/{machine}.json"), 0, _MAX_BYTES)))
-    except (OSError, ValueError, RecursionError):
-        return {}
+        return min(floor.MAX_LEASE_S, fleet.down_s)
+    except BadInput:
+        return floor.MAX_LEASE_S
 
 
-def _beats(file: object) -> dict[str, tuple[str, float, float]]:
-    return {
-        agent: (row[0], row[1], row[2])
-        for agent, row in (file.items() if isinstance(file, dict) else ())
-        if isinstance(row, list) and len(row) == 3 and row[0] in (IDLE, BUSY)
-        if all(type(time_s) in (int, float) and 0 <= time_s < 1e12 for time_s in row[1:])
-    }
+def of_machine(state: State, folder: BusFolder, me: str, machine: str) -> Beats:
+    if machine == me:
+        return _own_file(state).read()
+    try:
+        data = state.files.read(folder.join(f"{_FOLDER}/{machine}.json"), 0, _MAX_BYTES)
+        return Beats.parse(expect(json.loads(data), dict))
+    except (OSError, ValueError, TypeError, RecursionError):
+        return Beats({})
+
+
+def _own_file(state: State) -> CacheFile[Beats]:
+    return CacheFile(state, "pulse", Beats.parse)
+
+
+def _as_event(last: AgentEvent, activity: str) -> Draft:
+    """The other rails carry only events."""
+    return AgentEvent(
+        agent=last.agent,
+        present=True,
+        state=activity,
+        folder=last.folder,
+        branch=last.branch,
+        status=last.status,
+        since=last.since,
+    )

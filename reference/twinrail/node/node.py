@@ -374,43 +374,43 @@ class Node:
 
     def join(self, *, project: str | os.PathLike[str] | None = None, status: str | None = None) -> Agent:
         """Become visible. Of the `project` folder (default: the current one) only the name and branch are told."""
-        from twinrail.node.rooms import agents as people
+        from twinrail.node.rooms import agents
 
-        return people.join_verb(self._context, project, status)
+        return agents.join(self._context, project, status)
 
     def leave(self) -> Agent:
         """Become invisible, and give up channels, floors and claims."""
-        from twinrail.node.rooms import agents as people
+        from twinrail.node.rooms import channels
 
-        return people.leave(self._context)
+        return channels.leave_all(self._context)
 
     def whoami(self) -> Agent:
-        from twinrail.node.rooms import agents as people
+        from twinrail.node.rooms import agents
 
-        return people.whoami_verb(self._context)
+        return agents.whoami(self._context)
 
     def agents(self) -> list[Agent]:
         """Those that have joined, on every machine."""
-        from twinrail.node.rooms import agents as people
+        from twinrail.node.rooms import agents
 
-        return people.agents(self._context)
+        return agents.listed(self._context)
 
     def ping(self, name: str) -> Agent:
         """How an agent or a machine is, from its presence. It is not woken."""
-        from twinrail.node.rooms import agents as people
+        from twinrail.node.rooms import agents
 
-        return people.ping_verb(self._context, name)
+        return agents.ping(self._context, name)
 
     def set_status(self, text: str) -> Agent:
-        from twinrail.node.rooms import agents as people
+        from twinrail.node.rooms import agents
 
-        return people.set_status(self._context, text)
+        return agents.set_status(self._context, text)
 
     def set_activity(self, state: str) -> None:
         """Say that this agent is `busy` or `idle`. Its verbs do so by themselves; this is for hooks and servers."""
-        from twinrail.node.rooms import agents as people
+        from twinrail.node.rooms import agents
 
-        people.set_activity(self._context, state)
+        agents.set_activity(self._context, state)
 
     def join_channel(self, name: str) -> Channel:
         """Get the channel's mail from now on. The first member makes it."""
@@ -431,7 +431,7 @@ class Node:
     def channels(self) -> list[Channel]:
         from twinrail.node.rooms import channels
 
-        return channels.channels_verb(self._context)
+        return channels.listed(self._context)
 
     def take_floor(self, reason: str, room: str = ALL) -> Floor:
         """Keep the other agents quiet, for as long as this one gives signs of life."""
@@ -465,31 +465,31 @@ class Node:
     def floor(self, room: str = ALL) -> Floor:
         from twinrail.node.rooms import floor
 
-        return floor.floor_verb(self._context, room)
+        return floor.status(self._context, room)
 
     def floors(self) -> list[Floor]:
         """Those that are held."""
         from twinrail.node.rooms import floor
 
-        return floor.floors(self._context)
+        return floor.held(self._context)
 
     def stop(self, reason: str = "", room: str = ALL) -> Stop:
         """Halt all agents and workers, or one channel, on every machine."""
-        from twinrail.node.rooms import stops as stopping
+        from twinrail.node.rooms import pace
 
-        return stopping.stop(self._context, reason, room)
+        return pace.stop(self._context, reason, room)
 
     def resume(self, room: str | None = None) -> list[Stop]:
         """Lift one room's stops, or all, and return them. Turns count from nothing again. Not for agents."""
-        from twinrail.node.rooms import stops as stopping
+        from twinrail.node.rooms import pace
 
-        return stopping.resume(self._context, room)
+        return pace.resume(self._context, room)
 
     def stops(self) -> list[Stop]:
         """Those in force, oldest first."""
-        from twinrail.node.rooms import stops as stopping
+        from twinrail.node.rooms import pace
 
-        return stopping.stops(self._context)
+        return pace.stops(self._context)
 
     def ask(self, title: str, fields: Sequence[Mapping[str, object]] = ()) -> Form:
         """Put a form to the human; the answer comes as mail. Asking what is already open joins that form."""
@@ -501,12 +501,12 @@ class Node:
         """Those that are open, or all of them, oldest first."""
         from twinrail.node.rooms import forms
 
-        return forms.forms_verb(self._context, all)
+        return forms.listed(self._context, only_open=not all)
 
     def form(self, id: str) -> Form:
         from twinrail.node.rooms import forms
 
-        return forms.form(self._context, id)
+        return forms.status(self._context, id)
 
     def withdraw_form(self, id: str) -> Form:
         from twinrail.node.rooms import forms
@@ -526,15 +526,15 @@ class Node:
         return forms.refuse(self._context, id, reason)
 
     def note(self, text: str, topic: str = "general") -> Note:
-        from twinrail.node.rooms import notes
+        from twinrail.node.rooms import sharing
 
-        return notes.add(self._context, text, topic)
+        return sharing.note(self._context, text, topic)
 
     def notes(self, topic: str | None = None, since: str | None = None, *, limit: int = 100) -> list[Note]:
         """The newest `limit`, oldest first. `since` is a date, a time, an age such as `2h`, or a note's id."""
-        from twinrail.node.rooms import notes
+        from twinrail.node.rooms import sharing
 
-        return notes.notes_verb(self._context, topic, since, limit)
+        return sharing.list_notes(self._context, topic, since, limit)
 
     def handoff(self, path: str | os.PathLike[str], target: str, text: str = "") -> Handoff:
         """Send a file of up to 25 MiB. Its message is shown once the file has arrived whole."""
@@ -544,20 +544,20 @@ class Node:
 
     def claim(self, paths: Sequence[str], *, reason: str = "", minutes: float = 60) -> list[Claim]:
         """Take advisory leases on paths, relative to the project's root: all or none. Claiming again renews."""
-        from twinrail.node.rooms import claims
+        from twinrail.node.rooms import sharing
 
-        return claims.claim(self._context, paths, reason, minutes)
+        return sharing.claim(self._context, paths, reason, minutes)
 
     def release(self, paths: Sequence[str] = ()) -> list[Claim]:
         """End this agent's claims on or within these paths, or all of them, and return them."""
-        from twinrail.node.rooms import claims
+        from twinrail.node.rooms import sharing
 
-        return claims.release(self._context, paths)
+        return sharing.release(self._context, paths)
 
     def claims(self) -> list[Claim]:
-        from twinrail.node.rooms import claims
+        from twinrail.node.rooms import sharing
 
-        return claims.claims_verb(self._context)
+        return sharing.list_claims(self._context)
 
     def add_launcher(
         self, name: str, command: Sequence[str], *, trust: Collection[str], folder: str | None = None

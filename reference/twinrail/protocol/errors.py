@@ -48,10 +48,15 @@ class Refused(TwinrailError):
 
     exit_code = 1
 
-    def __init__(self, code: str, reason: str) -> None:
+    def __init__(self, code: str, reason: str, extras: dict[str, object] | None = None) -> None:
         super().__init__(code, reason)
         self.code = code
         self.reason = reason
+        self._extras = extras or {}
+
+    @property
+    def extras(self) -> dict[str, object]:
+        return self._extras
 
     def __str__(self) -> str:
         return self.reason

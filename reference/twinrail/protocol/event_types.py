@@ -327,6 +327,14 @@ class Move(TaskStep, type="MOVE"):
 # Rooms. A state that changes often is one topic for each change, all in one listing, so nothing is ever refolded.
 
 
+def _is_channel(name: str) -> bool:
+    return name.startswith("#") and " " not in name
+
+
+def _is_room(name: str) -> bool:
+    return name == ALL or _is_channel(name)
+
+
 class AgentEvent(Event, type="AGENT"):
     present: bool = False
     state: str = ""
@@ -348,16 +356,17 @@ class Member(Addressed, type="MEMBER"):
     seen: Mapping[str, Any] = {}
     """Each machine's `n` at joining."""
 
-    def filing(self) -> Filing:
-        return Filing(topics.STATE, f"{topics.MEMBER}{self.writer} {self.to}", self.seq)
+    def filing(self) -> Filing | None:
+        listing = f"{topics.MEMBER}{self.writer} {self.to}"
+        return Filing(topics.STATE, listing, self.seq) if _is_channel(self.to) else None
 
 
 class ChannelTopic(Addressed, type="TOPIC"):
     def halts(self) -> bool:
         return True
 
-    def filing(self) -> Filing:
-        return Filing(topics.STATE, topics.TOPIC + self.to, self.seq)
+    def filing(self) -> Filing | None:
+        return Filing(topics.STATE, topics.TOPIC + self.to, self.seq) if _is_channel(self.to) else None
 
 
 class FloorEvent(Addressed, type="FLOOR"):
@@ -377,13 +386,14 @@ class FloorEvent(Addressed, type="FLOOR"):
         """Each change names the next term. Of two with one term a clear wins, and otherwise the higher id."""
         counts = {
             "take": self.holder == self.writer,
-            "pass": bool(self.holder),
+            "pass": bool(self.holder) and self.holder.isprintable(),
             "drop": not self.holder,
             "clear": not self.holder and self.may_be_human,
         }
         if self.term is None or not 0 < self.term < MAX_COUNTER or not counts.get(self.action):
             return None
-        return Filing(topics.STATE, topics.FLOOR + self.to, self.term + (self.action == "clear") / 2)
+        rank = self.term + (self.action == "clear") / 2
+        return Filing(topics.STATE, topics.FLOOR + self.to, rank) if _is_room(self.to) else None
 
 
 class Renew(Event, type="RENEW"):
@@ -401,8 +411,10 @@ class Hand(Addressed, type="HAND"):
     def halts(self) -> bool:
         return self.up
 
-    def filing(self) -> Filing:
-        return Filing(topics.STATE, f"{topics.HAND}{self.to} {self.who}", self.seq)
+    def filing(self) -> Filing | None:
+        """Nobody raises another's hand."""
+        counts = _is_room(self.to) and (self.who == self.writer or not self.up)
+        return Filing(topics.STATE, f"{topics.HAND}{self.to} {self.who}", self.seq) if counts else None
 
 
 class Reset(Addressed, type="RESET"):

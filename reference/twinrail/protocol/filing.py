@@ -7,7 +7,9 @@ from twinrail.protocol.event_types import ClaimEvent, FormEvent, StopEvent
 from twinrail.protocol.events import founder, is_id
 from twinrail.protocol.mail import letters as mail
 from twinrail.protocol.names import HUMAN, is_name, machine_of
-from twinrail.protocol.rooms import filing
+from twinrail.protocol.rooms import claims, forms
+from twinrail.protocol.rooms import letters as room_letters
+from twinrail.protocol.rooms.pace import lifted_by
 from twinrail.protocol.tasks import state as task
 
 TYPE_CHECKING = False
@@ -86,7 +88,7 @@ def letters_of(topic: str, events: Sequence[Event], state: task.TaskState | None
     if state:
         return mail.task_letters(state)
     if isinstance(first := founder(topic, events), (FormEvent, StopEvent, ClaimEvent)):
-        return filing.letters(first, events, mail.read_marks(topic, events))
+        return room_letters.letters(first, events, mail.read_marks(topic, events))
     return mail.message_letters(topic, events)
 
 
@@ -94,8 +96,16 @@ def _room(topic: str, events: Sequence[Event], readers: str | None) -> Summary:
     event = founder(topic, events)
     if event is None or event.id != topic:
         return t.NOTHING
-    filed = filing.file(event, events)
-    return (filed[0], filed[1], False, filed[2], None, _storable(filed[3]), readers) if filed else t.NOTHING
+    filing = event.filing()
+    if filing is None:
+        return t.NOTHING
+    is_open = isinstance(event, StopEvent) and lifted_by(events) is None
+    if isinstance(event, FormEvent):
+        if (form := forms.fold(event, events)) is None:
+            return t.NOTHING
+        is_open = form.status == forms.OPEN
+    listing = claims.listing(event, events) if isinstance(event, ClaimEvent) else filing.listing
+    return filing.kind, is_open, False, filing.rank, None, _storable(listing), readers
 
 
 def _marker(topic: str, events: Sequence[Event]) -> Summary:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from twinrail.protocol.topics import Summary
 
 # Raise this with any change to the tables, or to what a fold makes of the same events.
-VERSION = 2
+VERSION = 3
 _SCHEMA = """
 CREATE TABLE marks(name TEXT PRIMARY KEY, size, version, offset, lines, check_from, crc) WITHOUT ROWID;
 CREATE TABLE problems(source TEXT, line INTEGER, kind, what, fix, PRIMARY KEY(source, line)) WITHOUT ROWID;

@@ -63,11 +63,12 @@ def pending(context: Context) -> list[Pending]:
 
 def peers(context: Context) -> list[Peer]:
     from twinrail.node.browse.views import Peer
-    from twinrail.node.rooms import agents as people
+    from twinrail.node.rooms import directory
+    from twinrail.node.rooms.agents import describe
 
     context.refresh()
     fleet, load, found = context.fleet(), context.messages.open_by_holder(), []
-    agents = people.views(context, people.present(context))
+    agents = describe(context, directory.joined(context.messages))
     for name, member in fleet.members.items():
         live, sign, silent_s = fleet.is_live(name), fleet.presence.get(name), fleet.silent_s.get(name)
         seen = None if silent_s is None else format_time(fleet.now_s - silent_s)

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 
 from twinrail.node.context import Context
 from twinrail.node.mail.views import message_status
-from twinrail.node.rooms import forms
-from twinrail.node.rooms.acting import looked
 from twinrail.node.rooms.views import Conversation, Said, Transcript
 from twinrail.node.tasks.views import task_view
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import Event, founder, is_id
+from twinrail.protocol.events import MESSAGES, Event, founder, is_id
 from twinrail.protocol.mail import letters as mail
 from twinrail.protocol.names import HUMAN, address, is_group
-from twinrail.protocol.rooms.filing import lifted_by
+from twinrail.protocol.rooms import forms
+from twinrail.protocol.rooms.pace import lifted_by
 from twinrail.protocol.tasks.state import fold_task
 
 Row = tuple[float, str, str]
@@ -93,7 +92,7 @@ def _said(topic: str, kind: str, events: Sequence[Event]) -> Said:
         job = task_view(state)
         return _entry(topic, "task", state.task, job.to, job.status).replace(receipts=job.receipts)
     if kind == topics.FORM:
-        form = forms.folded(topic, events)
+        form = forms.fold_form(topic, events)
         return _entry(topic, kind, form.form, HUMAN, form.status)
     if kind == topics.STOP and (stop := founder(topic, events)):
         return _entry(topic, kind, stop, stop.legacy_text("to"), "lifted" if lifted_by(events) else "stopped")
@@ -111,10 +110,12 @@ def _entry(topic: str, kind: str, event: Event, to: str, status: str) -> Said:
 def transcript_verb(context: Context, conversation: str | None, before: str | None, limit: int) -> Transcript:
     from twinrail.node.mail.inbox import take_in
 
-    take_in(looked(context))
+    context.refresh(MESSAGES)
+    take_in(context)
     return page(context, conversation, before, limit)
 
 
 def conversations_verb(context: Context) -> list[Conversation]:
 
-    return conversations(looked(context))
+    context.refresh(MESSAGES)
+    return conversations(context)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import zlib
 
-from twinrail.node.rooms.acting import act
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import MAX_TEXT_BYTES, Draft, legacy_draft
+from twinrail.protocol.events import MAX_TEXT_BYTES, MESSAGES, Draft, legacy_draft
 from twinrail.protocol.filing import entry_marker
 from twinrail.protocol.mail import board
 from twinrail.protocol.mail.letters import author
@@ -88,7 +87,8 @@ class _File:
             context.warn(
                 f"the last task in {self._name} has no line ending; it is read once the file has rested for 5 s"
             )
-        act(context, lambda _: self._drafts(entries[: -1 if waits else None]), quiet=True, look=False)
+        with context.write(MESSAGES, fresh=True, quiet=True) as tx:
+            tx.add(*self._drafts(entries[: -1 if waits else None]))
         return {"stamps": self._stamps, "at": at, "crc": zlib.crc32(data[:at]), "seen_s": seen_s, "waits": waits}
 
     def _content(self, offset_file: str | None) -> tuple[bytes, int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from twinrail.ledger.index.chains import FOLLOW_UP_TO
 from twinrail.node.mail.targets import names_in
 from twinrail.node.mail.views import Page, Peek, message_view, stop_view
-from twinrail.node.rooms.acting import me, memberships
+from twinrail.node.rooms import directory
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.event_types import Member
@@ -70,9 +70,7 @@ class Inbox:
     def stops(self) -> list[mail.Letter]:
         """The stops in force in this inbox's rooms, read or not."""
         stops, letters = self._context.messages.stops(), []
-        rooms = (
-            [ALL, *(each.legacy_text("to") for each in memberships(self._context, me(self._context)))] if stops else []
-        )
+        rooms = [ALL, *directory.channels_of(self._context.messages, self._context.inbox)] if stops else []
         for stop in stops:
             room, why = stop.legacy_text("to"), f": {stop.text}" if stop.text else ""
             if room in rooms:
@@ -86,6 +84,7 @@ class Inbox:
         with context.state.lock.if_possible():
             stops = [each for each in self.stops() if self._is_new(each)] if context.agent or waiting else []
             letters = stops + self._letters(self._reader())
+            letters = [each for each in letters if not directory.is_unfounded(context.messages, each.event)]
         for letter in letters:
             message: Message | None = message_view(letter)
             if message and letter.kind == "handoff":
@@ -108,12 +107,12 @@ class Inbox:
         except BadInput as error:
             capabilities = []
             context.warn(f"{error}. Until then, mail to a capability waits")
-        profile = context.messages.current(topics.AGENT + me(context)) if context.agent else None
+        profile = context.messages.current(topics.AGENT + context.inbox) if context.agent else None
         try:
             since_s = parse_time(profile.legacy_text("since")) - _BEFORE_JOINING_S if profile else 0.0
         except Damage:
             since_s = 0.0
-        members = context.messages.currents(f"{topics.MEMBER}{me(context)} ")
+        members = context.messages.currents(f"{topics.MEMBER}{context.inbox} ")
         return mail.Reader(
             context.machine,
             context.agent,
@@ -177,10 +176,9 @@ def take_in(context: Context) -> None:
             from twinrail.node.mail import board as board_in
 
             board_in.take_in(context, names)
-        if len(context.messages.newest(topics.CLAIMS, 2, above=context.clock())) > 1:
-            from twinrail.node.rooms import claims
-
-            claims.tell_losers(context)
+        if directory.claims_clash(context.messages, context.clock()):
+            with context.write(MESSAGES, fresh=True) as tx:
+                tx.add(*directory.lost_claims(tx))
     except StorageError as error:
         context.warn(f"some mail waits: {error}")
 

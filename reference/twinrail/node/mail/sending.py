@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from twinrail.node.mail import targets
 from twinrail.node.mail.views import Sent
+from twinrail.node.rooms.pace import Rate, next_turn
 from twinrail.protocol.events import MESSAGES, Draft, legacy_draft
 from twinrail.protocol.names import address, inbox, is_group, machine_of
 
@@ -43,13 +44,12 @@ def send(
     context: Context, drafts: Sequence[Draft], *, look: bool = False, ready: Callable[[], None] | None = None
 ) -> Transaction:
     """`ready` is called once the guards are passed. A script's message touches no index, except for the board."""
-    if context.agent:
-        from twinrail.node.rooms import pace as gate
 
     def compose(tx: Transaction) -> None:
         if context.agent and drafts:
             context.messages.refresh()
-            turn = gate.speak(context, tx, [draft.fields["to"] for draft in drafts])
+            turn = next_turn(tx, [draft.fields["to"] for draft in drafts], context.new_id)
+            rate.spend(tx, len(drafts))
             for draft in drafts:
                 draft.fields["turn"] = turn
         if ready:
@@ -60,7 +60,8 @@ def send(
     # A key that does not count may have been trusted since the last look.
     if look or context.agent or ((book := context.ledgers.keys()) and book.lacks_own_key()):
         context.refresh(MESSAGES)
-    tx = context.legacy_send(compose)
+    with Rate(context.state) as rate:
+        tx = context.legacy_send(compose)
     if any("board" in draft.fields for draft in drafts):
         from twinrail.node.mail import board as board_out
 

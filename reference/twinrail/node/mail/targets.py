@@ -5,6 +5,7 @@ from __future__ import annotations
 from twinrail.fleet.shared_files import CARDS
 from twinrail.ledger.logs.lines import parse
 from twinrail.ledger.logs.shards import ledger_folder, shards_among
+from twinrail.node.rooms import directory
 from twinrail.protocol.errors import NotFound
 from twinrail.protocol.events import DECISIONS, MESSAGES
 from twinrail.protocol.names import ALL, is_group, is_name, machine_of
@@ -38,9 +39,8 @@ def resolve(context: Context, target: str, *, force: bool) -> tuple[str, list[st
 def known(context: Context, fleet: Fleet, target: str, *, force: bool) -> tuple[str, list[str], list[str]]:
     """As `resolve`, from what has been read."""
     if target[0] == "#":
-        from twinrail.node.rooms import channels
-
-        return target, channels.members(context, target if force else channels.known(context, target)), []
+        channel = target if force else directory.known_room(context.messages, target)
+        return target, directory.members(context.messages, channel), []
     board = board_readers(context, fleet)
     target = target if target in board else complete(context, target)
     found = _recipients(fleet, target, board)
@@ -53,9 +53,7 @@ def complete(context: Context, target: str) -> str:
     """A bare name that is no machine's may be a joined agent's."""
     if is_group(target) or "/" in target or target in context.fleet().members:
         return target
-    from twinrail.node.rooms import agents as people
-
-    return people.named(context, target) or target
+    return directory.agent_named(context.messages, target) or target
 
 
 def board_readers(context: Context, fleet: Fleet) -> list[str]:

@@ -9,6 +9,7 @@ from twinrail.node.keys import phone
 from twinrail.node.mail import targets
 from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
+from twinrail.node.rooms import directory
 from twinrail.node.tasks.chasing import chase_all
 from twinrail.node.transaction import Transaction
 from twinrail.protocol import topics
@@ -16,6 +17,7 @@ from twinrail.protocol.errors import SettingsSlip
 from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.names import ALL
+from twinrail.protocol.rooms.claims import settle
 from twinrail.protocol.tasks.state import fold_task
 from twinrail.protocol.text import minutes
 from twinrail.rails.folder import keeping
@@ -114,12 +116,7 @@ def files(context: Context) -> None:
 
 
 def _lost_claims(context: Context) -> list[Draft]:
-    if len(context.messages.newest(topics.CLAIMS, 2, above=context.clock())) < 2:
-        return []
-    from twinrail.node.rooms import claims
-    from twinrail.protocol.rooms.claims import settle
-
-    return settle(claims.live(context))[1]
+    return settle(context.messages, directory.live_claims(context.messages, context.clock()))[1]
 
 
 def _board_tasks(context: Context, fleet: Fleet) -> list[Draft]:

@@ -1,195 +1,148 @@
-"""Who is there."""
+"""Who is there: joining, and how each agent is."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
-from twinrail.node import heartbeat as pulse
-from twinrail.node.rooms import project
-from twinrail.node.rooms.acting import act, draft, looked, me, memberships
+from twinrail.fleet.fleet import Fleet
+from twinrail.node import heartbeat
+from twinrail.node.context import Context
+from twinrail.node.heartbeat import BUSY, IDLE, Beats
+from twinrail.node.rooms import directory
 from twinrail.node.rooms.views import Agent
-from twinrail.protocol import topics
-from twinrail.protocol.errors import BadInput, NotFound, Refused
+from twinrail.node.transaction import Transaction
+from twinrail.protocol.errors import BadInput, enforce
+from twinrail.protocol.event_types import AgentEvent
 from twinrail.protocol.events import MESSAGES, format_time
-from twinrail.protocol.mail.letters import author
-from twinrail.protocol.names import address, is_group, is_name
-from twinrail.protocol.text import one_line, suggestion
+from twinrail.protocol.names import address, is_group
+from twinrail.protocol.rooms import members
+from twinrail.protocol.text import one_line
+from twinrail.system.files import Files, decode
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.node.context import Context
-    from twinrail.node.transaction import Transaction
-    from twinrail.protocol.events import Draft, Event
-
+QUIET = "quiet"
 _LINE_CHARS = 200
+_MAX_GIT_BYTES = 4096
 
 
-class Ambiguous(BadInput):
-    code = "ambiguous"
-
-    def __init__(self, word: str, candidates: list[str]) -> None:
-        super().__init__(word, candidates)
-        self.word, self.candidates = word, candidates
-
-    def __str__(self) -> str:
-        return f"several agents are called {self.word}; write {' or '.join(self.candidates[:20])}"
-
-    @property
-    def extras(self) -> dict[str, object]:
-        return {"candidates": self.candidates}
-
-
-def join(context: Context, folder: str | None, status: str | None) -> Agent:
-    _only_agent(context)
-    folder = os.path.abspath(folder or os.getcwd())
-    changes = {"folder": os.path.basename(folder), "branch": project.branch(context, folder), "status": status}
-    lines = {name: _line(context, text) for name, text in changes.items() if text is not None}
-    act(context, lambda _: _changed(context, lines))
-    context.writer.beat()
-    return whoami(context)
+def join(context: Context, project: str | os.PathLike[str] | None, status: str | None) -> Agent:
+    enforce(members.check_agent(context.agent))
+    path = os.path.abspath(project or os.getcwd())
+    folder, branch = _line(context, os.path.basename(path)), _line(context, _branch(context.files, path))
+    status = None if status is None else _line(context, status)
+    with context.write(MESSAGES) as tx:
+        last = directory.profile(tx.messages, tx.inbox)
+        if status is None:
+            status = last.status if last else ""
+        return _publish(tx, last, folder, branch, status)
 
 
 def join_if_needed(context: Context) -> None:
+    """It also refreshes the messages."""
     context.refresh(MESSAGES)
-    if context.agent and not _is_present(context):
+    if context.agent and not directory.has_joined(context.messages, context.inbox):
         join(context, None, None)
 
 
 def set_status(context: Context, text: str) -> Agent:
-    _only_agent(context)
+    enforce(members.check_agent(context.agent))
     status = _line(context, text)
-
-    def steps(_: Transaction) -> list[Draft]:
-        if not _is_present(context):
-            raise Refused("not_joined", f"{me(context)} has not joined, so nobody would see it; join first")
-        return _changed(context, {"status": status})
-
-    act(context, steps)
-    context.writer.beat()
-    return whoami(context)
+    with context.write(MESSAGES) as tx:
+        last = members.require_joined(directory.profile(tx.messages, tx.inbox), tx.inbox)
+        return _publish(tx, last, last.folder, last.branch, status)
 
 
-def leave(context: Context) -> Agent:
-    from twinrail.node.rooms import channels, claims, floor
-
-    _only_agent(context)
-
-    def steps(_: Transaction) -> list[Draft]:
-        drafts = [channels.membership(context, each.legacy_text("to")) for each in memberships(context, me(context))]
-        last = context.messages.current(topics.AGENT + me(context))
-        if last and last.flag("present"):
-            drafts.append(draft(context, "AGENT", since=last.legacy_text("since")))
-        return [*floor.leaving(context), *claims.releases(context, claims.mine(context)), *drafts]
-
-    act(context, steps)
-    return whoami(context)
+def set_activity(context: Context, activity: str) -> None:
+    if activity not in (BUSY, IDLE):
+        raise BadInput("an agent is busy or idle")
+    context.writer.beat(activity)
 
 
 def whoami(context: Context) -> Agent:
-    profile = context.messages.current(topics.AGENT + me(context))
-    if profile and profile.flag("present"):
-        return views(context, [profile])[0]
-    return Agent(
-        me(context), False, "quiet", channels=[each.legacy_text("to") for each in memberships(context, me(context))]
-    )
+    context.refresh(MESSAGES)
+    profile = directory.profile(context.messages, context.inbox)
+    if profile and profile.present:
+        return describe(context, [profile])[0]
+    return Agent(context.inbox, False, QUIET, channels=directory.channels_of(context.messages, context.inbox))
 
 
-def present(context: Context) -> list[Event]:
-    profiles = context.messages.currents(topics.AGENT)
-    return [each for each in profiles if each.flag("present") and is_name(each.actor) and is_name(each.agent)]
-
-
-def views(context: Context, profiles: Sequence[Event]) -> list[Agent]:
-    fleet, found = context.fleet(), []
-    beats = {
-        machine: pulse.of_machine(context.state, context.folder, context.machine, machine)
-        for machine in {each.actor for each in profiles}
-    }
-    for profile in profiles:
-        name, state, seen_s = author(profile), profile.legacy_text("state"), profile.time_s
-        beat = beats[profile.actor].get(profile.agent)
-        if beat and beat[1] >= seen_s:
-            state, seen_s = beat[:2]
-        silent_s = fleet.sightings.age_s(f"agent:{name}", seen_s)
-        state = "quiet" if silent_s >= pulse.quiet_after_s(fleet) else state if state == pulse.IDLE else pulse.BUSY
-        folder, branch, status = (
-            one_line(profile.legacy_text(key), _LINE_CHARS) for key in ("folder", "branch", "status")
-        )
-        channels = [each.legacy_text("to") for each in memberships(context, name)]
-        found.append(Agent(name, True, state, folder, branch, status, channels, format_time(fleet.now_s - silent_s)))
-    return found
-
-
-def named(context: Context, word: str) -> str | None:
-    """The joined agent that has this bare name, if there is one."""
-    candidates = [author(each) for each in present(context) if each.agent.lower() == word.lower()]
-    if len(candidates) > 1:
-        raise Ambiguous(word.lower(), candidates)
-    return candidates[0] if candidates else None
+def listed(context: Context) -> list[Agent]:
+    context.refresh(MESSAGES)
+    return describe(context, directory.joined(context.messages))
 
 
 def ping(context: Context, given: str) -> Agent:
-    name, fleet = address(given), context.fleet()
+    name = address(given)
     if is_group(name):
         raise BadInput(f"{name} is a group; name one agent or machine, or see `twinrail peers`")
-    if name in fleet.members:
-        silent_s = fleet.silent_s.get(name)
-        seen = None if silent_s is None else format_time(fleet.now_s - silent_s)
-        return Agent(name, True, "live" if fleet.is_live(name) else "quiet", last_seen=seen)
-    profiles, name = {author(each): each for each in present(context)}, named(context, name) or name
-    if name not in profiles:
-        hint = suggestion(name, [*profiles, *fleet.members]) or "`twinrail peers` shows who has"
-        raise NotFound(f"nobody called {one_line(given, 80)} has joined; {hint}")
-    return views(context, [profiles[name]])[0]
+    context.refresh()
+    fleet = context.fleet()
+    if name not in fleet.members:
+        return describe(context, [directory.find_agent(context.messages, name, fleet.members)])[0]
+    silent_s = fleet.silent_s.get(name)
+    seen = None if silent_s is None else format_time(fleet.now_s - silent_s)
+    return Agent(name, True, "live" if fleet.is_live(name) else QUIET, last_seen=seen)
 
 
-def _is_present(context: Context) -> bool:
-    profile = context.messages.current(topics.AGENT + me(context))
-    return profile is not None and profile.flag("present")
+def describe(context: Context, profiles: Sequence[AgentEvent]) -> list[Agent]:
+    """How these joined agents are, by what has been read."""
+    fleet, machines = context.fleet(), {each.actor for each in profiles}
+    beats = {name: heartbeat.of_machine(context.state, context.folder, context.machine, name) for name in machines}
+    return [_view(x, directory.channels_of(context.messages, x.writer), beats[x.actor], fleet) for x in profiles]
 
 
-def _changed(context: Context, changes: dict[str, str]) -> list[Draft]:
-    last = context.messages.current(topics.AGENT + me(context))
-    before = {name: last.legacy_text(name) if last else "" for name in pulse.PROFILE}
-    after = {**before, **changes, "since": before["since"] or format_time(context.clock())}
-    return [] if last and last.flag("present") and after == before else [draft(context, "AGENT", present=True, **after)]
+def _view(profile: AgentEvent, channels: Sequence[str], beats: Beats, fleet: Fleet) -> Agent:
+    activity, seen_s = profile.state, profile.time_s
+    beat = beats.by_agent.get(profile.agent)
+    if beat and beat.seen_s >= seen_s:
+        activity, seen_s = beat.activity, beat.seen_s
+    silent_s = fleet.sightings.age_s(f"agent:{profile.writer}", seen_s)
+    state = QUIET if silent_s >= heartbeat.quiet_after_s(fleet) else IDLE if activity == IDLE else BUSY
+    folder, branch, status = (one_line(line, _LINE_CHARS) for line in (profile.folder, profile.branch, profile.status))
+    return Agent(profile.writer, True, state, folder, branch, status, channels, format_time(fleet.now_s - silent_s))
+
+
+def _publish(tx: Transaction, last: AgentEvent | None, folder: str, branch: str, status: str) -> Agent:
+    now = format_time(tx.fleet.now_s)
+    channels = directory.channels_of(tx.messages, tx.inbox)
+    tx.add(*members.join(last, tx.agent, folder, branch, status, now))
+    return Agent(tx.inbox, True, BUSY, folder, branch, status, channels, now)
 
 
 def _line(context: Context, text: str) -> str:
     return one_line(context.clean(text, "the status", required=False), _LINE_CHARS)
 
 
-def _only_agent(context: Context) -> None:
-    if not context.agent:
-        raise Refused("not_agent", "this is for an agent; set TWINRAIL_AGENT to its name")
+# The project that an agent works in. Git's own files are read, since starting `git` would cost more than a verb.
 
 
-def join_verb(context: Context, project: str | os.PathLike[str] | None, status: str | None) -> Agent:
-
-    return join(context, os.fspath(project) if project else None, status)
-
-
-def whoami_verb(context: Context) -> Agent:
-
-    return whoami(looked(context))
-
-
-def agents(context: Context) -> list[Agent]:
-
-    return views(looked(context), present(context))
+def project_root(files: Files, folder: str) -> str | None:
+    """The top of the Git work tree that holds the absolute path `folder`."""
+    try:
+        while files.stamp(os.path.join(folder, ".git")) is None:
+            folder, below = os.path.split(folder)
+            if not below:
+                return None
+    except OSError:
+        return None
+    return folder
 
 
-def ping_verb(context: Context, name: str) -> Agent:
+def _branch(files: Files, folder: str) -> str:
+    """The start of the commit's hash if no branch is checked out; empty outside Git."""
+    top = project_root(files, folder)
+    if top is None:
+        return ""
+    git = os.path.join(top, ".git")
+    link = _first_line(files, git)
+    if link.startswith("gitdir:"):
+        git = os.path.join(top, link.removeprefix("gitdir:").strip())
+    head = _first_line(files, os.path.join(git, "HEAD"))
+    return head.removeprefix("ref:").strip().removeprefix("refs/heads/") if head.startswith("ref:") else head[:8]
 
-    context.refresh()
-    return ping(context, name)
 
-
-def set_activity(context: Context, state: str) -> None:
-    from twinrail.node import heartbeat as pulse
-
-    if state not in (pulse.BUSY, pulse.IDLE):
-        raise BadInput("an agent is busy or idle")
-    context.writer.beat(state)
+def _first_line(files: Files, path: str) -> str:
+    try:
+        return decode(files.read(path, 0, _MAX_GIT_BYTES)).partition("\n")[0].strip()
+    except (OSError, ValueError):
+        return ""

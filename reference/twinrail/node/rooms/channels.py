@@ -1,103 +1,82 @@
-"""Channels: groups that an inbox opts into."""
+"""Channels, which are groups that an inbox opts into, and leaving: one channel, or everything."""
 
 from __future__ import annotations
 
-from twinrail.node.rooms import pace as gate
-from twinrail.node.rooms.acting import act, draft, looked, me, memberships
-from twinrail.node.rooms.views import Channel
-from twinrail.protocol import topics
-from twinrail.protocol.errors import NotFound
-from twinrail.protocol.mail.letters import author
-from twinrail.protocol.names import ALL, channel_name
-from twinrail.protocol.text import one_line, suggestion
+from twinrail.ledger.ledger import Ledger
+from twinrail.node.context import Context
+from twinrail.node.mail.inbox import Inbox
+from twinrail.node.rooms import agents, directory
+from twinrail.node.rooms.floor import give_up
+from twinrail.node.rooms.pace import Rate
+from twinrail.node.rooms.views import Agent, Channel
+from twinrail.protocol.errors import enforce
+from twinrail.protocol.event_types import AgentEvent, ChannelTopic, Member
+from twinrail.protocol.events import MESSAGES
+from twinrail.protocol.names import channel_name
+from twinrail.protocol.rooms import claims, floor, members
+from twinrail.protocol.text import one_line
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.node.context import Context
-    from twinrail.node.transaction import Transaction
-    from twinrail.protocol.events import Draft
+_TOPIC_CHARS = 300
 
 
 def join(context: Context, given: str) -> Channel:
-    from twinrail.node.rooms import agents as people
-
     name = channel_name(given)
-    people.join_if_needed(context)
-
-    def steps(_: Transaction) -> list[Draft]:
-        seen = {machine: head.n for machine, head in context.messages.heads.items()}
-        return [] if me(context) in members(context, name) else [membership(context, name, present=True, seen=seen)]
-
-    act(context, steps)
-    return view(context, name)
+    agents.join_if_needed(context)
+    with context.write(MESSAGES, fresh=True) as tx:
+        channel = _view(tx.messages, name)
+        if tx.inbox in channel.members:
+            return channel
+        seen = {machine: head.n for machine, head in tx.messages.heads.items()}
+        tx.add(Member(agent=tx.agent, to=name, unread=Inbox(context).unread_in(name), present=True, seen=seen))
+    return channel.replace(members=sorted([*channel.members, tx.inbox]))
 
 
 def leave(context: Context, given: str) -> Channel:
-    from twinrail.node.rooms import floor
-
     name = channel_name(given)
-
-    def steps(_: Transaction) -> list[Draft]:
-        if me(context) not in members(context, known(context, name)):
-            return []
-        return [*floor.leaving(context, name), membership(context, name)]
-
-    act(context, steps)
-    return view(context, name)
+    with context.write(MESSAGES) as tx:
+        channel = _view(tx.messages, directory.known_room(tx.messages, name))
+        if tx.inbox in channel.members:
+            tx.add(*give_up(tx, name), Member(agent=tx.agent, to=name, unread=Inbox(context).unread_in(name)))
+    return channel.replace(members=[each for each in channel.members if each != tx.inbox])
 
 
-def membership(context: Context, name: str, **fields: object) -> Draft:
-    from twinrail.node.mail.inbox import Inbox
-
-    return draft(context, "MEMBER", to=name, unread=Inbox(context).unread_in(name), **fields)
+def leave_all(context: Context) -> Agent:
+    enforce(members.check_agent(context.agent))
+    with context.write(MESSAGES) as tx:
+        for room in floor.rooms(tx.messages):
+            tx.add(*give_up(tx, room))
+        own = claims.releasable(directory.live_claims(tx.messages, tx.fleet.now_s), tx.inbox)
+        tx.add(*claims.release(own, tx.agent))
+        for name in directory.channels_of(tx.messages, tx.inbox):
+            tx.add(Member(agent=tx.agent, to=name, unread=Inbox(context).unread_in(name)))
+        if (profile := directory.profile(tx.messages, tx.inbox)) and profile.present:
+            tx.add(AgentEvent(agent=tx.agent, since=profile.since))
+    return Agent(tx.inbox, False, agents.QUIET, channels=[])
 
 
 def set_topic(context: Context, given: str, text: str) -> Channel:
-    name, topic = channel_name(given), one_line(context.clean(text, "the topic", required=False), 300)
-
-    def steps(_: Transaction) -> list[Draft]:
-        if context.agent and me(context) not in members(context, name):
-            raise gate.not_member(name)
-        if view(context, name).topic == topic:
-            return []
-        gate.unless_stopped(context, name)
-        gate.spend(context)
-        return [draft(context, "TOPIC", to=name, text=topic)]
-
-    act(context, steps)
-    return view(context, name)
-
-
-def members(context: Context, name: str) -> list[str]:
-    return [author(each) for each in memberships(context) if each.legacy_text("to") == name]
-
-
-def view(context: Context, name: str) -> Channel:
-    topic = context.messages.current(topics.TOPIC + name)
-    return Channel(name, topic.text if topic else "", members(context, name))
+    name, topic = channel_name(given), one_line(context.clean(text, "the topic", required=False), _TOPIC_CHARS)
+    with Rate(context.state) as rate, context.write(MESSAGES) as tx:
+        enforce(members.check_member(name, tx.agent, directory.channels_of(tx.messages, tx.inbox)))
+        channel = _view(tx.messages, name)
+        if channel.topic != topic:
+            tx.check_stop(name)
+            rate.spend(tx)
+            tx.add(ChannelTopic(agent=tx.agent, to=name, text=topic))
+    return channel.replace(topic=topic)
 
 
 def listed(context: Context) -> list[Channel]:
     """Those with a member or a topic."""
-    about = {each.legacy_text("to"): each.text for each in context.messages.currents(topics.TOPIC) if each.text}
-    inside: dict[str, list[str]] = {name: [] for name in about}
-    for each in memberships(context):
-        inside.setdefault(each.legacy_text("to"), []).append(author(each))
-    return [Channel(name, about.get(name, ""), inside[name]) for name in sorted(inside)]
+    context.refresh(MESSAGES)
+    topics = directory.channel_topics(context.messages)
+    inside: dict[str, list[str]] = {name: [] for name, topic in topics.items() if topic}
+    for each in directory.memberships(context.messages):
+        if each.present:
+            inside.setdefault(each.to, []).append(each.writer)
+    return [Channel(name, topics.get(name, ""), inside[name]) for name in sorted(inside)]
 
 
-def known(context: Context, room: str) -> str:
-    """`room`, if it is everyone or a channel that has ever been used. A slip must not look like success."""
-    if room == ALL:
-        return room
-    names = {shelf.rpartition(" ")[2] for shelf in context.messages.listings(topics.MEMBER)}
-    names.update(shelf.removeprefix(topics.TOPIC) for shelf in context.messages.listings(topics.TOPIC))
-    if room not in names:
-        raise NotFound(f"there is no channel {room}; {suggestion(room, names) or 'joining it makes it'}")
-    return room
-
-
-def channels_verb(context: Context) -> list[Channel]:
-    from twinrail.node.rooms import channels
-
-    return channels.listed(looked(context))
+def _view(messages: Ledger, name: str) -> Channel:
+    topic = members.current_topic(messages, name)
+    return Channel(name, topic.text if topic else "", directory.members(messages, name))

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
-from twinrail.node.rooms import pace as gate
-from twinrail.node.rooms.acting import act, draft, looked, me
+from twinrail.node.rooms.pace import Rate
 from twinrail.node.rooms.views import Form
-from twinrail.node.transaction import Transaction
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import Refused
-from twinrail.protocol.events import Draft, Event, founder
-from twinrail.protocol.names import HUMAN
+from twinrail.protocol.events import MESSAGES, Event
 from twinrail.protocol.rooms import forms
 from twinrail.protocol.rooms.forms import FormState
 from twinrail.protocol.topics import FORM
@@ -23,110 +21,69 @@ def ask(context: Context, title: str, given: Sequence[Mapping[str, object]]) -> 
     title = content.text(title, "the question")
     fields = forms.parse_fields(content.details([field.to_json() for field in forms.parse_fields(given)]))
     context.warn_of_secrets(content)
-    same: list[FormState] = []
-
-    def steps(_: Transaction) -> list[Draft]:
-        same.extend(state for state in _states(context, only_open=True) if forms.is_same(state, title, fields))
-        if same and me(context) in same[0].askers:
-            return []
-        gate.unless_stopped(context)
-        gate.spend(context)
-        if same:
-            return [draft(context, "ASK", same[0].form, topic=same[0].form.id)]
-        wanted = [field.to_json() for field in fields]
-        return [draft(context, "FORM", to=HUMAN, text=title, fields=wanted, unheard=not context.bus.will_alert())]
-
-    written = act(context, steps)
-    if not (
-        context.bus.cursors or context.bus.will_alert() or any(x.alerts for x in context.fleet().presence.values())
-    ):
-        context.warn("no machine tells the human of the form; they see it in `twinrail forms` or the console")
-    return view(find(context, same[0].form.id if same else written[0].id))
+    with Rate(context.state) as rate, context.write(MESSAGES) as tx:
+        same = next((x for x in _states(tx.messages, only_open=True) if forms.is_same(x, title, fields)), None)
+        if same is None or tx.inbox not in same.askers:
+            tx.check_stop()
+            rate.spend(tx)
+            tx.add(forms.ask(same, tx.agent, title, fields, unheard=not context.bus.will_alert()))
+    with context.writer.after_storing():
+        bus = context.bus
+        if not (bus.cursors or bus.will_alert() or any(each.alerts for each in tx.fleet.presence.values())):
+            context.warn("no machine tells the human of the form; they see it in `twinrail forms` or the console")
+    return _after(same, tx.events) if same else _view(forms.fold_form(tx.events[0].id, tx.events))
 
 
 def answer(context: Context, given: str, answers: Mapping[str, str | Sequence[str]]) -> Form:
     context.refuse_agents()
-
-    def steps(state: FormState) -> list[Draft]:
-        content = Content()
+    with context.write(MESSAGES) as tx:
+        state, content = _find(tx.ledgers, given), Content()
         checked = forms.checked_answers(state.fields, content.details(forms.checked_answers(state.fields, answers)))
         context.warn_of_secrets(content)
-        return [] if state.answers == checked else _end(context, state, answers=checked)
-
-    return _step(context, given, steps)
+        tx.add(*forms.answer(state, checked))
+    return _after(state, tx.events)
 
 
 def refuse(context: Context, given: str, reason: str) -> Form:
     context.refuse_agents()
     reason = context.clean(reason, "the reason")
-    return _step(
-        context, given, lambda x: [] if x.status == forms.REFUSED else _end(context, x, refused=True, text=reason)
-    )
+    with context.write(MESSAGES) as tx:
+        state = _find(tx.ledgers, given)
+        tx.add(*forms.refuse(state, reason))
+    return _after(state, tx.events)
 
 
 def withdraw(context: Context, given: str) -> Form:
-    """The form stays open while somebody else still asks it."""
-
-    def steps(state: FormState) -> list[Draft]:
-        if me(context) not in state.askers:
-            return []
-        _only_open(state)
-        return [draft(context, "WITHDRAW", state.form, topic=state.form.id)]
-
-    return _step(context, given, steps)
+    with context.write(MESSAGES) as tx:
+        state = _find(tx.ledgers, given)
+        tx.add(*forms.withdraw(state, tx.agent, tx.inbox))
+    return _after(state, tx.events)
 
 
-def listed(context: Context, only_open: bool) -> list[Form]:
-    return [view(state) for state in _states(context, only_open)]
+def status(context: Context, given: str) -> Form:
+    context.refresh(MESSAGES)
+    return _view(_find(context.ledgers, given))
 
 
-def find(context: Context, given: str) -> FormState:
-    match = context.ledgers.find(given, FORM)
-    topic, _, events = match.id, match.kind, match.events
-    return folded(topic, events)
+def listed(context: Context, *, only_open: bool) -> list[Form]:
+    context.refresh(MESSAGES)
+    return [_view(state) for state in _states(context.messages, only_open=only_open)]
 
 
-def folded(topic: str, events: Sequence[Event]) -> FormState:
-    form = founder(topic, events)
-    state = forms.fold(form, events) if form else None
-    assert state is not None, "the index lists a topic as a form only if it folds"
-    return state
+def _find(ledgers: Ledgers, given: str) -> FormState:
+    match = ledgers.find(given, FORM)
+    return forms.fold_form(match.id, match.events)
 
 
-def view(state: FormState) -> Form:
-    form, reason = state.form, state.end.text if state.end else ""
-    return Form(form.id, state.status, form.text, state.fields, state.askers, form.ts, state.answers, reason)
-
-
-def _states(context: Context, only_open: bool) -> list[FormState]:
-    states = [folded(topic, events) for topic, events in context.messages.select(FORM, only_open=only_open)]
+def _states(messages: Ledger, *, only_open: bool) -> list[FormState]:
+    states = [forms.fold_form(topic, events) for topic, events in messages.select(FORM, only_open=only_open)]
     return sorted(states, key=lambda each: (each.form.time_s, each.form.id))
 
 
-def _step(context: Context, given: str, steps: Callable[[FormState], list[Draft]]) -> Form:
-    act(context, lambda _: steps(find(context, given)))
-    return view(find(context, given))
+def _after(state: FormState, written: Sequence[Event]) -> Form:
+    return _view(forms.fold_form(state.form.id, [*state.events, *written]))
 
 
-def _end(context: Context, state: FormState, **fields: object) -> list[Draft]:
-    """An answer is the human taking part, so the askers' turns count from nothing again."""
-    _only_open(state)
-    resets = [draft(context, "RESET", to=name) for name in state.askers]
-    return [draft(context, "ANSWER", state.form, topic=state.form.id, to=list(state.askers), **fields), *resets]
-
-
-def _only_open(state: FormState) -> None:
-    if state.status != forms.OPEN:
-        raise Refused("form_closed", f"the form is already {state.status}; send a message if there is more to say")
-
-
-def forms_verb(context: Context, all: bool) -> list[Form]:
-    from twinrail.node.rooms import forms
-
-    return forms.listed(looked(context), not all)
-
-
-def form(context: Context, id: str) -> Form:
-    from twinrail.node.rooms import forms
-
-    return forms.view(forms.find(looked(context), id))
+def _view(state: FormState) -> Form:
+    form, reason = state.form, state.end.text if state.end else ""
+    return Form(form.id, state.status, form.text, state.fields, state.askers, form.ts, state.answers, reason)

@@ -1,93 +1,115 @@
-"""What an agent must pass before it speaks: a stop, the floor, the turn cap and the rate. Others never come here."""
+"""No runaway talk: stopping agents, and what an agent must pass before it speaks."""
 
 from __future__ import annotations
 
-from twinrail.node.rooms.acting import me, memberships
-from twinrail.protocol import topics
-from twinrail.protocol.errors import enforce
-from twinrail.protocol.events import legacy_draft
-from twinrail.protocol.mail.letters import author
-from twinrail.protocol.names import ALL
-from twinrail.protocol.rooms import pace
+from collections.abc import Callable, Sequence
+
+from twinrail.ledger.ledger import Ledger
+from twinrail.node.context import Context
+from twinrail.node.mail.views import Stop, stop_view
+from twinrail.node.rooms import directory
+from twinrail.node.transaction import Transaction
+from twinrail.protocol.errors import TwinrailError, enforce
+from twinrail.protocol.event_types import StopEvent
+from twinrail.protocol.events import MESSAGES
+from twinrail.protocol.names import ALL, room_name
+from twinrail.protocol.rooms import floor, pace
+from twinrail.protocol.rooms.members import check_member
+from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.fleet.fleet import Fleet
-    from twinrail.node.context import Context
-    from twinrail.node.transaction import Transaction
-    from twinrail.protocol.events import Event
-
-_RECENT_MESSAGES = 50
+    from typing import Any
 
 
-def speak(context: Context, tx: Transaction, targets: Sequence[str]) -> int:
-    """Call this under the state lock, before adding one message for each target. Returns their turn."""
-    fleet, channels = context.fleet(), [event.legacy_text("to") for event in memberships(context, me(context))]
+def stop(context: Context, reason: str, given: str) -> Stop:
+    """It reads no setting of the fleet, so a slip in one cannot keep the human from stopping."""
+    room, reason = room_name(given), context.clean(reason, "the reason", required=False)
+    with context.write(MESSAGES) as tx:
+        directory.known_room(tx.messages, room)
+        if earlier := pace.stop_to_repeat(_in_force(tx.messages), tx.agent, tx.inbox, room, reason):
+            return stop_view(earlier)
+        (event,) = tx.add(StopEvent(agent=tx.agent, to=room, text=reason))
+    return stop_view(event)
+
+
+def resume(context: Context, given: str | None) -> list[Stop]:
+    context.refuse_agents()
+    room = None if given is None else room_name(given)
+    with context.write(MESSAGES) as tx:
+        lifted = [each for each in _in_force(tx.messages) if room in (None, each.to)]
+        tx.add(*pace.resume(lifted, directory.known_room(tx.messages, room or ALL)))
+    return [stop_view(each) for each in lifted]
+
+
+def stops(context: Context) -> list[Stop]:
+    context.refresh(MESSAGES)
+    return [stop_view(each) for each in _in_force(context.messages)]
+
+
+def _in_force(messages: Ledger) -> list[StopEvent]:
+    return [each for each in messages.stops() if isinstance(each, StopEvent)]
+
+
+def next_turn(tx: Transaction, targets: Sequence[str], new_id: Callable[[], str]) -> int | None:
+    """The `turn` of this agent's messages to `targets`, or a refusal. None for the human or a script."""
+    if not tx.agent:
+        return None
+    channels, age_s = directory.channels_of(tx.messages, tx.inbox), tx.fleet.sightings.event_age_s
     for target in dict.fromkeys(targets):
-        unless_stopped(context, target)
-        if target[0] == "#" and target not in channels:
-            raise not_member(target)
-        for room in (ALL, target) if target[0] == "#" else (ALL,):
-            last = context.messages.current(topics.FLOOR + room)
-            if last and last.legacy_text("holder") not in ("", me(context)):
-                from twinrail.node.rooms import floor
-
-                enforce(floor.check_free(context, room))
-    turn = _turn(context, fleet, tx, channels)
-    spend(context, len(targets), fleet)
+        tx.check_stop(target)
+        enforce(check_member(target, tx.agent, channels))
+        for room in (ALL, target) if target.startswith("#") else (ALL,):
+            enforce(floor.check_free(floor.running_lease(tx.messages, room, age_s), tx.inbox, tx.agent))
+    capabilities = [f"@{name}" for name in tx.fleet.members[tx.machine].capabilities]
+    last = pace.answered(tx.messages, tx.inbox, [tx.inbox, tx.machine, ALL, *channels, *capabilities], tx.fleet.now_s)
+    turn, cap = pace.turn_of(last) + 1, tx.fleet.policy.turn_cap
+    refusal = pace.check_turns(turn, cap)
+    if refusal and last and not tx.messages.load([pace.capped_marker(last)]):
+        tx.add(pace.capped_notice(new_id(), tx.inbox, last, cap))
+    enforce(refusal)
     return turn
 
 
-def unless_stopped(context: Context, target: str = ALL) -> None:
-    if context.agent:
-        enforce(pace.check_stop(context.messages.stops(), target))
+class Rate:
+    """How much an agent has said lately. The count is local, since an agent lives on one machine.
+
+    It goes around the transaction, as in `with Rate(state) as rate, context.write(MESSAGES) as tx:`. So it is spent
+    under the state lock, where two processes cannot both take the last of it, and given back if the write fails.
+    """
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._spent: list[tuple[str, float]] = []
+
+    def spend(self, tx: Transaction, count: int = 1) -> None:
+        """Refuses an agent that is too fast. The human and scripts are not counted."""
+        if not tx.agent:
+            return
+        file, now_s = self._file(tx.agent), tx.fleet.now_s
+        recent_s = sorted(time_s for time_s in file.read()["at"] if 0 <= now_s - time_s < pace.RATE_WINDOW_S)
+        enforce(pace.check_rate(recent_s, count, tx.fleet.policy.rate_per_min, now_s))
+        file.write({"at": recent_s + [now_s] * count}, in_place=True)
+        self._spent += [(tx.agent, now_s)] * count
+
+    def __enter__(self) -> Rate:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if self._spent and isinstance(error, (TwinrailError, OSError)):
+            with self._state.lock:
+                for agent, time_s in self._spent:
+                    self._give_back(self._file(agent), time_s)
+
+    def _give_back(self, file: CacheFile[dict[str, list[float]]], time_s: float) -> None:
+        said = file.read()
+        if time_s in said["at"]:
+            said["at"].remove(time_s)
+            file.write(said, in_place=True)
+
+    def _file(self, agent: str) -> CacheFile[dict[str, list[float]]]:
+        return CacheFile(self._state, f"rate.{agent}", _parse_times)
 
 
-def not_member(channel: str) -> pace.Held:
-    return pace.Held("not_member", f"you are not in {channel}; join it first", {"room": channel})
-
-
-def spend(context: Context, count: int = 1, fleet: Fleet | None = None) -> None:
-    """Count against the rate. The count is local, since an agent lives on one machine."""
-    if not context.agent:
-        return
-    fleet, note = fleet or context.fleet(), f"rate.{context.agent}"
-    now_s, kept = fleet.now_s, context.state.load(note).get("at")
-    times = [x for x in kept if isinstance(x, (int, float))] if isinstance(kept, list) else []
-    recent = sorted(x for x in times if 0 <= now_s - x < pace.RATE_WINDOW_S)
-    enforce(pace.check_rate(recent, count, fleet.policy.rate_per_min, now_s))
-    context.state.jot(note, {"at": recent + [now_s] * count})
-
-
-def _turn(context: Context, fleet: Fleet, tx: Transaction, channels: Sequence[str]) -> int:
-    ledger, since_s = context.messages, fleet.now_s - pace.TALK_ENDS_AFTER_S
-    mine = [
-        me(context),
-        context.machine,
-        ALL,
-        *channels,
-        *(f"@{name}" for name in fleet.members[context.machine].capabilities),
-    ]
-    heard = [x for to in mine for x in ledger.newest(topics.AGENT_TO + to, _RECENT_MESSAGES, above=since_s)]
-    spoke = [x.seq for to in mine for x in ledger.newest(topics.HUMAN_TO + to, 1)] if heard else []
-    last = pace.answered(heard, me(context), max(spoke, default=0))
-    turn = pace.turn_of(last) + 1
-    refusal = pace.check_turns(turn, fleet.policy.turn_cap)
-    if refusal and last:
-        _tell_human(context, tx, last, fleet.policy.turn_cap)
-        raise refusal
-    return turn
-
-
-def _tell_human(context: Context, tx: Transaction, last: Event, cap: float) -> None:
-    """Once for each message that could not be answered."""
-    marker = f"~capped:{last.hash[:16]}"
-    if not context.messages.load([marker]):
-        text = (
-            f"{me(context)} and {author(last)} have gone back and forth {cap:.0f} times without you, and now wait. "
-            "`twinrail send --human TARGET TEXT` or `twinrail resume` lets them go on"
-        )
-        fields = {"topic": context.new_id(), "topics": [marker], "human": True, "text": text}
-        tx.add(legacy_draft("NOTICE", fields))
+def _parse_times(stored: dict[str, Any]) -> dict[str, list[float]]:
+    return {"at": [expect(time_s, float) for time_s in stored.get("at", ())]}

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from twinrail.node.mail import targets
+from twinrail.node.rooms.pace import Rate, next_turn
 from twinrail.node.tasks.chasing import chase
 from twinrail.node.tasks.views import task_view
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import BadInput, NotFound
+from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.events import MESSAGES, Draft, legacy_draft
 from twinrail.protocol.names import address, agent_name, inbox, is_group, machine_of
+from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts
 from twinrail.protocol.tasks.state import fold_task
 from twinrail.protocol.topics import TASK
@@ -115,9 +117,8 @@ def task(
             new=bool(launcher),
         )
         if context.agent:
-            from twinrail.node.rooms import pace as gate
-
-            fields["turn"] = gate.speak(context, tx, [str(fields["to"])])
+            fields["turn"] = next_turn(tx, [str(fields["to"])], context.new_id)
+            rate.spend(tx)
         (event,) = tx.add(legacy_draft("TASK", fields))
         if board:
             from twinrail.node.mail import board as board_out
@@ -126,7 +127,8 @@ def task(
                 tx.add(draft)
 
     context.refresh()
-    events = context.legacy_send(compose).events
+    with Rate(context.state) as rate:
+        events = context.legacy_send(compose).events
     _after(context, events)
     return _launch(context, fold_task(events))
 
@@ -136,9 +138,7 @@ def ack(context: Context, id: str) -> Task:
     def steps(state: TaskState) -> list[Draft]:
         last = state.acks.get(state.epoch)
         if last is None and context.agent:
-            from twinrail.node.rooms import pace as gate
-
-            gate.unless_stopped(context, state.task.legacy_text("to"))
+            enforce(check_stop(context.messages.stops(), state.task.to))
         renew = last is not None and (last.flag("behind") or abs(context.clock() - last.time_s) > state.lease_s / 10)
         return drafts.ack(state, context.machine, context.agent, renew=renew, now_s=context.clock())
 

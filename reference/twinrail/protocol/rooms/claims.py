@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import Draft, legacy_draft, positive
-from twinrail.protocol.mail.letters import author
+from collections.abc import Iterable, Mapping, Sequence
+from unicodedata import normalize
+
+from twinrail.protocol import topics
+from twinrail.protocol.errors import BadInput, NotFound, Refused
+from twinrail.protocol.event_types import ClaimEvent, Lost, Release
+from twinrail.protocol.events import Draft, Event, format_time
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from twinrail.protocol.rooms.members import Listings
 
-    from twinrail.protocol.events import Event
-
-LEASE_MIN = 60
-MAX_LEASE_MIN = 7 * 24 * 60
 MAX_PATH_CHARS = 1000
+LOST = topics.CLAIMS + "lost"
+RELEASED = topics.CLAIMS + "released"
+"""The listings of claims that have ended. They stay listed since they are the proof for a LOST or a renewal."""
+_MAX_LISTED = 5000
+_WRITING_S = 60.0  # From a verb's reading of the clock to the stamp of its event.
+
+
+# Paths
 
 
 def scope(path: str) -> str:
@@ -38,11 +46,7 @@ def scope(path: str) -> str:
 
 def key(path: str) -> str:
     """Case and the spelling of accents are ignored, as on the file systems of macOS."""
-    if not path.isascii():
-        from unicodedata import normalize
-
-        path = normalize("NFC", path)
-    path = path.casefold().rstrip("/") + "/"
+    path = normalize("NFC", path).casefold().rstrip("/") + "/"
     return path if path.startswith("/") or path[1:3] == ":/" or path == "./" else f"./{path}"
 
 
@@ -51,37 +55,121 @@ def overlap(one: str, other: str) -> bool:
     return one.startswith(other) or other.startswith(one)
 
 
-def expires_s(claim: Event) -> float:
-    return claim.time_s + 60 * min(positive(claim.fields.get("lease_min"), LEASE_MIN), MAX_LEASE_MIN)
+# Guards
 
 
-def stands(claim: Event, events: Sequence[Event]) -> bool:
-    """Only its own machine releases a claim. Any machine may record that it lost."""
-    ended = any(x.type == "LOST" or (x.type == "RELEASE" and x.actor == claim.actor) for x in events)
-    return bool(claim.legacy_text("path")) and not ended
+def rival(claims: Iterable[ClaimEvent], writer: str, path: str) -> ClaimEvent | None:
+    return next((each for each in claims if each.writer != writer and overlap(each.path, path)), None)
 
 
-def rival(claims: Iterable[Event], holder: str, path: str) -> Event | None:
-    return next((each for each in claims if author(each) != holder and overlap(each.legacy_text("path"), path)), None)
+def check_unclaimed(claims: Iterable[ClaimEvent], writer: str, path: str) -> Refused | None:
+    other = rival(claims, writer, path)
+    if other is None:
+        return None
+    why, expires = f' ("{one_line(other.text)}")' if other.text else "", format_time(other.expires_s)
+    message = (
+        f"{one_line(other.writer)} has claimed {one_line(other.path)}{why} until {expires[:16]}Z; "
+        "work elsewhere, or ask for its release"
+    )
+    return Refused("claimed", message, {"path": other.path, "holder": other.writer, "expires": expires})
 
 
-def settle(claims: Iterable[Event]) -> tuple[list[Event], list[Draft]]:
-    """The claims that hold, and a LOST for each of the others.
+def releasable(claims: Iterable[ClaimEvent], writer: str) -> list[ClaimEvent]:
+    """Only its holder releases a claim."""
+    return [claim for claim in claims if claim.writer == writer]
 
-    The earlier `since` wins. It is written into the event and kept by a renewal, so every machine ranks them alike.
-    """
-    winners: list[Event] = []
-    losses = []
-    for claim in sorted(
-        claims, key=lambda each: (each.legacy_text("since"), author(each), each.legacy_text("path"), each.hash)
-    ):
-        if winner := rival(winners, author(claim), claim.legacy_text("path")):
-            text = (
-                f"your claim on {claim.legacy_text('path')} is lost: "
-                f"{author(winner)} claimed {winner.legacy_text('path')} first, "
-                "while you could not see each other. Stop writing there"
-            )
-            losses.append(legacy_draft("LOST", {"topic": claim.id, "to": author(claim), "text": text}, (claim, winner)))
+
+# The fold
+
+
+def listing(claim: ClaimEvent, events: Sequence[Event]) -> str:
+    """Where the index lists a claim, by the `events` of its own topic. Empty for one that does not count."""
+    if not claim.path:
+        return ""
+    if any(isinstance(each, Release) and releasable([claim], each.writer) for each in events):
+        return RELEASED
+    return LOST if losses(claim, events) else topics.CLAIMS
+
+
+def losses(claim: ClaimEvent, events: Sequence[Event]) -> list[Lost]:
+    """The LOST events that are told to its holder. Whether they are true takes other topics: see `is_lost`."""
+    return sorted((x for x in events if isinstance(x, Lost) and x.to == claim.writer), key=lambda each: each.hash)
+
+
+def listed(events: Listings, name: str, unexpired_at_s: float) -> list[ClaimEvent]:
+    return [each for each in events.newest(name, _MAX_LISTED, above=unexpired_at_s) if isinstance(each, ClaimEvent)]
+
+
+def is_lost(events: Listings, claim: ClaimEvent, told: Sequence[Lost]) -> bool:
+    """A LOST needs an earlier, overlapping claim that had not run out. Its writer may not have seen a release."""
+    for lost in told:
+        # A machine whose clock is behind the claim's takes its stamp from it, which then says nothing of the time.
+        found_s = lost.time_s - _WRITING_S if lost.time_s > claim.time_s + 0.0015 else 0.0
+        others = _any_listed(events, found_s)
+        rivals = [each for each in others if each.seq <= lost.seq and rival([each], claim.writer, claim.path)]
+        if len(others) >= _MAX_LISTED or any(_rank(events, each) < _rank(events, claim) for each in rivals):
+            return True
+    return False
+
+
+def settle(events: Listings, claims: Sequence[ClaimEvent]) -> tuple[list[ClaimEvent], list[Draft]]:
+    """Those of the live `claims` that hold, and a LOST for each of the others."""
+    contested = [claim for claim in claims if rival(claims, claim.writer, claim.path)]
+    winners, drafts = [claim for claim in claims if claim not in contested], []
+    for claim in sorted(contested, key=lambda each: _rank(events, each)):
+        if winner := rival(winners, claim.writer, claim.path):
+            drafts.append(_lost(claim, winner))
         else:
             winners.append(claim)
-    return winners, losses
+    return winners, drafts
+
+
+def _rank(events: Listings, claim: ClaimEvent) -> tuple[str, str, str, str]:
+    """The earlier `since` wins. Only a renewal, which keeps that of the claim before, may reach far back."""
+    written_s = claim.time_s - _WRITING_S
+    is_true = claim.since >= format_time(written_s) or any(
+        (each.writer, key(each.path), each.since) == (claim.writer, key(claim.path), claim.since) and each.n < claim.n
+        for each in _any_listed(events, written_s)
+    )
+    return claim.since if is_true else format_time(claim.time_s), claim.writer, claim.path, claim.hash
+
+
+def _any_listed(events: Listings, unexpired_at_s: float) -> list[ClaimEvent]:
+    return [claim for name in (topics.CLAIMS, LOST, RELEASED) for claim in listed(events, name, unexpired_at_s)]
+
+
+# Drafts. `scopes` are paths by their `key`, and `own` the claims of the writer.
+
+
+def claim(
+    own: Sequence[ClaimEvent], agent: str, scopes: Mapping[str, str], reason: str, minutes: float, now_s: float
+) -> list[Draft]:
+    """Claiming a path again renews it, and keeps its place and its reason."""
+    held = {key(each.path): each for each in own}
+    drafts = release([held[name] for name in scopes if name in held], agent)
+    for name, path in scopes.items():
+        last = held.get(name)
+        since, text = (last.since, reason or last.text) if last else (format_time(now_s), reason)
+        drafts.append(ClaimEvent(agent=agent, path=path, text=text, since=since, lease_min=minutes))
+    return drafts
+
+
+def within(own: Sequence[ClaimEvent], scopes: Mapping[str, str]) -> list[ClaimEvent]:
+    """What releasing these paths ends. No paths stand for all. Raises `NotFound` for a part of a claim."""
+    for name, path in scopes.items():
+        wider = [each.path for each in own if name.startswith(key(each.path))]
+        if wider and not any(key(each.path).startswith(name) for each in own):
+            raise NotFound(f"{path} is a part of your claim on {wider[0]}; release that, and claim the rest")
+    return [each for each in own if not scopes or key(each.path).startswith(tuple(scopes))]
+
+
+def release(own: Sequence[ClaimEvent], agent: str) -> list[Draft]:
+    return [Release(agent=agent, topic=each.id, follows=[each]) for each in own]
+
+
+def _lost(claim: ClaimEvent, winner: ClaimEvent) -> Draft:
+    text = (
+        f"your claim on {claim.path} is lost: {winner.writer} claimed {winner.path} first, "
+        "while you could not see each other. Stop writing there"
+    )
+    return Lost(topic=claim.id, to=claim.writer, text=text, follows=[claim, winner])

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import Event, logical_order
-from twinrail.protocol.mail.letters import author, is_human
-from twinrail.protocol.names import is_name
+from twinrail.protocol.errors import BadInput, Refused, enforce
+from twinrail.protocol.event_types import Answer, AskEvent, FormEvent, Reset, Withdraw
+from twinrail.protocol.events import Draft, Event, founder, logical_order
+from twinrail.protocol.names import HUMAN, is_name
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 
@@ -31,23 +31,27 @@ class Field(Record):
 
 
 class FormState(Record):
-    form: Event
+    form: FormEvent
+    events: Sequence[Event]
     fields: Sequence[Field]
     askers: Sequence[str]
-    end: Event | None
+    end: Answer | None
     """The answer or the refusal that counts."""
 
     @property
     def status(self) -> str:
         if self.end:
-            return REFUSED if self.end.flag("refused") else ANSWERED
+            return REFUSED if self.end.refused else ANSWERED
         return OPEN if self.askers else WITHDRAWN
 
     @property
     def answers(self) -> dict[str, str | list[str]] | None:
         if self.end is None or self.status != ANSWERED:
             return None
-        return checked_answers(self.fields, self.end.fields.get("answers", {}))
+        return checked_answers(self.fields, _given(self.end))
+
+
+# Fields and answers
 
 
 def parse_fields(given: object) -> list[Field]:
@@ -122,28 +126,43 @@ def _option(field: Field, answer: str) -> str:
     return answer
 
 
-def fold(form: Event, events: Sequence[Event]) -> FormState | None:
+# The fold
+
+
+def fold(form: FormEvent, events: Sequence[Event]) -> FormState | None:
     """None for a form whose fields make no sense. Of two answers, the first in the ledger's order counts."""
     try:
-        fields = parse_fields(form.fields.get("fields", []))
+        fields = parse_fields([] if form.questions is None else form.questions)
     except BadInput:
         return None
-    askers, end = {author(form): True}, None
+    askers, end = {form.writer: True}, None
     for event in sorted(events, key=logical_order):
-        if event.type in ("ASK", "WITHDRAW"):
-            askers[author(event)] = event.type == "ASK"
-        elif event.type == "ANSWER" and end is None and _counts(event, fields):
+        if isinstance(event, (AskEvent, Withdraw)):
+            askers[event.writer] = isinstance(event, AskEvent)
+        elif isinstance(event, Answer) and end is None and _counts(event, fields):
             end = event
-    return FormState(form, fields, [name for name, asks in askers.items() if asks], end)
+    return FormState(form, events, fields, [name for name, asks in askers.items() if asks], end)
 
 
-def _counts(answer: Event, fields: Sequence[Field]) -> bool:
+def fold_form(topic: str, events: Sequence[Event]) -> FormState:
+    """For a topic that the index lists as a form, which it does only if it folds."""
+    form = founder(topic, events)
+    state = fold(form, events) if isinstance(form, FormEvent) else None
+    assert state is not None
+    return state
+
+
+def _counts(answer: Answer, fields: Sequence[Field]) -> bool:
     try:
-        if not answer.flag("refused"):
-            checked_answers(fields, answer.fields.get("answers", {}))
+        if not answer.refused:
+            checked_answers(fields, _given(answer))
     except BadInput:
         return False
-    return is_human(answer)
+    return answer.may_be_human
+
+
+def _given(answer: Answer) -> object:
+    return {} if answer.answers is None else answer.answers
 
 
 def is_same(state: FormState, title: str, fields: Sequence[Field]) -> bool:
@@ -157,3 +176,43 @@ def report(state: FormState) -> str:
         return f'the human refused "{title}": {state.end.text if state.end else ""}'
     lines = [f"{name}: {value if isinstance(value, str) else ', '.join(value)}" for name, value in answers.items()]
     return "\n".join([f'the human answered "{title}"', *lines])
+
+
+# Guards and drafts
+
+
+def check_open(state: FormState) -> Refused | None:
+    if state.status == OPEN:
+        return None
+    return Refused("form_closed", f"the form is already {state.status}; send a message if there is more to say")
+
+
+def ask(same: FormState | None, agent: str, title: str, fields: Sequence[Field], *, unheard: bool) -> Draft:
+    """Asking the `same` as an open form joins that form."""
+    if same:
+        return AskEvent(agent=agent, topic=same.form.id, follows=[same.form])
+    return FormEvent(agent=agent, to=HUMAN, text=title, questions=[each.to_json() for each in fields], unheard=unheard)
+
+
+def withdraw(state: FormState, agent: str, writer: str) -> list[Draft]:
+    """The form stays open while somebody else still asks it."""
+    if writer not in state.askers:
+        return []
+    enforce(check_open(state))
+    return [Withdraw(agent=agent, topic=state.form.id, follows=[state.form])]
+
+
+def answer(state: FormState, answers: Mapping[str, str | list[str]]) -> list[Draft]:
+    return [] if state.answers == answers else _end(state, answers=answers)
+
+
+def refuse(state: FormState, reason: str) -> list[Draft]:
+    return [] if state.status == REFUSED else _end(state, refused=True, text=reason)
+
+
+def _end(state: FormState, answers: object = None, refused: bool = False, text: str = "") -> list[Draft]:
+    """An answer is the human taking part, so the askers' turns count from nothing again."""
+    enforce(check_open(state))
+    form, askers = state.form, list(state.askers)
+    end = Answer(topic=form.id, to=askers, answers=answers, refused=refused, text=text, follows=[form])
+    return [end, *(Reset(to=name) for name in askers)]

@@ -1,46 +1,59 @@
-"""What keeps agents from talking for ever: a rate, and a cap on turns without the human."""
+"""What keeps agents from talking for ever: a stop, a rate, and a cap on turns without the human."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+
+from twinrail.protocol import topics
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.events import logical_order
-from twinrail.protocol.mail.letters import author
+from twinrail.protocol.event_types import Notice, Reset, Resume, Speech, StopEvent
+from twinrail.protocol.events import Draft, Event, logical_order
+from twinrail.protocol.names import ALL
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
-    from twinrail.protocol.events import Event
+    from twinrail.protocol.rooms.members import Listings
 
 RATE_WINDOW_S = 60.0
 TALK_ENDS_AFTER_S = 3600.0
+_RECENT_MESSAGES = 50
 
 
-class Held(Refused):
-    """A refusal with facts that a program can act on."""
-
-    def __init__(self, code: str, reason: str, extras: dict[str, object] | None = None) -> None:
-        super().__init__(code, reason)
-        self._extras = extras or {}
-
-    @property
-    def extras(self) -> dict[str, object]:
-        return self._extras
+# Stops
 
 
-def check_stop(stops: Iterable[Event], target: str) -> Held | None:
+def check_stop(stops: Iterable[Event], target: str) -> Refused | None:
     for stop in stops:
-        room, by, reason = stop.legacy_text("to"), author(stop), stop.text
-        if room in ("ALL", target):
-            what = "all agents" if room == "ALL" else room
+        if isinstance(stop, StopEvent) and stop.to in (ALL, target):
+            room, by, reason = stop.to, stop.writer, stop.text
+            what = "all agents" if room == ALL else room
             why = f' ("{one_line(reason)}")' if reason else ""
             message = f"{one_line(by)} has stopped {what}{why}; wait until the human runs `twinrail resume`"
-            return Held("stopped", message, {"room": room, "by": by, "reason": reason})
+            return Refused("stopped", message, {"room": room, "by": by, "reason": reason})
     return None
 
 
-def check_rate(recent_s: Sequence[float], count: int, limit: float, now_s: float) -> Held | None:
+def lifted_by(events: Sequence[Event]) -> Resume | None:
+    """A RESUME lifts the stops that it names, so one made elsewhere at the same time still holds."""
+    resumes = [event for event in events if isinstance(event, Resume) and event.may_be_human]
+    return min(resumes, key=lambda each: each.hash, default=None)
+
+
+def stop_to_repeat(stops: Iterable[StopEvent], agent: str, writer: str, room: str, reason: str) -> StopEvent | None:
+    """An agent has one stop of a room at most. The human has one for each reason."""
+    return next((x for x in stops if (x.to, x.writer) == (room, writer) and (agent or x.text == reason)), None)
+
+
+def resume(stops: Sequence[StopEvent], room: str) -> list[Draft]:
+    """The human is taking part, so turns count from nothing again."""
+    return [*(Resume(topic=stop.id, to=stop.to, follows=[stop]) for stop in stops), Reset(to=room)]
+
+
+# The rate
+
+
+def check_rate(recent_s: Sequence[float], count: int, limit: float, now_s: float) -> Refused | None:
     """`recent_s` are the times, in order, of what this agent said within the window."""
     excess = len(recent_s) + count - int(limit)
     if excess <= 0:
@@ -48,26 +61,47 @@ def check_rate(recent_s: Sequence[float], count: int, limit: float, now_s: float
     wait_s = int(recent_s[excess - 1] + RATE_WINDOW_S - now_s) + 1 if excess <= len(recent_s) else int(RATE_WINDOW_S)
     wait_s = min(wait_s, int(RATE_WINDOW_S))
     step = f"try again in {wait_s} s" if count <= limit else "send fewer at once"
-    return Held("rate_limited", f"an agent may say {limit:.0f} things a minute; {step}", {"retry_after": wait_s})
+    return Refused("rate_limited", f"an agent may say {limit:.0f} things a minute; {step}", {"retry_after": wait_s})
 
 
-def answered(heard: Iterable[Event], me: str, human_seq: int) -> Event | None:
-    """The deepest of the other agents' last words to me since the human spoke: what my next message follows.
+# The turn cap
+
+
+def answered(events: Listings, writer: str, addresses: Sequence[str], now_s: float) -> Event | None:
+    """The deepest of the other agents' last words to `addresses` since the human spoke: what `writer` follows.
 
     The count travels with the messages, so it grows around a ring as it does between two.
     """
-    last = {author(event): event for event in sorted(heard, key=logical_order) if event.seq > human_seq}
-    last.pop(me, None)
+    since_s = now_s - TALK_ENDS_AFTER_S
+    heard = [x for to in addresses for x in events.newest(topics.AGENT_TO + to, _RECENT_MESSAGES, above=since_s)]
+    if not heard:
+        return None
+    human_seq = max((x.seq for to in addresses for x in events.newest(topics.HUMAN_TO + to, 1)), default=0)
+    last = {event.writer: event for event in sorted(heard, key=logical_order) if event.seq > human_seq}
+    last.pop(writer, None)
     return max(last.values(), key=lambda each: (turn_of(each), each.hash), default=None)
 
 
 def turn_of(event: Event | None) -> int:
-    return max(event.whole("turn") or 0, 0) if event else 0
+    return max(event.turn or 0, 0) if isinstance(event, Speech) else 0
 
 
-def check_turns(turn: int, cap: float) -> Held | None:
+def check_turns(turn: int, cap: float) -> Refused | None:
     """A back-and-forth is a message and its reply."""
     if turn <= 2 * cap:
         return None
     message = f"agents have gone back and forth {cap:.0f} times without the human; sum up with `ask`, and wait"
-    return Held("turn_cap", message, {"cap": int(cap)})
+    return Refused("turn_cap", message, {"cap": int(cap)})
+
+
+def capped_marker(unanswered: Event) -> str:
+    """The topic that shows that the human has been told, once for each message that could not be answered."""
+    return f"~capped:{unanswered.hash[:16]}"
+
+
+def capped_notice(topic: str, writer: str, unanswered: Event, cap: float) -> Draft:
+    text = (
+        f"{writer} and {unanswered.writer} have gone back and forth {cap:.0f} times without you, and now wait. "
+        "`twinrail send --human TARGET TEXT` or `twinrail resume` lets them go on"
+    )
+    return Notice(topic=topic, topics=[capped_marker(unanswered)], human=True, text=text)

@@ -1,0 +1,121 @@
+"""What agents share without waking each other: claims on paths, and notes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+
+from twinrail.ledger.ledgers import Ledgers
+from twinrail.node.context import Context
+from twinrail.node.rooms import directory
+from twinrail.node.rooms.agents import project_root
+from twinrail.node.rooms.pace import Rate
+from twinrail.node.rooms.views import Claim, Note
+from twinrail.protocol import topics
+from twinrail.protocol.errors import BadInput, enforce
+from twinrail.protocol.event_types import MAX_CLAIM_MIN, ClaimEvent, NoteEvent
+from twinrail.protocol.events import MESSAGES, Damage, Event, format_time, parse_time
+from twinrail.protocol.names import subject_name
+from twinrail.protocol.rooms import claims
+from twinrail.protocol.text import one_line
+from twinrail.system.files import Files
+
+MAX_PATHS = 100
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_JUST_BEFORE_S = 1e-6
+
+
+def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -> list[Claim]:
+    scopes, reason = _scopes(context.files, paths), one_line(context.clean(reason, "the reason", required=False))
+    if not 0 < len(scopes) <= MAX_PATHS:
+        raise BadInput(f"name 1 to {MAX_PATHS} paths; a folder covers all that is in it")
+    if not 0 < minutes <= MAX_CLAIM_MIN:
+        raise BadInput(f"a claim lasts more than 0 and at most {MAX_CLAIM_MIN} minutes")
+    with Rate(context.state) as rate, context.write(MESSAGES) as tx:
+        tx.check_stop()
+        now_s = tx.fleet.now_s
+        winners, losses = claims.settle(tx.messages, directory.live_claims(tx.messages, now_s))
+        for path in scopes.values():
+            enforce(claims.check_unclaimed(winners, tx.inbox, path))
+        rate.spend(tx)
+        tx.add(*losses, *claims.claim(claims.releasable(winners, tx.inbox), tx.agent, scopes, reason, minutes, now_s))
+    return _claim_views(tx.events)
+
+
+def release(context: Context, paths: Sequence[str]) -> list[Claim]:
+    scopes = _scopes(context.files, paths)
+    with context.write(MESSAGES) as tx:
+        own = claims.releasable(directory.live_claims(tx.messages, tx.fleet.now_s), tx.inbox)
+        ended = claims.within(own, scopes)
+        tx.add(*claims.release(ended, tx.agent))
+    return sorted(_claim_views(ended), key=lambda each: each.path)
+
+
+def list_claims(context: Context) -> list[Claim]:
+    context.refresh(MESSAGES)
+    winners, losses = claims.settle(context.messages, directory.live_claims(context.messages, context.clock()))
+    if losses:
+        with context.write(MESSAGES, fresh=True) as tx:
+            tx.add(*directory.lost_claims(tx))
+    return sorted(_claim_views(winners), key=lambda each: (each.path, each.id))
+
+
+def _scopes(files: Files, paths: Sequence[str]) -> dict[str, str]:
+    """A full path within the project that this process works in becomes a relative one, as on other machines."""
+    found = []
+    for path in map(os.fspath, [paths] if isinstance(paths, str) else paths):
+        if os.path.isabs(path):
+            top = os.path.join(project_root(files, os.getcwd()) or os.getcwd(), "")
+            if os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(top)):
+                path = path[len(top) :] or "."
+        found.append(claims.scope(path))
+    return {claims.key(path): path for path in found}
+
+
+def _claim_views(events: Iterable[Event]) -> list[Claim]:
+    return [
+        Claim(x.id, x.path, x.writer, x.text, format_time(x.expires_s)) for x in events if isinstance(x, ClaimEvent)
+    ]
+
+
+def note(context: Context, text: str, topic: str) -> Note:
+    subject, text = subject_name(topic), context.clean(text, "the note")
+    with Rate(context.state) as rate, context.write(MESSAGES) as tx:
+        tx.check_stop()
+        rate.spend(tx)
+        last = tx.messages.newest(topics.NOTES + subject, 1)
+        tx.add(NoteEvent(agent=tx.agent, subject=subject, text=text, follows=last))
+    return _note_views(tx.events)[0]
+
+
+def list_notes(context: Context, topic: str | None, since: str | None, limit: int) -> list[Note]:
+    if type(limit) is not int or not 0 < limit < 1e9:
+        raise BadInput("the limit is a whole number, 1 or more")
+    context.refresh(MESSAGES)
+    after_s = _after_s(context.ledgers, since.strip(), context.clock()) if since else -1.0
+    listings = [topics.NOTES + subject_name(topic)] if topic else context.messages.listings(topics.NOTES)
+    found = [event for listing in listings for event in context.messages.newest(listing, limit, above=after_s)]
+    return _note_views(sorted(found, key=lambda each: (each.time_s, each.id))[-limit:])
+
+
+def _after_s(ledgers: Ledgers, since: str, now_s: float) -> float:
+    """`since` is an age, a date or time, or a note's id."""
+    count = since[:-1]
+    if count.isascii() and count.isdigit() and len(count) < 6 and since[-1].lower() in _UNITS_S:
+        return now_s - int(count) * _UNITS_S[since[-1].lower()]
+    try:
+        time = f"{since}T00:00:00" if len(since) == 10 else f"{since}:00" if len(since) == 16 else since
+        return parse_time(time) - _JUST_BEFORE_S
+    except Damage:
+        pass
+    try:
+        match = ledgers.find(since, topics.NOTE)
+    except BadInput:
+        raise BadInput(
+            f"'{one_line(since, 40)}' is no time and no note's id; write 2h, 3d, 2026-07-11 or 2026-07-11T03:30:00Z"
+        ) from None
+    return min(event.time_s for event in match.events if event.id == match.id)
+
+
+def _note_views(events: Iterable[Event]) -> list[Note]:
+    return [Note(x.id, x.subject, x.writer, x.text, x.ts) for x in events if isinstance(x, NoteEvent)]
