@@ -1,14 +1,14 @@
 """The whole public library, which docs/LIBRARY.md describes. Import these names from `twinrail` itself."""
 
 from twinrail.fleet.settings import Settings
-from twinrail.node.browse.views import Ignored, Listing, Outlook, Peer, Pending
+from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
 from twinrail.node.decisions.views import Decision, HumanAnswer, Verification
 from twinrail.node.history import Entry
 from twinrail.node.keys.views import Ask, Audit, Finding, HumanKey, Keys, MachineKey
 from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
 from twinrail.node.node import Node, bus_send
 from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Skipped, Syncthing, Tick
-from twinrail.node.rooms.views import Agent, Channel, Claim, Conversation, Floor, Form, Note, Said, Transcript
+from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
 from twinrail.node.tasks.views import Launcher, Result, Task
 from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, StorageError, TwinrailError, Undelivered
 from twinrail.protocol.proofs import Check

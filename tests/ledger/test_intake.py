@@ -12,9 +12,10 @@ from twinrail.ledger.logs import lines
 
 def contents(machine):
     ledger = machine._context.messages
-    tables = {name: ledger.rows(f"SELECT * FROM {name}") for name in ("heads", "sizes", "problems")}
-    tables["links"] = ledger.rows("SELECT actor, n, hash FROM links")
-    topics = ledger.rows("SELECT topic, kind, open, awaits, since_s, due_s, holder, readers FROM topics ORDER BY 1")
+    tables = {name: ledger._query(f"SELECT * FROM {name}") for name in ("heads", "sizes", "problems")}
+    tables["links"] = ledger._query("SELECT actor, n, hash FROM links")
+    columns = "topic, kind, open, awaits, timer_start_s, due_s, holder, listing, rank, readers"
+    topics = ledger._query(f"SELECT {columns} FROM topics ORDER BY 1")
     events = {row[0]: sorted(each.line for each in ledger.load([row[0]])[row[0]]) for row in topics}
     return tables, topics, events
 

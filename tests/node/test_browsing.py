@@ -1,6 +1,6 @@
 import pytest
 
-from twinrail.node.browse import lists, search
+from twinrail.node.browse import lists, transcript
 
 
 def all_pages(verb, *arguments, **options):
@@ -17,7 +17,7 @@ def all_pages(verb, *arguments, **options):
 def test_pages_hold_each_match_once_however_short_a_stretch_is(fleet, monkeypatch, rows, topics, limit):
     monkeypatch.setattr(lists, "SCAN_ROWS", rows)
     monkeypatch.setattr(lists, "SCAN_TOPICS", topics)
-    monkeypatch.setattr(search, "SCAN_ENTRIES", topics)
+    monkeypatch.setattr(transcript, "SCAN_ENTRIES", topics)
     hub, _ = fleet("HUB", "LAPTOP")
     ids = [hub.propose(f"tune {'Straße' if n % 3 == 0 else 'queue'} {n}").id for n in range(12)][::-1]
     jobs = [hub.task("LAPTOP", f"check {'Straße' if n % 3 == 0 else 'queue'} {n}").id for n in range(12)][::-1]

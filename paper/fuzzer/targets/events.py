@@ -20,11 +20,10 @@ from fuzzer.target import KIB, MIB, Target, require
 from twinrail.cli.main import TWINRAIL
 from twinrail.ledger.logs import lines
 from twinrail.node.decisions.views import decision_view
-from twinrail.protocol import decision_topics
-from twinrail.protocol import filing as mail_topics
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.event_types import chat_line
 from twinrail.protocol.events import DECISIONS, MESSAGES, Event
+from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.record import plain
 
@@ -38,14 +37,14 @@ _TYPES = sorted(set(re.findall(r'(?:\.type == |[dD]raft\((?:site, )?)"([A-Z_]+)"
 
 def folds(data: bytes) -> None:
     events = [event for each in stories.linked(data) if (event := lines.parse(each)[0])]
-    for ledger, rules in ((DECISIONS, decision_topics), (MESSAGES, mail_topics)):
+    for ledger, filer in FILERS.items():
         topics: dict[str, list[Event]] = {}
         for event in events:
             chat_line(event)
-            for topic in rules.topics_of(event):
+            for topic in filer.topics_of(event):
                 topics.setdefault(topic, []).append(event)
         for topic, its_events in topics.items():
-            rules.summarize(topic, its_events, "ME")
+            filer.summarize(topic, its_events, "ME")
             if ledger == DECISIONS and (state := decision_fold.fold(its_events)):
                 decision_view(state)
     for event in events:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from twinrail.node.browse.views import Peer
+from twinrail.node.browse.views import Peer, Said
 from twinrail.node.decisions.views import Decision
 from twinrail.node.history import Entry
 from twinrail.node.keys.views import Ask
 from twinrail.node.mail.views import MessageStatus
-from twinrail.node.rooms.views import Said
 from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs
 from twinrail.protocol.events import parse_time

@@ -34,12 +34,12 @@ class Fleet:
     ) -> None:
         """`wrote_s` is the time of each writer's latest event, whichever rail brought it."""
         self.machine, self.now_s = machine, now_s
-        self.state, self._wrote_s, self._warn = state, wrote_s, warn
+        self.state, self._wrote_s, self.warn = state, wrote_s, warn
         self.shared = SharedFiles(state, folder, warn)
 
     @cached_property
     def policy(self) -> Policy:
-        return Policy(json_input.parse_file(self.shared.text(POLICY), self.shared.where(POLICY), self._warn))
+        return Policy(json_input.parse_file(self.shared.text(POLICY), self.shared.where(POLICY), self.warn))
 
     @cached_property
     def sightings(self) -> Sightings:
@@ -64,9 +64,9 @@ class Fleet:
 
     @cached_property
     def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
-        members = roster.listed(self.shared, self._warn)
+        members = roster.listed(self.shared, self.warn)
         by_hand = list(members)
-        cards = roster.add_cards(members, self.shared, self._warn)
+        cards = roster.add_cards(members, self.shared, self.warn)
         voters = list(members) if by_hand else []
         for name in sorted({self.machine, *self.presence, *filter(is_name, self._wrote_s)}):
             member = members.setdefault(name, roster.Member(name))

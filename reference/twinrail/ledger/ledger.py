@@ -2,40 +2,66 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 from twinrail.ledger.index import chains
+from twinrail.ledger.index.database import PAGE_TOPICS, Index
+from twinrail.ledger.index.unread import Backlog, Queue
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
-from twinrail.protocol.events import founder
+from twinrail.protocol.events import Event, founder
+from twinrail.protocol.mail.letters import Reader
+from twinrail.protocol.names import HUMAN
+from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
-    from twinrail.ledger.index.database import Index
-    from twinrail.protocol.events import Event
+_LAST_CHARACTER = "\U0010ffff"
+_IN_TRANSCRIPT = f"listing GLOB '{topics.SAID}*'"
+_SCAN_BATCH_TOPICS = 40  # Each may hold events of 256 KiB.
 
-    Topics = dict[str, list[Event]]
 
-_PAGE_TOPICS = 500
+class Row(Record):
+    """A topic as the index has it, without its events."""
+
+    topic: str
+    kind: str
+    """Empty while it waits for its first event."""
+    listing: str | None
+    rank: float
+    changed: int
+    """The number of its last change. A rebuilt index counts afresh."""
 
 
 class Ledger(Store):
     """Queries answer as of the last `refresh` or `append`."""
 
-    def load(self, names: Sequence[str]) -> Topics:
+    # Topics by name
+
+    def load(self, names: Sequence[str]) -> dict[str, list[Event]]:
         """The events of those of the named topics that exist."""
         return self._ask(lambda index: index.load(list(index.refs_of(names))))
 
-    def starting_with(self, prefix: str, limit: int) -> list[tuple[str, str]]:
-        """(topic, kind) for ids with this prefix. Topics that still wait for their first event have the kind ''."""
-        query = "SELECT topic, kind FROM topics WHERE topic >= ? AND topic < ? ORDER BY topic LIMIT ?"
-        return self.rows(query, prefix, prefix + "\U0010ffff", limit)
+    def scan(self, names: Sequence[str]) -> Iterator[list[Event]]:
+        """The events of each topic in turn, with few in memory at once. Empty for a topic that is gone."""
+        for start in range(0, len(names), _SCAN_BATCH_TOPICS):
+            some = names[start : start + _SCAN_BATCH_TOPICS]
+            loaded = self.load(some)
+            yield from (loaded.get(name, []) for name in some)
+
+    def end_scan(self) -> None:
+        """The index's pages that a scan has read are not needed again, and a process that stays would keep them."""
+        self._query("PRAGMA shrink_memory")
+
+    def starting_with(self, prefix: str, limit: int) -> list[Row]:
+        return self._rows("WHERE topic>=? AND topic<? ORDER BY topic LIMIT ?", prefix, prefix + _LAST_CHARACTER, limit)
+
+    # Topics by their state
 
     def select(self, kind: str, *, only_open: bool) -> Iterator[tuple[str, list[Event]]]:
-        if only_open:
-            return self._topics("INDEXED BY open_topics WHERE open AND kind=?", kind)
-        return self._topics("WHERE kind=?", kind)
+        return self._topics("INDEXED BY open_topics WHERE open AND kind=?" if only_open else "WHERE kind=?", kind)
 
     def awaiting(self) -> Iterator[tuple[str, list[Event]]]:
         """The topics whose next step is this machine's."""
@@ -43,27 +69,65 @@ class Ledger(Store):
 
     def due(self, now_s: float) -> Iterator[tuple[str, list[Event]]]:
         """The topics whose time is up, and those whose clock claims not to have started yet."""
-        return self._topics("INDEXED BY timed_topics WHERE due_s IS NOT NULL AND (due_s<=? OR since_s>?)", now_s, now_s)
+        return self._topics(
+            "INDEXED BY timed_topics WHERE due_s IS NOT NULL AND (due_s<=?1 OR timer_start_s>?1)", now_s
+        )
+
+    def stops(self) -> list[Event]:
+        """Those in force, oldest first."""
+        return self._founders("INDEXED BY open_topics WHERE open AND kind=? ORDER BY rank, topic", topics.STOP)
 
     def open_by_holder(self) -> dict[str, int]:
+        """How many open tasks each machine has."""
         query = "SELECT holder, count(*) FROM topics INDEXED BY open_topics WHERE open AND kind=? GROUP BY holder"
-        return dict(self.rows(query, topics.TASK))
+        return dict(self._query(query, topics.TASK))
 
-    def newest(self, shelf: str, limit: int, *, above: float = -1.0) -> list[Event]:
-        """The events at the top of a shelf, highest first."""
-        query = "SELECT topic FROM topics INDEXED BY shelves WHERE holder=? AND since_s>? "
-        return self._founders(self.rows(query + "ORDER BY since_s DESC, topic DESC LIMIT ?", shelf, above, limit))
+    def with_the_human(self) -> list[str]:
+        """The decisions that are escalated or in conflict."""
+        return self._names("INDEXED BY open_topics WHERE open AND kind=? AND holder=?", topics.DECISION, HUMAN)
 
-    def current(self, shelf: str) -> Event | None:
-        return next(iter(self.newest(shelf, 1)), None)
+    def answered(self) -> list[str]:
+        """The decisions that hold a human's answer."""
+        return [name for (name,) in self._query("SELECT DISTINCT topic FROM answers")]
+
+    def with_withheld_events(self, limit: int) -> list[str]:
+        return [name for (name,) in self._query("SELECT DISTINCT topic FROM withheld LIMIT ?", limit)]
+
+    def unread(self, reader: Reader, terms: str, limit: int | None) -> Backlog:
+        """The oldest letters that a reader has not read, and a count of all. See `Queue`."""
+        return self._ask(lambda index: Queue(index, reader, terms).backlog(limit))
+
+    # Topics by their last change, the latest first
+
+    def last_change(self) -> int:
+        return self._ask(Index.last_change)
+
+    def changed_between(self, kind: str, above: int, below: int, limit: int) -> list[Row]:
+        return self._rows(
+            "WHERE changed>? AND changed<? AND kind=? ORDER BY changed DESC LIMIT ?", above, below, kind, limit
+        )
+
+    def still_open(self, kind: str, below: int, limit: int) -> list[Row]:
+        condition = "INDEXED BY open_topics WHERE open AND kind=? AND changed<? ORDER BY changed DESC LIMIT ?"
+        return self._rows(condition, kind, below, limit)
+
+    # Listings
+
+    def newest(self, listing: str, limit: int, *, above: float = -1.0) -> list[Event]:
+        """The events at the top of a listing, highest rank first."""
+        condition = "INDEXED BY listings WHERE listing=? AND rank>? ORDER BY rank DESC, topic DESC LIMIT ?"
+        return self._founders(condition, listing, above, limit)
+
+    def current(self, listing: str) -> Event | None:
+        return next(iter(self.newest(listing, 1)), None)
 
     def listings(self, prefix: str) -> list[str]:
-        """The shelves whose names start like this, found with one step each however full they are."""
+        """The listings whose names start like this, found with one step each however full they are."""
 
         def walk(index: Index) -> list[str]:
-            query = "SELECT holder FROM topics INDEXED BY shelves WHERE holder>? AND holder<? ORDER BY holder LIMIT 1"
+            query = "SELECT listing FROM topics INDEXED BY listings WHERE listing>? AND listing<? ORDER BY 1 LIMIT 1"
             found = [prefix]
-            while row := index.db.execute(query, (found[-1], prefix + "\U0010ffff")).fetchone():
+            while row := index.db.execute(query, (found[-1], prefix + _LAST_CHARACTER)).fetchone():
                 found.append(row[0])
             return found[1:]
 
@@ -71,74 +135,58 @@ class Ledger(Store):
 
     def currents(self, prefix: str) -> list[Event]:
         with self._state.lock.if_possible():
-            return [event for shelf in self.listings(prefix) for event in self.newest(shelf, 1)]
+            return [event for listing in self.listings(prefix) for event in self.newest(listing, 1)]
 
-    def said(self, shelf: str | None, before: tuple[float, str], limit: int) -> list[tuple[float, str, str]]:
-        """(place, topic, kind) from one conversation or all, newest first, starting below `before`."""
-        where = "transcript WHERE holder GLOB 'said:*'" if shelf is None else "shelves WHERE holder=?4"
-        query = f"SELECT since_s, topic, kind FROM topics INDEXED BY {where} "
-        query += "AND since_s<=?1 AND (since_s<?1 OR topic<?2) ORDER BY since_s DESC, topic DESC LIMIT ?3"
-        return self.rows(query, *before, limit, *([] if shelf is None else [shelf]))
+    def said(self, listing: str | None, limit: int, below_rank: float = float("inf"), topic: str = "") -> list[Row]:
+        """The transcript of one conversation or of all, newest first. At `below_rank` it starts below `topic`."""
+        source = f"transcript WHERE {_IN_TRANSCRIPT}" if listing is None else "listings WHERE listing=?4"
+        condition = (
+            f"INDEXED BY {source} AND rank<=?1 AND (rank<?1 OR topic<?2) ORDER BY rank DESC, topic DESC LIMIT ?3"
+        )
+        return self._rows(condition, below_rank, topic, limit, *([] if listing is None else [listing]))
 
-    def stops(self) -> list[Event]:
-        """Those in force, oldest first."""
-        query = "SELECT topic FROM topics INDEXED BY open_topics WHERE open AND kind=? ORDER BY since_s, topic"
-        return self._founders(self.rows(query, topics.STOP))
+    def said_in(self, names: Sequence[str]) -> list[Row]:
+        """Those of these topics that are in the transcript."""
+        # The plus keeps SQLite from going through the listings.
+        return [row for name in names for row in self._rows(f"WHERE topic=? AND +{_IN_TRANSCRIPT}", name)]
 
-    def unread(self, agent: str, reader: str, has_mail: Callable[[str, list[Event]], bool], enough: float) -> Topics:
-        """The topics in which `has_mail` finds something for `agent`, in order of arrival until there are `enough`.
-
-        The index remembers, under the name `reader`, how far there was nothing, so that old mail is not looked at
-        again. `reader` must change with anything besides events that `has_mail` depends on.
-        """
-
-        def search(index: Index) -> Topics:
-            start = index.hint(reader) or 0
-            found: Topics = {}
-            query = "SELECT changed, topic, refs FROM topics INDEXED BY mail_topics "
-            query += "WHERE readers IS NOT NULL AND changed>? AND NOT instr(readers, ?) ORDER BY changed"
-            cursor, clear_to = index.db.execute(query, (start, topics.reader_tag(agent))), index.last_change()
-            while len(found) < enough and (rows := cursor.fetchmany(_PAGE_TOPICS)):
-                loaded = index.load(row[1:] for row in rows)
-                for changed, topic, _ in rows:
-                    if has_mail(topic, loaded[topic]):
-                        found[topic], clear_to = loaded[topic], min(clear_to, changed - 1)
-            cursor.close()
-            if clear_to > start + _PAGE_TOPICS // 10:
-                index.set_hint(reader, clear_to)
-            return found
-
-        return self._ask(search)
+    # Chains
 
     def chain_of(self, actor: str) -> Iterator[list[Event]]:
         """A writer's events that count, a page at a time. It takes time in proportion to their number."""
         return self._linked("actor=?1 AND n>0 AND ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1)", actor)
 
-    def mismatches(self) -> dict[str, str]:
-        """The other writers whose shard may lack events that are held here. See `chains.mismatches`."""
-        found = self._ask(lambda index: chains.mismatches(index.db))
-        return {writer: sign for writer, sign in found.items() if writer != self.machine}
-
     def classic_events(self) -> Iterator[list[Event]]:
         return self._linked("actor IN (SELECT actor FROM heads) AND n=0")
 
+    def mismatches(self) -> dict[str, str]:
+        """The other writers whose shard may lack events that are held here. See `chains.mismatches`."""
+        return {writer: lack for writer, lack in self._ask(chains.mismatches).items() if writer != self.machine}
+
+    def _query(self, query: str, *values: object) -> list[Any]:
+        return self._ask(lambda index: index.db.execute(query, values).fetchall())
+
+    def _rows(self, condition: str, *values: object) -> list[Row]:
+        query = f"SELECT topic, kind, listing, rank, changed FROM topics {condition}"
+        return [Row(*columns) for columns in self._query(query, *values)]
+
+    def _names(self, condition: str, *values: object) -> list[str]:
+        return [name for (name,) in self._query(f"SELECT topic FROM topics {condition}", *values)]
+
+    def _topics(self, condition: str, *values: object) -> Iterator[tuple[str, list[Event]]]:
+        names = self._names(condition, *values)
+        for start in range(0, len(names), PAGE_TOPICS):
+            yield from self.load(names[start : start + PAGE_TOPICS]).items()
+
+    def _founders(self, condition: str, *values: object) -> list[Event]:
+        names = self._names(condition, *values)
+        loaded = self.load(names) if names else {}
+        return [event for name in names if (event := founder(name, loaded.get(name, ())))]
+
     def _linked(self, condition: str, *values: object) -> Iterator[list[Event]]:
-        refs = [ref for (ref,) in self.rows(f"SELECT ref FROM links WHERE {condition}", *values)]
+        refs = [ref for (ref,) in self._query(f"SELECT ref FROM links WHERE {condition}", *values)]
 
         def page(some: list[int]) -> list[Event]:
             return self._ask(lambda index: list(index.events_at(some).values()))
 
-        return (page(refs[start : start + _PAGE_TOPICS]) for start in range(0, len(refs), _PAGE_TOPICS))
-
-    def _founders(self, rows: list[tuple[str]]) -> list[Event]:
-        loaded = self.load([name for (name,) in rows]) if rows else {}
-        return [event for (name,) in rows if (event := founder(name, loaded.get(name, ())))]
-
-    def rows(self, query: str, *values: object) -> list[Any]:
-        """A query of the caller's own, on the index."""
-        return self._ask(lambda index: index.db.execute(query, values).fetchall())
-
-    def _topics(self, condition: str, *values: object) -> Iterator[tuple[str, list[Event]]]:
-        names = [name for (name,) in self.rows(f"SELECT topic FROM topics {condition}", *values)]
-        for start in range(0, len(names), _PAGE_TOPICS):
-            yield from self.load(names[start : start + _PAGE_TOPICS]).items()
+        return (page(refs[start : start + PAGE_TOPICS]) for start in range(0, len(refs), PAGE_TOPICS))

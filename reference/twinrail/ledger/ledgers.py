@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
-from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.ledger import Ledger, Row
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound
@@ -70,30 +70,37 @@ class Ledgers:
         if not is_id(prefix):
             what = " or ".join(kinds)
             raise BadInput(f"'{one_line(str(given), 40)}' is not an id; give the id of a {what}, or its start")
-        ledgers = dict.fromkeys(self.decisions if kind == topics.DECISION else self.messages for kind in kinds)
-        rows = [
-            (topic, kind, ledger)
+        ledgers = dict.fromkeys(map(self.holding, kinds))
+        near = [
+            row
             for spelling in dict.fromkeys((prefix, prefix.lower()))
             for ledger in ledgers
-            for topic, kind in ledger.starting_with(spelling, _MAX_MATCHES)
+            for row in ledger.starting_with(spelling, _MAX_MATCHES)
         ]
-        found = [row for row in rows if row[1] in kinds]
-        if any(topic == prefix and kind in (*kinds, "") for topic, kind, _ in rows):
-            found = [row for row in found if row[0] == prefix]
+        found = [row for row in near if row.kind in kinds]
+        if any(row.topic == prefix and row.kind in (*kinds, "") for row in near):
+            found = [row for row in found if row.topic == prefix]
         if not found:
-            raise self._not_found(prefix, kinds, rows)
-        if len(found) > 1 and found[1][0] != prefix:
-            names = ", ".join(one_line(topic, 40) for topic, _, _ in found[:5])
+            raise self._not_found(prefix, kinds, near)
+        if len(found) > 1 and found[1].topic != prefix:
+            names = ", ".join(one_line(row.topic, 40) for row in found[:5])
             raise BadInput(f"'{one_line(prefix, 40)}' is the start of several ids ({names}); give more of it")
-        topic, kind, ledger = found[0]
-        return Topic(topic, kind, ledger.load([topic])[topic])
+        topic, kind = found[0].topic, found[0].kind
+        return Topic(topic, kind, self.holding(kind).load([topic])[topic])
 
-    def _not_found(self, prefix: str, kinds: tuple[str, ...], near: list[tuple[str, str, Ledger]]) -> NotFound:
-        for topic, _, ledger in near:
-            for event, reason in ledger.withheld(topic):
-                if isinstance(event, (Propose, TaskEvent, Msg)):
-                    return NotFound(f"the {event.type} with the id '{one_line(topic, 40)}' is ignored: {reason}")
-        waiting = "" if all(kind for _, kind, _ in near) else "answers to it have arrived, but not its first event; "
+    def holding(self, kind: str) -> Ledger:
+        """The ledger in which the topics of this kind lie."""
+        return self.decisions if kind == topics.DECISION else self.messages
+
+    def _not_found(self, prefix: str, kinds: Sequence[str], near: Sequence[Row]) -> NotFound:
+        for ledger in dict.fromkeys(map(self.holding, kinds)):
+            for row in near:
+                for event, reason in ledger.withheld(row.topic):
+                    if isinstance(event, (Propose, TaskEvent, Msg)):
+                        return NotFound(
+                            f"the {event.type} with the id '{one_line(row.topic, 40)}' is ignored: {reason}"
+                        )
+        waiting = "" if all(row.kind for row in near) else "answers to it have arrived, but not its first event; "
         pruned = ", unless it was pruned" if topics.MESSAGE in kinds and self.messages.has_pruned() else ""
         advice = f"{waiting}check it, or wait for the sync{pruned}"
         return NotFound(f"no {' or '.join(kinds)} here has the id '{one_line(prefix, 40)}'; {advice}")

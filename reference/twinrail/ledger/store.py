@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
+
 from twinrail.ledger.index.chains import HASH_CHARS, Head, is_pruned, read_heads
-from twinrail.ledger.index.database import HEARD, JOURNAL, RECOVERED, Index, StaleIndex
+from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, RECOVERED, Index, StaleIndex
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.index.sources import Survey, log_has_news, read_log
-from twinrail.ledger.logs.lines import Log, Mark
-from twinrail.protocol.errors import StorageError
-from twinrail.protocol.events import DECISIONS
-from twinrail.protocol.names import HUMAN
-from twinrail.protocol.topics import DECISION
+from twinrail.ledger.logs.lines import Log, Mark, chunks, events_in
+from twinrail.ledger.logs.shards import BusFolder
+from twinrail.protocol.errors import Problem, StorageError
+from twinrail.protocol.events import Event
 from twinrail.system.files import DatabaseError, describe
+from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from types import ModuleType
     from typing import TypeVar
 
-    from twinrail.ledger.logs.shards import BusFolder
     from twinrail.ledger.trust.keybook import KeyBook
-    from twinrail.protocol.errors import Problem
-    from twinrail.protocol.events import Event
     from twinrail.system.files import Stamp
-    from twinrail.system.state import State
 
     T = TypeVar("T")
 
@@ -96,6 +92,17 @@ class Store:
         self._journal_size, self._left, self._appended = start + len(data), None, True
         return start
 
+    def ends(self) -> list[int]:
+        """Refresh, and say how far each local log and the memory now reach."""
+        return self._use(lambda index: self._take_in(index, ()).ends())
+
+    def arrivals(self, starts: Sequence[int], ends: Sequence[int]) -> Iterator[list[Event]]:
+        """The events that came between two `ends`, a run at a time."""
+        for log, start, end in zip(self.logs, starts, ends):
+            yield from map(events_in, chunks(log.files, log.path, Mark(offset=start, check_from=start), end))
+        if kept := self._ask(lambda index: bytes((index.memory or b"")[starts[MEMORY] : ends[MEMORY]])):
+            yield events_in(kept)
+
     def problems(self) -> list[Problem]:
         return self._passing_problems + self._ask(Index.problems)
 
@@ -115,7 +122,7 @@ class Store:
         return lambda event: event.hash[:HASH_CHARS] in found
 
     def is_pruned(self, event: Event) -> bool:
-        return self._ask(lambda index: is_pruned(index.db, event))
+        return self._ask(lambda index: is_pruned(index, event))
 
     def has_pruned(self) -> bool:
         return self._ask(lambda index: index.db.execute("SELECT 1 FROM prunes WHERE counts").fetchone() is not None)
@@ -135,15 +142,6 @@ class Store:
         from twinrail.ledger.trust.vouching import history
 
         return self._ask(lambda index: history(index, actor, until_s))
-
-    def answered(self) -> list[str]:
-        """The decisions that hold a human's answer."""
-        return self._ask(lambda index: [name for (name,) in index.db.execute("SELECT DISTINCT topic FROM answers")])
-
-    def with_the_human(self) -> list[str]:
-        """The decisions that are escalated or in conflict."""
-        query = "SELECT topic FROM topics INDEXED BY open_topics WHERE open AND kind=? AND holder=?"
-        return self._ask(lambda index: [name for (name,) in index.db.execute(query, (DECISION, HUMAN))])
 
     def close(self) -> None:
         if self._index:
@@ -197,10 +195,8 @@ class Store:
         book = self.keys(screened is not None)
         rejudge = book and (book.version != screened or (index.hint("unchecked") and book.keygen().is_there()))
         if grown or survey.changed or survey.vanished or arrivals or rejudge:
-            filing = _filing(self.name)
-            with index.db:
-                index.db.execute("BEGIN")
-                intake = Intake(index, self.name, self.machine, filing.topics_of, filing.summarize, log_marks)
+            with index.transaction():
+                intake = Intake(index, self.name, self.machine, log_marks)
                 for number in grown:
                     read_log(intake, number, log_marks[number])
                 survey.read(intake, self._progress)
@@ -216,19 +212,8 @@ class Store:
                 for number, mark in enumerate(log_marks):
                     index.set_mark(f":log:{number}", mark)
             marks = index.marks()
-        self.heads = read_heads(index.db)
+        self.heads = read_heads(index)
         self._passing_problems = survey.problems
         self._journal_size, self._appended = log_marks[JOURNAL].offset, False
         self._left = None if book else (self._log_stamps(), marks)
         return index
-
-
-def _filing(ledger: str) -> ModuleType:
-    """The module that groups and summarizes a ledger's events. Reading mail need not load the decisions' rules."""
-    if ledger == DECISIONS:
-        from twinrail.protocol import decision_topics
-
-        return decision_topics
-    from twinrail.protocol import filing as mail_topics
-
-    return mail_topics

@@ -18,13 +18,13 @@ from twinrail.system.files import Files
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.node.browse.outlook import Lookout
-    from twinrail.node.browse.views import Ignored, Listing, Outlook, Peer, Pending
+    from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
     from twinrail.node.decisions.human import KeyFile, Show
     from twinrail.node.decisions.views import Decision
     from twinrail.node.keys.views import Ask, Audit, Keys, MachineKey
     from twinrail.node.mail.views import Handoff, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Archive, RailStatus, Report, Schedule, Syncthing, Tick
-    from twinrail.node.rooms.views import Agent, Channel, Claim, Conversation, Floor, Form, Note, Said, Transcript
+    from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, Task
 
 CHECK_TIMEOUT_S = 600.0
@@ -224,9 +224,9 @@ class Node:
 
     def peers(self) -> list[Peer]:
         """Every known machine, this one included, with the agents that have joined on it."""
-        from twinrail.node.browse import overview
+        from twinrail.node.browse import outlook
 
-        return overview.peers(self._context)
+        return outlook.peers(self._context)
 
     def problems(self) -> list[Problem]:
         """What is wrong with the ledgers' files: damage, gaps, forks, conflict copies and the like."""
@@ -263,9 +263,9 @@ class Node:
         `show` is called with the mail before that. If it raises, or the process dies, the mail stays unread.
         `limit` and `max_chars` bound the page, which always holds one whole message; the rest stays unread.
         """
-        from twinrail.node.mail import inbox
+        from twinrail.node.mail import reading
 
-        return inbox.read(self._context, peek, show, limit, max_chars)
+        return reading.read(self._context, peek, show, limit, max_chars)
 
     def watch(
         self,
@@ -281,15 +281,15 @@ class Node:
 
         When time is up it returns nothing, without calling `show`. An agent that is stopped gets the stop again.
         """
-        from twinrail.node.mail import inbox
+        from twinrail.node.mail import reading
 
-        return inbox.watch(self._context, timeout_s, peek, show, limit, max_chars, until)
+        return reading.watch(self._context, timeout_s, peek, show, limit, max_chars, until)
 
     def peek(self) -> Peek:
         """How much mail waits, and from whom. Nothing is marked read."""
-        from twinrail.node.mail import inbox
+        from twinrail.node.mail import reading
 
-        return inbox.peek(self._context)
+        return reading.peek(self._context)
 
     def task(
         self,
@@ -581,12 +581,12 @@ class Node:
         """What was said in one conversation or in all, newest first. Nothing is marked read."""
         from twinrail.node.browse import transcript
 
-        return transcript.transcript_verb(self._context, conversation, before, limit)
+        return transcript.page(self._context, conversation, before, limit)
 
     def conversations(self) -> list[Conversation]:
         from twinrail.node.browse import transcript
 
-        return transcript.conversations_verb(self._context)
+        return transcript.conversations(self._context)
 
     def keys(self) -> Keys:
         """Each machine's key, the humans, and the state of the gate."""
@@ -684,9 +684,9 @@ class Node:
         self, text: str, conversation: str | None = None, *, before: str | None = None, limit: int = 50
     ) -> Transcript:
         """The transcript's entries that hold every word of `text`, in any case. Paged like `browse`."""
-        from twinrail.node.browse import search
+        from twinrail.node.browse import transcript
 
-        return search.page(self._context, text, conversation, before, limit)
+        return transcript.search(self._context, text, conversation, before, limit)
 
     def follow(
         self, conversation: str | None = None, *, last: int = 0, until: Callable[[], bool] = bool
@@ -695,9 +695,9 @@ class Node:
 
         It yields, perhaps nothing new, after any event in either ledger, and every few seconds.
         """
-        from twinrail.node.browse import following
+        from twinrail.node.browse import transcript
 
-        return following.follow(self._context, conversation, last, until)
+        return transcript.follow(self._context, conversation, last, until)
 
     def outlook(self) -> Outlook:
         """The arbiter, the state of the human gate, and the tasks that nobody took. It contacts no rail."""
@@ -708,9 +708,9 @@ class Node:
 
     def ignored(self) -> list[Ignored]:
         """Events that do not count, newest first: those of recent decisions and tasks, and badly signed ones."""
-        from twinrail.node.browse.ignored import ignored
+        from twinrail.node.browse import lists
 
-        return ignored(self._context)
+        return lists.ignored(self._context)
 
     def init(
         self, capabilities: Collection[str] = (), *, drop: Collection[str] = (), sleeper: bool | None = None
@@ -821,9 +821,9 @@ class Node:
 
     def _scan(self) -> list[Task]:
         """For `machine_bus.py` alone: ACK every task that awaits this machine."""
-        from twinrail.node.browse import overview
+        from twinrail.node.browse import lists
 
-        return overview.scan(self._context)
+        return lists.scan(self._context)
 
 
 def bus_send(target: str, text: str, *, force: bool = False) -> Sent:

@@ -34,6 +34,8 @@ MAX_LINE_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 MAX_ID_CHARS = 200
 MAX_COUNTER = 2**53
+FOLLOW_UP_TO = MAX_COUNTER // 2
+"""A counter beyond this is not followed, so that one absurd event cannot use up everybody's numbers."""
 LATEST_S = 2.2e11  # About the year 8900: late enough to be wrong, early enough for every date library.
 
 
@@ -210,8 +212,11 @@ def legacy_draft(kind: str, fields: Mapping[str, Any], after: Sequence[Event] = 
     return TYPES[kind](follows=after, **fields)
 
 
-def logical_order(event: Event) -> tuple[float, str, str, str]:
-    return event.seq, event.actor, event.id, event.hash
+def logical_order(event: Event) -> tuple[int, float, str, int, str, str]:
+    """By the Lamport clock. Once that is used up, the stamp tells what came later, and then the writer's counter."""
+    if event.seq < FOLLOW_UP_TO:
+        return event.seq, 0.0, event.actor, 0, event.id, event.hash
+    return FOLLOW_UP_TO, event.time_s, event.actor, event.n, event.id, event.hash
 
 
 def stamp_order(event: Event) -> tuple[float, str, str, str]:
@@ -219,7 +224,7 @@ def stamp_order(event: Event) -> tuple[float, str, str, str]:
 
 
 def founder(topic: str, events: Sequence[Event]) -> Event | None:
-    """The event that a topic is named after. A marker, `~purpose:ID`, puts an event on a second shelf."""
+    """The event that a topic is named after. A marker, `~purpose:ID`, puts an event in a second listing."""
     name = topic.partition(":")[2] if topic[0] == "~" else topic
     if len(events) == 1:
         return events[0] if events[0].id == name else None

@@ -1,58 +1,92 @@
-"""How the events of the message ledger group into topics, and what the index keeps of each."""
+"""How each ledger's events group into topics, and what the index keeps of each topic.
+
+A marker is a topic that only lists an event a second time: `~said:ID` puts a task into its conversation.
+"""
 
 from __future__ import annotations
 
-from twinrail.protocol import topics as t
-from twinrail.protocol.event_types import ClaimEvent, FormEvent, StopEvent
-from twinrail.protocol.events import founder, is_id
+from collections.abc import Callable, Sequence
+
+from twinrail.protocol import topics
+from twinrail.protocol.decisions import duties
+from twinrail.protocol.decisions import fold as decision_fold
+from twinrail.protocol.decisions.state import CONFLICT, ESCALATED
+from twinrail.protocol.event_types import ClaimEvent, FormEvent, Msg, Notice, Speech, StopEvent, TaskEvent, Unheard
+from twinrail.protocol.events import DECISIONS, MESSAGES, Event, founder, is_id
 from twinrail.protocol.mail import letters as mail
+from twinrail.protocol.mail.letters import Letter, Reader
 from twinrail.protocol.names import HUMAN, is_name, machine_of
+from twinrail.protocol.record import Record
 from twinrail.protocol.rooms import claims, forms
 from twinrail.protocol.rooms import letters as room_letters
 from twinrail.protocol.rooms.pace import lifted_by
 from twinrail.protocol.tasks import state as task
+from twinrail.protocol.topics import NOTHING, Summary
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.topics import Summary
-
-_MARKED = frozenset(("turn", "human", "board", "entry"))
-_MARKERS = ("~said:", "~to:", "~post:", "~entry:", t.UNHEARD_MARKER)
-_MAX_SHELF_CHARS = 400
+_MARKERS = ("~said:", "~to:", "~post:", "~entry:", topics.UNHEARD_MARKER)
+_KEYS_THAT_MARK = frozenset(("turn", "human", "board", "entry"))
+_ROOM_MAIL = frozenset((FormEvent, StopEvent, ClaimEvent))
+_MAX_LISTING_CHARS = 400
 
 
-def topics_of(event: Event) -> Sequence[str]:
+# The decision ledger
+
+
+def _decision_topics(event: Event) -> Sequence[str]:
+    return (event.decision_id,)
+
+
+def _summarize_decision(topic: str, events: Sequence[Event], machine: str) -> Summary:
+    state = decision_fold.fold(events)
+    if state is None:
+        return NOTHING
+    summary = Summary(topics.DECISION)
+    if state.done and not state.objections and not state.uncounted:
+        return summary
+    summary.open = state.open
+    summary.awaits = duties.owed_by(state, machine) is not None
+    summary.holder = HUMAN if state.status in (ESCALATED, CONFLICT) else None
+    timer = duties.timer(state, state.rules)
+    # A classic proposal pins no timeout or round cap, so only `tick`, with the settings, can tell when it is due.
+    if duties.trouble(state, state.rules) or (timer and state.root.event.classic):
+        summary.set_timer(0.0, 0.0)
+    elif timer:
+        summary.set_timer(timer.since.time_s, timer.limit_s)
+    return summary
+
+
+# The message ledger. Grouping goes by which keys are stored, whatever the type, so that a newer type is filed too.
+
+
+def _message_topics(event: Event) -> Sequence[str]:
     """An event is a topic of its own unless it names one in `topic`, or several in `topics`."""
-    fields = event.fields
-    if event.type == "MSG" and _MARKED.isdisjoint(fields):
+    stored = event.fields
+    if type(event) is Msg and _KEYS_THAT_MARK.isdisjoint(stored):
         return (event.id,)
-    if event.type in ("MSG", "TASK") or ("topic" not in fields and "topics" not in fields):
+    if isinstance(event, Speech) or ("topic" not in stored and "topics" not in stored):
         return (event.id, *_markers(event))
-    several = fields.get("topics")
+    several = stored.get("topics")
     # Nearly all name one topic, and a first read meets them by the hundred thousand.
-    if type(several) is dict and len(several) == 1 and "topic" not in fields:
+    if type(several) is dict and len(several) == 1 and "topic" not in stored:
         (only,) = several
     else:
-        only = fields.get("topic") if several is None else None
+        only = stored.get("topic") if several is None else None
     if type(only) is str and is_id(only):
         return (only, *_markers(event))
-    named = [fields.get("topic"), *(several if isinstance(several, (list, dict)) else ())]
+    named = [event.topic, *(several if isinstance(several, (list, dict)) else ())]
     usable = [topic for topic in named[: mail.MAX_TOPICS_PER_EVENT + 1] if type(topic) is str and is_id(topic)]
     return [*(dict.fromkeys(usable) or (event.id,)), *_markers(event)]
 
 
 def _markers(event: Event) -> list[str]:
-    fields, found = event.fields, []
-    if event.type == "TASK":
+    stored, found = event.fields, []
+    if type(event) is TaskEvent:
         found.append(f"~said:{event.id}")
-    if event.type in ("MSG", "TASK") and ("turn" in fields or "human" in fields):
+    if ("turn" in stored or "human" in stored) and isinstance(event, Speech):
         found.append(f"~to:{event.id}")
-    if "board" in fields:
+    if "board" in stored:
         found.append(f"~post:{event.id}")
-    if "entry" in fields and is_id(event.entry):
+    if "entry" in stored and is_id(event.entry):
         found.append(entry_marker(event.actor, event.entry))
     return found
 
@@ -62,80 +96,116 @@ def entry_marker(machine: str, entry: str) -> str:
     return f"~entry:{machine}:{entry}"
 
 
-def summarize(topic: str, events: Sequence[Event], machine: str) -> Summary:
+def _summarize_message(topic: str, events: Sequence[Event], machine: str) -> Summary:
     if topic[0] == "~" and topic.startswith(_MARKERS):
-        return _marker(topic, events)
-    types = [event.type for event in events]
-    state = task.fold(events) if "TASK" in types else None
-    letters = letters_of(topic, events, state)
-    readers = _readers(topic, events, [each for each in letters if each.may_reach(machine)], machine)
-    if state is None:
-        if letters and letters[0].event.type in ("MSG", "NOTICE"):
-            first = min(letters, key=lambda each: each.event.hash) if len(letters) > 1 else letters[0]
-            shelf = t.SAID + mail.conversation(first.sender, first.to[0] if first.to else HUMAN)
-            return t.MESSAGE, False, False, first.event.time_s, None, _storable(shelf), readers
-        return _room(topic, events, readers)
-    timer = state.timer
-    if timer is None:
-        due_s = 0.0 if state.owes_notice else None
-        return t.TASK, False, False, due_s, due_s, None, readers
-    holder = machine_of(state.holder or "")
-    holder = holder if is_name(holder) else ""
-    return t.TASK, True, holder == machine, timer.since.time_s, timer.since.time_s + timer.limit_s, holder, readers
+        return _summarize_marker(topic, events)
+    job, letters = _fold(topic, events)
+    if job:
+        summary = _summarize_task(job, machine)
+    elif letters and isinstance(letters[0].event, (Msg, Notice)):
+        summary = _summarize_mail(letters)
+    else:
+        summary = _summarize_room(topic, events)
+    if summary.kind and (mine := [letter for letter in letters if letter.may_reach(machine)]):
+        summary.readers = _readers(topic, events, mine, machine)
+    return summary
 
 
-def letters_of(topic: str, events: Sequence[Event], state: task.TaskState | None) -> list[mail.Letter]:
-    if state:
-        return mail.task_letters(state)
-    if isinstance(first := founder(topic, events), (FormEvent, StopEvent, ClaimEvent)):
-        return room_letters.letters(first, events, mail.read_marks(topic, events))
-    return mail.message_letters(topic, events)
+def _summarize_mail(letters: Sequence[Letter]) -> Summary:
+    first = min(letters, key=lambda each: each.event.hash) if len(letters) > 1 else letters[0]
+    conversation = mail.conversation(first.sender, first.to[0] if first.to else HUMAN)
+    return _listed(topics.MESSAGE, topics.SAID + conversation, first.event.time_s)
 
 
-def _room(topic: str, events: Sequence[Event], readers: str | None) -> Summary:
+def _summarize_task(job: task.TaskState, machine: str) -> Summary:
+    summary = Summary(topics.TASK)
+    if timer := job.timer:
+        holder = machine_of(job.holder or "")
+        summary.holder = holder if is_name(holder) else ""
+        summary.open, summary.awaits = True, holder == machine
+        summary.set_timer(timer.since.time_s, timer.limit_s)
+    elif job.owes_notice:
+        summary.set_timer(0.0, 0.0)
+    return summary
+
+
+def _summarize_room(topic: str, events: Sequence[Event]) -> Summary:
     event = founder(topic, events)
-    if event is None or event.id != topic:
-        return t.NOTHING
-    filing = event.filing()
-    if filing is None:
-        return t.NOTHING
-    is_open = isinstance(event, StopEvent) and lifted_by(events) is None
+    if event is None or event.id != topic or (filing := event.filing()) is None:
+        return NOTHING
+    summary = _listed(filing.kind, filing.listing, filing.rank)
     if isinstance(event, FormEvent):
         if (form := forms.fold(event, events)) is None:
-            return t.NOTHING
-        is_open = form.status == forms.OPEN
-    listing = claims.listing(event, events) if isinstance(event, ClaimEvent) else filing.listing
-    return filing.kind, is_open, False, filing.rank, None, _storable(listing), readers
+            return NOTHING
+        summary.open = form.status == forms.OPEN
+    elif isinstance(event, StopEvent):
+        summary.open = lifted_by(events) is None
+    elif isinstance(event, ClaimEvent):
+        summary.listing = claims.listing(event, events) or None
+    return summary
 
 
-def _marker(topic: str, events: Sequence[Event]) -> Summary:
-    if topic.startswith(t.UNHEARD_MARKER):
-        return t.UNHEARD, all(each.type == "UNHEARD" for each in events), False, None, None, None, None
-    event, purpose = founder(topic, events), topic.partition(":")[0]
+def _summarize_marker(topic: str, events: Sequence[Event]) -> Summary:
+    if topic.startswith(topics.UNHEARD_MARKER):
+        summary = Summary(topics.UNHEARD)
+        summary.open = all(isinstance(each, Unheard) for each in events)
+        return summary
+    event = founder(topic, events)
     if event is None or topic not in _markers(event):
-        return t.NOTHING
-    to, place = event.legacy_text("to"), event.time_s
-    if purpose == "~said":
-        shelf = t.SAID + mail.conversation(event.origin or mail.author(event), to)
-    elif purpose == "~post":
-        shelf, place = t.POSTS + event.actor, event.n
-    elif event.flag("human") and mail.is_human(event):
-        shelf, place = t.HUMAN_TO + to, event.seq
-    else:
-        shelf = t.AGENT_TO + to
-    return t.MARKER, False, False, place, None, _storable(shelf), None
+        return NOTHING
+    if topic.startswith("~post:"):
+        return _listed(topics.MARKER, topics.POSTS + event.actor, event.n)
+    if not isinstance(event, Speech):
+        return NOTHING
+    if topic.startswith("~said:"):
+        conversation = mail.conversation(event.origin or event.writer, event.to)
+        return _listed(topics.MARKER, topics.SAID + conversation, event.time_s)
+    if event.human and event.may_be_human:
+        return _listed(topics.MARKER, topics.HUMAN_TO + event.to, event.seq)
+    return _listed(topics.MARKER, topics.AGENT_TO + event.to, event.time_s)
 
 
-def _storable(shelf: str) -> str | None:
-    return shelf if 0 < len(shelf) <= _MAX_SHELF_CHARS and shelf.isprintable() else None
+def _listed(kind: str, listing: str, rank: float) -> Summary:
+    """A listing's name is made of what a writer chose. One that the index could not hold lists nothing."""
+    return Summary(kind, listing if len(listing) <= _MAX_LISTING_CHARS and listing.isprintable() else None, rank)
 
 
-def _readers(topic: str, events: Sequence[Event], mine: list[mail.Letter], machine: str) -> str | None:
-    if not mine:
-        return None
+# The mail in a topic
+
+
+def unread_letters(reader: Reader, topic: str, events: Sequence[Event]) -> list[Letter]:
+    marks, (_, letters) = mail.read_marks(topic, events), _fold(topic, events)
+    return [each for each in letters if reader.gets(each) and (reader.machine, reader.agent, each.mark) not in marks]
+
+
+def _fold(topic: str, events: Sequence[Event]) -> tuple[task.TaskState | None, list[Letter]]:
+    """A topic's task, if it is one, and its letters to anybody."""
+    types = [type(event) for event in events]
+    if TaskEvent in types and (job := task.fold(events)):
+        return job, mail.task_letters(job)
+    if not _ROOM_MAIL.isdisjoint(types) and (first := founder(topic, events)) and type(first) in _ROOM_MAIL:
+        return None, room_letters.letters(first, events, mail.read_marks(topic, events))
+    return None, mail.message_letters(topic, events)
+
+
+def _readers(topic: str, events: Sequence[Event], mine: Sequence[Letter], machine: str) -> str:
     marks = mail.read_marks(topic, [event for event in events if event.actor == machine])
     tags = ""
     for agent in sorted({agent for _, agent, _ in marks}):
         if agent.isascii() and marks.issuperset([(machine, agent, each.mark) for each in mine]):
-            tags += t.reader_tag(agent)
+            tags += topics.reader_tag(agent)
     return tags
+
+
+class Filer(Record):
+    """One ledger's way of filing."""
+
+    topics_of: Callable[[Event], Sequence[str]]
+    summarize: Callable[[str, Sequence[Event], str], Summary]
+    """Takes a topic, its events, and the machine whose index it is."""
+
+
+FILERS = {
+    DECISIONS: Filer(_decision_topics, _summarize_decision),
+    MESSAGES: Filer(_message_topics, _summarize_message),
+}

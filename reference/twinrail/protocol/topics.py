@@ -2,18 +2,6 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Optional
-
-    Summary = tuple[str, bool, bool, Optional[float], Optional[float], Optional[str], Optional[str]]
-    """kind, open, awaits this machine, timer start, due time, shelf, agents here that have read all its mail.
-
-    A shelf lists topics that belong together: a holder's open tasks, a conversation, the changes of one state.
-    For a topic with no due time, the timer start is its place on the shelf.
-    The last is None when it holds no mail for this machine. A plain tuple, since a first read makes one per topic.
-    """
-
 DECISION = "decision"
 MESSAGE = "message"
 TASK = "task"
@@ -26,7 +14,6 @@ MARKER = "marker"
 UNHEARD = "unheard"
 UNHEARD_MARKER = "~unheard:"
 NUDGED_MARKER = "~nudged:"
-NOTHING: Summary = ("", False, False, None, None, None, None)
 
 
 class Filing:
@@ -37,6 +24,30 @@ class Filing:
     def __init__(self, kind: str, listing: str, rank: float) -> None:
         self.kind, self.listing, self.rank = kind, listing, rank
 
+
+class Summary:
+    """One topic's row in one machine's index. It is no `Record`, since a first read makes one for each topic."""
+
+    __slots__ = ("awaits", "due_s", "holder", "kind", "listing", "open", "rank", "readers", "timer_start_s")
+
+    def __init__(self, kind: str, listing: str | None = None, rank: float = 0.0) -> None:
+        self.kind, self.listing, self.rank = kind, listing, rank
+        self.open = False
+        self.awaits = False
+        """The next step is this machine's."""
+        self.holder: str | None = None
+        """The machine that has an open task, or `HUMAN` for a decision that waits for the human."""
+        self.timer_start_s: float | None = None
+        self.due_s: float | None = None
+        self.readers: str | None = None
+        """The `reader_tag` of each agent here that has read all its mail. None if it has none for this machine."""
+
+    def set_timer(self, start_s: float, wait_s: float) -> None:
+        self.timer_start_s, self.due_s = start_s, start_s + wait_s
+
+
+NOTHING = Summary("")
+"""Of a topic that does not count, or whose first event has yet to arrive."""
 
 # How the names of listings start.
 SAID = "said:"

@@ -7,8 +7,9 @@ from twinrail.text.parts import sender, time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from twinrail.node.browse.views import Said, Transcript
     from twinrail.node.mail.views import Stop
-    from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Said, Transcript
+    from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form
     from twinrail.protocol.rooms.forms import Field
 
 

@@ -12,8 +12,7 @@ from twinrail.text.decisions import next_command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.browse.views import Peer
-    from twinrail.node.rooms.views import Said
+    from twinrail.node.browse.views import Peer, Said
 
 COMMANDS = Commands()
 

@@ -2,41 +2,18 @@
 
 from __future__ import annotations
 
-from itertools import chain
-
+from twinrail.ledger.index.database import Index, insert_many
 from twinrail.ledger.logs.shards import parse_name
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.events import MAX_COUNTER
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import sqlite3
-    from collections.abc import Iterable, Sequence
-
-    from twinrail.protocol.events import Event
+from twinrail.protocol.events import FOLLOW_UP_TO, Event
+from twinrail.protocol.mail.pruning import is_plain_message
 
 # A "joint" is an event that did not simply extend its chain when it came. Only joints need a second look.
-# Classic events are links with the number 0. A distrusted event stays a link, and is no part of the chain.
-# A "claim" is a tombstone in any PRUNE. Once that event counts, it stands in the chain for the message.
-SCHEMA = """
-CREATE TABLE heads(actor TEXT PRIMARY KEY, n INTEGER, hash TEXT, seq INTEGER, time_s REAL) WITHOUT ROWID;
-CREATE TABLE sizes(actor TEXT PRIMARY KEY, bytes INTEGER) WITHOUT ROWID;
-CREATE TABLE links(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
-CREATE TABLE joints(actor TEXT, n INTEGER, hash TEXT, prev TEXT, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
-CREATE TABLE distrusted(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, kind TEXT, reason TEXT,
-                        PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
-CREATE TABLE prunes(ref INTEGER PRIMARY KEY, actor TEXT, counts INTEGER);
-CREATE TABLE claims(actor TEXT, n INTEGER, hash TEXT, prev TEXT, ref INTEGER,
-                    PRIMARY KEY(actor, n, hash, ref)) WITHOUT ROWID;
-CREATE VIEW tombstones AS SELECT c.* FROM claims c CROSS JOIN prunes USING(ref) WHERE counts;
-"""
 _TRUSTED = "AND NOT EXISTS (SELECT 1 FROM distrusted d WHERE (d.actor, d.n, d.hash) = (x.actor, x.n, x.hash))"
 _LINK = "INSERT OR IGNORE INTO links VALUES(?,?,?,?)"
 _HEAD = "INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)"
 _GROW = "INSERT OR REPLACE INTO sizes VALUES(?1, ?2 + coalesce((SELECT bytes FROM sizes WHERE actor=?1), 0))"
 HASH_CHARS = 32
-# A counter beyond this is not followed, so that one absurd event cannot use up everybody's numbers.
-FOLLOW_UP_TO = MAX_COUNTER // 2
 
 
 class Head:
@@ -46,18 +23,18 @@ class Head:
         self.n, self.hash, self.seq, self.time_s = n, hash, seq, time_s
 
 
-def read_heads(db: sqlite3.Connection) -> dict[str, Head]:
-    return {actor: Head(*rest) for actor, *rest in db.execute("SELECT * FROM heads")}
+def read_heads(index: Index) -> dict[str, Head]:
+    return {actor: Head(*rest) for actor, *rest in index.db.execute("SELECT * FROM heads")}
 
 
-def mismatches(db: sqlite3.Connection) -> dict[str, str]:
-    """The writers whose shard may lack events that are held here, each with a sign that changes when the lack does.
+def mismatches(index: Index) -> dict[str, str]:
+    """The writers whose shard may lack events that are held here, each with a text that changes as the lack does.
 
     It weighs the bytes held against those read, and counts bad lines and copies. No event is looked at.
     """
-    found = {actor: [size, 0, 0] for actor, size in db.execute("SELECT * FROM sizes")}
+    found = {actor: [size, 0, 0] for actor, size in index.db.execute("SELECT * FROM sizes")}
     query = "SELECT name, offset, size, (SELECT count(*) FROM problems WHERE source=name) FROM marks"
-    for name, offset, size, bad in db.execute(query):
+    for name, offset, size, bad in index.db.execute(query):
         if (shard := parse_name(name)) and (sums := found.get(shard.owner)):
             sums[0] -= 0 if shard.conflict_copy else offset
             sums[1] += bad
@@ -65,21 +42,23 @@ def mismatches(db: sqlite3.Connection) -> dict[str, str]:
     return {actor: " ".join(map(str, sums)) for actor, sums in found.items() if any(sums)}
 
 
-def is_pruned(db: sqlite3.Connection, event: Event) -> bool:
+def is_pruned(index: Index, event: Event) -> bool:
     query = "SELECT 1 FROM tombstones WHERE actor=? AND n=? AND hash=?"
-    if not db.execute(query, (event.actor, event.n, event.hash[:HASH_CHARS])).fetchone():
-        return False
-    from twinrail.protocol.mail.pruning import is_plain_message
+    return bool(index.db.execute(query, link_of(event)).fetchone()) and is_plain_message(event)
 
-    return is_plain_message(event)
+
+def link_of(event: Event) -> tuple[str, int, str]:
+    """Its key in the tables of links, joints and tombstones."""
+    return event.actor, event.n, event.hash[:HASH_CHARS]
 
 
 class Chains:
     """Made anew for each refresh, since another process may have moved the heads."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self.heads = read_heads(db)
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._db = db = index.db
+        self.heads = read_heads(index)
         self.ceilings: dict[str, int] = dict(db.execute("SELECT actor, max(n) FROM distrusted GROUP BY actor"))
         """For each writer with distrusted events, the highest of their numbers."""
         self.floors: dict[str, int] = {}
@@ -92,10 +71,9 @@ class Chains:
         head = self.heads.get(event.actor)
         if (head is None or head.n < event.n <= FOLLOW_UP_TO) and event.n > self.ceilings.get(event.actor, -1):
             return False
-        key = (event.actor, event.n, event.hash[:HASH_CHARS])
-        if self._db.execute("SELECT 1 FROM links WHERE actor=? AND n=? AND hash=?", key).fetchone():
+        if self._db.execute("SELECT 1 FROM links WHERE actor=? AND n=? AND hash=?", link_of(event)).fetchone():
             return True
-        return self.has_prunes and is_pruned(self._db, event)
+        return self.has_prunes and is_pruned(self._index, event)
 
     def is_continued_by(self, events: list[Event]) -> bool:
         """Whether these events of one writer follow its head and each other, so that none is known or a joint."""
@@ -185,17 +163,3 @@ def _problem(ledger: str, actor: str, kind: str, spans: list[tuple[int, int]]) -
         return Problem(kind, what, f"if two machines use the name {actor}, give one another with `twinrail init NAME`")
     what = f"broken chain in {actor}'s {ledger}: event {numbers} is not the one that its successor follows"
     return Problem(kind, what, f"the line was edited; run `twinrail tick` on {actor} to restore the original")
-
-
-_ROWS = 24  # More would gain little, and leave more over to go one at a time.
-
-
-def insert_many(db: sqlite3.Connection, statement: str, rows: Iterable[Sequence[object]]) -> None:
-    """As `executemany` for a statement that ends in `VALUES(…)`, but with many rows in each step, which is quicker."""
-    values, width = list(chain.from_iterable(rows)), statement.count("?")
-    step = _ROWS * width
-    whole = len(values) - len(values) % step
-    if whole:
-        wide = statement + f",{statement.rpartition('VALUES')[2]}" * (_ROWS - 1)
-        db.executemany(wide, [values[start : start + step] for start in range(0, whole, step)])
-    db.executemany(statement, [values[start : start + width] for start in range(whole, len(values), width)])

@@ -5,31 +5,77 @@ It holds nothing that the logs and the shards do not, so it can be thrown away a
 
 from __future__ import annotations
 
-from twinrail.ledger.index import chains
-from twinrail.ledger.logs.lines import Mark, parse
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+
+from twinrail.ledger.logs.lines import Log, Mark, parse
 from twinrail.protocol.errors import Problem
+from twinrail.protocol.events import Event
+from twinrail.protocol.topics import Summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import sqlite3
-    from collections.abc import Iterable, Iterator, Sequence
     from typing import Any
-
-    from twinrail.ledger.logs.lines import Log
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.topics import Summary
 
 # Raise this with any change to the tables, or to what a fold makes of the same events.
 VERSION = 3
 _SCHEMA = """
+-- How far each file has been read, and what is wrong with it.
 CREATE TABLE marks(name TEXT PRIMARY KEY, size, version, offset, lines, check_from, crc) WITHOUT ROWID;
 CREATE TABLE problems(source TEXT, line INTEGER, kind, what, fix, PRIMARY KEY(source, line)) WITHOUT ROWID;
 CREATE TABLE hints(name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+-- `changed` counts up, so the topic that changed last comes last. The columns after `refs` are a Summary.
+CREATE TABLE topics(changed INTEGER PRIMARY KEY, topic TEXT UNIQUE, refs TEXT, kind TEXT, open INTEGER, awaits INTEGER,
+                    holder TEXT, listing TEXT, rank REAL, timer_start_s REAL, due_s REAL, readers TEXT);
+CREATE INDEX open_topics ON topics(kind, holder) WHERE open;
+CREATE INDEX listings ON topics(listing, rank) WHERE listing IS NOT NULL;
+CREATE INDEX transcript ON topics(rank) WHERE listing GLOB 'said:*';
+CREATE INDEX awaiting_topics ON topics(changed) WHERE awaits;
+CREATE INDEX timed_topics ON topics(due_s, timer_start_s) WHERE due_s IS NOT NULL;
+CREATE INDEX mail_topics ON topics(changed, readers) WHERE readers IS NOT NULL;
+
+-- Each inbox's queue of unread letters.
+CREATE TABLE queues(reader TEXT PRIMARY KEY, looked_to INTEGER, terms TEXT) WITHOUT ROWID;
+CREATE TABLE unread(reader TEXT, topic TEXT, changed INTEGER, place BLOB, sender BLOB);
+CREATE INDEX unread_in_order ON unread(reader, place, changed);
+CREATE INDEX unread_by_sender ON unread(reader, sender, place);
+CREATE INDEX unread_by_topic ON unread(topic);
+CREATE TABLE unread_senders(reader TEXT, sender BLOB, letters INTEGER, PRIMARY KEY(reader, sender)) WITHOUT ROWID;
+CREATE TRIGGER queued AFTER INSERT ON unread BEGIN
+    INSERT OR IGNORE INTO unread_senders VALUES(new.reader, new.sender, 0);
+    UPDATE unread_senders SET letters=letters+1 WHERE reader=new.reader AND sender=new.sender;
+END;
+CREATE TRIGGER unqueued AFTER DELETE ON unread BEGIN
+    UPDATE unread_senders SET letters=letters-1 WHERE reader=old.reader AND sender=old.sender;
+END;
+
+-- Each writer's chain. Classic events are links with the number 0.
+CREATE TABLE heads(actor TEXT PRIMARY KEY, n INTEGER, hash TEXT, seq INTEGER, time_s REAL) WITHOUT ROWID;
+CREATE TABLE sizes(actor TEXT PRIMARY KEY, bytes INTEGER) WITHOUT ROWID;
+CREATE TABLE links(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+CREATE TABLE joints(actor TEXT, n INTEGER, hash TEXT, prev TEXT, PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
+
+-- A tombstone stands in the chain for a pruned message, once its PRUNE counts.
+CREATE TABLE prunes(ref INTEGER PRIMARY KEY, actor TEXT, counts INTEGER);
+CREATE TABLE all_tombstones(actor TEXT, n INTEGER, hash TEXT, prev TEXT, ref INTEGER,
+                            PRIMARY KEY(actor, n, hash, ref)) WITHOUT ROWID;
+CREATE VIEW tombstones AS SELECT t.* FROM all_tombstones t CROSS JOIN prunes USING(ref) WHERE counts;
+
+-- What keys have ruled. A distrusted event stays a link, and is no part of the chain.
+CREATE TABLE distrusted(actor TEXT, n INTEGER, hash TEXT, ref INTEGER, kind TEXT, reason TEXT,
+                        PRIMARY KEY(actor, n, hash)) WITHOUT ROWID;
 CREATE TABLE answers(topic TEXT, ref INTEGER, signer TEXT, PRIMARY KEY(topic, ref)) WITHOUT ROWID;
 CREATE TABLE withheld(topic TEXT, ref INTEGER, kind, reason, at_gate, PRIMARY KEY(topic, ref)) WITHOUT ROWID;
 """
 JOURNAL, RECOVERED, HEARD, MEMORY = range(4)
+PAGE_TOPICS = 500
+"""How many topics are loaded at once where there is no telling how many there are."""
 _MAX_VARIABLES = 900
+_ROWS_PER_STEP = 24  # More would gain little, and leave more over to go one at a time.
+_NULL = float("nan")  # SQLite stores it as NULL.
 
 
 class StaleIndex(Exception):
@@ -65,13 +111,21 @@ class Index:
             )
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version == 0:
-                tables = _SCHEMA + chains.SCHEMA + SCHEMA
-                db.executescript(f"BEGIN; {tables} PRAGMA user_version={VERSION}; COMMIT")
+                db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version={VERSION}; COMMIT")
             elif version != VERSION:
                 raise StaleIndex
         except BaseException:
             db.close()
             raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.db:
+            self.db.execute("BEGIN")
+            yield
+
+    def ends(self) -> list[int]:
+        return [*(log.size() for log in self.logs), len(self.memory or b"")]
 
     def marks(self) -> dict[str, Mark]:
         return {row[0]: Mark(*row[1:]) for row in self.db.execute("SELECT * FROM marks")}
@@ -100,6 +154,11 @@ class Index:
 
     def last_change(self) -> int:
         return self.db.execute("SELECT max(changed) FROM topics").fetchone()[0] or 0
+
+    def put_topics(self, rows: Iterable[Sequence[object]], replaced: Iterable[str]) -> None:
+        """Each row is a `topic_row`. `replaced` names those of the topics that the index already has."""
+        self.db.executemany("DELETE FROM unread WHERE topic=?", zip(replaced))
+        insert_many(self.db, "INSERT OR REPLACE INTO topics VALUES(?,?,?,?,?,?,?,?,?,?,?,?)", rows)
 
     def refs_of(self, topics: Sequence[str]) -> Iterator[tuple[str, str]]:
         for start in range(0, len(topics), _MAX_VARIABLES):
@@ -136,32 +195,30 @@ class Index:
         return events
 
 
-SCHEMA = """
-CREATE TABLE topics(changed INTEGER PRIMARY KEY, topic TEXT UNIQUE, refs TEXT,
-                    kind TEXT, open INTEGER, awaits INTEGER, since_s REAL, due_s REAL, holder TEXT, readers TEXT);
-CREATE INDEX open_topics ON topics(kind, holder) WHERE open;
-CREATE INDEX shelves ON topics(holder, since_s) WHERE holder IS NOT NULL;
-CREATE INDEX transcript ON topics(since_s) WHERE holder GLOB 'said:*';
-CREATE INDEX awaiting_topics ON topics(changed) WHERE awaits;
-CREATE INDEX timed_topics ON topics(due_s, since_s) WHERE due_s IS NOT NULL;
-CREATE INDEX mail_topics ON topics(changed, readers) WHERE readers IS NOT NULL;
-"""
-INSERT = "INSERT OR REPLACE INTO topics VALUES(?,?,?,?,?,?,?,?,?,?)"
-_NULL = float("nan")
-
-
-def row(changed: int, topic: str, refs: str, summary: Summary) -> tuple[object, ...]:
-    """Python looks for an adapter for each None and bool, at several times the cost. SQLite stores NaN as NULL."""
-    kind, is_open, awaits, since_s, due_s, shelf, readers = summary
+def topic_row(changed: int, topic: str, refs: str, summary: Summary) -> tuple[object, ...]:
+    """It holds no None and no bool, for each of which Python would look for an adapter, at several times the cost."""
     return (
         changed,
         topic,
         refs,
-        kind,
-        1 if is_open else 0,
-        1 if awaits else 0,
-        _NULL if since_s is None else since_s,
-        _NULL if due_s is None else due_s,
-        _NULL if shelf is None else shelf,
-        _NULL if readers is None else readers,
+        summary.kind,
+        1 if summary.open else 0,
+        1 if summary.awaits else 0,
+        _NULL if summary.holder is None else summary.holder,
+        _NULL if summary.listing is None else summary.listing,
+        summary.rank,
+        _NULL if summary.timer_start_s is None else summary.timer_start_s,
+        _NULL if summary.due_s is None else summary.due_s,
+        _NULL if summary.readers is None else summary.readers,
     )
+
+
+def insert_many(db: sqlite3.Connection, statement: str, rows: Iterable[Sequence[object]]) -> None:
+    """As `executemany` for a statement that ends in `VALUES(…)`, but with many rows in each step, which is quicker."""
+    values, width = list(chain.from_iterable(rows)), statement.count("?")
+    step = _ROWS_PER_STEP * width
+    whole = len(values) - len(values) % step
+    if whole:
+        wide = statement + f",{statement.rpartition('VALUES')[2]}" * (_ROWS_PER_STEP - 1)
+        db.executemany(wide, [values[start : start + step] for start in range(0, whole, step)])
+    db.executemany(statement, [values[start : start + width] for start in range(whole, len(values), width)])

@@ -2,45 +2,33 @@
 
 from __future__ import annotations
 
-from twinrail.ledger.index import database as topic_table
-from twinrail.ledger.index.chains import HASH_CHARS, Chains, insert_many
-from twinrail.ledger.index.database import HEARD, MEMORY, RECOVERED, StaleIndex, make_refs
+from collections.abc import Mapping, Sequence
+
+from twinrail.ledger.index.chains import Chains, link_of
+from twinrail.ledger.index.database import HEARD, MEMORY, RECOVERED, Index, StaleIndex, make_refs, topic_row
+from twinrail.ledger.logs.lines import Mark
 from twinrail.protocol.decisions.state import is_human_answer
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.events import DECISIONS, KEYS_TOPIC
+from twinrail.protocol.event_types import Prune, Verdict
+from twinrail.protocol.events import DECISIONS, KEYS_TOPIC, Event
+from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail.pruning import is_plain_message, tombstones_in
 from twinrail.protocol.text import short
 from twinrail.protocol.topics import NOTHING
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-
-    from twinrail.ledger.index.database import Index
-    from twinrail.ledger.logs.lines import Mark
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.topics import Summary
-
-    TopicsOf = Callable[[Event], Sequence[str]]
-    Summarize = Callable[[str, Sequence[Event], str], Summary]
-
 # Large enough that most topics are whole within one batch, small enough to bound a first read's memory.
 BATCH_BYTES = 2 * 1024 * 1024
 LOG_CHECK_BYTES = 1024
-_NOTED = frozenset(("HUMAN_APPROVED", "REJECT", "PRUNE"))
 
 
 class Intake:
     """One refresh of one index, inside its transaction."""
 
-    def __init__(
-        self, index: Index, ledger: str, machine: str, topics_of: TopicsOf, summarize: Summarize, marks: list[Mark]
-    ) -> None:
-        self.index = index
-        self.ledger = ledger
-        self.chains = Chains(index.db)
-        self._machine, self.topics_of, self._summarize = machine, topics_of, summarize
-        self._marks = marks
+    def __init__(self, index: Index, ledger: str, machine: str, marks: list[Mark]) -> None:
+        """`marks` are those of the local logs, and move on as events are copied there."""
+        self.index, self.ledger, self._machine, self._marks = index, ledger, machine, marks
+        self.chains = Chains(index)
+        self.topics_of, self._summarize = FILERS[ledger].topics_of, FILERS[ledger].summarize
         self._starts = [*(mark.offset for mark in marks), len(index.memory or b"")]
         self._withholds = index.db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone() is not None
         self.deeds_came = self.warrants_came = False
@@ -79,6 +67,26 @@ class Intake:
         if groups:
             self._fold(groups)
 
+    def is_new(self, ref: int) -> bool:
+        return ref >> 23 >= self._starts[ref & 3]
+
+    def refile(self, topic: str, counted: Mapping[int, Event]) -> None:
+        """Fold a topic again, from these events alone."""
+        events = list(counted.values())
+        self.index.forget(f":id:{topic}")
+        self._report_shared_id(topic, events)
+        summary = self._summarize(topic, events, self._machine) if events else NOTHING
+        row = topic_row(self.index.last_change() + 1, topic, " ".join(map(str, counted)), summary)
+        self.index.put_topics([row], [topic])
+
+    def finish(self) -> None:
+        if self.chains.disturbed:
+            if self.chains.has_prunes:
+                self._apply_prunes()
+            self.index.forget(":chains")
+            for number, problem in enumerate(self.chains.problems(self.ledger)):
+                self.index.report(":chains", number, problem)
+
     def _count(self, size_bytes: int) -> None:
         self._size += size_bytes
         if self._size > BATCH_BYTES:
@@ -102,15 +110,17 @@ class Intake:
         self._group(events, [refs[event.hash] for event in events])
 
     def _group(self, events: list[Event], refs: list[int]) -> None:
-        groups, topics_of = self._groups, self.topics_of
+        groups, topics_of, of_decisions = self._groups, self.topics_of, self.ledger == DECISIONS
         for event, ref in zip(events, refs):
             for topic in topics_of(event):
                 if topic in groups:
                     groups[topic][f"{ref}"] = event
                 else:
                     groups[topic] = {f"{ref}": event}
-            if event.type in _NOTED:
-                self._note(event, ref)
+            if of_decisions and isinstance(event, Verdict) and is_human_answer(event):
+                self._add_answer(event, ref)
+            elif type(event) is Prune and not of_decisions:
+                self._add_prune(event, ref)
 
     def _fold(self, groups: dict[str, dict[str, Event]]) -> None:
         index, summarize, machine = self.index, self._summarize, self._machine
@@ -128,37 +138,8 @@ class Intake:
                 events, where = known[topic] + events, f"{known_refs[topic]} {where}"
             if len(events) > 1 and len({event.id for event in events}) < len(events):
                 self._report_shared_id(topic, events)
-            rows.append(topic_table.row(changed, topic, where, summarize(topic, events, machine)))
-        insert_many(index.db, topic_table.INSERT, rows)
-
-    def is_new(self, ref: int) -> bool:
-        return ref >> 23 >= self._starts[ref & 3]
-
-    def refile(self, topic: str, counted: Mapping[int, Event]) -> None:
-        """Fold a topic again, from these events alone."""
-        events = list(counted.values())
-        self.index.forget(f":id:{topic}")
-        self._report_shared_id(topic, events)
-        summary = self._summarize(topic, events, self._machine) if events else NOTHING
-        row = topic_table.row(self.index.last_change() + 1, topic, " ".join(map(str, counted)), summary)
-        self.index.db.execute(topic_table.INSERT, row)
-
-    def _note(self, event: Event, ref: int) -> None:
-        if self.ledger == DECISIONS and is_human_answer(event):
-            (topic,) = self.topics_of(event)
-            self.index.db.execute("INSERT OR IGNORE INTO answers VALUES(?,?,NULL)", (topic, ref))
-            self.answered.add(topic)
-            self.warrants_came = self.warrants_came or "warrant" in event.fields
-        elif self.ledger != DECISIONS and event.type == "PRUNE":
-            note(self, event, ref)
-
-    def finish(self) -> None:
-        if self.chains.disturbed:
-            if self.chains.has_prunes:
-                settle(self)
-            self.index.forget(":chains")
-            for number, problem in enumerate(self.chains.problems(self.ledger)):
-                self.index.report(":chains", number, problem)
+            rows.append(topic_row(changed, topic, where, summarize(topic, events, machine)))
+        index.put_topics(rows, known_refs)
 
     def _append(self, log: int, events: list[Event], lines: bytes) -> list[int]:
         log, offset = self._store(log, lines, len(events))
@@ -186,44 +167,47 @@ class Intake:
                 self.index.report(f":id:{topic}", 0, Problem("fork", what, fix))
                 return
 
+    def _add_answer(self, answer: Verdict, ref: int) -> None:
+        self.index.db.execute("INSERT OR IGNORE INTO answers VALUES(?,?,NULL)", (answer.decision_id, ref))
+        self.answered.add(answer.decision_id)
+        self.warrants_came = self.warrants_came or "warrant" in answer.fields
 
-def note(intake: Intake, prune: Event, ref: int) -> None:
-    """They do nothing before `settle`, since the event has yet to be screened."""
-    stones, db, floors = tombstones_in(prune), intake.index.db, intake.chains.floors
-    if stones:
-        db.execute("INSERT OR IGNORE INTO prunes VALUES(?,?,0)", (ref, prune.actor))
-        db.executemany("INSERT OR IGNORE INTO claims VALUES(?,?,?,?,?)", [(prune.actor, *x, ref) for x in stones])
-        # What lies below a hole may have waited for this event to vouch for it.
-        floors[prune.actor] = min(floors[prune.actor], max(1, min(stones)[0] - 1))
-        intake.chains.disturbed = intake.chains.has_prunes = True
+    def _add_prune(self, prune: Prune, ref: int) -> None:
+        """Its tombstones do nothing before `finish`, since the event has yet to be screened."""
+        if stones := tombstones_in(prune):
+            actor, db, floors = prune.actor, self.index.db, self.chains.floors
+            db.execute("INSERT OR IGNORE INTO prunes VALUES(?,?,0)", (ref, actor))
+            db.executemany("INSERT OR IGNORE INTO all_tombstones VALUES(?,?,?,?,?)", [(actor, *x, ref) for x in stones])
+            # What lies below a hole may have waited for this event to vouch for it.
+            floors[actor] = min(floors[actor], max(1, min(stones)[0] - 1))
+            self.chains.disturbed = self.chains.has_prunes = True
 
+    def _apply_prunes(self) -> None:
+        """Those that have come to count. One that has ceased to cannot be undone but by a new index."""
+        db = self.index.db
+        distrusted = {ref for (ref,) in db.execute("SELECT ref FROM distrusted")}
+        for ref, counts in db.execute("SELECT ref, counts FROM prunes").fetchall():
+            if counts and ref in distrusted:
+                raise StaleIndex
+            if not counts and ref not in distrusted:
+                db.execute("UPDATE prunes SET counts=1 WHERE ref=?", (ref,))
+                prune = self.index.events_at([ref])[ref]
+                stones = [(prune.actor, *each) for each in tombstones_in(prune)]
+                db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", stones)
+                self._unfile([stone[:3] for stone in stones])
 
-def settle(intake: Intake) -> None:
-    """Apply each PRUNE that has come to count. One that has ceased to cannot be undone but by a new index."""
-    db = intake.index.db
-    distrusted = {ref for (ref,) in db.execute("SELECT ref FROM distrusted")}
-    for ref, actor, counts in db.execute("SELECT * FROM prunes").fetchall():
-        if counts and ref in distrusted:
-            raise StaleIndex
-        if not counts and ref not in distrusted:
-            db.execute("UPDATE prunes SET counts=1 WHERE ref=?", (ref,))
-            stones = [(actor, *each) for each in tombstones_in(intake.index.events_at([ref])[ref])]
-            db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", stones)
-            _unfile(intake, [stone[:3] for stone in stones])
-
-
-def _unfile(intake: Intake, keys: list[tuple[str, int, str]]) -> None:
-    """Afterwards nothing in the index points to these lines, so they can be erased."""
-    index, db, where = intake.index, intake.index.db, "WHERE actor=? AND n=? AND hash=?"
-    refs = [ref for key in keys for (ref,) in db.execute(f"SELECT ref FROM links {where}", key)]
-    messages = {ref: event for ref, event in index.events_at(refs).items() if is_plain_message(event)}
-    for table in ("links", "distrusted"):
-        db.executemany(f"DELETE FROM {table} {where}", [(x.actor, x.n, x.hash[:HASH_CHARS]) for x in messages.values()])
-    places = [(topic, ref) for ref, message in messages.items() for topic in intake.topics_of(message)]
-    db.executemany("DELETE FROM withheld WHERE topic=? AND ref=?", places)
-    rows = index.refs_of([topic for topic, _ in places])
-    left = {topic: [ref for ref in map(int, filed.split()) if ref not in messages] for topic, filed in rows}
-    # One READ belongs to many topics, so all are loaded at once.
-    events = index.events_at({ref for some in left.values() for ref in some})
-    for topic, some in left.items():
-        intake.refile(topic, {ref: events[ref] for ref in some})
+    def _unfile(self, links: Sequence[tuple[str, int, str]]) -> None:
+        """Afterwards nothing in the index points to these lines, so they can be erased."""
+        index, db, where = self.index, self.index.db, "WHERE actor=? AND n=? AND hash=?"
+        refs = [ref for link in links for (ref,) in db.execute(f"SELECT ref FROM links {where}", link)]
+        messages = {ref: event for ref, event in index.events_at(refs).items() if is_plain_message(event)}
+        for table in ("links", "distrusted"):
+            db.executemany(f"DELETE FROM {table} {where}", map(link_of, messages.values()))
+        places = [(topic, ref) for ref, message in messages.items() for topic in self.topics_of(message)]
+        db.executemany("DELETE FROM withheld WHERE topic=? AND ref=?", places)
+        rows = index.refs_of([topic for topic, _ in places])
+        left = {topic: [ref for ref in map(int, filed.split()) if ref not in messages] for topic, filed in rows}
+        # One READ belongs to many topics, so all are loaded at once.
+        events = index.events_at({ref for some in left.values() for ref in some})
+        for topic, some in left.items():
+            self.refile(topic, {ref: events[ref] for ref in some})

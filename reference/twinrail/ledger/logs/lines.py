@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
+import codecs
 import zlib
+from collections.abc import Iterable, Iterator
 
-from twinrail.protocol import digest as hashing
+from twinrail.protocol import digest
 from twinrail.protocol.codec import parse_event
-from twinrail.protocol.digest import prepare_for_bulk
 from twinrail.protocol.events import MAX_LINE_BYTES, Damage, Event
-from twinrail.system.files import wide_encoding
+from twinrail.system.files import Files, wide_encoding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from twinrail.protocol.events import Event
-    from twinrail.system.files import Files, Stamp
-
+    from twinrail.system.files import Stamp
 
 CHUNK_BYTES = 128 * 1024
 MAX_UNPACKED_BYTES = 1024 * 1024 * 1024
@@ -70,7 +67,7 @@ def chunks(
 ) -> Iterator[bytes]:
     """Runs of whole lines up to `size`, moving `mark` past each. A last line with no end may still be arriving."""
     if size - mark.offset > 2 * CHUNK_BYTES:
-        prepare_for_bulk()
+        digest.prepare_for_bulk()
     while mark.offset < size:
         wanted = min(CHUNK_BYTES, size - mark.offset)
         data = files.read(path, mark.offset, wanted)
@@ -144,8 +141,6 @@ def _unpacked(files: Files, path: str, size: int) -> Iterator[bytes]:
 
 
 def _narrowed(files: Files, path: str, size: int, encoding: str) -> Iterator[bytes]:
-    import codecs
-
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     for offset in range(0, size, CHUNK_BYTES):
         yield decoder.decode(files.read(path, offset, CHUNK_BYTES)).encode()
@@ -168,6 +163,10 @@ def sound_events(chunk: bytes) -> list[Event] | None:
         return [parse_event(line) for line in chunk.split(b"\n")[:-1]] if len(chunk) <= MAX_LINE_BYTES else None
     except Damage:
         return None
+
+
+def events_in(chunk: bytes) -> list[Event]:
+    return [event for event, _ in map(parse, chunk.split(b"\n")) if event]
 
 
 def parse(line: bytes) -> tuple[Event | None, Damage | None]:
@@ -273,7 +272,7 @@ class Inventory:
         for path in paths:
             try:
                 for chunk in shard_chunks(files, path, Mark(), (files.stamp(path) or (0, 0))[0]):
-                    self._digests.update(hashing.sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
+                    self._digests.update(digest.sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
             except OSError as error:
                 # With no number it is damaged compression, which is a loss to make good and not an outage.
                 if error.errno is not None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from twinrail.ledger.index.chains import FOLLOW_UP_TO, HASH_CHARS
+from twinrail.ledger.index.chains import HASH_CHARS
 from twinrail.ledger.index.database import JOURNAL
+from twinrail.protocol.events import FOLLOW_UP_TO
 from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys import statements as deeds
 from twinrail.protocol.keys.machines import REVOKED
@@ -104,7 +105,7 @@ class Walk:
 
     def _bridged(self, n: int, name: str) -> bool:
         """Whether a pruned message followed this event, by the word of a PRUNE that counts, which lies above."""
-        query = "SELECT ref FROM claims WHERE actor=? AND n=? AND prev=?"
+        query = "SELECT ref FROM all_tombstones WHERE actor=? AND n=? AND prev=?"
         refs = self._index.db.execute(query, (self._actor, n + 1, name)).fetchall()
         return any(self._changes.get(ref, self._before.get(ref)) is None for (ref,) in refs)
 

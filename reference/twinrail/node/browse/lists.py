@@ -1,21 +1,22 @@
-"""Decisions and tasks, a page at a time."""
+"""Decisions and tasks, a page at a time, and the events in them that do not count. A call scans a limited stretch."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from twinrail.node.browse import scanning
-from twinrail.node.browse.transcript import check_limit
-from twinrail.node.browse.views import Listing
+from twinrail.node import history
+from twinrail.node.browse.overview import pending
+from twinrail.node.browse.transcript import check_limit, mentions
+from twinrail.node.browse.views import Ignored, Listing
 from twinrail.node.context import Context
 from twinrail.node.decisions.views import Decision, decision_view
-from twinrail.node.history import withheld
+from twinrail.node.tasks.verbs import ack
 from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.decisions import fold as decision_fold
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.events import Event
 from twinrail.protocol.tasks import state as task
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import one_line, short
 from twinrail.protocol.topics import DECISION, TASK
 
 STATUSES = {
@@ -24,43 +25,79 @@ STATUSES = {
 }
 SCAN_ROWS = 20_000
 SCAN_TOPICS = 1000
-_ALWAYS_OPEN = frozenset(("open", "proposed", "countered", "agreed", "escalated", "conflict", "sent", "acked"))
-_SEARCHED = ("subject", "text", "proof", "evidence", "details", "to")
+RECENT_TOPICS = 200
+MAX_IGNORED = 50
+_ALWAYS_OPEN = frozenset(
+    ("open", "proposed", "countered", "agreed", "escalated", "conflict", "committed", "sent", "acked")
+)
+_SEARCHED = ("actor", "subject", "text", "proof", "evidence", "details", "to")
 
 
 def page(context: Context, kind: str, status: str, text: str, before: str | None, limit: int) -> Listing:
+    _check_choice(kind, status, before)
+    check_limit(limit)
+    ledger, words = context.ledgers.holding(kind), text.casefold().split()
+    context.refresh(ledger.name, rails=False)
+    below = int(before) if before else ledger.last_change() + 1
+    if status in _ALWAYS_OPEN:
+        floor, rows = 0, ledger.still_open(kind, below, SCAN_TOPICS)
+    else:
+        floor = max(0, below - SCAN_ROWS)
+        rows = ledger.changed_between(kind, floor, below, SCAN_TOPICS)
+    older = rows[-1].changed if len(rows) == SCAN_TOPICS else floor and floor + 1
+    found: list[Decision | Task] = []
+    for row, events in zip(rows, ledger.scan([row.topic for row in rows])):
+        if _matches(words, row.topic, events) and (view := _view(context, kind, status, events)):
+            if len(found) == limit:
+                older = row.changed + 1
+                break
+            found.append(view)
+    ledger.end_scan()
+    return Listing(found, str(older) if older else None)
+
+
+def ignored(context: Context) -> list[Ignored]:
+    context.refresh(rails=False)
+    found = []
+    for kind, fold in ((DECISION, decision_fold.fold), (TASK, task.fold)):
+        ledger = context.ledgers.holding(kind)
+        top = ledger.last_change() + 1
+        names = [row.topic for row in ledger.changed_between(kind, top - SCAN_ROWS, top, RECENT_TOPICS)]
+        for topic, state in zip(names, map(fold, ledger.scan(names))):
+            found += [Ignored(topic, each) for each in history.ignored(state.events, state.uncounted)] if state else []
+        for topic in ledger.with_withheld_events(MAX_IGNORED):
+            found += [Ignored(topic, each) for each in history.withheld(ledger, topic)]
+    once = {each.event.hash: each for each in reversed(found)}
+    return sorted(once.values(), key=lambda each: each.event.ts, reverse=True)[:MAX_IGNORED]
+
+
+def scan(context: Context) -> list[Task]:
+    """A robot that scans has received its tasks, and is still at work on those that it sees again."""
+    names, found = [row.id for row in pending(context) if row.action in ("ack", "result")], []
+    with context.writer.batch():
+        for name in names:
+            try:
+                found.append(ack(context, name))
+            except Refused as refusal:
+                context.warn(f"task #{short(name)} is left out: {refusal}")
+    return found
+
+
+def _check_choice(kind: str, status: str, before: str | None) -> None:
     if kind not in STATUSES:
         raise BadInput(f"'{one_line(kind, 40)}' cannot be listed; choose {' or '.join(STATUSES)}")
     if status and status not in STATUSES[kind]:
         raise BadInput(f"a {kind} is never '{one_line(status, 40)}'; choose from {', '.join(STATUSES[kind])}")
     if before and not (before.isascii() and before.isdigit() and len(before) < 18):
         raise BadInput("that is not a place in the list; give the `older` value of the page before")
-    check_limit(limit)
-    ledger, words = context.decisions if kind == DECISION else context.messages, text.casefold().split()
-    context.refresh(ledger.name, rails=False)
-    below = int(before) if before else scanning.last_change(ledger) + 1
-    if status in _ALWAYS_OPEN or status == "committed":
-        floor, rows = 0, scanning.still_open(ledger, kind, below, SCAN_TOPICS)
-    else:
-        floor = max(0, below - SCAN_ROWS)
-        rows = scanning.changed(ledger, kind, floor, below, SCAN_TOPICS)
-    older = rows[-1][0] if len(rows) == SCAN_TOPICS else floor and floor + 1
-    found: list[Decision | Task] = []
-    for (change, topic), events in zip(rows, scanning.events_of(ledger, [topic for _, topic in rows])):
-        view = _view(context, kind, status, events) if _mentions(words, topic, events) else None
-        if view and len(found) == limit:
-            older = change + 1
-            break
-        found += [view] if view else []
-    scanning.drop_cache(ledger)
-    return Listing(found, str(older) if older else None)
 
 
-def _mentions(words: Sequence[str], topic: str, events: Sequence[Event]) -> bool:
+def _matches(words: Sequence[str], topic: str, events: Sequence[Event]) -> bool:
+    """It goes by what is stored, so that only the topics that match are folded."""
     if not words:
         return True
-    texts = [str(each.fields[name]) for each in events for name in ("actor", *_SEARCHED) if name in each.fields]
-    return scanning.holds(words, f"#{topic}", *texts)
+    texts = [str(each.fields[name]) for each in events for name in _SEARCHED if name in each.fields]
+    return mentions(words, f"#{topic}", *texts)
 
 
 def _view(context: Context, kind: str, status: str, events: Sequence[Event]) -> Decision | Task | None:
@@ -70,5 +107,5 @@ def _view(context: Context, kind: str, status: str, events: Sequence[Event]) -> 
         return task_view(job) if job and status in ("", job.status, job.open and "open") else None
     state = decision_fold.fold(events) if events else None
     if state and status in ("", "done" if state.done else state.status, state.open and "open"):
-        return decision_view(state, withheld(context.decisions, state.id))
+        return decision_view(state, history.withheld(context.decisions, state.id))
     return None

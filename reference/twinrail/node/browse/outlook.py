@@ -1,12 +1,14 @@
-"""What an operator needs and no other verb tells without contacting a rail."""
+"""The fleet as its operator sees it: the machines, the arbiter, the approval gate, and the tasks that nobody took."""
 
 from __future__ import annotations
 
-from twinrail.node.browse import scanning
-from twinrail.node.browse.views import Outlook
+from twinrail.node.browse.views import Outlook, Peer
 from twinrail.node.context import Context
+from twinrail.node.mail import targets
+from twinrail.node.rooms import agents, directory
 from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.arbiter import arbiter
+from twinrail.protocol.events import format_time
 from twinrail.protocol.tasks import state as task
 from twinrail.protocol.topics import TASK
 
@@ -14,6 +16,20 @@ MAX_UNTAKEN = 50
 SHOWN_FOR_S = 7 * 24 * 3600.0
 _SCAN_ROWS = 20_000
 _SCAN_TASKS = 2000
+
+
+def peers(context: Context) -> list[Peer]:
+    context.refresh()
+    fleet, load, found = context.fleet(), context.messages.open_by_holder(), []
+    joined = agents.describe(context, directory.joined(context.messages))
+    for name, member in fleet.members.items():
+        live, presence, silent_s = fleet.is_live(name), fleet.presence.get(name), fleet.silent_s.get(name)
+        seen = None if silent_s is None else format_time(fleet.now_s - silent_s)
+        since = (format_time(presence.since_s) if presence else seen) if live else None
+        peer = Peer(name, live, member.capabilities, since, seen, load.get(name, 0), member.label, member.role)
+        found.append(peer.replace(agents=tuple(each for each in joined if each.name.startswith(f"{name}/"))))
+    unlisted = [name for name in targets.board_readers(context, fleet) if name not in fleet.members]
+    return found + [Peer(name, False, [], None, None, load.get(name, 0), "", "board") for name in unlisted]
 
 
 class Lookout:
@@ -29,7 +45,7 @@ class Lookout:
         context.refresh(rails=False)
         fleet, book = context.fleet(), context.ledgers.keys()
         gate = book.keyring.gate if book else None
-        with context.state.lock:
+        with context.state.lock.if_possible():
             self._catch_up()
             untaken = self._untaken(fleet.now_s)
         return Outlook(
@@ -40,17 +56,17 @@ class Lookout:
 
     def _catch_up(self) -> None:
         ledger = self._context.messages
-        top = scanning.last_change(ledger)
+        top = ledger.last_change()
         # A rebuilt index counts its changes afresh.
         start = self._looked_to if self._looked_to <= top else 0
-        rows = scanning.changed(ledger, TASK, max(start, top - _SCAN_ROWS), top + 1, _SCAN_TASKS)
-        rows += [] if start else scanning.still_open(ledger, TASK, top + 1, _SCAN_TASKS)
-        names = list(dict.fromkeys(topic for _, topic in rows))
-        for name, events in zip(names, scanning.events_of(ledger, names)):
-            self._note(name, task.fold(events) if events else None)
+        rows = ledger.changed_between(TASK, max(start, top - _SCAN_ROWS), top + 1, _SCAN_TASKS)
+        rows += [] if start else ledger.still_open(TASK, top + 1, _SCAN_TASKS)
+        names = list(dict.fromkeys(row.topic for row in rows))
+        for name, events in zip(names, ledger.scan(names)):
+            self._remember(name, task.fold(events))
         self._looked_to = top
 
-    def _note(self, name: str, state: task.TaskState | None) -> None:
+    def _remember(self, name: str, state: task.TaskState | None) -> None:
         if state and state.status == task.SENT:
             self._untaken_from_s[name] = state.starts[-1].time_s + state.ack_s
         elif state and state.status == task.UNAVAILABLE:
@@ -61,5 +77,5 @@ class Lookout:
     def _untaken(self, now_s: float) -> list[Task]:
         known = self._untaken_from_s = {k: s for k, s in self._untaken_from_s.items() if now_s - s < SHOWN_FOR_S}
         names = sorted((name for name in known if known[name] <= self._context.clock()), key=known.__getitem__)
-        states = (task.fold(events) for events in scanning.events_of(self._context.messages, names[::-1][:MAX_UNTAKEN]))
+        states = (task.fold(events) for events in self._context.messages.scan(names[::-1][:MAX_UNTAKEN]))
         return [task_view(state) for state in states if state and state.status in (task.SENT, task.UNAVAILABLE)]

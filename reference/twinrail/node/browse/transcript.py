@@ -2,38 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from twinrail.ledger.ledger import Ledger, Row
+from twinrail.node.browse.views import Conversation, Said, Transcript
 from twinrail.node.context import Context
+from twinrail.node.mail.reading import take_in
 from twinrail.node.mail.views import message_status
-from twinrail.node.rooms.views import Conversation, Said, Transcript
 from twinrail.node.tasks.views import task_view
+from twinrail.node.waiting import changes
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput
+from twinrail.protocol.event_types import FormEvent, Notice, Resume, Speech, StopEvent
 from twinrail.protocol.events import MESSAGES, Event, founder, is_id
+from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail import letters as mail
 from twinrail.protocol.names import HUMAN, address, is_group
 from twinrail.protocol.rooms import forms
 from twinrail.protocol.rooms.pace import lifted_by
 from twinrail.protocol.tasks.state import fold_task
 
-Row = tuple[float, str, str]
-"""An entry in the index: its place, topic and kind."""
-
 MAX_PAGE = 1000
-_TOP = (float("inf"), "")
+SCAN_ENTRIES = 3000
+_SPOKEN = (Speech, Notice, FormEvent, StopEvent, Resume)
+_REMEMBERED = 5000
 
 
 def page(context: Context, conversation: str | None, before: str | None, limit: int) -> Transcript:
-    check_limit(limit)
-    rows = rows_before(context, conversation, before, limit + 1)
-    return Transcript(entries(context, rows[:limit]), cursor_at(rows[limit - 1]) if len(rows) > limit else None)
+    context.refresh(MESSAGES)
+    take_in(context)
+    return _page(context.messages, _listing(conversation), before, limit)
 
 
 def conversations(context: Context) -> list[Conversation]:
     """The most recent first."""
-    rows = [row for shelf in context.messages.listings(topics.SAID) for row in context.messages.said(shelf, _TOP, 1)]
-    return [Conversation(last.conversation, last) for last in entries(context, sorted(rows, reverse=True))]
+    context.refresh(MESSAGES)
+    messages = context.messages
+    rows = [row for listing in messages.listings(topics.SAID) for row in messages.said(listing, 1)]
+    return [Conversation(last.conversation, last) for last in _entries(messages, _oldest_first(rows)[::-1])]
+
+
+def search(context: Context, text: str, conversation: str | None, before: str | None, limit: int) -> Transcript:
+    """One call looks at a limited stretch."""
+    words = text.casefold().split()
+    if not words:
+        raise BadInput("there is nothing to search for; give a word")
+    check_limit(limit)
+    context.refresh(MESSAGES, rails=False)
+    rows = _rows_before(context.messages, _listing(conversation), before, SCAN_ENTRIES + 1)
+    found, looked = [], 0
+    for row, events in zip(rows, context.messages.scan([_topic_of(row) for row in rows[:SCAN_ENTRIES]])):
+        looked += 1
+        # Only the few whose events hold the words are worth folding.
+        if mentions(words, *(part for x in events for part in (x.text, x.addressee(), x.origin, x.writer))):
+            said = _said(row, events)
+            found += [said] if mentions(words, said.text, said.from_, said.to) else []
+        if len(found) == limit:
+            break
+    context.messages.end_scan()
+    return Transcript(found, _cursor_at(rows[looked - 1]) if looked < len(rows) else None)
+
+
+def follow(context: Context, conversation: str | None, last: int, until: Callable[[], bool]) -> Iterator[list[Said]]:
+    """It goes by arrival, so what a sleeping machine wrote hours ago still shows."""
+    listing, messages = _listing(conversation), context.messages
+    context.refresh(rails=False)
+    take_in(context)
+    with context.state.lock.if_possible():
+        starts = messages.ends()
+        recent = list(_page(messages, listing, None, last).entries)[::-1] if last else []
+    shown: dict[tuple[str, bool], None] = {}
+    yield _unseen(recent, shown)
+    for _ in changes(context, None, *context.ledgers, until=until):
+        take_in(context)
+        ends = messages.ends()
+        if ends == starts:
+            yield []
+        for events in messages.arrivals(starts, ends):
+            yield _unseen(_said_in(messages, listing, events), shown)
+        starts = ends
 
 
 def check_limit(limit: int) -> None:
@@ -41,81 +88,100 @@ def check_limit(limit: int) -> None:
         raise BadInput(f"a page holds 1 to {MAX_PAGE} entries")
 
 
-def shelf_of(conversation: str | None) -> str | None:
-    return None if conversation is None else topics.SAID + _name(conversation)
+def mentions(words: Sequence[str], *texts: str) -> bool:
+    """`words` are casefolded."""
+    whole = " ".join(texts).casefold()
+    return all(word in whole for word in words)
 
 
-def rows_before(context: Context, conversation: str | None, cursor: str | None, limit: int) -> list[Row]:
-    return context.messages.said(shelf_of(conversation), _place(cursor) if cursor else _TOP, limit)
+# Finding entries
 
 
-def cursor_at(row: Row) -> str:
-    return f"{row[0]!r}_{row[1]}"
-
-
-def topic_of(row: Row) -> str:
-    """The topic that holds an entry's events. A task's entry is a marker that names it."""
-    _, topic, kind = row
-    return topic.partition(":")[2] if kind == topics.MARKER else topic
-
-
-def entries(context: Context, rows: Sequence[Row]) -> list[Said]:
-    names = [topic_of(row) for row in rows]
-    loaded = context.messages.load(names)
-    return [_said(name, kind, loaded[name]) for name, (_, _, kind) in zip(names, rows)]
-
-
-def _name(given: str) -> str:
-    if given.strip().upper() == HUMAN:
-        return HUMAN
-    names = [address(word) for word in given.split()]
+def _listing(conversation: str | None) -> str | None:
+    if conversation is None:
+        return None
+    if conversation.strip().upper() == HUMAN:
+        return topics.SAID + HUMAN
+    names = [address(word) for word in conversation.split()]
     if len(names) == 1 and is_group(names[0]):
-        return names[0]
+        return topics.SAID + names[0]
     if len(names) != 2 or any(map(is_group, names)):
         raise BadInput("a conversation is #channel, @capability, ALL, HUMAN, or the two who talk, as in HUB/api LAPTOP")
-    return mail.conversation(*names)
+    return topics.SAID + mail.conversation(*names)
 
 
-def _place(cursor: str) -> tuple[float, str]:
-    place, _, topic = cursor.partition("_")
+def _page(messages: Ledger, listing: str | None, before: str | None, limit: int) -> Transcript:
+    check_limit(limit)
+    rows = _rows_before(messages, listing, before, limit + 1)
+    return Transcript(_entries(messages, rows[:limit]), _cursor_at(rows[limit - 1]) if len(rows) > limit else None)
+
+
+def _cursor_at(row: Row) -> str:
+    return f"{row.rank!r}_{row.topic}"
+
+
+def _rows_before(messages: Ledger, listing: str | None, cursor: str | None, limit: int) -> list[Row]:
+    if not cursor:
+        return messages.said(listing, limit)
+    number, _, topic = cursor.partition("_")
     try:
-        if is_id(topic) and float(place) >= 0:
-            return float(place), topic
+        rank = float(number)
     except ValueError:
-        pass
-    raise BadInput("that is not a place in the transcript; give the `older` value of the page before")
+        rank = -1.0
+    if not (rank >= 0 and is_id(topic)):
+        raise BadInput("that is not a place in the transcript; give the `older` value of the page before")
+    return messages.said(listing, limit, rank, topic)
 
 
-def _said(topic: str, kind: str, events: Sequence[Event]) -> Said:
-    if kind == topics.MARKER:
+def _oldest_first(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row.rank, row.topic))
+
+
+def _said_in(messages: Ledger, listing: str | None, events: Sequence[Event]) -> list[Said]:
+    names = {name for event in events if isinstance(event, _SPOKEN) for name in FILERS[MESSAGES].topics_of(event)}
+    rows = [row for row in messages.said_in(list(names)) if listing in (None, row.listing)]
+    return _entries(messages, _oldest_first(rows))
+
+
+def _unseen(entries: list[Said], shown: dict[tuple[str, bool], None]) -> list[Said]:
+    """Several machines may write one notice. A stop shows a second time, once it is lifted."""
+    new = [each for each in entries if (each.id, each.status == "lifted") not in shown]
+    shown.update(((each.id, each.status == "lifted"), None) for each in new)
+    for key in list(shown)[:-_REMEMBERED]:
+        del shown[key]
+    return new
+
+
+# From rows to entries
+
+
+def _topic_of(row: Row) -> str:
+    """The topic that holds an entry's events. A task's entry is a marker that names it."""
+    return row.topic.partition(":")[2] if row.kind == topics.MARKER else row.topic
+
+
+def _entries(messages: Ledger, rows: Sequence[Row]) -> list[Said]:
+    loaded = messages.load([_topic_of(row) for row in rows])
+    return [_said(row, loaded[_topic_of(row)]) for row in rows]
+
+
+def _said(row: Row, events: Sequence[Event]) -> Said:
+    topic = _topic_of(row)
+    if row.kind == topics.MARKER:
         state = fold_task(events)
         job = task_view(state)
         return _entry(topic, "task", state.task, job.to, job.status).replace(receipts=job.receipts)
-    if kind == topics.FORM:
+    if row.kind == topics.FORM:
         form = forms.fold_form(topic, events)
-        return _entry(topic, kind, form.form, HUMAN, form.status)
-    if kind == topics.STOP and (stop := founder(topic, events)):
-        return _entry(topic, kind, stop, stop.legacy_text("to"), "lifted" if lifted_by(events) else "stopped")
-    letter = mail.first_letter(topic, events)
-    status = message_status(topic, events)
+        return _entry(topic, row.kind, form.form, HUMAN, form.status)
+    if row.kind == topics.STOP and isinstance(stop := founder(topic, events), StopEvent):
+        return _entry(topic, row.kind, stop, stop.to, "lifted" if lifted_by(events) else "stopped")
+    letter, status = mail.first_letter(topic, events), message_status(topic, events)
     said = _entry(topic, letter.kind, letter.event, letter.to[0] if letter.to else HUMAN, status.status)
     return said.replace(to=status.to or HUMAN, receipts=status.receipts)
 
 
 def _entry(topic: str, kind: str, event: Event, to: str, status: str) -> Said:
-    sender, text, ts = event.origin or mail.author(event), event.text, event.ts
-    return Said(topic, mail.conversation(sender, to), kind, sender, to, text, ts, status, (), "origin" in event.fields)
-
-
-def transcript_verb(context: Context, conversation: str | None, before: str | None, limit: int) -> Transcript:
-    from twinrail.node.mail.inbox import take_in
-
-    context.refresh(MESSAGES)
-    take_in(context)
-    return page(context, conversation, before, limit)
-
-
-def conversations_verb(context: Context) -> list[Conversation]:
-
-    context.refresh(MESSAGES)
-    return conversations(context)
+    sender = event.origin or event.writer
+    conversation = mail.conversation(sender, to)
+    return Said(topic, conversation, kind, sender, to, event.text, event.ts, status, (), event.from_board)

@@ -1,4 +1,4 @@
-"""Pages of a long history, and the fleet as its operator needs it."""
+"""The overview, the lists and the transcript, as callers see them."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from twinrail.node.decisions.views import Decision
 from twinrail.node.history import Entry
+from twinrail.node.mail.views import Receipt
 from twinrail.node.tasks.views import Task
 from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from typing import Any
 
     from twinrail.node.rooms.views import Agent
@@ -70,3 +70,30 @@ class Peer(Record):
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in super().to_json().items() if value or key != "agents"}
+
+
+class Said(Record):
+    id: str
+    conversation: str
+    kind: str
+    """`message`, `human`, `handoff`, `notice`, `task`, `form` or `stop`."""
+    from_: str
+    to: str
+    text: str
+    ts: str
+    status: str
+    """That of the message, task or form; `stopped` or `lifted` for a stop."""
+    receipts: Sequence[Receipt] = ()
+    unverified: bool = False
+
+
+class Transcript(Record):
+    entries: Sequence[Said]
+    """Newest first."""
+    older: str | None
+    """Give this as `before` for the next page. None on the last."""
+
+
+class Conversation(Record):
+    name: str
+    last: Said

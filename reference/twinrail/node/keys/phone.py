@@ -97,7 +97,7 @@ class _Recorder:
 
     def _candidates(self, code: str) -> list[DecisionState]:
         ledger = self._context.decisions
-        topics = ledger.load([topic for topic, _ in ledger.starting_with(code, 10)])
+        topics = ledger.load([row.topic for row in ledger.starting_with(code, 10)])
         if len(code) > 8:
             topics.update(ledger.select(DECISION, only_open=True))
             # The human may take back a "no".

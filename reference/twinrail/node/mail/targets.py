@@ -120,6 +120,6 @@ def look_for_tasks(context: Context, *ledgers: Ledger) -> None:
     """As `Context.look`, and on the board too."""
     context.refresh(*(each.name for each in ledgers))
     if any(name[:6].lower() == "inbox-" for name in names_in(context)):
-        from twinrail.node.mail.inbox import take_in
+        from twinrail.node.mail.reading import take_in
 
         take_in(context)

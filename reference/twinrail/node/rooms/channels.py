@@ -27,7 +27,15 @@ def join(context: Context, given: str) -> Channel:
         if tx.inbox in channel.members:
             return channel
         seen = {machine: head.n for machine, head in tx.messages.heads.items()}
-        tx.add(Member(agent=tx.agent, to=name, unread=Inbox(context).unread_in(name), present=True, seen=seen))
+        tx.add(
+            Member(
+                agent=tx.agent,
+                to=name,
+                unread=Inbox(tx.messages, tx.agent, tx.fleet).unread_in(name),
+                present=True,
+                seen=seen,
+            )
+        )
     return channel.replace(members=sorted([*channel.members, tx.inbox]))
 
 
@@ -36,7 +44,10 @@ def leave(context: Context, given: str) -> Channel:
     with context.write(MESSAGES) as tx:
         channel = _view(tx.messages, directory.known_room(tx.messages, name))
         if tx.inbox in channel.members:
-            tx.add(*give_up(tx, name), Member(agent=tx.agent, to=name, unread=Inbox(context).unread_in(name)))
+            tx.add(
+                *give_up(tx, name),
+                Member(agent=tx.agent, to=name, unread=Inbox(tx.messages, tx.agent, tx.fleet).unread_in(name)),
+            )
     return channel.replace(members=[each for each in channel.members if each != tx.inbox])
 
 
@@ -48,7 +59,7 @@ def leave_all(context: Context) -> Agent:
         own = claims.releasable(directory.live_claims(tx.messages, tx.fleet.now_s), tx.inbox)
         tx.add(*claims.release(own, tx.agent))
         for name in directory.channels_of(tx.messages, tx.inbox):
-            tx.add(Member(agent=tx.agent, to=name, unread=Inbox(context).unread_in(name)))
+            tx.add(Member(agent=tx.agent, to=name, unread=Inbox(tx.messages, tx.agent, tx.fleet).unread_in(name)))
         if (profile := directory.profile(tx.messages, tx.inbox)) and profile.present:
             tx.add(AgentEvent(agent=tx.agent, since=profile.since))
     return Agent(tx.inbox, False, agents.QUIET, channels=[])

@@ -8,7 +8,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from twinrail.node.mail.views import Receipt
     from twinrail.protocol.rooms.forms import Field
 
 
@@ -66,30 +65,3 @@ class Claim(Record):
     holder: str
     reason: str
     expires: str
-
-
-class Said(Record):
-    id: str
-    conversation: str
-    kind: str
-    """`message`, `human`, `handoff`, `notice`, `task`, `form` or `stop`."""
-    from_: str
-    to: str
-    text: str
-    ts: str
-    status: str
-    """That of the message, task or form; `stopped` or `lifted` for a stop."""
-    receipts: Sequence[Receipt] = ()
-    unverified: bool = False
-
-
-class Transcript(Record):
-    entries: Sequence[Said]
-    """Newest first."""
-    older: str | None
-    """Give this as `before` for the next page. None on the last."""
-
-
-class Conversation(Record):
-    name: str
-    last: Said

@@ -41,7 +41,7 @@ from twinrail.protocol.event_types import (
     Verdict,
     Verify,
 )
-from twinrail.protocol.events import MAX_COUNTER, Event, logical_order, stamp_order, strings
+from twinrail.protocol.events import Event, logical_order, stamp_order, strings
 from twinrail.protocol.proofs import words_of
 
 TYPE_CHECKING = False
@@ -75,13 +75,7 @@ class _Fold:
     def __init__(self, events: Iterable[Event]) -> None:
         unique = {event.hash: event for event in events}
         self.arrived = unique
-        self.order: Order = logical_order
-        for event in unique.values():
-            if event.classic:
-                self.order = stamp_order
-                break
-            if event.seq == MAX_COUNTER:
-                self.order = _order_at_the_last_clock
+        self.order: Order = stamp_order if any(event.classic for event in unique.values()) else logical_order
         self.events = sorted(unique.values(), key=self.order)
         self.uncounted: dict[str, str | None] = {}
         self.positions: dict[str, Position] = {}
@@ -385,12 +379,6 @@ class _Fold:
             return [each for each in found if self.order(each) > self.order(commit)]
         known = set(commit.basis)
         return [each for each in found if each.hash not in known]
-
-
-def _order_at_the_last_clock(event: Event) -> tuple[Any, ...]:
-    """Once `seq` can rise no further, the stamp tells what came later, and failing that the writer's own counter."""
-    time_s, n = (event.time_s, event.n) if event.seq == MAX_COUNTER else (0, 0)
-    return event.seq, time_s, event.actor, n, event.id, event.hash
 
 
 def _later(earlier: Verdict | None, answer: Verdict) -> Verdict:

@@ -1,0 +1,169 @@
+"""Reading mail: showing an inbox a page at a time, waiting for more, and marking what was shown as read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from twinrail.node.context import Context
+from twinrail.node.mail.inbox import Inbox
+from twinrail.node.mail.targets import names_in
+from twinrail.node.mail.views import Message, Page, Peek, message_view, stop_view
+from twinrail.node.rooms import directory
+from twinrail.node.waiting import changes
+from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.events import MESSAGES
+from twinrail.protocol.mail.letters import Letter, receipts
+from twinrail.protocol.record import Record
+from twinrail.protocol.text import one_line
+
+Show = Callable[[Page], object]
+
+_INBOX_WAIT_S = 60.0
+_PREVIEWS = 3
+_FIRST_TRY_LETTERS = 32
+
+
+class _Bounds:
+    """How much a page may hold. It always holds one whole message."""
+
+    def __init__(self, limit: int | None, max_chars: int | None) -> None:
+        if any(bound is not None and not bound >= 1 for bound in (limit, max_chars)):
+            raise BadInput("a page's limit is 1 or more")
+        self._limit, self._max_chars = limit or float("inf"), max_chars or float("inf")
+        self.first_try = int(min(self._limit, _FIRST_TRY_LETTERS)) + 1 if limit or max_chars else None
+        """How many letters to fetch at first: one more than a page is likely to hold. None for all."""
+
+    def page(self, messages: Sequence[Message]) -> Page:
+        page, chars = Page(), 0
+        for message in messages:
+            chars += len(message.text)
+            if page and (len(page) >= self._limit or chars > self._max_chars):
+                break
+            page.append(message)
+        return page
+
+
+class _Unread(Record):
+    page: Page
+    letters: list[Letter]
+    """Those on the page."""
+    senders: list[str]
+    """Of all that is unread."""
+
+
+def read(context: Context, peek: bool, show: Show | None, limit: int | None, max_chars: int | None) -> Page:
+    bounds = _Bounds(limit, max_chars)
+    context.refresh(MESSAGES)
+    page = _take(context, bounds, peek, show, waiting=False)
+    if not peek:
+        context.writer.beat("busy")
+    return page
+
+
+def watch(
+    context: Context,
+    timeout_s: float | None,
+    peek: bool,
+    show: Show | None,
+    limit: int | None,
+    max_chars: int | None,
+    until: Callable[[], bool],
+) -> Page:
+    bounds = _Bounds(limit, max_chars)
+    for _ in changes(context, timeout_s, context.messages, until=until):
+        if until():
+            return Page()
+        if page := _take(context, bounds, peek, show, waiting=True):
+            context.writer.beat("busy")
+            return page
+        context.writer.beat("idle")
+    page = Page(map(message_view, _inbox(context).stops() if context.agent else ()))
+    if page and show:
+        show(page)
+    return page
+
+
+def peek(context: Context) -> Peek:
+    context.refresh(MESSAGES)
+    take_in(context)
+    unread = _unread(context, _Bounds(_PREVIEWS, None), with_stops=bool(context.agent))
+    preview = [each.replace(text=one_line(each.text, 80)) for each in unread.page]
+    stops = [stop_view(each.event) for each in _inbox(context).stops()]
+    return Peek(len(preview) + unread.page.more, unread.senders, preview, stops)
+
+
+def take_in(context: Context) -> None:
+    """Make events of the mail that is none yet: entries on the board, and word of a lost claim."""
+    names = names_in(context)
+    try:
+        if any(name[:6].lower() == "inbox-" for name in names):
+            from twinrail.node.mail import board as board_in
+
+            board_in.take_in(context, names)
+        if directory.claims_clash(context.messages, context.clock()):
+            with context.write(MESSAGES, fresh=True) as tx:
+                tx.add(*directory.lost_claims(tx))
+    except StorageError as error:
+        context.warn(f"some mail waits: {error}")
+
+
+def _take(context: Context, bounds: _Bounds, peek: bool, show: Show | None, *, waiting: bool) -> Page:
+    """While `waiting`, an empty page is not shown, and a stop is news to a script too."""
+
+    def show_unread() -> _Unread:
+        unread = _unread(context, bounds, with_stops=bool(context.agent) or waiting)
+        if show and (unread.page or not waiting):
+            show(unread.page)
+        return unread
+
+    take_in(context)
+    if peek:
+        return show_unread().page
+    # Readers of one inbox take turns, so that each message is shown once. Writers are not held up by this.
+    with context.state.named_lock(f"inbox.{context.agent}", _INBOX_WAIT_S).if_possible():
+        if not context.messages.heads_are_current():
+            context.messages.refresh()
+        shown = show_unread()
+        if shown.letters:
+            _mark_read(context, shown.letters)
+        return shown.page
+
+
+def _unread(context: Context, bounds: _Bounds, *, with_stops: bool) -> _Unread:
+    """It fetches ever more letters, until the page is full and one is left over."""
+    inbox, wanted = _inbox(context), bounds.first_try
+    while True:
+        with context.state.lock.if_possible():
+            backlog = inbox.unread(wanted, with_stops=with_stops)
+        ready = {letter: message for letter in backlog.letters if (message := _message(context, letter))}
+        page = bounds.page(list(ready.values()))
+        if len(page) < len(ready) or wanted is None or wanted >= backlog.count:
+            break
+        wanted *= 4
+    senders = backlog.senders - Counter(letter.sender for letter in backlog.letters if letter not in ready)
+    page.more = sum(senders.values()) - len(page)
+    return _Unread(page, list(ready)[: len(page)], list(senders))
+
+
+def _inbox(context: Context) -> Inbox:
+    return Inbox(context.messages, context.agent, context.fleet())
+
+
+def _message(context: Context, letter: Letter) -> Message | None:
+    """None for a letter that is not to be shown yet: a handoff that lacks its file, or word of a loss that is none."""
+    if directory.is_unfounded(context.messages, letter.event):
+        return None
+    if letter.kind == "handoff":
+        from twinrail.node.mail import handoff
+
+        return handoff.receive(context, letter.event, message_view(letter))
+    return message_view(letter)
+
+
+def _mark_read(context: Context, letters: Sequence[Letter]) -> None:
+    try:
+        with context.write(quiet=True) as tx:
+            tx.add(*receipts(letters, context.agent))
+    except StorageError as error:
+        context.warn(f"this mail will be shown again, since it could not be marked read: {error}")
