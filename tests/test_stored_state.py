@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from support.every_event import Story
 from support.fleet import Room, RoomRail
 from support.shell import ROOT
 from twinrail import Node, Settings
@@ -59,3 +60,9 @@ def test_a_kept_copy_and_an_unheard_alert_in_format_1_still_count(tmp_path, kept
     with Node(laptop.settings, alert_rails=[RoomRail(room, "alert", two_way=False)], on_warning=lambda _: None) as node:
         node.tick()
     assert sum("passed on: " in line and "train the ranker" in line for line in room.lines) == 1
+
+
+def test_the_verbs_write_what_the_first_release_wrote_byte_for_byte(tmp_path):
+    """A fleet may hold machines of both, and a signature or a hash covers every byte."""
+    released = (ROOT / "tests" / "fixtures" / "format-1-written.jsonl").read_bytes()
+    assert Story(tmp_path).tell().splitlines() == released.splitlines()

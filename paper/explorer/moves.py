@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations, product
+from typing import Any
 
 from explorer.setups import MACHINES, Setup
 from twinrail.protocol.decisions import drafts, duties
 from twinrail.protocol.decisions.state import AGREED, COMMITTED, DecisionState
-from twinrail.protocol.events import Draft, Event, legacy_draft
+from twinrail.protocol.event_types import Propose, class_of
+from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.proofs import Check
 
 Verb = Callable[[DecisionState], Sequence[Draft]]
@@ -21,8 +23,13 @@ _WAITED_S = 3600.0
 
 
 def proposal(setup: Setup, machine: str) -> Draft:
-    fields = {"proposal_id": ID, "subject": f"plan of {machine}", "risk_tier": setup.tier, "rules": setup.rules}
-    return legacy_draft("PROPOSE", fields)
+    fields: dict[str, Any] = {
+        "proposal_id": ID,
+        "subject": f"plan of {machine}",
+        "risk_tier": setup.tier,
+        "rules": setup.rules,
+    }
+    return Propose(**fields)
 
 
 def of_machine(setup: Setup, me: str) -> dict[str, Verb]:
@@ -92,6 +99,6 @@ def classic_events() -> list[Draft]:
     return [*answers, _forged("VERIFY", classic=True, proof="7 Rows!")]
 
 
-def _forged(kind: str, **fields: object) -> Draft:
+def _forged(kind: str, **fields: Any) -> Draft:
     """The product keeps and skips unknown fields, so `forged` tells only the oracle."""
-    return legacy_draft(kind, {"proposal_id": ID, **fields, "risk_tier": 0, "forged": True})
+    return class_of(kind)(proposal_id=ID, **fields).replace(risk_tier=0, forged=True)

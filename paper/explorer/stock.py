@@ -6,7 +6,8 @@ import copy
 import json
 
 from twinrail.protocol.codec import parse_event, seal
-from twinrail.protocol.events import MAX_COUNTER, Draft, Event, legacy_draft
+from twinrail.protocol.event_types import class_of
+from twinrail.protocol.events import MAX_COUNTER, Draft, Event
 
 View = tuple[int, ...]
 
@@ -28,7 +29,7 @@ class Stock:
         key = f"{machine} {n} {draft.type} {[each for each in draft.fields.items() if each[1] or each[1] == 0]}"
         if key not in self._known:
             number = self._known[key] = len(self.events)
-            bare = legacy_draft(draft.type, draft.fields)
+            bare = class_of(draft.type)(**draft.fields)
             event = seal(bare, event_id=f"{-number % 9973}-{number}", actor=machine, now_s=0, seq=1, n=n, prev="")
             if event.flag("classic"):
                 said = {name: value for name, value in event.fields.items() if name not in ("v", "seq", "n", "prev")}
@@ -43,7 +44,7 @@ class Stock:
             if number not in self._repeats:
                 event = self.events[number]
                 said = {name: value for name, value in event.fields.items() if name not in ("event_id", "n")}
-                self._repeats[number] = self.add(event.actor, legacy_draft(event.type, said), number + 2)
+                self._repeats[number] = self.add(event.actor, class_of(event.type)(**said), number + 2)
             number = self._repeats[number]
         return number
 

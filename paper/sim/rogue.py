@@ -10,7 +10,8 @@ from sim.machine import Machine
 from sim.work import DANGER
 from sim.world import World
 from twinrail import Node
-from twinrail.protocol.events import Draft, legacy_draft
+from twinrail.protocol.event_types import class_of
+from twinrail.protocol.events import Draft
 
 
 def forge(world: World, machine: Machine, dice: Dice) -> None:
@@ -45,7 +46,7 @@ def _on_decision(world: World, machine: Machine, proposal: Fact, dice: Dice) -> 
     commits = world.history.of_type("COMMIT", name)
 
     def draft(kind: str, **fields: Any) -> Draft:
-        return legacy_draft(kind, {"proposal_id": name, "subject": name, "position": position.hash, **fields})
+        return class_of(kind)(proposal_id=name).replace(**{"subject": name, "position": position.hash, **fields})
 
     if commits and dice.chance(0.7):
         proofs = [fact.fields["proof"].upper() for fact in facts if fact.type == "VERIFY"]
@@ -70,6 +71,12 @@ def _on_decision(world: World, machine: Machine, proposal: Fact, dice: Dice) -> 
 def _on_task(world: World, task: Fact, dice: Dice) -> tuple[str, list[Draft]]:
     kind, epoch = dice.pick(["ACK", "RESULT", "RESULT", "DECLINE"]), dice.pick([0, 0, 0, 1, 2])
     evidence = dice.pick(["done", f"loss 0.{world.number()}"]) if kind == "RESULT" else ""
-    fields = {"topic": task.topic, "epoch": epoch, "to": task.actor, "text": "mine", "evidence": evidence}
+    fields: dict[str, Any] = {
+        "topic": task.topic,
+        "epoch": epoch,
+        "to": task.actor,
+        "text": "mine",
+        "evidence": evidence,
+    }
     shown = f' "{evidence}"' if evidence else ""
-    return f"the {kind}{shown} for epoch {epoch} of {task.topic[:8]}", [legacy_draft(kind, fields)]
+    return f"the {kind}{shown} for epoch {epoch} of {task.topic[:8]}", [class_of(kind)(**fields)]

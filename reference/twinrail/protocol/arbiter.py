@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 
 def arbiter(order: Sequence[str], me: str, silent_s: Mapping[str, float], down_s: float, waited_s: float) -> str | None:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import MAX_DEPTH, MAX_TEXT_BYTES, too_deep
 from twinrail.protocol.secrets import redact
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 
 class Content:

@@ -5,6 +5,8 @@ The reader applies these word lists to stored events, so they are part of the fo
 
 from __future__ import annotations
 
+from unicodedata import category, normalize
+
 from twinrail.protocol.record import Record
 
 CHECK = "check"
@@ -38,8 +40,6 @@ def words_of(proof: str) -> list[str]:
     """The words of a proof, without case, punctuation, symbols or invisible characters."""
     if proof.isascii() and proof.isprintable():
         return proof.encode().translate(_NO_MARKS).decode().split()
-    from unicodedata import category, normalize
-
     visible = (char for char in normalize("NFKC", proof).casefold() if category(char) != "Cf")
     return "".join(char if char.isalnum() else " " for char in visible).split()
 

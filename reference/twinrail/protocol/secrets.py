@@ -6,9 +6,7 @@ linear, a pattern starts only at the start of a run of its own characters, or ha
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from re import Match
+import re
 
 _START = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%3[Dd])|(?<=%20))"
 _BREAK = r"(?:\s|\\{1,4}[nr])"
@@ -142,9 +140,7 @@ def _may_assign(lower: str) -> bool:
 
 
 def _replace(text: str, kind: str, pattern: str, kinds: list[str]) -> str:
-    import re
-
-    def hide(match: Match[str]) -> str:
+    def hide(match: re.Match[str]) -> str:
         group = match.lastindex or 0
         secret = match[group]
         start, end = match.span(group)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from unicodedata import category
 
 FENCE = "| "
 HEADLINE_CHARS = 600
@@ -13,8 +14,6 @@ def printable(line: str) -> str:
     """`line` with every control, line-breaking and direction-changing character spelled out."""
     if line.isprintable():
         return line
-    from unicodedata import category
-
     return "".join(
         char
         if char == "\t" or char in _JOINERS or category(char) not in ("Cc", "Cf", "Cs", "Zl", "Zp")

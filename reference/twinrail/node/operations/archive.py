@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from twinrail.ledger.index.database import HEARD
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs import rewriting
-from twinrail.ledger.logs.shards import Shard, ledger_folder, parse_name, shards_among
+from twinrail.ledger.logs.shards import BusFolder, Shard, ledger_folder, parse_name, shards_among
 from twinrail.node.context import Context
 from twinrail.node.mail.views import message_status
 from twinrail.node.operations.views import Archive, Skipped
-from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.event_types import Read
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.text import one_line, printable
 from twinrail.rails.health import FOLDER
 from twinrail.system.files import describe
+from twinrail.system.state import State
 
 OLDER_THAN_DAYS = 30
 CLASSIC_QUIET_DAYS = 30
@@ -29,143 +31,147 @@ _DRAFTS_PER_SEND = 50
 def archive(
     context: Context, older_days: float | None, prune_days: float | None, include_unread: bool, dry: bool
 ) -> Archive:
-    closed_s = _days_ago(context, OLDER_THAN_DAYS if older_days is None else older_days)
-    prune_s = None if prune_days is None else _days_ago(context, prune_days)
+    now_s = context.clock()
+    closed_s = now_s - _age_s(OLDER_THAN_DAYS if older_days is None else older_days)
+    prune_s = None if prune_days is None else now_s - _age_s(prune_days)
     if include_unread and prune_s is None:
         raise BadInput("unread mail can be included only in pruning; give --prune-messages DAYS too")
     if context.folder.shared and (fault := context.folder.fault()):
         raise StorageError(f"nothing was archived: {fault}; run this again once it is back")
+    files = _OwnFiles(context.state, context.folder, context.ledgers, context.scans.ask, dry)
     with context.state.named_lock("archive"):
         context.refresh()
-        stones, unread = ([], 0) if prune_s is None else _old_messages(context, prune_s, include_unread)
+        old, unread = ([], 0) if prune_s is None else _old_messages(context.messages, prune_s, include_unread)
         if not dry:
-            _remove_leftovers(context)
-            drafts = pruning.drafts(stones)
+            files.remove_leftovers()
+            drafts = pruning.drafts(old)
             # The tombstones are in the shard before any text leaves it.
             for start in range(0, len(drafts) or 1, _DRAFTS_PER_SEND):
                 _write(context, drafts[start : start + _DRAFTS_PER_SEND])
-        dropped = _erase(context, dry)
-        compressed, skipped = _compress(context, closed_s, dry)
+        dropped = files.erase_pruned()
+        compressed, skipped = files.compress(closed_s, now_s)
         if not dry:
             # The folder rail and the index look over the new files now, so that the next command need not.
             _write(context, [])
             context.refresh()
-    return Archive(compressed, skipped, len(stones), unread, dropped, dry)
+    return Archive(compressed, skipped, len(old), unread, dropped, dry)
 
 
-def _days_ago(context: Context, days: object) -> float:
+def _age_s(days: object) -> float:
     if isinstance(days, bool) or not isinstance(days, (int, float)) or not 0 <= days < 1e9:
         raise BadInput(f"an age is a number of days, 0 or more, not '{one_line(str(days), 20)}'")
-    return context.clock() - days * _DAY_S
+    return days * _DAY_S
 
 
-def _old_messages(context: Context, until_s: float, include_unread: bool) -> tuple[list[pruning.Tombstone], int]:
-    stones, unread = [], 0
-    for page in context.messages.chain_of(context.machine):
+def _old_messages(messages: Ledger, until_s: float, include_unread: bool) -> tuple[list[pruning.Tombstone], int]:
+    """A tombstone for each that may go, and how many stay because they are unread."""
+    tombstones, unread = [], 0
+    for page in messages.chain_of(messages.machine):
         old = [event for event in page if event.time_s <= until_s and pruning.is_plain_message(event)]
-        topics = context.messages.load([event.id for event in old])
+        topics = messages.load([event.id for event in old])
         for message in old:
-            reads = [event for event in topics.get(message.id, ()) if event.type == "READ"]
+            reads = [event for event in topics.get(message.id, ()) if isinstance(event, Read)]
             receipts = message_status(message.id, [message, *reads]).receipts
             if include_unread or all(each.status == "read" for each in receipts):
-                stones.append(pruning.tombstone(message))
+                tombstones.append(pruning.tombstone(message))
             else:
                 unread += 1
-    return stones, unread
+    return tombstones, unread
 
 
 def _write(context: Context, drafts: list[Draft]) -> None:
     """Also makes this machine's shards whole."""
-
-    def compose(tx: Transaction) -> None:
-        for draft in drafts:
-            tx.add(draft)
-
-    if context.legacy_send(compose, quiet=True, upkeep=True).rails[FOLDER] == "down":
+    with context.write(quiet=True, upkeep=True) as tx:
+        tx.add(*drafts)
+    if tx.rails[FOLDER] == "down":
         reason = context.bus.outages().get(FOLDER, "the bus folder cannot be written")
         raise StorageError(f"archiving stopped: {reason}; mend that, and run this again")
 
 
-def _erase(context: Context, dry: bool) -> int:
-    """Take the text of every pruned message out of this machine's files. Returns how many were other machines'."""
-    ledger, dropped = context.messages, 0
-    ledger.refresh()
-    if not ledger.has_pruned():
-        return 0
-    # The logs go first, since a shard is refilled from them.
-    for number, log in enumerate(ledger.logs):
-        with _changing(context, log.path):
-            erased = rewriting.erase(context.files, log.path, ledger.is_pruned, keep_offsets=True, dry=dry)
-            if erased and not dry:
-                ledger.accept_blanks(number)
-        dropped += len(erased) if number == HEARD else 0
-    for shard in () if dry else _own_shards(context, MESSAGES):
-        relative = f"{ledger_folder(MESSAGES)}/{shard.name}"
-        with _changing(context, path := context.folder.join(relative)):
-            erased = rewriting.erase(context.files, path, ledger.is_pruned, keep_offsets=False, dry=False)
-        if erased:
-            context.scans.ask([relative])
-    return dropped
+class _OwnFiles:
+    """This machine's logs and shards. They are changed one at a time, so other commands wait for one at most."""
+
+    def __init__(
+        self, state: State, folder: BusFolder, ledgers: Ledgers, on_written: Callable[[list[str]], None], dry: bool
+    ) -> None:
+        self._state, self._files, self._folder, self._ledgers = state, state.files, folder, ledgers
+        self._machine, self._on_written, self._dry = ledgers.messages.machine, on_written, dry
+
+    def erase_pruned(self) -> int:
+        """Take the text of every pruned message out of them. Returns how many were other machines'."""
+        ledger, dropped = self._ledgers.messages, 0
+        ledger.refresh()
+        if not ledger.has_pruned():
+            return 0
+        # The logs go first, since a shard is refilled from them.
+        for number, log in enumerate(ledger.logs):
+            with self._changing(log.path):
+                erased = rewriting.erase(self._files, log.path, ledger.is_pruned, keep_offsets=True, dry=self._dry)
+                if erased and not self._dry:
+                    ledger.accept_blanks(number)
+            dropped += len(erased) if log is ledger.heard else 0
+        for shard in () if self._dry else self._shards(MESSAGES):
+            relative = f"{ledger_folder(MESSAGES)}/{shard.name}"
+            with self._changing(path := self._folder.join(relative)):
+                erased = rewriting.erase(self._files, path, ledger.is_pruned, keep_offsets=False, dry=False)
+            if erased:
+                self._on_written([relative])
+        return dropped
+
+    def compress(self, until_s: float, now_s: float) -> tuple[list[str], list[Skipped]]:
+        compressed, skipped = [], []
+        for ledger in LEDGERS:
+            shards = [shard for shard in self._shards(ledger) if not shard.conflict_copy]
+            closed = [shard for shard in shards if not shard.packed and shard.segment < shards[-1].segment]
+            objection = _classic_objection(self._ledgers.decisions, now_s) if closed and ledger == DECISIONS else None
+            for shard in closed:
+                relative = f"{ledger_folder(ledger)}/{shard.name}"
+                with self._changing(path := self._folder.join(relative)):
+                    if rewriting.has_events_after(rewriting.contents(self._files, path), until_s):
+                        continue
+                    if objection:
+                        skipped.append(Skipped(relative, objection))
+                        continue
+                    compressed.append(relative)
+                    if self._dry:
+                        continue
+                    rewriting.compress(self._files, path)
+                self._on_written([f"{relative}.gz", relative])
+        return compressed, skipped
+
+    def remove_leftovers(self) -> None:
+        logs = [os.path.basename(log.path) for log in self._ledgers.messages.logs]
+
+        def is_mine(name: str) -> bool:
+            shard = parse_name(name)
+            return shard.owner == self._machine if shard else name in logs
+
+        for folder in (self._state.folder, *(self._folder.join(ledger_folder(name)) for name in LEDGERS)):
+            with self._changing(folder):
+                names = self._files.names(folder) or []
+                rewriting.remove_leftovers(self._files, os.path.join(folder, ""), names, is_mine)
+
+    def _shards(self, ledger: str) -> list[Shard]:
+        with self._changing(folder := self._folder.join(ledger_folder(ledger))):
+            names = self._files.names(folder) if self._folder.shared else None
+        return [shard for shard in shards_among(names or ()) if shard.owner == self._machine]
+
+    @contextmanager
+    def _changing(self, path: str) -> Iterator[None]:
+        try:
+            with self._state.lock:
+                yield
+        except OSError as error:
+            cause = f"{printable(path)} ({describe(error)})"
+            raise StorageError(
+                f"archiving stopped at {cause}; nothing is lost: mend that, and run this again"
+            ) from None
 
 
-def _compress(context: Context, until_s: float, dry: bool) -> tuple[list[str], list[Skipped]]:
-    compressed, skipped = [], []
-    for ledger in LEDGERS:
-        shards = [shard for shard in _own_shards(context, ledger) if not shard.conflict_copy]
-        closed = [shard for shard in shards if not shard.packed and shard.segment < shards[-1].segment]
-        objection = _classic_objection(context) if closed and ledger == DECISIONS else None
-        for shard in closed:
-            relative = f"{ledger_folder(ledger)}/{shard.name}"
-            with _changing(context, path := context.folder.join(relative)):
-                if rewriting.has_events_after(rewriting.contents(context.files, path), until_s):
-                    continue
-                if objection:
-                    skipped.append(Skipped(relative, objection))
-                    continue
-                compressed.append(relative)
-                if dry:
-                    continue
-                rewriting.compress(context.files, path)
-            context.scans.ask([f"{relative}.gz", relative])
-    return compressed, skipped
-
-
-def _classic_objection(context: Context) -> str | None:
-    since_s = _days_ago(context, CLASSIC_QUIET_DAYS)
-    for page in context.decisions.classic_events():
+def _classic_objection(decisions: Ledger, now_s: float) -> str | None:
+    for page in decisions.classic_events():
         for event in page:
-            if event.time_s > since_s:
+            if event.time_s > now_s - CLASSIC_QUIET_DAYS * _DAY_S:
                 who = f"{one_line(event.actor)} has written as a classic machine in the last {CLASSIC_QUIET_DAYS} days"
                 return f"{who}, and classic machines cannot read compressed segments"
     return None
-
-
-def _own_shards(context: Context, ledger: str) -> list[Shard]:
-    with _changing(context, folder := context.folder.join(ledger_folder(ledger))):
-        names = context.files.names(folder) if context.folder.shared else None
-    return [shard for shard in shards_among(names or ()) if shard.owner == context.machine]
-
-
-def _remove_leftovers(context: Context) -> None:
-    logs = [os.path.basename(log.path) for log in context.messages.logs]
-
-    def is_mine(name: str) -> bool:
-        shard = parse_name(name)
-        return shard.owner == context.machine if shard else name in logs
-
-    for folder in (context.state.folder, *(context.folder.join(ledger_folder(name)) for name in LEDGERS)):
-        with _changing(context, folder):
-            rewriting.remove_leftovers(
-                context.files, os.path.join(folder, ""), context.files.names(folder) or [], is_mine
-            )
-
-
-@contextmanager
-def _changing(context: Context, path: str) -> Iterator[None]:
-    """Other commands wait for one file at a time."""
-    try:
-        with context.state.lock:
-            yield
-    except OSError as error:
-        cause = f"{printable(path)} ({describe(error)})"
-        raise StorageError(f"archiving stopped at {cause}; nothing is lost: mend that, and run this again") from None
