@@ -11,4 +11,4 @@ def test_a_long_run_of_spaces_takes_no_more_memory_than_its_size():
         assert tracemalloc.get_traced_memory()[1] < 4 * len(data)
     finally:
         tracemalloc.stop()
-    assert [text for _, _, text in entries] == [b"", b"\nhello\n"]
+    assert [entry.body for entry in entries] == [b"", b"\nhello\n"]

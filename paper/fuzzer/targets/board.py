@@ -15,8 +15,8 @@ _WORDS = ["## MSG from ", "#", "MSG", "TASK:", "\xa0", "\n(twinrail task #", "in
 
 
 def entries(data: bytes) -> None:
-    for _, _, body in board.split(data, 0):
-        board.is_task_copy(decode(body))
+    for entry in board.split(data, 0):
+        board.is_task_copy(decode(entry.body))
     text = decode(data)
     require(len(board.split(board.entry(_EVENT, "ME", text).encode(), 0)) == 2, "a text passes for a header")
     board.writer_of(text[:255])

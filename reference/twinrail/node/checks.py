@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+import shutil
 from collections.abc import Sequence
 from hashlib import sha256
 
 from twinrail.node.context import Context
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.text import one_line
 from twinrail.system.files import describe
@@ -27,12 +29,18 @@ def run_check(context: Context, command: Sequence[str], timeout_s: float) -> tup
     content = Content()
     words = [content.text(word, "the command", required=False) for word in command]
     with start(command) as child:
-        exit_code = child.wait(timeout_s)
-        if exit_code is None:
-            child.stop()
-        check = record(context, child, words, TIMED_OUT if exit_code is None else exit_code, TAIL_CHARS)
+        child.wait(timeout_s)
+        proof, check = finish(content, child, words, timeout_s, TAIL_CHARS)
     context.warn_of_secrets(content)
-    return describe_check(check, timeout_s if exit_code is None else None), check
+    return proof, check
+
+
+def find_program(command: Sequence[str]) -> str:
+    """Its full path."""
+    program = None if isinstance(command, str) or not command else shutil.which(command[0])
+    if program is None:
+        raise NotFound(f"cannot find the program '{one_line(command[0] if command else '', 80)}'; no shell is used")
+    return os.path.abspath(program)
 
 
 def start(command: Sequence[str], *, stdin: bytes = b"", env: dict[str, str] | None = None) -> Child:
@@ -45,16 +53,16 @@ def start(command: Sequence[str], *, stdin: bytes = b"", env: dict[str, str] | N
         ) from None
 
 
-def record(context: Context, child: Child, command: Sequence[str], exit_code: int, tail_chars: int) -> Check:
-    digest, content = sha256(), Content()
+def finish(content: Content, child: Child, words: list[str], timeout_s: float, tail_chars: int) -> tuple[str, Check]:
+    """A line about the run, and its record. A command that still runs has had its `timeout_s`, and is stopped."""
+    exit_code = child.wait(0)
+    ended = f"exit {exit_code}"
+    if exit_code is None:
+        child.stop()
+        exit_code, ended = TIMED_OUT, f"stopped after {timeout_s:g} s"
+    digest = sha256()
     for piece in child.output():
         digest.update(piece)
     end = child.tail(tail_chars + _MARGIN_BYTES).decode(errors="ignore")
-    tail = content.text(end, "the output", required=False)[-tail_chars:]
-    context.warn_of_secrets(content)
-    return Check(list(command), exit_code, digest.hexdigest(), tail)
-
-
-def describe_check(check: Check, timed_out_s: float | None) -> str:
-    ended = f"exit {check.exit_code}" if timed_out_s is None else f"stopped after {timed_out_s:g} s"
-    return f"ran `{one_line(shlex.join(check.command))}`: {ended}, output sha256 {check.sha256[:12]}"
+    check = Check(words, exit_code, digest.hexdigest(), content.text(end, "the output", required=False)[-tail_chars:])
+    return f"ran `{one_line(shlex.join(words))}`: {ended}, output sha256 {check.sha256[:12]}", check

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
@@ -12,6 +13,7 @@ from twinrail.fleet.syncthing.link import Scans
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.heartbeat import Heartbeat
+from twinrail.node.mail.board import Board
 from twinrail.node.receiving import Receiver
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
@@ -26,6 +28,7 @@ from twinrail.system.state import State
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.ledger.trust.keybook import KeyBook
+    from twinrail.node.tasks.views import Launcher
 
 _REPEAT_WARNING_AFTER_S = 3600.0
 _MAX_WARNINGS_KEPT = 1000
@@ -42,6 +45,7 @@ class Context:
         alert_rails: Sequence[Rail] | None,
         on_warning: Callable[[str], None],
         on_progress: Callable[[int, int], None],
+        start_worker: Callable[[Settings, State, Launcher], str],
     ) -> None:
         self.settings, self.clock, self.new_id, self.files = settings, clock, new_id, files
         self.machine, self.agent = machine, agent = settings.machine, settings.agent
@@ -60,10 +64,12 @@ class Context:
         self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
         self.receiver = Receiver(machine, state, folder, ledgers, self.bus, self.presence, self.scans.ask, self.warn)
         heartbeat = Heartbeat(machine, agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
+        self.board = board = Board(machine, state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
         self.writer = Writer(
-            agent, state, ledgers, self.receiver, self.bus, self.presence, heartbeat, self.fleet, self.warn
+            agent, state, ledgers, self.receiver, self.bus, self.presence, heartbeat, board.post, self.fleet, self.warn
         )
         self.refresh, self.write = self.receiver.refresh, self.writer.write
+        self.start_worker = partial(start_worker, settings, state)
 
     def fleet(self) -> Fleet:
         """As it is at this moment."""

@@ -14,6 +14,7 @@ from twinrail.protocol.errors import Problem
 from twinrail.protocol.names import ALL
 from twinrail.rails.rail import Rail
 from twinrail.system.files import Files
+from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from twinrail.node.decisions.human import KeyFile, Show
     from twinrail.node.decisions.views import Decision
     from twinrail.node.keys.views import Ask, Audit, Keys, MachineKey
+    from twinrail.node.mail.sending import Recent
     from twinrail.node.mail.views import Handoff, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Archive, RailStatus, Report, Schedule, Syncthing, Tick
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
@@ -61,6 +63,7 @@ class Node:
         """
         self.settings = (settings or Settings.from_env()).checked()
         self._lookout: Lookout | None = None
+        self._audiences: Recent = {}
         self._context = Context(
             self.settings,
             clock,
@@ -70,6 +73,7 @@ class Node:
             alert_rails,
             on_warning or _log,
             on_progress or (lambda done, total: None),
+            _start_worker,
         )
 
     @property
@@ -242,13 +246,13 @@ class Node:
         """
         from twinrail.node.mail import sending
 
-        return sending.send_verb(self._context, target, text, force, human)
+        return sending.send(self._context, self._audiences, [(target, text)], force, human)[0]
 
     def send_many(self, messages: Iterable[tuple[str, str]], *, force: bool = False, human: bool = False) -> list[Sent]:
         """Send (target, text) pairs with one fsync. If one is refused, none is sent."""
         from twinrail.node.mail import sending
 
-        return sending.send_many(self._context, messages, force, human)
+        return sending.send(self._context, self._audiences, messages, force, human)
 
     def read(
         self,
@@ -538,9 +542,9 @@ class Node:
 
     def handoff(self, path: str | os.PathLike[str], target: str, text: str = "") -> Handoff:
         """Send a file of up to 25 MiB. Its message is shown once the file has arrived whole."""
-        from twinrail.node.mail import handoff
+        from twinrail.node.mail import sending
 
-        return handoff.handoff_verb(self._context, path, target, text)
+        return sending.hand_over(self._context, path, target, text)
 
     def claim(self, paths: Sequence[str], *, reason: str = "", minutes: float = 60) -> list[Claim]:
         """Take advisory leases on paths, relative to the project's root: all or none. Claiming again renews."""
@@ -568,14 +572,14 @@ class Node:
         return launching.add(self._context, name, command, trust, folder)
 
     def remove_launcher(self, name: str) -> None:
-        from twinrail.node.tasks import launching
+        from twinrail.node.tasks import launchers
 
-        launching.remove(self._context, name)
+        launchers.remove(self._context, name)
 
     def launchers(self) -> list[Launcher]:
-        from twinrail.node.tasks import launching
+        from twinrail.node.tasks import launchers
 
-        return launching.launchers(self._context)
+        return launchers.launchers(self._context)
 
     def transcript(self, conversation: str | None = None, *, before: str | None = None, limit: int = 50) -> Transcript:
         """What was said in one conversation or in all, newest first. Nothing is marked read."""
@@ -830,6 +834,12 @@ def bus_send(target: str, text: str, *, force: bool = False) -> Sent:
     """`Node.send` on the environment's node."""
     with Node() as node:
         return node.send(target, text, force=force)
+
+
+def _start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
+    from twinrail.node.tasks import launching
+
+    return launching.start_worker(settings, state, launcher)
 
 
 def _random_id() -> str:

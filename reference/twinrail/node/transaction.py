@@ -80,11 +80,13 @@ class Writer:
         bus: Bus,
         presence: OwnPresence,
         heartbeat: Heartbeat,
+        post_to_board: Callable[[], bool],
         fleet: Callable[[], Fleet],
         warn: Callable[[str], None],
     ) -> None:
         self._agent, self._lock, self._ledgers, self._receiver, self._bus = agent, state.lock, ledgers, receiver, bus
         self._presence, self._heartbeat, self._fleet, self._warn = presence, heartbeat, fleet, warn
+        self._post_to_board = post_to_board
 
     @contextmanager
     def write(
@@ -117,6 +119,10 @@ class Writer:
             with self.after_storing():
                 self._bus.deliver(tx.outbox, quiet=quiet, catch_up=upkeep, beacon=self._presence.beacon)
             tx.rails = self._bus.report(tx.outbox)
+        if any(event.board for event in tx.events):
+            tx.rails["board"] = "down"
+            with self.after_storing():
+                tx.rails["board"] = "ok" if self._post_to_board() else "down"
         if acting and not dry:
             self._show_life(wrote=sending)
         if refusal:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 
 from twinrail.ledger.ledger import Ledger
-from twinrail.ledger.logs.shards import ledger_folder, shards_among
+from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
 from twinrail.node.context import Context
-from twinrail.node.mail.targets import names_in
+from twinrail.node.receiving import Receiver
 from twinrail.protocol.errors import BadInput
+from twinrail.protocol.mail import handoff
+from twinrail.rails.bus import Bus
+from twinrail.system.files import Files
 
 POLL_S = 0.06
 AGENT_POLL_S = 0.025
-FULL_LOOK_EVERY_S = 5.0
+REFRESH_EVERY_S = 5.0
 CHAT_EVERY_S = 6.0  # ntfy grants one request in five seconds.
 BROKER_EVERY_S = 1.0
 
@@ -24,19 +26,20 @@ def changes(
     context: Context,
     timeout_s: float | None,
     *ledgers: Ledger,
-    at_least_every_s: float = FULL_LOOK_EVERY_S,
+    at_least_every_s: float = REFRESH_EVERY_S,
     until: Callable[[], bool] = bool,
 ) -> Iterator[None]:
     """Yields at once, and then whenever the ledgers may hold something new, having caught up with them."""
     if timeout_s is not None and not timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
     deadline = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
-    listener = _Listener(context)
+    listener, folder, files = _Listener(context.bus, context.receiver), context.folder, context.files
     try:
         over = False
         while True:
-            paths = [path for ledger in ledgers for path in _growing_files(context, ledger)] + _other_mail(context)
-            seen, again = _stamps(context, paths), time.monotonic() + at_least_every_s
+            paths = [path for ledger in ledgers for path in _growing_files(folder, ledger)]
+            paths += _other_mail(folder, context.machine)
+            seen, again = _stamps(files, paths), time.monotonic() + at_least_every_s
             context.refresh(*(each.name for each in ledgers), rails=False)
             yield
             if over:
@@ -44,7 +47,7 @@ def changes(
             while True:
                 listener.keep_going()
                 over = until() or (time.monotonic() >= deadline and listener.has_listened())
-                if over or time.monotonic() >= again or _stamps(context, paths) != seen:
+                if over or time.monotonic() >= again or _stamps(files, paths) != seen:
                     break
                 time.sleep(AGENT_POLL_S if context.agent else POLL_S)
     finally:
@@ -54,9 +57,9 @@ def changes(
 class _Listener:
     """Reads the other rails in the background, so that a slow one never delays what the folder brings."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        rails = [cursor.rail for cursor in context.bus.cursors if cursor.rail.two_way]
+    def __init__(self, bus: Bus, receiver: Receiver) -> None:
+        self._receiver = receiver
+        rails = [cursor.rail for cursor in bus.cursors if cursor.rail.two_way]
         self._every_s = CHAT_EVERY_S if any(rail.for_people for rail in rails) else BROKER_EVERY_S
         self._next = 0.0 if rails else float("inf")
         self._thread: threading.Thread | None = None
@@ -81,35 +84,28 @@ class _Listener:
 
     def _listen(self) -> None:
         try:
-            self._context.receiver.listen()
-        except Exception as error:
+            self._receiver.listen()
+        except Exception as error:  # It is raised again in the thread that waits.
             self._error = error
         self._listened, self._next = True, time.monotonic() + self._every_s
 
 
-def _growing_files(context: Context, ledger: Ledger) -> list[str]:
+def _growing_files(folder: BusFolder, ledger: Ledger) -> list[str]:
     """New events show in a local log, in a writer's last segment, or as a new name in the folder."""
-    folder = context.folder.join(ledger_folder(ledger.name))
-    try:
-        last = {
-            shard.owner: shard.name
-            for shard in shards_among(context.files.names(folder) or ())
-            if not shard.conflict_copy
-        }
-    except OSError:
-        last = {}
-    return [folder, *(log.path for log in ledger.logs), *(os.path.join(folder, name) for name in last.values())]
+    shards = ledger_folder(ledger.name)
+    last = {shard.owner: shard.name for shard in shards_among(folder.names(shards)) if not shard.conflict_copy}
+    segments = [folder.join(f"{shards}/{name}") for name in last.values()]
+    return [folder.join(shards), *(log.path for log in ledger.logs), *segments]
 
 
-def _other_mail(context: Context) -> list[str]:
+def _other_mail(folder: BusFolder, machine: str) -> list[str]:
     """Mail also shows on the board, and when a handed-over file has arrived."""
-    names = names_in(context)
-    mine = (f"inbox-{context.machine}__".lower(), "inbox-all__", "inbox-cap-", "_handoff")
-    return [context.folder.path, *(context.folder.join(name) for name in names if name.lower().startswith(mine))]
+    mine = (f"inbox-{machine}__".lower(), "inbox-all__", "inbox-cap-", handoff.FOLDER)
+    return [folder.path, *(folder.join(name) for name in folder.names() if name.lower().startswith(mine))]
 
 
-def _stamps(context: Context, paths: list[str]) -> object:
+def _stamps(files: Files, paths: list[str]) -> object:
     try:
-        return [context.files.stamp(path) for path in paths]
+        return [files.stamp(path) for path in paths]
     except OSError:
         return None

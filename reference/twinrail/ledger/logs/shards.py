@@ -85,6 +85,13 @@ class BusFolder:
         """`relative` uses `/`, as sync tools do."""
         return self._prefix + relative.replace("/", os.sep)
 
+    def names(self, relative: str = "") -> list[str]:
+        """Nothing if the folder fails, which `fault` and the folder's rail report."""
+        try:
+            return self._files.names(self.join(relative)) or []
+        except OSError:
+            return []
+
     def fault(self) -> str | None:
         """Why the folder cannot be used, if it cannot. It is made on first use, and never a second time unasked.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from twinrail.node.browse.views import Outlook, Peer
 from twinrail.node.context import Context
-from twinrail.node.mail import targets
 from twinrail.node.rooms import agents, directory
 from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.arbiter import arbiter
@@ -28,7 +27,7 @@ def peers(context: Context) -> list[Peer]:
         since = (format_time(presence.since_s) if presence else seen) if live else None
         peer = Peer(name, live, member.capabilities, since, seen, load.get(name, 0), member.label, member.role)
         found.append(peer.replace(agents=tuple(each for each in joined if each.name.startswith(f"{name}/"))))
-    unlisted = [name for name in targets.board_readers(context, fleet) if name not in fleet.members]
+    unlisted = [name for name in context.board.readers(fleet) if name not in fleet.members]
     return found + [Peer(name, False, [], None, None, load.get(name, 0), "", "board") for name in unlisted]
 
 

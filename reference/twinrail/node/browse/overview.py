@@ -9,7 +9,6 @@ from twinrail.node.browse.views import Pending
 from twinrail.node.context import Context
 from twinrail.node.decisions.views import Decision, decision_view
 from twinrail.node.history import withheld
-from twinrail.node.mail import targets
 from twinrail.node.mail.views import MessageStatus, message_status
 from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.decisions import duties
@@ -32,7 +31,8 @@ def status(context: Context, id: str) -> Decision | Task | MessageStatus:
 
 
 def pending(context: Context) -> list[Pending]:
-    targets.look_for_tasks(context)
+    context.refresh()
+    context.board.take_in(context.writer)
     found = []
     for topic, events in context.decisions.awaiting():
         state = fold_decision(events)

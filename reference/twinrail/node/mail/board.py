@@ -1,211 +1,235 @@
-"""Reading the board. Each new entry becomes an event of this machine, marked with the name that its file bears."""
+"""The board's files in the bus folder: who reads there, posting to them, and making events of what they hold."""
 
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
 
+from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.shared_files import CARDS
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.logs.lines import parse
+from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
+from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol import topics
-from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import MAX_TEXT_BYTES, MESSAGES, Draft, legacy_draft
+from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.event_types import TaskEvent
+from twinrail.protocol.events import DECISIONS, MAX_TEXT_BYTES, MESSAGES, Draft, Event
 from twinrail.protocol.filing import entry_marker
 from twinrail.protocol.mail import board
-from twinrail.protocol.mail.letters import author
-from twinrail.protocol.names import ALL, is_name, machine_of
+from twinrail.protocol.mail.board import BoardFile, Entry
+from twinrail.protocol.names import is_name
+from twinrail.protocol.record import Record
 from twinrail.protocol.secrets import redact
-from twinrail.protocol.tasks import state as task
+from twinrail.protocol.tasks.state import fold_task
 from twinrail.system.files import decode, describe, wide_encoding
+from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Sequence
     from typing import Any
 
-    from twinrail.node.context import Context
-    from twinrail.protocol.events import Event
-
-_NOTE = "board-read"
 _MAX_FILE_BYTES = 256 * 1024 * 1024
-_MAX_CHARS = MAX_TEXT_BYTES // 4
+_MAX_BEHIND = 1_000_000
+_TAIL_BYTES = 64 * 1024
 _SETTLED_AFTER_S = 5.0
 
 
-def take_in(context: Context, names: Sequence[str]) -> None:
-    """`names` are the files at the top of the bus folder. The note only saves work: the events say what is known."""
-    note, spellings = context.state.load(_NOTE), {name.lower(): name for name in names}
-    for name, stream, sender in _mine(context, names):
-        offset = spellings.get(board.offset_name(context.machine, stream, sender).lower())
-        last = note[name] if isinstance(note.get(name), dict) else {}
-        try:
-            stamps = [
-                list(context.files.stamp(context.folder.join(each)) or ()) for each in filter(None, (name, offset))
-            ]
-            if stamps[0] and (last.get("stamps") != stamps or last.get("waits")):
-                note[name] = _File(context, name, stream, sender, stamps, last).take_in(offset)
-                context.state.jot(_NOTE, note)
-        except OSError as error:
-            context.warn(f"cannot read {context.folder.join(name)} ({describe(error)}); its mail waits")
-        except BadInput as error:
-            context.warn(f"{error}. Until then, the mail in {name} waits")
+class _Cursor(Record):
+    """How far one file has been taken in."""
+
+    stamps: list[list[int]]
+    """Of the file, and of classic's offset file if there is one."""
+    at: int
+    """Where its last entry starts, which may still grow."""
+    crc: int
+    """Of all before that."""
+    seen_s: float
+    waits: bool
 
 
-def _mine(context: Context, names: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    capabilities = None
-    for name in sorted(names):
-        stream, sender = board.parse_name(name) or ("", "")
-        if stream.startswith("CAP-") and capabilities is None:
-            try:
-                capabilities = context.fleet().members[context.machine].capabilities
-            except BadInput:
-                continue  # Whoever reads mail is warned of it.
-        held = stream.startswith("CAP-") and stream[4:].lower() in (capabilities or ())
-        if stream == context.machine or ((stream == ALL or held) and sender != context.machine):
-            yield name, stream, sender
+class Board:
+    """Both of its files in the local state only save work: the events and the board itself say what is done."""
 
-
-class _File:
     def __init__(
-        self, context: Context, name: str, stream: str, sender: str, stamps: list[list[int]], last: dict[str, Any]
+        self,
+        machine: str,
+        state: State,
+        folder: BusFolder,
+        messages: Ledger,
+        fleet: Callable[[], Fleet],
+        on_written: Callable[[Collection[str]], None],
+        warn: Callable[[str], None],
     ) -> None:
-        self._context, self._name, self._stream, self._sender = context, name, stream, sender
-        self._stamps, self._last = stamps, last
+        self._machine, self._lock, self._files, self._folder = machine, state.lock, state.files, folder
+        self._messages, self._fleet, self._on_written, self._warn = messages, fleet, on_written, warn
+        self._cursors = CacheFile(state, "board-read", _parse_cursors)
+        self._posted = CacheFile(state, "board-posted", lambda stored: {"n": expect(stored.get("n", 0), int)})
 
-    def take_in(self, offset_file: str | None) -> dict[str, object]:
-        """Returns what to remember of the file."""
-        context, last = self._context, self._last
-        data, start = self._content(offset_file)
-        known = last.get("at")
-        if isinstance(known, int) and known > start and zlib.crc32(data[:known]) == last.get("crc"):
-            start = known
-        entries = board.split(data, start)
-        at, _, tail = entries[-1]
-        seen_s = last.get("seen_s") if last.get("stamps") == self._stamps else None
-        seen_s = seen_s if isinstance(seen_s, float) and seen_s <= context.clock() else context.clock()
-        # A message that is still arriving is completed later. Half a task must not be started.
-        torn = not tail.endswith(b"\n") and bool(board.task_in(decode(tail)))
-        waits = torn and context.clock() - seen_s < _SETTLED_AFTER_S
-        if waits:
-            context.warn(
-                f"the last task in {self._name} has no line ending; it is read once the file has rested for 5 s"
-            )
-        with context.write(MESSAGES, fresh=True, quiet=True) as tx:
-            tx.add(*self._drafts(entries[: -1 if waits else None]))
-        return {"stamps": self._stamps, "at": at, "crc": zlib.crc32(data[:at]), "seen_s": seen_s, "waits": waits}
+    def readers(self, fleet: Fleet) -> list[str]:
+        """Those that `machines.json` says cannot run twinrail, and those that have written only classic files."""
+        names = self._folder.names
+        modern = {self._machine, *fleet.presence, *(name.upper() for name, _ in fleet.shared.within(CARDS))}
+        shards = [each for each in shards_among(names(ledger_folder(DECISIONS))) if each.owner not in modern]
+        classic = {each.owner for each in shards if is_name(each.owner) and self._ends_classic(each.name)}
+        classic |= set(filter(None, map(board.writer_of, names()))) - modern
+        if classic:
+            classic -= {each.owner for each in shards_among(names(ledger_folder(MESSAGES)))}
+        declared = {name for name, member in fleet.members.items() if member.board}
+        return sorted((declared | classic) - {self._machine})
 
-    def _content(self, offset_file: str | None) -> tuple[bytes, int]:
-        """The file, converted if it is UTF-16, and where the part begins that classic has not read."""
-        context = self._context
-        if self._stamps[0][0] > _MAX_FILE_BYTES:
-            raise BadInput(f"{self._name} is over {_MAX_FILE_BYTES >> 20} MiB; move its old part elsewhere")
-        data, offset = context.files.read(context.folder.join(self._name), 0, self._stamps[0][0]), "0"
-        if offset_file:
-            offset = decode(context.files.read(context.folder.join(offset_file), 0, 100)).strip() or "0"
-            if not (offset.isascii() and offset.isdigit()):
-                raise BadInput(f"{context.folder.join(offset_file)} does not hold a byte offset; correct or delete it")
-        wide = wide_encoding(data)
-        whole, read = (part.decode(wide, "replace").encode() if wide else part for part in (data, data[: int(offset)]))
-        return whole, len(read)
-
-    def _drafts(self, entries: Sequence[tuple[int, bytes, bytes]]) -> Iterator[Draft]:
-        context, done = self._context, set()
-        for _, header, body in entries:
-            text = redact(decode(body[: 2 * MAX_TEXT_BYTES]).strip())[0]
-            key = board.digest(f"{self._stream} {self._sender} {decode(header)}")
-            if not text or board.is_task_copy(text) or (key, text) in done:
-                continue
-            done.add((key, text))
-            marker = entry_marker(context.machine, key)
-            if new := board.unseen(text, context.messages.load([marker]).get(marker, [])):
-                known = {"entry": key, "chars": len(text), "digest": board.digest(text)}
-                yield self._draft(new, {"to": context.machine, "origin": self._sender, **known})
-
-    def _draft(self, text: str, fields: dict[str, object]) -> Draft:
-        if len(text) > _MAX_CHARS:
-            return legacy_draft(
-                "MSG", {**fields, "text": f"{text[:_MAX_CHARS]}\n(cut short; the rest is in {self._name})"}
-            )
-        if task := board.task_in(text):
-            policy = self._context.fleet().policy
-            terms = {"candidates": [self._context.machine], "ack_min": policy.ack_min, "lease_min": policy.lease_min}
-            return legacy_draft("TASK", {**fields, "text": task, **terms})
-        return legacy_draft("MSG", {**fields, "text": text})
-
-
-_POSTED = "board-posted"
-_MAX_BEHIND = 1_000_000
-_MAX_READ_BYTES = 256 * 1024 * 1024
-
-
-def post(context: Context) -> bool:
-    """Catch up, as a rail does. False if something has to wait for the next send or tick."""
-    with context.state.lock:
-        context.messages.refresh()
-        posted = context.state.load(_POSTED).get("n")
-        events = context.messages.newest(
-            topics.POSTS + context.machine, _MAX_BEHIND, above=posted if type(posted) is int else 0
-        )
-        if not events:
-            return True
-        fault = context.folder.fault() if context.folder.shared else "there is no bus folder"
-        if fault is None:
-            readers = {name for event in events for name in event.texts("board") if is_name(name)}
-            faults = [_append(context, name, events[::-1]) for name in sorted(readers)]
-            fault = next(filter(None, faults), None)
-        if fault:
-            context.warn(f"mail for the board waits: {fault}")
+    def _ends_classic(self, shard: str) -> bool:
+        try:
+            tail = self._tail(self._folder.join(f"{ledger_folder(DECISIONS)}/{shard}"), _TAIL_BYTES)
+        except OSError:
             return False
-        context.state.jot(_POSTED, {"n": events[0].n})
-    context.scans.ask([board.file_name(name, context.machine) for name in readers])
-    return True
+        # Only a whole event tells: the start of a half-synced line looks the same in both formats.
+        events = (event for line in reversed(tail.split(b"\n")) if (event := parse(line)[0]))
+        last = next(events, None)
+        return last is not None and last.classic
+
+    def _tail(self, path: str, size_bytes: int) -> bytes:
+        stamp = self._files.stamp(path)
+        return self._files.read(path, max(0, stamp[0] - size_bytes), min(stamp[0], size_bytes)) if stamp else b""
+
+    # Posting
+
+    def task_posts(self, tx: Transaction) -> list[Draft]:
+        """For this machine's tasks that have moved on to somebody who reads the board."""
+        holders = tx.messages.open_by_holder()
+        readers = [name for name in self.readers(tx.fleet) if name in holders] if holders else []
+        tasks = tx.messages.select(topics.TASK, only_open=True) if readers else ()
+        return [post for _, events in tasks for post in board.task_posts(fold_task(events), tx.machine, readers)]
+
+    def post(self) -> bool:
+        """Catch up, as a rail does. False if something has to wait for the next post or tick."""
+        with self._lock:
+            self._messages.refresh()
+            posted = self._posted.read()["n"]
+            events = self._messages.newest(topics.POSTS + self._machine, _MAX_BEHIND, above=posted)[::-1]
+            if not events:
+                return True
+            readers = sorted({name for event in events for name in event.board if is_name(name)})
+            fault = self._folder.fault() if self._folder.shared else "there is no bus folder"
+            faults = [fault] if fault else [self._append(reader, events) for reader in readers]
+            if fault := next(filter(None, faults), None):
+                self._warn(f"mail for the board waits: {fault}")
+                return False
+            self._posted.write({"n": events[-1].n}, in_place=True)
+        self._on_written([board.file_name(reader, self._machine) for reader in readers])
+        return True
+
+    def _append(self, reader: str, events: Sequence[Event]) -> str | None:
+        """Why it failed, if it did. What the file holds is not repeated, so a crash repeats no entry."""
+        path = self._folder.join(board.file_name(reader, self._machine))
+        try:
+            before = self._tail(path, _MAX_FILE_BYTES)
+            codec = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(before[:2], wide_encoding(before))
+            codec = codec or "utf-8"
+            new = "".join(
+                board.entry(event, reader, board.body(event))
+                for event in events
+                if reader in event.board and before.rfind(board.header(event, reader).encode(codec)) < 0
+            )
+            if new:
+                unended = before and not before.endswith("\n".encode(codec))
+                self._files.append(path, ("\n" + new if unended else new).encode(codec), durable=True)
+        except OSError as error:
+            return f"cannot write {path} ({describe(error)})"
+        return None
+
+    # Reading
+
+    def take_in(self, writer: Writer) -> None:
+        """Each new entry for this machine becomes an event of its own, marked with the name that the file bears."""
+        names = self._folder.names()
+        files = self._for_this_machine(names)
+        if not files:
+            return
+        cursors, spellings = self._cursors.read(), {name.lower(): name for name in names}
+        for file in files:
+            offset_name = spellings.get(file.offset_name(self._machine).lower())
+            try:
+                if cursor := self._take_in_file(writer, file, offset_name, cursors.get(file.name)):
+                    cursors[file.name] = cursor
+                    self._cursors.write(cursors, in_place=True)
+            except OSError as error:
+                self._warn(f"cannot read {self._folder.join(file.name)} ({describe(error)}); its mail waits")
+            except BadInput as error:
+                self._warn(f"{error}. Until then, the mail in {file.name} waits")
+            except StorageError as error:
+                self._warn(f"some mail waits: {error}")
+
+    def _for_this_machine(self, names: Sequence[str]) -> list[BoardFile]:
+        files = list(filter(None, map(board.parse_name, sorted(names))))
+        try:
+            needed = any(file.capability for file in files)
+            capabilities = self._fleet().members[self._machine].capabilities if needed else ()
+        except BadInput:
+            capabilities = ()  # Whoever reads mail is warned of it.
+        return [file for file in files if file.is_for(self._machine, capabilities)]
+
+    def _take_in_file(
+        self, writer: Writer, file: BoardFile, offset_name: str | None, last: _Cursor | None
+    ) -> _Cursor | None:
+        """None if the file is as it was."""
+        paths = [self._folder.join(name) for name in (file.name, offset_name) if name]
+        stamps = [list(self._files.stamp(path) or ()) for path in paths]
+        unchanged = last if last and last.stamps == stamps else None
+        if not stamps[0] or (unchanged and not unchanged.waits):
+            return None
+        data, start = self._content(file.name, stamps[0][0], offset_name)
+        if last and last.at > start and zlib.crc32(data[: last.at]) == last.crc:
+            start = last.at
+        entries, now_s = board.split(data, start), self._fleet().now_s
+        seen_s = min(unchanged.seen_s, now_s) if unchanged else now_s
+        # A message that is still arriving is completed later. Half a task must not be started.
+        at, tail = entries[-1].offset, entries[-1].body
+        waits = now_s - seen_s < _SETTLED_AFTER_S and not tail.endswith(b"\n") and bool(board.task_in(decode(tail)))
+        if waits:
+            self._warn(f"the last task in {file.name} has no line ending; it is read once the file has rested for 5 s")
+            entries.pop()
+        with writer.write(MESSAGES, fresh=True, quiet=True) as tx:
+            tx.add(*_copies(tx, file, entries))
+        return _Cursor(stamps, at, zlib.crc32(data[:at]), seen_s, waits)
+
+    def _content(self, name: str, size_bytes: int, offset_name: str | None) -> tuple[bytes, int]:
+        """The file, converted if it is UTF-16, and where the part begins that classic has not read."""
+        if size_bytes > _MAX_FILE_BYTES:
+            raise BadInput(f"{name} is over {_MAX_FILE_BYTES >> 20} MiB; move its old part elsewhere")
+        data = self._files.read(self._folder.join(name), 0, size_bytes)
+        read = data[: self._offset(self._folder.join(offset_name))] if offset_name else b""
+        if wide := wide_encoding(data):
+            data, read = data.decode(wide, "replace").encode(), read.decode(wide, "replace").encode()
+        return data, len(read)
+
+    def _offset(self, path: str) -> int:
+        offset = decode(self._files.read(path, 0, 100)).strip() or "0"
+        if not (offset.isascii() and offset.isdigit()):
+            raise BadInput(f"{path} does not hold a byte offset; correct or delete it")
+        return int(offset)
 
 
-def task_posts(context: Context, events: Sequence[Event], readers: Collection[str]) -> list[Draft]:
-    """What puts one of this machine's tasks on the board, when the turn comes to somebody who reads there."""
-    state = task.fold(events)
-    if state is None or state.status != task.SENT or state.task.actor != context.machine:
-        return []
-    holder = machine_of(state.holder or "")
-    if holder not in readers or any(each.type == "POST" and holder in each.texts("board") for each in events):
-        return []
-    return [legacy_draft("POST", {"topic": state.id, "board": [holder], "text": board.task_copy(state.task)}, events)]
+def _copies(tx: Transaction, file: BoardFile, entries: Sequence[Entry]) -> Iterator[Draft]:
+    seen = set()
+    for entry in entries:
+        text = redact(decode(entry.body[: 2 * MAX_TEXT_BYTES]).strip())[0]
+        key = board.entry_key(file, decode(entry.header))
+        if not text or board.is_task_copy(text) or (key, text) in seen:
+            continue
+        seen.add((key, text))
+        marker = entry_marker(tx.machine, key)
+        copy = board.copy_in(file, key, text, tx.messages.load([marker]).get(marker, []), tx.machine)
+        if isinstance(copy, TaskEvent):
+            yield copy.replace(ack_min=tx.fleet.policy.ack_min, lease_min=tx.fleet.policy.lease_min)
+        elif copy:
+            yield copy
 
 
-def _append(context: Context, reader: str, events: Sequence[Event]) -> str | None:
-    """The file itself says what it holds, so neither a crash nor a lost state repeats an entry."""
-    path = context.folder.join(board.file_name(reader, context.machine))
-    try:
-        stamp = context.files.stamp(path)
-        before = (
-            context.files.read(path, max(0, stamp[0] - _MAX_READ_BYTES), min(stamp[0], _MAX_READ_BYTES))
-            if stamp
-            else b""
+def _parse_cursors(stored: dict[str, Any]) -> dict[str, _Cursor]:
+    return {
+        name: _Cursor(
+            each["stamps"], expect(each["at"], int), each["crc"], expect(each["seen_s"], float), each["waits"]
         )
-        wide = wide_encoding(before)
-        codec = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(before[:2], wide) or "utf-8"
-        new = "".join(
-            board.entry(event, reader, _text(event))
-            for event in events
-            if reader in event.texts("board") and before.rfind(board.header(event, reader).encode(codec)) < 0
-        )
-        if new:
-            unended = before and not before.endswith("\n".encode(codec))
-            context.files.append(path, ("\n" + new if unended else new).encode(codec), durable=True)
-    except OSError as error:
-        return f"cannot write {path} ({describe(error)})"
-    return None
-
-
-def _text(event: Event) -> str:
-    lines = [event.text]
-    if event.type == "RESULT":
-        lines = [
-            f"RESULT ({'failed' if event.flag('failed') else 'done'}): {lines[0]}",
-            f"evidence: {event.legacy_text('evidence')}",
-        ]
-    if "file" in event.fields:
-        from twinrail.protocol.mail import handoff
-
-        if parcel := handoff.parcel_of(event):
-            lines.append(f"(file {parcel.name}: {handoff.FOLDER}/{parcel.stored}, SHA-256 {parcel.sha256})")
-    if event.agent:
-        lines.append(f"(written by {author(event)})")
-    return "\n".join(lines)
+        for name, each in stored.items()
+    }

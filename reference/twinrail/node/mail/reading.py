@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from twinrail.node.context import Context
+from twinrail.node.mail import handoff
 from twinrail.node.mail.inbox import Inbox
-from twinrail.node.mail.targets import names_in
 from twinrail.node.mail.views import Message, Page, Peek, message_view, stop_view
 from twinrail.node.rooms import directory
 from twinrail.node.waiting import changes
@@ -95,12 +95,8 @@ def peek(context: Context) -> Peek:
 
 def take_in(context: Context) -> None:
     """Make events of the mail that is none yet: entries on the board, and word of a lost claim."""
-    names = names_in(context)
+    context.board.take_in(context.writer)
     try:
-        if any(name[:6].lower() == "inbox-" for name in names):
-            from twinrail.node.mail import board as board_in
-
-            board_in.take_in(context, names)
         if directory.claims_clash(context.messages, context.clock()):
             with context.write(MESSAGES, fresh=True) as tx:
                 tx.add(*directory.lost_claims(tx))
@@ -155,8 +151,6 @@ def _message(context: Context, letter: Letter) -> Message | None:
     if directory.is_unfounded(context.messages, letter.event):
         return None
     if letter.kind == "handoff":
-        from twinrail.node.mail import handoff
-
         return handoff.receive(context, letter.event, message_view(letter))
     return message_view(letter)
 

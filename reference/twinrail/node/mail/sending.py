@@ -1,90 +1,93 @@
-"""The way of a message: who it is for, an agent's guards, the ledger, and the board."""
+"""The verbs that send mail. A script's message to a known machine touches no index, unless it is for the board."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 
-from twinrail.node.mail import targets
-from twinrail.node.mail.views import Sent
+from twinrail.node.context import Context
+from twinrail.node.mail import handoff, targets
+from twinrail.node.mail.targets import Audience
+from twinrail.node.mail.views import Handoff, Sent
 from twinrail.node.rooms.pace import Rate, next_turn
-from twinrail.protocol.events import MESSAGES, Draft, legacy_draft
-from twinrail.protocol.names import address, inbox, is_group, machine_of
+from twinrail.node.transaction import Transaction
+from twinrail.protocol.errors import Refused
+from twinrail.protocol.event_types import Msg
+from twinrail.protocol.events import MESSAGES
+from twinrail.protocol.mail.handoff import pack
+from twinrail.protocol.names import ALL, address, is_group
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+_RECENT_FOR_S = 1.0
 
-    from twinrail.node.context import Context
-    from twinrail.node.transaction import Transaction
-
-
-class Audience:
-    __slots__ = ("board", "recipients", "to")
-
-    def __init__(self, to: str, recipients: list[str], board: list[str]) -> None:
-        self.to, self.recipients, self.board = to, recipients, board
+Recent = dict[str, tuple[float, Audience]]
+"""For each target, when it was last looked up and what was found. A burst of sends reads the fleet's files once."""
 
 
-def audience(context: Context, target: str, *, force: bool) -> Audience:
-    to, found, board = targets.resolve(context, target, force=force)
-    if to[0] == "#":
-        return Audience(to, [name for name in found if name != inbox(context.machine, context.agent)], [])
-    others = [name for name in found if name != context.machine] if is_group(to) else []
-    return Audience(to, others, [machine_of(name) for name in found if machine_of(name) in board])
-
-
-def message(context: Context, audience: Audience, text: str, **more: object) -> Draft:
-    fields = {"to": audience.to, "text": text, "agent": context.agent, "recipients": audience.recipients, **more}
-    if audience.board:
-        fields["board"] = audience.board
-    return legacy_draft("MSG", fields)
-
-
-def send(
-    context: Context, drafts: Sequence[Draft], *, look: bool = False, ready: Callable[[], None] | None = None
-) -> Transaction:
-    """`ready` is called once the guards are passed. A script's message touches no index, except for the board."""
-
-    def compose(tx: Transaction) -> None:
-        if context.agent and drafts:
-            context.messages.refresh()
-            turn = next_turn(tx, [draft.fields["to"] for draft in drafts], context.new_id)
-            rate.spend(tx, len(drafts))
-            for draft in drafts:
-                draft.fields["turn"] = turn
-        if ready:
-            ready()
-        for draft in drafts:
-            tx.add(draft)
-
-    # A key that does not count may have been trusted since the last look.
-    if look or context.agent or ((book := context.ledgers.keys()) and book.lacks_own_key()):
-        context.refresh(MESSAGES)
-    with Rate(context.state) as rate:
-        tx = context.legacy_send(compose)
-    if any("board" in draft.fields for draft in drafts):
-        from twinrail.node.mail import board as board_out
-
-        tx.rails = {**tx.rails, "board": "ok" if board_out.post(context) else "down"}
-    if context.agent:
-        context.writer.beat()
-    return tx
-
-
-def send_verb(context: Context, target: str, text: str, force: bool, human: bool) -> Sent:
-    return send_many(context, [(target, text)], force, human)[0]
-
-
-def send_many(context: Context, messages: Iterable[tuple[str, str]], force: bool, human: bool) -> list[Sent]:
-    from twinrail.protocol.content import Content
-
-    drafts = []
+def send(context: Context, recent: Recent, messages: Iterable[tuple[str, str]], force: bool, human: bool) -> list[Sent]:
     if human:
         context.refuse_agents()
+    drafts = []
     for target, text in messages:
-        content, to = Content(), address(target)
-        text = content.text(text, "the message")
-        context.warn_of_secrets(content)
-        drafts.append(message(context, audience(context, to, force=force), text, human=human))
-    tx = send(context, drafts, look=human)
+        to, cleaned = address(target), context.clean(text, "the message")
+        drafts.append(_message(context, _audience(context, recent, to, force), cleaned, human=human))
+    with Rate(context.state) as rate, context.write(*_ledgers_to_read(context, human)) as tx:
+        tx.add(*_paced(tx, rate, drafts))
     return [Sent(event.id, tx.rails) for event in tx.events]
+
+
+def hand_over(context: Context, path: str | os.PathLike[str], target: str, text: str) -> Handoff:
+    data = handoff.read(context.files, os.fspath(path))
+    parcel = pack(os.path.basename(path), data, context.machine, context.clock())
+    text = context.clean(text, "the message", required=False) or parcel.name
+    if not context.folder.shared or context.folder.fault():
+        reason = "a file travels only through the bus folder, which is not there; send text or a link"
+        raise Refused("no_folder", reason)
+    audience = _audience(context, {}, address(target), force=False)
+    draft = _message(context, audience, text, file=parcel.description())
+    with Rate(context.state) as rate, context.write(*_ledgers_to_read(context, human=False)) as tx:
+        (event,) = tx.add(*_paced(tx, rate, [draft]))
+        handoff.store(context.files, context.folder, parcel, data)
+    with context.writer.after_storing():
+        context.scans.ask([parcel.path])
+    if kinds := handoff.secrets_in(data):
+        stored = context.folder.join(parcel.path)
+        context.warn(f"{parcel.name} seems to hold a secret ({kinds}) and went as it is, to {stored}")
+    return Handoff(event.id, audience.to, parcel.name, parcel.size_bytes, parcel.sha256, tx.rails)
+
+
+def _audience(context: Context, recent: Recent, target: str, force: bool) -> Audience:
+    """The ledgers and the other rails are read only for a target that the fleet's files do not know."""
+    if target in recent:
+        found_s, audience = recent[target]
+        if 0 <= context.clock() - found_s < _RECENT_FOR_S:
+            return audience
+    if not target.startswith("#"):
+        audience = targets.among_machines(context.fleet(), context.board, target)
+        if audience.names or target == ALL:
+            recent[target] = context.clock(), audience
+            return audience
+    context.refresh()
+    return targets.resolve(context.fleet(), context.board, context.messages, target, context.inbox, force=force)
+
+
+def _message(context: Context, audience: Audience, text: str, *, human: bool = False, file: object = None) -> Msg:
+    to, known = audience.to, audience.names if is_group(audience.to) else ()
+    recipients = [name for name in known if name != context.machine or to.startswith("#")]
+    return Msg(
+        to=to, text=text, agent=context.agent, recipients=recipients, human=human, file=file, board=audience.board
+    )
+
+
+def _ledgers_to_read(context: Context, human: bool) -> tuple[str, ...]:
+    """An agent keeps pace, the human follows what was said, and a key that did not count may be trusted by now."""
+    needed = human or context.agent or ((book := context.ledgers.keys()) and book.lacks_own_key())
+    return (MESSAGES,) if needed else ()
+
+
+def _paced(tx: Transaction, rate: Rate, drafts: Sequence[Msg]) -> Sequence[Msg]:
+    """With their turn, if an agent speaks and may."""
+    if not (tx.agent and drafts):
+        return drafts
+    turn = next_turn(tx, [draft.to for draft in drafts], tx.new_id)
+    rate.spend(tx, len(drafts))
+    return [draft.replace(turn=turn) for draft in drafts]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from twinrail.protocol.mail import letters as mail
+from collections.abc import Mapping, Sequence
+
+from twinrail.protocol.event_types import Msg
+from twinrail.protocol.events import Event
+from twinrail.protocol.mail.letters import Letter, first_letter, read_marks
 from twinrail.protocol.names import inbox, is_group, machine_of
 from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
     from typing import Any
-
-    from twinrail.protocol.events import Event
 
 
 class Receipt(Record):
@@ -90,28 +91,29 @@ class Handoff(Record):
     rails: Mapping[str, str]
 
 
-def message_view(letter: mail.Letter) -> Message:
+def message_view(letter: Letter) -> Message:
     event, to = letter.event, ", ".join(letter.to)
-    return Message(letter.topic, letter.sender, to, letter.text, event.ts, letter.kind, "origin" in event.fields)
+    return Message(letter.topic, letter.sender, to, letter.text, event.ts, letter.kind, event.from_board)
 
 
 def stop_view(stop: Event) -> Stop:
-    return Stop(stop.id, stop.legacy_text("to"), mail.author(stop), stop.text, stop.ts)
+    return Stop(stop.id, stop.addressee(), stop.writer, stop.text, stop.ts)
 
 
 def message_status(topic: str, events: Sequence[Event]) -> MessageStatus:
     """A recipient has read it only when its own READ says so."""
-    letter = mail.first_letter(topic, events)
-    marks = mail.read_marks(topic, events)
+    letter = first_letter(topic, events)
+    marks = read_marks(topic, events)
     named = [each for each in letter.to if not is_group(each)]
     by_agent = any(each.startswith("#") for each in letter.to)
     readers = {inbox(machine, agent if by_agent else "") for machine, agent, mark in marks if mark == letter.mark}
     others = [] if named else sorted(readers)
-    recipients = dict.fromkeys([*named, *letter.event.texts("recipients"), *others])
+    known = letter.event.recipients if isinstance(letter.event, Msg) else ()
+    recipients = dict.fromkeys([*named, *known, *others])
     receipts = [Receipt(name, "read" if has_read(marks, name, letter.mark) else "sent") for name in recipients]
     status = "read" if receipts and all(each.status == "read" for each in receipts) else "sent"
     return MessageStatus(
-        topic, status, letter.sender, ", ".join(letter.to), letter.text, receipts, "origin" in letter.event.fields
+        topic, status, letter.sender, ", ".join(letter.to), letter.text, receipts, letter.event.from_board
     )
 
 

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.fleet import Fleet
 from twinrail.node.context import Context
 from twinrail.node.decisions.chasing import DecisionChase, remind_human
 from twinrail.node.keys import phone
-from twinrail.node.mail import targets
+from twinrail.node.mail import handoff
 from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
 from twinrail.node.rooms import directory
+from twinrail.node.tasks import launchers
 from twinrail.node.tasks.chasing import chase_all
 from twinrail.node.transaction import Transaction
-from twinrail.protocol import topics
 from twinrail.protocol.errors import SettingsSlip
 from twinrail.protocol.event_types import Notice
-from twinrail.protocol.events import LEDGERS, Draft
+from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.names import ALL
-from twinrail.protocol.rooms.claims import settle
-from twinrail.protocol.tasks.state import fold_task
 from twinrail.protocol.text import minutes
 from twinrail.rails.folder import keeping
 from twinrail.system.state import State
@@ -36,7 +33,7 @@ def tick(context: Context, dry: bool) -> Tick:
             actions = decisions.run()
             _announce_arbiter(tx, context.state)
             actions += _call_human(context, tx)
-            actions += chase(context, tx.fleet, None if dry else tx)
+            actions += _upkeep(context, tx)
             actions += chase_all(tx)
             if not dry:
                 relaying.hand_over(tx, context.state, context.bus.will_alert())
@@ -51,7 +48,7 @@ def tick(context: Context, dry: bool) -> Tick:
             for ledger in context.ledgers:
                 if changed := keeping.look_after(tx.fleet, context.folder, ledger, context.warn):
                     context.scans.ask(changed)
-            files(context)
+            _tend_folder(context)
     return done
 
 
@@ -89,55 +86,20 @@ def _call_human(context: Context, tx: Transaction) -> list[Action]:
     return remind_human(tx) + (relaying.pass_on(tx) if context.bus.has_alerts() else [])
 
 
-_UPKEEP_ACTIONS = {"LOST": "unclaim", "POST": "post", "DECLINE": "decline"}
+def _upkeep(context: Context, tx: Transaction) -> list[Action]:
+    """End the claims that lost, put tasks on the board, and start fresh agents."""
+    drafts = {
+        "unclaim": directory.lost_claims(tx),
+        "post": context.board.task_posts(tx),
+        "decline": [] if tx.dry else launchers.serve_all(tx, context.start_worker),
+    }
+    for some in drafts.values():
+        tx.add(*some)
+    return [Action(draft.topic, action, draft.text) for action, some in drafts.items() for draft in some]
 
 
-def chase(context: Context, fleet: Fleet, tx: Transaction | None) -> list[Action]:
-    """Runs under the state lock. Without an outbox it writes nothing."""
-    drafts = _lost_claims(context) + _board_tasks(context, fleet)
-    if tx:
-        drafts += _fresh_agents(context)
-        for draft in drafts:
-            tx.add(draft)
-    return [Action(draft.fields["topic"], _UPKEEP_ACTIONS[draft.type], draft.fields["text"]) for draft in drafts]
-
-
-def files(context: Context) -> None:
+def _tend_folder(context: Context) -> None:
     """What a tick does in the bus folder once its events are stored, with the lock released."""
-    targets.look_for_tasks(context, context.messages)
-    if context.messages.listings(topics.POSTS):
-        from twinrail.node.mail import board as board_out
-
-        board_out.post(context)
-    if names := targets.names_in(context, "_handoff"):
-        from twinrail.node.mail import handoff
-
-        handoff.sweep(context, names)
-
-
-def _lost_claims(context: Context) -> list[Draft]:
-    return settle(context.messages, directory.live_claims(context.messages, context.clock()))[1]
-
-
-def _board_tasks(context: Context, fleet: Fleet) -> list[Draft]:
-    holders = context.messages.open_by_holder()
-    readers = [name for name in targets.board_readers(context, fleet) if name in holders] if holders else []
-    if not readers:
-        return []
-    from twinrail.node.mail.board import task_posts
-
-    return [
-        x
-        for _, events in context.messages.select(topics.TASK, only_open=True)
-        for x in task_posts(context, events, readers)
-    ]
-
-
-def _fresh_agents(context: Context) -> list[Draft]:
-    wanted = [events for _, events in context.messages.awaiting() if any(each.flag("new") for each in events)]
-    if not wanted:
-        return []
-    from twinrail.node.tasks import launching
-
-    states = [fold_task(events) for events in wanted]
-    return [draft for state in states if state.task.flag("new") for draft in launching.serve(context, state)]
+    context.board.take_in(context.writer)
+    context.board.post()
+    handoff.sweep(context.files, context.folder, context.machine, context.clock(), context.warn)

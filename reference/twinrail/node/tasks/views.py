@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from twinrail.node.history import entry, ignored
+from collections.abc import Sequence
+
+from twinrail.node.history import Entry, entry, ignored
 from twinrail.node.mail.views import Receipt, has_read
-from twinrail.protocol.mail import letters as mail
+from twinrail.protocol.event_types import Decline, Read, ResultEvent
+from twinrail.protocol.mail import letters
 from twinrail.protocol.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.node.history import Entry
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.tasks.state import TaskState
+from twinrail.protocol.tasks.state import TaskState
 
 
 class Result(Record):
@@ -61,34 +57,36 @@ def task_view(state: TaskState) -> Task:
         holder=state.holder,
         epoch=state.epoch,
         from_=state.sender,
-        to=event.legacy_text("to"),
+        to=event.to,
         text=event.text,
-        criteria=event.legacy_text("criteria"),
-        scope=event.legacy_text("scope"),
+        criteria=event.criteria,
+        scope=event.scope,
         candidates=state.candidates,
-        failover=not event.flag("no_failover"),
+        failover=not event.no_failover,
         result=_result(state.result, late=False) if state.result else None,
         late_results=[_result(each, late=True) for each in state.late],
         receipts=[Receipt(name, _receipt(state, k)) for k, name in enumerate(state.candidates[: len(state.starts)])],
-        events=[entry(each) for each in state.events if each.hash not in state.uncounted and each.type != "READ"],
+        events=[
+            entry(each) for each in state.events if each.hash not in state.uncounted and not isinstance(each, Read)
+        ],
         ignored=ignored(state.events, state.uncounted),
-        unverified="origin" in event.fields,
+        unverified=event.from_board,
     )
 
 
-def _result(event: Event, *, late: bool) -> Result:
-    return Result(event.actor, event.text, event.legacy_text("evidence"), event.flag("failed"), late)
+def _result(event: ResultEvent, *, late: bool) -> Result:
+    return Result(event.actor, event.text, event.evidence, event.failed, late)
 
 
 def _receipt(state: TaskState, epoch: int) -> str:
     for result in state.results:
         if result.epoch == epoch:
-            return "failed" if result.flag("failed") else "done"
+            return "failed" if result.failed else "done"
     if any(each.epoch == epoch for each in state.late):
         return "late"
     if epoch + 1 < len(state.starts):
-        return "declined" if state.starts[epoch + 1].type == "DECLINE" else "moved"
+        return "declined" if isinstance(state.starts[epoch + 1], Decline) else "moved"
     if epoch in state.acks:
         return "acked"
-    marks = mail.read_marks(state.id, state.events)
-    return "read" if has_read(marks, state.candidates[epoch], mail.task_mark(epoch)) else "sent"
+    marks = letters.read_marks(state.id, state.events)
+    return "read" if has_read(marks, state.candidates[epoch], letters.task_mark(epoch)) else "sent"

@@ -5,72 +5,128 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from twinrail.node import checks
 from twinrail.node.context import Context
-from twinrail.node.tasks import hold as task_gate
-from twinrail.node.tasks import verbs as tasks
+from twinrail.node.decisions import verbs as decisions
+from twinrail.node.decisions.risks import risks_in
+from twinrail.node.tasks import launchers, verbs
 from twinrail.node.tasks.views import Task
 from twinrail.node.waiting import changes
+from twinrail.protocol.content import Content
+from twinrail.protocol.decisions.fold import fold as fold_decision
+from twinrail.protocol.decisions.state import ESCALATED, DecisionState
 from twinrail.protocol.errors import BadInput, Refused, SettingsSlip
+from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.rooms.pace import check_stop
-from twinrail.protocol.tasks import drafts
+from twinrail.protocol.tasks import drafts, hold
+from twinrail.protocol.tasks.drafts import Outcome
+from twinrail.protocol.tasks.hold import Hold
 from twinrail.protocol.tasks.state import TaskState, check_turn, fold_task
 from twinrail.protocol.text import short
 from twinrail.system.processes import Child
+from twinrail.system.state import DurableFile, State, expect
 
 RESULT_CHARS = 32_000
-_RENEW_AT_MOST_EVERY_S = 0.25
-_STARTED = "started"
+_PRESENCE_AT_MOST_EVERY_S = 0.25
 _HELD = "held"
+_STARTED = "started"
+_INTERRUPTED = Outcome("the worker was interrupted", "not run again, since it must not run twice", failed=True)
+
+OnTask = Callable[[Task], object]
+
+
+def work(
+    context: Context,
+    command: Sequence[str],
+    trust: Collection[str],
+    once: bool,
+    timeout_s: float,
+    on_task: OnTask | None,
+) -> list[Task]:
+    return Worker(context, command, trust, timeout_s, on_task).run(once)
+
+
+def work_as(context: Context, name: str, once: bool, timeout_s: float, on_task: OnTask | None) -> list[Task]:
+    launcher = launchers.named(context.state, context.machine, name)
+    return Worker(context, launcher.command, launcher.trust, timeout_s, on_task, launcher.name).run(once)
+
+
+class Progress:
+    """For each task of one worker: that it is held or started, or how it ended.
+
+    It is written before each step, so a restart reports finished work instead of doing it again.
+    """
+
+    def __init__(self, state: State, agent: str) -> None:
+        self.lock = state.named_lock(f"work.{agent}")
+        """The worker holds it for as long as it runs."""
+        self.tasks: dict[str, str | Outcome] = {}
+        self._file = DurableFile(state, f"work.{agent}", _parse_progress, "expect its open tasks to run again")
+
+    def load(self) -> None:
+        self.tasks = {id: Outcome(*each) if isinstance(each, list) else each for id, each in self._file.read().items()}
+
+    def set(self, id: str, stage: str | Outcome | None) -> None:
+        """Should the file fail, this process still knows."""
+        self.tasks = {name: each for name, each in {**self.tasks, id: stage}.items() if each is not None}
+        self._file.write({name: _stored(each) for name, each in self.tasks.items()})
+
+
+def _stored(stage: str | Outcome) -> str | list[Any]:
+    return [stage.text, stage.evidence, stage.failed] if isinstance(stage, Outcome) else stage
+
+
+def _parse_progress(stored: dict[str, Any]) -> dict[str, str | list[Any]]:
+    for stage in stored.values():
+        if stage not in (_HELD, _STARTED):
+            text, evidence, failed = expect(stage, list)
+            expect(text, str), expect(evidence, str), expect(failed, bool)
+    return stored
 
 
 class Worker:
-    """Its note in the local state says of each task that it was held or started, or how it ended.
-
-    The note is written before each step, so a restart reports finished work instead of doing it again.
-    """
-
     def __init__(
         self,
         context: Context,
         command: Sequence[str],
         trust: Collection[str],
         timeout_s: float,
-        on_task: Callable[[Task], object] | None,
+        on_task: OnTask | None,
         launcher: str = "",
     ) -> None:
         """For a `launcher` it takes only the tasks that ask for a fresh agent, and names each run differently."""
-        task_gate.check_command(command)
-        self._trust, self._fresh = task_gate.trusted_names(trust), bool(launcher)
+        checks.find_program(command)
+        self._trust, self._launcher = hold.trusted_names(trust), launcher
         self._context, self._command, self._timeout_s, self._on_task = context, list(command), timeout_s, on_task
         self._agent = launcher or context.agent or "worker"
-        self._note_name = f"work.{self._agent}"
-        self._note: dict[str, object] = {}
+        self._progress = Progress(context.state, self._agent)
         self._ended: list[Task] = []
         self._acked_s: dict[str, float] = {}
         self._presence_s, self._presence_every_s = float("-inf"), 0.0
 
     def run(self, once: bool) -> list[Task]:
-        context = self._context
-        lock = context.state.named_lock(self._note_name)
-        if not lock.acquire(0):
+        if not self._progress.lock.acquire(0):
             raise Refused("worker-running", f"a worker named {self._agent} runs here; give this one a TWINRAIL_AGENT")
         try:
-            self._note = context.state.load(self._note_name)
+            self._progress.load()
             if once:
-                context.refresh(rails=True)
+                self._context.refresh(rails=True)
                 self._drain()
             else:
-                for _ in changes(context, None, *context.ledgers, at_least_every_s=1.0):
-                    try:
-                        self._drain()
-                    except SettingsSlip as error:
-                        context.warn(f"{error}. Until then, no task is started")
-                    self._ended.clear()
+                self._serve_forever()
             return self._ended
         finally:
-            lock.release()
+            self._progress.lock.release()
+
+    def _serve_forever(self) -> None:
+        for _ in changes(self._context, None, *self._context.ledgers, at_least_every_s=1.0):
+            try:
+                self._drain()
+            except SettingsSlip as error:
+                self._context.warn(f"{error}. Until then, no task is started")
+            self._ended.clear()
 
     def _drain(self) -> None:
         while True:
@@ -80,195 +136,169 @@ class Worker:
             if not any(self._take(state) for state in self._upkeep()):
                 return
 
+    def _tidy(self) -> None:
+        """Report what finished before a restart, and take back the question about a task that has moved on."""
+        for id, events in self._context.messages.load(list(self._progress.tasks)).items():
+            stage, state = self._progress.tasks[id], fold_task(events)
+            if isinstance(stage, Outcome):
+                self._end(id, stage)
+            elif check_turn(state, self._context.machine, self._agent):
+                if (question := self._question(state)) and question.status == ESCALATED:
+                    decisions.reject(self._context, question.id, hold.WITHDRAWN, None)
+                self._forget(id)
+
+    # Holding tasks
+
     def _upkeep(self) -> list[TaskState]:
         """Show that this worker lives, ACK what has come, and renew its leases. Returns its tasks, oldest first."""
-        context = self._context
-        fleet = context.fleet()
-        if not 0 <= fleet.now_s - self._presence_s < self._presence_every_s:
-            self._presence_s = fleet.now_s
-            self._presence_every_s = max(context.presence.beacon()[1], _RENEW_AT_MOST_EVERY_S)
+        context, now_s = self._context, self._context.clock()
+        if not 0 <= now_s - self._presence_s < self._presence_every_s:
+            self._presence_s = now_s
+            self._presence_every_s = max(context.presence.beacon()[1], _PRESENCE_AT_MOST_EVERY_S)
             context.presence.show()
             context.writer.catch_up()
+        states = [fold_task(events) for _, events in context.messages.awaiting()]
         with context.writer.batch():
-            return self._ack_all()
-
-    def _ack_all(self) -> list[TaskState]:
-        context, mine = self._context, []
-        for state in [fold_task(events) for _, events in context.messages.awaiting()]:
-            last = state.acks.get(state.epoch)
-            if check_turn(state, context.machine, self._agent) or (last and last.agent != self._agent):
-                continue
-            if state.task.flag("new") != self._fresh or (last is None and self._is_stopped(state)):
-                continue
-            if not task_gate.trusts(self._trust, state):
-                source = "the board" if "origin" in state.task.fields else state.task.actor
-                context.warn(f"task #{short(state.id)} is left alone: it is from {source}, which is not trusted")
-            elif (last and self._is_fresh(state)) or self._ack(state):
-                mine.append(state)
+            mine = [state for state in states if self._wants(state) and self._keep(state)]
         return sorted(mine, key=lambda each: (each.task.seq, each.id))
 
-    def _is_fresh(self, state: TaskState) -> bool:
-        """By this machine's own clock, since an ACK is stamped no earlier than its task, whose clock may be fast."""
-        since_s = self._context.clock() - self._acked_s.get(state.id, state.acks[state.epoch].time_s)
-        return 0 <= since_s < max(state.lease_s / 3, _RENEW_AT_MOST_EVERY_S)
+    def _wants(self, state: TaskState) -> bool:
+        if check_turn(state, self._context.machine, self._agent) or (state.ack and state.ack.agent != self._agent):
+            return False
+        if state.task.new != bool(self._launcher) or (not state.ack and self._is_stopped(state)):
+            return False
+        if not hold.trusts(self._trust, state):
+            source = "the board" if state.task.from_board else state.task.actor
+            self._context.warn(f"task #{short(state.id)} is left alone: it is from {source}, which is not trusted")
+            return False
+        return True
 
     def _is_stopped(self, state: TaskState) -> bool:
-        refusal = check_stop(self._context.messages.stops(), state.task.legacy_text("to"))
+        refusal = check_stop(self._context.messages.stops(), state.task.to)
         if refusal:
             self._context.warn(f"no new task is started: {refusal}")
         return refusal is not None
 
-    def _ack(self, state: TaskState) -> bool:
-        first = state.epoch not in state.acks
-        if first and state.id not in self._note:
-            self._remember(state.id, _HELD)
-        now_s = self._acked_s[state.id] = self._context.clock()
+    def _keep(self, state: TaskState) -> bool:
+        """ACK the task, or renew its lease when that is due. False if it turns out not to be this worker's."""
+        now_s = self._context.clock()
+        if not drafts.must_ack(state, now_s, self._acked_s.get(state.id)):
+            return True
+        if not state.ack and state.id not in self._progress.tasks:
+            self._progress.set(state.id, _HELD)
+        self._acked_s[state.id] = now_s
         try:
-            task = tasks.act(
-                self._context,
-                state.id,
-                lambda now: drafts.ack(now, self._context.machine, self._agent, renew=True, now_s=now_s),
-                quiet=not first,
-            )
+            with self._context.write(MESSAGES, quiet=state.ack is not None) as tx:
+                state = verbs.find(tx, state.id)
+                tx.add(*drafts.ack(state, tx.machine, self._agent, renew=True, now_s=now_s))
         except Refused:
             return False
-        return task.result is None
+        return state.result is None
+
+    # Asking the human
+
+    def _question(self, state: TaskState) -> DecisionState | None:
+        id = hold.question_id(state, self._context.machine)
+        return fold_decision(self._context.decisions.load([id]).get(id, []))
+
+    def _hold(self, state: TaskState) -> Hold:
+        """Ask the human, or commit their approval, as the hold demands. Returns NONE, WAIT or DENIED."""
+        context, machine, question = self._context, self._context.machine, self._question(state)
+        dangerous = bool(question or risks_in(context.fleet(), context.settings, *hold.wording(state).values()))
+        verdict = hold.judge(state, machine, question, dangerous=dangerous)
+        if verdict is Hold.ASK:
+            subject, details = hold.question_subject(state, machine), hold.question_details(state)
+            decisions.propose(context, subject, details, 2, hold.question_id(state, machine), None, 1, state.id)
+            return Hold.WAIT
+        if verdict is Hold.APPROVED and question:
+            try:
+                decisions.commit(context, question.id, question.root.event.hash)
+            except Refused:
+                return Hold.WAIT  # The approval has expired, and the human is asked again.
+            return Hold.NONE
+        return verdict
+
+    # Running them
 
     def _take(self, state: TaskState) -> bool:
-        """Whether the task was run or ended, so that the others need a fresh look."""
+        """Whether the task was run or ended, so that the others have to be read again."""
         if self._is_stopped(state):
             return False
-        progress = self._note.get(state.id)
-        if progress != _HELD and state.task.flag("no_failover"):
-            return self._end(state.id, "the worker was interrupted", "not run again, since it must not run twice", True)
-        released = task_gate.released(self._context, state)
-        if released is None:
-            return False
-        if not released:
-            evidence = f"decision {short(task_gate.gate_id(self._context, state))}"
-            return self._end(state.id, "the human did not approve this task", evidence, True)
-        self._remember(state.id, _STARTED)
-        outcome = self._execute(state)
-        if outcome is None:
-            self._remember(state.id, None)
+        if state.task.no_failover and self._progress.tasks.get(state.id) != _HELD:
+            self._end(state.id, _INTERRUPTED)
             return True
-        return self._end(state.id, *outcome)
+        verdict = self._hold(state)
+        if verdict is Hold.WAIT:
+            return False
+        if verdict is Hold.DENIED:
+            self._end(state.id, hold.denial(state, self._context.machine))
+        elif outcome := self._execute(state):
+            self._end(state.id, outcome)
+        else:
+            self._forget(state.id)
+        return True
 
-    def _execute(self, state: TaskState) -> tuple[str, str, bool] | None:
-        """The result's text, its evidence and whether it failed; None if the task moved on meanwhile."""
-        event = state.task
-        told = {
-            "ID": state.id,
-            "FROM": state.sender,
-            "CRITERIA": event.legacy_text("criteria"),
-            "SCOPE": event.legacy_text("scope"),
-        }
-        env = {f"TWINRAIL_TASK_{name}": _for_environment(value) for name, value in told.items()}
-        agent = f"{self._agent[:50]}-{state.task.hash[:8]}" if self._fresh else self._agent
+    def _execute(self, state: TaskState) -> Outcome | None:
+        """None if the task moved on meanwhile."""
         try:
-            child = checks.start(
-                self._command,
-                stdin=event.text.encode(errors="replace"),
-                env={**os.environ, **env, "TWINRAIL_AGENT": agent},
-            )
+            self._progress.set(state.id, _STARTED)
+            child = checks.start(self._command, stdin=state.task.text.encode(errors="replace"), env=self._env(state))
         except BadInput:
-            self._remember(state.id, _HELD)
+            self._progress.set(state.id, _HELD)
             raise
+        content = Content()
         with child:
-            finished = self._supervise(child, state)
-            exit_code = child.wait(0)
-            if exit_code is None:
+            if not self._supervise(child, state) and child.wait(0) is None:
                 child.stop()
-                if not finished:
-                    return None
-            code = checks.TIMED_OUT if exit_code is None else exit_code
+                return None
             name = [os.path.basename(self._command[0])]
-            check = checks.record(self._context, child, name, code, RESULT_CHARS)
-        evidence = checks.describe_check(check, self._timeout_s if exit_code is None else None)
-        return check.tail.rstrip() or "(no output)", evidence, code != 0
+            evidence, check = checks.finish(content, child, name, self._timeout_s, RESULT_CHARS)
+        self._context.warn_of_secrets(content)
+        return Outcome(check.tail.rstrip() or "(no output)", evidence, failed=check.exit_code != 0)
+
+    def _env(self, state: TaskState) -> dict[str, str]:
+        task = state.task
+        told = {"ID": task.id, "FROM": state.sender, "CRITERIA": task.criteria, "SCOPE": task.scope}
+        variables = {f"TWINRAIL_TASK_{name}": _for_environment(value) for name, value in told.items()}
+        agent = f"{self._agent[:50]}-{task.hash[:8]}" if self._launcher else self._agent
+        return {**os.environ, **variables, "TWINRAIL_AGENT": agent}
 
     def _supervise(self, child: Child, state: TaskState) -> bool:
         """Wait for the command or its time limit, renewing leases. False as soon as the task is no longer ours."""
         context, deadline = self._context, time.monotonic() + self._timeout_s
-        for _ in changes(
-            context,
-            None,
-            context.messages,
-            at_least_every_s=min(1.0, max(state.lease_s / 6, 0.1)),
-            until=lambda: child.wait(0) is not None,
-        ):
-            if child.wait(0) is not None or time.monotonic() >= deadline:
+        every_s = min(1.0, max(state.lease_s / 6, 0.1))
+
+        def has_exited() -> bool:
+            return child.wait(0) is not None
+
+        for _ in changes(context, None, context.messages, at_least_every_s=every_s, until=has_exited):
+            if has_exited() or time.monotonic() >= deadline:
                 break
             try:
-                ours = state.id in [each.id for each in self._upkeep()]
+                if state.id not in [each.id for each in self._upkeep()]:
+                    context.warn(f"task #{short(state.id)} has moved on, so its command is stopped")
+                    return False
             except SettingsSlip as error:
-                # A slip in the fleet's settings is no reason to kill work that is under way.
-                context.warn(str(error))
-                continue
-            if not ours:
-                context.warn(f"task #{short(state.id)} has moved on, so its command is stopped")
-                return False
+                context.warn(str(error))  # It is no reason to kill work that is under way.
         return True
 
-    def _end(self, topic: str, text: str, evidence: str, failed: bool) -> bool:
-        context = self._context
-        self._remember(topic, [text, evidence, failed])
+    def _end(self, id: str, outcome: Outcome) -> None:
+        self._progress.set(id, outcome)
         try:
-            task = tasks.act(
-                context,
-                topic,
-                lambda now: drafts.result(
-                    now, context.machine, self._agent, drafts.Outcome(text, evidence, failed), ()
-                ),
-            )
+            task = verbs.report(self._context, id, self._agent, outcome)
         except Refused as refusal:
-            context.warn(f"the result of task #{short(topic)} is not recorded: {refusal}")
+            self._context.warn(f"the result of task #{short(id)} is not recorded: {refusal}")
         else:
             self._ended.append(task)
             if self._on_task:
                 self._on_task(task)
-        self._remember(topic, None)
-        return True
+        self._forget(id)
 
-    def _tidy(self) -> None:
-        """Report what finished before a restart, and take back the question about a task that has moved on."""
-        context = self._context
-        for topic, events in context.messages.load(list(self._note)).items():
-            progress, state = self._note[topic], fold_task(events)
-            if isinstance(progress, list):
-                self._end(topic, *progress)
-            elif check_turn(state, context.machine, self._agent):
-                task_gate.withdraw(context, state)
-                self._remember(topic, None)
-
-    def _remember(self, topic: str, progress: object) -> None:
-        if progress is None:
-            self._acked_s.pop(topic, None)
-        self._note = {name: value for name, value in {**self._note, topic: progress}.items() if value is not None}
-        self._context.state.save(self._note_name, self._note, durable=True)
+    def _forget(self, id: str) -> None:
+        self._acked_s.pop(id, None)
+        self._progress.set(id, None)
 
 
 def _for_environment(value: str) -> str:
     """No system takes a NUL in a variable, and Windows takes 32,767 characters at most."""
     return value.replace("\0", "").encode(errors="replace").decode()[:30_000]
-
-
-def work(
-    context: Context,
-    command: Sequence[str],
-    trust: Collection[str],
-    once: bool,
-    timeout_s: float,
-    on_task: Callable[[Task], object] | None,
-) -> list[Task]:
-
-    return Worker(context, command, trust, timeout_s, on_task).run(once)
-
-
-def work_as(
-    context: Context, launcher: str, once: bool, timeout_s: float, on_task: Callable[[Task], object] | None
-) -> list[Task]:
-    from twinrail.node.tasks import launching
-
-    saved = launching.get(context, launcher)
-    return Worker(context, saved.command, saved.trust, timeout_s, on_task, saved.name).run(once)

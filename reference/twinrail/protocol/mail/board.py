@@ -3,45 +3,74 @@
 from __future__ import annotations
 
 import re
-from hashlib import sha256
+from collections.abc import Collection, Sequence
 
+from twinrail.protocol import digest
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import Event, format_time
-from twinrail.protocol.names import machine_name
+from twinrail.protocol.event_types import Addressed, Msg, Post, ResultEvent, Speech, TaskEvent
+from twinrail.protocol.events import MAX_TEXT_BYTES, Draft, Event, format_time
+from twinrail.protocol.mail.handoff import parcel_of
+from twinrail.protocol.names import ALL, machine_name, machine_of
+from twinrail.protocol.record import Record
+from twinrail.protocol.tasks.state import SENT, TaskState
 from twinrail.protocol.text import one_line, printable
 
 TASK_MARK = "TASK:"
-_TASK_COPY = re.compile(r"\n\(twinrail task #\S+\)$")
-_FILE = re.compile(r"inbox-(.+?)__from-(.+)\.md", re.IGNORECASE)
-_OFFSET = re.compile(r"\.read-(.+?)__(.+)__src-(.+)", re.IGNORECASE)
+_MAX_CHARS = MAX_TEXT_BYTES // 4
+# The patterns are compiled on first use, which for most commands is never.
+_TASK_COPY = r"\n\(twinrail task #\S+\)$"
+_FILE = r"(?i)inbox-(.+?)__from-(.+)\.md"
+_OFFSET = r"(?i)\.read-(.+?)__(.+)__src-(.+)"
 # Editors and chat programs put in no-break spaces. A repeated group would take 120 bytes of memory for each.
 _GAP = rb"[ \t\xc2\xa0]"
-_HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?##%b*MSG%b+from%b[^\n]*" % (_GAP, _GAP, _GAP))
-_LONE_CR = re.compile(rb"\r(?!\n)")
-_LIKE_HEADER = re.compile(r"#(?=\s*MSG\b)", re.IGNORECASE)
+_HEADER = rb"(?im)^(?:\xef\xbb\xbf)?##%b*MSG%b+from%b[^\n]*" % (_GAP, _GAP, _GAP)
+_LONE_CR = rb"\r(?!\n)"
+_LIKE_HEADER = r"(?i)#(?=\s*MSG\b)"
+
+
+class BoardFile(Record):
+    name: str
+    stream: str
+    """A machine, `ALL`, or `CAP-` and a capability."""
+    sender: str
+
+    @property
+    def capability(self) -> str:
+        return self.stream[4:].lower() if self.stream.startswith("CAP-") else ""
+
+    def is_for(self, machine: str, capabilities: Collection[str]) -> bool:
+        """Nobody gets their own broadcast."""
+        broadcast = self.stream == ALL or self.capability in capabilities
+        return self.stream == machine or (broadcast and self.sender != machine)
+
+    def offset_name(self, reader: str) -> str:
+        """Where a classic reader keeps how far it has read."""
+        return f".read-{reader}__{self.stream}__src-{self.sender}"
+
+
+class Entry(Record):
+    offset: int
+    header: bytes
+    body: bytes
 
 
 def file_name(stream: str, sender: str) -> str:
     return f"inbox-{stream}__from-{sender}.md"
 
 
-def offset_name(reader: str, stream: str, sender: str) -> str:
-    return f".read-{reader}__{stream}__src-{sender}"
-
-
-def parse_name(name: str) -> tuple[str, str] | None:
-    """A board file's stream and sender. A sync tool's conflict copy has none."""
-    match = _FILE.fullmatch(name)
+def parse_name(name: str) -> BoardFile | None:
+    """None for any other file, and for a sync tool's conflict copy."""
+    match = re.fullmatch(_FILE, name) if name[:6].lower() == "inbox-" else None
     sender = _machine(match[2]) if match else None
-    return (match[1].upper(), sender) if match and sender else None
+    return BoardFile(name, match[1].upper(), sender) if match and sender else None
 
 
 def writer_of(name: str) -> str | None:
     """Who wrote this classic file, if it is one."""
-    if match := _OFFSET.fullmatch(name):
+    if name[:6].lower() == ".read-" and (match := re.fullmatch(_OFFSET, name)):
         return _machine(match[1])
-    parsed = parse_name(name)
-    return parsed[1] if parsed else None
+    file = parse_name(name)
+    return file.sender if file else None
 
 
 def _machine(text: str) -> str | None:
@@ -51,23 +80,20 @@ def _machine(text: str) -> str | None:
         return None
 
 
-def split(data: bytes, start: int) -> list[tuple[int, bytes, bytes]]:
-    """Offset, header and text of each entry from `start` on. Text before the first header is an entry with none."""
-    data = _LONE_CR.sub(b"\n", data)
-    headers = list(_HEADER.finditer(data, start))
+# Reading
+
+
+def split(data: bytes, start: int) -> list[Entry]:
+    """The entries from `start` on. Text before the first header is an entry with none."""
+    data = re.sub(_LONE_CR, b"\n", data)
+    headers = list(re.compile(_HEADER).finditer(data, start))
     ends = [*(match.start() for match in headers), len(data)]
-    entries = [(match.start(), match[0].strip(), data[match.end() : end]) for match, end in zip(headers, ends[1:])]
-    return [(start, b"", data[start : ends[0]]), *entries]
+    entries = [Entry(match.start(), match[0].strip(), data[match.end() : end]) for match, end in zip(headers, ends[1:])]
+    return [Entry(start, b"", data[start : ends[0]]), *entries]
 
 
-def digest(text: str) -> str:
-    return sha256(text.encode(errors="replace")).hexdigest()[:24]
-
-
-def unseen(text: str, earlier: list[Event]) -> str:
-    """The part of an entry that none of the events made from it holds. An entry grows when a person adds to it."""
-    known = [size for x in earlier if (size := x.whole("chars")) and digest(text[:size]) == x.legacy_text("digest")]
-    return text[max(known, default=0) :].strip()
+def entry_key(file: BoardFile, header: str) -> str:
+    return _fingerprint(f"{file.stream} {file.sender} {header}")
 
 
 def task_in(text: str) -> str:
@@ -76,24 +102,64 @@ def task_in(text: str) -> str:
     return text[len(TASK_MARK) :].strip() if text[: len(TASK_MARK)].upper() == TASK_MARK else ""
 
 
-def task_copy(task: Event) -> str:
-    terms = [f"{name}: {task.legacy_text(name)}" for name in ("criteria", "scope") if task.legacy_text(name)]
-    return "\n".join([f"{TASK_MARK} {task.text}", *terms, f"(twinrail task #{task.id})"])
-
-
 def is_task_copy(text: str) -> bool:
     """A machine that runs twinrail has such a task in the ledger."""
-    return bool(task_in(text) and _TASK_COPY.search(text))
+    return bool(task_in(text) and re.search(_TASK_COPY, text))
+
+
+def copy_in(file: BoardFile, key: str, text: str, earlier: Sequence[Event], machine: str) -> Msg | TaskEvent | None:
+    """A draft for the part of an entry that no `earlier` copy holds. An entry grows when a person adds to it."""
+    copies = [each for each in earlier if isinstance(each, Speech)]
+    known = [each.chars for each in copies if each.chars and _fingerprint(text[: each.chars]) == each.digest]
+    new = text[max(known, default=0) :].strip()
+    if not new:
+        return None
+    if len(new) > _MAX_CHARS:
+        new = f"{new[:_MAX_CHARS]}\n(cut short; the rest is in {file.name})"
+    elif task := task_in(new):
+        copy = TaskEvent(to=machine, origin=file.sender, entry=key, chars=len(text), digest=_fingerprint(text))
+        return copy.replace(text=task, candidates=[machine])
+    return Msg(to=machine, origin=file.sender, entry=key, chars=len(text), digest=_fingerprint(text), text=new)
+
+
+def _fingerprint(text: str) -> str:
+    return digest.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+# Writing
+
+
+def task_posts(state: TaskState, machine: str, readers: Collection[str]) -> list[Draft]:
+    """What puts one of this machine's tasks on the board, when the turn comes to somebody who reads there."""
+    task, holder = state.task, machine_of(state.holder or "")
+    if state.status != SENT or task.actor != machine or holder not in readers:
+        return []
+    if any(isinstance(each, Post) and holder in each.board for each in state.events):
+        return []
+    terms = [f"{name}: {text}" for name, text in (("criteria", task.criteria), ("scope", task.scope)) if text]
+    text = "\n".join([f"{TASK_MARK} {task.text}", *terms, f"(twinrail task #{task.id})"])
+    return [Post(topic=state.id, board=[holder], text=text, follows=state.events)]
 
 
 def header(event: Event, reader: str) -> str:
-    to = event.legacy_text("to") if event.legacy_text("to")[:1] == "@" or event.legacy_text("to") == "ALL" else reader
+    to = event.to if isinstance(event, Addressed) and (event.to == ALL or event.to.startswith("@")) else reader
     time = format_time(event.time_s)[:19].replace("T", " ")
     return f"## MSG from {event.actor} -> {one_line(to)}  ({time})  #{event.id[:8]}"
+
+
+def body(event: Event) -> str:
+    lines = [event.text]
+    if isinstance(event, ResultEvent):
+        lines = [f"RESULT ({'failed' if event.failed else 'done'}): {event.text}", f"evidence: {event.evidence}"]
+    if parcel := parcel_of(event):
+        lines.append(f"(file {parcel.name}: {parcel.path}, SHA-256 {parcel.sha256})")
+    if event.agent:
+        lines.append(f"(written by {event.writer})")
+    return "\n".join(lines)
 
 
 def entry(event: Event, reader: str, text: str) -> str:
     """Nothing in the text can pass for a header, wherever in a line a reader may look for one."""
     lines = "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
-    body = _LIKE_HEADER.sub(r"#\\", lines)
-    return f"\n{header(event, reader)}\n{body}\n"
+    escaped = re.sub(_LIKE_HEADER, r"#\\", lines)
+    return f"\n{header(event, reader)}\n{escaped}\n"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from twinrail.protocol import digest
+from twinrail.protocol.event_types import Msg
 from twinrail.protocol.events import Event
 from twinrail.protocol.names import is_device, is_name
 from twinrail.protocol.record import Record
@@ -16,8 +18,24 @@ class Parcel(Record):
     name: str
     size_bytes: int
     sha256: str
-    stored: str
-    """Its name in the bus folder."""
+    sender: str
+    stored_s: int
+
+    @property
+    def path(self) -> str:
+        """Within the bus folder."""
+        return f"{FOLDER}/{stored_name(self.sender, self.stored_s, self.sha256)}"
+
+    def description(self) -> dict[str, object]:
+        """What the message holds in `file`."""
+        return {"name": self.name, "size": self.size_bytes, "sha256": self.sha256, "stored": self.stored_s}
+
+    def holds(self, data: bytes) -> bool:
+        return digest.sha256(data).hexdigest() == self.sha256
+
+
+def pack(name: str, data: bytes, sender: str, now_s: float) -> Parcel:
+    return Parcel(safe_name(name), len(data), digest.sha256(data).hexdigest(), sender, int(now_s))
 
 
 def stored_name(machine: str, time_s: int, sha256: str) -> str:
@@ -27,23 +45,23 @@ def stored_name(machine: str, time_s: int, sha256: str) -> str:
 
 def stored_at_s(name: str, machine: str) -> int | None:
     """When one of `machine`'s own files was stored; None for any other name."""
-    time, _, digest = name.removeprefix(f"{machine}.").removesuffix(".bin").partition("-")
-    if not (time.isascii() and time.isdigit() and not digest.strip("0123456789abcdef")):
+    time, _, start = name.removeprefix(f"{machine}.").removesuffix(".bin").partition("-")
+    if not (time.isascii() and time.isdigit() and _is_hex(start)):
         return None
-    return int(time) if name == stored_name(machine, int(time), digest) else None
+    return int(time) if name == stored_name(machine, int(time), start) else None
 
 
 def parcel_of(event: Event) -> Parcel | None:
-    """None if the description is not usable."""
-    file = event.fields.get("file")
+    """None if it describes no file, or none that is usable."""
+    file = event.file if isinstance(event, Msg) else None
     if type(file) is not dict or not is_name(event.actor):
         return None
-    name, size, digest, time_s = (file.get(key) for key in ("name", "size", "sha256", "stored"))
-    if not (type(name) is str and type(digest) is str and type(size) is int and type(time_s) is int):
+    name, size, sha256, time_s = (file.get(key) for key in ("name", "size", "sha256", "stored"))
+    if not (type(name) is str and type(sha256) is str and type(size) is int and type(time_s) is int):
         return None
-    if not (0 <= size <= MAX_BYTES and 0 <= time_s < 1e12 and len(digest) == 64) or digest.strip("0123456789abcdef"):
+    if not (0 <= size <= MAX_BYTES and 0 <= time_s < 1e12 and len(sha256) == 64 and _is_hex(sha256)):
         return None
-    return Parcel(safe_name(name), size, digest, stored_name(event.actor, time_s, digest))
+    return Parcel(safe_name(name), size, sha256, event.actor, time_s)
 
 
 def safe_name(name: str) -> str:
@@ -52,3 +70,7 @@ def safe_name(name: str) -> str:
     plain = "".join(char if char.isalnum() or char in "._- " else "_" for char in last)
     plain = plain.encode()[-_MAX_NAME_BYTES:].decode(errors="ignore").lstrip(".- ").rstrip(". ")
     return f"_{plain}" if is_device(plain) else plain or "file"
+
+
+def _is_hex(text: str) -> bool:
+    return not text.strip("0123456789abcdef")

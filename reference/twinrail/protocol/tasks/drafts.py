@@ -13,6 +13,7 @@ from twinrail.protocol.tasks.state import TaskState, check_evidence, check_holde
 from twinrail.protocol.text import minutes, one_line, short
 
 _SKEW_S = 60.0
+_RENEW_AT_MOST_EVERY_S = 0.25
 
 
 class Outcome(Record):
@@ -37,6 +38,17 @@ def candidates(
 def may_renew(state: TaskState, now_s: float) -> bool:
     """A repeated `ack` writes nothing until a tenth of the lease has passed, as far as the stamps can tell."""
     return state.ack is not None and (state.ack.behind or abs(now_s - state.ack.time_s) > state.lease_s / 10)
+
+
+def must_ack(state: TaskState, now_s: float, acked_s: float | None) -> bool:
+    """A worker renews after a third of the lease.
+
+    It goes by `acked_s`, its own clock at its last ACK, since an ACK is stamped no earlier than its task.
+    """
+    if state.ack is None:
+        return True
+    since_s = now_s - (state.ack.time_s if acked_s is None else acked_s)
+    return not 0 <= since_s < max(state.lease_s / 3, _RENEW_AT_MOST_EVERY_S)
 
 
 def ack(state: TaskState, machine: str, agent: str, *, renew: bool, now_s: float | None = None) -> list[Draft]:

@@ -12,6 +12,7 @@ from twinrail.protocol import digest
 from twinrail.protocol.decisions.state import CONFLICT, ESCALATED, DecisionState
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, machine_name
+from twinrail.protocol.tasks.drafts import Outcome
 from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import one_line, short
 
@@ -48,6 +49,10 @@ def judge(state: TaskState, machine: str, question: DecisionState | None, *, dan
         return Hold.WAIT
     own = question.root.author == machine and question.task_id == state.id and question.position is question.root
     return Hold.APPROVED if own and question.position.approved else Hold.DENIED
+
+
+def denial(state: TaskState, machine: str) -> Outcome:
+    return Outcome("the human did not approve this task", f"decision {short(question_id(state, machine))}", failed=True)
 
 
 def wording(state: TaskState) -> dict[str, str]:
