@@ -2,9 +2,9 @@
 
 from twinrail.fleet.settings import Settings
 from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
-from twinrail.node.decisions.views import Decision, HumanAnswer, Verification
+from twinrail.node.decisions.views import Ask, Decision, HumanAnswer, Verification
 from twinrail.node.history import Entry
-from twinrail.node.keys.views import Ask, Audit, Finding, HumanKey, Keys, MachineKey
+from twinrail.node.keys.views import Audit, Finding, HumanKey, Keys, MachineKey
 from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
 from twinrail.node.node import Node, bus_send
 from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Skipped, Syncthing, Tick

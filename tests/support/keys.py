@@ -12,7 +12,7 @@ from support.servers import find_program
 from twinrail import Refused
 from twinrail.ledger.trust.keygen import Keygen
 from twinrail.protocol.events import KEYS_TOPIC, TYPES, format_time
-from twinrail.protocol.keys import statements as deeds
+from twinrail.protocol.keys import statements
 from twinrail.protocol.keys.signatures import fingerprint, keys_in
 
 
@@ -91,10 +91,10 @@ def forge(fleet, actor, ledger, kind, **fields):
     return sha256(fleet.append(actor, line, ledger)[:-1]).hexdigest()
 
 
-def forge_deed(fleet, body, *people):
-    signatures = [person.sign(deeds.statement(body)) for person in people]
+def forge_statement(fleet, body, *people):
+    signatures = [person.sign(statements.signed_bytes(body)) for person in people]
     forge(fleet, "INTRUDER", "messages", "KEY", topic=KEYS_TOPIC, deed=body, signatures=signatures)
-    return deeds.name_of(body)
+    return statements.id_of(body)
 
 
 def write_as(machine, kind, **fields):

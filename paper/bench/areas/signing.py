@@ -77,7 +77,7 @@ class _SignedShard(Shard):
 
     def add(self, line: bytes) -> None:
         terms = _strings(signatures.NAMESPACE.encode(), b"", b"sha512")
-        digest = sha512(signatures.event_statement(self._ledger, line)).digest()
+        digest = sha512(signatures.event_bytes(self._ledger, line)).digest()
         request = _SIGN_REQUEST + _strings(self._key, b"SSHSIG" + terms + _strings(digest)) + bytes(4)
         self._agent.sendall(_strings(request))
         reply = self._agent.recv(4096)

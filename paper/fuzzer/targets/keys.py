@@ -1,4 +1,4 @@
-"""Key files and signatures, and the fold of deeds into a keyring."""
+"""Key files and signatures, and the fold of key statements into a keyring."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from base64 import b64encode
 from fuzzer.case import bomb
 from fuzzer.target import Target, text_of
 from fuzzer.targets.events import FIELDS
-from twinrail.protocol.keys import signatures
-from twinrail.protocol.keys import statements as deeds
+from twinrail.ledger.trust.keybook import parse_pins
+from twinrail.protocol.keys import signatures, statements
 from twinrail.protocol.keys.keyring import Keyring, Pins
 from twinrail.system import json_input
 
@@ -43,41 +43,40 @@ def key_seeds() -> list[str | bytes]:
 
 
 def keyring(data: bytes) -> None:
-    """Each line is a deed, taken as signed by every key."""
+    """Each line is a statement, taken as signed by every key."""
     bodies = [body for body in map(json_input.parse_reply, data.split(b"\n")) if isinstance(body, dict)]
-    found: dict[str, deeds.Deed] = {}
+    found: dict[str, statements.KeyStatement] = {}
     for at, body in enumerate(bodies):
-        # A number stands for an earlier deed's name. A name is a hash, so no deed can name itself or a later one.
+        # A number stands for an earlier statement's name. A name is a hash, so none can name itself or a later one.
         parent = body.get("parent")
         later = isinstance(parent, str) and parent.isdigit() and parent not in found
-        found[str(at)] = deeds.Deed(str(at), {**body, "parent": "unknown"} if later else body, _KEYS)
-    pins = Pins({})
+        found[str(at)] = statements.KeyStatement(str(at), {**body, "parent": "unknown"} if later else body, _KEYS)
+    pins = Pins()
     for _ in range(2):
-        ring = Keyring(found, pins)
-        ring.pin(pins)
-        pins = Pins(json.loads(json.dumps(pins.to_json())))
+        ring = Keyring(found, pins).settled()
+        pins = parse_pins(json.loads(json.dumps(ring.pins.to_json())))
         ring.grants_to("HUB")
 
 
-def deed_seeds() -> list[str]:
+def statement_seeds() -> list[str]:
     keeps = {"keeps": {"answers": ["a"], "deeds": ["1"]}, "parts": ["9"]}
     signed = {"fleet": ["2"], "turn": 1, **keeps}
     bodies = [
-        {"kind": deeds.MACHINE, "machine": "HUB", "key": _KEYS[0], "parent": ""},
-        {"kind": deeds.MACHINE, "machine": "HUB", "key": _KEYS[1], "parent": "0", **keeps},
-        {"kind": deeds.FIRST_HUMAN, "name": "first", "key": _KEYS[2], **keeps},
-        {"kind": deeds.ADD_HUMAN, "name": "second", "key": _KEYS[3], **signed},
-        {"kind": deeds.PHONE, "accounts": ["a"], "recorders": {"HUB": "0"}, **signed},
-        {"kind": deeds.TRUST, "machine": "HUB", "deed": "0", "rivals": ["1"], **signed},
-        {"kind": deeds.REVOKE, "machine": "HUB", "parent": "1", **signed},
-        {"kind": deeds.CONFIRM, "root": "2", **signed},
-        {"kind": deeds.REMOVE_HUMAN, "key": _KEYS[3], **signed},
-        {"kind": deeds.PART, **keeps},
+        {"kind": statements.MACHINE, "machine": "HUB", "key": _KEYS[0], "parent": ""},
+        {"kind": statements.MACHINE, "machine": "HUB", "key": _KEYS[1], "parent": "0", **keeps},
+        {"kind": statements.FIRST_HUMAN, "name": "first", "key": _KEYS[2], **keeps},
+        {"kind": statements.ADD_HUMAN, "name": "second", "key": _KEYS[3], **signed},
+        {"kind": statements.PHONE, "accounts": ["a"], "recorders": {"HUB": "0"}, **signed},
+        {"kind": statements.TRUST, "machine": "HUB", "deed": "0", "rivals": ["1"], **signed},
+        {"kind": statements.REVOKE, "machine": "HUB", "parent": "1", **signed},
+        {"kind": statements.CONFIRM, "root": "2", **signed},
+        {"kind": statements.REMOVE_HUMAN, "key": _KEYS[3], **signed},
+        {"kind": statements.PART, **keeps},
     ]
     return ["\n".join(map(json.dumps, bodies[:size])) for size in (5, 6, len(bodies))]
 
 
 TARGETS = (
     Target("key-files", key_files, key_seeds, bombs=(bomb("", "AAAA"), bomb("BEGIN SSH2 PUBLIC KEY", "\\\n"))),
-    Target("deeds", keyring, deed_seeds, words=FIELDS),
+    Target("deeds", keyring, statement_seeds, words=FIELDS),
 )

@@ -6,9 +6,8 @@ import json
 from typing import Any
 
 from twinrail.node.browse.views import Peer, Said
-from twinrail.node.decisions.views import Decision
+from twinrail.node.decisions.views import Ask, Decision
 from twinrail.node.history import Entry
-from twinrail.node.keys.views import Ask
 from twinrail.node.mail.views import MessageStatus
 from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs

@@ -1,4 +1,4 @@
-"""A machine's two ledgers, and the key book that says what counts in both."""
+"""A machine's two ledgers, and the `Trust` that says what counts in both."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.ledger.trust.keybook import KeyBook
+    from twinrail.ledger.trust.trust import Trust
 
 _MAX_MATCHES = 200
 
@@ -34,27 +34,33 @@ class Ledgers:
         state: State,
         folder: BusFolder,
         progress: Callable[[int, int], None],
-        open_book: Callable[[], KeyBook],
+        make_trust: Callable[[], Trust],
     ) -> None:
-        self._state, self._open_book = state, open_book
-        self._book: KeyBook | None = None
-        self.by_name = {name: Ledger(name, machine, state, folder, progress, self.keys) for name in LEDGERS}
+        self._state, self._make_trust = state, make_trust
+        self._trust: Trust | None = None
+        self.by_name = {name: Ledger(name, machine, state, folder, progress, self.trust) for name in LEDGERS}
         self.decisions, self.messages = self.by_name[DECISIONS], self.by_name[MESSAGES]
 
     def __iter__(self) -> Iterator[Ledger]:
         return iter(self.by_name.values())
 
-    def keys(self, needed: bool = False) -> KeyBook | None:
-        """Unless `needed`, None on a machine that has never seen a key, which therefore loads none of that code."""
-        if self._book or needed or self._state.files.stamp(self._state.path("pins.json")):
-            return self.book()
+    def trust(self, needed: bool = False) -> Trust | None:
+        """Unless `needed`, None on a machine that has never met a key, which therefore loads none of that code."""
+        if self._trust or needed or self._state.files.stamp(self._state.path("pins.json")):
+            return self.open_trust()
         return None
 
-    def book(self) -> KeyBook:
+    def open_trust(self) -> Trust:
         with self._state.lock.if_possible():
-            self._book = self._book or self._open_book()
-            self._book.catch_up()
-        return self._book
+            self._trust = self._trust or self._make_trust()
+            self._trust.book.catch_up()
+        return self._trust
+
+    def history(self, machine: str, until_s: float = float("inf")) -> dict[str, list[str]]:
+        """What a key statement lists so that a machine's events stay valid. It takes as long as they are many."""
+        for ledger in (self.messages, self.decisions):
+            ledger.refresh()
+        return {ledger.name: ledger.history(self.open_trust(), machine, until_s) for ledger in self}
 
     def last_written_s(self) -> dict[str, float]:
         """The time of each writer's latest event, whichever rail brought it."""

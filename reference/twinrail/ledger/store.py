@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypeVar
 
-    from twinrail.ledger.trust.keybook import KeyBook
+    from twinrail.ledger.trust.trust import Trust
     from twinrail.system.files import Stamp
 
     T = TypeVar("T")
@@ -35,10 +35,10 @@ class Store:
         state: State,
         folder: BusFolder,
         progress: Callable[[int, int], None],
-        keys: Callable[[bool], KeyBook | None],
+        trust: Callable[[bool], Trust | None],
     ) -> None:
-        """`keys` gives the key book: always if told that it is needed, else only where there has been a key."""
-        self.keys = keys
+        """`trust` gives one always if told that it is needed, else only where there has been a key."""
+        self.trust = trust
         self.name = name
         self.machine = machine
         self.logs = [Log(state.files, state.path(f"{name}.{kind}.jsonl")) for kind in ("journal", "recovered", "heard")]
@@ -113,7 +113,7 @@ class Store:
             reasons = dict(index.db.execute("SELECT ref, reason FROM withheld WHERE topic=?", (topic,)))
             return [(event, reasons[ref]) for ref, event in index.events_at(reasons).items()]
 
-        return sorted(self._ask(find), key=lambda row: (row[0].seq, row[0].hash)) if self.keys(False) else []
+        return sorted(self._ask(find), key=lambda row: (row[0].seq, row[0].hash)) if self.trust(False) else []
 
     def distrusted(self, actor: str) -> Callable[[Event], bool]:
         """Tells whether an event in this name is one that does not count."""
@@ -137,11 +137,8 @@ class Store:
 
         self._ask(mend)
 
-    def history(self, actor: str, until_s: float = float("inf")) -> list[str]:
-        """What a deed lists so that a writer's events stay valid. It takes time in proportion to their number."""
-        from twinrail.ledger.trust.vouching import history
-
-        return self._ask(lambda index: history(index, actor, until_s))
+    def history(self, trust: Trust, actor: str, until_s: float) -> list[str]:
+        return self._ask(lambda index: trust.history(index, actor, until_s))
 
     def close(self) -> None:
         if self._index:
@@ -177,7 +174,7 @@ class Store:
 
     def _is_as_left(self) -> bool:
         """Whether no file has changed since the last refresh, which a long-lived node can tell without the index."""
-        if self._left is None or self._left[0] != self._log_stamps() or self.keys(False):
+        if self._left is None or self._left[0] != self._log_stamps() or self.trust(False):
             return False
         survey = Survey(self._state.files, self._folder, self.name, self._left[1])
         self._passing_problems = survey.problems
@@ -191,9 +188,8 @@ class Store:
         log_marks = [marks.get(f":log:{number}") or Mark() for number in range(len(self.logs))]
         grown = [number for number, log in enumerate(self.logs) if log_has_news(log, log_marks[number])]
         survey = Survey(self._state.files, self._folder, self.name, marks)
-        screened = index.hint("keys")
-        book = self.keys(screened is not None)
-        rejudge = book and (book.version != screened or (index.hint("unchecked") and book.keygen().is_there()))
+        trust = self.trust(index.hint("keys") is not None)
+        rejudge = trust and trust.must_screen_again(index)
         if grown or survey.changed or survey.vanished or arrivals or rejudge:
             with index.transaction():
                 intake = Intake(index, self.name, self.machine, log_marks)
@@ -203,11 +199,8 @@ class Store:
                 for event in arrivals:
                     intake.add(event)
                 intake.flush()
-                book = book or self.keys(intake.deeds_came or intake.warrants_came)
-                if book:
-                    from twinrail.ledger.trust.screening import Screening
-
-                    Screening(intake, book).run()
+                if trust := trust or self.trust(intake.statements_came or intake.warrants_came):
+                    trust.screen(intake)
                 intake.finish()
                 for number, mark in enumerate(log_marks):
                     index.set_mark(f":log:{number}", mark)
@@ -215,5 +208,5 @@ class Store:
         self.heads = read_heads(index)
         self._passing_problems = survey.problems
         self._journal_size, self._appended = log_marks[JOURNAL].offset, False
-        self._left = None if book else (self._log_stamps(), marks)
+        self._left = None if trust else (self._log_stamps(), marks)
         return index

@@ -27,7 +27,8 @@ from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.ledger.trust.keybook import KeyBook
+    from twinrail.ledger.trust.trust import Trust
+    from twinrail.node.operations.views import Action
     from twinrail.node.tasks.views import Launcher
 
 _REPEAT_WARNING_AFTER_S = 3600.0
@@ -46,7 +47,11 @@ class Context:
         on_warning: Callable[[str], None],
         on_progress: Callable[[int, int], None],
         start_worker: Callable[[Settings, State, Launcher], str],
+        make_trust: Callable[[Context], Trust],
+        record_replies: Callable[[Transaction, Trust, Callable[[], str]], list[Action]],
     ) -> None:
+        """The last three import what they need when they are called, which most commands never do."""
+        self._record_replies = record_replies
         self.settings, self.clock, self.new_id, self.files = settings, clock, new_id, files
         self.machine, self.agent = machine, agent = settings.machine, settings.agent
         self.inbox = inbox(machine, agent)
@@ -58,11 +63,11 @@ class Context:
         path = os.fspath(settings.bus_dir) if shared else state.path("folder")
         self.folder = folder = BusFolder(state, path, self.warn, shared=shared)
         self.scans = Scans(settings, state)
-        self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, self._open_book)
+        self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, lambda: make_trust(self))
         self.decisions, self.messages = ledgers.decisions, ledgers.messages
         self.bus = Bus(state, folder, ledgers.by_name, self._open_rails, clock, new_id, self.warn, self.scans.ask)
         self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
-        self.receiver = Receiver(machine, state, folder, ledgers, self.bus, self.presence, self.scans.ask, self.warn)
+        self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.warn)
         heartbeat = Heartbeat(machine, agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
         self.board = board = Board(machine, state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
         self.writer = Writer(
@@ -104,17 +109,17 @@ class Context:
             compose(tx)
         return tx
 
+    def record_replies(self, tx: Transaction) -> list[Action]:
+        """Add the human's answers that have come from the phone, if this machine is one of their recorders."""
+        trust = self.ledgers.trust()
+        return self._record_replies(tx, trust, self.new_id) if trust and trust.records_replies() else []
+
     def refuse_agents(self) -> None:
         refuse_agent(self.agent)
 
     def close(self) -> None:
         self.bus.reopen()
         self.ledgers.close()
-
-    def _open_book(self) -> KeyBook:
-        from twinrail.ledger.trust.keybook import KeyBook
-
-        return KeyBook(self.machine, self.state, self.settings.ssh_keygen, self.warn)
 
     def _open_rails(self) -> tuple[Sequence[Rail], Sequence[Rail]]:
         settings, (rails, alerts) = self.settings, self._given_rails

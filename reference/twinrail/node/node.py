@@ -18,16 +18,19 @@ from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from twinrail.ledger.trust.keygen import Keygen
+    from twinrail.ledger.trust.trust import Trust
     from twinrail.node.browse.outlook import Lookout
     from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
     from twinrail.node.decisions.human import KeyFile, Show
-    from twinrail.node.decisions.views import Decision
-    from twinrail.node.keys.views import Ask, Audit, Keys, MachineKey
+    from twinrail.node.decisions.views import Ask, Decision
+    from twinrail.node.keys.views import Audit, Keys, MachineKey
     from twinrail.node.mail.sending import Recent
     from twinrail.node.mail.views import Handoff, MessageStatus, Page, Peek, Sent, Stop
-    from twinrail.node.operations.views import Archive, RailStatus, Report, Schedule, Syncthing, Tick
+    from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Syncthing, Tick
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, Task
+    from twinrail.node.transaction import Transaction
 
 CHECK_TIMEOUT_S = 600.0
 MAX_RUN_S = 24 * 3600.0
@@ -74,6 +77,8 @@ class Node:
             on_warning or _log,
             on_progress or (lambda done, total: None),
             _start_worker,
+            _make_trust,
+            _record_replies,
         )
 
     @property
@@ -594,30 +599,30 @@ class Node:
 
     def keys(self) -> Keys:
         """Each machine's key, the humans, and the state of the gate."""
-        from twinrail.node.keys.views import keys_view
+        from twinrail.node.keys import machines
 
-        return keys_view(self._context)
+        return machines.keys(self._context)
 
     def init_key(self, *, replace: bool = False) -> MachineKey:
         """Give this machine a key, and sign all that it writes from now on. With one, publish it again.
 
         `replace` makes a new one if that is lost or revoked. It counts once it is trusted: see `trust_key`.
         """
-        from twinrail.node.keys import machines as key_setup
+        from twinrail.node.keys import machines
 
-        return key_setup.init_key(self._context, replace)
+        return machines.init_key(self._context, replace)
 
     def rotate_key(self) -> MachineKey:
         """Hand over to a new key, and delete the old one."""
-        from twinrail.node.keys import machines as key_setup
+        from twinrail.node.keys import machines
 
-        return key_setup.rotate_key(self._context)
+        return machines.rotate_key(self._context)
 
     def revoke_key(self, machine: str, *, key: KeyFile = None, prompt: bool = False) -> Keys:
         """Nothing more counts in a machine's name. That takes a human's `key`, or the machine itself."""
-        from twinrail.node.keys import machines as key_setup
+        from twinrail.node.keys import machines
 
-        return key_setup.revoke_key(self._context, machine, key, prompt)
+        return machines.revoke_key(self._context, machine, key, prompt)
 
     def trust_key(self, name: str, fingerprint: str, *, key: KeyFile = None, prompt: bool = False) -> Keys:
         """Choose among keys that claim one machine's name, or among rival humans.
@@ -625,9 +630,9 @@ class Node:
         For a machine, once a human is registered, this takes their `key` and holds everywhere. Else it holds here.
         So does choosing among events that register the same first human's key.
         """
-        from twinrail.node.keys import humans as human_keys
+        from twinrail.node.keys import humans
 
-        return human_keys.trust_key(self._context, name, fingerprint, key, prompt)
+        return humans.trust_key(self._context, name, fingerprint, key, prompt)
 
     def add_human(
         self,
@@ -642,15 +647,15 @@ class Node:
 
         `replace` is for when every human key is lost: it registers a rival first human, which closes the gate.
         """
-        from twinrail.node.keys import humans as human_keys
+        from twinrail.node.keys import humans
 
-        return human_keys.add_human(self._context, name, public_key_file, key, prompt, replace)
+        return humans.add_human(self._context, name, public_key_file, key, prompt, replace)
 
     def remove_human(self, name: str, *, key: KeyFile = None, prompt: bool = False) -> Keys:
         """Remove a human's key for good, or dismiss a rival first human. `name` may be a fingerprint."""
-        from twinrail.node.keys import humans as human_keys
+        from twinrail.node.keys import humans
 
-        return human_keys.remove_human(self._context, name, key, prompt)
+        return humans.remove_human(self._context, name, key, prompt)
 
     def set_phone(
         self, accounts: Sequence[str], recorders: Sequence[str], *, key: KeyFile = None, prompt: bool = False
@@ -659,9 +664,9 @@ class Node:
 
         It replaces that human's earlier lists, and empty ones turn the phone off.
         """
-        from twinrail.node.keys import humans as human_keys
+        from twinrail.node.keys import humans
 
-        return human_keys.set_phone_verb(self._context, accounts, recorders, key, prompt)
+        return humans.set_phone(self._context, accounts, recorders, key, prompt)
 
     def audit(self) -> Audit:
         """Check every chain and every signature again, from the bus folder's files and without the index."""
@@ -840,6 +845,23 @@ def _start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
     from twinrail.node.tasks import launching
 
     return launching.start_worker(settings, state, launcher)
+
+
+def _make_trust(context: Context) -> Trust:
+    from twinrail.ledger.trust.trust import Trust
+
+    def keygen() -> Keygen:
+        from twinrail.ledger.trust.keygen import Keygen
+
+        return Keygen(context.settings.ssh_keygen)
+
+    return Trust(context.machine, context.state, context.folder, keygen, context.scans.ask, context.warn)
+
+
+def _record_replies(tx: Transaction, trust: Trust, new_id: Callable[[], str]) -> list[Action]:
+    from twinrail.node.keys import phone
+
+    return phone.record_replies(tx, trust, new_id)
 
 
 def _random_id() -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from twinrail.fleet import presence
@@ -24,17 +24,15 @@ _PROBLEMS_SHOWN = 5
 class Receiver:
     def __init__(
         self,
-        machine: str,
         state: State,
         folder: BusFolder,
         ledgers: Ledgers,
         bus: Bus,
         own_presence: OwnPresence,
-        on_written: Callable[[Collection[str]], None],
         warn: Callable[[str], None],
     ) -> None:
-        self._machine, self._state, self._folder, self._ledgers = machine, state, folder, ledgers
-        self._bus, self._presence, self._on_written, self._warn = bus, own_presence, on_written, warn
+        self._folder, self._ledgers = folder, ledgers
+        self._bus, self._presence, self._warn = bus, own_presence, warn
         self._in_snapshot: set[int] = set()
         self.dismissed: DurableFile[dict[str, str]] = DurableFile(state, "dismissed", dict, "dismiss them again")
         """When the user dismissed each problem, by its text."""
@@ -49,10 +47,8 @@ class Receiver:
             self.listen()
         # Key events lie in the message ledger, and say what counts in both.
         self._ledgers.messages.refresh()
-        if book := self._ledgers.keys():
-            from twinrail.fleet.key_watch import follow_files
-
-            follow_files(self._machine, self._state, self._folder, self._ledgers, self._on_written, self._warn, book)
+        if (trust := self._ledgers.trust()) and trust.follow_key_files(self._ledgers.history):
+            self._ledgers.messages.refresh()
         for name in names or LEDGERS:
             ledger = self._ledgers.by_name[name]
             if name != MESSAGES:
@@ -80,10 +76,8 @@ class Receiver:
     def problems(self, ledger: Ledger, *, alarms: bool = False) -> list[Problem]:
         """Those that the user has not dismissed. The alarms about keys count among the message ledger's."""
         found = ledger.problems()
-        if (alarms or ledger.name == MESSAGES) and (book := self._ledgers.keys()):
-            from twinrail.fleet import key_watch
-
-            found = key_watch.alarms(self._state, self._folder, book) + found
+        if (alarms or ledger.name == MESSAGES) and (trust := self._ledgers.trust()):
+            found = trust.alarms() + found
         dismissed = self.dismissed.read() if found else {}
         return [problem for problem in found if problem.what not in dismissed]
 
@@ -94,8 +88,8 @@ class Receiver:
 
     def _records_replies(self) -> bool:
         self._ledgers.messages.refresh()
-        book = self._ledgers.keys()
-        return bool(book and book.keyring.grants_to(self._machine))
+        trust = self._ledgers.trust()
+        return bool(trust and trust.records_replies())
 
     def _keep(self, rail: Rail, haul: Haul) -> None:
         """What comes off a rail passes the same checks as what comes from the folder."""
@@ -103,9 +97,7 @@ class Receiver:
             if events := self._events(rail, [each.line for each in haul.parcels if each.ledger == name]):
                 self._ledgers.by_name[name].refresh(events)
         if haul.talk and self._records_replies():
-            from twinrail.node.keys import phone
-
-            phone.keep(self._machine, self._state, self._warn, self._ledgers.book().keyring, haul.talk)
+            self._ledgers.open_trust().keep_replies(haul.talk)
         others = (each.line.decode(errors="replace") for each in haul.parcels if each.ledger not in LEDGERS)
         if heard := list(filter(None, map(presence.parse, others))):
             self._presence.keep(heard)

@@ -14,7 +14,6 @@ from twinrail.node.receiving import Receiver
 from twinrail.protocol.errors import Refused, TwinrailError, enforce
 from twinrail.protocol.event_types import Escalate
 from twinrail.protocol.events import Draft, Event
-from twinrail.protocol.keys.phone import with_instructions
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.rails.bus import Bus
@@ -66,8 +65,8 @@ class Transaction:
         if not isinstance(draft, Escalate):
             return draft
         question = draft if self._bus.will_alert() else draft.replace(unheard=True)
-        book = self.ledgers.keys()
-        return with_instructions(question, book.keyring) if book else question
+        trust = self.ledgers.trust()
+        return trust.with_instructions(question) if trust else question
 
 
 class Writer:

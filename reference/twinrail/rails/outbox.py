@@ -50,12 +50,12 @@ class Outbox:
             mine = book.heads.get(book.machine)
             seq = max([head.seq for head in book.heads.values()], default=0)
             n, prev = (mine.n, mine.hash) if mine else (0, "")
-        keys = book.keys(False)
+        trust = book.trust(False)
         event = seal(
             draft, event_id=self._new_id(), actor=book.machine, now_s=self._clock(), seq=seq + 1, n=n + 1, prev=prev
         )
-        if keys and (key := key or keys.own_key()):
-            event = keys.signed(ledger, event, key)
+        if trust:
+            event = trust.signed(event, key)
         self._by_ledger.setdefault(ledger, []).append(event)
         self.events.append(event)
         return event

@@ -9,8 +9,7 @@ from twinrail.text.parts import details, entry, history, ignored, time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.decisions.views import Decision, HumanAnswer
-    from twinrail.node.keys.views import Ask
+    from twinrail.node.decisions.views import Ask, Decision, HumanAnswer
 
 APPLY_NOW = "apply this position now, unless you already have"
 

@@ -8,7 +8,7 @@ import pytest
 from support.keys import (
     Person,
     forge,
-    forge_deed,
+    forge_statement,
     kinds,
     newcomer,
     refused,
@@ -19,9 +19,9 @@ from support.keys import (
     write_as,
 )
 from twinrail import BadInput, Node, Settings
+from twinrail.protocol.event_types import HumanApproved
 from twinrail.protocol.events import format_time, parse_time
-from twinrail.protocol.keys import gate
-from twinrail.protocol.keys import statements as deeds
+from twinrail.protocol.keys import gate, statements
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_an_agent_cannot_write_the_approval_itself_even_with_its_machines_key(fl
     fields = {"proposal_id": decision.id, "position": decision.position_hash, "proof": "the owner approved"}
     terms = {"by": "anna", "turn": 1, "expires": format_time(fleet.now_s + 9000)}
     if trick == "own key":
-        statement = gate.statement("HUMAN_APPROVED", {**fields, "warrant": terms})
+        statement = gate.answer_bytes(HumanApproved(**fields, warrant=terms))
         fields["warrant"] = {**terms, "signature": Person(fleet.root, "mallory").sign(statement)}
     elif trick in ("phone", "empty warrant"):
         fields["warrant"] = {**terms, "account": "@anna:example.org"} if trick == "phone" else [1]
@@ -228,9 +228,11 @@ def test_adding_or_removing_a_human_needs_a_humans_signature(fleet, gated):
     refused("last-human", hub.remove_human, "anna", key=anna.key)
     hub.add_human("bo", bo.public, key=anna.key)
     roots = hub.written("messages")[-1]["deed"]["fleet"]
-    forge_deed(fleet, {"kind": "add-human", "name": "mallory", "key": mallory.word, "fleet": roots}, mallory)
-    forge_deed(fleet, {"kind": "remove-human", "key": anna.word, "fleet": roots}, mallory)
-    forge_deed(fleet, {"kind": "add-human", "name": "mallory", "key": mallory.word, "fleet": ["another fleet"]}, anna)
+    forge_statement(fleet, {"kind": "add-human", "name": "mallory", "key": mallory.word, "fleet": roots}, mallory)
+    forge_statement(fleet, {"kind": "remove-human", "key": anna.word, "fleet": roots}, mallory)
+    forge_statement(
+        fleet, {"kind": "add-human", "name": "mallory", "key": mallory.word, "fleet": ["another fleet"]}, anna
+    )
     fleet.sync()
     assert [each.name for each in laptop.keys().humans] == ["anna", "bo"]
 
@@ -246,7 +248,7 @@ def test_a_removed_key_keeps_its_past_and_can_do_nothing_more(fleet, gated):
     refused("not-human", hub.approve, unused, "again", key=anna.key)
     roots = hub.written("messages")[-1]["deed"]["fleet"]
     assert [newcomer(fleet).status(name).status for name in [done]] == ["committed"]
-    forge_deed(fleet, {"kind": "remove-human", "key": bo.word, "fleet": roots}, anna)
+    forge_statement(fleet, {"kind": "remove-human", "key": bo.word, "fleet": roots}, anna)
     assert [laptop.status(name).status for name in (done, unused)] == ["committed", "escalated"]
     assert [each.name for each in laptop.keys().humans] == ["bo"]
     late = newcomer(fleet, "LATE")
@@ -286,8 +288,8 @@ def test_an_intruding_first_human_voids_no_commit_gains_nothing_and_can_be_dismi
         fleet, "ROGUE", "decisions", "HUMAN_APPROVED", proposal_id=decision.id, position=decision.position_hash
     )
     keeps = {"answers": [approval[:32]]}
-    forge_deed(fleet, {"kind": "first-human", "name": "anna", "key": anna.word, "keeps": keeps})
-    forge_deed(fleet, {"kind": "first-human", "name": "anna", "key": mallory.word, "keeps": keeps})
+    forge_statement(fleet, {"kind": "first-human", "name": "anna", "key": anna.word, "keeps": keeps})
+    forge_statement(fleet, {"kind": "first-human", "name": "anna", "key": mallory.word, "keeps": keeps})
     assert (laptop.keys().gate, laptop.status(done).status) == ("closed", "committed")
     laptop.remove_human(mallory.fingerprint, key=anna.key)
     fleet.sync()
@@ -349,7 +351,9 @@ def test_trusting_a_machine_or_a_later_human_does_not_pin_a_forged_first_human(f
         fleet, "X", "decisions", "HUMAN_APPROVED", proposal_id=decision.id, position=decision.position_hash
     )
     for word in (bo.word, machine.public_key.split()[1]):
-        forge_deed(fleet, {"kind": "first-human", "name": "bo", "key": word, "keeps": {"answers": [approval[:32]]}})
+        forge_statement(
+            fleet, {"kind": "first-human", "name": "bo", "key": word, "keeps": {"answers": [approval[:32]]}}
+        )
     laptop.trust_key("bo", bo.fingerprint)
     refused("needs-signature", laptop.trust_key, "HUB", machine.fingerprint)
     assert laptop.status(decision.id).status == "escalated"
@@ -371,9 +375,9 @@ def test_a_forged_first_human_around_the_real_key_is_an_alarm_that_the_human_can
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
     before = released(fleet, hub, None)
     anna = register(fleet, laptop)
-    after, real = released(fleet, hub, anna, "pay more"), deeds.name_of(laptop.written("messages")[-1]["deed"])
+    after, real = released(fleet, hub, anna, "pay more"), statements.id_of(laptop.written("messages")[-1]["deed"])
     bodies = ({"kind": "first-human", "name": alias, "key": anna.word, "nonce": n, "keeps": {}} for n in count())
-    forge_deed(fleet, next(body for body in bodies if deeds.name_of(body) < real))
+    forge_statement(fleet, next(body for body in bodies if statements.id_of(body) < real))
     late = newcomer(fleet)
     assert late.status(after).status == "committed"
     assert ["rival-human" in kinds(reader) for reader in (hub, late)] == [True, True]

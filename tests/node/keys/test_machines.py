@@ -12,7 +12,7 @@ import pytest
 from support.keys import (
     Person,
     forge,
-    forge_deed,
+    forge_statement,
     kinds,
     lines,
     newcomer,
@@ -24,10 +24,10 @@ from support.keys import (
     unsigned,
 )
 from twinrail import NotFound, Parcel, StorageError
-from twinrail.ledger.trust import vouching
-from twinrail.node.keys.signing import Pen
+from twinrail.ledger.trust import signed_chains
+from twinrail.node.keys.signing import HumanSigner
 from twinrail.protocol.events import TYPES, parse_time
-from twinrail.protocol.keys import statements as deeds
+from twinrail.protocol.keys import statements
 
 
 @pytest.fixture
@@ -177,7 +177,7 @@ def test_a_signed_line_cannot_be_respelled_or_moved_to_the_other_ledger(fleet):
 
 
 def test_history_from_before_the_key_stays_valid_even_classic_and_around_damage(fleet, monkeypatch):
-    monkeypatch.setattr(deeds, "_KEEPS_PER_DEED", 3)
+    monkeypatch.setattr(statements, "_MAX_PRESERVED", 3)
     hub, laptop = unsigned(fleet, "HUB", "LAPTOP")
     fleet.classic("HUB", "PROPOSE", "old", subject="classic")
     name = committed(fleet, hub, laptop)
@@ -193,7 +193,7 @@ def test_history_from_before_the_key_stays_valid_even_classic_and_around_damage(
 
 
 def test_a_long_history_is_kept_by_a_few_hashes(fleet, monkeypatch):
-    monkeypatch.setattr(vouching, "CHECKPOINTS", 4)
+    monkeypatch.setattr(signed_chains, "CHECKPOINTS", 4)
     hub, laptop = unsigned(fleet, "HUB", "LAPTOP")
     hub.send_many([("LAPTOP", str(number)) for number in range(90)])
     hub.init_key()
@@ -274,7 +274,7 @@ def test_a_second_first_key_does_not_move_a_pin_and_a_newcomer_is_told_to_choose
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
     name = committed(fleet, hub, laptop)
     mallory = Person(fleet.root, "mallory")
-    forge_deed(fleet, {"kind": "machine", "machine": "HUB", "key": mallory.word}, mallory)
+    forge_statement(fleet, {"kind": "machine", "machine": "HUB", "key": mallory.word}, mallory)
     assert (laptop.status(name).status, kinds(laptop)) == ("committed", ["rival-key"])
     reader = newcomer(fleet)
     assert (reader.decisions(), "rival-key" in kinds(reader)) == ([], True)
@@ -319,9 +319,9 @@ def test_revocation_keeps_the_past_and_stops_the_rest(fleet, by):
 
 def test_another_machine_cannot_revoke_or_replace_a_key(fleet):
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
-    mallory, parent = Person(fleet.root, "mallory"), deeds.name_of(hub.written("messages")[0]["deed"])
-    forge_deed(fleet, {"kind": "revoke", "machine": "HUB", "parent": parent}, mallory)
-    forge_deed(fleet, {"kind": "machine", "machine": "HUB", "parent": parent, "key": mallory.word}, mallory)
+    mallory, parent = Person(fleet.root, "mallory"), statements.id_of(hub.written("messages")[0]["deed"])
+    forge_statement(fleet, {"kind": "revoke", "machine": "HUB", "parent": parent}, mallory)
+    forge_statement(fleet, {"kind": "machine", "machine": "HUB", "parent": parent, "key": mallory.word}, mallory)
     name = hub.propose("reindex").id
     fleet.sync()
     assert [reader.status(name).status for reader in (laptop, newcomer(fleet))] == ["proposed"] * 2
@@ -456,7 +456,7 @@ def test_a_keys_holder_can_disown_its_history_but_not_quietly_and_the_human_can_
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
     anna, name, old = register(fleet, laptop), committed(fleet, hub, laptop), hub.init_key()
     with monkeypatch.context() as patch:
-        patch.setattr(vouching, "history", lambda *_: [])
+        patch.setattr(signed_chains, "history", lambda *_: [])
         hub.rotate_key()
     fleet.sync()
     assert (laptop.decisions(), "bad-signature" in kinds(laptop)) == ([], True)
@@ -474,9 +474,9 @@ def test_a_key_does_not_keep_out_new_names_or_processes_of_the_same_user(fleet):
     assert (laptop.status(name).status, kinds(laptop)) == ("committed", [])
 
 
-@pytest.mark.parametrize("keeps_per_deed", [4000, 1])
-def test_a_machine_that_revokes_itself_leaves_no_warning_and_no_way_in(fleet, monkeypatch, keeps_per_deed):
-    monkeypatch.setattr(deeds, "_KEEPS_PER_DEED", keeps_per_deed)
+@pytest.mark.parametrize("max_preserved", [4000, 1])
+def test_a_machine_that_revokes_itself_leaves_no_warning_and_no_way_in(fleet, monkeypatch, max_preserved):
+    monkeypatch.setattr(statements, "_MAX_PRESERVED", max_preserved)
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
     committed(fleet, hub, laptop)
     thief = stolen_copy(fleet, hub)
@@ -520,7 +520,7 @@ def test_the_human_revokes_the_machine_that_they_sit_at_and_no_warning_is_left(f
         hub.propose("reindex")
         hub.send("LAPTOP", text)
     if hub_has == "a long history":
-        monkeypatch.setattr(deeds, "_KEEPS_PER_DEED", 1)
+        monkeypatch.setattr(statements, "_MAX_PRESERVED", 1)
     hub.revoke_key("HUB", key=anna.key)
     fleet.sync()
     for reader in (hub, laptop, newcomer(fleet)):
@@ -531,14 +531,14 @@ def test_the_human_revokes_the_machine_that_they_sit_at_and_no_warning_is_left(f
 
 def test_a_revocation_does_not_void_what_an_agent_wrote_while_the_human_was_signing(fleet, monkeypatch):
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
-    anna, sign = register(fleet, laptop), Pen.sign
+    anna, sign = register(fleet, laptop), HumanSigner.sign
 
     def slowly(pen, message):
         fleet.node("HUB", agent="coder").send("LAPTOP", "meanwhile")
         return sign(pen, message)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Pen, "sign", slowly)
+        patch.setattr(HumanSigner, "sign", slowly)
         refused("still-writing", hub.revoke_key, "HUB", key=anna.key)
     hub.revoke_key("HUB", key=anna.key)
     fleet.sync()

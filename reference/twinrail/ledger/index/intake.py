@@ -31,7 +31,7 @@ class Intake:
         self.topics_of, self._summarize = FILERS[ledger].topics_of, FILERS[ledger].summarize
         self._starts = [*(mark.offset for mark in marks), len(index.memory or b"")]
         self._withholds = index.db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone() is not None
-        self.deeds_came = self.warrants_came = False
+        self.statements_came = self.warrants_came = False
         self.answered: set[str] = set()
         """The decisions for which the gate has to be asked, should there be one."""
         self._events: dict[str, Event] = {}
@@ -127,7 +127,7 @@ class Intake:
         known_refs = dict(index.refs_of(list(groups)))
         known = index.load(known_refs.items())
         if self.ledger != DECISIONS:
-            self.deeds_came = self.deeds_came or KEYS_TOPIC in groups
+            self.statements_came = self.statements_came or KEYS_TOPIC in groups
         elif self._withholds:
             # While the gate is closed, a COMMIT that arrives can bring its approval back.
             self.answered.update(name for (name,) in index.db.execute("SELECT topic FROM withheld") if name in groups)

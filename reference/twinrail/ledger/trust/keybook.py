@@ -1,177 +1,145 @@
-"""What this machine knows of keys: the deeds that it has seen, its pins, and its own private key."""
+"""What this machine remembers of keys: the statements that it has seen, its pins, and the keyring that they make."""
 
 from __future__ import annotations
 
 import json
-from hashlib import sha256
+from collections.abc import Callable, Iterable, Mapping
 
-from twinrail.protocol.codec import parse_event
-from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.events import MAX_LINE_BYTES, Event, strings
-from twinrail.protocol.keys import signatures
-from twinrail.protocol.keys import statements as k
+from twinrail.protocol import digest
+from twinrail.protocol.errors import StorageError
+from twinrail.protocol.event_types import KeyEvent
+from twinrail.protocol.events import HASH_CHARS, Event
+from twinrail.protocol.keys import signatures, statements
 from twinrail.protocol.keys.keyring import Keyring, Pins
-from twinrail.protocol.keys.machines import CONTESTED, LISTED, SIGNING
-from twinrail.protocol.keys.statements import Deed
+from twinrail.protocol.keys.signatures import FindSigner
+from twinrail.protocol.keys.statements import Body, KeyStatement
+from twinrail.protocol.record import Record, plain
+from twinrail.system.state import MAX_FILE_BYTES, DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
     from typing import Any
 
-    from twinrail.ledger.trust.keygen import Keygen
-    from twinrail.protocol.keys.machines import Standing
-    from twinrail.system.state import State
-
-PINS = "pins"
-_DEEDS = "deeds"
+_REMEDY = "compare `twinrail keys` with another machine's, since this one then trusts what the events say"
 
 
-class CannotSign(StorageError):
-    """This machine has to sign what it writes, and cannot."""
+class SeenStatement(Record):
+    body: Body
+    signers: Mapping[str, str | None]
+    """For each signature, the key that made it: empty if it is bad, None while that cannot be told here."""
 
-    code = "cannot-sign"
+    def to_json(self) -> dict[str, Any]:
+        return {"deed": self.body, "signatures": self.signers}
 
 
 class KeyBook:
-    """The pins have a note of their own, so that no flood of deeds can make them unreadable."""
+    """Both files are durable: if either read as empty, whoever can delete or forge an event could change a key.
 
-    def __init__(self, machine: str, state: State, program: str, warn: Callable[[str], None]) -> None:
-        self._machine, self._state, self._program, self._warn = machine, state, program, warn
-        self._stamps: object = ()
-        self._seen: dict[str, Any] = {}
-        self.pins = Pins({})
-        self._fold()
+    Callers hold the state lock.
+    """
+
+    def __init__(self, state: State, warn: Callable[[str], None]) -> None:
+        self._files, self._warn = state.files, warn
+        self._pins_file = DurableFile(state, "pins", parse_pins, _REMEDY)
+        self._seen_file = DurableFile(state, "deeds", _parse_seen, _REMEDY)
+        self._stamps: object = None
+        self._seen: dict[str, SeenStatement] = {}
+        self._adopt(keyring_of({}, Pins()))
 
     def catch_up(self) -> None:
-        """Take up what another process has learned."""
-        stamps = self._note_stamps()
+        """Take up what another process has learned. Raises `DamagedState` and `StorageError`."""
+        stamps = self._read_stamps()
         if stamps != self._stamps:
-            self._stamps, self.pins = stamps, Pins(self._state.load(PINS))
-            self._seen = {name: row for name, row in self._state.load(_DEEDS).items() if _is_row(row)}
-            self._fold()
+            pins, self._seen = self._pins_file.read(), self._seen_file.read()
+            self._adopt(keyring_of(self._seen, pins))
+            self._stamps = stamps
 
-    def keygen(self) -> Keygen:
-        from twinrail.ledger.trust.keygen import Keygen
-
-        return Keygen(self._program)
-
-    def learn(self, events: Iterable[Event], keygen: Keygen) -> None:
-        """Check the signatures of new deeds, and those that could not be checked before. Callers hold the lock."""
-        if note_deeds(self._seen, events, keygen) or not self._state.files.stamp(self._state.path(f"{PINS}.json")):
-            try:
-                self.save(deeds=True)
-            except StorageError as error:
-                self._warn(f"keys cannot be pinned: {error}")
-
-    def save(self, *, deeds: bool = False) -> None:
-        """Store `pins` as they now are. Callers hold the lock. Raises `StorageError`."""
-        self._fold()
-        while self.keyring.pin(self.pins):
-            self._fold()
-        if deeds:
-            self._state.save(_DEEDS, self._seen, durable=True)
-        self._state.save(PINS, self.pins.to_json(), durable=True)
-        self._stamps = self._note_stamps()
-
-    def key_file(self, key: str) -> str:
-        return self._state.path(f"key-{signatures.tag(key)}")
-
-    def holds(self, key: str) -> bool:
-        return bool(key) and self._state.files.stamp(self.key_file(key)) is not None
-
-    def lacks_own_key(self) -> bool:
-        """Whether the key that this machine must sign with is gone, or has a replacement that is not trusted yet."""
-        standing = self.keyring.machines.get(self._machine)
-        return bool(standing and (self._replacement(standing) or not self.holds(standing.key)))
-
-    def own_key(self) -> str:
-        """The key that this machine must sign with; empty if it has never had one. Raises `CannotSign`."""
-        standing = self.keyring.machines.get(self._machine)
-        if standing and not self.holds(standing.key):
-            raise CannotSign(f"nothing was written: {self.fault(standing)}")
-        return standing.key if standing else ""
-
-    def fault(self, standing: Standing) -> str:
-        """Why this machine has no key to sign with, and the way back."""
-        me = self._machine
-        if standing.status == LISTED:
-            return f"{me} is listed in _engine/signers/REVOKED.txt; remove the line if that is a mistake"
-        if key := self._replacement(standing):
-            return f"{me}'s key is not trusted yet; run `twinrail keys trust {me} {signatures.fingerprint(key)}`"
-        if standing.status == SIGNING:
-            return (
-                f"{me} signs its events, but its private key {self.key_file(standing.key)} is not there; "
-                "restore that file, or make a new key with `twinrail keys init --replace`"
-            )
-        why = f"rival keys claim the name {me}" if standing.status == CONTESTED else f"{me}'s key is revoked"
-        return f"{why}; make a new key with `twinrail keys init --replace`"
-
-    def sign(self, message: bytes, key: str) -> str:
-        """With one of this machine's keys. That never prompts, so the lock may be held. Raises `CannotSign`."""
-        from twinrail.ledger.trust.keygen import KeygenFailed
-
-        keygen, path = self.keygen(), self.key_file(key)
+    def learn(self, events: Iterable[Event], find_signer: FindSigner) -> None:
+        """Check the signatures of new statements, and those that could not be checked before."""
+        seen = with_statements(self._seen, events, find_signer)
+        if seen == self._seen and self._pins_file.exists():
+            return
+        self._seen = seen
+        self._adopt(keyring_of(seen, self.keyring.pins).settled())
         try:
-            signature = keygen.sign(message, path)
-        except KeygenFailed as error:
-            fix = f"; restore {path} with mode 600, or run `twinrail keys init --replace`" if keygen.is_there() else ""
-            raise CannotSign(f"nothing was written, since {self._machine} cannot sign: {error}{fix}") from None
-        if signatures.claimed_key(signature) != key:
-            raise CannotSign(f"{path} holds another key; restore it, or run `twinrail keys init --replace`")
-        return signature
+            # Anybody can write statements. A flood of them must not leave a file that is too large to be read.
+            if len(json.dumps(plain(seen))) <= MAX_FILE_BYTES:
+                self._seen_file.write(seen)
+            self._save_pins()
+        except StorageError as error:
+            self._warn(f"keys cannot be pinned: {error}")
 
-    def signed(self, ledger: str, event: Event, key: str) -> Event:
-        if len(event.line) + signatures.FIELD_BYTES > MAX_LINE_BYTES:
-            raise BadInput("the event would be over 1 MiB once signed; send a path or a link instead")
-        signature = self.sign(signatures.event_statement(ledger, event.line), key)
-        return parse_event(signatures.with_signature(event.line, signature))
+    def pin(self, pins: Pins) -> None:
+        """Raises `StorageError`."""
+        self._adopt(Keyring(self.keyring.statements, pins).settled())
+        self._save_pins()
 
-    def _replacement(self, standing: Standing) -> str:
-        claims = self.keyring.claims.get(self._machine, ())
-        return next((x.key for x in claims if x.kind == k.MACHINE and x not in standing.line and self.holds(x.key)), "")
-
-    def _fold(self) -> None:
-        self.keyring = Keyring(deeds_in(self._seen), self.pins)
-        verdicts = {name: row["signatures"] for name, row in self._seen.items()}
-        self.unchecked = any(deed.unchecked for deed in self.keyring.deeds.values())
-        self.version = digest([verdicts, {**self.pins.to_json(), "files": None}])
+    def _adopt(self, keyring: Keyring) -> None:
+        self.keyring = keyring
+        signers = {name: each.signers for name, each in self._seen.items()}
+        self.version = checksum([signers, {**keyring.pins.to_json(), "files": None}])
         """Changes whenever a verdict on some event might."""
 
-    def _note_stamps(self) -> object:
-        return [self._state.files.stamp(self._state.path(f"{name}.json")) for name in (PINS, _DEEDS)]
+    def _save_pins(self) -> None:
+        self._pins_file.write(self.keyring.pins)
+        self._stamps = self._read_stamps()
+
+    def _read_stamps(self) -> object:
+        return [self._files.stamp(each.path) for each in (self._pins_file, self._seen_file)]
 
 
-def note_deeds(seen: dict[str, Any], events: Iterable[Event], keygen: Keygen) -> bool:
-    """Add each deed to `seen`, with the key that made each of its signatures. Says whether anything is new."""
-    news = False
-    for body, signed in filter(None, map(k.carried_by, events)):
-        name = k.name_of(body)
-        news = news or name not in seen or not seen[name]["signatures"].keys() >= set(signed)
-        row = seen.setdefault(name, {"deed": body, "signatures": {}})
-        row["signatures"] = {**dict.fromkeys(signed), **row["signatures"]}
-    for row in seen.values():
-        for signature in [each for each, signer in row["signatures"].items() if signer is None]:
-            row["signatures"][signature] = signer = keygen.signer(k.statement(row["deed"]), signature)
-            news = news or signer is not None
-    return news
+def with_statements(
+    seen: Mapping[str, SeenStatement], events: Iterable[Event], find_signer: FindSigner
+) -> dict[str, SeenStatement]:
+    """`seen`, and the statements that these events carry, with every signature checked that can be."""
+    found = dict(seen)
+    for event in events:
+        if isinstance(event, KeyEvent) and event.statement:
+            name = statements.id_of(event.statement)
+            before = found.get(name) or SeenStatement(event.statement, {})
+            unchecked = dict.fromkeys(event.signatures[: statements.MAX_SIGNATURES])
+            found[name] = SeenStatement(before.body, {**unchecked, **before.signers})
+    return {name: _checked(each, find_signer) for name, each in found.items()}
 
 
-def deeds_in(seen: dict[str, Any]) -> dict[str, Deed]:
-    return {
-        name: Deed(
-            name,
-            row["deed"],
-            sorted(set(filter(None, strings(list(row["signatures"].values()))))),
-            [signatures.claimed_key(each) for each, signer in row["signatures"].items() if signer is None],
-        )
-        for name, row in seen.items()
+def keyring_of(seen: Mapping[str, SeenStatement], pins: Pins) -> Keyring:
+    known = {}
+    for name, each in seen.items():
+        unchecked = [signatures.claimed_key(signature) for signature, key in each.signers.items() if key is None]
+        known[name] = KeyStatement(name, each.body, sorted(set(filter(None, each.signers.values()))), unchecked)
+    return Keyring(known, pins)
+
+
+def checksum(value: object) -> str:
+    return digest.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:HASH_CHARS]
+
+
+def parse_pins(stored: dict[str, Any]) -> Pins:
+    def names(value: object) -> list[str]:
+        return [expect(each, str) for each in expect(value, list)]
+
+    # A misspelled key would otherwise read as nothing pinned.
+    pins = Pins(**stored)
+    return Pins(
+        machines={machine: expect(name, str) for machine, name in pins.machines.items()},
+        refused=names(stored.get("refused", [])),
+        roots=names(stored.get("roots", [])),
+        removals=names(stored.get("removals", [])),
+        files=names(stored.get("files", [])),
+        held={name: {ledger: names(each) for ledger, each in held.items()} for name, held in pins.held.items()},
+    )
+
+
+def _parse_seen(stored: dict[str, Any]) -> dict[str, SeenStatement]:
+    def signers(value: Mapping[str, object]) -> dict[str, str | None]:
+        return {signature: None if key is None else expect(key, str) for signature, key in value.items()}
+
+    return {name: SeenStatement(expect(row["deed"], dict), signers(row["signatures"])) for name, row in stored.items()}
+
+
+def _checked(seen: SeenStatement, find_signer: FindSigner) -> SeenStatement:
+    signers = {
+        signature: find_signer(statements.signed_bytes(seen.body), signature) if key is None else key
+        for signature, key in seen.signers.items()
     }
-
-
-def digest(value: object) -> str:
-    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _is_row(row: object) -> bool:
-    return type(row) is dict and type(row.get("deed")) is dict and type(row.get("signatures")) is dict
+    return SeenStatement(seen.body, signers)

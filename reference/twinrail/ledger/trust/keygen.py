@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
 
 from twinrail.protocol.keys import signatures
-from twinrail.protocol.keys.signatures import NAMESPACE
+from twinrail.protocol.keys.signatures import KEYGEN_ADVICE, NAMESPACE, KeygenFailed
 from twinrail.protocol.text import one_line
 from twinrail.system.files import describe
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from twinrail.system.processes import Child
 
 QUICK_S = 20.0
 HUMAN_S = 300.0
-ADVICE = "install OpenSSH 8.1 or later, or set SSH_KEYGEN to its ssh-keygen"
 _REFUSED = 255
 # ssh-keygen answers a bad signature and its own failure alike. One that is known to be good tells them apart.
 _KNOWN_TEXT = b"twinrail selftest 1\n"
@@ -26,21 +26,17 @@ _KNOWN_SIGNATURE = (
 )
 
 
-class KeygenFailed(Exception):
-    """The message says why."""
+class _Refusal(KeygenFailed):
+    """It ran to its end, and said no."""
 
 
 class Keygen:
-    """It loads what starts a process only when it starts one, which most refreshes do not."""
-
     def __init__(self, program: str) -> None:
         self.program = os.path.expanduser(program) or "ssh-keygen"
         self._works: bool | None = None
 
     def is_there(self) -> bool:
         """Starts no process."""
-        import shutil
-
         return shutil.which(self.program) is not None
 
     def works(self) -> bool:
@@ -79,18 +75,13 @@ class Keygen:
         return signature
 
     def _verify(self, message: bytes, signature: str) -> bool | None:
-        import tempfile
-
         try:
             with tempfile.TemporaryDirectory(prefix="twinrail-") as folder:
                 allowed = f"signer {signatures.key_line(signatures.claimed_key(signature))}\n".encode()
-                files = [
-                    "-f",
-                    _put(folder, "allowed", allowed),
-                    "-s",
-                    _put(folder, "sig", signatures.armoured(signature)),
-                ]
-                output = self._run(["-Y", "verify", "-n", NAMESPACE, "-I", "signer", *files], message, QUICK_S)
+                signers = _put(folder, "allowed", allowed)
+                armoured = _put(folder, "sig", signatures.armoured(signature))
+                arguments = ["-Y", "verify", "-n", NAMESPACE, "-I", "signer", "-f", signers, "-s", armoured]
+                output = self._run(arguments, message, QUICK_S)
         except _Refusal:
             return False
         except (KeygenFailed, OSError):
@@ -98,8 +89,6 @@ class Keygen:
         return True if output.startswith(f'Good "{NAMESPACE}" signature') else None
 
     def _run(self, arguments: Sequence[str], stdin: bytes, timeout_s: float, *, agent: bool = False) -> str:
-        from twinrail.system.processes import Child
-
         hidden = ("SSH_ASKPASS", "DISPLAY", "WAYLAND_DISPLAY", *(() if agent else ("SSH_AUTH_SOCK",)))
         env = {name: value for name, value in os.environ.items() if name not in hidden}
         env["SSH_ASKPASS_REQUIRE"] = "never"
@@ -118,9 +107,6 @@ class Keygen:
 
     def _ask(self, arguments: Sequence[str], message: bytes) -> str:
         """The message goes in a file, which leaves the terminal to the passphrase, the PIN or the touch."""
-        import subprocess
-        import tempfile
-
         try:
             with tempfile.TemporaryDirectory(prefix="twinrail-") as folder:
                 path = _put(folder, "statement", message)
@@ -136,11 +122,7 @@ class Keygen:
 
     def _cannot_run(self, error: Exception) -> KeygenFailed:
         cause = describe(error) if isinstance(error, OSError) else str(error)
-        return KeygenFailed(f"cannot run {one_line(self.program)} ({cause}); {ADVICE}")
-
-
-class _Refusal(KeygenFailed):
-    """It ran to its end, and said no."""
+        return KeygenFailed(f"cannot run {one_line(self.program)} ({cause}); {KEYGEN_ADVICE}")
 
 
 def _put(folder: str, name: str, data: bytes) -> str:

@@ -2,82 +2,81 @@
 
 from __future__ import annotations
 
-from twinrail.ledger.index.chains import HASH_CHARS
-from twinrail.ledger.trust import vouching
-from twinrail.ledger.trust.keybook import digest
-from twinrail.ledger.trust.keygen import ADVICE
-from twinrail.protocol.decisions.state import is_human_answer, proposal_id, warrant
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from twinrail.ledger.index.database import Index
+from twinrail.ledger.index.intake import Intake
+from twinrail.ledger.trust.keybook import KeyBook, checksum
+from twinrail.ledger.trust.signed_chains import ChainCheck, Changes, reset_head
+from twinrail.protocol.decisions.state import is_human_answer
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.events import DECISIONS, KEYS_TOPIC, MESSAGES
+from twinrail.protocol.event_types import Verdict
+from twinrail.protocol.events import DECISIONS, HASH_CHARS, KEYS_TOPIC, MESSAGES, Event
 from twinrail.protocol.keys import gate, signatures
+from twinrail.protocol.keys.signatures import Objection
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.ledger.index.intake import Intake
-    from twinrail.ledger.trust.keybook import KeyBook
     from twinrail.ledger.trust.keygen import Keygen
-    from twinrail.ledger.trust.vouching import Changes
-    from twinrail.protocol.events import Event
-    from twinrail.protocol.keys.gate import Objection
 
 _PAGE_EVENTS = 2000
 
 
-def signer_of(answer: Event, keygen: Keygen) -> str | None:
-    """The key that signed a human's answer; empty if none did; None if that cannot be told here."""
-    signature = warrant(answer).get("signature")
-    return keygen.signer(gate.statement(answer.type, answer.fields), signature) if type(signature) is str else ""
+def is_outdated(index: Index, book: KeyBook, keygen: Callable[[], Keygen]) -> bool:
+    """Whether the keys have changed since an index was screened, or what could not be checked then may be now."""
+    return index.hint("keys") != book.version or bool(index.hint("unchecked") and keygen().is_there())
 
 
 class Screening:
     """Runs inside the intake's transaction, so that no caller ever sees what was filed on trust."""
 
-    def __init__(self, intake: Intake, book: KeyBook) -> None:
+    def __init__(self, intake: Intake, book: KeyBook, keygen: Callable[[], Keygen]) -> None:
         self._intake, self._index, self._db, self._book = intake, intake.index, intake.index.db, book
-        self._ledger, self._keygen = intake.ledger, book.keygen()
+        self._ledger, self._open_keygen = intake.ledger, keygen
         self._topics = set(intake.answered)
 
     def run(self) -> None:
-        index, book, db = self._index, self._book, self._db
+        index, book = self._index, self._book
         retry = bool(index.hint("unchecked")) and self._keygen.is_there()
-        if self._ledger == MESSAGES and (self._intake.deeds_came or retry or index.hint("keys") != book.version):
-            book.learn(self._events_of(KEYS_TOPIC).values(), self._keygen)
+        if self._ledger == MESSAGES and (self._intake.statements_came or retry or index.hint("keys") != book.version):
+            book.learn(self._events_of(KEYS_TOPIC).values(), self._find_signer)
         changed = index.hint("keys") != book.version
         for actor in {*book.keyring.machines, *self._intake.chains.ceilings}:
             self._judge_chain(actor, changed, retry)
         if changed or retry:
-            self._topics.update(topic for (topic,) in db.execute("SELECT topic FROM answers"))
+            self._topics.update(topic for (topic,) in self._db.execute("SELECT topic FROM answers"))
         for topic in sorted(self._topics):
             self._refold(topic)
-        problems = self._problems()
-        index.forget(":keys")
-        for number, problem in enumerate(problems):
-            index.report(":keys", number, problem)
-        unchecked = any(problem.kind == signatures.CANNOT_CHECK for problem in problems)
-        index.set_hint("unchecked", unchecked or (book.unchecked and self._ledger == MESSAGES))
+        self._report()
         index.set_hint("keys", book.version)
+
+    @cached_property
+    def _keygen(self) -> Keygen:
+        return self._open_keygen()
+
+    def _find_signer(self, message: bytes, signature: str) -> str | None:
+        return self._keygen.signer(message, signature)
 
     def _judge_chain(self, actor: str, changed: bool, retry: bool) -> None:
         keyring, intake = self._book.keyring, self._intake
-        standing, floor = keyring.machines.get(actor), intake.chains.floors.get(actor)
+        identity, floor = keyring.machines.get(actor), intake.chains.floors.get(actor)
         if floor is None and not (changed or retry):
             return
-        kept = standing.keeps(self._ledger, keyring.deeds) if standing else set()
-        rule = digest([standing.status, standing.key, sorted(kept)]) if standing else None
-        walk = vouching.Walk(self._index, self._ledger, actor, self._keygen)
-        if standing is None:
-            changes = walk.release()
+        preserved = identity.preserved(self._ledger, keyring.statements) if identity else set()
+        rule = checksum([identity.status, identity.key, sorted(preserved)]) if identity else None
+        check = ChainCheck(self._index, self._ledger, actor, self._find_signer)
+        if identity is None:
+            changes = check.release()
         elif retry or rule != self._index.hint(f"keys:{actor}"):
-            changes = walk.judge(standing, kept, 0, lambda ref: True)
+            changes = check.judge(identity, preserved, 0, lambda ref: True)
         else:
-            changes = {} if floor is None else walk.judge(standing, kept, floor, intake.is_new)
+            changes = {} if floor is None else check.judge(identity, preserved, floor, intake.is_new)
         self._index.set_hint(f"keys:{actor}", rule)
         if changes:
             self._record(actor, changes)
-            vouching.reset_head(self._index, actor)
+            reset_head(self._index, actor)
             intake.chains.disturbed = True
 
     def _record(self, actor: str, changes: Changes) -> None:
@@ -86,7 +85,8 @@ class Screening:
             for ref, event in self._index.events_at(refs[start : start + _PAGE_EVENTS]).items():
                 key, verdict = (actor, event.n, event.hash[:HASH_CHARS]), changes[ref]
                 if verdict:
-                    self._db.execute("INSERT OR REPLACE INTO distrusted VALUES(?,?,?,?,?,?)", (*key, ref, *verdict))
+                    values = *key, ref, verdict.kind, verdict.reason
+                    self._db.execute("INSERT OR REPLACE INTO distrusted VALUES(?,?,?,?,?,?)", values)
                 else:
                     self._db.execute("DELETE FROM distrusted WHERE actor=? AND n=? AND hash=?", key)
                 # Its place in the chain, and that of its successor, have to be looked at again.
@@ -107,28 +107,40 @@ class Screening:
         trusted = [event for ref, event in events.items() if not verdicts[ref]]
         self._db.execute("DELETE FROM withheld WHERE topic=?", (topic,))
         for ref, event in events.items():
-            # A human's signature holds whichever machine carried it. A reply from the phone rests on its recorder.
-            eligible = not verdicts[ref] or "signature" in warrant(event)
-            at_gate = eligible and self._ledger == DECISIONS and is_human_answer(event)
-            verdict = verdicts[ref] = self._at_gate(ref, event, trusted) if at_gate else verdicts[ref]
-            if verdict:
-                self._db.execute("INSERT INTO withheld VALUES(?,?,?,?,?)", (topic, ref, *verdict, at_gate))
+            at_gate = False
+            if self._ledger == DECISIONS and isinstance(event, Verdict) and is_human_answer(event):
+                # A human's signature holds whichever machine carried it. A reply from the phone rests on its recorder.
+                at_gate = not verdicts[ref] or "signature" in event.warrant
+                if at_gate:
+                    verdicts[ref] = self._at_gate(ref, event, trusted)
+            if verdict := verdicts[ref]:
+                values = topic, ref, verdict.kind, verdict.reason, at_gate
+                self._db.execute("INSERT INTO withheld VALUES(?,?,?,?,?)", values)
         self._intake.refile(topic, {ref: event for ref, event in events.items() if not verdicts[ref]})
 
     def _distrusted(self, event: Event) -> Objection | None:
         query = "SELECT kind, reason FROM distrusted WHERE actor=? AND n=? AND hash=?"
-        found: Objection | None = self._db.execute(query, (event.actor, event.n, event.hash[:HASH_CHARS])).fetchone()
-        return found
+        row = self._db.execute(query, (event.actor, event.n, event.hash[:HASH_CHARS])).fetchone()
+        return Objection(*row) if row else None
 
-    def _at_gate(self, ref: int, answer: Event, others: Sequence[Event]) -> Objection | None:
-        key = proposal_id(answer), ref
+    def _at_gate(self, ref: int, answer: Verdict, others: Sequence[Event]) -> Objection | None:
+        key = answer.decision_id, ref
         row = self._db.execute("SELECT signer FROM answers WHERE topic=? AND ref=?", key).fetchone()
         signer = row[0] if row else None
         if signer is None:
-            signer = signer_of(answer, self._keygen)
+            signer = gate.signer_of(answer, self._find_signer)
             self._db.execute("UPDATE answers SET signer=? WHERE topic=? AND ref=?", (signer, *key))
         keyring = self._book.keyring
-        return keyring.gate.objection(answer, signer, keyring.deeds_of(answer.actor), gate.is_committed(answer, others))
+        return keyring.gate.objection(answer, signer, keyring.lineage(answer.actor), gate.is_committed(answer, others))
+
+    def _report(self) -> None:
+        problems = self._problems()
+        self._index.forget(":keys")
+        for number, problem in enumerate(problems):
+            self._index.report(":keys", number, problem)
+        statements = self._book.keyring.statements.values() if self._ledger == MESSAGES else ()
+        unchecked = any(problem.kind == signatures.CANNOT_CHECK for problem in problems)
+        self._index.set_hint("unchecked", unchecked or any(each.unchecked for each in statements))
 
     def _problems(self) -> list[Problem]:
         found = []
@@ -146,7 +158,7 @@ class Screening:
 
 def _fix(kind: str) -> str:
     if kind == signatures.CANNOT_CHECK:
-        return ADVICE
+        return signatures.KEYGEN_ADVICE
     if kind in (signatures.UNSIGNED, signatures.BAD, gate.NOT_HUMAN):
         return "`twinrail audit` names the line; find out what wrote it, unless `twinrail keys` shows a change of key"
     return "see `twinrail keys`"

@@ -42,14 +42,13 @@ class Lookout:
     def outlook(self) -> Outlook:
         context = self._context
         context.refresh(rails=False)
-        fleet, book = context.fleet(), context.ledgers.keys()
-        gate = book.keyring.gate if book else None
+        fleet, trust = context.fleet(), context.ledgers.trust()
         with context.state.lock.if_possible():
             self._catch_up()
             untaken = self._untaken(fleet.now_s)
         return Outlook(
             arbiter(fleet.policy.arbiters(fleet.voters), fleet.machine, fleet.silent_s, fleet.down_s, 0.0),
-            "closed" if gate and gate.closed else "signed" if gate and gate.registered else "unsigned",
+            trust.keyring.gate.status if trust else "unsigned",
             untaken,
         )
 

@@ -9,13 +9,12 @@ from twinrail.node.context import Context
 from twinrail.node.decisions.verbs import advance, find, view
 from twinrail.node.decisions.views import Decision, decision_view
 from twinrail.node.history import withheld
-from twinrail.node.keys.signing import Pen
+from twinrail.node.keys.signing import answer_signer
 from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import BadInput, Refused, enforce
+from twinrail.protocol.errors import BadInput, enforce
 from twinrail.protocol.events import DECISIONS, Draft
-from twinrail.protocol.keys.gate import statement
 from twinrail.protocol.topics import DECISION
 
 TYPE_CHECKING = False
@@ -67,14 +66,13 @@ def _answer(
     context.refresh(DECISIONS)
     shown = fold_decision(context.ledgers.find(given, DECISION).events)
     enforce(guards.check_seen(shown.position, seen))
-    pen, answer = _pen(context, key, prompt), make(shown)
+    signer, answer = answer_signer(context.ledgers, context.files, key, prompt), make(shown)
     if answer and show:
         show(decision_view(shown, withheld(context.decisions, shown.id)))
     signed = None
-    if answer and pen:
-        terms = drafts.terms(shown, pen.name, None if expires_s is None else context.clock() + expires_s)
-        fields = {**{name: value for name, value in answer[0].fields.items() if value}, "warrant": terms}
-        signed = answer[0].replace(warrant={**terms, "signature": pen.sign(statement(answer[0].type, fields))})
+    if answer and signer:
+        terms = drafts.terms(shown, signer.name, None if expires_s is None else context.clock() + expires_s)
+        signed = signer.signed_answer(answer[0], terms)
     with context.write(DECISIONS, fresh=True) as tx:
         state = find(tx, shown.id, shown.position.event.hash)
         new = make(state) if answer else []
@@ -82,17 +80,3 @@ def _answer(
             enforce(guards.check_unanswered(state, shown))
             new = [signed.replace(follows=state.events)]
         return view(tx, advance(tx, state, new))
-
-
-def _pen(context: Context, key: KeyFile, prompt: bool) -> Pen | None:
-    book = context.ledgers.keys()
-    if not (book and book.keyring.gate.registered):
-        if key is not None:
-            raise Refused(
-                "no-human", "no human key is registered, so nothing can be signed; run `twinrail keys add-human`"
-            )
-        return None
-    if book.keyring.gate.closed:
-        raise Refused("gate-closed", "rival first humans have closed the gate; `twinrail doctor` says how to open it")
-    book.own_key()
-    return Pen(context, key, prompt, book.keyring.gate.humans)

@@ -5,16 +5,14 @@ from __future__ import annotations
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
-from twinrail.node.decisions.views import Decision, decision_view
+from twinrail.node.decisions.views import Ask, Decision, decision_view
 from twinrail.node.history import withheld
-from twinrail.node.keys.views import Ask
 from twinrail.protocol.decisions import reminders
 from twinrail.protocol.decisions.drafts import describe_rivals
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import ASKED, CONFLICT, RIVALS, TIER_2, DecisionState
 from twinrail.protocol.event_types import answer_commands
 from twinrail.protocol.events import DECISIONS
-from twinrail.protocol.keys import phone
 from twinrail.protocol.topics import DECISION
 
 
@@ -43,12 +41,12 @@ def with_the_human(ledger: Ledger) -> list[DecisionState]:
 
 
 def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
-    book, position, questions = ledgers.keys(), state.position, reminders.questions(state)
+    trust, position, questions = ledgers.trust(), state.position, reminders.questions(state)
     if state.status == CONFLICT:
         cause, why = RIVALS, [f"conflict between {describe_rivals(state)}"]
     else:
         cause, why = (questions[-1].cause or ASKED) if questions else TIER_2, [each.text for each in questions]
-    needs_key = bool(book and book.keyring.gate.registered)
+    needs_key = bool(trust and trust.keyring.gate.registered)
     yes, no = answer_commands(state.id, position.event.hash, state.status == CONFLICT, needs_key)
     return Ask(
         id=state.id,
@@ -63,5 +61,5 @@ def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
         since=reminders.waits_since(state).ts,
         yes=yes,
         no=no,
-        reply=phone.code_for(state) if book and phone.can_be_recorded(state, book.keyring) else "",
+        reply=trust.reply_code(state) if trust else "",
     )

@@ -12,6 +12,26 @@ from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
 
 
+class Ask(Record):
+    """A decision that waits for the human."""
+
+    id: str
+    cause: str
+    tier: int
+    subject: str
+    position: str
+    details: object
+    position_hash: str
+    author: str
+    why: Sequence[str]
+    since: str
+    yes: str
+    """The command that releases it, or that settles a conflict."""
+    no: str
+    reply: str
+    """What follows `ok` or `no` in a reply from the phone. Empty if no machine can record one."""
+
+
 class Verification(Record):
     machine: str
     proof: str

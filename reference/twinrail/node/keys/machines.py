@@ -3,266 +3,204 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 
-from twinrail.fleet import key_files
-from twinrail.fleet.key_watch import publish
-from twinrail.ledger.trust.keybook import CannotSign, KeyBook
-from twinrail.ledger.trust.keygen import KeygenFailed
+from twinrail.ledger.ledgers import Ledgers
+from twinrail.ledger.trust.key_files import REVOKED_LIST
+from twinrail.ledger.trust.trust import CannotSign, Trust
 from twinrail.node.context import Context
-from twinrail.node.keys.signing import Pen
-from twinrail.node.keys.views import Keys, MachineKey, keys_view
+from twinrail.node.keys.signing import HumanSigner
+from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import BadInput, NotFound, Refused
-from twinrail.protocol.events import MESSAGES, Draft, format_time
-from twinrail.protocol.keys import statements as k
+from twinrail.protocol.errors import BadInput, NotFound, enforce
+from twinrail.protocol.events import LEDGERS, MESSAGES
+from twinrail.protocol.keys import changes, statements
 from twinrail.protocol.keys.machines import LISTED, REVOKED
-from twinrail.protocol.keys.signatures import fingerprint
+from twinrail.protocol.keys.signatures import KeygenFailed, fingerprint
+from twinrail.protocol.keys.statements import Body, Preserved
 from twinrail.protocol.names import machine_name
-from twinrail.protocol.text import one_line
 from twinrail.system.files import describe
+from twinrail.system.state import State
 
-Body = Mapping[str, object]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.node.keys.signing import KeyFile
 
-
-def opened(context: Context) -> KeyBook:
-    context.refresh(rails=True)
-    return context.ledgers.book()
-
-
-def init(context: Context, replace: bool) -> str:
-    book = opened(context)
-    standing = book.keyring.machines.get(context.machine)
-    if standing and not (replace and standing.status != LISTED and not _can_sign(book, standing.key)):
-        key = book.own_key()
-        book.sign(b"", key)
-        publish(context.machine, context.state, context.folder, context.scans.ask, context.warn, book, key)
-        return key
-    return _new_key(context, book, "")
+_MAX_PRIVATE_KEY_BYTES = 8192
 
 
-def rotate(context: Context) -> str:
-    book = opened(context)
-    old = book.own_key()
-    if not old:
-        raise Refused("no-key", f"{context.machine} has no key to rotate; run `twinrail keys init`")
-    return _new_key(context, book, old)
+def keys(context: Context) -> Keys:
+    context.refresh(rails=False)
+    trust = context.ledgers.open_trust()
+    return keys_view(trust.keyring, context.fleet().members, trust.holds)
 
 
-def revoke(context: Context, machine: str, key: str | os.PathLike[str] | None, prompt: bool) -> None:
-    book = opened(context)
-    keyring, standing = book.keyring, book.keyring.machines.get(machine)
-    if standing is None and machine not in context.fleet().members:
+def init_key(context: Context, replace: bool) -> MachineKey:
+    trust = latest_trust(context)
+    identity = trust.keyring.machines.get(context.machine)
+    if identity is None or (replace and identity.status != LISTED and not _can_sign(trust, identity.key)):
+        return _change_key(context, trust, old="")
+    key = trust.own_key()
+    trust.sign(b"", key)
+    trust.key_files.publish(key)
+    return own_key_view(trust.keyring, context.machine, key)
+
+
+def rotate_key(context: Context) -> MachineKey:
+    trust = latest_trust(context)
+    enforce(changes.check_rotate(trust.keyring, context.machine))
+    return _change_key(context, trust, old=trust.own_key())
+
+
+def revoke_key(context: Context, machine: str, file: KeyFile, prompt: bool) -> Keys:
+    machine, trust = machine_name(machine), latest_trust(context)
+    keyring, identity = trust.keyring, trust.keyring.machines.get(machine)
+    if identity is None and machine not in context.fleet().members:
         raise NotFound(f"no machine here is called {machine}; `twinrail peers` lists them")
-    if standing and standing.status == REVOKED:
-        return
-    body = {"kind": k.REVOKE, "machine": machine, "parent": "".join(keyring.deeds_of(machine)[:1])}
-    if machine == context.machine and key is None and (own := book.own_key()):
-        _own_deed(context, book, lambda: body, [own])
-        context.files.remove(book.key_file(own))
-    elif keyring.gate.registered:
-        context.refuse_agents()
-        pen = Pen(context, key, prompt, keyring.gate.humans)
-        ruling = {**body, "turn": _next_turn(book, machine)}
-        if machine == context.machine:
-            _revoke_here(context, pen, ruling)
-        else:
-            human_deed(context, pen, ruling, _history(context, machine))
+    if identity and identity.status == REVOKED:
+        return keys(context)
+    if machine == context.machine and file is None and (own := trust.own_key()):
+        with context.write(*LEDGERS, fresh=True) as tx:
+            _add_own_statement(tx, trust, changes.dated(changes.revocation(keyring, machine), context.clock()), [own])
+        with context.writer.after_storing():
+            context.files.remove(trust.private_key_path(own))
+        return keys_after_change(context, trust)
+    advice = f"only a registered human can revoke {machine} for good; until then, list it in {REVOKED_LIST}"
+    enforce(changes.check_registered(keyring.gate, advice))
+    context.refuse_agents()
+    signer, body = HumanSigner(trust, context.files, file, prompt), changes.revocation_by_human(keyring, machine)
+    if machine == context.machine:
+        _revoke_this_machine(context, trust, signer, body)
     else:
-        raise Refused(
-            "no-human",
-            f"only a registered human can revoke {machine} for good; until then, list it in {key_files.REVOKED}",
-        )
+        send_as_human(context, trust, signer, body, context.ledgers.history(machine))
+    return keys_after_change(context, trust)
 
 
-def trust(context: Context, machine: str, wanted: str, key: str | os.PathLike[str] | None, prompt: bool) -> None:
-    """With a human registered this is a deed, and holds everywhere. Without, it holds on this reader."""
-    book = context.ledgers.book()
-    keyring = book.keyring
-    by_id = {deed.id: deed for deed in keyring.claims.get(machine, ()) if deed.kind == k.MACHINE}
-    chosen = next((deed for deed in by_id.values() if is_named(deed.key, wanted)), None)
-    if chosen is None:
-        raise NotFound(f"no key of {machine} here has that fingerprint; compare `twinrail keys` there and here")
-    rivals, name = dict.fromkeys(deed.id for deed in keyring.claims[machine]), chosen.id
-    while name in rivals:
-        del rivals[name]
-        name = keyring.deeds[name].text("parent")
+def trust_machine(context: Context, trust: Trust, machine: str, given: str, file: KeyFile, prompt: bool) -> None:
+    """With a human registered this is a statement, and holds everywhere. Without, it holds on this reader."""
+    keyring = trust.keyring
+    chosen = changes.find_machine_key(keyring, machine, given)
     if keyring.gate.registered:
-        body = {"kind": k.TRUST, "machine": machine, "deed": chosen.id, "rivals": list(rivals)}
-        pen = Pen(context, key, prompt, keyring.gate.humans)
-        own = chosen.key if machine == context.machine and book.holds(chosen.key) else None
-        human_deed(context, pen, {**body, "turn": _next_turn(book, machine)}, {}, own)
+        signer = HumanSigner(trust, context.files, file, prompt)
+        own = chosen.key if machine == context.machine and trust.holds(chosen.key) else ""
+        send_as_human(context, trust, signer, changes.trust_in(keyring, chosen), {}, own)
     else:
-        _pin(context, book, machine, chosen.id, list(rivals))
+        _pin(context.state, trust, machine, chosen.id, changes.rivals_of(keyring, chosen))
 
 
-def is_named(key: str, given: str) -> bool:
-    word = given.strip().removeprefix("SHA256:")
-    if len(word) < 20:
-        raise BadInput(f"'{one_line(given, 40)}' is too short for a fingerprint; copy it whole from `twinrail keys`")
-    return fingerprint(key).removeprefix("SHA256:").startswith(word)
+def latest_trust(context: Context) -> Trust:
+    """A change of keys voids what it has not seen, so every rail is read first."""
+    context.refresh(rails=True)
+    return context.ledgers.open_trust()
 
 
-def human_deed(
-    context: Context, pen: Pen, body: Body, keeps: Mapping[str, Sequence[str]], own: str | None = None
+def send_as_human(
+    context: Context, trust: Trust, signer: HumanSigner, body: Body, preserved: Preserved, key: str = ""
 ) -> None:
-    """`own` is the key for the event that carries it, where this machine's usual one does not count."""
-    book = context.ledgers.book()
-    own = book.own_key() if own is None else own
-    bodies = k.with_keeps(_in_this_fleet(context, body), keeps)
-    signature = pen.sign(k.statement(bodies[-1]))
-
-    def compose(tx: Transaction) -> None:
-        for draft in k.drafts(bodies, [signature]):
-            tx.add(draft, key=own)
-
-    context.legacy_send(compose)
-    context.refresh(rails=False)
+    """`key` signs the events that carry the statement, where this machine's usual one does not count."""
+    key = key or trust.own_key()
+    parts, body = statements.split(changes.for_this_fleet(body, trust.keyring.gate, context.clock()), preserved)
+    signature = signer.sign(statements.signed_bytes(body))
+    with context.write() as tx:
+        tx.add(*map(statements.draft, parts), statements.draft(body, signature), key=key)
 
 
-def _in_this_fleet(context: Context, body: Body) -> Body:
-    return {
-        **body,
-        "fleet": [root.id for root in context.ledgers.book().keyring.gate.roots],
-        "at": format_time(context.clock()),
-    }
+def keys_after_change(context: Context, trust: Trust) -> Keys:
+    """The change stands, so this answers from what is known if the folder or the disk has failed since."""
+    with context.writer.after_storing():
+        return keys(context)
+    own = trust.keyring.machines.get(context.machine)
+    return keys_view(trust.keyring, [context.machine], lambda key: bool(own and key and key == own.key))
 
 
-def _revoke_here(context: Context, pen: Pen, body: Body) -> None:
-    """The deed has to keep all that this machine wrote before it, its own parts included, or that is void.
-
-    The human signs with the lock released, so the deed is written only if the history has not grown meanwhile.
-    """
-    with context.state.lock:
-        own, ends, history = context.ledgers.book().own_key(), _ends(context), _history(context, context.machine)
-    *parts, deed = k.with_keeps(_in_this_fleet(context, body), history)
-
-    def write(drafts: Sequence[Draft]) -> None:
-        def compose(tx: Transaction) -> None:
-            if _ends(context) != ends:
-                raise Refused(
-                    "still-writing", f"{context.machine} has just written more; stop its agents, and run this again"
-                )
-            for draft in drafts:
-                (last,) = tx.add(draft, key=own)
-                ends[MESSAGES] = k.place(last.n, last.hash)
-
-        context.legacy_send(compose)
-
-    if parts:
-        write(k.drafts(parts, []))
-        deed["keeps"] = {MESSAGES: [ends[MESSAGES]]}
-    write(k.drafts([deed], [pen.sign(k.statement(deed))]))
-    context.refresh(rails=False)
-
-
-def _ends(context: Context) -> dict[str, str]:
-    """The place of this machine's last event in each ledger."""
-    for ledger in context.ledgers:
-        ledger.refresh()
-    heads = {name: ledger.heads.get(context.machine) for name, ledger in context.ledgers.by_name.items()}
-    return {name: k.place(head.n, head.hash) for name, head in heads.items() if head}
+def _change_key(context: Context, trust: Trust, old: str) -> MachineKey:
+    """The old key's file goes only once the new one's statement is in the journal."""
+    machine, parent = context.machine, trust.keyring.in_force(context.machine)
+    key = _generate(context.state, trust, machine)
+    with context.write(*LEDGERS, fresh=True) as tx:
+        if refusal := changes.check_same_key(trust.keyring, machine, parent):
+            context.files.remove(trust.private_key_path(key))
+            raise refusal
+        replaces = not old and machine in trust.keyring.machines
+        body = changes.dated(changes.new_key(machine, key, parent), context.clock())
+        name = _add_own_statement(tx, trust, body, [key, old] if old else [key])
+    registered = trust.keyring.gate.registered
+    if replaces:
+        where = "the human, with --key FILE," if registered else "each other machine"
+        context.warn(f"the new key counts once {where} runs `twinrail keys trust {machine} {fingerprint(key)}`")
+    with context.writer.after_storing():
+        for ledger in (context.messages, context.decisions):
+            ledger.refresh()
+        if replaces and not registered:
+            _pin(context.state, trust, machine, name, [claim.id for claim in trust.keyring.claims.get(machine, ())])
+        trust.key_files.publish(key)
+    if old:
+        with context.writer.after_storing():
+            context.files.remove(trust.private_key_path(old))
+    return own_key_view(trust.keyring, machine, key)
 
 
-def _can_sign(book: KeyBook, key: str) -> bool:
+def _generate(state: State, trust: Trust, machine: str) -> str:
+    path = state.path(f"key-new-{os.urandom(4).hex()}")
     try:
-        return bool(book.holds(key) and book.sign(b"", key))
+        key = trust.keygen().generate(path, f"twinrail {machine}")
+        private = state.files.read(path, 0, _MAX_PRIVATE_KEY_BYTES)
+        state.files.replace(trust.private_key_path(key), private, durable=True, private=True)
+    except KeygenFailed as error:
+        raise BadInput(f"cannot make a key: {error}") from None
+    except OSError as error:
+        raise CannotSign(f"cannot keep a key in {state.folder} ({describe(error)}); fix its permissions") from None
+    finally:
+        state.files.remove(path)
+    return key
+
+
+def _add_own_statement(tx: Transaction, trust: Trust, body: Body, signers: Sequence[str]) -> str:
+    """Returns its id. The history is taken under the lock, so that no other process's event falls in between."""
+    parts, body = statements.split(body, tx.ledgers.history(tx.machine))
+    if parts:
+        body = statements.preserving(body, {MESSAGES: [_add_parts(tx, parts, signers[0])]})
+    signatures = [trust.sign(statements.signed_bytes(body), key) for key in signers]
+    tx.add(statements.draft(body, *signatures), key=signers[0])
+    return statements.id_of(body)
+
+
+def _add_parts(tx: Transaction, parts: Sequence[Body], key: str) -> str:
+    """Returns the place of the last. Their events are history too, which the statement has to preserve."""
+    last = tx.add(*map(statements.draft, parts), key=key)[-1]
+    return statements.place(last.n, last.hash)
+
+
+def _revoke_this_machine(context: Context, trust: Trust, signer: HumanSigner, body: Body) -> None:
+    """The human signs with the lock released, so the statement is written only if the history has not grown since."""
+    machine, ledgers = context.machine, context.ledgers
+    with context.write(*LEDGERS, fresh=True) as tx:
+        key, last_events = trust.own_key(), _last_events(ledgers, machine)
+        body = changes.for_this_fleet(body, trust.keyring.gate, context.clock())
+        parts, body = statements.split(body, ledgers.history(machine))
+        if parts:
+            last_events[MESSAGES] = _add_parts(tx, parts, key)
+            body = statements.preserving(body, {MESSAGES: [last_events[MESSAGES]]})
+    signature = signer.sign(statements.signed_bytes(body))
+    with context.write(*LEDGERS, fresh=True) as tx:
+        enforce(changes.check_silent(machine, _last_events(ledgers, machine), last_events))
+        tx.add(statements.draft(body, signature), key=key)
+
+
+def _last_events(ledgers: Ledgers, machine: str) -> dict[str, str]:
+    """The place of a machine's last event in each ledger."""
+    heads = {ledger.name: ledger.heads.get(machine) for ledger in ledgers}
+    return {name: statements.place(head.n, head.hash) for name, head in heads.items() if head}
+
+
+def _can_sign(trust: Trust, key: str) -> bool:
+    try:
+        return bool(trust.holds(key) and trust.sign(b"", key))
     except CannotSign:
         return False
 
 
-def _new_key(context: Context, book: KeyBook, old: str) -> str:
-    """The old key's file goes only once the new one's deed is in the journal."""
-    before, path = book.keyring.deeds_of(context.machine)[:1], context.state.path(f"key-new-{os.urandom(4).hex()}")
-    try:
-        key = book.keygen().generate(path, f"twinrail {context.machine}")
-        context.files.replace(book.key_file(key), context.files.read(path, 0, 8192), durable=True, private=True)
-    except KeygenFailed as error:
-        raise BadInput(f"cannot make a key: {error}") from None
-    except OSError as error:
-        raise CannotSign(
-            f"cannot keep a key in {context.state.folder} ({describe(error)}); fix its permissions"
-        ) from None
-    finally:
-        context.files.remove(path)
-
-    def body() -> Body:
-        if book.keyring.deeds_of(context.machine)[:1] != before:
-            context.files.remove(book.key_file(key))
-            raise Refused("key-changed", f"{context.machine}'s key has just changed; see `twinrail keys`")
-        return {"kind": k.MACHINE, "machine": context.machine, "key": key, "parent": "".join(before)}
-
-    replaces = not old and context.machine in book.keyring.machines
-    name = _own_deed(context, book, body, [key, old] if old else [key])
-    if replaces and not book.keyring.gate.registered:
-        _pin(
-            context,
-            book,
-            context.machine,
-            name,
-            [deed.id for deed in book.keyring.claims[context.machine] if deed.id != name],
-        )
-    if replaces:
-        where = "the human, with --key FILE," if book.keyring.gate.registered else "each other machine"
-        context.warn(f"the new key counts once {where} runs `twinrail keys trust {context.machine} {fingerprint(key)}`")
-    if old:
-        context.files.remove(book.key_file(old))
-    publish(context.machine, context.state, context.folder, context.scans.ask, context.warn, book, key)
-    return key
-
-
-def _own_deed(context: Context, book: KeyBook, body: Callable[[], Body], keys: Sequence[str]) -> str:
-    """The history is taken under the lock, so that no event of another process falls between it and the deed."""
-    names = []
-
-    def compose(tx: Transaction) -> None:
-        context.messages.refresh()
-        context.decisions.refresh()
-        bodies = k.with_keeps({**body(), "at": format_time(context.clock())}, _history(context, context.machine))
-        deed = bodies[-1]
-        # The events that carry its parts are history too, since a revoked key vouches for nothing.
-        for draft in k.drafts(bodies, [])[:-1]:
-            (part,) = tx.add(draft, key=keys[0])
-            deed["keeps"] = {MESSAGES: [k.place(part.n, part.hash)]}
-        (draft,) = k.drafts([deed], [book.sign(k.statement(deed), key) for key in keys])
-        tx.add(draft, key=keys[0])
-        names.append(k.name_of(deed))
-
-    context.legacy_send(compose)
-    context.messages.refresh()
-    context.decisions.refresh()
-    return names[0]
-
-
-def _history(context: Context, machine: str) -> dict[str, list[str]]:
-    return {name: ledger.history(machine) for name, ledger in context.ledgers.by_name.items()}
-
-
-def _next_turn(book: KeyBook, machine: str) -> int:
-    return 1 + max((deed.rank[0] for deed in book.keyring.rulings(machine)), default=0)
-
-
-def _pin(context: Context, book: KeyBook, machine: str, name: str, rivals: Sequence[str]) -> None:
-    with context.state.lock:
-        book.catch_up()
-        book.pins.machines[machine] = name
-        book.pins.refused = sorted({*book.pins.refused, *rivals} - {name})
-        book.save()
-
-
-def init_key(context: Context, replace: bool) -> MachineKey:
-    from twinrail.node.keys import views as key_list
-
-    return key_list.own_key_view(context, init(context, replace))
-
-
-def rotate_key(context: Context) -> MachineKey:
-    from twinrail.node.keys import views as key_list
-
-    return key_list.own_key_view(context, rotate(context))
-
-
-def revoke_key(context: Context, machine: str, key: str | os.PathLike[str] | None, prompt: bool) -> Keys:
-
-    revoke(context, machine_name(machine), key, prompt)
-    return keys_view(context)
+def _pin(state: State, trust: Trust, machine: str, chosen: str, rivals: Sequence[str]) -> None:
+    with state.lock:
+        trust.book.catch_up()
+        trust.book.pin(trust.keyring.pins_for_machine(machine, chosen, rivals))

@@ -1,18 +1,13 @@
-"""Keys, an audit, and the human's open questions, as callers see them."""
+"""Keys and an audit, as callers see them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from twinrail.ledger.trust.keybook import KeyBook
-from twinrail.node.context import Context
-from twinrail.protocol.keys import statements as k
+from twinrail.protocol.keys.keyring import Keyring
 from twinrail.protocol.keys.signatures import fingerprint, key_line
+from twinrail.protocol.keys.statements import MACHINE
 from twinrail.protocol.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 
 class MachineKey(Record):
@@ -64,60 +59,33 @@ class Audit(Record):
     findings: Sequence[Finding]
 
 
-class Ask(Record):
-    """A decision that waits for the human."""
-
-    id: str
-    cause: str
-    tier: int
-    subject: str
-    position: str
-    details: object
-    position_hash: str
-    author: str
-    why: Sequence[str]
-    since: str
-    yes: str
-    """The command that releases it, or that settles a conflict."""
-    no: str
-    reply: str
-    """What follows `ok` or `no` in a reply from the phone. Empty if no machine can record one."""
+def keys_view(keyring: Keyring, members: Iterable[str], holds: Callable[[str], bool]) -> Keys:
+    names = sorted({*members, *keyring.machines})
+    machines = [row for name in names for row in _machine_keys(keyring, name, holds)]
+    return Keys(keyring.gate.status, machines, list(_human_keys(keyring)))
 
 
-def keys_view(context: Context) -> Keys:
-    context.refresh(rails=False)
-    book = context.ledgers.book()
-    gate = book.keyring.gate
-    names = sorted({*context.fleet().members, *book.keyring.machines})
-    state = "closed" if gate.closed else "signed" if gate.registered else "unsigned"
-    return Keys(state, [row for name in names for row in _machine(book, name)], list(_humans(book)))
+def own_key_view(keyring: Keyring, machine: str, key: str) -> MachineKey:
+    rows = (row for row in _machine_keys(keyring, machine, lambda each: each == key) if row.held_here)
+    return next(rows, MachineKey(machine, "untrusted", fingerprint(key), key_line(key), True))
 
 
-def own_key_view(context: Context, key: str) -> MachineKey:
-    rows = (row for row in _machine(context.ledgers.book(), context.machine) if row.fingerprint == fingerprint(key))
-    return next(rows, MachineKey(context.machine, "untrusted", fingerprint(key), key_line(key), True))
-
-
-def _machine(book: KeyBook, name: str) -> Iterator[MachineKey]:
+def _machine_keys(keyring: Keyring, name: str, holds: Callable[[str], bool]) -> Iterator[MachineKey]:
     def row(status: str, key: str) -> MachineKey:
-        return MachineKey(name, status, key and fingerprint(key), key and key_line(key), book.holds(key))
+        return MachineKey(name, status, key and fingerprint(key), key and key_line(key), holds(key))
 
-    standing = book.keyring.machines.get(name)
-    if standing is None:
+    identity = keyring.machines.get(name)
+    if identity is None:
         yield row("unsigned", "")
         return
-    yield row(standing.status, next((deed.key for deed in standing.line if deed.kind == k.MACHINE), ""))
-    yield from (row("untrusted", deed.key) for deed in standing.rivals if deed.kind == k.MACHINE)
+    yield row(identity.status, next((each.key for each in identity.lineage if each.kind == MACHINE), ""))
+    yield from (row("untrusted", each.key) for each in identity.rivals if each.kind == MACHINE)
 
 
-def _humans(book: KeyBook) -> Iterator[HumanKey]:
-    keyring, gate = book.keyring, book.keyring.gate
-    phones = gate.phones()
-    for key, name in {
-        **{key: name for each in gate.councils for key, name in each.humans.items()},
-        **gate.humans,
-    }.items():
-        accounts = phones[key].texts("accounts") if key in phones else []
+def _human_keys(keyring: Keyring) -> Iterator[HumanKey]:
+    gate, phones = keyring.gate, keyring.gate.phones()
+    for key, name in {**gate.claimants, **gate.humans}.items():
+        accounts = phones[key].accounts if key in phones else []
         recorders = [machine for machine in keyring.machines if key in keyring.grants_to(machine)]
         status = "active" if key in gate.humans else "rival"
         yield HumanKey(name, status, fingerprint(key), key_line(key), accounts, recorders)

@@ -80,7 +80,7 @@ def _message(context: Context, audience: Audience, text: str, *, human: bool = F
 
 def _ledgers_to_read(context: Context, human: bool) -> tuple[str, ...]:
     """An agent keeps pace, the human follows what was said, and a key that did not count may be trusted by now."""
-    needed = human or context.agent or ((book := context.ledgers.keys()) and book.lacks_own_key())
+    needed = human or context.agent or ((trust := context.ledgers.trust()) and trust.lacks_own_key())
     return (MESSAGES,) if needed else ()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from twinrail.node.context import Context
 from twinrail.node.decisions.chasing import DecisionChase, remind_human
-from twinrail.node.keys import phone
 from twinrail.node.mail import handoff
 from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
@@ -74,12 +73,7 @@ def _announce_arbiter(tx: Transaction, state: State) -> None:
 
 def _call_human(context: Context, tx: Transaction) -> list[Action]:
     """Record their replies from the phone, remind them, and pass on what other machines could not tell them."""
-    book = tx.ledgers.keys()
-    replies = (
-        phone.record(context, book.keyring, None if tx.dry else tx)
-        if book and book.keyring.grants_to(tx.machine)
-        else []
-    )
+    replies = context.record_replies(tx)
     # The index does not hold what was recorded just now, so the rest waits for the next tick.
     if replies or not tx.fleet.speaks_for_all:
         return replies

@@ -1,94 +1,140 @@
-"""All that the deeds add up to, for one reader.
+"""All that the key statements add up to, for one reader.
 
-The same deeds give the same keyring everywhere, unless they contradict each other. Then a reader stays with what it
-saw first, its pins; one that saw both at once trusts neither.
+The same statements give the same keyring everywhere, unless they contradict each other. Then a reader stays with what
+it saw first, its pins; one that saw both at once trusts neither.
 """
 
 from __future__ import annotations
 
-from twinrail.protocol.events import strings
-from twinrail.protocol.keys import machines as machine_keys
-from twinrail.protocol.keys import statements as k
-from twinrail.protocol.keys.gate import Gate, is_recorder
-from twinrail.protocol.keys.machines import CONTESTED, LISTED, Standing, is_machine_key
+from collections.abc import Iterator, Mapping, Sequence
+
+from twinrail.protocol.errors import Problem
+from twinrail.protocol.keys.gate import CLOSED, Gate, is_recorder
+from twinrail.protocol.keys.machines import CONTESTED, LISTED, REVOKED, MachineIdentity, identify, is_machine_key
+from twinrail.protocol.keys.signatures import fingerprint
+from twinrail.protocol.keys.statements import MACHINE, REMOVE_HUMAN, REVOKE, TRUST, KeyStatement, Preserved
 from twinrail.protocol.names import is_name
+from twinrail.protocol.record import Record
+from twinrail.protocol.text import one_line
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
-
-    from twinrail.protocol.keys.statements import Deed
+_MAX_RIVALS_SHOWN = 3
 
 
-class Pins:
-    """What one reader remembers. Unlike the index, this cannot be made again from the events."""
+class Pins(Record):
+    """The statements that one reader has accepted. Unlike the index, this cannot be made again from the events."""
 
-    def __init__(self, note: Mapping[str, Any]) -> None:
-        self.machines = {name: deed for name, deed in _table(note.get("machines")).items() if type(deed) is str}
-        self.refused = strings(note.get("refused"))
-        self.roots = strings(note.get("roots"))
-        self.removals = strings(note.get("removals"))
-        self.files = strings(note.get("files"))
-        """The machines whose key files have been seen."""
-        self.held = {
-            name: {ledger: strings(places) for ledger, places in _table(keeps).items()}
-            for name, keeps in _table(note.get("held")).items()
-        }
-        """For each machine in REVOKED.txt, its history up to then."""
-
-    def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))
+    machines: Mapping[str, str] = {}
+    refused: Sequence[str] = ()
+    """Rivals of a machine's key that this reader was told to pass over."""
+    roots: Sequence[str] = ()
+    removals: Sequence[str] = ()
+    files: Sequence[str] = ()
+    """The machines whose key files have been seen."""
+    held: Mapping[str, Preserved] = {}
+    """For each machine in REVOKED.txt, its history up to then."""
 
 
 class Keyring:
-    def __init__(self, deeds: Mapping[str, Deed], pins: Pins) -> None:
-        self.deeds = deeds
-        self.claims: dict[str, list[Deed]] = {name: [] for name in (*pins.machines, *pins.held)}
-        for _, deed in sorted(deeds.items()):
-            name = deed.text("machine")
-            if (deed.kind in (k.REVOKE, k.TRUST) or is_machine_key(deed)) and is_name(name) and name == name.upper():
-                self.claims.setdefault(name, []).extend([] if deed.kind == k.TRUST else [deed])
+    def __init__(self, known: Mapping[str, KeyStatement], pins: Pins) -> None:
+        self.statements, self.pins = known, pins
+        self.claims: dict[str, list[KeyStatement]] = {name: [] for name in (*pins.machines, *pins.held)}
+        """The keys and revocations in each machine's name."""
+        for _, each in sorted(known.items()):
+            name = each.machine
+            if (each.kind in (REVOKE, TRUST) or is_machine_key(each)) and is_name(name) and name == name.upper():
+                self.claims.setdefault(name, []).extend([] if each.kind == TRUST else [each])
         self.machine_keys = {
-            deed.key: name
+            claim.key: name
             for name, claims in self.claims.items()
-            for deed in claims
-            if deed.kind == k.MACHINE and deed.key in deed.signers
+            for claim in claims
+            if claim.kind == MACHINE and claim.key in claim.signers
         }
-        self.gate = Gate(deeds, pins.roots, pins.removals, self.machine_keys)
-        self.machines: dict[str, Standing] = {}
-        for name, claims in sorted(self.claims.items()):
-            found = machine_keys.standing(name, claims, self.rulings(name), pins.machines.get(name, ""), pins.refused)
-            if name in pins.held and not (found and found.status == machine_keys.REVOKED):
-                found = Standing(name, LISTED, found.line if found else [], [])
-                found.held = pins.held[name]
-            if found:
-                self.machines[name] = found
+        self.gate = Gate(known, pins.roots, pins.removals, self.machine_keys)
+        self.machines = {name: identity for name in sorted(self.claims) if (identity := self._identify(name))}
 
-    def rulings(self, machine: str) -> list[Deed]:
-        return [
-            each for each in self.gate.valid if each.kind in (k.REVOKE, k.TRUST) and each.text("machine") == machine
-        ]
+    def rulings(self, machine: str) -> list[KeyStatement]:
+        return [each for each in self.gate.valid if each.kind in (REVOKE, TRUST) and each.machine == machine]
 
-    def deeds_of(self, machine: str) -> list[str]:
-        return [deed.id for deed in self.machines[machine].line] if machine in self.machines else []
+    def lineage(self, machine: str) -> list[str]:
+        """The ids of the statements of a machine's keys, newest first."""
+        return [each.id for each in self.machines[machine].lineage] if machine in self.machines else []
 
-    def grants_to(self, machine: str) -> dict[str, Deed]:
-        """The phone deeds under which a machine records replies, by their human's key."""
-        mine = self.deeds_of(machine)
-        return {key: grant for key, grant in self.gate.phones().items() if is_recorder(grant, machine, mine)}
+    def in_force(self, machine: str) -> str:
+        """The id of the newest of those, if there is one."""
+        return next(iter(self.lineage(machine)), "")
 
-    def pin(self, pins: Pins) -> bool:
-        """Add to `pins` whatever is beyond dispute, and say whether that changed them."""
-        before = dict(pins.machines), len(pins.roots), len(pins.removals)
-        for name, standing in self.machines.items():
-            if standing.status != CONTESTED and standing.line and standing.line[0].signers:
-                pins.machines[name] = standing.line[0].id
-        pins.roots = pins.roots or [root.id for root in self.gate.accepted.roots]
-        for council in (self.gate.pinned, self.gate.accepted):
-            pins.removals += [each.id for each in council.undisputed if each.id not in pins.removals]
-        return before != (pins.machines, len(pins.roots), len(pins.removals))
+    def grants_to(self, machine: str) -> dict[str, KeyStatement]:
+        """The phone statements under which a machine records replies, by their human's key."""
+        lineage = self.lineage(machine)
+        return {key: grant for key, grant in self.gate.phones().items() if is_recorder(grant, machine, lineage)}
 
+    def settled(self) -> Keyring:
+        """The keyring once whatever is beyond dispute has been pinned."""
+        keyring = self
+        while (pins := keyring._undisputed()) != keyring.pins:
+            keyring = Keyring(self.statements, pins)
+        return keyring
 
-def _table(value: object) -> dict[str, Any]:
-    return value if type(value) is dict else {}
+    def pins_for_machine(self, machine: str, chosen: str, rivals: Sequence[str]) -> Pins:
+        """Those of a reader that takes one key's side."""
+        refused = sorted({*self.pins.refused, *rivals} - {chosen})
+        return self.pins.replace(machines={**self.pins.machines, machine: chosen}, refused=refused)
+
+    def pins_for_human(self, key: str) -> Pins:
+        """Those of a reader that takes one human's side, against rival first humans and rival removals."""
+        pinned, roots = self.gate.pinned, self.pins.roots
+        if key not in {*pinned.humans, *pinned.removed}:
+            roots = [root.id for root in self.gate.roots if root.key == key] or roots
+        removals = [each for each in self.statements.values() if each.kind == REMOVE_HUMAN]
+        theirs = {each.id for each in removals if key in each.signers}
+        against = {each.id for each in removals if each.key == key}
+        return self.pins.replace(roots=roots, removals=sorted({*self.pins.removals, *theirs} - against))
+
+    def machine_alarms(self) -> Iterator[Problem]:
+        for name, identity in self.machines.items():
+            shown = identity.rivals[:_MAX_RIVALS_SHOWN]
+            keys = ", ".join(fingerprint(each.key) if each.key else "none" for each in shown)
+            if identity.status == CONTESTED:
+                what = f"rival keys claim the name {name} ({keys}), so none of its events counts"
+            elif identity.rivals:
+                what = f"another key claims the name {name} ({keys}), and is not trusted"
+            else:
+                continue
+            choose = f"`twinrail keys trust {name} FINGERPRINT` with the key that it holds"
+            yield Problem("rival-key", what, f"run `twinrail keys` on {name}, then {choose}")
+
+    def human_alarms(self) -> Iterator[Problem]:
+        if self.gate.closed:
+            rivals = [root for group in self.gate.groups for root in group.roots][: _MAX_RIVALS_SHOWN + 1]
+            names = " and ".join(f"{one_line(root.name, 40)} ({fingerprint(root.key)})" for root in rivals)
+            yield Problem(
+                CLOSED,
+                f"the human gate is closed: {names or 'nobody'} claim to be the first human",
+                "if both are genuine, each runs `twinrail keys add-human` with the other's public key; "
+                "if not, the real one runs `twinrail keys remove-human FINGERPRINT --key FILE`",
+            )
+        for key, twins in self.gate.twins.items():
+            names = ", ".join(sorted({one_line(root.name, 40) for root in twins})[: _MAX_RIVALS_SHOWN + 1])
+            yield Problem(
+                "rival-human",
+                f"{len(twins)} events that differ register the first human's key ({names}), "
+                "so old approvals may not count",
+                f"the human runs `twinrail keys trust NAME {fingerprint(key)} --key FILE` where they registered",
+            )
+
+    def _identify(self, name: str) -> MachineIdentity | None:
+        pins = self.pins
+        found = identify(name, self.claims[name], self.rulings(name), pins.machines.get(name, ""), pins.refused)
+        if name in pins.held and not (found and found.status == REVOKED):
+            return MachineIdentity(name, LISTED, found.lineage if found else [], before_listing=pins.held[name])
+        return found
+
+    def _undisputed(self) -> Pins:
+        pins, gate = self.pins, self.gate
+        newest = {name: each.lineage[0] for name, each in self.machines.items() if each.lineage}
+        removals = [each.id for each in (*gate.pinned.undisputed, *gate.accepted.undisputed)]
+        return pins.replace(
+            machines={**pins.machines, **{name: each.id for name, each in newest.items() if each.signers}},
+            roots=pins.roots or [root.id for root in gate.accepted.roots],
+            removals=list(dict.fromkeys([*pins.removals, *removals])),
+        )

@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import json
 from binascii import a2b_base64, b2a_base64
-from hashlib import sha256
+from collections.abc import Callable
+
+from twinrail.protocol import digest
+from twinrail.protocol.record import Record
 
 NAMESPACE = "fleet"
 ED25519 = "ssh-ed25519"
@@ -23,7 +26,7 @@ KEY_TYPES = (
 UNSIGNED = "unsigned"
 BAD = "bad-signature"
 CANNOT_CHECK = "cannot-check"
-REVOKED = "revoked"
+KEYGEN_ADVICE = "install OpenSSH 8.1 or later, or set SSH_KEYGEN to its ssh-keygen"
 
 _MAGIC = b"SSHSIG\x00\x00\x00\x01"
 _MAX_CHARS = 8192
@@ -33,6 +36,25 @@ FIELD_BYTES = len(_FIELD) + _TAG_CHARS + 1 + _RAW_CHARS + 1
 # RFC 8032 refuses a signature whose second half reaches this. OpenSSH does not always, and then anybody could turn
 # one signed line into two.
 _ORDER = 2**252 + 27742317777372353535851937790883648493
+
+
+FindSigner = Callable[[bytes, str], "str | None"]
+"""For a message and a signature: the key that made it; empty if it is bad; None if that cannot be told here."""
+
+
+class KeygenFailed(Exception):
+    """`ssh-keygen` made no key or no signature. The message says why."""
+
+
+class Objection(Record):
+    """Why an event does not count."""
+
+    kind: str
+    """A stable word for programs."""
+    reason: str
+
+
+UNCHECKED = Objection(CANNOT_CHECK, "cannot check here: ssh-keygen is missing or does not work")
 
 
 def key_type(key: str) -> str:
@@ -67,12 +89,12 @@ def public_half(private_key: str) -> str:
 
 def fingerprint(key: str) -> str:
     """As `ssh-keygen -l` prints it."""
-    return "SHA256:" + _encode(sha256(_decode(key)).digest()).rstrip("=")
+    return "SHA256:" + _encode(digest.sha256(_decode(key)).digest()).rstrip("=")
 
 
 def tag(key: str) -> str:
     """Says which of a machine's keys to try. It proves nothing."""
-    return sha256(_decode(key)).hexdigest()[:_TAG_CHARS]
+    return digest.sha256(_decode(key)).hexdigest()[:_TAG_CHARS]
 
 
 def claimed_key(signature: str) -> str:
@@ -92,12 +114,12 @@ def unarmoured(output: str) -> str:
     return "".join(output.partition("SIGNATURE-----")[2].partition("-----END")[0].split())
 
 
-def statement(kind: str, value: object) -> bytes:
+def json_bytes(kind: str, value: object) -> bytes:
     """What is signed for a JSON value. `kind` keeps a signature for one purpose from serving another."""
     return f"twinrail {kind} 1\n{json.dumps(value, sort_keys=True, separators=(',', ':'))}".encode()
 
 
-def event_statement(ledger: str, bare_line: bytes) -> bytes:
+def event_bytes(ledger: str, bare_line: bytes) -> bytes:
     return f"twinrail {ledger} 1\n".encode() + bare_line
 
 
@@ -121,6 +143,14 @@ def split(line: bytes, key: str) -> tuple[bytes, str]:
     if len(raw) != 64 or int.from_bytes(raw[32:], "little") >= _ORDER:
         return bare, ""
     return bare, _encode(_MAGIC + _join(_decode(key), NAMESPACE.encode(), b"", b"sha512", _join(ED25519.encode(), raw)))
+
+
+def check_line(find_signer: FindSigner, ledger: str, line: bytes, key: str) -> Objection | None:
+    bare, signature = split(line, key)
+    signer = find_signer(event_bytes(ledger, bare), signature)
+    if signer is None:
+        return UNCHECKED
+    return None if signer else Objection(BAD, "bad signature: the line is not what its machine signed")
 
 
 def _join(*parts: bytes) -> bytes:

@@ -1,21 +1,13 @@
-"""A deed is a statement about keys. It carries its own signatures, so it does not matter which event brought it."""
+"""Key statements. Each carries its own signatures, so it does not matter which event brought it."""
 
 from __future__ import annotations
 
-from hashlib import sha256
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from twinrail.protocol.events import KEYS_TOPIC, Draft, legacy_draft, strings
+from twinrail.protocol import digest
+from twinrail.protocol.event_types import KeyEvent
+from twinrail.protocol.events import HASH_CHARS, KEYS_TOPIC, Draft, strings
 from twinrail.protocol.keys import signatures
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping, Sequence
-    from typing import Any
-
-    from twinrail.protocol.events import Event
-
-    Keeps = Mapping[str, Sequence[str]]
-    """What a deed saw when it was made, and leaves valid: by ledger, or as `answers`, `lapsed` or `deeds`."""
 
 MACHINE = "machine"
 REVOKE = "revoke"
@@ -28,84 +20,99 @@ CONFIRM = "confirm"
 PHONE = "phone"
 PART = "part"
 
-NAME_CHARS = 32
+# What a human's statement preserves. A machine's preserves events, under the name of their ledger.
+ANSWERS = "answers"
+LAPSED_ANSWERS = "lapsed"
+STATEMENTS = "deeds"
+
 MAX_SIGNATURES = 2
-_KEEPS_PER_DEED = 4000
+_MAX_PRESERVED = 4000
+
+Body = Mapping[str, object]
+"""A statement as it is signed and stored."""
+Preserved = Mapping[str, Sequence[str]]
+"""What had taken effect when a statement was made, and stays valid after it."""
 
 
-class Deed:
-    __slots__ = ("body", "id", "kind", "signers", "unchecked")
+class KeyStatement:
+    """docs/SECURITY.md says which kind has which fields. One that is missing or of another type reads as empty."""
 
-    def __init__(
-        self, name: str, body: dict[str, Any], signers: Collection[str] = (), unchecked: Collection[str] = ()
-    ) -> None:
-        self.id, self.body = name, body
-        self.kind = self.text("kind")
+    def __init__(self, id: str, body: Body, signers: Collection[str] = (), unchecked: Collection[str] = ()) -> None:
+        self.id = id
         self.signers = signers
         """The keys whose signatures are good."""
         self.unchecked = unchecked
         """Those whose signatures cannot be checked here."""
-
-    def text(self, name: str) -> str:
-        value = self.body.get(name)
-        return value if type(value) is str else ""
-
-    def texts(self, name: str) -> list[str]:
-        return strings(self.body.get(name))
-
-    @property
-    def key(self) -> str:
-        return self.text("key")
+        self.kind = _text(body.get("kind"))
+        self.key = _text(body.get("key"))
+        self.machine = _text(body.get("machine"))
+        self.name = _text(body.get("name"))
+        """A human's."""
+        self.parent = _text(body.get("parent"))
+        """The statement that it replaces."""
+        self.turn = turn if type(turn := body.get("turn")) is int else 0
+        self.fleet = strings(body.get("fleet"))
+        """The first-human statements that its signer saw."""
+        self.trusted = _text(body.get("deed"))
+        self.rivals = strings(body.get("rivals"))
+        self.dismissed = strings(body.get("roots"))
+        self.confirmed = _text(body.get("root"))
+        self.accounts = strings(body.get("accounts"))
+        self.recorders = {machine: _text(each) for machine, each in _table(body.get("recorders")).items()}
+        """For each machine, the statement of its key."""
+        self._parts = strings(body.get("parts"))
+        self._preserved = _table(body.get("keeps"))
 
     @property
     def rank(self) -> tuple[int, bool, str]:
-        """Of two deeds on one matter, the one made later holds; at a tie, a revocation."""
-        turn = self.body.get("turn")
-        return turn if type(turn) is int else 0, self.kind == REVOKE, self.id
+        """Of two statements on one matter, the one made later holds; at a tie, a revocation."""
+        return self.turn, self.kind == REVOKE, self.id
 
-    def keeps(self, what: str, deeds: Mapping[str, Deed]) -> set[str]:
-        found: set[str] = set()
-        for deed in (self, *(deeds[name] for name in self.texts("parts") if name in deeds)):
-            keeps = deed.body.get("keeps")
-            found.update(strings(keeps.get(what)) if type(keeps) is dict else ())
-        return found
+    def preserved(self, what: str, known: Mapping[str, KeyStatement]) -> set[str]:
+        parts = (known[name] for name in self._parts if name in known)
+        return {item for each in (self, *parts) for item in strings(each._preserved.get(what))}
 
 
-def statement(body: Mapping[str, object]) -> bytes:
-    return signatures.statement("deed", body)
+def signed_bytes(body: Body) -> bytes:
+    return signatures.json_bytes("deed", body)
 
 
-def name_of(body: Mapping[str, object]) -> str:
-    return sha256(statement(body)).hexdigest()[:NAME_CHARS]
+def id_of(body: Body) -> str:
+    return digest.sha256(signed_bytes(body)).hexdigest()[:HASH_CHARS]
 
 
 def place(n: int, event_hash: str) -> str:
-    """How a deed names an event of a chain. A classic event has the number 0."""
-    return f"{n}:{event_hash[:NAME_CHARS]}"
+    """How a statement names an event of a chain. A classic event has the number 0."""
+    return f"{n}:{event_hash[:HASH_CHARS]}"
 
 
-def carried_by(event: Event) -> tuple[dict[str, Any], list[str]] | None:
-    body = event.fields.get("deed")
-    return (body, event.texts("signatures")[:MAX_SIGNATURES]) if event.type == "KEY" and type(body) is dict else None
+def next_turn(earlier: Iterable[KeyStatement]) -> int:
+    return 1 + max((each.turn for each in earlier), default=0)
 
 
-def with_keeps(body: Mapping[str, object], keeps: Keeps) -> list[dict[str, object]]:
-    """The deed, last, after any parts that hold what is too long for one event. It names them by their hashes."""
-    if sum(map(len, keeps.values())) <= _KEEPS_PER_DEED:
-        return [{**body, "keeps": dict(keeps)}]
-    parts: list[dict[str, object]] = [
-        {"kind": PART, "keeps": {what: names[start : start + _KEEPS_PER_DEED]}}
-        for what, names in keeps.items()
-        for start in range(0, len(names), _KEEPS_PER_DEED)
+def split(body: Body, preserved: Preserved) -> tuple[list[Body], Body]:
+    """The parts that hold what is too long for one event, and the statement, which names them by their hashes."""
+    if sum(map(len, preserved.values())) <= _MAX_PRESERVED:
+        return [], preserving(body, preserved)
+    parts = [
+        preserving({"kind": PART}, {what: names[start : start + _MAX_PRESERVED]})
+        for what, names in preserved.items()
+        for start in range(0, len(names), _MAX_PRESERVED)
     ]
-    return [*parts, {**body, "parts": [name_of(part) for part in parts]}]
+    return parts, {**body, "parts": [id_of(part) for part in parts]}
 
 
-def drafts(bodies: Sequence[Mapping[str, object]], signed: Sequence[str]) -> list[Draft]:
-    """`signed` are the signatures of the last."""
-    return [
-        legacy_draft(
-            "KEY", {"topic": KEYS_TOPIC, "deed": body, "signatures": list(signed) if body is bodies[-1] else None}
-        )
-        for body in bodies
-    ]
+def preserving(body: Body, preserved: Preserved) -> Body:
+    return {**body, "keeps": dict(preserved)}
+
+
+def draft(body: Body, *signed: str) -> Draft:
+    return KeyEvent(topic=KEYS_TOPIC, statement=body, signatures=list(signed))
+
+
+def _text(value: object) -> str:
+    return value if type(value) is str else ""
+
+
+def _table(value: object) -> dict[str, object]:
+    return value if type(value) is dict else {}

@@ -8,8 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.protocol.event_types import Msg, Prune
-from twinrail.protocol.events import Draft, Event
-from twinrail.protocol.keys.statements import NAME_CHARS
+from twinrail.protocol.events import HASH_CHARS, Draft, Event
 
 Tombstone = tuple[int, str, str]
 """A message's `n`, and the start of its hash and of its `prev`."""
@@ -25,7 +24,7 @@ def is_plain_message(event: Event) -> bool:
 
 
 def tombstone(message: Event) -> Tombstone:
-    return message.n, message.hash[:NAME_CHARS], message.prev[:NAME_CHARS]
+    return message.n, message.hash[:HASH_CHARS], message.prev[:HASH_CHARS]
 
 
 def drafts(stones: Sequence[Tombstone]) -> list[Draft]:
@@ -39,6 +38,6 @@ def tombstones_in(event: Event) -> list[Tombstone]:
     found = []
     for text in event.tombstones[:TOMBSTONES_PER_EVENT] if isinstance(event, Prune) else ():
         parts = text.split(":") if text.isascii() and len(text) < 100 else []
-        if len(parts) == 3 and parts[0].isdigit() and 0 < int(parts[0]) < event.n and len(parts[1]) == NAME_CHARS:
+        if len(parts) == 3 and parts[0].isdigit() and 0 < int(parts[0]) < event.n and len(parts[1]) == HASH_CHARS:
             found.append((int(parts[0]), parts[1], parts[2]))
     return found

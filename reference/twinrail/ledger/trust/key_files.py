@@ -1,0 +1,157 @@
+"""The files about keys in the bus folder: each machine's public key, and the list of revoked machines."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterator
+
+from twinrail.ledger.logs.shards import BusFolder
+from twinrail.ledger.trust.keybook import KeyBook
+from twinrail.protocol.errors import Problem, StorageError
+from twinrail.protocol.keys import signatures
+from twinrail.protocol.keys.machines import SIGNING
+from twinrail.protocol.keys.statements import Preserved
+from twinrail.protocol.names import is_name
+from twinrail.system.files import Files, decode, describe
+from twinrail.system.state import State
+
+SIGNERS = "_engine/signers"
+REVOKED_LIST = f"{SIGNERS}/REVOKED.txt"
+_MAX_BYTES = 64 * 1024
+
+
+class SignersFolder:
+    """As it is at one moment. Names are matched in any case, and methods raise `OSError`."""
+
+    def __init__(self, files: Files, folder: BusFolder) -> None:
+        self._files, self._folder = files, folder
+        self._names = {name.upper(): name for name in files.names(folder.join(SIGNERS)) or ()}
+
+    def machines(self) -> list[str]:
+        return sorted(name[:-4] for name in self._names if name.endswith(".PUB"))
+
+    def keys_of(self, machine: str) -> list[str] | None:
+        """None if there is no such file."""
+        text = self._text(f"{machine}.PUB")
+        return None if text is None else signatures.keys_in(text)
+
+    def revoked(self) -> list[str]:
+        """Names are parted by lines, commas or spaces, and `#` starts a comment."""
+        lines = (line.partition("#")[0].replace(",", " ") for line in (self._text("REVOKED.TXT") or "").split("\n"))
+        words = (word.strip("\"';").upper().removesuffix(".PUB") for line in lines for word in line.split())
+        return list(dict.fromkeys(filter(None, words)))
+
+    def revoked_at_s(self) -> float:
+        """Sync tools keep a file's time, so readers agree on it however late they look."""
+        try:
+            return os.path.getmtime(self._path("REVOKED.TXT"))
+        except OSError:
+            return float("inf")
+
+    def _path(self, upper: str) -> str:
+        return self._folder.join(f"{SIGNERS}/{self._names[upper]}")
+
+    def _text(self, upper: str) -> str | None:
+        try:
+            return decode(self._files.read(self._path(upper), 0, _MAX_BYTES)) if upper in self._names else None
+        except FileNotFoundError:
+            return None
+
+
+class KeyFiles:
+    """Keeps those files and the key book in step, and says where they disagree."""
+
+    def __init__(
+        self,
+        machine: str,
+        state: State,
+        folder: BusFolder,
+        book: KeyBook,
+        on_written: Callable[[Collection[str]], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._machine, self._state, self._folder, self._book = machine, state, folder, book
+        self._on_written, self._warn = on_written, warn
+
+    def follow(self, history: Callable[[str, float], Preserved], holds_own_key: bool) -> bool:
+        """Pin which key files exist, and cut off each machine that REVOKED.txt newly lists. False if nothing is new.
+
+        Anybody can edit that file, so it never voids what came before it, and holds only as long as the line is there.
+        """
+        keyring = self._book.keyring
+        try:
+            signers = open_signers(self._state.files, self._folder)
+            if signers is None:
+                return False
+            listed = [name for name in signers.revoked() if is_name(name)]
+            present = [name for name in signers.machines() if name in keyring.machines]
+            outdated = holds_own_key and self._shows_an_earlier_key(signers)
+        except OSError:
+            return False  # `alarms` reports it.
+        # A key that has just come to be trusted takes its predecessor's place. Any other change stays, as an alarm.
+        if outdated:
+            self.publish(keyring.machines[self._machine].key)
+        if keyring.pins.held.keys() == set(listed) and set(present) <= set(keyring.pins.files):
+            return False
+        with self._state.lock:
+            self._book.catch_up()
+            before = self._book.keyring.pins.held
+            held = {name: before.get(name) or history(name, signers.revoked_at_s()) for name in listed}
+            pins = self._book.keyring.pins
+            try:
+                self._book.pin(pins.replace(held=held, files=sorted({*pins.files, *present})))
+            except StorageError as error:
+                self._warn(str(error))
+        return True
+
+    def publish(self, key: str) -> None:
+        """Write this machine's key file, if this is the key that counts."""
+        files, folder, path = self._state.files, self._folder, key_path(self._machine)
+        identity = self._book.keyring.machines.get(self._machine)
+        if not (folder.shared and identity and identity.key == key):
+            return
+        try:
+            if fault := folder.fault():
+                raise OSError(fault)
+            for relative in (SIGNERS.partition("/")[0], SIGNERS):
+                files.make_folder(folder.join(relative))
+            files.replace(folder.join(path), f"{signatures.key_line(key)} {self._machine}\n".encode())
+        except OSError as error:
+            advice = "the key counts anyway. Run `twinrail keys init` later"
+            self._warn(f"cannot write {path} ({describe(error)}); {advice}")
+        else:
+            self._on_written([path])
+
+    def alarms(self) -> Iterator[Problem]:
+        try:
+            if signers := open_signers(self._state.files, self._folder):
+                yield from self._disagreements(signers)
+        except OSError as error:
+            what = f"cannot read {error.filename or REVOKED_LIST} ({describe(error)})"
+            yield Problem("unreadable", what, "fix its permissions")
+
+    def _shows_an_earlier_key(self, signers: SignersFolder) -> bool:
+        earlier = {each.key for each in self._book.keyring.machines[self._machine].lineage[1:]}
+        return not earlier.isdisjoint(signers.keys_of(self._machine) or ())
+
+    def _disagreements(self, signers: SignersFolder) -> Iterator[Problem]:
+        keyring = self._book.keyring
+        for name, identity in keyring.machines.items():
+            if identity.status != SIGNING:
+                continue
+            keys, fix = signers.keys_of(name), f"find out what touched it, then run `twinrail keys init` on {name}"
+            stays = f"{name}'s key stays {signatures.fingerprint(identity.key)}"
+            if keys is None and name in keyring.pins.files:
+                yield Problem("key-file", f"the key file {key_path(name)} has vanished; {stays}", fix)
+            # After a rotation the file may arrive later than the event.
+            elif keys is not None and not (keys and {each.key for each in identity.lineage}.issuperset(keys)):
+                yield Problem("key-file", f"the key file {key_path(name)} has changed; {stays}", fix)
+
+
+def open_signers(files: Files, folder: BusFolder) -> SignersFolder | None:
+    """None without a bus folder that works. Raises `OSError`."""
+    return SignersFolder(files, folder) if folder.shared and folder.fault() is None else None
+
+
+def key_path(machine: str) -> str:
+    return f"{SIGNERS}/{machine}.pub"

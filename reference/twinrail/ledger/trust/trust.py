@@ -1,0 +1,197 @@
+"""`Trust`: all that keys add to reading and writing. A machine that has never met a key does not import it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from twinrail.ledger.index.database import Index
+from twinrail.ledger.index.intake import Intake
+from twinrail.ledger.logs.shards import BusFolder
+from twinrail.ledger.trust import signed_chains
+from twinrail.ledger.trust.key_files import KeyFiles
+from twinrail.ledger.trust.keybook import KeyBook
+from twinrail.ledger.trust.screening import Screening, is_outdated
+from twinrail.protocol.codec import parse_event
+from twinrail.protocol.decisions.drafts import APPROVAL_S
+from twinrail.protocol.decisions.state import DecisionState
+from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError
+from twinrail.protocol.events import MAX_LINE_BYTES, Draft, Event
+from twinrail.protocol.keys import phone, signatures
+from twinrail.protocol.keys.keyring import Keyring
+from twinrail.protocol.keys.machines import CONTESTED, LISTED, SIGNING, MachineIdentity
+from twinrail.protocol.keys.phone import Reply
+from twinrail.protocol.keys.signatures import KeygenFailed
+from twinrail.protocol.keys.statements import MACHINE, Preserved
+from twinrail.system.state import DurableFile, State, expect
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Protocol
+
+    from twinrail.ledger.trust.keygen import Keygen
+
+    class Talk(Protocol):
+        """What an account wrote in a chat, as a rail gives it."""
+
+        id: str
+        account: str
+        text: str
+        time_s: float
+
+
+_MAX_REPLIES_KEPT = 500
+
+
+class CannotSign(StorageError):
+    """This machine has to sign what it writes, and cannot."""
+
+    code = "cannot-sign"
+
+
+class Trust:
+    def __init__(
+        self,
+        machine: str,
+        state: State,
+        folder: BusFolder,
+        keygen: Callable[[], Keygen],
+        on_written: Callable[[Collection[str]], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        """`keygen` loads what starts a process, so it is called only where there is something to sign or check."""
+        self._machine, self._state, self._warn = machine, state, warn
+        self.keygen = keygen
+        self.book = KeyBook(state, warn)
+        self.key_files = KeyFiles(machine, state, folder, self.book, on_written, warn)
+        self._replies = DurableFile(state, "replies", _parse_replies, "answer again from the phone")
+
+    @property
+    def keyring(self) -> Keyring:
+        return self.book.keyring
+
+    # Reading
+
+    def screen(self, intake: Intake) -> None:
+        Screening(intake, self.book, self.keygen).run()
+
+    def must_screen_again(self, index: Index) -> bool:
+        return is_outdated(index, self.book, self.keygen)
+
+    def history(self, index: Index, actor: str, until_s: float) -> list[str]:
+        return signed_chains.history(index, actor, until_s)
+
+    def follow_key_files(self, history: Callable[[str, float], Preserved]) -> bool:
+        """Says whether that changed the pins."""
+        identity = self.keyring.machines.get(self._machine)
+        return self.key_files.follow(history, bool(identity and self.holds(identity.key)))
+
+    def alarms(self) -> list[Problem]:
+        return [*self.keyring.machine_alarms(), *self.key_files.alarms(), *self.keyring.human_alarms()]
+
+    # Writing
+
+    def private_key_path(self, key: str) -> str:
+        return self._state.path(f"key-{signatures.tag(key)}")
+
+    def holds(self, key: str) -> bool:
+        return bool(key) and self._state.files.stamp(self.private_key_path(key)) is not None
+
+    def lacks_own_key(self) -> bool:
+        """Whether the key that this machine must sign with is gone, or has a replacement that is not trusted yet."""
+        identity = self.keyring.machines.get(self._machine)
+        return bool(identity and (self._replacement(identity) or not self.holds(identity.key)))
+
+    def own_key(self) -> str:
+        """The key that this machine must sign with; empty if it has never had one. Raises `CannotSign`."""
+        identity = self.keyring.machines.get(self._machine)
+        if identity and not self.holds(identity.key):
+            raise CannotSign(f"nothing was written: {self._why_no_key(identity)}")
+        return identity.key if identity else ""
+
+    def sign(self, message: bytes, key: str) -> str:
+        """With one of this machine's keys. That never prompts, so the lock may be held. Raises `CannotSign`."""
+        keygen, path = self.keygen(), self.private_key_path(key)
+        try:
+            signature = keygen.sign(message, path)
+        except KeygenFailed as error:
+            fix = f"; restore {path} with mode 600, or run `twinrail keys init --replace`" if keygen.is_there() else ""
+            raise CannotSign(f"nothing was written, since {self._machine} cannot sign: {error}{fix}") from None
+        if signatures.claimed_key(signature) != key:
+            raise CannotSign(f"{path} holds another key; restore it, or run `twinrail keys init --replace`")
+        return signature
+
+    def signed(self, event: Event, key: str | None = None) -> Event:
+        """With `key`, or else with this machine's own, if it has ever had one."""
+        key = key or self.own_key()
+        if not key:
+            return event
+        if len(event.line) + signatures.FIELD_BYTES > MAX_LINE_BYTES:
+            raise BadInput("the event would be over 1 MiB once signed; send a path or a link instead")
+        signature = self.sign(signatures.event_bytes(event.LEDGER, event.line), key)
+        return parse_event(signatures.with_signature(event.line, signature))
+
+    def _why_no_key(self, identity: MachineIdentity) -> str:
+        me = self._machine
+        if identity.status == LISTED:
+            return f"{me} is listed in _engine/signers/REVOKED.txt; remove the line if that is a mistake"
+        if key := self._replacement(identity):
+            return f"{me}'s key is not trusted yet; run `twinrail keys trust {me} {signatures.fingerprint(key)}`"
+        if identity.status == SIGNING:
+            return (
+                f"{me} signs its events, but its private key {self.private_key_path(identity.key)} is not there; "
+                "restore that file, or make a new key with `twinrail keys init --replace`"
+            )
+        why = f"rival keys claim the name {me}" if identity.status == CONTESTED else f"{me}'s key is revoked"
+        return f"{why}; make a new key with `twinrail keys init --replace`"
+
+    def _replacement(self, identity: MachineIdentity) -> str:
+        others = (claim for claim in self.keyring.claims[self._machine] if claim not in identity.lineage)
+        return next((claim.key for claim in others if claim.kind == MACHINE and self.holds(claim.key)), "")
+
+    # Questions, and replies from the phone
+
+    def with_instructions(self, question: Draft) -> Draft:
+        return phone.with_instructions(question, self.keyring)
+
+    def reply_code(self, state: DecisionState) -> str:
+        return phone.reply_code(state, self.keyring)
+
+    def records_replies(self) -> bool:
+        return bool(self.keyring.grants_to(self._machine))
+
+    def keep_replies(self, talk: Iterable[Talk]) -> None:
+        """A rail hands a reply over once, and the question that it answers may not have arrived here yet.
+
+        Raises `StorageError`, at which the rail keeps its place and offers the reply again.
+        """
+        accounts = {account for grant in self.keyring.grants_to(self._machine).values() for account in grant.accounts}
+        heard = (Reply(each.id, each.account, each.text, each.time_s) for each in talk)
+        if new := [reply for reply in heard if reply.account in accounts and phone.parse(reply.text)]:
+            with self._state.lock:
+                try:
+                    self._save_replies(list({each.id: each for each in (*self._replies.read()["talk"], *new)}.values()))
+                except DamagedState as error:
+                    raise StorageError(str(error)) from None
+
+    def waiting_replies(self, now_s: float, *, forget_old: bool) -> list[Reply]:
+        """Oldest first. A reply stays until it is too old, so that a failed write does not lose it."""
+        try:
+            kept = self._replies.read()["talk"]
+            waiting = [reply for reply in kept if now_s - reply.time_s < APPROVAL_S]
+            if forget_old and len(waiting) < len(kept):
+                self._save_replies(waiting)
+        except (DamagedState, StorageError) as error:
+            self._warn(f"replies from the phone have to wait: {error}")
+            return []
+        return sorted(waiting, key=lambda reply: reply.time_s)
+
+    def _save_replies(self, replies: Sequence[Reply]) -> None:
+        self._replies.write({"talk": sorted(replies, key=lambda reply: reply.time_s)[-_MAX_REPLIES_KEPT:]})
+
+
+def _parse_replies(stored: dict[str, Any]) -> dict[str, list[Reply]]:
+    replies = [
+        Reply(expect(name, str), expect(account, str), expect(text, str), expect(time_s, float))
+        for name, account, text, time_s in (expect(stored["talk"], list) if stored else ())
+    ]
+    return {"talk": replies}
