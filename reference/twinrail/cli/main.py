@@ -17,8 +17,8 @@ _TABLE = {
     "decisions": "propose respond commit verify escalate list asks approve deny settle",
     "browse": "status pending peers transcript log",
     "console": "console",
-    "rooms": "join leave set-status ping channel floor stop resume",
-    "sharing": "ask forms answer withdraw note notes handoff claim release claims",
+    "rooms": "join leave set-status ping channel floor stop resume "
+    "ask forms answer withdraw note notes handoff claim release claims",
     "keys": "keys audit",
     "hosts": "setup mcp token",
     "hook": "hook",

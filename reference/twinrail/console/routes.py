@@ -79,9 +79,8 @@ def listing(context: Context, given: Parameters) -> object:
 def approve(context: Context, given: Parameters) -> object:
     """The position is required, so that a yes never reaches a counter which the page has not shown."""
     name, reason, position = map(given.needed, ("id", "reason", "position"))
-    return {
-        "status": context.node.approve(name, reason, position=position, key=context.key, prompt=context.prompt).status
-    }
+    decision = context.node.approve(name, reason, position=position, key=context.key, prompt=context.prompt)
+    return {"status": decision.status}
 
 
 def deny(context: Context, given: Parameters) -> object:

@@ -14,9 +14,8 @@ from twinrail.fleet import identity
 from twinrail.fleet.settings import Settings
 from twinrail.hosts.setup import HOSTS, NEXT_STEP, Project, plan
 from twinrail.mcp.calls import Caller
-from twinrail.mcp.http import PORT, HttpServer
+from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens
 from twinrail.mcp.stdio import StdioServer
-from twinrail.mcp.tokens import Grant, Tokens
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.text import one_line, printable, suggestion
