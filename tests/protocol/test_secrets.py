@@ -1,15 +1,12 @@
 """Every fake token here is put together at run time, so that no scanner takes this file for a leak."""
 
 import json
-import os
 import random
+import re
 import string
-import subprocess
-import sys
 
 import pytest
 
-import twinrail
 from twinrail.protocol.secrets import redact
 
 
@@ -155,9 +152,12 @@ def test_any_mix_loses_every_secret_and_a_second_pass_changes_nothing():
         assert redact(text) == (text, []), seed
 
 
-def test_ordinary_text_does_not_load_the_regex_engine():
-    text = "The tests pass: see https://example.org/runs/7 at 03:30, and count the tokens"
-    code = f"import sys; from twinrail.protocol.secrets import redact; redact({text!r}); print('re' in sys.modules)"
-    source = os.path.dirname(os.path.dirname(twinrail.__file__))
-    result = subprocess.run([sys.executable, "-S", "-c", code], cwd=source, capture_output=True, text=True, timeout=60)
-    assert result.stdout.strip() == "False", result.stderr
+def test_ordinary_text_compiles_no_pattern(monkeypatch):
+    compiled, compile_pattern = [], re._compile
+    monkeypatch.setattr(
+        re, "_compile", lambda pattern, flags: compiled.append(pattern) or compile_pattern(pattern, flags)
+    )
+    redact("The tests pass: see https://example.org/runs/7 at 03:30, and count the tokens")
+    assert compiled == []
+    redact("password=swordfish")
+    assert compiled

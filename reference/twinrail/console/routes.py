@@ -8,8 +8,7 @@ from typing import Any
 
 from twinrail.console import shapes
 from twinrail.console.context import Context, Parameters
-from twinrail.node.tasks.views import Task
-from twinrail.protocol.errors import BadInput, Refused, TwinrailError
+from twinrail.protocol.errors import BadInput, TwinrailError
 from twinrail.text.parts import failed_afterwards
 
 MAX_LISTED = 50
@@ -118,24 +117,6 @@ def _conversation_of(context: Context, id: str) -> str:
         return ""
 
 
-def resend(context: Context, given: Parameters) -> object:
-    """A new task in the same words. One that is still open would then run twice.
-
-    It is from this machine, and workers that trust this machine run it.
-    """
-    old = context.node.status(given.needed("id"))
-    if not isinstance(old, Task) or old.status != "unavailable":
-        raise BadInput("only a task that ran out of candidates can be sent again; this one may still be taken")
-    if old.unverified:
-        raise Refused(
-            "unverified", "anybody may have put that task on the board; if you want it done, send it yourself"
-        )
-    launcher = next((bool(each.fields.get("new")) for each in old.events if each.type == "TASK"), False)
-    new = old.candidates[0].partition("/")[2] if launcher and old.candidates else ""
-    task = context.node.task(old.to, old.text, criteria=old.criteria, scope=old.scope, failover=old.failover, new=new)
-    return {"id": task.id}
-
-
 READS: dict[str, Route] = {
     "/api/state": state,
     "/api/changes": lambda context, given: {"revision": context.watcher.wait(given.text("after"))},
@@ -151,7 +132,7 @@ ACTIONS: dict[str, Route] = {
     "/api/answer": answer,
     "/api/refuse": refuse,
     "/api/say": say,
-    "/api/resend": resend,
+    "/api/resend": lambda context, given: {"id": context.node._resend(given.needed("id")).id},
     "/api/stop": lambda context, given: context.node.stop(given.text("reason"), given.text("room") or "ALL"),
     "/api/resume": lambda context, given: context.node.resume(given.text("room") or None),
     "/api/clear-floor": lambda context, given: context.node.clear_floor(given.needed("room")),

@@ -828,6 +828,12 @@ class Node:
 
         return archive(self._context, older_than_days, prune_messages_days, include_unread, dry)
 
+    def _resend(self, id: str) -> Task:
+        """For the console alone: send a task that nobody took again."""
+        from twinrail.node.tasks import verbs
+
+        return verbs.resend(self._context, id)
+
     def _scan(self) -> list[Task]:
         """For `machine_bus.py` alone: ACK every task that awaits this machine."""
         from twinrail.node.browse import lists

@@ -62,7 +62,7 @@ class Refused(TwinrailError):
         return self.reason
 
 
-def enforce(refusal: Refused | None) -> None:
+def enforce(refusal: TwinrailError | None) -> None:
     if refusal:
         raise refusal
 

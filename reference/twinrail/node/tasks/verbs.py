@@ -14,14 +14,14 @@ from twinrail.node.tasks.views import Task, task_view
 from twinrail.node.transaction import Transaction
 from twinrail.node.waiting import changes
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import BadInput, NotFound
+from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.event_types import TaskEvent
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.mail.board import task_posts
 from twinrail.protocol.names import address, agent_name, inbox, is_group
 from twinrail.protocol.tasks import drafts
 from twinrail.protocol.tasks.drafts import Outcome
-from twinrail.protocol.tasks.state import TaskState, fold_task
+from twinrail.protocol.tasks.state import TaskState, check_resend, fold_task
 from twinrail.protocol.topics import TASK
 
 _LAUNCH_EVERY_S = 5.0
@@ -61,6 +61,16 @@ def task(
     with context.writer.after_storing():
         state = _launch(context, state)
     return task_view(state)
+
+
+def resend(context: Context, id: str) -> Task:
+    """A new task in the same words. It is from this machine, and workers that trust this machine run it."""
+    context.refresh()
+    state = fold_task(context.ledgers.find(id, TASK).events)
+    enforce(check_resend(state))
+    old = state.task
+    launcher = state.candidates[0].partition("/")[2] if old.new and state.candidates else ""
+    return task(context, old.to, old.text, old.criteria, old.scope, not old.no_failover, False, launcher)
 
 
 def ack(context: Context, id: str) -> Task:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from twinrail.protocol.errors import Refused
+from twinrail.protocol.errors import BadInput, Refused, TwinrailError
 from twinrail.protocol.event_types import Ack, Decline, Move, Notice, Remind, ResultEvent, TaskEvent, TaskStep
 from twinrail.protocol.events import Event, Timer, logical_order, positive
 from twinrail.protocol.names import inbox, machine_of
@@ -128,6 +128,16 @@ def check_turn(state: TaskState, machine: str, agent: str) -> Refused | None:
     taker = state.candidates[epoch].partition("/")[2] or (state.ack.agent if state.ack else "")
     if agent and taker and agent != taker:
         return Refused("not-holder", f"{inbox(machine, taker)} holds this task; leave it to that agent")
+    return None
+
+
+def check_resend(state: TaskState) -> TwinrailError | None:
+    """One that is still open would run twice, and one from the board would gain a sender whom workers trust."""
+    if state.status != UNAVAILABLE:
+        return BadInput("only a task that ran out of candidates can be sent again; this one may still be taken")
+    if state.task.from_board:
+        reason = "anybody may have put that task on the board; if you want it done, send it yourself"
+        return Refused("unverified", reason)
     return None
 
 
