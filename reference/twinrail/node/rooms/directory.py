@@ -9,7 +9,7 @@ from twinrail.node.transaction import Transaction
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.event_types import AgentEvent, ClaimEvent, Lost, Member
-from twinrail.protocol.events import Draft, Event, founder
+from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.names import ALL, is_name
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.rooms.members import current_topic
@@ -106,9 +106,7 @@ def known_room(messages: Ledger, room: str) -> str:
 
 
 def live_claims(messages: Ledger, now_s: float) -> list[ClaimEvent]:
-    """Those that have neither ended nor run out. Two that crossed on the way can overlap until a LOST is written."""
-    doubted = claims.listed(messages, claims.LOST, now_s)
-    return claims.listed(messages, topics.CLAIMS, now_s) + [x for x in doubted if not _is_lost(messages, x.id)]
+    return claims.live(messages, now_s)
 
 
 def claims_clash(messages: Ledger, now_s: float) -> bool:
@@ -123,10 +121,4 @@ def lost_claims(tx: Transaction) -> list[Draft]:
 
 def is_unfounded(messages: Ledger, event: Event) -> bool:
     """Whether it tells of a lost claim, and nothing here bears that out. The winning claim may yet arrive."""
-    return isinstance(event, Lost) and not _is_lost(messages, event.topic)
-
-
-def _is_lost(messages: Ledger, topic: str) -> bool:
-    events = messages.load([topic]).get(topic)
-    claim = founder(topic, events) if events else None
-    return isinstance(claim, ClaimEvent) and claims.is_lost(messages, claim, claims.losses(claim, events or ()))
+    return isinstance(event, Lost) and not claims.is_lost(messages, event.topic)

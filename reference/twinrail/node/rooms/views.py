@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from twinrail.protocol.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from twinrail.protocol.rooms.forms import Field
+from twinrail.protocol.rooms.forms import Field
 
 
 class Agent(Record):
     name: str
     joined: bool
     state: str
-    """`idle` while it waits for mail, else `busy`, or `quiet` with no sign. A machine is `live` or `quiet`."""
+    """`idle` while it waits for mail, else `busy`, or `quiet` with no heartbeat. A machine is `live` or `quiet`."""
     folder: str = ""
     branch: str = ""
     status: str = ""

@@ -8,7 +8,8 @@ from unicodedata import normalize
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound, Refused
 from twinrail.protocol.event_types import ClaimEvent, Lost, Release
-from twinrail.protocol.events import Draft, Event, format_time
+from twinrail.protocol.events import Draft, Event, format_time, founder
+from twinrail.protocol.rooms.members import JUST_AFTER_S
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -86,9 +87,7 @@ def listing(claim: ClaimEvent, events: Sequence[Event]) -> str:
     """Where the index lists a claim, by the `events` of its own topic. Empty for one that does not count."""
     if not claim.path:
         return ""
-    if any(isinstance(each, Release) and releasable([claim], each.writer) for each in events):
-        return RELEASED
-    return LOST if losses(claim, events) else topics.CLAIMS
+    return RELEASED if _releases(claim, events) else LOST if losses(claim, events) else topics.CLAIMS
 
 
 def losses(claim: ClaimEvent, events: Sequence[Event]) -> list[Lost]:
@@ -96,20 +95,35 @@ def losses(claim: ClaimEvent, events: Sequence[Event]) -> list[Lost]:
     return sorted((x for x in events if isinstance(x, Lost) and x.to == claim.writer), key=lambda each: each.hash)
 
 
-def listed(events: Listings, name: str, unexpired_at_s: float) -> list[ClaimEvent]:
-    return [each for each in events.newest(name, _MAX_LISTED, above=unexpired_at_s) if isinstance(each, ClaimEvent)]
+def live(events: Listings, now_s: float) -> list[ClaimEvent]:
+    """Those that have neither ended nor run out. Two that crossed on the way can overlap until a LOST is written."""
+    doubted = _listed(events, LOST, now_s)
+    return _listed(events, topics.CLAIMS, now_s) + [each for each in doubted if not is_lost(events, each.id)]
 
 
-def is_lost(events: Listings, claim: ClaimEvent, told: Sequence[Lost]) -> bool:
-    """A LOST needs an earlier, overlapping claim that had not run out. Its writer may not have seen a release."""
-    for lost in told:
-        # A machine whose clock is behind the claim's takes its stamp from it, which then says nothing of the time.
-        found_s = lost.time_s - _WRITING_S if lost.time_s > claim.time_s + 0.0015 else 0.0
-        others = _any_listed(events, found_s)
-        rivals = [each for each in others if each.seq <= lost.seq and rival([each], claim.writer, claim.path)]
-        if len(others) >= _MAX_LISTED or any(_rank(events, each) < _rank(events, claim) for each in rivals):
-            return True
+def is_lost(events: Listings, topic: str) -> bool:
+    own = events.load([topic]).get(topic, ())
+    claim = founder(topic, own)
+    return isinstance(claim, ClaimEvent) and any(_is_founded(events, claim, lost) for lost in losses(claim, own))
+
+
+def _is_founded(events: Listings, claim: ClaimEvent, lost: Lost) -> bool:
+    """A LOST needs an earlier, overlapping claim that still stood, as far as its writer could know."""
+    written_s = lost.time_s - _WRITING_S if lost.time_s - claim.time_s > JUST_AFTER_S else 0.0
+    others = _any_listed(events, written_s)
+    if len(others) >= _MAX_LISTED:
+        return True  # The winner may lie further back than is read.
+    for other in others:
+        if other.seq <= lost.seq and rival([other], claim.writer, claim.path):
+            releases = _releases(other, events.load([other.id]).get(other.id, ()))
+            known_released = any(each.actor == lost.actor and each.seq < lost.seq for each in releases)
+            if not known_released and _rank(events, other) < _rank(events, claim):
+                return True
     return False
+
+
+def _releases(claim: ClaimEvent, events: Sequence[Event]) -> list[Release]:
+    return [each for each in events if isinstance(each, Release) and releasable([claim], each.writer)]
 
 
 def settle(events: Listings, claims: Sequence[ClaimEvent]) -> tuple[list[ClaimEvent], list[Draft]]:
@@ -135,7 +149,11 @@ def _rank(events: Listings, claim: ClaimEvent) -> tuple[str, str, str, str]:
 
 
 def _any_listed(events: Listings, unexpired_at_s: float) -> list[ClaimEvent]:
-    return [claim for name in (topics.CLAIMS, LOST, RELEASED) for claim in listed(events, name, unexpired_at_s)]
+    return [claim for name in (topics.CLAIMS, LOST, RELEASED) for claim in _listed(events, name, unexpired_at_s)]
+
+
+def _listed(events: Listings, name: str, unexpired_at_s: float) -> list[ClaimEvent]:
+    return [each for each in events.newest(name, _MAX_LISTED, above=unexpired_at_s) if isinstance(each, ClaimEvent)]
 
 
 # Drafts. `scopes` are paths by their `key`, and `own` the claims of the writer.

@@ -13,7 +13,7 @@ from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.event_types import FloorEvent, Hand, Notice, Renew
 from twinrail.protocol.events import Draft, Event, logical_order, positive
 from twinrail.protocol.record import Record
-from twinrail.protocol.rooms.members import by_member, history
+from twinrail.protocol.rooms.members import JUST_AFTER_S, by_member, history
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -25,7 +25,6 @@ HAND_UP_S = 3600.0
 TRACED_TERMS = 16
 """How far back a change is traced. The limit keeps the cost of a fold apart from the length of the ledger."""
 _RENEW_AT = 0.75
-_JUST_AFTER_S = 0.0015  # A machine whose clock is behind an event stamps its answer a millisecond after it.
 
 Age = Callable[[Event], float]
 """How many seconds ago an event was written, as far as this machine can tell."""
@@ -128,7 +127,9 @@ def _counting(events: Listings, latest: Sequence[FloorEvent], age_s: Age) -> lis
     before: list[FloorEvent] = []
     for term, group in groupby(reversed(latest), key=lambda each: each.term):
         rivals = [each for each in group if each.action != "take" or by_member(events, each)]
-        traced.update({each: TRACED_TERMS if term == 1 and each.action == "take" else 1 for each in rivals})
+        for change in rivals:
+            is_first = term == 1 and change.action == "take"
+            traced[change] = TRACED_TERMS if is_first else 1
         for last in before:
             for change in _successors(events, last, rivals, age_s):
                 traced[change] = max(traced[change], traced[last] + 1)
@@ -154,7 +155,7 @@ def _check_change(events: Listings, last: FloorEvent, change: FloorEvent) -> Ref
 
 def _lease_known_to(events: Listings, grant: FloorEvent, take: FloorEvent) -> Lease | None:
     """By the stamps. A renewal on another machine may not have reached the taker, so it is not held against it."""
-    if not grant.holder or take.time_s - grant.time_s < _JUST_AFTER_S:
+    if not grant.holder or take.time_s - grant.time_s < JUST_AFTER_S:
         return None
     return _lease(events, grant, lambda each: take.time_s - (each if each.actor == take.actor else grant).time_s)
 

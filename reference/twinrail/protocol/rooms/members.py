@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from twinrail.protocol import topics
 from twinrail.protocol.errors import Refused
@@ -11,15 +11,20 @@ from twinrail.protocol.events import Draft, Event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
     from typing import Protocol
 
     class Listings(Protocol):
-        """The events of rooms as `Event.filing` groups them. A rule reads only as far back as it needs."""
+        """The message ledger, as `Event.filing` groups it. A rule reads only as far back as it needs."""
 
         def newest(self, listing: str, limit: int, /, *, above: float = ...) -> Sequence[Event]: ...
 
         def listings(self, prefix: str, /) -> Sequence[str]: ...
+
+        def load(self, topics: Sequence[str], /) -> Mapping[str, Sequence[Event]]: ...
+
+
+JUST_AFTER_S = 0.0015
+"""A machine whose clock is behind an event stamps its answer a millisecond after it, whatever the time."""
 
 
 def history(events: Listings, listing: str) -> Iterator[Event]:
