@@ -17,7 +17,7 @@ from support.servers import ServerProcess, find_program, free_port
 from support.slack_stand_in import Slack
 from support.stand_in import StandIn
 from support.telegram_stand_in import Telegram
-from twinrail.rails.urls import open_rail
+from twinrail.rails.registry import open_rail
 
 pytestmark = pytest.mark.xdist_group("chat-servers")
 

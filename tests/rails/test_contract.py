@@ -10,7 +10,7 @@ import pytest
 from support.rail_ends import End, arrived, long_parcel, parcel
 from support.script_chat import ScriptChat
 from support.servers import free_port
-from twinrail.rails.chat import frames
+from twinrail.rails import frames
 from twinrail.rails.chat.command import CommandRail
 from twinrail.rails.rail import Parcel, RailDown
 

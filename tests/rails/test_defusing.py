@@ -6,8 +6,8 @@ from urllib.parse import unquote
 import pytest
 
 from support.rail_ends import parcel
-from twinrail.rails.chat import frames
-from twinrail.rails.chat.defusing import defused, one_line
+from twinrail.rails import frames
+from twinrail.rails.defusing import defused, one_line
 
 
 @pytest.mark.parametrize(

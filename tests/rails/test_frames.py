@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from support.rail_ends import arrived, long_parcel, parcel
-from twinrail.rails.chat import frames
+from twinrail.rails import frames
 from twinrail.rails.rail import Parcel
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import twinrail
 from twinrail.protocol.errors import BadInput
-from twinrail.rails.urls import masked, open_rail
+from twinrail.rails.registry import masked, open_rail
 
 GOOD = {
     "matrixs://syt_SECRET@example.org/!abc:example.org": ("matrix", "matrixs://***@example.org/!abc:example.org"),
@@ -87,7 +87,7 @@ def test_a_mistyped_url_opens_or_is_refused():
 
 def test_only_the_service_in_use_is_loaded():
     code = (
-        "import sys, twinrail.rails.command, twinrail.rails.urls as urls; urls.masked('slack://xoxb-1/C1');"
+        "import sys, twinrail.rails.registry as urls; urls.masked('slack://xoxb-1/C1');"
         "urls.open_rail('nats://home'); print(*sys.modules)"
     )
     source = os.path.dirname(os.path.dirname(twinrail.__file__))

@@ -9,8 +9,8 @@ import tempfile
 import uuid
 
 from support.servers import ServerProcess, find_program, free_port
-from twinrail.rails.deadline import Deadline
 from twinrail.rails.nats.wire import Connection, Request, Server
+from twinrail.rails.rail import Deadline
 
 
 @contextlib.contextmanager
@@ -51,7 +51,7 @@ class Nats(ServerProcess):
     def ask(self, subject, body=None):
         """One request to a server that needs no login, such as `$JS.API.STREAM.INFO.twinrail`."""
         payload = body if isinstance(body, bytes) else json.dumps(body).encode() if body else b""
-        with contextlib.closing(Connection(Server("127.0.0.1", self.port), Deadline(10))) as link:
+        with contextlib.closing(Connection(Server("127.0.0.1", self.port, tls_context=None), Deadline(10))) as link:
             return json.loads(link.ask([Request(subject, payload)], Deadline(10))[0].payload)
 
     def room(self):

@@ -5,7 +5,7 @@ import json
 import random
 
 from twinrail.rails.rail import Parcel
-from twinrail.rails.urls import open_rail
+from twinrail.rails.registry import open_rail
 
 TIMEOUT_S = 30
 MAX_CALLS = 2000

@@ -1,7 +1,7 @@
 import pytest
 
 from twinrail import BadInput, Settings
-from twinrail.fleet.policy import Policy
+from twinrail.fleet.shared_files import Policy
 from twinrail.system import json_input
 
 

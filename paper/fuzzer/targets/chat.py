@@ -14,8 +14,8 @@ from fuzzer.case import bomb
 from fuzzer.stories import line
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import Parcel, RailDown
-from twinrail.rails.chat import defusing, frames, pieces
-from twinrail.rails.urls import open_rail
+from twinrail.rails import defusing, frames
+from twinrail.rails.registry import open_rail
 
 _PARCEL = Parcel("messages", line("MSG", to="ALL", text=" ".join(map(str, range(60)))).strip().encode(), "HUB: hi")
 _BODY = frames.WHOLE + frames.pack([_PARCEL])
@@ -45,7 +45,7 @@ def bodies(data: bytes) -> None:
 
 
 def body_seeds() -> list[str]:
-    cutter = pieces.Cutter(_PARCEL)
+    cutter = frames.Cutter(_PARCEL)
     cut: list[str] = []
     memo: dict[str, Any] = {}
     while not cut or not cutter.mark_sent(memo, cut[-1]):
@@ -56,8 +56,8 @@ def body_seeds() -> list[str]:
 def _take_in(found: Sequence[str]) -> None:
     memo: dict[str, Any] = {}
     for page in (found[::2], found[1::2]):
-        pieces.take_in(memo, page)
-        pieces.hand_out(memo)
+        frames.take_in(memo, page)
+        frames.hand_out(memo)
         memo = json.loads(json.dumps(memo))
 
 

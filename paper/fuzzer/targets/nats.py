@@ -11,9 +11,9 @@ from fuzzer.case import bomb
 from fuzzer.stories import line
 from fuzzer.target import Target
 from twinrail import Parcel, RailDown
-from twinrail.rails.chat import frames
+from twinrail.rails import frames
 from twinrail.rails.nats.wire import Connection
-from twinrail.rails.urls import open_rail
+from twinrail.rails.registry import open_rail
 
 _PARCEL = Parcel("messages", line("MSG", to="ALL", text="hi").strip().encode())
 _HELLO = b'INFO {"max_payload":4096,"headers":true}\r\nPING\r\nPONG\r\n'

@@ -10,9 +10,9 @@ from fuzzer.case import bomb
 from fuzzer.machine import attempt
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import BadInput, Files, Settings
-from twinrail.fleet import policy, presence, roster
-from twinrail.fleet.syncthing import config as sync_config
-from twinrail.rails import urls
+from twinrail.fleet import presence, shared_files
+from twinrail.fleet.syncthing import link, status
+from twinrail.rails import registry
 from twinrail.system import json_input
 from twinrail.system.files import decode
 
@@ -20,7 +20,7 @@ _SECRET = "SECRETSECRET"
 _JSON_BOMBS = (bomb("", "["), bomb("", '{"a":', "1", "}"), bomb("{", '"key@N@":1,', '"a":1}'), bomb('{"a":', "9", "}"))
 _MEMBER = {"label": "hub", "role": "x", "capabilities": ["gpu"], "deviceID": "A-B", "board": False, "sleeper": "yes"}
 _POLICY = {"leader": "HUB", "arbiter_order": "HUB, ME", "peer_timeout_min": {"ME": 5}, "require_evidence": True}
-_POLICY.update(dict.fromkeys((key for key in policy.KEYS if key not in _POLICY), 3))
+_POLICY.update(dict.fromkeys((key for key in shared_files.POLICY_KEYS if key not in _POLICY), 3))
 _PRESENCE = presence.Presence("HUB", machine.START_S, machine.START_S, machine.START_S, ["gpu"], "x", True).encode()
 _FILES = {
     "machines.json": json.dumps({"machines": {"HUB": _MEMBER, "ME": {}}}).encode(),
@@ -33,7 +33,8 @@ _FILES = {
 
 def rules(data: bytes) -> None:
     json.dumps(
-        policy.Policy(json_input.parse_file(decode(data), "file", lambda _: None)).pinned(["HUB"]), allow_nan=False
+        shared_files.Policy(json_input.parse_file(decode(data), "file", lambda _: None)).pinned(["HUB"]),
+        allow_nan=False,
     )
 
 
@@ -44,7 +45,7 @@ def rule_seeds() -> list[bytes]:
 def members(data: bytes) -> None:
     machines = json_input.parse_file(decode(data), "file", lambda _: None).section("machines")
     for name in machines.names():
-        roster.Member(name).take(machines.section(name))
+        shared_files.Member(name).take(machines.section(name))
 
 
 def member_seeds() -> list[bytes]:
@@ -77,8 +78,8 @@ def saved_seeds() -> list[str]:
 
 def syncthing(data: bytes) -> None:
     Path("config.xml").write_bytes(data)
-    config = sync_config.read(Files(), "config.xml")
-    sync_config.holding(config.folders.items() if config else (), "bus")
+    config = status.read_config(Files(), "config.xml")
+    link.holding(config.folders.items() if config else (), "bus")
 
 
 def syncthing_seeds() -> list[str]:
@@ -87,11 +88,11 @@ def syncthing_seeds() -> list[str]:
 
 
 def url(data: bytes) -> None:
-    urls.masked(text_of(data))
+    registry.masked(text_of(data))
     try:
-        urls.open_rail(text_of(data))
+        registry.open_rail(text_of(data))
     except BadInput as error:
-        require(_SECRET not in str(error) + urls.masked(text_of(data)), "the refusal shows the token")
+        require(_SECRET not in str(error) + registry.masked(text_of(data)), "the refusal shows the token")
         raise
 
 
@@ -107,8 +108,8 @@ def url_seeds() -> list[str]:
 
 
 TARGETS = (
-    Target("policy", rules, rule_seeds, (BadInput,), policy.KEYS, _JSON_BOMBS, bomb_bytes=MIB // 32),
-    Target("roster", members, member_seeds, (BadInput,), roster.KEYS, _JSON_BOMBS),
+    Target("policy", rules, rule_seeds, (BadInput,), shared_files.POLICY_KEYS, _JSON_BOMBS, bomb_bytes=MIB // 32),
+    Target("roster", members, member_seeds, (BadInput,), shared_files.MEMBER_KEYS, _JSON_BOMBS),
     Target("shared-files", shared_file, shared_seeds, share=0.05, memory_floor_bytes=2 * MIB),
     Target("saved-settings", saved, saved_seeds, (BadInput,), share=0.5, memory_floor_bytes=2 * MIB),
     Target(
@@ -120,7 +121,7 @@ TARGETS = (
         (bomb("", "<a>", "", "</a>"),),
         share=0.5,
         # The file is read into a buffer of its greatest size.
-        memory_floor_bytes=sync_config.MAX_CONFIG_BYTES + MIB,
+        memory_floor_bytes=status.MAX_CONFIG_BYTES + MIB,
     ),
     Target(
         "urls",

@@ -2,35 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-from twinrail.fleet import presence, roster
-from twinrail.fleet.policy import Policy
-from twinrail.fleet.presence import Sightings
-from twinrail.fleet.shared_files import POLICY, PRESENCE, TERMS, SharedFiles
+from twinrail.fleet.presence import Presence, Sightings, by_machine, heard_file
+from twinrail.fleet.shared_files import POLICY, PRESENCE, TERMS, Member, Policy, SharedFiles, add_cards, listed_members
+from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
 from twinrail.protocol.names import is_name
-from twinrail.system import json_input
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-
-    from twinrail.fleet.presence import Presence
-    from twinrail.fleet.roster import Member
-    from twinrail.ledger.logs.shards import BusFolder
-    from twinrail.system.json_input import Warn
-    from twinrail.system.state import State
-
-HEARD_PRESENCE = "heard-presence"
+from twinrail.system.state import State
 
 
 class Fleet:
     """Each file is parsed when it is first needed, so a slip in one stops only the commands that depend on it."""
 
     def __init__(
-        self, machine: str, state: State, folder: BusFolder, now_s: float, wrote_s: Mapping[str, float], warn: Warn
+        self,
+        machine: str,
+        state: State,
+        folder: BusFolder,
+        now_s: float,
+        wrote_s: Mapping[str, float],
+        warn: Callable[[str], None],
     ) -> None:
         """`wrote_s` is the time of each writer's latest event, whichever rail brought it."""
         self.machine, self.now_s = machine, now_s
@@ -39,7 +32,7 @@ class Fleet:
 
     @cached_property
     def policy(self) -> Policy:
-        return Policy(json_input.parse_file(self.shared.text(POLICY), self.shared.where(POLICY), self.warn))
+        return Policy(self.shared.parsed(POLICY))
 
     @cached_property
     def sightings(self) -> Sightings:
@@ -47,29 +40,29 @@ class Fleet:
 
     @cached_property
     def presence(self) -> dict[str, Presence]:
-        """Each machine's latest sign of life: from the folder, or from another rail."""
+        """Each machine's latest presence: from the folder, or from another rail."""
         found = dict(self.folder_presence)
-        for name, heard in _signs(self.state.load(HEARD_PRESENCE).items()).items():
+        for name, heard in by_machine(heard_file(self.state).read().items()).items():
             if name not in found or self._staleness("heard", heard) < self._staleness("filed", found[name]):
                 found[name] = heard
         return found
 
-    def _staleness(self, source: str, sign: Presence) -> tuple[float, float]:
-        """Not by the stamp alone: a sign from a clock that ran fast would hide all that came after it was set right."""
-        return self.sightings.age_s(f"{source}:{sign.machine}", sign.seen_s), -sign.seen_s
+    def _staleness(self, source: str, presence: Presence) -> tuple[float, float]:
+        """Not by the stamp alone: one from a clock that ran fast would hide all that came after it was set right."""
+        return self.sightings.age_s(f"{source}:{presence.machine}", presence.seen_s), -presence.seen_s
 
     @cached_property
     def folder_presence(self) -> dict[str, Presence]:
-        return _signs(self.shared.within(PRESENCE))
+        return by_machine(self.shared.within(PRESENCE))
 
     @cached_property
     def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
-        members = roster.listed(self.shared, self.warn)
+        members = listed_members(self.shared)
         by_hand = list(members)
-        cards = roster.add_cards(members, self.shared, self.warn)
+        cards = add_cards(members, self.shared, self.warn)
         voters = list(members) if by_hand else []
         for name in sorted({self.machine, *self.presence, *filter(is_name, self._wrote_s)}):
-            member = members.setdefault(name, roster.Member(name))
+            member = members.setdefault(name, Member(name))
             if name in self.presence and name not in cards:
                 member.capabilities = list(dict.fromkeys([*member.capabilities, *self.presence[name].capabilities]))
         ordered = {name: members[name] for name in (*by_hand, *sorted(members.keys() - by_hand))}
@@ -98,25 +91,23 @@ class Fleet:
 
     @cached_property
     def silent_s(self) -> dict[str, float]:
-        """How long each machine has given no sign on any rail. One that was never seen is absent."""
+        """How long each machine has been silent on any rail. One that was never seen is absent."""
         silent = {name: self.sightings.age_s(f"wrote:{name}", time_s) for name, time_s in self._wrote_s.items()}
-        for name, sign in self.presence.items():
-            age_s = self.sightings.age_s(f"seen:{name}", sign.seen_s)
+        for name, each in self.presence.items():
+            age_s = self.sightings.age_s(f"seen:{name}", each.seen_s)
             silent[name] = min(age_s, silent.get(name, age_s))
         return silent
 
     @cached_property
     def since_tick_s(self) -> dict[str, float]:
-        ticking = {name: sign.ticked_s for name, sign in self.presence.items() if sign.ticked_s}
+        ticking = {name: each.ticked_s for name, each in self.presence.items() if each.ticked_s}
         return {name: self.sightings.age_s(f"ticked:{name}", time_s) for name, time_s in ticking.items()}
 
     @property
     def may_have_slept(self) -> bool:
         """Then everybody else looks stale here until the sync has caught up, and that is nothing to announce."""
-        sign = self.presence.get(self.machine)
-        return self.members[self.machine].sleeper or bool(
-            sign and sign.since_s == sign.seen_s and len(self.members) > 2
-        )
+        own = self.presence.get(self.machine)
+        return self.members[self.machine].sleeper or bool(own and own.since_s == own.seen_s and len(self.members) > 2)
 
     @cached_property
     def speakers(self) -> list[str]:
@@ -136,10 +127,3 @@ class Fleet:
 
     def is_live(self, machine: str) -> bool:
         return machine == self.machine or self.silent_s.get(machine, self.down_s) < self.down_s
-
-
-def _signs(texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:
-    """Those that can be read, and that bear the name under which they were found."""
-    return {
-        sign.machine: sign for name, text in texts if (sign := presence.parse(text)) and sign.machine == name.upper()
-    }

@@ -8,17 +8,56 @@ import time
 from collections.abc import Collection, Mapping
 
 from twinrail.fleet.settings import Settings
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, DamagedState
+from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.json_input import MAX_FILE_BYTES
-from twinrail.system.state import State
+from twinrail.system.state import CacheFile, DurableFile, State, expect
 
-NOTE = "schedule"
-RUNS_NOTE = "schedule-ran"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_REMEDY = "run `twinrail schedule --install` again"
 # Besides twinrail's own: what the user's commands, proxies and certificates commonly depend on.
 _PASSED_ON = """PATH HOME LANG LC_ALL SSL_CERT_FILE SSL_CERT_DIR
     HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy"""
+
+
+class Installed(Record):
+    using: str
+    every_min: int
+    at_s: float
+
+
+class Job(Record):
+    variables: Mapping[str, str]
+    """Empty until `schedule` has run."""
+    cwd: str
+    installed: Installed | None
+    """None if its entry was only shown."""
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Job:
+        if not stored:
+            return cls({}, "", None)
+        variables = {name: expect(value, str) for name, value in stored["variables"].items()}
+        job = cls(variables, expect(stored["cwd"], str), None)
+        if entry := stored.get("installed"):
+            job.installed = Installed(expect(entry["using"], str), int(entry["every_min"]), float(entry["at_s"]))
+        return job
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value is not None}
+
+
+class _Run(Record):
+    at_s: float
+
+
+def job_file(state: State) -> DurableFile[Job]:
+    return DurableFile(state, "schedule", Job.parse, _REMEDY)
 
 
 def own_variables(settings: Settings) -> dict[str, str]:
@@ -48,25 +87,36 @@ def variables(settings: Settings, keep: Collection[str], earlier: Mapping[str, s
 
 
 def record_run(settings: Settings) -> None:
-    """A pass by hand says nothing of whether the scheduler works, so the entry's own runs are noted apart."""
-    State(Files(), settings.local_folder).jot(RUNS_NOTE, {"at_s": time.time()})
+    """A pass by hand says nothing of whether the scheduler works, so the entry's own runs are recorded apart."""
+    _runs_file(State(Files(), settings.local_folder)).write(_Run(time.time()), in_place=True)
 
 
 def last_run_s(state: State) -> float:
-    return float(state.load(RUNS_NOTE).get("at_s", 0))
+    """0 for never."""
+    return _runs_file(state).read().at_s
+
+
+def forget(state: State) -> None:
+    job_file(state).remove()
+    _runs_file(state).remove()
 
 
 def enter(path: str) -> None:
     """Give this process the variables and the working folder that `schedule` saved."""
     try:
-        job = json.loads(decode(Files().read(path, 0, MAX_FILE_BYTES)))
-        os.environ.update(job["variables"])
-        folder = os.fspath(job["cwd"])
+        job = Job.parse(json.loads(decode(Files().read(path, 0, MAX_FILE_BYTES))))
+        if not job.variables:
+            raise ValueError("it holds no settings")
+        os.environ.update(job.variables)
     except OSError as error:
-        raise BadInput(f"cannot read {path} ({describe(error)}); run `twinrail schedule --install` again") from None
-    except (ValueError, TypeError, KeyError, RecursionError):
-        raise BadInput(f"{path} is damaged; run `twinrail schedule --install` again") from None
+        raise BadInput(f"cannot read {path} ({describe(error)}); {_REMEDY}") from None
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        raise DamagedState(f"{path} is damaged; correct it, or delete it and {_REMEDY}") from None
     try:
-        os.chdir(folder)
+        os.chdir(job.cwd)
     except OSError:
         pass  # Only a command with a relative path needs it, and that then fails as a rail that is down.
+
+
+def _runs_file(state: State) -> CacheFile[_Run]:
+    return CacheFile(state, "schedule-ran", lambda stored: _Run(float(stored.get("at_s", 0))))

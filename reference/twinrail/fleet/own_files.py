@@ -1,109 +1,30 @@
-"""The two small files that a machine keeps about itself in the bus folder: its card and its presence."""
+"""What a machine says of itself in the bus folder: its card and its presence."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from twinrail.fleet import presence
-from twinrail.fleet.fleet import HEARD_PRESENCE
-from twinrail.fleet.roster import card_path
-from twinrail.fleet.shared_files import PRESENCE
+from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.presence import Beacon, Presence
+from twinrail.fleet.shared_files import card_path, presence_path
+from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
-from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.errors import BadInput, DamagedState, StorageError
 from twinrail.protocol.events import format_time
 from twinrail.protocol.names import capability_name
-from twinrail.system import json_input
-from twinrail.system.files import describe
-from twinrail.system.state import State
+from twinrail.protocol.record import Record
+from twinrail.system.files import Files, describe
+from twinrail.system.json_input import Section
+from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from typing import Any
 
-    from twinrail.fleet.fleet import Fleet
-    from twinrail.ledger.logs.shards import BusFolder
-    from twinrail.system.files import Files
-    from twinrail.system.json_input import Warn
-
-
-def own_card(fleet: Fleet) -> dict[str, object]:
-    """What this machine's card says now; nothing if it cannot be read."""
-    try:
-        card = json.loads(fleet.shared.text(card_path(fleet.machine).lower()))
-    except (ValueError, RecursionError, BadInput):
-        return {}
-    return card if isinstance(card, dict) else {}
-
-
-def write_card(files: Files, folder: BusFolder, machine: str, card: dict[str, object]) -> None:
-    """Raises `OSError`."""
-    write_own(files, folder, card_path(machine), json.dumps(card, indent=2).encode(), durable=True)
-
-
-def next_presence(fleet: Fleet, warn: Warn, *, ticked: bool, alerts: bool = False) -> presence.Presence:
-    """A slip in the settings is reported, but does not make the machine look dead."""
-    down_s: float = 60 * LEADER_DOWN_MIN
-    capabilities: Sequence[str] = ()
-    try:
-        capabilities = json_input.Section(own_card(fleet), "this machine's card", "", warn).words(
-            "capabilities", capability_name
-        )
-        down_s = fleet.down_s
-    except BadInput as error:
-        warn(str(error))
-    last, now_s = fleet.presence.get(fleet.machine), fleet.now_s
-    since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
-    ticked_s = now_s if ticked else last.ticked_s if last else 0.0
-    alerts = alerts if ticked else bool(last and last.alerts)
-    return presence.Presence(fleet.machine, now_s, since_s, ticked_s, capabilities, own_mark(fleet), alerts)
-
-
-def presence_path(machine: str) -> str:
-    return f"{PRESENCE}/{machine}.json"
-
-
-def write_own(files: Files, folder: BusFolder, relative: str, data: bytes, *, durable: bool = False) -> None:
-    """Raises `OSError`. The bus folder itself is never made here."""
-    files.make_folder(folder.join(relative.partition("/")[0]))
-    files.replace(folder.join(relative), data + b"\n", durable=durable)
-
-
-_NOTE = "installation"
 _PRESENCE_EVERY_S = 5.0
 _MAX_HEARD_MACHINES = 1000
-
-
-def own_mark(fleet: Fleet) -> str:
-    """Called before each new presence, which is the last chance to notice a twin's."""
-    state = fleet.state
-    note = state.load(_NOTE)
-    if "born_s" in note and not _twin_wrote(fleet, note):
-        return format_time(note["born_s"])
-    try:
-        with state.lock:
-            note = state.load(_NOTE)
-            note.update({"twin_s": fleet.now_s} if _twin_wrote(fleet, note) else {})
-            note.setdefault("born_s", fleet.now_s)
-            state.save(_NOTE, note)
-    except StorageError:
-        return ""
-    return format_time(note["born_s"])
-
-
-def has_twin(fleet: Fleet) -> bool:
-    """Whether another installation has lately given a sign of life in this machine's name."""
-    note = fleet.state.load(_NOTE)
-    return _twin_wrote(fleet, note) or 0 <= fleet.now_s - note.get("twin_s", float("-inf")) < fleet.down_s
-
-
-def _twin_wrote(fleet: Fleet, note: dict[str, Any]) -> bool:
-    """A sign from before this installation is that of the one which it replaced."""
-    sign, born_s = fleet.presence.get(fleet.machine), note.get("born_s")
-    if not (sign and sign.installed and born_s):
-        return False
-    return sign.installed != format_time(born_s) and sign.seen_s > born_s
 
 
 class OwnPresence:
@@ -116,7 +37,7 @@ class OwnPresence:
         fleet: Callable[[], Fleet],
         clock: Callable[[], float],
         on_written: Callable[[Collection[str]], None],
-        warn: Warn,
+        warn: Callable[[str], None],
     ) -> None:
         self._state, self._folder, self._fleet, self._clock = state, folder, fleet, clock
         self._on_written, self._warn = on_written, warn
@@ -126,7 +47,9 @@ class OwnPresence:
         """A tick also says whether it has a channel for `alerts`."""
         fleet, folder = self._fleet(), self._folder
         self._shown_s, path = fleet.now_s, presence_path(fleet.machine)
-        latest = next_presence(fleet, self._warn, ticked=ticked, alerts=alerts)
+        latest = _next_presence(fleet)
+        if ticked:
+            latest = latest.replace(ticked_s=fleet.now_s, alerts=alerts)
         if folder.fault() is None:
             try:
                 write_own(self._state.files, folder, path, latest.encode())
@@ -140,21 +63,115 @@ class OwnPresence:
         if not 0 <= self._clock() - self._shown_s < _PRESENCE_EVERY_S:
             self.show()
 
-    def beacon(self) -> tuple[bytes, float]:
-        """The presence for other rails, and how often it must go out for this machine to count as live."""
+    def beacon(self) -> Beacon:
         fleet = self._fleet()
-        try:
-            down_s = fleet.down_s
-        except BadInput:
-            down_s = 60 * LEADER_DOWN_MIN
-        return next_presence(fleet, self._warn, ticked=False).encode(), down_s / 3
+        return Beacon(_next_presence(fleet).encode(), _down_s(fleet) / 3)
 
-    def keep(self, arrived: Sequence[presence.Presence]) -> None:
+    def keep(self, arrived: Sequence[Presence]) -> None:
+        file = presence.heard_file(self._state)
         with self._state.lock:
-            heard = self._state.load(HEARD_PRESENCE)
+            heard = file.read()
             for each in arrived:
                 last = presence.parse(heard.get(each.machine, ""))
                 newer = last is None or last.seen_s <= each.seen_s or last.seen_s > self._clock()
                 if newer and (last or len(heard) < _MAX_HEARD_MACHINES):
                     heard[each.machine] = each.encode().decode()
-            self._state.save(HEARD_PRESENCE, heard)
+            file.write(heard)
+
+
+class Installation(Record):
+    """What tells this machine from another that uses its name."""
+
+    born_s: float
+    """When its local state was made; 0 before its first presence."""
+    twin_s: float
+    """When it last found a twin's presence; 0 for never."""
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Installation:
+        return cls(expect(stored.get("born_s", 0), float), expect(stored.get("twin_s", 0), float))
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value}
+
+    def is_twins(self, found: Presence | None) -> bool:
+        """A presence from before this installation is that of the one which it replaced."""
+        if not (found and found.installed and self.born_s):
+            return False
+        return found.installed != format_time(self.born_s) and found.seen_s > self.born_s
+
+
+def installation_file(state: State) -> DurableFile[Installation]:
+    return DurableFile(state, "installation", Installation.parse, "let this machine count as newly installed")
+
+
+def has_twin(fleet: Fleet) -> bool:
+    """Whether another installation has lately shown its presence in this machine's name."""
+    try:
+        own = installation_file(fleet.state).read()
+    except (StorageError, DamagedState) as error:
+        fleet.warn(str(error))
+        return False
+    lately = own.twin_s > 0 and 0 <= fleet.now_s - own.twin_s < fleet.down_s
+    return lately or own.is_twins(fleet.presence.get(fleet.machine))
+
+
+def own_card(fleet: Fleet) -> dict[str, object]:
+    """What this machine's card says now, with any keys that people added; nothing if it cannot be read."""
+    try:
+        card = json.loads(fleet.shared.text(card_path(fleet.machine).lower()))
+    except (ValueError, RecursionError, BadInput):
+        return {}
+    return card if isinstance(card, dict) else {}
+
+
+def write_card(files: Files, folder: BusFolder, machine: str, card: dict[str, object]) -> None:
+    """Raises `OSError`."""
+    write_own(files, folder, card_path(machine), json.dumps(card, indent=2).encode(), durable=True)
+
+
+def write_own(files: Files, folder: BusFolder, relative: str, data: bytes, *, durable: bool = False) -> None:
+    """Raises `OSError`. The bus folder itself is never made here."""
+    files.make_folder(folder.join(relative.partition("/")[0]))
+    files.replace(folder.join(relative), data + b"\n", durable=durable)
+
+
+def _next_presence(fleet: Fleet) -> Presence:
+    now_s, last = fleet.now_s, fleet.presence.get(fleet.machine)
+    capabilities, down_s = _capabilities(fleet), _down_s(fleet)
+    since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
+    ticked_s, alerts = (last.ticked_s, last.alerts) if last else (0.0, False)
+    return Presence(fleet.machine, now_s, since_s, ticked_s, capabilities, _mark(fleet, last), alerts)
+
+
+def _capabilities(fleet: Fleet) -> list[str]:
+    try:
+        return Section(own_card(fleet), "this machine's card", "", fleet.warn).words("capabilities", capability_name)
+    except BadInput as error:
+        fleet.warn(str(error))
+        return []
+
+
+def _down_s(fleet: Fleet) -> float:
+    """A slip in the settings is reported, but does not make the machine look dead."""
+    try:
+        return fleet.down_s
+    except BadInput as error:
+        fleet.warn(str(error))
+        return 60 * LEADER_DOWN_MIN
+
+
+def _mark(fleet: Fleet, last: Presence | None) -> str:
+    """This installation's, for a new presence. Before that replaces `last` is the last chance to notice a twin's."""
+    file = installation_file(fleet.state)
+    try:
+        own = file.read()
+        if not own.born_s or own.is_twins(last):
+            with fleet.state.lock:
+                own = file.read()
+                own = Installation(own.born_s or fleet.now_s, fleet.now_s if own.is_twins(last) else own.twin_s)
+                file.write(own)
+    except (StorageError, DamagedState) as error:
+        fleet.warn(str(error))
+        return ""
+    return format_time(own.born_s)

@@ -1,23 +1,28 @@
-"""A machine's sign of life. The time is inside the file, since sync tools keep, drop or invent file times."""
+"""A machine's presence, and how old it is.
+
+The time is inside the file, since sync tools keep, drop or invent file times.
+"""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.events import format_time, parse_time, strings
+from twinrail.fleet.shared_files import texts_by_name
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.events import Event, format_time, parse_time, strings
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.record import Record
+from twinrail.system.state import CacheFile, State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.protocol.events import Event
-    from twinrail.system.state import State
+    from typing import Any
 
 MAX_PRESENCE_CHARS = 16 * 1024
+_MAX_SIGHTINGS = 5000
+_SLACK_S = 1.0
 
 
 class Presence(Record):
@@ -44,14 +49,22 @@ class Presence(Record):
         ).encode()
 
 
+class Beacon(Record):
+    """This machine's presence, for the rails other than the folder."""
+
+    line: bytes
+    every_s: float
+    """How often it must go out for the machine to count as live. A chat is bothered with it no more often."""
+
+
 def parse(text: str) -> Presence | None:
     """None for a file that is half-synced or damaged. The next refresh replaces it."""
-    return _parsed(text[:MAX_PRESENCE_CHARS]) if isinstance(text, str) else None
+    return _parsed(text[:MAX_PRESENCE_CHARS])
 
 
 @lru_cache(maxsize=1024)
 def _parsed(text: str) -> Presence | None:
-    """Most verbs read every machine's sign, and few signs change between two verbs."""
+    """Most verbs read every machine's presence, and few change between two verbs."""
     try:
         fields = json.loads(text)
         seen_s = parse_time(fields["seen"])
@@ -68,21 +81,28 @@ def _parsed(text: str) -> Presence | None:
         return None
 
 
-_NOTE = "future-stamps"
-_MAX_KEPT = 5000
-_SLACK_S = 1.0
+def by_machine(texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:
+    """Those that can be read, and that bear the name under which they were found."""
+    return {each.machine: each for name, text in texts if (each := parse(text)) and each.machine == name.upper()}
+
+
+def heard_file(state: State) -> CacheFile[dict[str, str]]:
+    """The text of each machine's latest presence that came by another rail than the folder."""
+    return CacheFile(state, "heard-presence", texts_by_name)
 
 
 class Sightings:
+    """When this machine first saw each stamp that lay in the future, so that a fast clock stops no timer."""
+
     def __init__(self, state: State, now_s: float) -> None:
-        self._state, self._now_s = state, now_s
-        self._first_seen = state.load(_NOTE)
+        self._file, self._now_s = CacheFile(state, "future-stamps", _parse_sightings), now_s
+        self._sightings = self._file.read()
 
     def age_s(self, name: str, stamp_s: float) -> float:
         """How long ago `name` bore this stamp: counted from the stamp, or from first sight if that was earlier."""
-        kept = self._first_seen.get(name)
-        if isinstance(kept, list) and len(kept) == 2 and kept[0] == stamp_s and kept[1] <= self._now_s:
-            return self._now_s - float(kept[1])
+        kept_stamp_s, first_seen_s = self._sightings.get(name, (None, 0.0))
+        if kept_stamp_s == stamp_s and first_seen_s <= self._now_s:
+            return self._now_s - first_seen_s
         if stamp_s > self._now_s + _SLACK_S:
             self._remember(name, stamp_s)
         return max(0.0, self._now_s - stamp_s)
@@ -92,14 +112,16 @@ class Sightings:
 
     def known_s(self, name: str) -> float:
         """How long ago this machine first asked about `name`, for when no stamp can be gone by."""
-        if name not in self._first_seen:
+        if name not in self._sightings:
             self._remember(name, self._now_s)
-        return self.age_s(name, self._first_seen[name][0])
+        stamp_s, _ = self._sightings[name]
+        return self.age_s(name, stamp_s)
 
     def _remember(self, name: str, stamp_s: float) -> None:
-        self._first_seen.pop(name, None)
-        self._first_seen[name] = [stamp_s, self._now_s]
-        try:
-            self._state.save(_NOTE, dict(list(self._first_seen.items())[-_MAX_KEPT:]))
-        except StorageError:
-            pass  # Whatever would be written at the deadline could not be stored either.
+        self._sightings.pop(name, None)
+        self._sightings[name] = stamp_s, self._now_s
+        self._file.write(dict(list(self._sightings.items())[-_MAX_SIGHTINGS:]))
+
+
+def _parse_sightings(stored: dict[str, Any]) -> dict[str, tuple[float, float]]:
+    return {name: (float(stamp_s), float(first_seen_s)) for name, (stamp_s, first_seen_s) in stored.items()}

@@ -10,12 +10,17 @@ import sys
 from collections.abc import Sequence
 from html import escape
 
+import twinrail
+from twinrail.fleet.job import job_file
 from twinrail.fleet.settings import home
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, describe
 from twinrail.system.processes import Child
+from twinrail.system.state import State
 
+EVERY_MIN = 5
+_INTERVALS_MIN = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60)
 _CALL_S = 30.0
 _MAX_CRON_COMMAND_BYTES = 990
 
@@ -174,7 +179,24 @@ class TaskScheduler(Entry):
 
 
 SCHEDULERS = {"cron": Cron, "systemd": Systemd, "launchd": Launchd, "schtasks": TaskScheduler}
-USUAL = {"win32": "schtasks", "darwin": "launchd"}.get(sys.platform, "cron")
+_USUAL = {"win32": "schtasks", "darwin": "launchd"}.get(sys.platform, "cron")
+
+
+def scheduler_name(given: str | None) -> str:
+    """By default, this system's usual one."""
+    name = (given or _USUAL).lower()
+    if name not in SCHEDULERS:
+        raise BadInput(f"there is no scheduler '{one_line(name, 40)}'; there are: {', '.join(SCHEDULERS)}")
+    return name
+
+
+def entry_for(scheduler: str, state: State, every_min: float = EVERY_MIN) -> Entry:
+    """The entry that runs the monitor with this machine's saved settings."""
+    if every_min not in _INTERVALS_MIN:
+        raise BadInput(f"the minutes between passes must divide an hour: {', '.join(map(str, _INTERVALS_MIN))}")
+    launcher = os.path.join(os.path.dirname(os.path.abspath(twinrail.__file__)), "cli", "by_path.py")
+    command = [os.path.abspath(sys.executable), launcher, "monitor", "--settings", job_file(state).path]
+    return SCHEDULERS[scheduler_name(scheduler)](state.files, state.folder, command, int(every_min))
 
 
 def _cron_word(word: str) -> str:

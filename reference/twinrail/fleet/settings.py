@@ -160,9 +160,7 @@ def _host_name(given: str) -> str:
     if not given and hasattr(os, "uname"):
         given = os.uname().nodename
     elif not given:
-        import socket
-
-        given = socket.gethostname()
+        given = os.environ.get("COMPUTERNAME", "")
     return "".join(
         char if char.isascii() and (char.isalnum() or char == "_") else "-" for char in given.split(".")[0]
     ).strip("-_")

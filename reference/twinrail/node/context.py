@@ -62,7 +62,7 @@ class Context:
         shared = settings.bus_dir != NO_FOLDER
         path = os.fspath(settings.bus_dir) if shared else state.path("folder")
         self.folder = folder = BusFolder(state, path, self.warn, shared=shared)
-        self.scans = Scans(settings, state)
+        self.scans = Scans(settings, state, registry.open_syncthing, self.warn)
         self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, lambda: make_trust(self))
         self.decisions, self.messages = ledgers.decisions, ledgers.messages
         self.bus = Bus(state, folder, ledgers.by_name, self._open_rails, clock, new_id, self.warn, self.scans.ask)
@@ -126,7 +126,7 @@ class Context:
         if settings.folder_only:
             return (), ()
         if rails is None or alerts is None:
-            opened = registry.open_all(self.state, settings.rail2_cmd, settings.rail2_read_cmd, settings.alert_cmd)
+            opened = registry.open_all(settings, self.state)
             rails, alerts = opened[0] if rails is None else rails, opened[1] if alerts is None else alerts
         return rails, alerts
 

@@ -735,9 +735,9 @@ class Node:
 
     def syncthing(self) -> Syncthing | None:
         """The Syncthing in use, else one whose settings hold the bus folder. Nothing is called."""
-        from twinrail.node.operations import syncthing as sync_setup
+        from twinrail.node.operations import setup
 
-        return sync_setup.find(self._context)
+        return setup.find_syncthing(self._context)
 
     def use_syncthing(self, *, home: str | None = None, folder: str | None = None) -> Syncthing:
         """Test Syncthing's API, and call it from now on: after each write, and from the monitor.
@@ -745,43 +745,43 @@ class Node:
         Its address and key are those of the settings, else of `config.xml` in `home` or in its usual place.
         `folder` is its id for the bus folder, where the paths do not tell.
         """
-        from twinrail.node.operations import syncthing as sync_setup
+        from twinrail.node.operations import setup
 
-        return sync_setup.use(self._context, home, folder)
+        return setup.use_syncthing(self._context, home, folder)
 
     def forget_syncthing(self) -> None:
-        from twinrail.node.operations import syncthing as sync_setup
+        from twinrail.node.operations import setup
 
-        sync_setup.forget(self._context)
+        setup.forget_syncthing(self._context)
 
     def rails(self) -> list[RailStatus]:
         """Each rail as it was last found, without contacting any."""
-        from twinrail.node.operations import rails as rail_setup
+        from twinrail.node.operations import rails
 
-        return rail_setup.statuses(self._context)
+        return rails.statuses(self._context)
 
     def add_rail(self, url: str, *, name: str | None = None, alerts: bool = False) -> RailStatus:
         """Test a rail and save it in the local state. With `alerts` it is a human-alert channel."""
-        from twinrail.node.operations import rails as rail_setup
+        from twinrail.node.operations import rails
 
-        return rail_setup.add(self._context, url, name, alerts)
+        return rails.add(self._context, url, name, alerts)
 
     def remove_rail(self, name: str) -> None:
-        from twinrail.node.operations import rails as rail_setup
+        from twinrail.node.operations import rails
 
-        rail_setup.remove(self._context, name)
+        rails.remove(self._context, name)
 
     def test_rails(self, name: str | None = None) -> list[RailStatus]:
         """Post a test line on one rail, or on each, read where a rail can, and let those that work catch up."""
-        from twinrail.node.operations import rails as rail_setup
+        from twinrail.node.operations import rails
 
-        return rail_setup.test(self._context, name)
+        return rails.test(self._context, name)
 
     def monitor(self) -> Report:
         """One pass: tick, check the sync and the peers, and announce what changed. Safe on all machines at once."""
         from twinrail.node.operations import monitor
 
-        return monitor.run(self._context)
+        return monitor.monitor(self._context)
 
     def doctor(self, *, dismiss: bool = False) -> Report:
         """Check everything. `dismiss` stops the reports of the damage, forgeries, forks and gaps that there are now."""
@@ -801,15 +801,15 @@ class Node:
 
         This node's settings, and the environment variables named in `keep`, are saved for it in the local state.
         """
-        from twinrail.node.operations import scheduling
+        from twinrail.node.operations import setup
 
-        return scheduling.schedule_verb(self._context, install, using, every_min, keep)
+        return setup.schedule(self._context, install, using, every_min, keep)
 
     def unschedule(self, *, using: str | None = None) -> bool:
         """Remove the entry and its saved settings. Returns whether there was one."""
-        from twinrail.node.operations import scheduling
+        from twinrail.node.operations import setup
 
-        return scheduling.unschedule(self._context, using)
+        return setup.unschedule(self._context, using)
 
     def archive(
         self,

@@ -1,31 +1,24 @@
-"""bus_send: the one way out. Every event goes to the journal, and from there to every rail."""
+"""The one way out. Every event goes to the journal, and from there to every rail."""
 
 from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from twinrail.protocol.errors import StorageError
-from twinrail.protocol.events import MESSAGES, Draft, legacy_draft
+from twinrail.fleet.presence import Beacon
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.logs.shards import BusFolder
+from twinrail.protocol.codec import seal
+from twinrail.protocol.errors import StorageError, TwinrailError
+from twinrail.protocol.event_types import Commit, Notice
+from twinrail.protocol.events import MESSAGES, Draft, Event
 from twinrail.protocol.names import ALL
+from twinrail.rails.cursor import RailCursor, forget_place, has_place, probe
 from twinrail.rails.folder.rail import FolderRail
-from twinrail.rails.health import FOLDER, SYNC, Health, Outcome, folder_is_healthy
-from twinrail.rails.outbox import Outbox
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Mapping, Sequence
-
-    from twinrail.ledger.ledger import Ledger
-    from twinrail.ledger.logs.shards import BusFolder
-    from twinrail.rails.cursor import RailCursor
-    from twinrail.rails.rail import Haul, Rail
-    from twinrail.system.state import State
-
-    Beacon = Callable[[], tuple[bytes, float]]
-    """Gives this machine's presence, and how often a chat may be bothered with it."""
-    OpenRails = Callable[[], tuple[Sequence[Rail], Sequence[Rail]]]
-    """The rails between machines, and those to the human."""
+from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, Outcome
+from twinrail.rails.rail import ALERT, CHAT, Haul, Rail, RailDown
+from twinrail.system.state import State
 
 # No command waits more than 10 s on rails. Pulling, pushing and announcing an outage share that, with room to start.
 WAIT_S = 8.0
@@ -34,6 +27,88 @@ ANNOUNCE_S = 1.0
 _OVERRUN_S = 0.3
 _CATCH_UP_EVERY_S = 1.0
 _BEACON_EVERY_S = 5.0
+_NO_ANSWER = Outcome("down", "it gave no answer in time")
+
+
+class Outbox:
+    """The events of one verb, from draft to journal to folder. All of it happens under the state lock."""
+
+    def __init__(
+        self,
+        ledgers: Mapping[str, Ledger],
+        folders: Mapping[str, FolderRail],
+        clock: Callable[[], float],
+        new_id: Callable[[], str],
+    ) -> None:
+        self._ledgers, self._folders, self._clock, self._new_id = ledgers, folders, clock, new_id
+        self._shard_as_left: dict[str, bool] = {}
+        self._by_ledger: dict[str, list[Event]] = {}
+        self.events: list[Event] = []
+        self.outcomes: dict[str, Outcome] = {}
+        """How each rail has taken them."""
+
+    def add(self, draft: Draft, key: str | None = None) -> Event:
+        """Give a draft its place in this machine's chain. Nothing is stored before the verb ends.
+
+        It is signed with this machine's key, if there has ever been one, unless `key` names another that is held here.
+        """
+        ledger = self._ledgers[draft.LEDGER]
+        if earlier := self._by_ledger.get(ledger.name):
+            seq, n, prev = earlier[-1].seq, earlier[-1].n, earlier[-1].hash
+        else:
+            self._find_heads(ledger)
+            mine = ledger.heads.get(ledger.machine)
+            seq = max([head.seq for head in ledger.heads.values()], default=0)
+            n, prev = (mine.n, mine.hash) if mine else (0, "")
+        trust = ledger.trust(False)
+        event = seal(
+            draft, event_id=self._new_id(), actor=ledger.machine, now_s=self._clock(), seq=seq + 1, n=n + 1, prev=prev
+        )
+        if trust:
+            event = trust.signed(event, key)
+        self._by_ledger.setdefault(ledger.name, []).append(event)
+        self.events.append(event)
+        return event
+
+    def store(self, *, catch_up: bool) -> Outcome:
+        """Journal first, with one fsync a ledger, then the folder. Raises `StorageError` if the journal fails."""
+        starts, outcome = self._journal(), OK
+        for name, folder in self._folders.items():
+            try:
+                if name in starts:
+                    folder.push(starts[name], self._by_ledger[name], checked=self._shard_as_left[name])
+                elif catch_up:
+                    folder.push()
+            except RailDown as error:
+                outcome = Outcome("down", str(error))
+        return outcome
+
+    def _find_heads(self, ledger: Ledger) -> None:
+        """Refresh the ledger, unless nothing else can have written in this machine's name."""
+        # Another process may just have given this machine a key.
+        if ledger.name != MESSAGES and not self._ledgers[MESSAGES].heads_are_current():
+            self._ledgers[MESSAGES].refresh()
+        folder = self._folders.get(ledger.name)
+        self._shard_as_left[ledger.name] = as_left = folder is None or folder.as_left()
+        if not (as_left and ledger.heads_are_current()):
+            ledger.refresh()
+
+    def _journal(self) -> dict[str, int]:
+        """Where the events start in each journal. If one journal fails, the other gives its events back."""
+        for name, events in self._by_ledger.items():
+            # A commit counts only beside the answers that it names, so a power cut must not take this copy of them.
+            if any(isinstance(event, Commit) for event in events):
+                self._ledgers[name].heard.make_durable(self._ledgers[name].heard.size())
+        starts: dict[str, int] = {}
+        try:
+            for name, events in self._by_ledger.items():
+                starts[name] = self._ledgers[name].append(events)
+        except StorageError:
+            for name, start in starts.items():
+                journal = self._ledgers[name].journal
+                journal.files.truncate(journal.path, start)
+            raise
+        return starts
 
 
 class Bus:
@@ -42,13 +117,16 @@ class Bus:
         state: State,
         folder: BusFolder,
         ledgers: Mapping[str, Ledger],
-        open_rails: OpenRails,
+        open_rails: Callable[[], tuple[Sequence[Rail], Sequence[Rail]]],
         clock: Callable[[], float],
         new_id: Callable[[], str],
         warn: Callable[[str], None],
         on_written: Callable[[Collection[str]], None] = lambda paths: None,
     ) -> None:
-        """`on_written` is told which shards changed, once the lock is released."""
+        """`open_rails` gives the rails between machines, and those to the human.
+
+        `on_written` is told which shards changed, once the lock is released.
+        """
         self._state, self._ledgers, self._open_rails = state, ledgers, open_rails
         self._folder = folder if folder.shared else None
         self._clock, self.new_id, self._warn = clock, new_id, warn
@@ -64,11 +142,9 @@ class Bus:
 
     @property
     def cursors(self) -> list[RailCursor]:
-        """Opened on first need, so a machine with the folder alone never loads their code."""
+        """Opened on first need, so a command that needs the folder alone never loads their code."""
         if self._cursors is None:
             rails, alerts = self._open_rails()
-            if rails or alerts:
-                from twinrail.rails.cursor import RailCursor
             self._cursors = [
                 RailCursor(rail, self._state, self._ledgers, self._clock, alerts=rail in alerts)
                 for rail in (*rails, *alerts)
@@ -80,25 +156,23 @@ class Bus:
 
     def will_alert(self) -> bool:
         """Whether what is written now reaches an alert channel: at once, or through a run that has HUMAN_ALERT_CMD."""
-        from twinrail.rails.registry import ALERT, place_note
-
-        return self.has_alerts() or bool(self._state.load(place_note(ALERT, "push")))
+        return self.has_alerts() or has_place(self._state, ALERT)
 
     def folder_is_healthy(self) -> bool:
-        return self._folder is not None and folder_is_healthy(self._state, self._folder)
+        return self._folder is not None and not self._folder.fault() and not Health(self._state).faults(FOLDER)
 
     def folder_behind(self) -> int:
         return sum(folder.behind() for folder in self._folders.values())
 
     def outages(self) -> dict[str, str]:
         """Why each rail that is down is so."""
-        return {rail: "; ".join(outage["ways"].values()) for rail, outage in Health(self._state).outages.items()}
+        return {rail: "; ".join(outage.ways.values()) for rail, outage in Health(self._state).outages.items()}
 
-    def note_sync(self, fault: str) -> None:
+    def record_sync(self, fault: str) -> None:
         """Record why files that are written to the folder do not reach every peer, or with no `fault` that they do."""
         with self._state.lock:
             health = Health(self._state)
-            health.note_sync(fault, self._clock())
+            health.record_sync(fault, self._clock())
             health.save()
 
     def outbox(self) -> Outbox:
@@ -114,26 +188,39 @@ class Bus:
         if not self._folder:
             outbox.store(catch_up=False)
             return
-        ways, now = Health(self._state).outages.get(FOLDER, {}).get("ways", {}), self._clock()
-        troubled, self._sync_fault = "push" in ways, ways.get(SYNC, "")
+        faults, now = Health(self._state).faults(FOLDER), self._clock()
+        troubled, self._sync_fault = PUSH in faults, faults.get(SYNC, "")
         catch_up = catch_up or troubled or not 0 <= now - self._caught_up_at <= _CATCH_UP_EVERY_S
         outbox.outcomes[FOLDER] = outcome = outbox.store(catch_up=catch_up)
         if catch_up:
             self._caught_up_at = now
         if troubled or outcome.status != "ok":
-            self._announce("push", outbox.outcomes)
+            self._announce(PUSH, outbox.outcomes)
 
-    def deliver(self, outbox: Outbox, *, quiet: bool, catch_up: bool, beacon: Beacon) -> None:
+    def deliver(self, outbox: Outbox, *, quiet: bool, catch_up: bool, beacon: Callable[[], Beacon]) -> None:
         """Drive the other rails, with the lock released. `quiet` leaves them alone while the folder works."""
         self._pass_on()
-        if not quiet or outbox.outcomes.get(FOLDER, _DOWN).status != "ok" or self._sync_fault:
+        if not quiet or outbox.outcomes.get(FOLDER, _NO_ANSWER).status != "ok" or self._sync_fault:
             if threading.get_ident() in self._owed:
                 self._owed[threading.get_ident()] = True
             elif self.cursors:
-                self._push(outbox.outcomes, beacon if catch_up or self._beacon_is_due() else None)
+                outbox.outcomes.update(self._push(beacon if catch_up or self._beacon_is_due() else None))
                 self._pass_on()
         if self._sync_fault and not quiet:
             self._warn(f"the folder was not syncing when last checked: {self._sync_fault}")
+
+    def report(self, outbox: Outbox) -> dict[str, str]:
+        """`ok`, `down` or `off` for each rail. It warns of those that did not take the events."""
+        rails = {FOLDER: "off"}
+        alerts = [cursor.rail.name for cursor in self._cursors or () if cursor.alerts]
+        for name, outcome in outbox.outcomes.items():
+            if not outcome.works:
+                self._warn(
+                    f"the {name} rail is {outcome.status}: {outcome.reason}. It catches up at a later write or tick"
+                )
+            if name not in alerts:
+                rails[name] = "ok" if outcome.works else "down"
+        return rails if len(rails) > 1 else {**rails, CHAT: "off"}
 
     def hold(self) -> None:
         """Until `let_go`, this thread neither reads nor drives the other rails."""
@@ -151,19 +238,17 @@ class Bus:
         began = time.monotonic()
         outcomes = _each(cursors, lambda cursor: cursor.pull(began + PULL_S, keep), began + PULL_S)
         self._pulled = (began, time.monotonic())
-        if self._announce("pull", outcomes):
+        if self._announce(PULL, outcomes):
             self._pass_on()
         for name, outcome in outcomes.items():
-            if outcome.status in ("down", "behind"):
+            if not outcome.works:
                 self._warn(f"cannot read all of the {name} rail: {outcome.reason}")
         return outcomes
 
-    def probe(self, rails: Sequence[Rail], presence: bytes) -> dict[str, str]:
+    def probe(self, rails: Sequence[Rail], beacon: Beacon) -> dict[str, str]:
         """Post a test line on each rail and read from it. For each: why it failed, or nothing."""
-        from twinrail.rails.cursor import probe
-
         began, machine = time.monotonic(), self._ledgers[MESSAGES].machine
-        outcomes = _side_by_side(rails, lambda rail: probe(rail, machine, presence, began + PULL_S), began + PULL_S)
+        outcomes = _side_by_side(rails, lambda rail: probe(rail, machine, beacon, began + PULL_S), began + PULL_S)
         self._pulled = (began, time.monotonic())
         return {name: outcome.reason for name, outcome in outcomes.items()}
 
@@ -173,8 +258,6 @@ class Bus:
             cursor.rail.close()
         self._cursors, self._beacon_at = None, float("-inf")
         if forget:
-            from twinrail.rails.cursor import forget_place
-
             with self._state.lock:
                 forget_place(self._state, forget)
                 health = Health(self._state)
@@ -195,70 +278,49 @@ class Bus:
             cursor.start()
 
     def _beacon_is_due(self) -> bool:
-        """Each event is a sign of life too, so a burst of them needs one beacon."""
+        """Each event shows that this machine lives, so a burst of them needs one beacon."""
         return not 0 <= self._clock() - self._beacon_at < _BEACON_EVERY_S
 
-    def _push(self, outcomes: dict[str, Outcome], beacon: Beacon | None) -> None:
-        with self._state.lock:
-            self._start_cursors()
+    def _push(self, make_beacon: Callable[[], Beacon] | None) -> dict[str, Outcome]:
         now, (began, ended) = time.monotonic(), self._pulled
         deadline = now + WAIT_S - (ended - began if now - ended < PULL_S else 0)
         hurry = not self.folder_is_healthy()
-        sign, every_s = beacon() if beacon and any(each.rail.two_way for each in self.cursors) else (None, 0.0)
-
-        def push(cursors: Sequence[RailCursor], until: float, sign: bytes | None) -> dict[str, Outcome]:
-            return _each(
-                cursors, lambda cursor: cursor.push(until, hurry=hurry, beacon=sign, beacon_every_s=every_s), until
-            )
-
-        pushed = push(self.cursors, deadline, sign)
-        outcomes.update(pushed)
-        if beacon and all(outcome.status in ("ok", "idle") for outcome in pushed.values()):
+        beacon = make_beacon() if make_beacon and any(each.rail.two_way for each in self.cursors) else None
+        pushed = _each(self.cursors, lambda cursor: cursor.push(deadline, hurry=hurry, beacon=beacon), deadline)
+        if make_beacon and all(outcome.works for outcome in pushed.values()):
             self._beacon_at = self._clock()
-        if self._announce("push", pushed):
-            living = [cursor for cursor in self.cursors if pushed[cursor.rail.name].status in ("ok", "idle")]
-            push(living, max(deadline, time.monotonic() + ANNOUNCE_S), None)
+        if self._announce(PUSH, pushed):
+            living = [cursor for cursor in self.cursors if pushed[cursor.rail.name].works]
+            until = max(deadline, time.monotonic() + ANNOUNCE_S)
+            _each(living, lambda cursor: cursor.push(until, hurry=hurry, beacon=None), until)
+        return pushed
 
     def _announce(self, way: str, outcomes: Mapping[str, Outcome]) -> bool:
-        """Put a notice into the journal for each rail that went down or came back, if another rail can carry it."""
-        with self._state.lock:
-            health, outbox = Health(self._state), self.outbox()
-            news = health.note(way, outcomes, self._ledgers[MESSAGES].machine, self._clock())
-            try:
-                for rail, text in news:
-                    for notice in self._notices(rail, text):
+        """Put a notice into the journal for each rail that went down or came back. Returns whether there was any.
+
+        It follows a verb's own events, so a failure is a warning, and the next outcome brings the same news.
+        """
+        outbox = self.outbox()
+        try:
+            with self._state.lock:
+                health = Health(self._state)
+                for rail, text in health.record(way, outcomes, self._ledgers[MESSAGES].machine, self._clock()).items():
+                    if notice := self._notice(rail, text):
                         outbox.add(notice)
                 if outbox.events:
                     self._start_cursors()
                     outbox.store(catch_up=False)
                 health.save()
-            except (StorageError, OSError) as error:
-                self._warn(f"cannot record a rail's state: {error}")
+        except (TwinrailError, OSError) as error:
+            self._warn(f"cannot record a rail's state: {error}")
         return bool(outbox.events)
 
-    def _notices(self, rail: str, text: str) -> list[Draft]:
+    def _notice(self, rail: str, text: str) -> Draft | None:
         """It is mail where another rail carries mail, a line where there is only a chat, and else for the human."""
         others = [cursor for cursor in self.cursors if cursor.rail.name != rail]
-        as_mail = (self._folder and rail != FOLDER) or any(cursor.rail.two_way for cursor in others)
-        fields = {"to": [ALL] if as_mail else [], "human": not as_mail and all(cursor.alerts for cursor in others)}
-        return [legacy_draft("NOTICE", {**fields, "rail": rail, "text": text})] if as_mail or others else []
-
-    def report(self, outbox: Outbox) -> dict[str, str]:
-        """`ok`, `down` or `off` for each rail. It warns of those that did not take the events."""
-        rails = {FOLDER: "off"}
-        alerts = [cursor.rail.name for cursor in self._cursors or () if cursor.alerts]
-        for name, outcome in outbox.outcomes.items():
-            works = outcome.status in ("ok", "idle")
-            if not works:
-                self._warn(
-                    f"the {name} rail is {outcome.status}: {outcome.reason}. It catches up at a later write or tick"
-                )
-            if name not in alerts:
-                rails[name] = "ok" if works else "down"
-        return rails if len(rails) > 1 else {**rails, "chat": "off"}
-
-
-_DOWN = Outcome("down", "it gave no answer in time")
+        if (self._folder and rail != FOLDER) or any(cursor.rail.two_way for cursor in others):
+            return Notice(to=[ALL], human=False, rail=rail, text=text)
+        return Notice(to=[], human=all(cursor.alerts for cursor in others), rail=rail, text=text) if others else None
 
 
 def _side_by_side(rails: Sequence[Rail], work: Callable[[Rail], Outcome], deadline: float) -> dict[str, Outcome]:
@@ -282,7 +344,7 @@ def _side_by_side(rails: Sequence[Rail], work: Callable[[Rail], Outcome], deadli
         thread.join(max(0.0, deadline + _OVERRUN_S - time.monotonic()))
     if errors:
         raise errors[0]
-    return {rail.name: outcomes.get(rail.name, _DOWN) for rail in rails}
+    return {rail.name: outcomes.get(rail.name, _NO_ANSWER) for rail in rails}
 
 
 def _each(cursors: Sequence[RailCursor], work: Callable[[RailCursor], Outcome], deadline: float) -> dict[str, Outcome]:

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Mapping, Sequence
 
-from twinrail.protocol.errors import StorageError
-from twinrail.protocol.event_types import chat_line
-from twinrail.rails.health import Outcome
-from twinrail.rails.rail import Parcel, RailDown, Throttled
-from twinrail.rails.registry import place_note
+from twinrail.fleet.presence import Beacon
+from twinrail.ledger.ledger import Ledger
+from twinrail.protocol.errors import DamagedState, StorageError
+from twinrail.protocol.event_types import Notice, chat_line
+from twinrail.protocol.events import Event
+from twinrail.protocol.record import Record
+from twinrail.rails.health import OK, PULL, PUSH, Outcome
+from twinrail.rails.rail import PRESENCE, Haul, Parcel, Rail, RailDown, Throttled
+from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
     from typing import Any
 
-    from twinrail.ledger.ledger import Ledger
-    from twinrail.protocol.events import Event
-    from twinrail.rails.rail import Haul, Rail
-    from twinrail.system.state import State
+    from twinrail.rails.rail import Memo
 
-PRESENCE = "presence"
 FAILURES_BEFORE_BACK_OFF = 3
 _FIRST_BACK_OFF_S = 5.0
 _LONGEST_BACK_OFF_S = 600.0
@@ -34,8 +34,108 @@ _ANCHOR = "anchor"
 _ANCHOR_EVERY_BYTES = 32 * 1024
 
 
+class _Pause(Record):
+    from_s: float
+    until_s: float
+    status: str
+    reason: str
+
+
+class _Place(Record):
+    """How far one way of a rail has come. Only pushing has offsets."""
+
+    offsets: dict[str, int]
+    """In each journal, where the next event to post begins."""
+    first: dict[str, int]
+    """The offsets at which the rail was added."""
+    anchored: int
+    """The sum of the offsets in the anchor."""
+    memo: Memo
+    losses: int
+    """How often the server has lost what it held. Pulling counts that, and pushing answers each with a repost."""
+    beacon_s: float
+    failures: int
+    pause: _Pause | None
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> _Place:
+        def offsets(key: str) -> dict[str, int]:
+            return {ledger: expect(offset, int) for ledger, offset in stored.get(key, {}).items()}
+
+        pause = _Pause(**stored["pause"]) if stored.get("pause") else None
+        return cls(
+            offsets("offsets"),
+            offsets("first"),
+            expect(stored.get("anchored", 0), int),
+            expect(stored.get("memo", {}), dict),
+            expect(stored.get("losses", 0), int),
+            expect(stored.get("beacon_s", 0), float),
+            expect(stored.get("failures", 0), int),
+            pause and pause.replace(from_s=float(pause.from_s), until_s=float(pause.until_s)),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value}
+
+
+class _PlaceFile(DurableFile["_Place"]):
+    """Only the anchor is worth an fsync, so a power cut can tear the other two. Those then read as empty."""
+
+    def __init__(self, state: State, rail: str, way: str) -> None:
+        remedy = "let the rail start afresh, without the events that it still owes"
+        super().__init__(state, f"rail.{rail}.{way}", _Place.parse, remedy)
+        self._is_anchor = way == _ANCHOR
+
+    def may_exist(self) -> bool:
+        try:
+            return self.exists()
+        except OSError:
+            return True
+
+    def read(self) -> _Place:
+        try:
+            return super().read()
+        except DamagedState:
+            if self._is_anchor:
+                raise
+            return _Place.parse({})
+
+    def write(self, value: _Place) -> None:
+        self._replace(value, fsync=self._is_anchor)
+
+
+class _Waiting(Record):
+    """An event that the rail has not passed yet."""
+
+    time_s: float
+    ledger: str
+    end: int
+    parcel: Parcel | None
+    """None where this rail skips it."""
+
+
+class _Budget:
+    """The time for the calls of one push or pull."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
+        self.given_s = 0.0
+        """What the last call was given; 0 before the first."""
+
+    def next_call_s(self) -> float:
+        """0 if too little is left. The first call always gets a try."""
+        left_s = self._deadline - time.monotonic()
+        if left_s < _SHORTEST_CALL_S and self.given_s and self.given_s - left_s > 0.05:
+            return 0.0
+        self.given_s = max(left_s, 0.05)
+        return self.given_s
+
+    def cut_short(self) -> bool:
+        return self.given_s < _FAIR_CALL_S and time.monotonic() >= self._deadline - 0.1
+
+
 class RailCursor:
-    """Pushing and pulling each have a note and a lock of their own, so neither waits for the other."""
+    """Pushing and pulling each have a file and a lock of their own, so neither waits for the other."""
 
     def __init__(
         self, rail: Rail, state: State, ledgers: Mapping[str, Ledger], clock: Callable[[], float], *, alerts: bool
@@ -44,148 +144,141 @@ class RailCursor:
         self.alerts = alerts
         """It carries only what needs the human."""
         self._state, self._ledgers, self._clock = state, ledgers, clock
-        self._locks = {way: state.named_lock(self._name(way)) for way in ("push", "pull")}
+        self._files = {way: _PlaceFile(state, rail.name, way) for way in (PUSH, PULL, _ANCHOR)}
+        self._locks = {way: state.named_lock(f"rail.{rail.name}.{way}") for way in (PUSH, PULL)}
 
     def start(self) -> None:
         """A rail that is new begins at the journal's end, and is not sent the history. Callers hold the state lock."""
-        if not isinstance(self._state.load(self._name("push")).get("offsets"), dict):
-            note = self._state.load(self._name(_ANCHOR))
-            if not isinstance(note.get("offsets"), dict):
-                offsets = {name: ledger.journal.end() for name, ledger in self._ledgers.items()}
-                for name, end in offsets.items():
-                    self._ledgers[name].journal.make_durable(end)
-                note = {"offsets": offsets, "first": offsets}
-            self._save_place(note, anchor=True)
+        try:
+            place = self._read(PUSH)
+        except (StorageError, DamagedState):
+            if self._files[PUSH].may_exist() or self._files[_ANCHOR].may_exist():
+                return  # It is not new, and its push says why it waits.
+            raise
+        if not place.offsets:
+            for name, ledger in self._ledgers.items():
+                place.offsets[name] = place.first[name] = ledger.journal.end()
+                ledger.journal.make_durable(place.offsets[name])
+            self._save_offsets(place, anchor=True)
 
     def forgive(self) -> None:
         """End any back-off, as the user has asked for a try."""
         for way, lock in self._locks.items():
             with lock:
-                note = self._state.load(self._name(way))
-                if note.pop("failures", None):
-                    self._state.save(self._name(way), {**note, "pause": None})
+                place = self._read(way)
+                if place.failures:
+                    self._files[way].write(place.replace(failures=0, pause=None))
 
     def behind(self) -> int:
-        """How many events that this rail would post are still waiting, up to about 2,000."""
-        offsets = self._state.load(self._name("push")).get("offsets")
-        waiting = self._window(offsets, self._ends()) if isinstance(offsets, dict) else []
-        return sum(1 for parcel, _, _ in waiting if parcel and parcel.headline)
+        """How many events that it would post are waiting, up to about 2,000. Raises if its place cannot be read."""
+        waiting = self._window(self._read(PUSH).offsets, self._ends())
+        return sum(1 for each in waiting if each.parcel and each.parcel.headline)
 
-    def push(self, deadline: float, *, hurry: bool, beacon: bytes | None, beacon_every_s: float) -> Outcome:
+    def push(self, deadline: float, *, hurry: bool, beacon: Beacon | None) -> Outcome:
         """With `hurry`, bookkeeping and presence go out at once, since no folder is there to carry them."""
-
-        def work(note: dict[str, Any], call: Callable[[], float]) -> bool:
-            losses = 0 if self.rail.for_people else self._state.load(self._name("pull")).get("losses", 0)
-            if losses and losses != note.get("losses"):
-                note.update(offsets=dict(note.get("first", {})), memo={}, losses=losses)
-            offsets, ends, now_s = note.setdefault("offsets", {}), self._ends(), self._clock()
-            # Only a post can show that a rail is back, so one that failed gets whatever there is.
-            eager = self.rail.two_way and (hurry or not self.rail.for_people or bool(note.get("failures")))
-            while waiting := self._window(offsets, ends):
-                for name in {ledger for _, ledger, _ in waiting}:
-                    self._ledgers[name].journal.make_durable(ends[name])
-                parcels = [parcel for parcel, _, _ in waiting if parcel]
-                if parcels and not (eager or len(parcels) >= _QUIET_BACKLOG or any(p.headline for p in parcels)):
-                    break
-                if parcels and not call():
-                    return False
-                sent = self.rail.push(parcels, note.setdefault("memo", {}), call()) if parcels else 0
-                for parcel, ledger, offset in waiting:
-                    if parcel and not sent:
-                        break
-                    offsets[ledger], sent = offset, sent - bool(parcel)
-                self._save_place(note, anchor=self.alerts and bool(parcels))
-            recent = self.rail.for_people and 0 <= now_s - note.get("beacon_s", -beacon_every_s) < beacon_every_s
-            if beacon and eager and not recent and call():
-                self.rail.push([Parcel(PRESENCE, beacon)], note.setdefault("memo", {}), call())
-                note["beacon_s"] = now_s
-                self._state.save(self._name("push"), note)
-            return True
-
-        return self._guarded("push", deadline, work)
+        return self._guarded(PUSH, deadline, lambda place, budget: self._push(place, budget, hurry, beacon))
 
     def pull(self, deadline: float, keep: Callable[[Rail, Haul], None]) -> Outcome:
         """The rail's place moves only once `keep` has stored what came."""
+        return self._guarded(PULL, deadline, lambda place, budget: self._pull(place, budget, keep))
 
-        def work(note: dict[str, Any], call: Callable[[], float]) -> bool:
-            while call():
-                before, place = repr(note.setdefault("memo", {})), _stream_place(note["memo"])
-                haul = self.rail.pull(note["memo"], call())
-                keep(self.rail, haul)
-                after = _stream_place(note["memo"])
-                if place and after and (after[0] != place[0] or after[1] < place[1]):
-                    # The server lost what it held. The next push sees this count, and posts everything again.
-                    note["losses"] = note.get("losses", 0) + 1
-                if repr(note["memo"]) != before:
-                    self._state.save(self._name("pull"), note)
-                if not haul.more:
-                    return True
-            return False
+    def _push(self, place: _Place, budget: _Budget, hurry: bool, beacon: Beacon | None) -> bool:
+        losses = 0 if self.rail.for_people else self._read(PULL).losses
+        if losses and losses != place.losses:
+            place.offsets, place.memo, place.losses = {**dict.fromkeys(self._ledgers, 0), **place.first}, {}, losses
+        ends, now_s = self._ends(), self._clock()
+        # Only a post can show that a rail is back, so one that failed gets whatever there is.
+        eager = self.rail.two_way and (hurry or not self.rail.for_people or place.failures > 0)
+        while waiting := self._window(place.offsets, ends):
+            for name in {each.ledger for each in waiting}:
+                self._ledgers[name].journal.make_durable(ends[name])
+            parcels = [each.parcel for each in waiting if each.parcel]
+            if parcels and not (eager or len(parcels) >= _QUIET_BACKLOG or any(each.headline for each in parcels)):
+                break
+            if parcels and not budget.next_call_s():
+                return False
+            sent = self.rail.push(parcels, place.memo, budget.given_s) if parcels else 0
+            place.offsets.update(_passed(waiting, sent))
+            self._save_offsets(place, anchor=self.alerts and bool(parcels))
+        if beacon and eager:
+            recent = self.rail.for_people and place.beacon_s and 0 <= now_s - place.beacon_s < beacon.every_s
+            if not recent and budget.next_call_s():
+                self.rail.push([Parcel(PRESENCE, beacon.line)], place.memo, budget.given_s)
+                place.beacon_s = now_s
+                self._files[PUSH].write(place)
+        return True
 
-        return self._guarded("pull", deadline, work)
+    def _pull(self, place: _Place, budget: _Budget, keep: Callable[[Rail, Haul], None]) -> bool:
+        while timeout_s := budget.next_call_s():
+            memo_before, before = repr(place.memo), _stream_place(place.memo)
+            haul = self.rail.pull(place.memo, timeout_s)
+            keep(self.rail, haul)
+            after = _stream_place(place.memo)
+            if before and after and (after[0] != before[0] or after[1] < before[1]):
+                place.losses += 1
+            if repr(place.memo) != memo_before:
+                self._files[PULL].write(place)
+            if not haul.more:
+                return True
+        return False
 
-    def _save_place(self, note: dict[str, Any], *, anchor: bool) -> None:
-        """A power cut can empty the note. Its durable copy is never far behind, so that costs repeats and no event."""
-        passed = sum(note["offsets"].values())
-        if anchor or not 0 <= passed - note.get("anchored", passed + 1) < _ANCHOR_EVERY_BYTES:
-            note["anchored"] = passed
-            self._state.save(self._name(_ANCHOR), note, durable=True)
-        self._state.save(self._name("push"), note)
+    def _read(self, way: str) -> _Place:
+        """A cursor that is torn or gone goes on from its anchor. One that the disk does not give is not empty."""
+        place = self._files[way].read()
+        return self._files[_ANCHOR].read() if way == PUSH and not place.offsets else place
 
-    def _guarded(
-        self, way: str, deadline: float, work: Callable[[dict[str, Any], Callable[[], float]], bool]
-    ) -> Outcome:
-        if not self._locks[way].acquire(max(0.0, deadline - time.monotonic())):
-            return Outcome("behind", "another process is using it")
+    def _save_offsets(self, place: _Place, *, anchor: bool) -> None:
+        """The anchor is never far behind, so a power cut costs repeats and no event."""
+        passed = sum(place.offsets.values())
+        if anchor or not 0 <= passed - place.anchored < _ANCHOR_EVERY_BYTES:
+            place.anchored = passed
+            self._files[_ANCHOR].write(place)
+        self._files[PUSH].write(place)
+
+    def _guarded(self, way: str, deadline: float, work: Callable[[_Place, _Budget], bool]) -> Outcome:
+        """`work` says whether it finished. Whatever goes wrong with this rail's own files stops no other rail."""
         try:
-            return self._attempt(way, deadline, work)
-        except StorageError as error:
+            if not self._locks[way].acquire(max(0.0, deadline - time.monotonic())):
+                return Outcome("behind", "another process is using it")
+            try:
+                return self._attempt(way, _Budget(deadline), work)
+            finally:
+                self._locks[way].release()
+        except DamagedState as error:
+            return Outcome("down", str(error))
+        except (StorageError, OSError) as error:
             return Outcome("behind", str(error))
-        finally:
-            self._locks[way].release()
 
-    def _attempt(
-        self, way: str, deadline: float, work: Callable[[dict[str, Any], Callable[[], float]], bool]
-    ) -> Outcome:
-        name = self._name(way)
-        note, now_s, given_s = self._state.load(name), self._clock(), 0.0
-        pause = note.get("pause")
+    def _attempt(self, way: str, budget: _Budget, work: Callable[[_Place, _Budget], bool]) -> Outcome:
+        place, now_s = self._read(way), self._clock()
+        if way == PUSH and not place.offsets:
+            with self._state.lock:
+                self.start()
+                place = self._read(way)
         # A clock that was set back must not stretch the pause.
-        if pause and pause["from_s"] <= now_s < pause["until_s"]:
-            return Outcome(pause["status"], f"{pause['reason']}; next try in {pause['until_s'] - now_s:.0f} s")
-
-        def call() -> float:
-            """The time that the next call may take, or 0 if too little is left. The first always gets a try."""
-            nonlocal given_s
-            left_s = deadline - time.monotonic()
-            if left_s < _SHORTEST_CALL_S and given_s and given_s - left_s > 0.05:
-                return 0.0
-            given_s = max(left_s, 0.05)
-            return given_s
-
+        if (pause := place.pause) and pause.from_s <= now_s < pause.until_s:
+            return Outcome(pause.status, f"{pause.reason}; next try in {pause.until_s - now_s:.0f} s")
         try:
-            finished = work(note, call)
+            finished = work(place, budget)
         except RailDown as error:
-            cut_short = given_s < _FAIR_CALL_S and time.monotonic() >= deadline - 0.1
-            return Outcome("behind", "time ran out") if cut_short else self._failed(name, error)
-        if given_s and (note.pop("failures", None) or pause):
-            self._state.save(name, {**note, "pause": None})
-        return (
-            Outcome("ok" if given_s else "idle", "")
-            if finished
-            else Outcome("behind", "its backlog is still going out")
-        )
+            return Outcome("behind", "time ran out") if budget.cut_short() else self._back_off(way, error)
+        if budget.given_s and (place.failures or pause):
+            self._files[way].write(place.replace(failures=0, pause=None))
+        if not finished:
+            return Outcome("behind", "its backlog is still going out")
+        return OK if budget.given_s else Outcome("idle")
 
-    def _failed(self, name: str, error: RailDown) -> Outcome:
-        note, now_s = self._state.load(name), self._clock()
+    def _back_off(self, way: str, error: RailDown) -> Outcome:
+        """The place is read again, since a call that failed may have left half a change in the memo."""
+        place, now_s = self._read(way), self._clock()
         if isinstance(error, Throttled):
             status, pause_s = "behind", min(error.retry_after_s, _LONGEST_THROTTLE_S)
         else:
-            status, note["failures"] = "down", note.get("failures", 0) + 1
-            extra = min(note["failures"] - FAILURES_BEFORE_BACK_OFF, 10)
-            pause_s = min(_FIRST_BACK_OFF_S * 2**extra, _LONGEST_BACK_OFF_S) if extra >= 0 else 0
-        note["pause"] = {"from_s": now_s, "until_s": now_s + pause_s, "status": status, "reason": str(error)}
-        self._state.save(name, note)
+            status, place.failures = "down", place.failures + 1
+            doublings = min(place.failures - FAILURES_BEFORE_BACK_OFF, 10)
+            pause_s = min(_FIRST_BACK_OFF_S * 2**doublings, _LONGEST_BACK_OFF_S) if doublings >= 0 else 0
+        place.pause = _Pause(now_s, now_s + pause_s, status, str(error))
+        self._files[way].write(place)
         return Outcome(status, str(error))
 
     def _ends(self) -> dict[str, int]:
@@ -193,49 +286,61 @@ class RailCursor:
         with self._state.lock:
             return {name: ledger.journal.size() for name, ledger in self._ledgers.items()}
 
-    def _window(self, offsets: dict[str, int], ends: dict[str, int]) -> list[tuple[Parcel | None, str, int]]:
-        """The next events, oldest first, each with its ledger and end offset. None where this rail skips one."""
-        rows = []
-        for name, ledger in self._ledgers.items():
-            start, time_s = offsets.get(name, 0), 0.0
-            start = start if start <= ends[name] else 0
-            for count, (event, offset) in enumerate(ledger.journal.after(start, ends[name])):
+    def _window(self, offsets: Mapping[str, int], ends: Mapping[str, int]) -> list[_Waiting]:
+        """The next events, oldest first. A rail that has not started has none."""
+        waiting = []
+        for name in offsets.keys() & ends.keys():
+            start, time_s = offsets[name] if offsets[name] <= ends[name] else 0, 0.0
+            for count, (event, end) in enumerate(self._ledgers[name].journal.after(start, ends[name])):
                 time_s = max(time_s, event.time_s)
-                rows.append((time_s, name, offset, self._parcel(name, event)))
-                if count >= _WINDOW_EVENTS or offset - start > _WINDOW_BYTES:
+                waiting.append(_Waiting(time_s, name, end, self._parcel(name, event)))
+                if count >= _WINDOW_EVENTS or end - start > _WINDOW_BYTES:
                     break
-        return [(parcel, name, offset) for _, name, offset, parcel in sorted(rows, key=lambda row: row[:3])]
+        return sorted(waiting, key=lambda each: (each.time_s, each.ledger, each.end))
 
     def _parcel(self, ledger: str, event: Event) -> Parcel | None:
         if self.alerts and not event.needs_human():
             return None
         # News of a rail's own outage is stale by the time that it can be posted there.
-        line = "" if event.legacy_text("rail") == self.rail.name else chat_line(event)
+        line = "" if isinstance(event, Notice) and event.rail == self.rail.name else chat_line(event)
         return Parcel(ledger, event.line, line) if line or self.rail.two_way else None
 
-    def _name(self, way: str) -> str:
-        return place_note(self.rail.name, way)
+
+def has_place(state: State, rail: str) -> bool:
+    """Whether some run on this machine pushes to the rail."""
+    return _PlaceFile(state, rail, PUSH).may_exist()
 
 
 def forget_place(state: State, rail: str) -> None:
-    for way in (_ANCHOR, "push", "pull"):
-        state.files.remove(state.path(f"{place_note(rail, way)}.json"))
+    for way in (_ANCHOR, PUSH, PULL):
+        _PlaceFile(state, rail, way).remove()
 
 
-def probe(rail: Rail, machine: str, presence: bytes, deadline: float) -> Outcome:
+def probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> Outcome:
     """Post one line, outside the journal, and read a page. No cursor moves."""
+    parcel = Parcel(PRESENCE, beacon.line, f"{machine} tests its {rail.name} rail")
     try:
-        rail.push(
-            [Parcel(PRESENCE, presence, f"{machine} tests its {rail.name} rail")], {}, deadline - time.monotonic()
-        )
+        rail.push([parcel], {}, deadline - time.monotonic())
         if rail.two_way:
             rail.pull({}, max(deadline - time.monotonic(), _SHORTEST_CALL_S))
     except RailDown as error:
         return Outcome("down", str(error))
-    return Outcome("ok", "")
+    return OK
 
 
-def _stream_place(memo: dict[str, Any]) -> tuple[str, int] | None:
+def _passed(waiting: Sequence[_Waiting], sent: int) -> dict[str, int]:
+    """The offsets once the first `sent` parcels are out: up to the next parcel."""
+    offsets = {}
+    for each in waiting:
+        if each.parcel:
+            if not sent:
+                break
+            sent -= 1
+        offsets[each.ledger] = each.end
+    return offsets
+
+
+def _stream_place(memo: Memo) -> tuple[str, int] | None:
     """For NATS: when the stream that is being read was made, and the number of the last message read."""
     place = memo.get("events")
     return (place["created"], place["seq"]) if isinstance(place, dict) and place.keys() >= {"created", "seq"} else None

@@ -2,78 +2,104 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes
+from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
     from typing import Any
 
-    from twinrail.ledger.logs.shards import BusFolder
-    from twinrail.system.state import State
-
 FOLDER = "folder"
+# The ways in which a rail can fail. `SYNC` is the folder's: what is written there does not reach every peer.
+PUSH = "push"
+PULL = "pull"
 SYNC = "sync"
-_NOTE = "rail-health"
 
 
 class Outcome(Record):
     status: str
     """`ok`; `idle` when there was nothing to try it with; `behind` when it works but has not taken all; `down`."""
-    reason: str
+    reason: str = ""
+
+    @property
+    def works(self) -> bool:
+        return self.status in ("ok", "idle")
 
 
-OK = Outcome("ok", "")
+OK = Outcome("ok")
+
+
+class Outage(Record):
+    since_s: float
+    ways: dict[str, str]
+    """Why each way fails."""
 
 
 class Health:
-    """A rail is down while any of its ways (`push`, `pull`, the folder's `sync`) is. Callers hold the state lock."""
+    """A rail is down while any of its ways is. Whoever changes this holds the state lock.
+
+    It is a cache: without it, the next failure begins the outage anew, and is announced a second time.
+    """
 
     def __init__(self, state: State) -> None:
-        self._state = state
-        self.outages: dict[str, Any] = state.load(_NOTE)
+        self._file = CacheFile(state, "rail-health", _parse)
+        self.outages = self._file.read()
         self._changed = False
 
-    def note(self, way: str, outcomes: Mapping[str, Outcome], machine: str, now_s: float) -> list[tuple[str, str]]:
-        """Take in what happened, and return what is news, as (rail, text)."""
-        news = []
+    def faults(self, rail: str) -> dict[str, str]:
+        """Why each of its ways that fails does so."""
+        return self.outages[rail].ways if rail in self.outages else {}
+
+    def record(self, way: str, outcomes: Mapping[str, Outcome], machine: str, now_s: float) -> dict[str, str]:
+        """Take in what happened, and return the news of each rail that has any."""
+        news = {}
         for rail, outcome in outcomes.items():
-            outage = self.outages.get(rail)
-            told = bool(outage and outage["ways"].keys() - {SYNC})
-            if outcome.status == "down" and not (outage and way in outage["ways"]):
-                self.outages.setdefault(rail, {"since_s": now_s, "ways": {}})["ways"][way] = outcome.reason
-                self._changed = True
-                if not told:
-                    news.append((rail, f"the {rail} rail is down on {machine}: {outcome.reason}"))
-            elif outcome.status == "ok" and outage and way in outage["ways"]:
-                del outage["ways"][way]
-                self._changed = True
-                if not outage["ways"]:
-                    lasted = minutes(max(0.0, now_s - self.outages.pop(rail)["since_s"]))
-                    news.append((rail, f"the {rail} rail is back on {machine} after {lasted}, and caught up"))
+            faults = self.faults(rail)
+            if outcome.status == "down" and way not in faults:
+                if not faults.keys() - {SYNC}:
+                    news[rail] = f"the {rail} rail is down on {machine}: {outcome.reason}"
+                self._fail(rail, way, outcome.reason, now_s)
+            elif outcome.status == "ok" and way in faults and (ended := self._mend(rail, way)):
+                lasted = minutes(max(0.0, now_s - ended.since_s))
+                news[rail] = f"the {rail} rail is back on {machine} after {lasted}, and caught up"
         return news
 
-    def note_sync(self, reason: str, now_s: float) -> None:
+    def record_sync(self, fault: str, now_s: float) -> None:
         """The monitor tells of this way itself, so there is no news."""
-        ways = self.outages.get(FOLDER, {}).get("ways", {})
-        if ways.get(SYNC, "") == reason:
+        if fault == self.faults(FOLDER).get(SYNC, ""):
             return
-        self._changed = True
-        if reason:
-            self.outages.setdefault(FOLDER, {"since_s": now_s, "ways": ways})["ways"][SYNC] = reason
-        elif ways.pop(SYNC) and not ways:
-            del self.outages[FOLDER]
+        if fault:
+            self._fail(FOLDER, SYNC, fault, now_s)
+        else:
+            self._mend(FOLDER, SYNC)
 
     def forget(self, rail: str) -> None:
-        self._changed = self.outages.pop(rail, None) is not None or self._changed
+        if self.outages.pop(rail, None):
+            self._changed = True
 
     def save(self) -> None:
+        """Raises `OSError`."""
         if self._changed and self.outages:
-            self._state.save(_NOTE, self.outages)
+            self._file.write(self.outages)
         elif self._changed:
-            self._state.files.remove(self._state.path(f"{_NOTE}.json"))
+            self._file.remove()
+
+    def _fail(self, rail: str, way: str, reason: str, now_s: float) -> None:
+        self.outages.setdefault(rail, Outage(now_s, {})).ways[way] = reason
+        self._changed = True
+
+    def _mend(self, rail: str, way: str) -> Outage | None:
+        """Returns the outage, if this ends it."""
+        del self.outages[rail].ways[way]
+        self._changed = True
+        return None if self.outages[rail].ways else self.outages.pop(rail)
 
 
-def folder_is_healthy(state: State, folder: BusFolder) -> bool:
-    return folder.fault() is None and FOLDER not in Health(state).outages
+def _parse(stored: dict[str, Any]) -> dict[str, Outage]:
+    return {
+        rail: Outage(expect(each["since_s"], float), {way: expect(why, str) for way, why in each["ways"].items()})
+        for rail, each in stored.items()
+    }

@@ -1,22 +1,31 @@
-"""What every rail other than the folder looks like to bus_send."""
+"""What every rail other than the folder looks like to the bus."""
 
 from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
 
 from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from ssl import SSLContext
     from typing import Any
 
     Memo = dict[str, Any]
+
+# The names of the rails that BUS_RAIL2_CMD and HUMAN_ALERT_CMD give.
+CHAT = "chat"
+ALERT = "alert"
+
+PRESENCE = "presence"
 
 
 class Parcel(Record):
     """One event on its way. `line` travels unchanged, since its hash is its identity."""
 
     ledger: str
-    """`decisions`, `messages`, or `presence` for a sign of life, which is not kept in a ledger."""
+    """`decisions`, `messages`, or `presence` for a machine's presence, which is not kept in a ledger."""
     line: bytes
     """One JSON object in UTF-8, at most 1 MiB, with no line ending."""
     headline: str = ""
@@ -63,7 +72,7 @@ class Rail:
     returns. Pushing and pulling have a memo each. Both calls raise `RailDown`, and nothing else, on failure.
     """
 
-    name = "chat"
+    name = CHAT
     two_way = False
     """It carries whole events and can read them back. A one-way rail posts headlines alone."""
     for_people = True
@@ -84,3 +93,48 @@ class Rail:
 
     def close(self) -> None:
         """Drop any connection that was kept open."""
+
+
+class Address(Record):
+    """What a rail's URL says."""
+
+    scheme: str
+    user: str
+    secret: str
+    """The user's password, or a token when there is no user."""
+    host: str
+    port: str
+    place: str
+    """The room, channel, topic or stream."""
+    option: str
+    """The value of the one option that the service has."""
+    tls: bool
+    usual_api: str
+    tls_context: Callable[[str], SSLContext]
+    """Given a file of certificates, if any. It loads `ssl`, which a plain connection should not wait for."""
+
+    @property
+    def server(self) -> str:
+        return f"{self.host}:{self.port}" if self.port else self.host
+
+    @property
+    def api(self) -> str:
+        """The base of a chat's HTTP API."""
+        return f"{'https' if self.tls else 'http'}://{self.server}" if self.host else self.option or self.usual_api
+
+    def __repr__(self) -> str:
+        return f"<{self.scheme} address>"
+
+
+class Deadline:
+    """One time limit, shared by all the steps of a push or pull."""
+
+    def __init__(self, timeout_s: float) -> None:
+        self._end_s = time.monotonic() + timeout_s
+
+    def left_s(self) -> float:
+        """The time that remains. Raises `TimeoutError`, an `OSError`, when none does."""
+        left_s = self._end_s - time.monotonic()
+        if left_s <= 0:
+            raise TimeoutError("timed out")
+        return left_s

@@ -5,22 +5,17 @@ from __future__ import annotations
 import _socket
 import json
 import time
+from collections.abc import Iterable, Sequence
 
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, TwinrailError
 from twinrail.protocol.text import one_line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
-
-    from twinrail.fleet.syncthing.link import Link
 
 MAX_REPLY_BYTES = 8 << 20
 NO_ANSWER = 0
 _PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._")
 
 
-class ApiError(Exception):
+class ApiError(TwinrailError):
     """The message never holds the key."""
 
     def __init__(self, status: int, reason: str) -> None:
@@ -29,21 +24,24 @@ class ApiError(Exception):
 
 
 class Api:
-    def __init__(self, link: Link, timeout_s: float) -> None:
+    usual_port = 80
+    may_hang_up = True
+    """A request arrives although its reply is not waited for."""
+
+    def __init__(self, address: str, key: str, timeout_s: float) -> None:
         """`timeout_s` is for each call. Raises `BadInput`."""
-        scheme, _, rest = link.api.partition("://")
+        scheme, _, rest = address.partition("://")
         self.server, _, path = rest.partition("/")
-        self._tls = scheme.lower() == "https"
         host, colon, port = self.server.rpartition(":")
         if not colon or self.server.endswith("]"):
-            host, port = self.server, "443" if self._tls else "80"
-        plain = link.api.isascii() and link.api.isprintable() and not set(link.api) & set(" @?#")
+            host, port = self.server, str(self.usual_port)
+        plain = address.isascii() and address.isprintable() and not set(address) & set(" @?#")
         if not (plain and scheme.lower() in ("http", "https") and host and port.isdigit() and 0 < int(port) < 65536):
             raise BadInput("SYNC_API is not an address; it should look like http://127.0.0.1:PORT/rest")
-        if not (link.key.isascii() and link.key.isprintable()):
+        if not (key.isascii() and key.isprintable()):
             raise BadInput("SYNC_APIKEY holds a character that no API key has; copy it again from Syncthing's settings")
         self._host, self._port, self._base = host.strip("[]"), int(port), f"/{path or 'rest'}/"
-        self._key, self._timeout_s = link.key, timeout_s
+        self._key, self._timeout_s = key, timeout_s
 
     def get(self, path: str, **query: str) -> object:
         body = self._call("GET", path, list(query.items()), wait=True)
@@ -52,8 +50,8 @@ class Api:
         except (ValueError, RecursionError):
             raise ApiError(200, "its reply is not JSON") from None
 
-    def scan(self, link: Link, paths: Collection[str], *, wait: bool) -> None:
-        query = [("folder", link.folder), *(("sub", link.prefix + path) for path in paths)]
+    def scan(self, folder: str, paths: Iterable[str], *, wait: bool) -> None:
+        query = [("folder", folder), *(("sub", path) for path in paths)]
         self._call("POST", "db/scan", query, wait=wait)
 
     def _call(self, method: str, path: str, query: Sequence[tuple[str, str]], *, wait: bool) -> bytes:
@@ -65,8 +63,7 @@ class Api:
             connection = self._connect(deadline)
             try:
                 connection.sendall(f"{head}Content-Length: 0\r\n\r\n".encode())
-                # Closing with TLS records unread resets the connection, and the request may be lost with it.
-                if not wait and not self._tls:
+                if self.may_hang_up and not wait:
                     return b""
                 while len(reply) <= MAX_REPLY_BYTES:
                     connection.settimeout(_left_s(deadline))
@@ -92,25 +89,14 @@ class Api:
             try:
                 connection.settimeout(_left_s(deadline))
                 connection.connect(address)
-                return self._secured(connection, str(address[0])) if self._tls else connection
+                return self._prepared(connection, str(address[0]))
             except OSError as error:
                 connection.close()
                 failure = error
         raise failure
 
-    def _secured(self, connection: _socket.socket, address: str) -> _socket.socket:
-        """Syncthing signs its own certificate. That is taken on loopback, where nobody can be in between."""
-        import socket
-        import ssl
-
-        context, timeout_s = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), connection.gettimeout()
-        if address == "::1" or address.startswith("127."):
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        else:
-            context.load_default_certs()
-        with socket.socket(fileno=connection.detach()) as plain:
-            plain.settimeout(timeout_s)
-            return context.wrap_socket(plain, server_hostname=self._host)
+    def _prepared(self, connection: _socket.socket, address: str) -> _socket.socket:
+        return connection
 
 
 def _left_s(deadline: float) -> float:

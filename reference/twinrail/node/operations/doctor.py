@@ -4,58 +4,61 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
-from twinrail.fleet import contact, own_files
-from twinrail.fleet import job as job_file
+from twinrail.fleet import job, own_files
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, ROSTER, TERMS
-from twinrail.fleet.syncthing import link as sync_link
+from twinrail.fleet.syncthing.link import current_link, link_file
 from twinrail.node.context import Context
 from twinrail.node.keys import checks as key_checks
-from twinrail.node.operations.findings import MONITOR_NOTE, Findings, settings_fault, settings_problem
+from twinrail.node.operations.findings import Findings, memory_file, settings_fault
 from twinrail.node.operations.views import Report
-from twinrail.protocol.errors import BadInput, Problem, StorageError
+from twinrail.node.tasks import launchers
+from twinrail.protocol.errors import BadInput, DamagedState, Problem, SettingsSlip, StorageError
 from twinrail.protocol.events import format_time
 from twinrail.protocol.text import minutes, printable
+from twinrail.rails.registry import saved_rails
 from twinrail.system.files import describe
 from twinrail.system.processes import split_command
 
 MAX_SKEW_S = 120.0
 # A stamp also looks old by the time that the sync took.
 MAX_LATE_S = 300.0
-_NOTES = ("unsigned-approvals", "not-joined", "unknown-machine", "no-alerts", "no-schedule", "no-scans", "job-differs")
+_MINOR = ("unsigned-approvals", "not-joined", "unknown-machine", "no-alerts", "no-schedule", "no-scans", "job-differs")
 _IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human")
 _FOR_GOOD = ("damage", "fork", "edit", "gap", "wrong-shard", "clock-skew", *_IGNORED_LINES)
 
 
 def examine(context: Context, dismiss: bool) -> Report:
     found: list[Problem] = []
-    for checks in (_health, _settings, _commands, _stray_files, _clocks, _schedule, key_checks.problems):
+    checks = (_health, _durable_state, _settings, _commands, _stray_files, _clocks, _schedule, key_checks.problems)
+    for check in checks:
         try:
-            for problem in checks(context):
+            for problem in check(context):
                 found.append(problem)
-        except BadInput as error:
-            found.append(settings_problem(str(error)))
-        except StorageError as error:
-            found.append(settings_problem(str(error)).replace(kind="storage"))
-    dismissed = context.receiver.dismissed.read()
+        except (BadInput, StorageError) as error:
+            found.append(error.as_problem())
+    try:
+        dismissed = context.receiver.dismissed.read()
+    except (DamagedState, StorageError):
+        dismissed = {}  # It is among the problems.
     found = list({problem.what: problem for problem in found if problem.what not in dismissed}.values())
     lasting = [problem for problem in found if problem.kind in _FOR_GOOD] if dismiss else []
     if lasting:
         with context.state.lock:
             marks = {problem.what: format_time(context.clock()) for problem in lasting}
             context.receiver.dismissed.write({**context.receiver.dismissed.read(), **marks})
-    problems = [problem for problem in found if problem.kind not in _NOTES and problem not in lasting]
-    notes = [problem for problem in found if problem.kind in _NOTES]
+    problems = [problem for problem in found if problem.kind not in _MINOR and problem not in lasting]
+    notes = [problem for problem in found if problem.kind in _MINOR]
     notes += [Problem("dismissed", f"dismissed: {each.what}", "nothing; it is not shown again") for each in lasting]
     return Report(problems, notes)
 
 
 def _health(context: Context) -> Iterator[Problem]:
     context.refresh(rails=True)
-    yield from Findings(context, context.state.load(MONITOR_NOTE).get("peers", {})).problems
+    memory = memory_file(context.state).read()
+    yield from Findings(context.settings, context.fleet(), context.folder, context.bus, memory).problems
     for ledger in context.ledgers:
         for problem in context.receiver.problems(ledger):
             hint = "; once you have looked into it, `twinrail doctor --dismiss` stops this report"
@@ -71,15 +74,30 @@ def _health(context: Context) -> Iterator[Problem]:
             yield Problem(kind, f"cannot write in {folder} ({describe(error)})", "fix its permissions, or free space")
 
 
+def _durable_state(context: Context) -> Iterator[Problem]:
+    """Each file that cannot be made anew, whether or not another check has needed it."""
+    for read in _durable_reads(context):
+        try:
+            read()
+        except (DamagedState, StorageError) as error:
+            yield error.as_problem()
+
+
+def _durable_reads(context: Context) -> Iterator[Callable[[], object]]:
+    for file in (saved_rails, link_file, job.job_file, own_files.installation_file, launchers.saved):
+        yield file(context.state).read
+    yield context.receiver.dismissed.read
+    for cursor in context.bus.cursors:
+        yield cursor.behind
+
+
 def _settings(context: Context) -> Iterator[Problem]:
     """The fleet's files are read afresh, as other commands warn of a slip and go on."""
     slips: list[str] = []
-    settings, fleet = (
-        context.settings,
-        Fleet(context.machine, context.state, context.folder, context.clock(), {}, slips.append),
-    )
+    settings = context.settings
+    fleet = Fleet(context.machine, context.state, context.folder, context.clock(), {}, slips.append)
     fault = settings_fault(fleet)
-    yield from map(settings_problem, slips)
+    yield from (SettingsSlip(slip).as_problem() for slip in slips)
     if fault:
         yield fault
         return
@@ -91,7 +109,7 @@ def _settings(context: Context) -> Iterator[Problem]:
     if context.machine not in fleet.presence and not own_files.own_card(fleet):
         what = f"this machine goes by {context.machine}, but has not joined the fleet in {context.folder.path}"
         yield Problem("not-joined", what, "run `twinrail init NAME --bus DIR`")
-    link = sync_link.current(settings, context.state)
+    link = current_link(settings, context.state)
     if settings.sync_apikey and not link:
         yield Problem("settings", "SYNC_APIKEY is set without SYNC_API", "set it, or run `twinrail init --syncthing`")
     elif not link and context.files.stamp(context.folder.join(".stfolder")):
@@ -103,7 +121,7 @@ def _settings(context: Context) -> Iterator[Problem]:
 
 
 def _commands(context: Context) -> Iterator[Problem]:
-    for name, command in job_file.own_variables(context.settings).items():
+    for name, command in job.own_variables(context.settings).items():
         if command and name.endswith("_CMD") and not shutil.which(split_command(command, name)[0]):
             yield Problem("settings", f"{name} names a program that cannot be found or run", "give its full path")
 
@@ -130,7 +148,7 @@ def _stray_files(context: Context) -> Iterator[Problem]:
 
 def _clocks(context: Context) -> Iterator[Problem]:
     fleet, fix = context.fleet(), "turn on network time on both"
-    latest = {name: sign.seen_s for name, sign in fleet.presence.items()}
+    latest = {name: each.seen_s for name, each in fleet.presence.items()}
     for ledger in context.ledgers:
         for name, head in ledger.heads.items():
             # An answer is never dated before what it answers, so presence is the better witness where there is one.
@@ -142,30 +160,33 @@ def _clocks(context: Context) -> Iterator[Problem]:
             yield Problem(
                 "clock-skew", what, f"it is {minutes(time_s - fleet.now_s)} ahead of {context.machine}; {fix}"
             )
-    for name, late_s in contact.slow_clocks(context.state.load(MONITOR_NOTE).get("peers", {})).items():
-        if late_s > MAX_LATE_S:
+    for name, peer in memory_file(context.state).read().peers.items():
+        if (late_s := peer.clock_behind_s) > MAX_LATE_S:
             what = f"clock skew: {name}'s stamps are {minutes(late_s)} old when they reach {context.machine}"
             yield Problem("clock-skew", what, f"its clock is behind, or the sync is that slow; {fix}")
 
 
 def _schedule(context: Context) -> Iterator[Problem]:
-    job, now_s = context.state.load(job_file.NOTE), context.clock()
-    installed: dict[str, Any] = job.get("installed") or {}
-    sign = context.fleet().presence.get(context.machine)
-    # A hand-made entry may run `tick` alone. Of one that `schedule` installed, only its own runs count.
-    ran_s = job_file.last_run_s(context.state) if installed else sign.ticked_s if sign else 0.0
-    last = f"last ran {minutes(max(0.0, now_s - ran_s))} ago" if ran_s else "has never run"
-    if installed and now_s - max(ran_s, installed["at_s"]) > 60 * (2 * installed["every_min"] + 1):
-        fix = f"check that {installed['using']} is running, then run `twinrail schedule --install` again"
-        yield Problem("schedule", f"the {installed['using']} entry for the monitor {last}", fix)
-    elif not installed and now_s - ran_s > context.fleet().down_s:
-        pasted = bool(job and job_file.last_run_s(context.state))
-        what = f"the monitor {last} here, so no cron entry is driving timeouts and alerts"
-        yield Problem("schedule" if pasted else "no-schedule", what, "run `twinrail schedule --install`")
-    saved = job.get("variables")
-    differing = [
-        x for x, now in job_file.own_variables(context.settings).items() if saved and now and saved.get(x) != now
-    ]
-    if differing:
+    saved, fleet, ran_s = job.job_file(context.state).read(), context.fleet(), job.last_run_s(context.state)
+    if entry := saved.installed:
+        if fleet.now_s - max(ran_s, entry.at_s) > 60 * (2 * entry.every_min + 1):
+            what = f"the {entry.using} entry for the monitor {_last_ran(ran_s, fleet.now_s)}"
+            fix = f"check that {entry.using} is running, then run `twinrail schedule --install` again"
+            yield Problem("schedule", what, fix)
+    else:
+        # A hand-made entry may run `tick` alone.
+        ticked_s = fleet.presence[context.machine].ticked_s if context.machine in fleet.presence else 0.0
+        if fleet.now_s - ticked_s > fleet.down_s:
+            last = _last_ran(ticked_s, fleet.now_s)
+            what = f"the monitor {last} here, so no cron entry is driving timeouts and alerts"
+            pasted = saved.variables and ran_s
+            yield Problem("schedule" if pasted else "no-schedule", what, "run `twinrail schedule --install`")
+    own = job.own_variables(context.settings)
+    differing = [name for name, value in own.items() if value and saved.variables.get(name) != value]
+    if saved.variables and differing:
         what = f"the scheduled monitor does not have this shell's {', '.join(differing)}"
         yield Problem("job-differs", what, "run `twinrail schedule --install` again")
+
+
+def _last_ran(ran_s: float, now_s: float) -> str:
+    return f"last ran {minutes(max(0.0, now_s - ran_s))} ago" if ran_s else "has never run"

@@ -1,17 +1,16 @@
-"""One pass of the monitor: tick, look, tell whoever should know, and sweep up after a peer's return."""
+"""One pass of the monitor: tick, check, tell whoever should know, and sweep up after a peer's return."""
 
 from __future__ import annotations
 
-from typing import Any
-
-from twinrail.fleet import own_files
+from twinrail.fleet.shared_files import presence_path
 from twinrail.node.context import Context
-from twinrail.node.operations import syncthing as sync_setup
-from twinrail.node.operations import tick as chasing
 from twinrail.node.operations.announcer import Announcer
-from twinrail.node.operations.findings import MONITOR_NOTE, Findings, settings_problem
+from twinrail.node.operations.findings import NAME, Findings, Memory, memory_file
+from twinrail.node.operations.setup import publish_device
+from twinrail.node.operations.tick import tick
 from twinrail.node.operations.views import Report
 from twinrail.protocol.errors import BadInput, Problem, StorageError
+from twinrail.protocol.events import MESSAGES
 from twinrail.rails.health import FOLDER
 from twinrail.system.files import describe
 from twinrail.system.processes import Child, split_command
@@ -22,71 +21,75 @@ IN_FLIGHT_S = 15 * 60.0
 _MAY_BE_IN_FLIGHT = ("gap", "not-downloaded", "unreadable")
 
 
-def run(context: Context) -> Report:
+def monitor(context: Context) -> Report:
     """Passes take turns, so that each finds what the one before it said."""
-    lock = context.state.named_lock(MONITOR_NOTE)
+    lock = context.state.named_lock("monitor")
     if not lock.acquire(TURN_WAIT_S):
         what = f"an earlier pass of the monitor on {context.machine} has not ended in {TURN_WAIT_S:.0f} s"
         return Report([Problem("monitor-busy", what, "check for a share that hangs, and end that process")])
     try:
         return Report(_pass(context))
-    except BadInput as error:
-        return Report([settings_problem(str(error))])
-    except StorageError as error:
-        return Report([settings_problem(str(error)).replace(kind="storage")])
+    except (BadInput, StorageError) as error:
+        return Report([error.as_problem()])
     finally:
         lock.release()
 
 
 def _pass(context: Context) -> list[Problem]:
-    memory, dry, began_s = context.state.load(MONITOR_NOTE), context.settings.dry, context.clock()
-    failure = None
-    try:
-        chasing.tick(context, dry)
-    except BadInput as error:
-        failure = settings_problem(str(error))
-    found = Findings(context, memory.setdefault("peers", {}))
-    found.settings = found.settings or failure
-    sign = found.fleet.folder_presence.get(context.machine)
-    if not (dry or "name" in found.own or (sign and sign.seen_s >= began_s - 1)):
-        path = context.folder.join(own_files.presence_path(context.machine))
-        what = f"{context.machine} cannot write {path}, so it looks dead"
-        found.own.setdefault(FOLDER, Problem("folder", what, "fix its permissions, or free some space"))
-    damage = _damage(context, memory)
-    if dry:
-        return found.problems + damage
+    file = memory_file(context.state)
+    memory = file.read()
+    found = _tick_and_check(context, memory)
+    damage = _lasting(
+        [x for ledger in context.ledgers for x in context.receiver.problems(ledger)], memory, context.clock()
+    )
+    problems = found.problems + damage
+    if context.settings.dry:
+        return problems
     if found.sync.device_id and not found.own:
-        sync_setup.publish_device(context, found.sync.device_id)
-    _note_returns(found, memory)
-    context.legacy_send(Announcer(context, found, damage, memory).compose)
-    context.state.save(MONITOR_NOTE, memory)
-    if memory.get("sweep"):
+        publish_device(context, found.sync.device_id)
+    _follow_returns(found, memory)
+    announcer = Announcer(found, memory)
+    with context.write(MESSAGES, fresh=True) as tx:
+        announcer.tell_of_outages(tx)
+        announcer.tell_of_damage(tx, damage)
+    file.write(memory)
+    if memory.sweep:
         if fault := _sweep(context.settings.sweeper_cmd):
             fix = "run it by hand to see why; each pass tries it again"
-            return [*found.problems, *damage, Problem("sweeper", f"CONFLICT_SWEEPER_CMD {fault}", fix)]
-        context.state.save(MONITOR_NOTE, {**memory, "sweep": False})
-    return found.problems + damage
+            return [*problems, Problem("sweeper", f"CONFLICT_SWEEPER_CMD {fault}", fix)]
+        file.write(memory.replace(sweep=False))
+    return problems
 
 
-def _damage(context: Context, memory: dict[str, Any]) -> list[Problem]:
+def _tick_and_check(context: Context, memory: Memory) -> Findings:
+    dry, began_s, slip = context.settings.dry, context.clock(), None
+    try:
+        tick(context, dry)
+    except BadInput as error:
+        slip = error.as_problem()
+    found = Findings(context.settings, context.fleet(), context.folder, context.bus, memory)
+    found.settings = found.settings or slip
+    shown = found.fleet.folder_presence.get(context.machine)
+    if not (dry or NAME in found.own or (shown and shown.seen_s >= began_s - 1)):
+        what = f"{context.machine} cannot write {context.folder.join(presence_path(context.machine))}, so it looks dead"
+        found.own.setdefault(FOLDER, Problem("folder", what, "fix its permissions, or free some space"))
+    return found
+
+
+def _lasting(problems: list[Problem], memory: Memory, now_s: float) -> list[Problem]:
     """What is wrong in the ledgers, less what a sync that is under way would explain."""
-    now_s, earlier = context.clock(), memory.get("in_flight", {})
-    problems = [problem for ledger in context.ledgers for problem in context.receiver.problems(ledger)]
-    memory["in_flight"] = first_s = {
-        each.what: min(now_s, earlier.get(each.what, now_s)) for each in problems if each.kind in _MAY_BE_IN_FLIGHT
-    }
+    doubtful = [each.what for each in problems if each.kind in _MAY_BE_IN_FLIGHT]
+    memory.in_flight = first_s = {what: min(now_s, memory.in_flight.get(what, now_s)) for what in doubtful}
     return [each for each in problems if each.what not in first_s or now_s - first_s[each.what] >= IN_FLIGHT_S]
 
 
-def _note_returns(found: Findings, memory: dict[str, Any]) -> None:
+def _follow_returns(found: Findings, memory: Memory) -> None:
     """A sleeper's waking counts, and so does this machine's own return: conflict copies are made then."""
     if found.contacts:
-        away = [each.name for each in found.contacts if each.away]
-        if any(each.name in memory.get("away", ()) and not each.away for each in found.contacts):
-            memory["sweep"] = True
-        memory["away"] = away
+        memory.sweep = memory.sweep or any(each.name in memory.away and not each.away for each in found.contacts)
+        memory.away = [each.name for each in found.contacts if each.away]
     elif found.blind and not found.settings:
-        memory["away"] = list(memory["peers"])
+        memory.away = list(memory.peers)
 
 
 def _sweep(command: str) -> str:

@@ -6,64 +6,61 @@ import re
 
 from twinrail.node.context import Context
 from twinrail.node.operations.views import RailStatus
-from twinrail.protocol.errors import BadInput, NotFound, Undelivered
+from twinrail.protocol.errors import BadInput, DamagedState, NotFound, StorageError, Undelivered
 from twinrail.protocol.names import is_name
 from twinrail.protocol.text import one_line
-from twinrail.rails import registry as saved
+from twinrail.rails.cursor import RailCursor
 from twinrail.rails.health import FOLDER
-from twinrail.rails.urls import masked, open_rail
+from twinrail.rails.rail import ALERT, CHAT
+from twinrail.rails.registry import SavedRail, SavedRails, masked, open_rail, saved_rails
 
 
 def statuses(context: Context) -> list[RailStatus]:
-    outages, urls = context.bus.outages(), saved.saved_urls(context.state)
-    fault = (context.folder.fault() or outages.get(FOLDER, "")) if context.folder.shared else ""
-    status, behind = ("down", context.bus.folder_behind()) if fault else ("ok" if context.folder.shared else "off", 0)
-    found = [RailStatus(FOLDER, "", status, fault, True, False, behind)]
-    for cursor in context.bus.cursors:
-        name = cursor.rail.name
-        url, reason = masked(urls[name][0]) if name in urls else "", outages.get(name, "")
-        found.append(
-            RailStatus(
-                name, url, "down" if reason else "ok", reason, cursor.rail.two_way, cursor.alerts, cursor.behind()
-            )
-        )
-    return found
+    outages, saved = context.bus.outages(), saved_rails(context.state).read().rails
+    if not context.folder.shared:
+        folder = RailStatus(FOLDER, "", "off", "", True, False, 0)
+    elif fault := context.folder.fault() or outages.get(FOLDER, ""):
+        folder = RailStatus(FOLDER, "", "down", fault, True, False, context.bus.folder_behind())
+    else:
+        folder = RailStatus(FOLDER, "", "ok", "", True, False, 0)
+    return [folder, *(_status(x, saved.get(x.rail.name), outages.get(x.rail.name, "")) for x in context.bus.cursors)]
 
 
 def add(context: Context, url: str, name: str | None, alerts: bool) -> RailStatus:
     if context.settings.folder_only:
         raise BadInput("CONSENSUS_NO_BUS switches the other rails off; unset it to add one")
     name = (name or open_rail(url).name + ("-alerts" if alerts else "")).lower()
-    if not is_name(name) or name in (FOLDER, saved.CHAT, saved.ALERT):
+    if not is_name(name) or name in (FOLDER, CHAT, ALERT):
         raise BadInput(f"'{one_line(name, 40)}' cannot name a rail; use letters, digits and '-', and no built-in name")
-    rail = open_rail(url, name=name, two_way=not alerts)
-    for other, (other_url, _) in saved.saved_urls(context.state).items():
-        if other != name and _telegram_bot(url) and _telegram_bot(url) == _telegram_bot(other_url):
+    rail, file = open_rail(url, name=name, two_way=not alerts), saved_rails(context.state)
+    for other, saved in file.read().rails.items():
+        if other != name and _telegram_bot(url) and _telegram_bot(url) == _telegram_bot(saved.url):
             raise BadInput(
                 f"the {other} rail uses this Telegram bot, and two rails would discard each other's updates; "
                 "make another bot with BotFather"
             )
-    fault = context.bus.probe([rail], context.presence.beacon()[0])[name]
+    fault = context.bus.probe([rail], context.presence.beacon())[name]
     rail.close()
     if fault:
         raise Undelivered(f"the {name} rail does not work, so it was not added: {fault}")
     with context.state.lock:
-        urls = saved.saved_urls(context.state)
-        saved.save_urls(context.state, {**urls, name: (url.strip(), alerts)})
+        rails = file.read().rails
+        file.write(SavedRails({**rails, name: SavedRail(url.strip(), alerts)}))
     # With a new token for the same room, the rail keeps its place and sends what it still owes.
-    elsewhere = name in urls and (masked(urls[name][0]), urls[name][1]) != (masked(url), alerts)
+    elsewhere = name in rails and (masked(rails[name].url), rails[name].alerts) != (masked(url), alerts)
     context.bus.reopen(name if elsewhere else None)
     _catch_up(context, [name])
     return next(each for each in statuses(context) if each.name == name)
 
 
 def remove(context: Context, name: str) -> None:
-    name = name.lower()
+    name, file = name.lower(), saved_rails(context.state)
     with context.state.lock:
-        urls = saved.saved_urls(context.state)
-        if name not in urls:
-            raise NotFound(f"no saved rail is called '{one_line(name, 40)}'; there are: {', '.join(urls) or 'none'}")
-        saved.save_urls(context.state, {other: entry for other, entry in urls.items() if other != name})
+        rails = file.read().rails
+        if name not in rails:
+            raise NotFound(f"no saved rail is called '{one_line(name, 40)}'; there are: {', '.join(rails) or 'none'}")
+        del rails[name]
+        file.write(SavedRails(rails))
     context.bus.reopen(name)
 
 
@@ -73,7 +70,7 @@ def test(context: Context, name: str | None) -> list[RailStatus]:
         raise NotFound(f"no rail is called '{one_line(name, 40)}'; there are: {', '.join(names)}")
     names = names if name is None else [name.lower()]
     faults = context.bus.probe(
-        [each.rail for each in context.bus.cursors if each.rail.name in names], context.presence.beacon()[0]
+        [each.rail for each in context.bus.cursors if each.rail.name in names], context.presence.beacon()
     )
     _catch_up(context, [each for each, fault in faults.items() if not fault])
     return [
@@ -81,6 +78,15 @@ def test(context: Context, name: str | None) -> list[RailStatus]:
         for each in statuses(context)
         if each.name in names
     ]
+
+
+def _status(cursor: RailCursor, saved: SavedRail | None, reason: str) -> RailStatus:
+    try:
+        behind = cursor.behind()
+    except (StorageError, DamagedState) as error:
+        behind, reason = 0, str(error)
+    url, status = masked(saved.url) if saved else "", "down" if reason else "ok"
+    return RailStatus(cursor.rail.name, url, status, reason, cursor.rail.two_way, cursor.alerts, behind)
 
 
 def _telegram_bot(url: str) -> str:

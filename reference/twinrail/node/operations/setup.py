@@ -1,39 +1,146 @@
-"""Setting a machine up: its name and capabilities, and its rails."""
+"""Setting a machine up: joining the fleet, taking Syncthing into use, and scheduling the monitor."""
 
 from __future__ import annotations
 
-from twinrail.fleet import own_files
-from twinrail.fleet.roster import card_path
+import os
+from collections.abc import Collection
+
+from twinrail.fleet import job
+from twinrail.fleet.own_files import own_card, write_card
+from twinrail.fleet.scheduler import EVERY_MIN, entry_for, scheduler_name
+from twinrail.fleet.settings import Settings
+from twinrail.fleet.shared_files import card_path, presence_path
+from twinrail.fleet.syncthing.api import ApiError
+from twinrail.fleet.syncthing.link import Link, current_link, holding, link_file, locate
+from twinrail.fleet.syncthing.status import CALL_S, api_fault, find_config
 from twinrail.node.context import Context
+from twinrail.node.operations.views import Schedule, Syncthing
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import strings
 from twinrail.protocol.names import capability_name
+from twinrail.rails.registry import open_syncthing
 from twinrail.system.files import describe
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection
+from twinrail.system.json_input import text_at
+from twinrail.system.state import State
 
 
 def init(context: Context, capabilities: Collection[str], drop: Collection[str], sleeper: bool | None) -> list[str]:
-    add, remove = (
-        [capability_name(x) for x in ([names] if isinstance(names, str) else names)] for names in (capabilities, drop)
-    )
+    added, dropped = ([capability_name(name) for name in _names(given)] for given in (capabilities, drop))
     try:
         context.folder.create()
-        card = own_files.own_card(context.fleet())
+        card = own_card(context.fleet())
         earlier = card.get("capabilities")
         earlier = earlier.replace(",", " ").split() if isinstance(earlier, str) else strings(earlier)
-        card["capabilities"] = [name for name in dict.fromkeys([*earlier, *add]) if name not in remove]
-        card.update({} if sleeper is None else {"sleeper": sleeper})
-        own_files.write_card(context.files, context.folder, context.machine, card)
+        card["capabilities"] = [name for name in dict.fromkeys([*earlier, *added]) if name not in dropped]
+        if sleeper is not None:
+            card["sleeper"] = sleeper
+        write_card(context.files, context.folder, context.machine, card)
     except OSError as error:
-        raise BadInput(
-            f"cannot write to {context.folder.path} ({describe(error)}); choose another with --bus"
-        ) from None
+        cause = f"{context.folder.path} ({describe(error)})"
+        raise BadInput(f"cannot write to {cause}; choose another with --bus") from None
     context.scans.ask([card_path(context.machine)])
     context.settings.save(context.files)
     fleet = context.fleet()
     context.presence.show()
     context.writer.catch_up()
     return fleet.members[context.machine].capabilities
+
+
+def find_syncthing(context: Context) -> Syncthing | None:
+    if not context.folder.shared:
+        return None
+    if link := current_link(context.settings, context.state):
+        return Syncthing(link.api, link.folder, in_use=True)
+    try:
+        config = find_config(context.files, context.folder.path, None)
+    except BadInput:
+        return None
+    found = holding(config.folders.items(), context.folder.path)
+    return Syncthing(config.api, found[0], in_use=False) if found else None
+
+
+def use_syncthing(context: Context, home: str | None, folder: str | None) -> Syncthing:
+    if not context.folder.shared:
+        raise BadInput("there is no bus folder for Syncthing to carry; give one with --bus")
+    link = _link_to_try(context.settings, context.state, home, folder)
+    api = open_syncthing(link.api, link.key, CALL_S)
+    try:
+        device_id = text_at(api.get("system/status"), "myID")
+        link, _ = locate(api, link, context.settings, context.state)
+    except ApiError as error:
+        fault = api_fault(error, api, context.machine)
+        raise BadInput(f"{fault.what}; {fault.fix}") from None
+    except BadInput as error:
+        raise BadInput(f"{error}; add it there and try again, or give its id with --syncthing-folder") from None
+    link_file(context.state).write(link)
+    context.bus.record_sync("")
+    publish_device(context, device_id)
+    context.scans.ask([card_path(context.machine), presence_path(context.machine)])
+    return Syncthing(link.api, link.folder, in_use=True)
+
+
+def forget_syncthing(context: Context) -> None:
+    link_file(context.state).remove()
+    context.bus.record_sync("")
+    publish_device(context, "")
+
+
+def publish_device(context: Context, device_id: str) -> None:
+    """The card is how a peer's monitor knows which of Syncthing's devices this machine is."""
+    card = own_card(context.fleet())
+    if card.get("deviceID", "") != device_id and context.folder.fault() is None:
+        try:
+            write_card(context.files, context.folder, context.machine, {**card, "deviceID": device_id})
+        except OSError as error:
+            context.warn(f"cannot write this machine's card in {context.folder.path} ({describe(error)})")
+        context.scans.ask([card_path(context.machine)])
+
+
+def schedule(
+    context: Context, install: bool, using: str | None, every_min: float | None, keep: Collection[str]
+) -> Schedule:
+    """The settings are saved even when the entry is only shown, since it may be pasted."""
+    file = job.job_file(context.state)
+    earlier = file.read()
+    installed = earlier.installed
+    using = scheduler_name(using or (installed.using if installed else None))
+    if every_min is None:
+        every_min = installed.every_min if installed else EVERY_MIN
+    entry = entry_for(using, context.state, every_min)
+    text = entry.text()
+    saved = job.Job(job.variables(context.settings, _names(keep), earlier.variables), os.getcwd(), installed)
+    file.write(saved)
+    if install:
+        entry.install()
+        file.write(saved.replace(installed=job.Installed(using, int(every_min), context.clock())))
+        if installed and installed.using != using:
+            entry_for(installed.using, context.state).remove()
+    return Schedule(using, text, int(every_min), file.path, install)
+
+
+def unschedule(context: Context, using: str | None) -> bool:
+    installed = job.job_file(context.state).read().installed
+    using = scheduler_name(using or (installed.using if installed else None))
+    removed = entry_for(using, context.state).remove()
+    if not installed or installed.using == using:
+        job.forget(context.state)
+    return removed
+
+
+def _link_to_try(settings: Settings, state: State, home: str | None, folder: str | None) -> Link:
+    known = current_link(settings, state)
+    if known and known.key and (settings.sync_api or folder) and not home:
+        link = known
+    else:
+        config = find_config(state.files, os.fspath(settings.bus_dir), home)
+        api = settings.sync_api.rstrip("/") or config.api
+        if api != config.api and not settings.sync_apikey:
+            raise BadInput(f"SYNC_API is not the address in {config.path}, so its key is not used; set SYNC_APIKEY")
+        link = Link(api, settings.sync_apikey or config.key)
+    folder = folder or (known.folder if known and known.chosen else "")
+    return link.replace(folder=folder, chosen=bool(folder), confirmed=True)
+
+
+def _names(given: Collection[str]) -> Collection[str]:
+    """One name is not a collection of letters."""
+    return [given] if isinstance(given, str) else given

@@ -154,7 +154,7 @@ class Worker:
         context, now_s = self._context, self._context.clock()
         if not 0 <= now_s - self._presence_s < self._presence_every_s:
             self._presence_s = now_s
-            self._presence_every_s = max(context.presence.beacon()[1], _PRESENCE_AT_MOST_EVERY_S)
+            self._presence_every_s = max(context.presence.beacon().every_s, _PRESENCE_AT_MOST_EVERY_S)
             context.presence.show()
             context.writer.catch_up()
         states = [fold_task(events) for _, events in context.messages.awaiting()]

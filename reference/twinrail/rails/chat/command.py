@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 
 from twinrail.protocol.errors import BadInput
-from twinrail.rails.chat import frames
+from twinrail.rails import frames
 from twinrail.rails.chat.rail import ChatRail, Page, Post
-from twinrail.rails.rail import RailDown
+from twinrail.rails.rail import Deadline, RailDown
+from twinrail.system.processes import Child, split_command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.rails.deadline import Deadline
     from twinrail.rails.rail import Memo
 
 MAX_OUTPUT_BYTES = 4 << 20
@@ -64,10 +65,6 @@ class CommandRail(ChatRail):
 
 
 def _runs_batch_file(command: str) -> bool:
-    import shutil
-
-    from twinrail.system.processes import split_command
-
     try:
         words = split_command(command, "the command")
     except BadInput:
@@ -80,8 +77,6 @@ def _runs_batch_file(command: str) -> bool:
 
 def _run(what: str, command: str, arguments: list[str], deadline: Deadline) -> bytes:
     """The end of what the command printed. Errors quote neither the command nor its output: both may hold tokens."""
-    from twinrail.system.processes import Child, split_command
-
     try:
         with Child([*split_command(command, what), *arguments], merge_stderr=False) as child:
             code = child.wait(deadline.left_s())

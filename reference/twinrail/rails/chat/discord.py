@@ -7,8 +7,7 @@ import re
 from twinrail import __version__
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post, utf16_units
 from twinrail.rails.chat.web import Api
-from twinrail.rails.deadline import Deadline
-from twinrail.rails.rail import RailDown, Talk
+from twinrail.rails.rail import Address, Deadline, RailDown, Talk
 from twinrail.system.json_input import at, int_at, text_at
 
 TYPE_CHECKING = False
@@ -28,11 +27,11 @@ FORWARD = 1
 class DiscordRail(ChatRail):
     max_post = 2000 - len(SMALL_PRINT)
 
-    def __init__(self, name: str, two_way: bool, base: str, token: str, channel: str) -> None:
+    def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
-        headers = {"Authorization": f"Bot {token}", "User-Agent": f"DiscordBot (twinrail, {__version__})"}
-        self._api = Api(base, headers, [token])
-        self._messages = f"/channels/{channel}/messages"
+        headers = {"Authorization": f"Bot {address.secret}", "User-Agent": f"DiscordBot (twinrail, {__version__})"}
+        self._api = Api(address.api, headers, [address.secret])
+        self._messages = f"/channels/{address.place}/messages"
 
     def size(self, text: str) -> int:
         return utf16_units(text)

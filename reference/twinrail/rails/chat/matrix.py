@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
 from twinrail.rails.chat.web import Api, Reply
-from twinrail.rails.deadline import Deadline
-from twinrail.rails.rail import Talk
+from twinrail.rails.rail import Address, Deadline, Talk
 from twinrail.system.json_input import at, list_at, number_at, text_at
 
 TYPE_CHECKING = False
@@ -25,10 +24,11 @@ class MatrixRail(ChatRail):
     # An event may take 65,536 bytes, with the server's own fields and the escapes of JSON.
     max_post = 48_000
 
-    def __init__(self, name: str, two_way: bool, base: str, token: str, room: str) -> None:
+    def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
-        self._api = Api(f"{base}/_matrix/client/v3", {"Authorization": f"Bearer {token}"}, [token])
-        self._room = room
+        token = address.secret
+        self._api = Api(f"{address.api}/_matrix/client/v3", {"Authorization": f"Bearer {token}"}, [token])
+        self._room = address.place
 
     def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
         content: dict[str, object] = {KEY: post.frame}

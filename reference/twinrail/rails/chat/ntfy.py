@@ -6,7 +6,7 @@ import base64
 
 from twinrail.rails.chat.rail import ChatRail, Page, Post
 from twinrail.rails.chat.web import Api
-from twinrail.rails.deadline import Deadline
+from twinrail.rails.rail import Address, Deadline
 from twinrail.system.json_input import parse_reply, text_at
 
 TYPE_CHECKING = False
@@ -21,11 +21,12 @@ class NtfyRail(ChatRail):
     # A body of 4,096 bytes becomes an attachment.
     max_post = 4000
 
-    def __init__(self, name: str, two_way: bool, base: str, user: str, secret: str, topic: str) -> None:
+    def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
+        user, secret, topic = address.user, address.secret, address.place
         basic = base64.b64encode(f"{user}:{secret}".encode()).decode()
         headers = {"Authorization": f"Basic {basic}" if user else f"Bearer {secret}"} if user or secret else {}
-        self._api = Api(f"{base}/{topic}", headers, [basic, secret, topic])
+        self._api = Api(f"{address.api}/{topic}", headers, [basic, secret, topic])
 
     def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
         body = f"{post.text}\n{post.frame}".rstrip().encode()

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from twinrail.protocol.record import Record
-from twinrail.rails.chat import defusing, frames, pieces
-from twinrail.rails.deadline import Deadline
-from twinrail.rails.rail import Haul, Parcel, Rail, Talk
+from twinrail.rails import defusing, frames
+from twinrail.rails.rail import Deadline, Haul, Parcel, Rail, Talk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from twinrail.rails.rail import Memo
 
 HISTORY_POSTS = 1000
@@ -55,7 +53,7 @@ class ChatRail(Rail):
         self.name = name
         self.two_way = two_way
         self._first_key = os.urandom(8).hex()
-        self._cutter: pieces.Cutter | None = None
+        self._cutter: frames.Cutter | None = None
 
     def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
         """Make the post. False means that it has to be made again, in a way that the memo now holds."""
@@ -85,7 +83,7 @@ class ChatRail(Rail):
             count, post = self._fullest_post(parcels, lines)
             if post:
                 return count if self._send(post, memo, deadline) else 0
-            cutter = self._cutter = pieces.Cutter(parcels[0])
+            cutter = self._cutter = frames.Cutter(parcels[0])
         started = cutter.sent_chars(memo) > 0
         text = CONTINUED if started else lines[0] or BOOKKEEPING
         frame = cutter.next_frame(memo, self._frame_room(text))
@@ -93,13 +91,13 @@ class ChatRail(Rail):
         return cutter.mark_sent(memo, frame) if sent else 0
 
     def pull(self, memo: Memo, timeout_s: float) -> Haul:
-        if pieces.waiting(memo):
-            return Haul(pieces.hand_out(memo), more=True)
+        if frames.waiting(memo):
+            return Haul(frames.hand_out(memo), more=True)
         page = self.fetch(memo, Deadline(timeout_s))
         if self.two_way:
-            pieces.take_in(memo, self.bodies(page, memo))
-        parcels = pieces.hand_out(memo)
-        return Haul(parcels, page.talk, page.more or pieces.waiting(memo))
+            frames.take_in(memo, self.bodies(page, memo))
+        parcels = frames.hand_out(memo)
+        return Haul(parcels, page.talk, page.more or frames.waiting(memo))
 
     def _send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
         # Each key depends on the one before, so the same words posted twice on purpose are two posts.

@@ -6,8 +6,7 @@ import re
 
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
 from twinrail.rails.chat.web import DEFAULT_PAUSE_S, Api, Reply
-from twinrail.rails.deadline import Deadline
-from twinrail.rails.rail import Talk, Throttled
+from twinrail.rails.rail import Address, Deadline, Talk, Throttled
 from twinrail.system.json_input import at, list_at, text_at
 
 TYPE_CHECKING = False
@@ -29,10 +28,10 @@ class SlackRail(ChatRail):
     # Slack splits a text of over 4,000 characters, and the frame has to fit in the text if metadata fails.
     max_post = 3900
 
-    def __init__(self, name: str, two_way: bool, base: str, token: str, channel: str) -> None:
+    def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
-        self._api = Api(base, {"Authorization": f"Bearer {token}"}, [token])
-        self._channel = channel
+        self._api = Api(address.api, {"Authorization": f"Bearer {address.secret}"}, [address.secret])
+        self._channel = address.place
 
     def escape(self, line: str) -> str:
         return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

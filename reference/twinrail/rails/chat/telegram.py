@@ -7,8 +7,7 @@ from collections.abc import Mapping
 
 from twinrail.rails.chat.rail import ChatRail, Page, Post, utf16_units
 from twinrail.rails.chat.web import DEFAULT_PAUSE_S, Api, Reply
-from twinrail.rails.deadline import Deadline
-from twinrail.rails.rail import Talk, Throttled
+from twinrail.rails.rail import Address, Deadline, Talk, Throttled
 from twinrail.system.json_input import at, int_at, list_at, number_at, text_at
 
 TYPE_CHECKING = False
@@ -26,10 +25,11 @@ _SECOND_HAND = ("forward_origin", "forward_date", "via_bot", "edit_date", "sende
 class TelegramRail(ChatRail):
     max_post = 4096
 
-    def __init__(self, name: str, two_way: bool, base: str, token: str, chat: int) -> None:
+    def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
-        self._api = Api(f"{base}/bot{token}", {}, [token, token.partition(":")[2]])
-        self._chat = chat
+        token = address.secret
+        self._api = Api(f"{address.api}/bot{token}", {}, [token, token.partition(":")[2]])
+        self._chat = int(address.place)
 
     def size(self, text: str) -> int:
         return utf16_units(text)

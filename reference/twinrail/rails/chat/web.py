@@ -12,10 +12,9 @@ from collections.abc import Mapping, Sequence
 
 from twinrail import __version__
 from twinrail.protocol.record import Record
-from twinrail.rails.deadline import Deadline
-from twinrail.rails.faults import describe, quoted
-from twinrail.rails.rail import RailDown, Throttled
-from twinrail.system import json_input
+from twinrail.rails.defusing import describe_fault, quoted
+from twinrail.rails.rail import Deadline, RailDown, Throttled
+from twinrail.system.json_input import number_at, parse_reply, text_at
 
 MAX_REPLY_BYTES = 16 << 20
 DEFAULT_PAUSE_S = 5.0
@@ -75,10 +74,10 @@ class Api:
                 data = _read(response, first_bytes or MAX_REPLY_BYTES + 1, deadline)
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = error.reason if isinstance(error, urllib.error.URLError) else error
-            raise RailDown(f"no answer from {self._host} ({describe(cause)})") from None
+            raise RailDown(f"no answer from {self._host} ({describe_fault(cause)})") from None
         if len(data) > MAX_REPLY_BYTES:
             raise RailDown(f"{self._host} sent a reply of over {MAX_REPLY_BYTES >> 20} MiB; check the rail's URL")
-        reply = Reply(response.status, data, json_input.parse_reply(data))
+        reply = Reply(response.status, data, parse_reply(data))
         if reply.status == 429:
             pause_s = _pause_s(reply.json, response.headers.get("Retry-After", ""))
             raise Throttled(f"{self._host} asked for a pause of {pause_s:.3g} s", pause_s)
@@ -86,9 +85,7 @@ class Api:
 
     def refusal(self, reply: Reply, advice: str = "") -> RailDown:
         """The error for a reply that is not what was asked for."""
-        said = next(
-            filter(None, (json_input.text_at(reply.json, key) for key in ("error", "description", "message"))), ""
-        )
+        said = next(filter(None, (text_at(reply.json, key) for key in ("error", "description", "message"))), "")
         if 300 <= reply.status < 400:
             advice = "redirects are not followed, so put the final address in the rail's URL"
         elif reply.status == 200 and not said:
@@ -113,9 +110,9 @@ def _read(response: http.client.HTTPResponse, limit_bytes: int, deadline: Deadli
 
 def _pause_s(body: object, header: str) -> float:
     asked_s = (
-        json_input.number_at(body, "retry_after_ms") / 1000  # Matrix
-        or json_input.number_at(body, "parameters", "retry_after")  # Telegram
-        or json_input.number_at(body, "retry_after")  # Discord
+        number_at(body, "retry_after_ms") / 1000  # Matrix
+        or number_at(body, "parameters", "retry_after")  # Telegram
+        or number_at(body, "retry_after")  # Discord
         or (float(header) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", header) else 0)
     )
     return min(asked_s, MAX_PAUSE_S) if asked_s > 0 else DEFAULT_PAUSE_S

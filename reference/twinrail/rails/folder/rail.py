@@ -3,24 +3,46 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator, Sequence
 
-from twinrail.ledger.logs.lines import is_plain
-from twinrail.ledger.logs.shards import SEGMENT_BYTES, ledger_folder, shard_name, shards_among
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.logs.lines import Inventory, is_plain
+from twinrail.ledger.logs.shards import SEGMENT_BYTES, BusFolder, Shard, ledger_folder, shard_name, shards_among
+from twinrail.protocol.errors import TwinrailError
+from twinrail.protocol.events import Event
+from twinrail.protocol.record import Record
 from twinrail.rails.rail import RailDown
 from twinrail.system.files import describe
+from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
     from typing import Any
 
-    from twinrail.ledger.ledger import Ledger
-    from twinrail.ledger.logs.shards import BusFolder, Shard
-    from twinrail.protocol.events import Event
-    from twinrail.system.state import State
+    from twinrail.system.files import Stamp
 
 # A cursor with no version may have skipped an event, so it is compared once.
 _CURSOR_VERSION = 2
+_MAX_COUNTED = 2000
+
+
+class _Cursor(Record):
+    journal: int
+    """The offset up to which the shard has the journal's events."""
+    recovered: int
+    """The size of the log of recovered events."""
+    shard: dict[str, Stamp]
+    """How each of its files was left."""
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> _Cursor | None:
+        if stored.get("v") != _CURSOR_VERSION or expect(stored["journal"], int) < 0:
+            return None
+        stamps = {name: (size, change) for name, (size, change) in stored["shard"].items()}
+        return cls(stored["journal"], stored["recovered"], stamps)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"v": _CURSOR_VERSION, "journal": self.journal, "recovered": self.recovered, "shard": self.shard}
 
 
 class FolderRail:
@@ -30,11 +52,12 @@ class FolderRail:
     """
 
     def __init__(self, state: State, folder: BusFolder, ledger: Ledger) -> None:
-        self._state, self._files, self._folder, self._ledger = state, state.files, folder, ledger
+        self._files, self._folder, self._ledger = state.files, folder, ledger
         self._relative = ledger_folder(ledger.name)
         self._path = os.path.join(folder.join(self._relative), "")
-        self._note = f"{ledger.name}.folder-cursor"
-        self._cursor: dict[str, Any] = {}
+        self._file = CacheFile(state, f"{ledger.name}.folder-cursor", _Cursor.parse)
+        self._cursor: _Cursor | None = None
+        """As this process left it, while the shard is known to end with a whole line."""
         self._own: dict[str, bool] = {}
         """For each file name seen in the folder, whether it is a part of this machine's shard."""
         self._last: tuple[set[str], Shard] | None = None
@@ -45,7 +68,7 @@ class FolderRail:
     def as_left(self) -> bool:
         """Whether the shard is as this process left it, so that nobody else has written in this machine's name."""
         try:
-            return bool(self._cursor) and self._cursor["shard"] == self._stamps()
+            return self._cursor is not None and self._cursor.shard == self._stamps()
         except OSError:
             return False
 
@@ -54,40 +77,39 @@ class FolderRail:
 
         `events` were just put into the journal at `start`; `checked` says that `as_left` held just before.
         """
+        cursor = self._cursor
         try:
-            if checked and self._cursor["journal"] == start and self._cursor["shard"]:
+            if checked and cursor and cursor.journal == start and cursor.shard:
                 end = start + sum(len(event.line) + 1 for event in events)
-                self._write(events, self._cursor["shard"], end, self._cursor["recovered"], whole=True)
+                self._write(events, _Cursor(end, cursor.recovered, cursor.shard), whole=True)
             else:
                 self._catch_up()
-        except OSError as error:
-            self._cursor = {}
-            raise RailDown(f"cannot write to {self._path} ({describe(error)})") from None
+        except (OSError, TwinrailError) as error:
+            self._cursor = None
+            cause = describe(error) if isinstance(error, OSError) else error
+            raise RailDown(f"cannot write to {self._path} ({cause})") from None
 
     def behind(self) -> int:
         """How many events the shard has yet to be given, up to 2,000."""
-        journal, offset = self._ledger.journal, self._state.load(self._note).get("journal")
+        journal, cursor = self._ledger.journal, self._file.read()
         end = journal.size()
-        start = offset if offset and _within(offset, end) else 0
-        return sum(1 for _ in zip(range(2000), journal.after(start, end)))
+        start = cursor.journal if cursor and cursor.journal <= end else 0
+        return sum(1 for _ in zip(range(_MAX_COUNTED), journal.after(start, end)))
 
     def _catch_up(self) -> None:
-        fault = self._folder.fault()
-        if fault:
+        if fault := self._folder.fault():
             raise RailDown(fault)
-        journal, stamps = self._ledger.journal, self._stamps()
+        journal, stamps, last = self._ledger.journal, self._stamps(), self._file.read()
         # Not the size: the next event replaces a torn tail, and a cursor past that would skip it.
-        end, recovered = journal.end(), self._ledger.recovered.size()
-        cursor = self._state.load(self._note)
-        offset = cursor.get("journal") if cursor.get("v") == _CURSOR_VERSION else None
-        if cursor.get("shard") != stamps or cursor.get("recovered") != recovered or not _within(offset, end):
-            self._write(self._missing(stamps), stamps, end, recovered, whole=False)
-        elif offset != end:
-            self._write((event for event, _ in journal.after(offset or 0, end)), stamps, end, recovered, whole=False)
+        goal = _Cursor(journal.end(), self._ledger.recovered.size(), stamps)
+        if not last or last.shard != stamps or last.recovered != goal.recovered or last.journal > goal.journal:
+            self._write(self._missing(stamps), goal, whole=False)
+        elif last.journal < goal.journal:
+            self._write((event for event, _ in journal.after(last.journal, goal.journal)), goal, whole=False)
         else:
-            self._cursor = cursor if self._ends_whole(stamps) else {}
+            self._cursor = last if self._ends_whole(stamps) else None
 
-    def _stamps(self) -> dict[str, list[int]]:
+    def _stamps(self) -> dict[str, Stamp]:
         found = {}
         for name in self._files.names(self._path) or ():
             if name not in self._own:
@@ -97,12 +119,10 @@ class FolderRail:
                 )
             stamp = self._own[name] and self._files.stamp(self._path + name)
             if stamp:
-                found[name] = list(stamp)
+                found[name] = stamp
         return found
 
-    def _missing(self, stamps: dict[str, list[int]]) -> Iterator[Event]:
-        from twinrail.ledger.logs.lines import Inventory
-
+    def _missing(self, stamps: dict[str, Stamp]) -> Iterator[Event]:
         present = Inventory(self._files, [self._path + name for name in stamps])
         # A forged line in this machine's shard was copied like any other, and must not be written back.
         forged = self._ledger.distrusted(self._ledger.machine) if self._ledger.recovered.size() else lambda _: False
@@ -113,11 +133,12 @@ class FolderRail:
                     if not self._ledger.is_pruned(event):
                         yield event
 
-    def _write(
-        self, events: Iterable[Event], stamps: dict[str, list[int]], end: int, recovered: int, *, whole: bool
-    ) -> None:
-        """`whole` says that the last segment is known to be plain text that ends with a whole line."""
-        stamps, undisturbed = dict(stamps), True
+    def _write(self, events: Iterable[Event], goal: _Cursor, *, whole: bool) -> None:
+        """`goal` is the cursor once they are written, but for its stamps, which are those of now.
+
+        `whole` says that the last segment is known to be plain text that ends with a whole line.
+        """
+        stamps, undisturbed = dict(goal.shard), True
         for data in _joined(events):
             name, size = self._segment(stamps, whole)
             if size and not whole:
@@ -128,14 +149,14 @@ class FolderRail:
             if not size:
                 self._files.make_folder(self._path)
             # No fsync: the journal has had one, and a shard that loses its end in a crash is filled again.
-            stamps[name] = list(self._files.append(self._path + name, data))
+            stamps[name] = self._files.append(self._path + name, data)
             undisturbed, whole = undisturbed and stamps[name][0] == size + len(data), True
             self.written.add(f"{self._relative}/{name}")
-        cursor = {"v": _CURSOR_VERSION, "journal": end, "recovered": recovered, "shard": stamps} if undisturbed else {}
-        self._state.jot(self._note, cursor)
-        self._cursor = cursor if whole or self._ends_whole(stamps) else {}
+        cursor = _Cursor(goal.journal, goal.recovered, stamps) if undisturbed else None
+        self._file.write(cursor, in_place=True)
+        self._cursor = cursor if whole or self._ends_whole(stamps) else None
 
-    def _segment(self, stamps: dict[str, list[int]], whole: bool) -> tuple[str, int]:
+    def _segment(self, stamps: dict[str, Stamp], whole: bool) -> tuple[str, int]:
         """The file to append to, and its size."""
         if not stamps:
             return shard_name(self._ledger.machine, 1), 0
@@ -151,16 +172,12 @@ class FolderRail:
             return last.name, size
         return shard_name(self._ledger.machine, last.segment + 1), 0
 
-    def _ends_whole(self, stamps: dict[str, list[int]]) -> bool:
+    def _ends_whole(self, stamps: dict[str, Stamp]) -> bool:
         if not stamps:
             return True
         last = shards_among(stamps)[-1].name
         start, end = self._files.read_spans(self._path + last, [(0, 4), (max(0, stamps[last][0] - 1), 1)])
         return is_plain(start) and end in (b"", b"\n")
-
-
-def _within(offset: object, end: int) -> bool:
-    return type(offset) is int and 0 <= offset <= end
 
 
 def _joined(events: Iterable[Event]) -> Iterator[bytes]:

@@ -1,6 +1,6 @@
 """NATS JetStream: a rail for machines alone, which keeps every event and so can stand in for the folder.
 
-Events go in one stream. Signs of life go in a second, which keeps only each machine's latest. A reader has no
+Events go in one stream. Presence goes in a second, which keeps only each machine's latest. A reader has no
 consumer on the server: it asks for messages by number, a page of requests at a time, and its memo is all its state.
 """
 
@@ -11,11 +11,11 @@ import json
 import threading
 from collections.abc import Callable, Sequence
 
-from twinrail.rails.chat import frames, pieces
-from twinrail.rails.deadline import Deadline
-from twinrail.rails.faults import describe, quoted
+from twinrail.protocol.errors import BadInput
+from twinrail.rails import frames
+from twinrail.rails.defusing import describe_fault, quoted
 from twinrail.rails.nats.wire import NO_RESPONDERS, Connection, Message, Request, Server
-from twinrail.rails.rail import Haul, Parcel, Rail, RailDown
+from twinrail.rails.rail import PRESENCE, Address, Deadline, Haul, Parcel, Rail, RailDown
 from twinrail.system.json_input import at, int_at, parse_reply, text_at
 
 TYPE_CHECKING = False
@@ -43,21 +43,25 @@ class NatsRail(Rail):
     two_way = True
     for_people = False
 
-    def __init__(self, name: str, server: Server, stream: str) -> None:
-        self.name = name
-        self._server = server
+    def __init__(self, name: str, two_way: bool, address: Address) -> None:
+        if not two_way:
+            raise BadInput("people do not read NATS, so it cannot carry alerts; give a chat's URL")
+        self.name, stream = name, address.place or "twinrail"
+        host, port, ca_file = address.host.strip("[]"), int(address.port or 4222), address.option
+        tls = address.tls or bool(ca_file)
+        self._server = Server(host, port, address.tls_context, address.user, address.secret, tls, ca_file)
         self._subject = f"twinrail.{stream}"
         self._streams = {"events": stream, "presence": f"{stream}_presence"}
         self._connection: Connection | None = None
-        self._cutter: pieces.Cutter | None = None
+        self._cutter: frames.Cutter | None = None
         self._lock = threading.Lock()
 
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
         return self._connected(lambda link, deadline: self._push(link, parcels, memo, deadline), timeout_s)
 
     def pull(self, memo: Memo, timeout_s: float) -> Haul:
-        if pieces.waiting(memo):
-            return Haul(pieces.hand_out(memo), more=True)
+        if frames.waiting(memo):
+            return Haul(frames.hand_out(memo), more=True)
         return self._connected(lambda link, deadline: self._pull(link, memo, deadline), timeout_s)
 
     def close(self) -> None:
@@ -81,7 +85,7 @@ class NatsRail(Rail):
         except BaseException as error:
             self.close()
             if isinstance(error, (OSError, UnicodeError)):
-                raise RailDown(f"no answer from {self._server} ({describe(error)})") from None
+                raise RailDown(f"no answer from {self._server} ({describe_fault(error)})") from None
             raise
         finally:
             self._lock.release()
@@ -90,7 +94,7 @@ class NatsRail(Rail):
         if link.max_payload < MIN_PAYLOAD_BYTES:
             raise RailDown(f"{self._server} takes too little; set its max_payload to {MIN_PAYLOAD_BYTES} or more")
         room_bytes = min(MAX_MESSAGE_BYTES, link.max_payload - HEADER_BYTES)
-        rows, signs = [], {}
+        rows, presence = [], {}
         count = size_bytes = 0
         for parcel in parcels:
             row = frames.row(parcel)
@@ -98,18 +102,18 @@ class NatsRail(Rail):
             if size_bytes > room_bytes:
                 break
             count += 1
-            if parcel.ledger == "presence":
-                signs[_machine(parcel)] = row
+            if parcel.ledger == PRESENCE:
+                presence[_machine(parcel)] = row
             else:
                 rows.append(row)
         if parcels and not count:
             if self._cutter is None or self._cutter.parcel != parcels[0]:
-                self._cutter = pieces.Cutter(parcels[0])
+                self._cutter = frames.Cutter(parcels[0])
             frame = self._cutter.next_frame(memo, room_bytes)
             self._store(link, [self._event_message(frame.encode())], deadline)
             return self._cutter.mark_sent(memo, frame)
         requests = [self._event_message(b"".join(rows))] if rows else []
-        requests += [Request(f"{self._subject}.presence.{machine}", row) for machine, row in signs.items()]
+        requests += [Request(f"{self._subject}.presence.{machine}", row) for machine, row in presence.items()]
         self._store(link, requests, deadline)
         return count
 
@@ -140,9 +144,9 @@ class NatsRail(Rail):
         memo.update(places)
         cut = [payload.decode("latin-1") for payload in payloads if payload.startswith(b"~")]
         if cut or "pieces" in memo:
-            pieces.take_in(memo, [body for text in cut for body in frames.find_bodies(text)])
-        parcels = [parcel for payload in payloads for parcel in frames.read_rows(payload)] + pieces.hand_out(memo)
-        return Haul(parcels, more=more or pieces.waiting(memo))
+            frames.take_in(memo, [body for text in cut for body in frames.find_bodies(text)])
+        parcels = [parcel for payload in payloads for parcel in frames.read_rows(payload)] + frames.hand_out(memo)
+        return Haul(parcels, more=more or frames.waiting(memo))
 
     def _page(
         self, link: Connection, stream: str, info: object, place: Memo, deadline: Deadline
@@ -207,6 +211,6 @@ def _fingerprint(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _machine(sign: Parcel) -> str:
-    """One word of a subject for the machine whose sign of life this is."""
-    return _fingerprint(text_at(parse_reply(sign.line), "machine").upper().encode())
+def _machine(presence: Parcel) -> str:
+    """One word of a subject for the machine whose presence this is."""
+    return _fingerprint(text_at(parse_reply(presence.line), "machine").upper().encode())

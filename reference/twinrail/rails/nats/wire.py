@@ -5,14 +5,17 @@ from __future__ import annotations
 import json
 import os
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from twinrail import __version__
 from twinrail.protocol.record import Record
-from twinrail.rails.deadline import Deadline
-from twinrail.rails.faults import describe, quoted
-from twinrail.rails.rail import RailDown
+from twinrail.rails.defusing import describe_fault, quoted
+from twinrail.rails.rail import Deadline, RailDown
 from twinrail.system import json_input
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 MAX_LINE_BYTES = 1 << 16
 MAX_REPLIES_BYTES = 64 << 20
@@ -22,6 +25,7 @@ NO_RESPONDERS = 503
 class Server(Record):
     host: str
     port: int
+    tls_context: Callable[[str], SSLContext]
     user: str = ""
     secret: str = ""
     """The user's password, or a token when there is no user."""
@@ -120,12 +124,12 @@ class Connection:
         return json_input.int_at(info, "max_payload")
 
     def _start_tls(self, deadline: Deadline) -> None:
-        import ssl
-
         try:
-            context = ssl.create_default_context(cafile=self._server.ca_file or None)
+            context = self._server.tls_context(self._server.ca_file)
         except OSError as error:
-            raise RailDown(f"cannot use {self._server.ca_file} ({describe(error)}); give ?ca= a PEM file") from None
+            raise RailDown(
+                f"cannot use {self._server.ca_file} ({describe_fault(error)}); give ?ca= a PEM file"
+            ) from None
         # Whatever came after INFO was not protected.
         self._buffer, self._position = b"", 0
         self._socket.settimeout(deadline.left_s())

@@ -1,7 +1,8 @@
 """The machine's part of a post, as docs/RAILS.md specifies it.
 
 Parcels are packed into a *load*. A load travels in one *frame*, or in pieces, one to a frame. A frame is a tilde
-and then letters and digits alone, which no chat service takes for markup, a link or a command.
+and then letters and digits alone, which no chat service takes for markup, a link or a command. Pieces are put
+together across calls, in the rail's memo.
 """
 
 from __future__ import annotations
@@ -9,13 +10,15 @@ from __future__ import annotations
 import binascii
 import hashlib
 import re
+import time
 import zlib
+from collections.abc import Iterable, Iterator
 
 from twinrail.rails.rail import Parcel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from twinrail.rails.rail import Memo
 
 LEDGERS = (b"decisions", b"messages", b"presence")
 MAX_LINE_BYTES = 1 << 20
@@ -43,6 +46,16 @@ _COLOUR = re.compile(r"(?:\x1b|\\u001[bB])\[[0-9;]{0,40}[A-Za-z]|<wbr ?/?>")
 _LINE_BREAK = re.compile(r"[\r\n]|\\[rn]|\\u000[aAdD]|<br ?/?>|&#1[03];")
 _OTHER_ESCAPE = re.compile(r"\\t|\\u[0-9a-fA-F]{4}|&#?[A-Za-z0-9]{1,8};")
 _MAX_PREFIX_WORDS = 24
+
+MAX_OPEN_LOADS = 64
+MAX_HELD_CHARS = 4 * MAX_LOAD_CHARS
+MAX_HELD_S = 7 * 24 * 3600
+MAX_HAUL_BYTES = 8 << 20
+
+_PIECE = re.compile(rf"P([0-9a-f]{{{DIGEST_CHARS}}})([0-9a-f]{{6}})([0-9a-f]{{6}})(.+)")
+_PIECE_HEAD_CHARS = 1 + DIGEST_CHARS + 6 + 6
+# What a piece costs in the memo beyond its text, so that a flood of tiny ones is bounded too.
+_PIECE_COST_CHARS = 64
 
 
 def digest(text: str) -> str:
@@ -115,3 +128,103 @@ def _readings(rest: str) -> Iterator[str]:
         others = [words for words in others if len(words) > column]
         if others:
             yield start + "".join(words[column] for words in others)
+
+
+class Cutter:
+    """The pieces of one long parcel. The memo holds how much of it is out."""
+
+    def __init__(self, parcel: Parcel) -> None:
+        self.parcel = parcel
+        self._load = pack([parcel])
+        self._name = digest(self._load)
+
+    def sent_chars(self, memo: Memo) -> int:
+        name, sent_chars = memo.get("cut", ("", 0))
+        return int(sent_chars) if name == self._name else 0
+
+    def next_frame(self, memo: Memo, room_chars: int) -> str:
+        start = self.sent_chars(memo)
+        piece = self._load[start : start + room_chars - HEAD_CHARS - _PIECE_HEAD_CHARS]
+        return frame(f"P{self._name}{start:06x}{len(self._load):06x}{piece}")
+
+    def mark_sent(self, memo: Memo, sent: str) -> int:
+        """Record that this frame is out, and return how many parcels that completes: 0 or 1."""
+        sent_chars = self.sent_chars(memo) + len(sent) - HEAD_CHARS - _PIECE_HEAD_CHARS
+        if sent_chars < len(self._load):
+            memo["cut"] = [self._name, sent_chars]
+            return 0
+        memo.pop("cut", None)
+        return 1
+
+
+def take_in(memo: Memo, bodies: Iterable[str]) -> None:
+    """Queue the loads that these frames hold or complete. Pieces may come in any order, and more than once."""
+    held: Memo = memo.pop("pieces", {})
+    loads: list[str] = memo.pop("loads", [])
+    now_s = time.time()
+    touched = set()
+    for body in bodies:
+        piece = _PIECE.fullmatch(body)
+        if piece:
+            name, start, total, text = piece.groups()
+            if int(start, 16) + len(text) <= int(total, 16) <= MAX_LOAD_CHARS:
+                entry = held.setdefault(name + total, {"parts": {}})
+                entry["parts"][start] = max(entry["parts"].get(start, ""), text, key=len)
+                entry["time_s"] = now_s
+                touched.add(name + total)
+        elif body.startswith(WHOLE):
+            loads.append(body[1:])
+    for key in [key for key in held if key in touched]:
+        load = _joined(held[key]["parts"])
+        if len(load) == int(key[DIGEST_CHARS:], 16):
+            del held[key]
+            if key.startswith(digest(load)):
+                loads.append(load)
+    held = _freshest(held, now_s)
+    memo.update({key: value for key, value in (("pieces", held), ("loads", loads)) if value})
+
+
+def waiting(memo: Memo) -> bool:
+    """Loads from an earlier page are still to be handed out, so no new page should be read."""
+    return "loads" in memo
+
+
+def hand_out(memo: Memo) -> list[Parcel]:
+    """Unpack queued loads, up to a limit, since a page of small posts can unpack to a thousand times its size."""
+    loads: list[str] = memo.pop("loads", [])
+    parcels: list[Parcel] = []
+    spent_bytes = 0
+    for index, load in enumerate(loads):
+        if spent_bytes >= MAX_HAUL_BYTES:
+            memo["loads"] = loads[index:]
+            break
+        rows = unpack(load)
+        found = read_rows(rows or b"")
+        # A parcel takes a few hundred bytes of memory however short its line is.
+        spent_bytes += MAX_ROWS_BYTES if rows is None else len(rows) + 256 * len(found)
+        parcels += found
+    return parcels
+
+
+def _joined(parts: dict[str, str]) -> str:
+    """The text up to the first gap. Parts overlap when a sender started over with another post size."""
+    texts = []
+    size_chars = 0
+    for start, text in sorted(parts.items()):
+        overlap = size_chars - int(start, 16)
+        if overlap < 0:
+            break
+        texts.append(text[overlap:])
+        size_chars += len(texts[-1])
+    return "".join(texts)
+
+
+def _freshest(held: Memo, now_s: float) -> Memo:
+    kept: Memo = {}
+    room_chars = MAX_HELD_CHARS
+    for key, entry in sorted(held.items(), key=lambda item: -item[1]["time_s"]):
+        size_chars = sum(len(text) + _PIECE_COST_CHARS for text in entry["parts"].values())
+        if size_chars <= room_chars and len(kept) < MAX_OPEN_LOADS and now_s - entry["time_s"] < MAX_HELD_S:
+            kept[key] = entry
+            room_chars -= size_chars
+    return kept

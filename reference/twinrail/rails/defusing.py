@@ -1,8 +1,14 @@
-"""Users' text, made fit to post: one line that cannot ping, command a bot or pass for a frame."""
+"""Text made fit to post on any rail.
+
+A user's becomes one line that cannot ping, command a bot or pass for a frame. A network fault or a server's complaint
+loses whatever could be a token.
+"""
 
 from __future__ import annotations
 
 import re
+import socket
+from collections.abc import Iterable
 
 _BREAK = "\u200b"
 """A zero-width space. People read across it, and parsers do not."""
@@ -49,3 +55,20 @@ def defused(line: str) -> str:
     if line[:1].isascii() and not line[:1].isalnum() and line[:1] not in "[(":
         return f"· {line}"
     return line
+
+
+def describe_fault(error: object) -> str:
+    """The cause in the system's own words. An exception's full text may repeat the address, and so a token."""
+    if isinstance(error, (TimeoutError, socket.timeout)):
+        return "timed out"
+    certificate = getattr(error, "verify_message", None)
+    if certificate:
+        return f"its certificate is not trusted: {certificate}"
+    return str(getattr(error, "strerror", None) or type(error).__name__)
+
+
+def quoted(said: str, secrets: Iterable[str]) -> str:
+    said = one_line(said)
+    for secret in filter(None, secrets):
+        said = said.replace(secret, "***")
+    return said[:200]
