@@ -1,5 +1,6 @@
 """The rails' and the fleet's own files, when the disk fails or they are damaged."""
 
+import contextlib
 import errno
 import json
 import os
@@ -196,13 +197,27 @@ def test_a_durable_file_is_named_and_never_overwritten_unread(fleet, name, damag
     assert "this does not need it" in laptop.texts()
 
 
-def test_one_failed_read_of_the_installation_mark_does_not_make_a_new_one(fleet):
-    (hub,) = fleet("HUB")
-    mark = (hub.local / "installation.json").read_bytes()
-    for nth in range(1, 5):
-        fleet.node("HUB", files=Failing("installation", nth)).monitor()
-    assert (hub.local / "installation.json").read_bytes() == mark
-    assert hub.monitor().problems == []
+def test_one_failed_read_of_any_local_file_loses_no_durable_state_and_repeats_no_post(fleet):
+    hub, _ = fleet("HUB", "LAPTOP", chat=True)
+    hub.schedule(using="cron")
+    (hub.local / "rails.json").write_text('{"rails": {}}')
+    (hub.local / "syncthing.json").write_text('{"api": "http://127.0.0.1:1/rest", "key": "never used"}')
+    kept = {name: (hub.local / f"{name}.json").read_bytes() for name in DURABLE}
+    sent = []
+    for nth in range(1, 200):
+        files = Failing("", nth)
+        node = fleet.node("HUB", chat=True, files=files)
+        with contextlib.suppress(BadInput, StorageError):
+            node.send("LAPTOP", str(nth))
+            sent.append(str(nth))
+            node.monitor()
+            node.schedule(using="cron")
+        hub.tick()
+        assert {name: (hub.local / f"{name}.json").read_bytes() for name in DURABLE} == kept
+        assert words(fleet.room) == sent
+        if files.reads < nth:
+            break
+    assert 10 < nth < 199
 
 
 @pytest.mark.parametrize("name", ["dismissed.json", "launchers.json"])

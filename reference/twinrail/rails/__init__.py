@@ -1,1 +1,1 @@
-"""How events travel: bus_send, and one file per rail."""
+"""How events travel: the bus, and one file for each rail."""

@@ -12,14 +12,12 @@ from twinrail.protocol.event_types import Notice, chat_line
 from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 from twinrail.rails.health import OK, PULL, PUSH, Outcome
-from twinrail.rails.rail import PRESENCE, Haul, Parcel, Rail, RailDown, Throttled
+from twinrail.rails.rail import PRESENCE, Haul, Memo, Parcel, Rail, RailDown, Throttled
 from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from twinrail.rails.rail import Memo
 
 FAILURES_BEFORE_BACK_OFF = 3
 _FIRST_BACK_OFF_S = 5.0

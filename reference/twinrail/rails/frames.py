@@ -14,11 +14,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator
 
-from twinrail.rails.rail import Parcel
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.rails.rail import Memo
+from twinrail.rails.rail import Memo, Parcel
 
 LEDGERS = (b"decisions", b"messages", b"presence")
 MAX_LINE_BYTES = 1 << 20

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ssl import SSLContext
     from typing import Any
 
-    Memo = dict[str, Any]
+Memo = dict[str, "Any"]
 
 # The names of the rails that BUS_RAIL2_CMD and HUMAN_ALERT_CMD give.
 CHAT = "chat"
@@ -68,7 +68,7 @@ class Rail:
     """A way to reach the other machines, or the human.
 
     A rail keeps no state of its own between calls. What it must remember (how far it has read, the parts of a
-    split event) goes in `memo`, a JSON object that starts empty and that bus_send stores after each call that
+    split event) goes in `memo`, a JSON object that starts empty and that the bus stores after each call that
     returns. Pushing and pulling have a memo each. Both calls raise `RailDown`, and nothing else, on failure.
     """
 
@@ -78,7 +78,7 @@ class Rail:
     for_people = True
     """People read it, so bookkeeping waits for company instead of being posted at once."""
     waits = True
-    """Its calls can block, so bus_send runs them in a thread, beside those of the other rails."""
+    """Its calls can block, so the bus runs them in a thread, beside those of the other rails."""
 
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
         """Make one post, with as many of the leading parcels as fit, and return how many are now delivered.

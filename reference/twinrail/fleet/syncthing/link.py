@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
     from twinrail.fleet.syncthing.api import Api
 
-    OpenApi = Callable[[str, str, float], Api]
-    """Given the address, the key and the time for each call. Most commands never load the API's code."""
+OpenApi = Callable[[str, str, float], "Api"]
+"""Given the address, the key and the time for each call. Most commands never load the API's code."""
 
 _SCAN_S = 0.5
 _REST_AFTER_HANG_S = 10.0

@@ -6,13 +6,12 @@ import os
 import sys
 import time
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from twinrail.fleet.settings import Settings, home
 from twinrail.fleet.shared_files import CARDS, PRESENCE
 from twinrail.fleet.syncthing.api import NO_ANSWER, Api, ApiError
-from twinrail.fleet.syncthing.link import Link, current_link, holding, locate
+from twinrail.fleet.syncthing.link import Link, OpenApi, current_link, holding, locate
 from twinrail.ledger.logs.shards import ledger_folder
 from twinrail.protocol.errors import BadInput, DamagedState, NotFound, Problem, StorageError
 from twinrail.protocol.events import LEDGERS
@@ -21,9 +20,6 @@ from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.json_input import at, int_at, list_at, text_at
 from twinrail.system.state import State
-
-if TYPE_CHECKING:
-    from twinrail.fleet.syncthing.link import OpenApi
 
 MAX_CONFIG_BYTES = 8 << 20
 _EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}

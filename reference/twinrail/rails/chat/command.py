@@ -9,12 +9,8 @@ import sys
 from twinrail.protocol.errors import BadInput
 from twinrail.rails import frames
 from twinrail.rails.chat.rail import ChatRail, Page, Post
-from twinrail.rails.rail import Deadline, RailDown
+from twinrail.rails.rail import Deadline, Memo, RailDown
 from twinrail.system.processes import Child, split_command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.rails.rail import Memo
 
 MAX_OUTPUT_BYTES = 4 << 20
 

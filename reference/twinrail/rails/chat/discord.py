@@ -7,12 +7,8 @@ import re
 from twinrail import __version__
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post, utf16_units
 from twinrail.rails.chat.web import Api
-from twinrail.rails.rail import Address, Deadline, RailDown, Talk
+from twinrail.rails.rail import Address, Deadline, Memo, RailDown, Talk
 from twinrail.system.json_input import at, int_at, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.rails.rail import Memo
 
 PAGE_MESSAGES = 100
 EPOCH_MS = 1_420_070_400_000

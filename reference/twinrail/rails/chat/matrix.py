@@ -8,12 +8,8 @@ from urllib.parse import quote
 
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
 from twinrail.rails.chat.web import Api, Reply
-from twinrail.rails.rail import Address, Deadline, Talk
+from twinrail.rails.rail import Address, Deadline, Memo, Talk
 from twinrail.system.json_input import at, list_at, number_at, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.rails.rail import Memo
 
 KEY = "twinrail.frame"
 """The content key of a frame, and the event type of a post that has nothing for people."""

@@ -6,12 +6,8 @@ import base64
 
 from twinrail.rails.chat.rail import ChatRail, Page, Post
 from twinrail.rails.chat.web import Api
-from twinrail.rails.rail import Address, Deadline
+from twinrail.rails.rail import Address, Deadline, Memo
 from twinrail.system.json_input import parse_reply, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.rails.rail import Memo
 
 PAGE_BYTES = 2 << 20
 HISTORY = "12h"

@@ -7,11 +7,7 @@ from collections.abc import Sequence
 
 from twinrail.protocol.record import Record
 from twinrail.rails import defusing, frames
-from twinrail.rails.rail import Deadline, Haul, Parcel, Rail, Talk
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.rails.rail import Memo
+from twinrail.rails.rail import Deadline, Haul, Memo, Parcel, Rail, Talk
 
 HISTORY_POSTS = 1000
 """How far back a first pull reads: enough for the longest event on the service with the shortest posts."""

@@ -6,12 +6,8 @@ import re
 
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
 from twinrail.rails.chat.web import DEFAULT_PAUSE_S, Api, Reply
-from twinrail.rails.rail import Address, Deadline, Talk, Throttled
+from twinrail.rails.rail import Address, Deadline, Memo, Talk, Throttled
 from twinrail.system.json_input import at, list_at, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.rails.rail import Memo
 
 PAGE_MESSAGES = 200
 

@@ -7,12 +7,8 @@ from collections.abc import Mapping
 
 from twinrail.rails.chat.rail import ChatRail, Page, Post, utf16_units
 from twinrail.rails.chat.web import DEFAULT_PAUSE_S, Api, Reply
-from twinrail.rails.rail import Address, Deadline, Talk, Throttled
+from twinrail.rails.rail import Address, Deadline, Memo, Talk, Throttled
 from twinrail.system.json_input import at, int_at, list_at, number_at, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.rails.rail import Memo
 
 PAGE_UPDATES = 100
 RETENTION_S = 24 * 3600

@@ -15,14 +15,12 @@ from twinrail.protocol.errors import BadInput
 from twinrail.rails import frames
 from twinrail.rails.defusing import describe_fault, quoted
 from twinrail.rails.nats.wire import NO_RESPONDERS, Connection, Message, Request, Server
-from twinrail.rails.rail import PRESENCE, Address, Deadline, Haul, Parcel, Rail, RailDown
+from twinrail.rails.rail import PRESENCE, Address, Deadline, Haul, Memo, Parcel, Rail, RailDown
 from twinrail.system.json_input import at, int_at, parse_reply, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypeVar
-
-    from twinrail.rails.rail import Memo
 
     Result = TypeVar("Result")
 
