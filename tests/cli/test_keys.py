@@ -113,11 +113,24 @@ def test_bad_usage_is_explained(shell, words):
     assert shell("HUB", "keys", *words).code == 2
 
 
+def modules_loaded(shell, *words):
+    run = shell("HUB", *words, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    names = {line.rpartition("|")[2].strip() for line in run.err.splitlines()}
+    assert "twinrail.node.context" in names
+    return names
+
+
 def test_a_fleet_without_keys_loads_none_of_their_code(shell):
     shell.join("HUB")
-    for words in (["propose", "reindex"], ["send", "ALL", "hi"], ["pending"], ["read"], ["tick"]):
-        loaded = shell("HUB", *words, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-        assert "twinrail.node.context" in loaded
-        assert not [
-            name for name in ("keybook", "screening", "signatures", "key_watch", "subprocess") if name in loaded
-        ]
+    for words in (["propose", "pay", "--tier", "2"], ["send", "ALL", "hi"], ["pending"], ["read"], ["tick"], ["asks"]):
+        loaded = modules_loaded(shell, *words)
+        assert not [name for name in loaded if {"keys", "trust", "subprocess"}.intersection(name.split("."))], words
+
+
+def test_a_signed_read_with_nothing_to_check_cannot_start_a_process(shell):
+    find_program("ssh-keygen")
+    shell.json("HUB", "keys", "init")
+    shell.json("HUB", "send", "ALL", "hi")
+    for command in ("read", "pending"):
+        loaded = modules_loaded(shell, command)
+        assert ("twinrail.ledger.trust.trust" in loaded, "subprocess" in loaded) == (True, False)

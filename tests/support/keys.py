@@ -1,5 +1,6 @@
 """Keys of the tests' own making, and lines that a forger might write."""
 
+import errno
 import json
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from twinrail.ledger.trust.keygen import Keygen
 from twinrail.protocol.events import KEYS_TOPIC, TYPES, format_time
 from twinrail.protocol.keys import statements
 from twinrail.protocol.keys.signatures import fingerprint, keys_in
+from twinrail.system.files import Files
 
 
 class Person:
@@ -26,6 +28,16 @@ class Person:
 
     def sign(self, message):
         return Keygen("").sign(message, str(self.key))
+
+
+class Unreadable(Files):
+    def __init__(self, name):
+        self.name = name
+
+    def read(self, path, offset, size):
+        if self.name and path.endswith(self.name):
+            raise OSError(errno.EIO, "Input/output error", path)
+        return super().read(path, offset, size)
 
 
 def unsigned(fleet, *names, **options):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.fleet import RoomRail
-from support.keys import newcomer, refused, register, settle, signed, write_as
+from support.keys import Unreadable, newcomer, refused, register, settle, signed, write_as
 from twinrail import Haul, Talk
 
 ACCOUNT = "@anna:example.org"
@@ -165,3 +165,22 @@ def test_the_phone_is_listed_under_the_humans_signature_and_turning_it_off_voids
     settle(fleet)
     phone.say(f"ok {later[:8]}")
     assert (after_a_tick(fleet, pi, hub, later).status, pi.status(name).status) == ("escalated", "committed")
+
+
+@pytest.mark.parametrize("fault", ["comma", "read error"])
+def test_replies_that_cannot_be_read_are_reported_and_not_overwritten(fleet, scene, fault):
+    hub, pi, _, phone, name = scene
+    phone.say(f"ok {name[:8]}")
+    pi.tick(dry=True)
+    phone.talk.clear()
+    phone.say("ok 0123abcd")
+    path, files = pi.local / "replies.json", Unreadable("replies.json" if fault == "read error" else "")
+    good = path.read_text()
+    stored = good[:-1] + ",}" if fault == "comma" else good
+    path.write_text(stored)
+    pi = fleet.node("PI", alert_rails=[phone], files=files)
+    assert after_a_tick(fleet, pi, hub, name).status == "escalated"
+    assert (path.read_text(), any("replies.json" in each for each in pi.warnings)) == (stored, True)
+    files.name = ""
+    path.write_text(good)
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
