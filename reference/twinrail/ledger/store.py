@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from twinrail.ledger.index.chains import HASH_CHARS, Head, is_pruned, read_heads
+from twinrail.ledger.index.chains import Head, is_pruned, read_heads
 from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, RECOVERED, Index, StaleIndex
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.index.sources import Survey, log_has_news, read_log
 from twinrail.ledger.logs.lines import Log, Mark, chunks, events_in
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.errors import Problem, StorageError
-from twinrail.protocol.events import Event
+from twinrail.protocol.events import HASH_CHARS, Event
 from twinrail.system.files import DatabaseError, describe
 from twinrail.system.state import State
 

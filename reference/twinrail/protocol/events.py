@@ -37,7 +37,7 @@ MAX_COUNTER = 2**53
 FOLLOW_UP_TO = MAX_COUNTER // 2
 """A counter beyond this is not followed, so that one absurd event cannot use up everybody's numbers."""
 HASH_CHARS = 32
-"""How much of its hash names an event in a tombstone or a key statement."""
+"""How much of its hash names an event in the index, a tombstone or a key statement."""
 LATEST_S = 2.2e11  # About the year 8900: late enough to be wrong, early enough for every date library.
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from twinrail.ledger.index.database import Index, insert_many
 from twinrail.ledger.logs.shards import parse_name
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.events import FOLLOW_UP_TO, Event
+from twinrail.protocol.events import FOLLOW_UP_TO, HASH_CHARS, Event
 from twinrail.protocol.mail.pruning import is_plain_message
 
 # A "joint" is an event that did not simply extend its chain when it came. Only joints need a second look.
@@ -13,7 +13,6 @@ _TRUSTED = "AND NOT EXISTS (SELECT 1 FROM distrusted d WHERE (d.actor, d.n, d.ha
 _LINK = "INSERT OR IGNORE INTO links VALUES(?,?,?,?)"
 _HEAD = "INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)"
 _GROW = "INSERT OR REPLACE INTO sizes VALUES(?1, ?2 + coalesce((SELECT bytes FROM sizes WHERE actor=?1), 0))"
-HASH_CHARS = 32
 
 
 class Head:
