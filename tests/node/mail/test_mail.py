@@ -172,3 +172,13 @@ def test_a_half_synced_first_line_does_not_make_its_writer_a_classic_machine(fle
     fleet.put("machines.json", b'{"machines": {"HUB": {}, "LAPTOP": {}}}')
     hub.shard(of="LAPTOP").write_bytes(b'{"event_id":"1f","type":"PROPOSE","actor":"LAPTOP"')
     assert "board" not in hub.send("LAPTOP", "hello").rails
+
+
+def test_a_burst_of_sends_reads_the_fleets_files_once_and_a_later_send_reads_them_again(fleet):
+    hub, _ = fleet("HUB", "LAPTOP")
+    hub.send("ALL", "one")
+    fleet.put("machines.json", b'{"machines": {"NEW": {}}}')
+    hub.send("ALL", "two")
+    fleet.advance(1)
+    hub.send("ALL", "three")
+    assert ["NEW" in each["recipients"] for each in hub.written("messages")] == [False, False, True]
