@@ -6,7 +6,6 @@ import itertools
 import json
 import sqlite3
 import sys
-import time
 
 import pytest
 
@@ -178,7 +177,7 @@ def test_a_command_that_exits_with_no_id_may_be_run_again(tmp_path, monkeypatch,
             patch.setenv("MACHINE_BUS_DIR", str(hub.folder))
             patch.setenv("TWINRAIL_STATE_DIR", str(hub.settings.state_dir))
             code = TWINRAIL.main([*words.split(), "--json"])
-            fleet.now_s = time.time() + 3600
+            patch.undo()
             answer = json.loads(capsys.readouterr().out)
             ids = [each["event_id"] for each in standing(fleet, ["TASK", "MSG"])]
             ids += [each.id for each in hub.decisions()]

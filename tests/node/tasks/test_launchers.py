@@ -1,6 +1,7 @@
 """Launchers, and a worker's progress: local state that nothing else holds."""
 
 import errno
+import json
 import sys
 
 import pytest
@@ -63,6 +64,8 @@ def test_damaged_launchers_are_named_and_kept_and_their_tasks_wait(fleet, damage
         '{"name": "coder", "command": ["claude", 7], "trust": ["HUB"], "folder": "/"}',
         '{"name": "coder", "command": [], "trust": ["HUB"], "folder": "/"}',
         '{"name": "coder", "command": ["claude"], "trust": ["HUB"]}',
+        '{"name": "coder", "command": ["claude"], "trust": ["all"], "folder": "/"}',
+        '{"name": "coder", "command": ["claude"], "trust": ["HUB."], "folder": "/"}',
         '{"name": "tester", "command": ["claude"], "trust": ["HUB"], "folder": "/"}',
     ],
 )
@@ -98,6 +101,14 @@ def test_progress_of_the_wrong_shape_is_not_guessed_at(fleet, stage):
     (hub.local / "work.worker.json").write_text(f'{{"1234": {stage}}}')
     with pytest.raises(BadInput, match=r"work\.worker\.json is damaged"):
         hub.work(ECHO, trust=["HUB"], once=True)
+
+
+def test_a_launcher_that_the_system_cannot_start_has_its_task_declined(fleet):
+    (hub,) = fleet("HUB")
+    hub.add_launcher("coder", ECHO, trust=["HUB"])
+    path = hub.local / "launchers.json"
+    path.write_text(json.dumps({"coder": {**json.loads(path.read_text())["coder"], "folder": "/tmp\0"}}))
+    assert [each.status for each in hub.task("HUB", "count words", new="coder").receipts] == ["declined"]
 
 
 def test_a_launcher_runs_this_copy_of_twinrail_wherever_its_folder_is(fleet, tmp_path, monkeypatch):

@@ -177,9 +177,10 @@ class Intake:
         if stones := tombstones_in(prune):
             actor, db, floors = prune.actor, self.index.db, self.chains.floors
             db.execute("INSERT OR IGNORE INTO prunes VALUES(?,?,0)", (ref, actor))
-            db.executemany("INSERT OR IGNORE INTO all_tombstones VALUES(?,?,?,?,?)", [(actor, *x, ref) for x in stones])
+            rows = [(actor, each.n, each.hash, each.prev, ref) for each in stones]
+            db.executemany("INSERT OR IGNORE INTO all_tombstones VALUES(?,?,?,?,?)", rows)
             # What lies below a hole may have waited for this event to vouch for it.
-            floors[actor] = min(floors[actor], max(1, min(stones)[0] - 1))
+            floors[actor] = min(floors[actor], max(1, min(each.n for each in stones) - 1))
             self.chains.disturbed = self.chains.has_prunes = True
 
     def _apply_prunes(self) -> None:
@@ -192,7 +193,7 @@ class Intake:
             if not counts and ref not in distrusted:
                 db.execute("UPDATE prunes SET counts=1 WHERE ref=?", (ref,))
                 prune = self.index.events_at([ref])[ref]
-                stones = [(prune.actor, *each) for each in tombstones_in(prune)]
+                stones = [(prune.actor, each.n, each.hash, each.prev) for each in tombstones_in(prune)]
                 db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", stones)
                 self._unfile([stone[:3] for stone in stones])
 

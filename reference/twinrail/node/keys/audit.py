@@ -160,9 +160,10 @@ class _Auditor:
                 continue
             followed.add(line.prev)
             chain.setdefault(line.n, {}).setdefault(line.name, line)
-            for n, name, prev in line.tombstones:
-                followed.add(prev)
-                chain.setdefault(n, {}).setdefault(name, line._replace(n=n, name=name, prev=prev))
+            for stone in line.tombstones:
+                followed.add(stone.prev)
+                pruned = line._replace(n=stone.n, name=stone.hash, prev=stone.prev)
+                chain.setdefault(stone.n, {}).setdefault(stone.hash, pruned)
         return chain
 
     def _chain(self, chain: dict[int, dict[str, _Line]], present: set[int]) -> None:

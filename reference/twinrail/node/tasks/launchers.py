@@ -91,17 +91,16 @@ def _start_for(task: TaskState, known: dict[str, Launcher], start: StartWorker) 
 
 
 def _parse(stored: dict[str, Any]) -> dict[str, Launcher]:
-    found = {
-        name: Launcher(each["name"], _words(each["command"]), _words(each["trust"]), expect(each["folder"], str))
-        for name, each in stored.items()
-    }
-    if any(name != launcher.name for name, launcher in found.items()):
-        raise ValueError("a launcher is stored under another name")
-    return found
+    return {name: _launcher(name, each) for name, each in stored.items()}
 
 
-def _words(stored: object) -> list[str]:
-    words = [expect(word, str) for word in expect(stored, list)]
-    if not words:
-        raise ValueError("an empty list")
-    return words
+def _launcher(name: str, stored: dict[str, Any]) -> Launcher:
+    """Raises `ValueError` at one that `add` would not have written, and which might mean something else."""
+    command, trust = ([expect(word, str) for word in expect(stored[key], list)] for key in ("command", "trust"))
+    try:
+        usable = command and name == agent_name(stored["name"]) and set(trust) == set(hold.trusted_names(trust))
+    except BadInput:
+        usable = False
+    if not usable:
+        raise ValueError(name)
+    return Launcher(name, command, trust, expect(stored["folder"], str))

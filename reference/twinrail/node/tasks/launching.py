@@ -62,7 +62,8 @@ def start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
             )
     except NotFound:
         return f"the program of its launcher '{launcher.name}' is gone"
-    except OSError as error:
-        return f"its launcher '{launcher.name}' cannot start ({describe(error)})"
+    except (OSError, ValueError) as error:
+        cause = describe(error) if isinstance(error, OSError) else error
+        return f"its launcher '{launcher.name}' cannot start ({cause})"
     threading.Thread(target=process.wait, daemon=True).start()  # So that a long-lived caller leaves no zombie.
     return ""

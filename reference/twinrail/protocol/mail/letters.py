@@ -76,15 +76,6 @@ class Reader:
         return (isinstance(event, Msg) and self.name in event.recipients) or event.time_s >= joining.time_s
 
 
-def author(event: Event) -> str:
-    return inbox(event.actor, event.agent.lower())
-
-
-def is_human(event: Event) -> bool:
-    """Whether it may be the human's: not written by an agent, and not copied from the board."""
-    return not (event.fields.get("agent") or event.fields.get("origin"))
-
-
 def conversation(sender: str, to: str) -> str:
     """A group's name, or two inboxes in order."""
     if is_group(to) or to == HUMAN:

@@ -9,9 +9,7 @@ from collections.abc import Sequence
 
 from twinrail.protocol.event_types import Msg, Prune
 from twinrail.protocol.events import HASH_CHARS, Draft, Event
-
-Tombstone = tuple[int, str, str]
-"""A message's `n`, and the start of its hash and of its `prev`."""
+from twinrail.protocol.record import Record
 
 TOMBSTONES_PER_EVENT = 200
 _ENVELOPE = ("event_id", "type", "actor", "ts", "v", "seq", "n", "prev", "sig")
@@ -19,16 +17,24 @@ _ENVELOPE = ("event_id", "type", "actor", "ts", "v", "seq", "n", "prev", "sig")
 _PLAIN = frozenset((*_ENVELOPE, "to", "text", "agent", "recipients", "turn", "human"))
 
 
+class Tombstone(Record):
+    """A pruned message's place in its writer's chain. Of the two hashes it has the starts."""
+
+    n: int
+    hash: str
+    prev: str
+
+
 def is_plain_message(event: Event) -> bool:
     return isinstance(event, Msg) and not event.classic and _PLAIN.issuperset(event.fields)
 
 
 def tombstone(message: Event) -> Tombstone:
-    return message.n, message.hash[:HASH_CHARS], message.prev[:HASH_CHARS]
+    return Tombstone(message.n, message.hash[:HASH_CHARS], message.prev[:HASH_CHARS])
 
 
 def drafts(stones: Sequence[Tombstone]) -> list[Draft]:
-    texts = [f"{n}:{name}:{prev}" for n, name, prev in stones]
+    texts = [f"{each.n}:{each.hash}:{each.prev}" for each in stones]
     starts = range(0, len(texts), TOMBSTONES_PER_EVENT)
     return [Prune(tombstones=texts[start : start + TOMBSTONES_PER_EVENT]) for start in starts]
 
@@ -39,5 +45,5 @@ def tombstones_in(event: Event) -> list[Tombstone]:
     for text in event.tombstones[:TOMBSTONES_PER_EVENT] if isinstance(event, Prune) else ():
         parts = text.split(":") if text.isascii() and len(text) < 100 else []
         if len(parts) == 3 and parts[0].isdigit() and 0 < int(parts[0]) < event.n and len(parts[1]) == HASH_CHARS:
-            found.append((int(parts[0]), parts[1], parts[2]))
+            found.append(Tombstone(int(parts[0]), parts[1], parts[2]))
     return found
