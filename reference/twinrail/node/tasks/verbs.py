@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
 from twinrail.node.mail import targets
 from twinrail.node.mail.targets import Audience
@@ -66,7 +67,7 @@ def task(
 def resend(context: Context, id: str) -> Task:
     """A new task in the same words. It is from this machine, and workers that trust this machine run it."""
     context.refresh()
-    state = fold_task(context.ledgers.find(id, TASK).events)
+    state = find(context.ledgers, id)
     enforce(check_resend(state))
     old = state.task
     launcher = state.candidates[0].partition("/")[2] if old.new and state.candidates else ""
@@ -75,7 +76,7 @@ def resend(context: Context, id: str) -> Task:
 
 def ack(context: Context, id: str) -> Task:
     with context.write(MESSAGES) as tx:
-        state, now_s = find(tx, id), context.clock()
+        state, now_s = find(tx.ledgers, id), context.clock()
         if not state.ack:
             tx.check_stop(state.task.to)
         tx.add(*drafts.ack(state, tx.machine, tx.agent, renew=drafts.may_renew(state, now_s), now_s=now_s))
@@ -91,7 +92,7 @@ def result(context: Context, id: str, text: str, evidence: str, failed: bool) ->
 
 def report(context: Context, id: str, agent: str, outcome: Outcome) -> Task:
     with context.write(MESSAGES) as tx:
-        state = find(tx, id)
+        state = find(tx.ledgers, id)
         readers = context.board.readers(tx.fleet) if state.task.from_board else []
         tx.add(*drafts.result(state, tx.machine, agent, outcome, readers))
     return task_view(_after(tx, state))
@@ -100,7 +101,7 @@ def report(context: Context, id: str, agent: str, outcome: Outcome) -> Task:
 def decline(context: Context, id: str, reason: str) -> Task:
     reason = context.clean(reason, "the reason")
     with context.write(MESSAGES) as tx:
-        state = find(tx, id)
+        state = find(tx.ledgers, id)
         tx.add(*drafts.decline(state, tx.machine, tx.agent, reason))
     return task_view(_after(tx, state))
 
@@ -114,12 +115,12 @@ def tasks(context: Context, all: bool) -> list[Task]:
 
 def wait(context: Context, id: str, timeout_s: float | None, until: Callable[[], bool]) -> Task:
     context.refresh()
-    state = fold_task(context.ledgers.find(id, TASK).events)
+    state = find(context.ledgers, id)
     launch_s = context.clock() + _LAUNCH_EVERY_S
     every_s = min(max(min(state.ack_s, state.lease_s) / 4, 0.1), 5.0)
     for _ in changes(context, timeout_s, context.messages, at_least_every_s=every_s, until=until):
         with context.write(MESSAGES, fresh=True) as tx:
-            state = find(tx, state.id)
+            state = find(tx.ledgers, state.id)
             chase(tx, state)
         state = _after(tx, state)
         if not state.open:
@@ -130,8 +131,8 @@ def wait(context: Context, id: str, timeout_s: float | None, until: Callable[[],
     return task_view(state)
 
 
-def find(tx: Transaction, id: str) -> TaskState:
-    return fold_task(tx.ledgers.find(id, TASK).events)
+def find(ledgers: Ledgers, id: str) -> TaskState:
+    return fold_task(ledgers.find(id, TASK).events)
 
 
 def _after(tx: Transaction, state: TaskState) -> TaskState:
@@ -155,6 +156,6 @@ def _launch(context: Context, state: TaskState) -> TaskState:
     if not launchers.is_wanted(state, context.machine):
         return state
     with context.write(MESSAGES) as tx:
-        state = find(tx, state.id)
+        state = find(tx.ledgers, state.id)
         tx.add(*launchers.serve(tx, context.start_worker, [state]))
     return _after(tx, state)

@@ -80,9 +80,8 @@ def _stored(stage: str | Outcome) -> str | list[Any]:
 
 def _parse_progress(stored: dict[str, Any]) -> dict[str, str | list[Any]]:
     for stage in stored.values():
-        if stage not in (_HELD, _STARTED):
-            text, evidence, failed = expect(stage, list)
-            expect(text, str), expect(evidence, str), expect(failed, bool)
+        if stage not in (_HELD, _STARTED) and list(map(type, expect(stage, list))) != [str, str, bool]:
+            raise ValueError(stage)
     return stored
 
 
@@ -189,7 +188,7 @@ class Worker:
         self._acked_s[state.id] = now_s
         try:
             with self._context.write(MESSAGES, quiet=state.ack is not None) as tx:
-                state = verbs.find(tx, state.id)
+                state = verbs.find(tx.ledgers, state.id)
                 tx.add(*drafts.ack(state, tx.machine, self._agent, renew=True, now_s=now_s))
         except Refused:
             return False

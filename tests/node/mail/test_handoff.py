@@ -1,0 +1,58 @@
+"""Handing a file over."""
+
+import hashlib
+import random
+from pathlib import Path
+
+import pytest
+
+from support.agents import agents, inject, refusal
+from twinrail import BadInput
+from twinrail.protocol.mail.handoff import MAX_BYTES, stored_name
+
+
+def test_a_file_is_shown_only_once_it_has_arrived_whole(fleet, tmp_path):
+    api, web = agents(fleet, "HUB/api", "LAPTOP/web")
+    data = random.Random(0).randbytes(100_000)
+    (tmp_path / "model.bin").write_bytes(data)
+    sent = api.handoff(tmp_path / "model.bin", "web", "the weights")
+    api.send("web", "and a word")
+    fleet.sync()
+    (copy,) = (web.folder / "_handoff").iterdir()
+    copy.write_bytes(data[:50_000])
+    assert web.texts() == ["and a word"]
+    copy.write_bytes(data[:50_000] + bytes(50_000))
+    assert (web.peek().count, "not arrived whole" in web.warnings[-1]) == (0, True)
+    fleet.sync()
+    (mail,) = web.read()
+    assert (mail.kind, Path(mail.file).name, Path(mail.file).read_bytes()) == ("handoff", "model.bin", data)
+    assert sent.sha256 == hashlib.sha256(data).hexdigest()
+    fleet.advance(31 * 24 * 60)
+    web.tick()
+    api.tick()
+    assert (copy.exists(), list((api.folder / "_handoff").iterdir())) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "name", ["../../x", "/etc/x", "..\\..\\x", "C:x", "..", "", "nul.txt", "a\0b", "é" * 999, "\ud800"]
+)
+def test_no_name_escapes_the_inbox(fleet, name):
+    (hub,) = fleet("HUB")
+    digest = hashlib.sha256(b"x").hexdigest()
+    (hub.folder / "_handoff").mkdir()
+    (hub.folder / "_handoff" / stored_name("ROGUE", 1, digest)).write_bytes(b"x")
+    inject(fleet, "ROGUE", "MSG", to="HUB", text="here", file={"name": name, "size": 1, "sha256": digest, "stored": 1})
+    path = Path(hub.read()[0].file).resolve()
+    assert (path.parents[2], path.read_bytes()) == ((hub.local / "inbox").resolve(), b"x")
+
+
+def test_a_handoff_that_is_refused_leaves_nothing_in_the_folder(fleet, tmp_path):
+    (api,) = agents(fleet, "HUB/api")
+    with (tmp_path / "big").open("wb") as big:
+        big.truncate(MAX_BYTES + 1)
+    for path in (tmp_path / "big", tmp_path, tmp_path / "missing"):
+        with pytest.raises(BadInput):
+            api.handoff(path, "HUB")
+    api.stop()
+    refusal("stopped", api.handoff, __file__, "HUB")
+    assert not (api.folder / "_handoff").exists()
