@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from twinrail import Node
+from twinrail import Files, Node
 from twinrail.ledger.index import intake
 from twinrail.ledger.index.chains import Chains
 from twinrail.ledger.logs import lines
@@ -44,8 +44,8 @@ def test_runs_of_events_are_filed_as_single_events_are(fleet, monkeypatch, seed)
         gpu.problems()
         return contents(gpu)
 
-    runs, continue_with = [], Chains.continue_with
-    monkeypatch.setattr(Chains, "continue_with", lambda *given: runs.append(1) or continue_with(*given))
+    runs, is_continued_by = [], Chains.is_continued_by
+    monkeypatch.setattr(Chains, "is_continued_by", lambda *given: is_continued_by(*given) and not runs.append(1))
     monkeypatch.setattr(lines, "CHUNK_BYTES", 1000)
     monkeypatch.setattr(intake, "BATCH_BYTES", 2500)
     in_runs = first_read()
@@ -56,7 +56,7 @@ def test_runs_of_events_are_filed_as_single_events_are(fleet, monkeypatch, seed)
     assert {type(row[5]) for row in in_runs[1]} == {float, type(None)}
 
 
-def test_a_look_with_nothing_new_asks_the_index_nothing_and_misses_no_other_process(fleet):
+def test_a_refresh_with_nothing_new_asks_the_index_nothing_and_misses_no_other_process(fleet):
     hub, laptop = fleet("HUB", "LAPTOP")
     hub.send("LAPTOP", "first")
     fleet.sync()
@@ -72,3 +72,21 @@ def test_a_look_with_nothing_new_asks_the_index_nothing_and_misses_no_other_proc
     laptop.shard("messages").with_name("log-HUB.jsonl").unlink()
     ledger.refresh()
     assert ledger.heads["HUB"].n == 2
+
+
+def test_a_refresh_lists_the_folder_once(fleet):
+    listed = []
+
+    class Watched(Files):
+        def names(self, folder):
+            listed.extend([folder] * ("_messages" in folder))
+            return super().names(folder)
+
+    hub, _ = fleet("HUB", "LAPTOP")
+    ledger = fleet.node("LAPTOP", files=Watched())._context.messages
+    ledger.refresh()
+    hub.send("LAPTOP", "news")
+    fleet.sync()
+    listed.clear()
+    ledger.refresh()
+    assert (len(listed), ledger.heads["HUB"].n) == (1, 1)

@@ -7,15 +7,16 @@ import pytest
 
 from twinrail.protocol.codec import parse_event
 from twinrail.protocol.decisions.fold import fold
-from twinrail.protocol.events import LATEST_S, MAX_COUNTER, format_time
+from twinrail.protocol.events import FOLLOW_UP_TO, LATEST_S, MAX_COUNTER, format_time
 
 RULES = {"owner": "HUB", "quorum": 1}
 
 
+@pytest.mark.parametrize("seq", [FOLLOW_UP_TO, MAX_COUNTER])
 @pytest.mark.parametrize("stamp", [{}, {"ts": format_time(LATEST_S)}])
-def test_a_proposal_with_the_highest_clock_can_still_be_countered_and_committed(fleet, stamp):
+def test_a_proposal_with_the_highest_clock_can_still_be_countered_and_committed(fleet, stamp, seq):
     hub, laptop = fleet("HUB", "LAPTOP")
-    fleet.forge("ZED", "PROPOSE", "p", subject="reindex", rules=RULES, seq=MAX_COUNTER, **stamp)
+    fleet.forge("ZED", "PROPOSE", "p", subject="reindex", rules=RULES, seq=seq, **stamp)
     for machine, text in ((laptop, "at 3"), (hub, "at 4"), (laptop, "at 5"), (hub, "at 6")):
         assert machine.counter("p", text).position == text
         fleet.sync()

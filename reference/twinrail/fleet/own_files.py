@@ -45,6 +45,7 @@ class OwnPresence:
 
     def show(self, *, ticked: bool = False, alerts: bool = False) -> None:
         """A tick also says whether it has a channel for `alerts`."""
+        self._state.lock.check()  # A machine that can write nothing must not be counted on.
         fleet, folder = self._fleet(), self._folder
         self._shown_s, path = fleet.now_s, presence_path(fleet.machine)
         latest = _next_presence(fleet)

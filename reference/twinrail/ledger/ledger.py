@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.ledger.index import chains
 from twinrail.ledger.index.database import PAGE_TOPICS, Index
 from twinrail.ledger.index.unread import Backlog, Queue
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
-from twinrail.protocol.events import Event, founder
+from twinrail.protocol.events import HASH_CHARS, Event, founder
 from twinrail.protocol.mail.letters import Reader
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.record import Record
@@ -17,6 +17,8 @@ from twinrail.protocol.record import Record
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from twinrail.ledger.trust.trust import Trust
 
 _LAST_CHARACTER = "\U0010ffff"
 _IN_TRANSCRIPT = f"listing GLOB '{topics.SAID}*'"
@@ -90,9 +92,6 @@ class Ledger(Store):
         """The decisions that hold a human's answer."""
         return [name for (name,) in self._query("SELECT DISTINCT topic FROM answers")]
 
-    def with_withheld_events(self, limit: int) -> list[str]:
-        return [name for (name,) in self._query("SELECT DISTINCT topic FROM withheld LIMIT ?", limit)]
-
     def unread(self, reader: Reader, terms: str, limit: int | None) -> Backlog:
         """The oldest letters that a reader has not read, and a count of all. See `Queue`."""
         return self._ask(lambda index: Queue(index, reader, terms).backlog(limit))
@@ -162,6 +161,34 @@ class Ledger(Store):
     def mismatches(self) -> dict[str, str]:
         """The other writers whose shard may lack events that are held here. See `chains.mismatches`."""
         return {writer: lack for writer, lack in self._ask(chains.mismatches).items() if writer != self.machine}
+
+    def is_pruned(self, event: Event) -> bool:
+        return self._ask(lambda index: chains.is_pruned(index, event))
+
+    def has_pruned(self) -> bool:
+        return bool(self._query("SELECT 1 FROM prunes WHERE counts LIMIT 1"))
+
+    # What keys have ruled
+
+    def withheld(self, topic: str) -> list[tuple[Event, str]]:
+        """The events of a topic that no fold sees, for want of a signature that counts, each with the reason."""
+
+        def find(index: Index) -> list[tuple[Event, str]]:
+            reasons = dict(index.db.execute("SELECT ref, reason FROM withheld WHERE topic=?", (topic,)))
+            return [(event, reasons[ref]) for ref, event in index.events_at(reasons).items()]
+
+        return sorted(self._ask(find), key=lambda row: (row[0].seq, row[0].hash)) if self.trust(False) else []
+
+    def with_withheld_events(self, limit: int) -> list[str]:
+        return [name for (name,) in self._query("SELECT DISTINCT topic FROM withheld LIMIT ?", limit)]
+
+    def distrusted(self, actor: str) -> Callable[[Event], bool]:
+        """Tells whether an event in this name is one that does not count."""
+        found = {name for (name,) in self._query("SELECT hash FROM distrusted WHERE actor=?", actor)}
+        return lambda event: event.hash[:HASH_CHARS] in found
+
+    def history(self, trust: Trust, actor: str, until_s: float) -> list[str]:
+        return self._ask(lambda index: trust.history(index, actor, until_s))
 
     def _query(self, query: str, *values: object) -> list[Any]:
         return self._ask(lambda index: index.db.execute(query, values).fetchall())

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from twinrail.ledger.index.chains import Head, is_pruned, read_heads
+from twinrail.ledger.index.chains import Head, read_heads
 from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, RECOVERED, Index, StaleIndex
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.index.sources import Survey, log_has_news, read_log
 from twinrail.ledger.logs.lines import Log, Mark, chunks, events_in
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.errors import Problem, StorageError
-from twinrail.protocol.events import HASH_CHARS, Event
+from twinrail.protocol.events import Event
 from twinrail.system.files import DatabaseError, describe
 from twinrail.system.state import State
 
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     from twinrail.ledger.trust.trust import Trust
-    from twinrail.system.files import Stamp
 
     T = TypeVar("T")
 
+_FILE, _NEW_FILE, _MEMORY = "file", "new file", "memory"
 _UNUSABLE = (DatabaseError, StaleIndex, OSError, UnicodeDecodeError)
 
 
@@ -56,22 +56,23 @@ class Store:
         """The index lacks events that this process wrote, and takes them in before its next answer."""
         self._journal_size = -1
         """The journal's size when `heads` was last right."""
-        self._left: tuple[list[Stamp | None], dict[str, Mark]] | None = None
-        """The logs' stamps and the index's marks after the last refresh, where no key plays a part."""
+        self._stamps: object = None
+        """Of the logs and the shards after the last refresh. While they hold, the index need not be asked for news."""
 
     def refresh(self, arrivals: Sequence[Event] = ()) -> None:
         """Take in what is new in the logs and the shards, and `arrivals` from another rail, which are made durable."""
-        index = self._use(lambda index: self._take_in(index, arrivals))
-        if not arrivals:
-            return
-        if index.memory:
-            raise StorageError(f"cannot keep events in {self._state.folder}; free space or fix its permissions")
-        try:
+        self._use(lambda index: self._take_in(index, arrivals))
+        if arrivals:
+            self.make_copies_durable()
+
+    def make_copies_durable(self) -> None:
+        """Make sure that a power cut takes none of the events that were taken in. Raises `StorageError`."""
+        with self._state.lock:
+            if self._index and self._index.memory:
+                self.close()  # The disk may take them by the next refresh.
+                raise StorageError(f"cannot keep events in {self._state.folder}; free space or fix its permissions")
             for log in (self.recovered, self.heard):
-                if log.size():
-                    log.files.append(log.path, b"", durable=True)
-        except OSError as error:
-            raise StorageError(f"cannot keep events in {self._state.folder} ({describe(error)})") from None
+                log.make_durable(log.size())
 
     def heads_are_current(self) -> bool:
         """Whether no other process has written here since this one last looked."""
@@ -89,7 +90,7 @@ class Store:
             ) from None
         last = events[-1]
         self.heads[self.machine] = Head(last.n, last.hash, last.seq, last.time_s)
-        self._journal_size, self._left, self._appended = start + len(data), None, True
+        self._journal_size, self._stamps, self._appended = start + len(data), None, True
         return start
 
     def ends(self) -> list[int]:
@@ -100,32 +101,11 @@ class Store:
         """The events that came between two `ends`, a run at a time."""
         for log, start, end in zip(self.logs, starts, ends):
             yield from map(events_in, chunks(log.files, log.path, Mark(offset=start, check_from=start), end))
-        if kept := self._ask(lambda index: bytes((index.memory or b"")[starts[MEMORY] : ends[MEMORY]])):
+        if kept := self._ask(lambda index: bytes(index.memory[starts[MEMORY] : ends[MEMORY]])):
             yield events_in(kept)
 
     def problems(self) -> list[Problem]:
         return self._passing_problems + self._ask(Index.problems)
-
-    def withheld(self, topic: str) -> list[tuple[Event, str]]:
-        """The events of a topic that no fold sees, for want of a signature that counts, each with the reason."""
-
-        def find(index: Index) -> list[tuple[Event, str]]:
-            reasons = dict(index.db.execute("SELECT ref, reason FROM withheld WHERE topic=?", (topic,)))
-            return [(event, reasons[ref]) for ref, event in index.events_at(reasons).items()]
-
-        return sorted(self._ask(find), key=lambda row: (row[0].seq, row[0].hash)) if self.trust(False) else []
-
-    def distrusted(self, actor: str) -> Callable[[Event], bool]:
-        """Tells whether an event in this name is one that does not count."""
-        query = "SELECT hash FROM distrusted WHERE actor=?"
-        found = self._ask(lambda index: {name for (name,) in index.db.execute(query, (actor,))})
-        return lambda event: event.hash[:HASH_CHARS] in found
-
-    def is_pruned(self, event: Event) -> bool:
-        return self._ask(lambda index: is_pruned(index, event))
-
-    def has_pruned(self) -> bool:
-        return self._ask(lambda index: index.db.execute("SELECT 1 FROM prunes WHERE counts").fetchone() is not None)
 
     def accept_blanks(self, log: int) -> None:
         """Pruned lines in this log were blanked, which is no reason to build the index again. Callers hold the lock."""
@@ -137,65 +117,66 @@ class Store:
 
         self._ask(mend)
 
-    def history(self, trust: Trust, actor: str, until_s: float) -> list[str]:
-        return self._ask(lambda index: trust.history(index, actor, until_s))
-
     def close(self) -> None:
         if self._index:
             self._index.db.close()
-        self._index = self._left = None
+        self._index = self._stamps = None
 
     def _ask(self, question: Callable[[Index], T]) -> T:
         known = None if self._appended else self._index
         return self._use(lambda index: question(index if index is known else self._take_in(index, ())))
 
     def _use(self, action: Callable[[Index], T]) -> T:
-        """The index is a cache: when it fails, open it again, then build it again, then do without its file."""
-        path, files = self._state.path(f"{self.name}.index.sqlite"), self._state.files
-        with self._state.lock.if_possible():
-            for attempt in ("as it is", "reopened", "rebuilt"):
-                try:
-                    if attempt == "rebuilt":
-                        files.remove(path)
-                        files.remove(f"{path}-journal")
-                    self._index = self._index or Index(files.connect(path), self.logs, in_memory=False)
-                    return action(self._index)
-                except _UNUSABLE:
-                    self.close()
-            try:
-                self._index = Index(files.connect(":memory:"), self.logs, in_memory=True)
-                return action(self._index)
-            except _UNUSABLE as error:
+        """The index is a cache: when it fails, open it again, then build it again, then do without its file.
+
+        Without the lock it is built in memory from the start, and no file is written.
+        """
+        with self._state.lock.if_possible() as locked:
+            if self._index and self._index.read_only == locked:
                 self.close()
-                raise StorageError(f"cannot read the local state in {self._state.folder} ({error})") from None
+            for way in (_FILE, _FILE, _NEW_FILE, _MEMORY) if locked else (_MEMORY, _MEMORY):
+                try:
+                    self._index = self._index or self._open(way, locked)
+                    return action(self._index)
+                except _UNUSABLE as error:
+                    self.close()
+                    fault = str(error)
+            raise StorageError(f"cannot read the local state in {self._state.folder} ({fault})")
 
-    def _log_stamps(self) -> list[Stamp | None]:
-        return [log.files.stamp(log.path) for log in self.logs]
-
-    def _is_as_left(self) -> bool:
-        """Whether no file has changed since the last refresh, which a long-lived node can tell without the index."""
-        if self._left is None or self._left[0] != self._log_stamps() or self.trust(False):
-            return False
-        survey = Survey(self._state.files, self._folder, self.name, self._left[1])
-        self._passing_problems = survey.problems
-        return not (survey.changed or survey.vanished)
+    def _open(self, way: str, locked: bool) -> Index:
+        path, files = self._state.path(f"{self.name}.index.sqlite"), self._state.files
+        if way == _MEMORY:
+            return Index(files.connect(":memory:"), self.logs, in_memory=True, read_only=not locked)
+        if way == _NEW_FILE:
+            files.remove(path)
+            files.remove(f"{path}-journal")
+        return Index(files.connect(path), self.logs, in_memory=False)
 
     def _take_in(self, index: Index, arrivals: Sequence[Event]) -> Index:
-        if not arrivals and self._is_as_left():
-            return index
-        self._left = None
+        survey = Survey(self._state.files, self._folder, self.name)
+        if arrivals or self._stamps != self._stamps_with(survey) or self.trust(False):
+            self._stamps = None
+            self._read(index, survey, arrivals)
+            # Without the lock, a log may have grown since it was read.
+            if not (survey.missed or index.read_only):
+                self._stamps = self._stamps_with(survey)
+        self._passing_problems = survey.problems
+        return index
+
+    def _stamps_with(self, survey: Survey) -> object:
+        return [log.files.stamp(log.path) for log in self.logs], survey.stamps
+
+    def _read(self, index: Index, survey: Survey, arrivals: Sequence[Event]) -> None:
         marks = index.marks()
         log_marks = [marks.get(f":log:{number}") or Mark() for number in range(len(self.logs))]
         grown = [number for number, log in enumerate(self.logs) if log_has_news(log, log_marks[number])]
-        survey = Survey(self._state.files, self._folder, self.name, marks)
         trust = self.trust(index.hint("keys") is not None)
-        rejudge = trust and trust.must_screen_again(index)
-        if grown or survey.changed or survey.vanished or arrivals or rejudge:
+        if grown or arrivals or survey.differs_from(marks) or (trust and trust.must_screen_again(index)):
             with index.transaction():
                 intake = Intake(index, self.name, self.machine, log_marks)
                 for number in grown:
                     read_log(intake, number, log_marks[number])
-                survey.read(intake, self._progress)
+                survey.read(intake, marks, self._progress)
                 for event in arrivals:
                     intake.add(event)
                 intake.flush()
@@ -204,9 +185,5 @@ class Store:
                 intake.finish()
                 for number, mark in enumerate(log_marks):
                     index.set_mark(f":log:{number}", mark)
-            marks = index.marks()
         self.heads = read_heads(index)
-        self._passing_problems = survey.problems
         self._journal_size, self._appended = log_marks[JOURNAL].offset, False
-        self._left = None if trust else (self._log_stamps(), marks)
-        return index

@@ -836,9 +836,9 @@ class Node:
 
     def _scan(self) -> list[Task]:
         """For `machine_bus.py` alone: ACK every task that awaits this machine."""
-        from twinrail.node.browse import lists
+        from twinrail.node.tasks import verbs
 
-        return lists.scan(self._context)
+        return verbs.scan(self._context)
 
 
 def bus_send(target: str, text: str, *, force: bool = False) -> Sent:

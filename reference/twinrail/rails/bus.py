@@ -98,7 +98,7 @@ class Outbox:
         for name, events in self._by_ledger.items():
             # A commit counts only beside the answers that it names, so a power cut must not take this copy of them.
             if any(isinstance(event, Commit) for event in events):
-                self._ledgers[name].heard.make_durable(self._ledgers[name].heard.size())
+                self._ledgers[name].make_copies_durable()
         starts: dict[str, int] = {}
         try:
             for name, events in self._by_ledger.items():

@@ -31,6 +31,8 @@ class Lock:
         self._threads = threading.RLock()
         self._unlocks: list[Callable[[], None] | None] = []
         """One for each entry. The entry that locked the file has what unlocks it."""
+        self.failed = False
+        """At the last try, the system could not lock at all."""
 
     def acquire(self, timeout_s: float, *, required: bool = True) -> bool:
         """False if it is still taken after `timeout_s`."""
@@ -67,11 +69,18 @@ class Lock:
         finally:
             self.release()
 
+    def check(self) -> None:
+        """For a write that does not take the lock. Raises `StorageError` where the system cannot lock at all."""
+        if self.failed:
+            with self:
+                pass
+
     def _wait(self, *, required: bool) -> None:
         if not self.acquire(self._timeout_s, required=required):
             raise StorageError(f"another process has held {self._path} for {self._timeout_s:.0f} s; end it and retry")
 
     def _lock_file(self, timeout_s: float, required: bool) -> Callable[[], None] | None:
+        self.failed = False
         try:
             try:
                 return self._files.lock(self._path, timeout_s)
@@ -81,6 +90,7 @@ class Lock:
         except TimeoutError:
             raise
         except OSError as error:
+            self.failed = True
             if not required:
                 return None
             raise StorageError(
@@ -121,13 +131,14 @@ class _StateFile(Generic["T"]):
 
         A value is stored as `plain` makes it: records by their `to_json`.
         """
-        self._files, self._folder, self._parse = state.files, state.folder, parse
+        self._files, self._folder, self._lock, self._parse = state.files, state.folder, state.lock, parse
         self.path = state.path(f"{name}.json")
 
     def exists(self) -> bool:
         return self._files.stamp(self.path) is not None
 
     def remove(self) -> None:
+        self._lock.check()
         self._files.remove(self.path)
 
     def _load(self) -> T:
@@ -136,6 +147,7 @@ class _StateFile(Generic["T"]):
         return self._parse(expect(stored, dict))
 
     def _replace(self, value: T, *, fsync: bool) -> None:
+        self._lock.check()
         try:
             self._files.make_folder(self._folder, parents=True, private=True)
             self._files.replace(self.path, json.dumps(plain(value)).encode(), durable=fsync, private=True)
@@ -157,6 +169,7 @@ class CacheFile(_StateFile["T"]):
         """`in_place` is much cheaper, but a reader that lacks the state lock can find half of it."""
         try:
             if in_place:
+                self._lock.check()
                 self._files.overwrite(self.path, json.dumps(plain(value)).encode())
             else:
                 self._replace(value, fsync=False)

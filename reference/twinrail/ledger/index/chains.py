@@ -1,6 +1,12 @@
-"""Each writer's hash chain, as far as it has arrived: its head, and its gaps, edits and forks."""
+"""Each writer's hash chain, as far as it has arrived: its head, and its gaps, edits and forks.
+
+Each event is a link. One that did not simply extend its chain when it came is also a joint, and only joints are
+ever looked at again.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 from twinrail.ledger.index.database import Index, insert_many
 from twinrail.ledger.logs.shards import parse_name
@@ -8,10 +14,8 @@ from twinrail.protocol.errors import Problem
 from twinrail.protocol.events import FOLLOW_UP_TO, HASH_CHARS, Event
 from twinrail.protocol.mail.pruning import is_plain_message
 
-# A "joint" is an event that did not simply extend its chain when it came. Only joints need a second look.
 _TRUSTED = "AND NOT EXISTS (SELECT 1 FROM distrusted d WHERE (d.actor, d.n, d.hash) = (x.actor, x.n, x.hash))"
-_LINK = "INSERT OR IGNORE INTO links VALUES(?,?,?,?)"
-_HEAD = "INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)"
+_SET_HEAD = "INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)"
 _GROW = "INSERT OR REPLACE INTO sizes VALUES(?1, ?2 + coalesce((SELECT bytes FROM sizes WHERE actor=?1), 0))"
 
 
@@ -85,42 +89,32 @@ class Chains:
             prev = event.hash
         return n <= FOLLOW_UP_TO and head.n >= self.ceilings.get(events[0].actor, 0)
 
-    def continue_with(self, events: list[Event], refs: list[int], size_bytes: int) -> None:
-        """As `extend`, where `is_continued_by` holds."""
-        first, last, actor = events[0], events[-1], events[0].actor
-        seq = max([event.seq for event in events])
-        self.heads[actor] = head = Head(last.n, last.hash, max(seq, self.heads.get(actor, Head()).seq), last.time_s)
-        self.floors[actor] = min(first.n, self.floors.get(actor, first.n))
-        names = [event.hash[:HASH_CHARS] for event in events]
-        insert_many(self._db, _LINK, zip([actor] * len(events), range(first.n, last.n + 1), names, refs))
-        self._db.execute(_HEAD, (actor, head.n, head.hash, head.seq, head.time_s))
-        self._db.execute(_GROW, (actor, size_bytes))
-
-    def extend(self, events: list[Event], refs: dict[str, int]) -> None:
-        heads, floors, links, joints = self.heads, self.floors, [], []
+    def extend(self, events: Sequence[Event], refs: Sequence[int]) -> None:
+        """Add new events, which lie at `refs`."""
+        heads, floors, joints = self.heads, self.floors, []
+        growth: dict[str, int] = {}
         for event in events:
             actor, n = event.actor, event.n
             head = heads.get(actor) or heads.setdefault(actor, Head())
+            growth[actor] = growth.get(actor, 0) + len(event.line) + 1
             if head.seq < event.seq <= FOLLOW_UP_TO:
                 head.seq = event.seq
             if actor not in floors or n < floors[actor]:
                 floors[actor] = n
-            links.append((actor, n, event.hash[:HASH_CHARS], refs[event.hash]))
             if event.classic:
                 head.time_s = max(head.time_s, event.time_s)
                 continue
             if n != head.n + 1 or event.prev != head.hash:
-                joints.append((actor, n, event.hash[:HASH_CHARS], event.prev[:HASH_CHARS]))
+                joints.append((*link_of(event), event.prev[:HASH_CHARS]))
             if head.n < n <= FOLLOW_UP_TO:
                 head.n, head.hash, head.time_s = n, event.hash, event.time_s
-        insert_many(self._db, _LINK, links)
+        links = [(event.actor, event.n, event.hash[:HASH_CHARS], ref) for event, ref in zip(events, refs)]
+        insert_many(self._db, "INSERT OR IGNORE INTO links VALUES(?,?,?,?)", links)
         self._db.executemany("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", joints)
-        rows = [(actor, head.n, head.hash, head.seq, head.time_s) for actor, head in heads.items()]
-        self._db.executemany(_HEAD, rows)
-        growth = dict.fromkeys(floors, 0)
-        for event in events:
-            growth[event.actor] += len(event.line) + 1
-        self._db.executemany(_GROW, [row for row in growth.items() if row[1]])
+        for actor, size_bytes in growth.items():
+            head = heads[actor]
+            self._db.execute(_SET_HEAD, (actor, head.n, head.hash, head.seq, head.time_s))
+            self._db.execute(_GROW, (actor, size_bytes))
         self.disturbed = self.disturbed or bool(joints)
 
     def problems(self, ledger: str) -> list[Problem]:

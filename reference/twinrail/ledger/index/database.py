@@ -99,11 +99,13 @@ def make_refs(log: int, offset: int, sizes: Iterable[int]) -> list[int]:
 class Index:
     """Methods raise `sqlite3.Error` or `StaleIndex` when it is unusable."""
 
-    def __init__(self, db: sqlite3.Connection, logs: Sequence[Log], *, in_memory: bool) -> None:
-        self.db = db
-        self.logs = logs
-        self.memory = bytearray() if in_memory else None
-        """Without an index file, new lines that the disk would not take either are kept here."""
+    def __init__(
+        self, db: sqlite3.Connection, logs: Sequence[Log], *, in_memory: bool, read_only: bool = False
+    ) -> None:
+        """One that is `read_only` is in memory, and does not touch the logs either."""
+        self.db, self.logs, self._in_memory, self.read_only = db, logs, in_memory, read_only
+        self.memory = bytearray()
+        """Without an index file, the new lines that cannot go to a log."""
         try:
             db.executescript(
                 "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576; "
@@ -124,8 +126,19 @@ class Index:
             self.db.execute("BEGIN")
             yield
 
+    def keep(self, log: int, lines: bytes) -> tuple[int, int]:
+        """Append to a log, or failing that to the memory. Returns which it was, and the offset."""
+        if not self.read_only:
+            try:
+                return log, self.logs[log].append(lines, durable=False)
+            except OSError:
+                if not self._in_memory:
+                    raise
+        self.memory += lines
+        return MEMORY, len(self.memory) - len(lines)
+
     def ends(self) -> list[int]:
-        return [*(log.size() for log in self.logs), len(self.memory or b"")]
+        return [*(log.size() for log in self.logs), len(self.memory)]
 
     def marks(self) -> dict[str, Mark]:
         return {row[0]: Mark(*row[1:]) for row in self.db.execute("SELECT * FROM marks")}
@@ -184,7 +197,7 @@ class Index:
         for number, some in by_log.items():
             spans = [(ref >> 23, ref >> 2 & 0x1FFFFF) for ref in some]
             if number == MEMORY:
-                lines = [bytes((self.memory or b"")[offset : offset + size]) for offset, size in spans]
+                lines = [bytes(self.memory[offset : offset + size]) for offset, size in spans]
             else:
                 lines = self.logs[number].files.read_spans(self.logs[number].path, spans)
             for ref, line in zip(some, lines):

@@ -29,7 +29,7 @@ class Intake:
         self.index, self.ledger, self._machine, self._marks = index, ledger, machine, marks
         self.chains = Chains(index)
         self.topics_of, self._summarize = FILERS[ledger].topics_of, FILERS[ledger].summarize
-        self._starts = [*(mark.offset for mark in marks), len(index.memory or b"")]
+        self._starts = [*(mark.offset for mark in marks), len(index.memory)]
         self._withholds = index.db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone() is not None
         self.statements_came = self.warrants_came = False
         self.answered: set[str] = set()
@@ -57,8 +57,7 @@ class Intake:
                 self.add(event)
             return
         refs = self._append(RECOVERED if events[0].actor == self._machine else HEARD, events, lines)
-        self.chains.continue_with(events, refs, len(lines))
-        self._group(events, refs)
+        self._link(events, refs)
         self._count(len(lines))
 
     def flush(self) -> None:
@@ -106,10 +105,11 @@ class Intake:
             if some := [x for x in events if x.hash not in refs and (x.actor == self._machine) is own]:
                 lines = b"\n".join([event.line for event in some]) + b"\n"
                 refs.update(zip([event.hash for event in some], self._append(log, some, lines)))
-        self.chains.extend(events, refs)
-        self._group(events, [refs[event.hash] for event in events])
+        self._link(events, [refs[event.hash] for event in events])
 
-    def _group(self, events: list[Event], refs: list[int]) -> None:
+    def _link(self, events: list[Event], refs: list[int]) -> None:
+        """Add stored events to their chains, and to the topics that have to be folded."""
+        self.chains.extend(events, refs)
         groups, topics_of, of_decisions = self._groups, self.topics_of, self.ledger == DECISIONS
         for event, ref in zip(events, refs):
             for topic in topics_of(event):
@@ -142,21 +142,12 @@ class Intake:
         index.put_topics(rows, known_refs)
 
     def _append(self, log: int, events: list[Event], lines: bytes) -> list[int]:
-        log, offset = self._store(log, lines, len(events))
+        """Copy events to a local log, and return their refs."""
+        log, offset = self.index.keep(log, lines)
+        if log != MEMORY:
+            self._marks[log].advance(lines, LOG_CHECK_BYTES)
+            self._marks[log].lines += len(events)
         return make_refs(log, offset, [len(event.line) for event in events])
-
-    def _store(self, log: int, data: bytes, lines: int) -> tuple[int, int]:
-        memory = self.index.memory
-        try:
-            offset = self.index.logs[log].append(data, durable=False)
-        except OSError:
-            if memory is None:
-                raise
-            memory += data
-            return MEMORY, len(memory) - len(data)
-        self._marks[log].advance(data, LOG_CHECK_BYTES)
-        self._marks[log].lines += lines
-        return log, offset
 
     def _report_shared_id(self, topic: str, events: list[Event]) -> None:
         names = sorted((event.actor, event.id) for event in events)

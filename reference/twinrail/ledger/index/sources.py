@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterator, Mapping
 
 from twinrail.ledger.index.database import StaleIndex, make_ref
-from twinrail.ledger.index.intake import LOG_CHECK_BYTES
-from twinrail.ledger.logs.lines import Mark, chunks, parse, shard_chunks, sound_events
-from twinrail.ledger.logs.shards import KEPT_BY, ledger_folder, placeholder_for, shards_among
+from twinrail.ledger.index.intake import LOG_CHECK_BYTES, Intake
+from twinrail.ledger.logs.lines import Log, Mark, chunks, parse, shard_chunks, sound_events
+from twinrail.ledger.logs.shards import KEPT_BY, BusFolder, Shard, ledger_folder, placeholder_for, shards_among
 from twinrail.protocol.codec import NewerFormat
 from twinrail.protocol.errors import Problem
+from twinrail.protocol.events import Damage
 from twinrail.protocol.text import one_line, printable
-from twinrail.system.files import describe
+from twinrail.system.files import Files, describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from twinrail.ledger.index.intake import Intake
-    from twinrail.ledger.logs.lines import Log
-    from twinrail.ledger.logs.shards import BusFolder, Shard
-    from twinrail.protocol.events import Damage
-    from twinrail.system.files import Files, Stamp
+    from twinrail.system.files import Stamp
 
 MAX_REPORTS_PER_READ = 50
 
@@ -49,51 +45,36 @@ def read_log(intake: Intake, number: int, mark: Mark) -> None:
 
 
 class Survey:
-    """One look at a ledger's folder: which shards changed or vanished since they were last read."""
+    """A ledger's folder at one moment."""
 
-    def __init__(self, files: Files, folder: BusFolder, ledger: str, marks: dict[str, Mark]) -> None:
-        self._files, self._marks = files, marks
-        self._relative = ledger_folder(ledger)
+    def __init__(self, files: Files, folder: BusFolder, ledger: str) -> None:
+        self._files, self._relative = files, ledger_folder(ledger)
         self._path = os.path.join(folder.join(self._relative), "")
-        self.changed: list[tuple[Shard, Stamp]] = []
-        self.vanished: list[str] = []
         self.problems: list[Problem] = []
         """Those of the moment, which the index does not keep."""
+        self.missed = False
+        """A shard could not be read, so the same stamps are worth another try."""
+        self.stamps: dict[str, Stamp | None] | None = None
+        """Of each file that may be a shard. None while the folder fails, when nothing counts as vanished."""
         if folder.fault() is None:
             try:
-                self._look(files.names(self._path) or [])
+                self.stamps = self._stamp_all(files.names(self._path) or [])
             except OSError as error:
                 self._unreadable("", error)
 
-    def _look(self, names: list[str]) -> None:
-        present, news = set(), {}
-        for name in names:
-            mark = self._marks.get(name)
-            if mark is None and not name.lower().startswith("log-"):
-                if placeholder_for(name):
-                    what = f"{self._where(placeholder_for(name) or '')} is not downloaded yet"
-                    self.problems.append(Problem("not-downloaded", what, "keep the bus folder downloaded at all times"))
-                continue
-            present.add(name)
-            try:
-                stamp = self._files.stamp(self._path + name)
-            except OSError as error:
-                self._unreadable(name, error)
-                continue
-            if stamp and not (mark and (mark.size, mark.version) == stamp) and name.isprintable():
-                news[name] = stamp
-        self.changed = [(shard, news[shard.name]) for shard in shards_among(news)]
-        self.vanished = [name for name in self._marks if name not in present and not name.startswith(":")]
+    def differs_from(self, marks: Mapping[str, Mark]) -> bool:
+        return bool(self._changed(marks) or self._vanished(marks))
 
-    def read(self, intake: Intake, progress: Callable[[int, int], None]) -> None:
+    def read(self, intake: Intake, marks: Mapping[str, Mark], progress: Callable[[int, int], None]) -> None:
         """Reads the writers side by side in time, so that the events of one topic mostly fall into one batch."""
-        for name in self.vanished:
+        for name in self._vanished(marks):
             intake.index.forget(name)
-        writers: dict[str, list[tuple[Shard, Stamp]]] = {}
-        for shard, stamp in self.changed:
-            writers.setdefault(shard.owner, []).append((shard, stamp))
-        total = sum(max(0, stamp[0] - self._marks.get(shard.name, Mark()).size) for shard, stamp in self.changed)
-        reached, done = {self._read_writer(intake, shards): 0.0 for shards in writers.values()}, 0
+        changed = self._changed(marks)
+        writers: dict[str, dict[Shard, Stamp]] = {}
+        for shard, stamp in changed.items():
+            writers.setdefault(shard.owner, {})[shard] = stamp
+        total = sum(max(0, stamp[0] - marks.get(shard.name, Mark()).size) for shard, stamp in changed.items())
+        reached, done = {self._read_writer(intake, shards, marks): 0.0 for shards in writers.values()}, 0
         while reached:
             behind = min(reached, key=reached.__getitem__)
             step = next(behind, None)
@@ -104,14 +85,40 @@ class Survey:
                 progress(min(done, total - 1), total)
         progress(total, total)
 
-    def _read_writer(self, intake: Intake, shards: list[tuple[Shard, Stamp]]) -> Iterator[tuple[float, int]]:
+    def _stamp_all(self, names: list[str]) -> dict[str, Stamp | None]:
+        stamps: dict[str, Stamp | None] = {}
+        for name in names:
+            if name.lower().startswith("log-") and name.isprintable():
+                try:
+                    stamps[name] = self._files.stamp(self._path + name)
+                except OSError as error:
+                    stamps[name] = None
+                    self._unreadable(name, error)
+            elif shard := placeholder_for(name):
+                what = f"{self._where(shard)} is not downloaded yet"
+                self.problems.append(Problem("not-downloaded", what, "keep the bus folder downloaded at all times"))
+        return stamps
+
+    def _changed(self, marks: Mapping[str, Mark]) -> dict[Shard, Stamp]:
+        news = {
+            name: stamp
+            for name, stamp in (self.stamps or {}).items()
+            if stamp and not ((mark := marks.get(name)) and (mark.size, mark.version) == stamp)
+        }
+        return {shard: news[shard.name] for shard in shards_among(news)}
+
+    def _vanished(self, marks: Mapping[str, Mark]) -> list[str]:
+        return [] if self.stamps is None else [name for name in marks if name not in self.stamps and name[0] != ":"]
+
+    def _read_writer(
+        self, intake: Intake, shards: Mapping[Shard, Stamp], marks: Mapping[str, Mark]
+    ) -> Iterator[tuple[float, int]]:
         """Yields, for each chunk, the time that it reached and its size."""
-        for shard, stamp in shards:
+        for shard, stamp in shards.items():
             time_s, reports = 0.0, 0
-            mark = self._marks.get(shard.name) or Mark()
-            for mark, chunk in self._chunks(intake, shard, stamp):
-                owner, add, events = shard.owner, intake.add, sound_events(chunk)
-                if events and {event.actor for event in events} == {owner}:
+            for mark, chunk in self._chunks(intake, shard, stamp, marks.get(shard.name) or Mark()):
+                events = sound_events(chunk)
+                if events and {event.actor for event in events} == {shard.owner}:
                     mark.lines += len(events)
                     intake.add_run(events, chunk)
                     time_s = events[-1].time_s
@@ -120,20 +127,18 @@ class Survey:
                 for line in chunk.split(b"\n")[:-1]:
                     mark.lines += 1
                     event, damage = parse(line)
-                    if event and event.actor == owner:
-                        add(event)
+                    stray = event.actor if event and event.actor != shard.owner else ""
+                    if event and not stray:
+                        intake.add(event)
                         time_s = event.time_s
-                        if not damage:
-                            continue
-                    if (damage or event) and reports <= MAX_REPORTS_PER_READ:
+                    if (damage or stray) and reports <= MAX_REPORTS_PER_READ:
                         reports += 1
-                        stray = event.actor if event and event.actor != owner else ""
                         intake.index.report(shard.name, mark.lines, self._report(shard, mark, damage, stray, reports))
                 yield time_s, len(chunk)
 
-    def _chunks(self, intake: Intake, shard: Shard, stamp: Stamp) -> Iterator[tuple[Mark, bytes]]:
+    def _chunks(self, intake: Intake, shard: Shard, stamp: Stamp, mark: Mark) -> Iterator[tuple[Mark, bytes]]:
         """A shard that cannot be read is reported, keeps no new mark, and is tried again next time."""
-        path, mark = self._path + shard.name, self._marks.get(shard.name) or Mark()
+        path = self._path + shard.name
         try:
             if not mark.only_grew(self._files, path, stamp):
                 mark = Mark()
@@ -141,20 +146,24 @@ class Survey:
             for chunk in shard_chunks(self._files, path, mark, stamp[0]):
                 yield mark, chunk
         except FileNotFoundError:
+            self.missed = True
             return
         except OSError as error:
             self._unreadable(shard.name, error)
             return
         mark.size, mark.version = stamp
         intake.index.set_mark(shard.name, mark)
+        if shard.conflict_copy:
+            intake.index.report(shard.name, 0, self._copy(shard))
+
+    def _copy(self, shard: Shard) -> Problem:
         if KEPT_BY in shard.name:
             what = f"{self._where(shard.name)} holds events that {shard.owner}'s shard has lost; they count"
             fix = f"run `twinrail tick` on {shard.owner}, which takes them back; the copy then goes by itself"
-            intake.index.report(shard.name, 0, Problem("conflict-copy", what, fix))
-        elif shard.conflict_copy:
+        else:
             what = f"{self._where(shard.name)} is a sync tool's conflict copy; its events count as {shard.owner}'s"
             fix = f"run `twinrail tick` on {shard.owner}, which copies them into its shard, then delete the copy"
-            intake.index.report(shard.name, 0, Problem("conflict-copy", what, fix))
+        return Problem("conflict-copy", what, fix)
 
     def _report(self, shard: Shard, mark: Mark, damage: Damage | None, stray: str, reports: int) -> Problem:
         where = self._where(shard.name)
@@ -166,6 +175,7 @@ class Survey:
         return Problem("wrong-shard", what, "each machine writes its own shard alone; check what wrote this line")
 
     def _unreadable(self, name: str, error: OSError) -> None:
+        self.missed = True
         what = f"{self._where(name)} cannot be read ({describe(error)}), so its new events are missing"
         self.problems.append(Problem("unreadable", what, "fix its permissions, or let the sync tool download it"))
 

@@ -1,4 +1,4 @@
-"""Reading a file of events from where the last read stopped, so that a damaged line costs that line alone."""
+"""Files of events, one a line. They are read from where the last read stopped, and damage costs its line alone."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 
 from twinrail.protocol import digest
 from twinrail.protocol.codec import parse_event
+from twinrail.protocol.errors import StorageError
 from twinrail.protocol.events import MAX_LINE_BYTES, Damage, Event
-from twinrail.system.files import Files, wide_encoding
+from twinrail.system.files import Files, describe, wide_encoding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -207,7 +208,7 @@ def _run_in_event(line: bytes) -> Event | None:
 
 
 class Log:
-    """Its callers hold the state lock while they append."""
+    """A file of events in the local state. Its callers hold the state lock while they append."""
 
     def __init__(self, files: Files, path: str) -> None:
         self.files = files
@@ -243,17 +244,17 @@ class Log:
             if self.size() > start:
                 self.files.truncate(self.path, start)
             raise
-        self._durable_to = self._ends_at if durable else self._durable_to
+        self._durable_to = self._ends_at if durable else min(self._durable_to, start)
         return start
 
     def make_durable(self, end: int) -> None:
-        """A writer can be killed before its fsync. A cursor must not pass lines that a power cut can still take."""
+        """Raises `StorageError`. Copies are written with no fsync, and a writer can be killed before its own."""
         if end > self._durable_to:
             try:
                 self.files.append(self.path, b"", durable=True)
-                self._durable_to = end
-            except OSError:
-                pass  # A journal that cannot be written to has nothing waiting to be.
+            except OSError as error:
+                raise StorageError(f"cannot sync {self.path} ({describe(error)}); check its disk") from None
+            self._durable_to = end
 
     def after(self, offset: int, end: int) -> Iterator[tuple[Event, int]]:
         """Each event between two offsets, with the offset that follows it."""
@@ -266,6 +267,8 @@ class Log:
 
 
 class Inventory:
+    """Which events some shards hold."""
+
     def __init__(self, files: Files, paths: Iterable[str]) -> None:
         """It takes time in proportion to the files' size. Raises `OSError`."""
         self._digests: set[bytes] = set()

@@ -1,17 +1,13 @@
-"""The names of shard files: whose they are, and in which order they were written."""
+"""The bus folder, and the names of the shard files in it: whose they are, and in which order they were written."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 
 from twinrail.protocol.events import LEDGERS
 from twinrail.system.files import describe
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
-    from twinrail.system.state import State
+from twinrail.system.state import CacheFile, State
 
 SEGMENT_BYTES = 2 * 1024 * 1024
 KEPT_BY = " (kept by "
@@ -69,9 +65,6 @@ def _without_conflict_mark(stem: str) -> str:
     return start if start and copy.isdigit() else stem
 
 
-_SEEN = "folder-seen"
-
-
 class BusFolder:
     def __init__(self, state: State, path: str, warn: Callable[[str], None], *, shared: bool = True) -> None:
         self.path = path
@@ -80,6 +73,8 @@ class BusFolder:
         self._prefix = os.path.join(path, "")
         self._state, self._files, self._warn = state, state.files, warn
         self._seen = False
+        self._seen_file: CacheFile[dict[str, str]] = CacheFile(state, "folder-seen", dict)
+        """It is never read. That it exists says that the folder has been made."""
 
     def join(self, relative: str) -> str:
         """`relative` uses `/`, as sync tools do."""
@@ -99,11 +94,9 @@ class BusFolder:
         """
         try:
             names = self._files.names(self.path)
-            self._seen = self._seen or self._files.stamp(self._state.path(f"{_SEEN}.json")) is not None
+            self._seen = self._seen or self._seen_file.exists()
             if not self._seen:
-                self.create()
-                if names is None and self.shared:
-                    self._warn(f"made a new bus folder at {self.path}; sync it to your other machines")
+                self._first_use(is_new=names is None)
             elif not names:
                 return f"the bus folder {self.path} is {'gone' if names is None else 'empty, as if unmounted'}"
         except OSError as error:
@@ -111,14 +104,21 @@ class BusFolder:
         return None
 
     def create(self) -> None:
-        """Raises `OSError`."""
-        self._files.make_folder(self.path, parents=True)
-        if not self._files.names(self.path):
-            for ledger in LEDGERS:
-                self._files.make_folder(self.join(ledger_folder(ledger)))
-        with self._state.lock.if_possible():
-            self._state.jot(_SEEN, {"folder": self.path})
+        """Raises `OSError`, and `StorageError` if there is no lock."""
+        with self._state.lock:
+            self._files.make_folder(self.path, parents=True)
+            if not self._files.names(self.path):
+                for ledger in LEDGERS:
+                    self._files.make_folder(self.join(ledger_folder(ledger)))
+            self._seen_file.write({"folder": self.path}, in_place=True)
         self._seen = True
+
+    def _first_use(self, *, is_new: bool) -> None:
+        with self._state.lock.if_possible() as locked:
+            if locked:
+                self.create()
+        if locked and is_new and self.shared:
+            self._warn(f"made a new bus folder at {self.path}; sync it to your other machines")
 
 
 def ledger_folder(ledger: str) -> str:

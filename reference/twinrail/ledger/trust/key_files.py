@@ -89,11 +89,11 @@ class KeyFiles:
         except OSError:
             return False  # `alarms` reports it.
         # A key that has just come to be trusted takes its predecessor's place. Any other change stays, as an alarm.
-        if outdated:
+        if outdated and not self._state.lock.failed:
             self.publish(keyring.machines[self._machine].key)
         if keyring.pins.held.keys() == set(listed) and set(present) <= set(keyring.pins.files):
             return False
-        with self._state.lock:
+        with self._state.lock.if_possible():
             self._book.catch_up()
             before = self._book.keyring.pins.held
             held = {name: before.get(name) or history(name, signers.revoked_at_s()) for name in listed}

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.node import history
-from twinrail.node.browse.overview import pending
 from twinrail.node.browse.transcript import check_limit, mentions
 from twinrail.node.browse.views import Ignored, Listing
 from twinrail.node.context import Context
 from twinrail.node.decisions.views import Decision, decision_view
-from twinrail.node.tasks.verbs import ack
 from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.decisions import fold as decision_fold
-from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import Event
 from twinrail.protocol.tasks import state as task
-from twinrail.protocol.text import one_line, short
+from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION, TASK
 
 STATUSES = {
@@ -69,18 +67,6 @@ def ignored(context: Context) -> list[Ignored]:
             found += [Ignored(topic, each) for each in history.withheld(ledger, topic)]
     once = {each.event.hash: each for each in reversed(found)}
     return sorted(once.values(), key=lambda each: each.event.ts, reverse=True)[:MAX_IGNORED]
-
-
-def scan(context: Context) -> list[Task]:
-    """A robot that scans has received its tasks, and is still at work on those that it sees again."""
-    names, found = [row.id for row in pending(context) if row.action in ("ack", "result")], []
-    with context.writer.batch():
-        for name in names:
-            try:
-                found.append(ack(context, name))
-            except Refused as refusal:
-                context.warn(f"task #{short(name)} is left out: {refusal}")
-    return found
 
 
 def _check_choice(kind: str, status: str, before: str | None) -> None:

@@ -115,6 +115,7 @@ def keys_after_change(context: Context, trust: Trust) -> Keys:
 
 def _change_key(context: Context, trust: Trust, old: str) -> MachineKey:
     """The old key's file goes only once the new one's statement is in the journal."""
+    context.state.lock.check()
     machine, parent = context.machine, trust.keyring.in_force(context.machine)
     key = _generate(context.state, trust, machine)
     with context.write(*LEDGERS, fresh=True) as tx:

@@ -60,6 +60,9 @@ def receive(context: Context, event: Event, message: Message) -> Message | None:
             return message.replace(text=f"{message.text}\n(its file is no longer in the bus folder; ask for it again)")
         context.warn(f"handoff #{short(event.id)} from {event.actor} waits: its file has not arrived whole yet")
         return None
+    if context.state.lock.failed:
+        context.warn(f"handoff #{short(event.id)} waits: {context.state.folder} cannot be locked")
+        return None
     try:
         files.make_folder(os.path.dirname(path), parents=True, private=True)
         files.replace(path, data, durable=True, private=True)

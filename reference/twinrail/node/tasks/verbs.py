@@ -15,14 +15,15 @@ from twinrail.node.tasks.views import Task, task_view
 from twinrail.node.transaction import Transaction
 from twinrail.node.waiting import changes
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import BadInput, NotFound, enforce
+from twinrail.protocol.errors import BadInput, NotFound, Refused, enforce
 from twinrail.protocol.event_types import TaskEvent
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.mail.board import task_posts
 from twinrail.protocol.names import address, agent_name, inbox, is_group
 from twinrail.protocol.tasks import drafts
 from twinrail.protocol.tasks.drafts import Outcome
-from twinrail.protocol.tasks.state import TaskState, check_resend, fold_task
+from twinrail.protocol.tasks.state import TaskState, check_resend, check_turn, fold_task
+from twinrail.protocol.text import short
 from twinrail.protocol.topics import TASK
 
 _LAUNCH_EVERY_S = 5.0
@@ -111,6 +112,21 @@ def tasks(context: Context, all: bool) -> list[Task]:
     context.board.take_in(context.writer)
     states = [fold_task(events) for _, events in context.messages.select(TASK, only_open=not all)]
     return [task_view(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
+
+
+def scan(context: Context) -> list[Task]:
+    """A robot that scans has received its tasks, and is still at work on those that it sees again."""
+    context.refresh()
+    context.board.take_in(context.writer)
+    states = [fold_task(events) for _, events in context.messages.awaiting()]
+    mine, found = [state for state in states if not check_turn(state, context.machine, context.agent)], []
+    with context.writer.batch():
+        for state in sorted(mine, key=lambda each: (each.task.time_s, each.id)):
+            try:
+                found.append(ack(context, state.id))
+            except Refused as refusal:
+                context.warn(f"task #{short(state.id)} is left out: {refusal}")
+    return found
 
 
 def wait(context: Context, id: str, timeout_s: float | None, until: Callable[[], bool]) -> Task:

@@ -103,11 +103,14 @@ class FolderRail:
         # Not the size: the next event replaces a torn tail, and a cursor past that would skip it.
         goal = _Cursor(journal.end(), self._ledger.recovered.size(), stamps)
         if not last or last.shard != stamps or last.recovered != goal.recovered or last.journal > goal.journal:
-            self._write(self._missing(stamps), goal, whole=False)
+            events = self._missing(stamps)
         elif last.journal < goal.journal:
-            self._write((event for event, _ in journal.after(last.journal, goal.journal)), goal, whole=False)
+            events = (event for event, _ in journal.after(last.journal, goal.journal))
         else:
             self._cursor = last if self._ends_whole(stamps) else None
+            return
+        journal.make_durable(goal.journal)
+        self._write(events, goal, whole=False)
 
     def _stamps(self) -> dict[str, Stamp]:
         found = {}
