@@ -1,26 +1,30 @@
-"""The layout's rules, held by reading the source."""
+"""The layout's rules, held by reading the source. docs/ARCHITECTURE.md gives their reasons."""
 
 import ast
+import graphlib
+import importlib.util
 import sys
+import sysconfig
 
 import pytest
 
 from support.shell import REFERENCE
+from twinrail.protocol.event_types import TYPES
 
-PACKAGE = REFERENCE / "twinrail"
-LAYERS = {
-    "protocol": 0,
-    "system": 1,
-    "ledger": 2,
-    "fleet": 3,
-    "rails": 3,
-    "node": 4,
-    "text": 5,
-    "mcp": 6,
-    "hosts": 6,
-    "console": 6,
-    "cli": 7,
-}
+LAYERS = [
+    {"protocol"},
+    {"system"},
+    {"ledger"},
+    {"fleet"},
+    {"rails"},
+    {"node"},
+    {"text"},
+    {"mcp", "hosts", "console"},
+    {"cli"},
+]
+HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
+SEAMS = {"twinrail", "twinrail.node.node", "twinrail.cli.main", "twinrail.rails.registry"}
+"""The package loads its public names lazily, which is the outer half of `Node`'s seam."""
 IMPURE = {
     "os",
     "sys",
@@ -35,15 +39,25 @@ IMPURE = {
     "secrets",
     "uuid",
 }
-SOURCES = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_bytes()) for path in PACKAGE.glob("*/**/*.py")}
+MODULES = {
+    ".".join(path.relative_to(REFERENCE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_bytes())
+    for path in (REFERENCE / "twinrail").rglob("*.py")
+}
 
 
 def imports(tree):
+    """All of them: also those in functions, and those for the type checker."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "imports are absolute"
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def own_imports(tree):
+    names = [name for name in imports(tree) if name.split(".")[0] == "twinrail" and name != "twinrail.__version__"]
+    return {name if name in MODULES else name.rpartition(".")[0] for name in names}
 
 
 def calls(tree):
@@ -54,32 +68,75 @@ def calls(tree):
     }
 
 
-def test_imports_point_one_way():
-    for path, tree in SOURCES.items():
-        for name in imports(tree):
-            if name.startswith("twinrail.") and name.split(".")[1] in LAYERS:
-                assert LAYERS[name.split(".")[1]] <= LAYERS[path.split("/")[0]], f"{path} imports {name}"
+def layer(module):
+    return [*module.split("."), ""][1]
+
+
+def callers_of(*names):
+    return {module for module, tree in MODULES.items() if calls(tree) & set(names)}
+
+
+def test_imports_point_down_and_no_front_imports_another():
+    wrong = [
+        (module, name)
+        for module, tree in MODULES.items()
+        for name in own_imports(tree)
+        if layer(module) in HEIGHT and layer(name) not in (layer(module), "quick")
+        if HEIGHT.get(layer(name), len(LAYERS)) >= HEIGHT[layer(module)]
+    ]
+    assert wrong == []
+
+
+def test_the_modules_form_no_circle():
+    graph = {module: own_imports(tree) for module, tree in MODULES.items()}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
+def test_only_the_seams_import_inside_a_function():
+    functions = (ast.FunctionDef, ast.AsyncFunctionDef)
+    late = {
+        module
+        for module, tree in MODULES.items()
+        if any(isinstance(node, functions) and any(imports(node)) for node in ast.walk(tree))
+    }
+    assert (late | callers_of("__import__", "import_module")) - SEAMS == set()
+
+
+def test_private_modules_of_the_standard_library_are_imported_in_one_place():
+    def is_private(name):
+        return name.startswith("_") and not name.startswith("__future__")
+
+    assert [module for module, tree in MODULES.items() if any(map(is_private, imports(tree)))] == ["twinrail.quick"]
 
 
 def test_the_protocol_is_pure():
-    for path, tree in SOURCES.items():
-        if path.startswith("protocol/"):
-            assert not {name.split(".")[0] for name in imports(tree)} & IMPURE, path
-            assert not calls(tree) & {"open", "print", "now", "utcnow"}, path
+    for module, tree in MODULES.items():
+        if layer(module) == "protocol":
+            assert not {name.removeprefix("twinrail.quick.").split(".")[0] for name in imports(tree)} & IMPURE, module
+            assert not calls(tree) & {"open", "print", "now", "utcnow"}, module
 
 
-def test_every_event_leaves_through_the_bus():
-    for path, tree in SOURCES.items():
-        if not path.startswith("rails/"):
-            assert not calls(tree) & {"push", "pull", "FolderRail", "RailCursor", "Outbox"}, path
-            assert path.startswith("protocol/") or "seal" not in calls(tree), path
+def test_every_event_leaves_through_the_transaction_and_the_bus():
+    def outside_the_rails(*names):
+        return {module for module in callers_of(*names) if layer(module) != "rails"}
+
+    assert outside_the_rails("push", "pull", "FolderRail", "RailCursor", "Outbox", "seal") == set()
+    assert outside_the_rails("outbox", "deliver") == {"twinrail.node.transaction"}
+
+
+def test_only_the_table_spells_the_types_of_events():
+    """The self-test writes lines as a classic machine would, by hand. POST is also a word of HTTP."""
+    types = TYPES.keys() - {"POST"}
+    spelling = {
+        module
+        for module, tree in MODULES.items()
+        if any(isinstance(node, ast.Constant) and node.value in types for node in ast.walk(tree))
+    }
+    assert spelling - {"twinrail.protocol.decisions.probes"} == {"twinrail.protocol.event_types"}
 
 
 @pytest.mark.parametrize("folder", ["reference", "demo"])
 def test_only_the_standard_library_is_needed(folder):
-    import importlib.util
-    import sysconfig
-
     root = REFERENCE.parent / folder
     own = {"twinrail", "typing_extensions", "msvcrt", "winreg", "fcntl", "pwd", "termios", "_sha2", "_sha256"} | {
         path.stem for path in root.iterdir()

@@ -91,7 +91,9 @@ def forgeries(events: Sequence[Event]) -> Iterator[Draft]:
         yield _forged("VERIFY", commit=commit.hash, proof=STAMP)
         yield _forged("VERIFY", commit=commit.hash, proof="7 Rows!")
         yield _forged("VERIFY", commit=commit.hash, proof="8 rows", backdated=True)
-        yield _forged("COMMIT", position=commit.legacy_text("position"), basis=commit.texts("basis"), backdated=True)
+        yield _forged(
+            "COMMIT", position=commit.fields["position"], basis=commit.fields.get("basis", []), backdated=True
+        )
 
 
 def classic_events() -> list[Draft]:

@@ -77,10 +77,11 @@ def _failure(search: Search, example: CounterExample) -> dict[str, Any]:
     for event in (events[number] for number in history):
         said = []
         for name in ("position", "basis", "commit", "stands", "over"):
-            if hashes := event.texts(name) or event.legacy_text(name).split():
+            named = event.fields.get(name, [])
+            if hashes := named.split() if isinstance(named, str) else named:
                 said.append(f"{name} {' '.join(labels[each] for each in hashes)}")
         said += [f"{x} {event.fields[x]!r}" for x in ("risk_tier", "turn", "cause", "proof") if x in event.fields]
-        said += [name for name in ("human", "override", "forged", "classic", "backdated") if event.flag(name)]
+        said += [name for name in ("human", "override", "forged", "classic", "backdated") if event.fields.get(name)]
         trace.append(f"{labels[event.hash]} {event.actor} writes {event.type}: {', '.join(said)}")
     trace.append(f"seen by a machine that holds {' '.join(labels[events[x].hash] for x in example.broken.view)}")
     return {"setup": search.setup.name, "promise": example.broken.promise, "how": example.broken.how, "trace": trace}

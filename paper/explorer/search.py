@@ -90,13 +90,13 @@ class Search:
         """Its own votes, positions, commits and proofs, and what had to be there for a verb to write those."""
         events, kept = self.stock.events, set()
         own = [x for x in history if events[x].actor == me and events[x].type not in ("ESCALATE", "HUMAN_APPROVED")]
-        waiting = [x for x in own if not events[x].flag("human") and not events[x].flag("forged")]
+        waiting = [x for x in own if not events[x].fields.get("human") and not events[x].fields.get("forged")]
         while waiting:
             number = waiting.pop()
             event = events[number]
             kept.add(number)
-            names = [event.legacy_text("position"), event.legacy_text("commit")]
-            names += event.texts("basis") if not event.flag("forged") else []
+            names = [event.fields.get("position", ""), event.fields.get("commit", "")]
+            names += event.fields.get("basis", []) if not event.fields.get("forged") else []
             waiting += [self.stock.number_of[name] for name in names if name]
         return kept
 

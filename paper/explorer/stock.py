@@ -31,7 +31,7 @@ class Stock:
             number = self._known[key] = len(self.events)
             bare = class_of(draft.type)(**draft.fields)
             event = seal(bare, event_id=f"{-number % 9973}-{number}", actor=machine, now_s=0, seq=1, n=n, prev="")
-            if event.flag("classic"):
+            if event.fields.get("classic"):
                 said = {name: value for name, value in event.fields.items() if name not in ("v", "seq", "n", "prev")}
                 event = parse_event(json.dumps(said).encode())
             self.events.append(event)
@@ -55,6 +55,6 @@ class Stock:
 
     def _place(self, rank: int, number: int) -> Event:
         event = self._placed[rank, number] = copy.copy(self.events[number])
-        moment = rank - _FIRST_SEQ // 2 if event.flag("backdated") else rank
+        moment = rank - _FIRST_SEQ // 2 if event.fields.get("backdated") else rank
         event.seq, event.time_s = MAX_COUNTER if self._last_seq else _FIRST_SEQ + moment, _START_S + moment
         return event

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 else:
     # Loaded on first use, so that a command starts with only the modules that it needs.
     def _public():
-        import importlib
+        import twinrail.public
 
-        return importlib.import_module("twinrail.public")
+        return twinrail.public
 
     def __getattr__(name):
         if name == "__all__" or (not name.startswith("_") and name in _public().__all__):

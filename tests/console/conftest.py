@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from support.browser import Client, chromium
-from twinrail.console.context import Context, Watcher
+from twinrail.console.routes import Context, Watcher
 from twinrail.console.server import Console
 
 

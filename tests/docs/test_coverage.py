@@ -7,8 +7,8 @@ import pytest
 from support.pages import PAGES, TOURS, examples, spans, steps
 from support.reader import is_typed, parse
 from support.shell import ROOT
-from twinrail.cli.arguments import options_in
 from twinrail.cli.main import COMMANDS
+from twinrail.cli.parser import options_in
 
 # The starts of the commands that are run elsewhere or not at all, each with the reason.
 EXCEPTIONS = {

@@ -7,7 +7,7 @@ import string
 
 import pytest
 
-from twinrail.protocol.secrets import redact
+from twinrail.protocol.content import redact
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):

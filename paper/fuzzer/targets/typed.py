@@ -10,8 +10,8 @@ from fuzzer.case import bomb
 from fuzzer.machine import attempt
 from fuzzer.target import KIB, Target, require, text_of
 from twinrail import BadInput, Node
-from twinrail.cli.arguments import Arguments, options_in, wants_help
 from twinrail.cli.main import COMMANDS
+from twinrail.cli.parser import Arguments, options_in, wants_help
 from twinrail.ledger.logs import shards
 from twinrail.protocol import names
 from twinrail.protocol.events import Damage, format_time, parse_time

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fuzzer.case import bomb
 from fuzzer.target import KIB, MIB, Target, text_of
-from twinrail.protocol import proofs, secrets, tripwire
+from twinrail.protocol import content, proofs, tripwire
 from twinrail.protocol.keys import phone
 from twinrail.protocol.tripwire.terms import term_hits
 
@@ -39,7 +39,7 @@ def term_seeds() -> list[str]:
 
 
 def redaction(data: bytes) -> None:
-    secrets.redact(text_of(data))
+    content.redact(text_of(data))
 
 
 def secret_seeds() -> list[str]:

@@ -7,10 +7,10 @@ import sys
 from functools import partial
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Command, Commands
+from twinrail.cli.command import Call, Command, Commands, Front
 from twinrail.cli.commands import browse, decisions, keys, mail, operations, tasks
-from twinrail.cli.front import Front
 from twinrail.protocol.errors import Refused
+from twinrail.protocol.event_types import Counter, Propose
 from twinrail.protocol.text import fenced, short
 from twinrail.text import overview
 from twinrail.text.parts import sender
@@ -30,7 +30,7 @@ def _pending(call: Call) -> None:
         {
             **row.to_json(),
             "short": row.id[:8],
-            "position": "PROPOSE" if row.position == row.subject else "COUNTER",
+            "position": Propose.TYPE if row.position == row.subject else Counter.TYPE,
             "text": row.position,
         }
         for row in found

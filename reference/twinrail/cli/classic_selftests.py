@@ -6,9 +6,8 @@ import os
 import tempfile
 from functools import partial
 
-from twinrail.cli.command import Call, Command, Commands
+from twinrail.cli.command import Call, Command, Commands, Front
 from twinrail.cli.commands import keys
-from twinrail.cli.front import Front
 from twinrail.fleet.settings import Settings
 from twinrail.node.node import Node
 from twinrail.protocol.decisions.probes import trials

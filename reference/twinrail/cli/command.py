@@ -1,21 +1,24 @@
-"""A command, and one call of it: its arguments, its node, and its ways of answering."""
+"""Commands, and running one: help, dispatch, its node, its answer and its exit code."""
 
 from __future__ import annotations
 
+import gc
 import json
+import os
 from collections.abc import Callable, Mapping, Sequence
 
 from twinrail.cli import terminal
-from twinrail.cli.arguments import Arguments
+from twinrail.cli.parser import Arguments, before_dashes, wants_help
 from twinrail.fleet.settings import Settings
 from twinrail.node.node import Node
-from twinrail.protocol.errors import TwinrailError
+from twinrail.protocol.errors import BadInput, TwinrailError
 from twinrail.protocol.record import Record, plain
-from twinrail.text.parts import failed_afterwards
+from twinrail.protocol.text import one_line, suggestion
+from twinrail.text.parts import failed_afterwards, reportable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import TypeVar
+    from typing import NoReturn, TypeVar
 
     T = TypeVar("T")
     Handler = Callable[["Call"], "int | None"]
@@ -110,3 +113,78 @@ class Call:
     def close(self) -> None:
         if self._node:
             self.afterwards(self._node.close)
+
+
+_FOOTER = """Every command takes --json and --help. An ID may be any unambiguous start of one. Text may be several
+words, or - for standard input. Exit codes: 0 done, 1 refused, 2 bad usage or input, 3 nothing delivered."""
+
+
+class Front:
+    def __init__(self, program: str, about: str, commands: Mapping[str, Command], default: str | None = None) -> None:
+        """`default` names the command to run when none is given. A front's only command has the empty name."""
+        self._program, self._about, self._commands, self._default = program, about, commands, default
+
+    def exit(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> NoReturn:
+        """Run as the whole of this process."""
+        # Most commands end before a collection is due at this rate, and a first read is spared thousands of them.
+        gc.set_threshold(50_000, 20, 100)
+        # Everything is flushed and closed by then, and the interpreter's own tear-down would add a tenth.
+        os._exit(self.main(argv, term_files))
+
+    def main(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> int:
+        call = None
+        try:
+            command, rest = self._choose(list(argv))
+            if command is None or wants_help(rest):
+                self._show_help(command, rest, as_json="--json" in argv)
+                return 0 if command or argv else 2
+            call = Call(Arguments(command.usage, rest, self._program), self._program, term_files)
+            return command.handler(call) or 0
+        except (TwinrailError, OSError) as error:
+            return _fail(reportable(error), "--json" in before_dashes(argv) and not (call and call.answered))
+        except terminal.OutputLost as error:
+            terminal.tell(f"error: the output was not taken ({error}); any mail in it stays unread")
+            return 3
+        except KeyboardInterrupt:
+            return 130
+        finally:
+            if call:
+                call.close()
+
+    def _choose(self, argv: list[str]) -> tuple[Command | None, list[str]]:
+        """The command, if one is named, and the words that are meant for it."""
+        if "" in self._commands:
+            return self._commands[""], argv
+        words = [word for word in argv if word != "--json"]
+        if self._default and not wants_help(argv) and (not words or words[0].startswith("--")):
+            return self._commands[self._default], argv
+        if not words or words[0] in ("--help", "-h", "help"):
+            return self._commands.get(words[1]) if len(words) > 1 else None, ["--help"]
+        name = "version" if words[0] == "--version" else words[0].lower()
+        if name not in self._commands:
+            hint = suggestion(name, self._commands) or f"`{self._program} --help` lists them"
+            raise BadInput(f"there is no command '{one_line(name, 40)}'; {hint}")
+        argv.remove(words[0])
+        return self._commands[name], argv
+
+    def _show_help(self, command: Command | None, rest: Sequence[str], *, as_json: bool) -> None:
+        if sum(not word.startswith("-") for word in rest) > 2:
+            raise BadInput("--help stands among other words, so nothing was done; quote the text if it is text")
+        if command:
+            usage = f"usage: {self._program} {command.usage.strip()}".rstrip()
+            parts = [f"{usage} [--json]", command.summary, command.notes]
+        else:
+            rows = "\n".join(f"  {name:<12}{each.summary}" for name, each in self._commands.items())
+            parts = [f"usage: {self._program} COMMAND ...", self._about, rows, _FOOTER]
+        text = "\n\n".join(filter(None, parts))
+        terminal.write(json.dumps({"help": text}) if as_json else text)
+
+
+def _fail(error: TwinrailError, as_json: bool) -> int:
+    terminal.tell(f"{'refused' if error.exit_code == 1 else 'error'}: {error}")
+    if as_json:
+        try:
+            terminal.write(json.dumps({"error": error.code, "message": str(error), **error.extras}))
+        except terminal.OutputLost:
+            pass  # It has been said on standard error.
+    return error.exit_code

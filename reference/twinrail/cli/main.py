@@ -6,8 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 
-from twinrail.cli.command import Command, Commands
-from twinrail.cli.front import Front
+from twinrail.cli.command import Command, Commands, Front
 
 # A file in `commands/`, and its commands in the order of `--help`.
 _TABLE = {

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl
 
 from twinrail.console import routes
-from twinrail.console.context import Context, Parameters
+from twinrail.console.routes import Context, Parameters
 from twinrail.protocol.errors import BadInput, NotFound, TwinrailError
 from twinrail.protocol.record import plain
 from twinrail.system.files import describe

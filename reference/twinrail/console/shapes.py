@@ -11,6 +11,7 @@ from twinrail.node.history import Entry
 from twinrail.node.mail.views import MessageStatus
 from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs
+from twinrail.protocol.event_types import Commit, Counter, Propose, Verify
 from twinrail.protocol.events import parse_time
 from twinrail.protocol.text import shell_word, short
 
@@ -74,8 +75,8 @@ def event(entry: Entry) -> Json:
     shape.update({name: value for name in ("agent", "evidence") if isinstance(value := fields.get(name), str)})
     shape.update({name: fields.get(name) is True for name in ("human", "override", "failed")})
     shape.update(settles="stands" in fields, signed="warrant" in fields)
-    shape["details"] = _details(fields.get("details")) if entry.type in ("PROPOSE", "COUNTER") else ""
-    if entry.type == "VERIFY":
+    shape["details"] = _details(fields.get("details")) if entry.type in (Propose.TYPE, Counter.TYPE) else ""
+    if entry.type == Verify.TYPE:
         check = fields.get("check")
         code = check.get("exit_code") if isinstance(check, dict) else None
         ran = type(code) is int
@@ -84,7 +85,7 @@ def event(entry: Entry) -> Json:
 
 
 def _rivals(decision: Decision, needs_key: bool) -> list[Json]:
-    kind = "COMMIT" if len(decision.committed_by) > 1 else "PROPOSE"
+    kind = Commit.TYPE if len(decision.committed_by) > 1 else Propose.TYPE
     by_hash = {each.hash: each for each in decision.events}
 
     def rival(entry: Entry) -> Json:

@@ -10,13 +10,12 @@ import sys
 from collections.abc import Sequence
 from html import escape
 
-import twinrail
 from twinrail.fleet.job import job_file
 from twinrail.fleet.settings import home
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, describe
-from twinrail.system.processes import Child
+from twinrail.system.processes import PACKAGE_FOLDER, Child
 from twinrail.system.state import State
 
 EVERY_MIN = 5
@@ -194,7 +193,7 @@ def entry_for(scheduler: str, state: State, every_min: float = EVERY_MIN) -> Ent
     """The entry that runs the monitor with this machine's saved settings."""
     if every_min not in _INTERVALS_MIN:
         raise BadInput(f"the minutes between passes must divide an hour: {', '.join(map(str, _INTERVALS_MIN))}")
-    launcher = os.path.join(os.path.dirname(os.path.abspath(twinrail.__file__)), "cli", "by_path.py")
+    launcher = os.path.join(PACKAGE_FOLDER, "cli", "by_path.py")
     command = [os.path.abspath(sys.executable), launcher, "monitor", "--settings", job_file(state).path]
     return SCHEDULERS[scheduler_name(scheduler)](state.files, state.folder, command, int(every_min))
 

@@ -101,14 +101,6 @@ class Context:
         self.warn_of_secrets(content)
         return text
 
-    # LEGACY: goes once every verb uses `write`.
-    def legacy_send(
-        self, compose: Callable[[Transaction], None], *, quiet: bool = False, upkeep: bool = False
-    ) -> Transaction:
-        with self.write(quiet=quiet, upkeep=upkeep) as tx:
-            compose(tx)
-        return tx
-
     def record_replies(self, tx: Transaction) -> list[Action]:
         """Add the human's answers that have come from the phone, if this machine is one of their recorders."""
         trust = self.ledgers.trust()

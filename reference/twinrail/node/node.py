@@ -152,15 +152,15 @@ class Node:
         return verbs.escalate(self._context, id, reason)
 
     def decision(self, id: str) -> Decision:
-        from twinrail.node.decisions import queries
+        from twinrail.node.decisions import verbs
 
-        return queries.decision(self._context, id)
+        return verbs.decision(self._context, id)
 
     def decisions(self, *, all: bool = False) -> list[Decision]:
         """Those that are neither done nor rejected, or all of them, oldest first."""
-        from twinrail.node.decisions import queries
+        from twinrail.node.decisions import verbs
 
-        return queries.decisions(self._context, only_open=not all)
+        return verbs.decisions(self._context, only_open=not all)
 
     def approve(
         self,
@@ -209,9 +209,9 @@ class Node:
 
     def asks(self) -> list[Ask]:
         """The decisions that wait for the human, oldest first."""
-        from twinrail.node.decisions import queries
+        from twinrail.node.decisions import verbs
 
-        return queries.asks(self._context)
+        return verbs.asks(self._context)
 
     def status(self, id: str) -> Decision | Task | MessageStatus:
         """The decision, task or message whose id starts like this."""
@@ -572,7 +572,7 @@ class Node:
         self, name: str, command: Sequence[str], *, trust: Collection[str], folder: str | None = None
     ) -> Launcher:
         """Let `trust`ed machines start `command` in `folder` with `task(new=name)`. Not for agents."""
-        from twinrail.node.tasks import launching
+        from twinrail.node.tasks import worker as launching
 
         return launching.add(self._context, name, command, trust, folder)
 
@@ -848,7 +848,7 @@ def bus_send(target: str, text: str, *, force: bool = False) -> Sent:
 
 
 def _start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
-    from twinrail.node.tasks import launching
+    from twinrail.node.tasks import worker as launching
 
     return launching.start_worker(settings, state, launcher)
 
@@ -865,7 +865,7 @@ def _make_trust(context: Context) -> Trust:
 
 
 def _record_replies(tx: Transaction, trust: Trust, new_id: Callable[[], str]) -> list[Action]:
-    from twinrail.node.keys import phone
+    from twinrail.node.keys import answers as phone
 
     return phone.record_replies(tx, trust, new_id)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from twinrail.protocol import digest
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import class_of
 from twinrail.protocol.events import (
@@ -22,6 +21,7 @@ from twinrail.protocol.events import (
     parse_time,
     too_deep,
 )
+from twinrail.quick import sha256
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def parse_event(line: bytes) -> Event:
     # A short line cannot nest deeply enough to trouble the parser, so only its details need measuring.
     if "details" in fields or end > 1000:
         _check_depth(text, fields)
-    event.line, event.hash, event.fields = line, digest.sha256(line).hexdigest(), fields
+    event.line, event.hash, event.fields = line, sha256(line).hexdigest(), fields
     event.id, event.type, event.time_s = event_id, kind, parse_time(ts)
     event.seq, event.n, event.prev = seq, n, prev
     event.classic = version is None

@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from twinrail.protocol import digest
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.record import dataclass_transform
 from twinrail.protocol.topics import Filing
+from twinrail.quick import datetime, sha256, timedelta
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-    from datetime import datetime, timedelta
+    from collections.abc import Callable, Sequence
     from typing import Any, ClassVar
 
     from typing_extensions import Self
 
-else:
-    try:
-        # Before Python 3.12, `datetime` builds its classes in Python only to replace them with these.
-        from _datetime import datetime, timedelta
-    except ImportError:
-        from datetime import datetime, timedelta
 
 FORMAT_VERSION = 1
 DECISIONS = "decisions"
@@ -152,7 +145,7 @@ class Event(Envelope):
     def decision_id(self) -> str:
         """In the decision ledger. One that could not be typed or printed goes by its hash."""
         name = self.proposal_id or self.id
-        return name if is_id(name) else digest.sha256(name.encode(errors="backslashreplace")).hexdigest()[:32]
+        return name if is_id(name) else sha256(name.encode(errors="backslashreplace")).hexdigest()[:32]
 
     @property
     def tier(self) -> int:
@@ -181,21 +174,6 @@ class Event(Envelope):
         """Where the index lists the topic that it begins, if that does not depend on later events."""
         return None
 
-    # LEGACY: the untyped getters. They go once every read is typed.
-    def legacy_text(self, name: str) -> str:
-        value = self.fields.get(name)
-        return value if type(value) is str else ""
-
-    def texts(self, name: str) -> list[str]:
-        return strings(self.fields.get(name))
-
-    def flag(self, name: str) -> bool:
-        return self.fields.get(name) is True
-
-    def whole(self, name: str) -> int | None:
-        value = self.fields.get(name)
-        return value if type(value) is int else None
-
 
 class Timer:
     """A wait: the event from which it is counted, and how long it may last."""
@@ -208,10 +186,6 @@ class Timer:
 
 Draft = Event
 """An event that has yet to be sealed."""
-
-
-def legacy_draft(kind: str, fields: Mapping[str, Any], after: Sequence[Event] = ()) -> Draft:
-    return TYPES[kind](follows=after, **fields)
 
 
 def logical_order(event: Event) -> tuple[int, float, str, int, str, str]:

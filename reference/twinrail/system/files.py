@@ -7,21 +7,16 @@ import os
 import sys
 import time
 
+from twinrail.quick import sqlite3
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import sqlite3
     from collections.abc import Callable, Iterable
     from typing import TypeVar
 
     T = TypeVar("T")
     Stamp = tuple[int, int]
     """A file's size, and a number that changes whenever the file does."""
-else:
-    try:
-        # The package around it adds only converters for dates, and a thirtieth to a command's time.
-        import _sqlite3 as sqlite3
-    except ImportError:
-        import sqlite3
 
 DatabaseError = sqlite3.Error
 

@@ -14,6 +14,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from twinrail.protocol.errors import BadInput
 
 GRACE_S = 2.0
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+"""For starting this very twinrail in another process, whether or not it is installed."""
 
 
 def split_command(command: str, setting: str) -> list[str]:

@@ -114,16 +114,6 @@ class State:
     def named_lock(self, name: str, timeout_s: float = LOCK_TIMEOUT_S) -> Lock:
         return Lock(self.files, self.path(f"{name}.lock"), timeout_s)
 
-    # LEGACY: load, save and jot go once every file is a CacheFile or a DurableFile.
-    def load(self, name: str) -> dict[str, Any]:
-        return CacheFile(self, name, dict).read()
-
-    def save(self, name: str, note: dict[str, Any], *, durable: bool = False) -> None:
-        _StateFile(self, name, dict)._replace(note, fsync=durable)
-
-    def jot(self, name: str, note: dict[str, Any]) -> None:
-        CacheFile(self, name, dict).write(note, in_place=True)
-
 
 class _StateFile(Generic["T"]):
     def __init__(self, state: State, name: str, parse: Callable[[dict[str, Any]], T]) -> None:

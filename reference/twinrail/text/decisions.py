@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from twinrail.protocol.event_types import Commit, Propose
 from twinrail.protocol.text import fenced, one_line, shell_word, short
 from twinrail.text.parts import details, entry, history, ignored, time
 
@@ -28,7 +29,7 @@ def rivals(decision: Decision) -> list[str]:
     return [
         f"{each.actor}'s {each.type} {each.hash[:8]}: {one_line(str(each.fields.get('subject')))}"
         for each in decision.events
-        if each.type in ("COMMIT", "PROPOSE")
+        if each.type in (Commit.TYPE, Propose.TYPE)
     ]
 
 

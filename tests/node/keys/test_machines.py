@@ -24,8 +24,8 @@ from support.keys import (
     unsigned,
 )
 from twinrail import NotFound, Parcel, StorageError
-from twinrail.ledger.trust import signed_chains
-from twinrail.node.keys.signing import HumanSigner
+from twinrail.ledger.trust import screening
+from twinrail.node.keys.answers import HumanSigner
 from twinrail.protocol.events import TYPES, parse_time
 from twinrail.protocol.keys import statements
 
@@ -193,7 +193,7 @@ def test_history_from_before_the_key_stays_valid_even_classic_and_around_damage(
 
 
 def test_a_long_history_is_kept_by_a_few_hashes(fleet, monkeypatch):
-    monkeypatch.setattr(signed_chains, "CHECKPOINTS", 4)
+    monkeypatch.setattr(screening, "CHECKPOINTS", 4)
     hub, laptop = unsigned(fleet, "HUB", "LAPTOP")
     hub.send_many([("LAPTOP", str(number)) for number in range(90)])
     hub.init_key()
@@ -456,7 +456,7 @@ def test_a_keys_holder_can_disown_its_history_but_not_quietly_and_the_human_can_
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
     anna, name, old = register(fleet, laptop), committed(fleet, hub, laptop), hub.init_key()
     with monkeypatch.context() as patch:
-        patch.setattr(signed_chains, "history", lambda *_: [])
+        patch.setattr(screening, "history", lambda *_: [])
         hub.rotate_key()
     fleet.sync()
     assert (laptop.decisions(), "bad-signature" in kinds(laptop)) == ([], True)

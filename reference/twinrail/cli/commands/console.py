@@ -7,7 +7,7 @@ import os
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.console import server
-from twinrail.console.context import Context, Watcher
+from twinrail.console.routes import Context, Watcher
 from twinrail.node.context import refuse_agent
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, Refused

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from twinrail.cli import terminal
-from twinrail.cli.arguments import Arguments
 from twinrail.cli.command import KEY_HELP, Call, Commands
+from twinrail.cli.parser import Arguments
 from twinrail.node.node import CHECK_TIMEOUT_S
 from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.decisions.drafts import APPROVAL_S

@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Sequence
 
-import twinrail
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.fleet import identity
@@ -19,7 +18,7 @@ from twinrail.mcp.stdio import StdioServer
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.text import one_line, printable, suggestion
-from twinrail.system.processes import split_command
+from twinrail.system.processes import PACKAGE_FOLDER, split_command
 
 COMMANDS = Commands()
 
@@ -56,7 +55,7 @@ def _own_command(*, warn: bool) -> list[str]:
     for path in (script, f"{script}.exe"):
         if os.path.basename(path).lower() in ("twinrail", "twinrail.exe") and os.path.isfile(path):
             return [path] if os.access(path, os.X_OK) else [sys.executable, path]
-    root = os.path.dirname(os.path.dirname(os.path.abspath(twinrail.__file__)))
+    root = os.path.dirname(PACKAGE_FOLDER)
     if warn and root in map(os.path.abspath, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
         terminal.warn("twinrail is not installed, so the host may not find it; install it and run this again")
     return [sys.executable, "-m", "twinrail"]

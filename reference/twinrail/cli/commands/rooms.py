@@ -7,9 +7,9 @@ import os
 from collections.abc import Mapping, Sequence
 
 from twinrail.cli import terminal
-from twinrail.cli.arguments import Arguments
 from twinrail.cli.command import Call, Commands
 from twinrail.cli.commands.mail import confirm_delivery
+from twinrail.cli.parser import Arguments
 from twinrail.node.rooms.views import Agent, Form, Note
 from twinrail.protocol.names import ALL, is_name
 from twinrail.protocol.text import fenced, one_line, short

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import _socket
 import json
 import time
 from collections.abc import Iterable, Sequence
 
 from twinrail.protocol.errors import BadInput, TwinrailError
 from twinrail.protocol.text import one_line
+from twinrail.quick import socket
 
 MAX_REPLY_BYTES = 8 << 20
 NO_ANSWER = 0
@@ -82,10 +82,10 @@ class Api:
             raise ApiError(int(status), one_line(said.replace(self._key, "***") if self._key else said, 120))
         return body
 
-    def _connect(self, deadline: float) -> _socket.socket:
+    def _connect(self, deadline: float) -> socket.socket:
         failure = OSError("it has no address")
-        for family, kind, _, _, address in _socket.getaddrinfo(self._host.encode(), self._port, 0, _socket.SOCK_STREAM):
-            connection = _socket.socket(family, kind)
+        for family, kind, _, _, address in socket.getaddrinfo(self._host.encode(), self._port, 0, socket.SOCK_STREAM):
+            connection = socket.socket(family, kind)
             try:
                 connection.settimeout(_left_s(deadline))
                 connection.connect(address)
@@ -95,7 +95,7 @@ class Api:
                 failure = error
         raise failure
 
-    def _prepared(self, connection: _socket.socket, address: str) -> _socket.socket:
+    def _prepared(self, connection: socket.socket, address: str) -> socket.socket:
         return connection
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import _socket
 import socket
 import ssl
 
+from twinrail import quick
 from twinrail.fleet.syncthing.api import Api
 
 
@@ -14,7 +14,7 @@ class TlsApi(Api):
     # Closing with TLS records unread resets the connection, and the request may be lost with it.
     may_hang_up = False
 
-    def _prepared(self, connection: _socket.socket, address: str) -> _socket.socket:
+    def _prepared(self, connection: quick.socket.socket, address: str) -> quick.socket.socket:
         """Syncthing signs its own certificate. That is taken on loopback, where nobody can be in between."""
         context, timeout_s = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), connection.gettimeout()
         if address == "::1" or address.startswith("127."):

@@ -6,10 +6,10 @@ import codecs
 import zlib
 from collections.abc import Iterable, Iterator
 
-from twinrail.protocol import digest
 from twinrail.protocol.codec import parse_event
 from twinrail.protocol.errors import StorageError
 from twinrail.protocol.events import MAX_LINE_BYTES, Damage, Event
+from twinrail.quick import sha256
 from twinrail.system.files import Files, describe, wide_encoding
 
 TYPE_CHECKING = False
@@ -67,8 +67,6 @@ def chunks(
     files: Files, path: str, mark: Mark, size: int, keep_bytes: int = _CHECK_AT_MOST_BYTES, *, any_ending: bool = False
 ) -> Iterator[bytes]:
     """Runs of whole lines up to `size`, moving `mark` past each. A last line with no end may still be arriving."""
-    if size - mark.offset > 2 * CHUNK_BYTES:
-        digest.prepare_for_bulk()
     while mark.offset < size:
         wanted = min(CHUNK_BYTES, size - mark.offset)
         data = files.read(path, mark.offset, wanted)
@@ -275,7 +273,7 @@ class Inventory:
         for path in paths:
             try:
                 for chunk in shard_chunks(files, path, Mark(), (files.stamp(path) or (0, 0))[0]):
-                    self._digests.update(digest.sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
+                    self._digests.update(sha256(bare_line(line)).digest()[:16] for line in chunk.split(b"\n"))
             except OSError as error:
                 # With no number it is damaged compression, which is a loss to make good and not an outage.
                 if error.errno is not None:

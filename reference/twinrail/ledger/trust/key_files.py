@@ -9,7 +9,7 @@ from twinrail.ledger.logs.shards import BusFolder
 from twinrail.ledger.trust.keybook import KeyBook
 from twinrail.protocol.errors import Problem, StorageError
 from twinrail.protocol.keys import signatures
-from twinrail.protocol.keys.machines import SIGNING
+from twinrail.protocol.keys.keyring import SIGNING
 from twinrail.protocol.keys.statements import Preserved
 from twinrail.protocol.names import is_name
 from twinrail.system.files import Files, decode, describe

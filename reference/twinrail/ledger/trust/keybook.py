@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Mapping
 
-from twinrail.protocol import digest
 from twinrail.protocol.errors import StorageError
 from twinrail.protocol.event_types import KeyEvent
 from twinrail.protocol.events import HASH_CHARS, Event
@@ -14,6 +13,7 @@ from twinrail.protocol.keys.keyring import Keyring, Pins
 from twinrail.protocol.keys.signatures import FindSigner
 from twinrail.protocol.keys.statements import Body, KeyStatement
 from twinrail.protocol.record import Record, plain
+from twinrail.quick import sha256
 from twinrail.system.state import MAX_FILE_BYTES, DurableFile, State, expect
 
 TYPE_CHECKING = False
@@ -111,7 +111,7 @@ def keyring_of(seen: Mapping[str, SeenStatement], pins: Pins) -> Keyring:
 
 
 def checksum(value: object) -> str:
-    return digest.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:HASH_CHARS]
+    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:HASH_CHARS]
 
 
 def parse_pins(stored: dict[str, Any]) -> Pins:

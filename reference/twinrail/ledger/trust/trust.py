@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from twinrail.ledger.index.database import Index
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.logs.shards import BusFolder
-from twinrail.ledger.trust import signed_chains
+from twinrail.ledger.trust import screening
 from twinrail.ledger.trust.key_files import KeyFiles
 from twinrail.ledger.trust.keybook import KeyBook
 from twinrail.ledger.trust.screening import Screening, is_outdated
@@ -17,8 +17,7 @@ from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError
 from twinrail.protocol.events import MAX_LINE_BYTES, Draft, Event
 from twinrail.protocol.keys import phone, signatures
-from twinrail.protocol.keys.keyring import Keyring
-from twinrail.protocol.keys.machines import CONTESTED, LISTED, SIGNING, MachineIdentity
+from twinrail.protocol.keys.keyring import CONTESTED, LISTED, SIGNING, Keyring, MachineIdentity
 from twinrail.protocol.keys.phone import Reply
 from twinrail.protocol.keys.signatures import KeygenFailed
 from twinrail.protocol.keys.statements import MACHINE, Preserved
@@ -78,7 +77,7 @@ class Trust:
         return is_outdated(index, self.book, self.keygen)
 
     def history(self, index: Index, actor: str, until_s: float) -> list[str]:
-        return signed_chains.history(index, actor, until_s)
+        return screening.history(index, actor, until_s)
 
     def follow_key_files(self, history: Callable[[str, float], Preserved]) -> bool:
         """Says whether that changed the pins."""

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from twinrail.fleet.settings import Settings
-from twinrail.node.decisions.queries import ask_view, with_the_human
 from twinrail.node.decisions.risks import overlooked_risks
+from twinrail.node.decisions.verbs import ask_view, with_the_human
 from twinrail.node.operations.notices import ages_s, tell_human
 from twinrail.node.operations.views import Action
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.decisions import duties, reminders
+from twinrail.protocol.decisions import duties
+from twinrail.protocol.decisions.duties import Stall
 from twinrail.protocol.decisions.fold import fold_decision
-from twinrail.protocol.decisions.reminders import Stall
 from twinrail.protocol.decisions.state import AGREED, COMMITTED, DecisionState, Rules
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import Commit, Notice
@@ -74,7 +74,7 @@ class DecisionChase:
     def _note_stall(self, state: DecisionState, timer: Timer, waited_s: float) -> None:
         tx = self._tx
         if tx.fleet.speaks_for_all and (
-            stall := reminders.stall(state, timer, waited_s, partial(ages_s, tx), tx.fleet.members, tx.machine)
+            stall := duties.stall(state, timer, waited_s, partial(ages_s, tx), tx.fleet.members, tx.machine)
         ):
             self._stalls.setdefault(stall.to, []).append(stall)
 
@@ -92,9 +92,9 @@ def remind_human(tx: Transaction) -> list[Action]:
     overdue = [
         state
         for state in with_the_human(tx.decisions)
-        if state.open_escalations and _waited_s(tx, state) >= reminders.REMIND_AFTER_S
+        if state.open_escalations and _waited_s(tx, state) >= duties.REMIND_AFTER_S
     ]
-    reminder = reminders.for_the_human(overdue, partial(ages_s, tx), tx.fleet.now_s)
+    reminder = duties.for_the_human(overdue, partial(ages_s, tx), tx.fleet.now_s)
     if reminder.decisions:
         tell_human(
             tx, _fit(reminder.lead, [question_line(tx, state) for state in reminder.decisions]), reminder.markers
@@ -112,7 +112,7 @@ def question_line(tx: Transaction, state: DecisionState) -> str:
 
 
 def _waited_s(tx: Transaction, state: DecisionState) -> float:
-    return tx.fleet.sightings.event_age_s(reminders.waits_since(state))
+    return tx.fleet.sightings.event_age_s(duties.waits_since(state))
 
 
 def _fit(lead: str, lines: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from twinrail.node.context import Context
 from twinrail.node.decisions.verbs import advance, find, view
 from twinrail.node.decisions.views import Decision, decision_view
 from twinrail.node.history import withheld
-from twinrail.node.keys.signing import answer_signer
+from twinrail.node.keys.answers import answer_signer
 from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState

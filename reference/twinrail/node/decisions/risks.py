@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings
-from twinrail.protocol.content import wording
+from twinrail.protocol.content import redact, wording
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.secrets import redact
 from twinrail.protocol.text import one_line
 from twinrail.protocol.tripwire import scan
 from twinrail.system.files import decode, describe

@@ -20,7 +20,7 @@ from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import Prune, Verdict
 from twinrail.protocol.events import DECISIONS, HASH_CHARS, LEDGERS, MESSAGES, Event
 from twinrail.protocol.keys import gate, signatures, statements
-from twinrail.protocol.keys.machines import LISTED, SIGNING
+from twinrail.protocol.keys.keyring import LISTED, SIGNING
 from twinrail.protocol.keys.signatures import Objection
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.record import Record

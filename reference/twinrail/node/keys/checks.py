@@ -8,8 +8,7 @@ from twinrail.ledger.trust.key_files import REVOKED_LIST, SignersFolder, key_pat
 from twinrail.ledger.trust.trust import CannotSign, Trust
 from twinrail.node.context import Context
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.keys.keyring import Keyring
-from twinrail.protocol.keys.machines import SIGNING
+from twinrail.protocol.keys.keyring import SIGNING, Keyring
 from twinrail.protocol.keys.signatures import CANNOT_CHECK, KEYGEN_ADVICE
 from twinrail.protocol.text import one_line
 

@@ -10,8 +10,8 @@ from twinrail.ledger.logs.shards import BusFolder
 from twinrail.ledger.trust.key_files import open_signers
 from twinrail.ledger.trust.trust import Trust
 from twinrail.node.context import Context
+from twinrail.node.keys.answers import HumanSigner, read_key_file
 from twinrail.node.keys.machines import keys_after_change, latest_trust, send_as_human, trust_machine
-from twinrail.node.keys.signing import HumanSigner, read_key_file
 from twinrail.node.keys.views import Keys
 from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.errors import BadInput, enforce
@@ -25,7 +25,7 @@ from twinrail.system.files import Files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.keys.signing import KeyFile
+    from twinrail.node.keys.answers import KeyFile
 
 
 def add_human(

@@ -9,13 +9,13 @@ from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.trust.key_files import REVOKED_LIST
 from twinrail.ledger.trust.trust import CannotSign, Trust
 from twinrail.node.context import Context
-from twinrail.node.keys.signing import HumanSigner
+from twinrail.node.keys.answers import HumanSigner
 from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.events import LEDGERS, MESSAGES
 from twinrail.protocol.keys import changes, statements
-from twinrail.protocol.keys.machines import LISTED, REVOKED
+from twinrail.protocol.keys.keyring import LISTED, REVOKED
 from twinrail.protocol.keys.signatures import KeygenFailed, fingerprint
 from twinrail.protocol.keys.statements import Body, Preserved
 from twinrail.protocol.names import machine_name
@@ -24,7 +24,7 @@ from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.keys.signing import KeyFile
+    from twinrail.node.keys.answers import KeyFile
 
 _MAX_PRIVATE_KEY_BYTES = 8192
 

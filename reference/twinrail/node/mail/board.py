@@ -12,6 +12,7 @@ from twinrail.ledger.logs.lines import parse
 from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol import topics
+from twinrail.protocol.content import redact
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.event_types import TaskEvent
 from twinrail.protocol.events import DECISIONS, MAX_TEXT_BYTES, MESSAGES, Draft, Event
@@ -20,7 +21,6 @@ from twinrail.protocol.mail import board
 from twinrail.protocol.mail.board import BoardFile, Entry
 from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
-from twinrail.protocol.secrets import redact
 from twinrail.protocol.tasks.state import fold_task
 from twinrail.system.files import decode, describe, wide_encoding
 from twinrail.system.state import CacheFile, State, expect

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.context import Context
 from twinrail.node.mail.views import Message
+from twinrail.protocol.content import redact
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import Event
 from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, Parcel, parcel_of, stored_at_s
-from twinrail.protocol.secrets import redact
 from twinrail.protocol.text import one_line, short
 from twinrail.system.files import Files, decode, describe
 

@@ -10,11 +10,11 @@ from collections.abc import Collection, Sequence
 
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.transaction import Transaction
-from twinrail.protocol import digest
 from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import logical_order, strings
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.record import Record
+from twinrail.quick import sha256
 from twinrail.system.state import CacheFile, State, expect
 
 _EPISODE_MARKER = "~episode:"
@@ -77,4 +77,4 @@ def ages_s(tx: Transaction, markers: Sequence[str]) -> list[float]:
 
 
 def _digest(text: str) -> str:
-    return digest.sha256(text.encode(errors="replace")).hexdigest()[:32]
+    return sha256(text.encode(errors="replace")).hexdigest()[:32]

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 
 from twinrail.fleet.own_files import has_twin
 from twinrail.node.decisions.chasing import question_line
-from twinrail.node.decisions.queries import with_the_human
+from twinrail.node.decisions.verbs import with_the_human
 from twinrail.node.operations.notices import is_of_an_episode, tell_human
 from twinrail.node.operations.views import Action
 from twinrail.node.transaction import Transaction
 from twinrail.protocol import topics
-from twinrail.protocol.decisions import reminders
+from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.state import RIVALS
 from twinrail.protocol.event_types import Escalate, FormEvent, Notice, Unheard, chat_line
 from twinrail.protocol.events import Event, format_time, founder, strings
@@ -63,7 +63,7 @@ def _oldest_first(alert: _Alert) -> tuple[float, str]:
 
 def _questions(tx: Transaction) -> Iterator[_Alert]:
     for state in with_the_human(tx.decisions):
-        questions, markers = reminders.questions(state), reminders.markers(state)
+        questions, markers = duties.questions(state), duties.markers(state)
         if any(each.unheard for each in questions) and not tx.messages.load(markers):
             yield _Alert(questions[0].time_s, markers[0], state.id, question_line(tx, state))
 

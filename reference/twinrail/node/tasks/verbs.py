@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
-from twinrail.node.mail import targets
-from twinrail.node.mail.targets import Audience
+from twinrail.node.mail import sending
+from twinrail.node.mail.sending import Audience
 from twinrail.node.rooms.pace import Rate, next_turn
 from twinrail.node.tasks import launchers
 from twinrail.node.tasks.chasing import chase
@@ -39,7 +39,7 @@ def task(
     context.warn_of_secrets(content)
     context.refresh()
     with Rate(context.state) as rate, context.write(MESSAGES, fresh=True) as tx:
-        audience = targets.resolve(tx.fleet, context.board, tx.messages, to, tx.inbox, force=force and not is_group(to))
+        audience = sending.resolve(tx.fleet, context.board, tx.messages, to, tx.inbox, force=force and not is_group(to))
         candidates = _candidates(tx, audience, launcher)
         if launcher and audience.to == tx.machine:
             launchers.check_own(context.state, tx.machine, launcher)

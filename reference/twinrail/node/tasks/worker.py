@@ -1,31 +1,39 @@
-"""`twinrail work`: gives tasks to a command, one at a time, and answers for them."""
+"""Workers, which give tasks to a command one at a time and answer for them; and starting one for a launcher."""
 
 from __future__ import annotations
 
 import os
+import subprocess
+import sys
+import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from twinrail.fleet.job import own_variables
+from twinrail.fleet.settings import Settings
 from twinrail.node import checks
+from twinrail.node.checks import find_program
 from twinrail.node.context import Context
 from twinrail.node.decisions import verbs as decisions
 from twinrail.node.decisions.risks import risks_in
 from twinrail.node.tasks import launchers, verbs
-from twinrail.node.tasks.views import Task
+from twinrail.node.tasks.views import Launcher, Task
 from twinrail.node.waiting import changes
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.fold import fold as fold_decision
 from twinrail.protocol.decisions.state import ESCALATED, DecisionState
-from twinrail.protocol.errors import BadInput, Refused, SettingsSlip
+from twinrail.protocol.errors import BadInput, NotFound, Refused, SettingsSlip
 from twinrail.protocol.events import MESSAGES
+from twinrail.protocol.names import agent_name
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts, hold
 from twinrail.protocol.tasks.drafts import Outcome
-from twinrail.protocol.tasks.hold import Hold
+from twinrail.protocol.tasks.hold import Hold, trusted_names
 from twinrail.protocol.tasks.state import TaskState, check_turn, fold_task
-from twinrail.protocol.text import short
-from twinrail.system.processes import Child
+from twinrail.protocol.text import one_line, short
+from twinrail.system.files import describe
+from twinrail.system.processes import PACKAGE_FOLDER, Child
 from twinrail.system.state import DurableFile, State, expect
 
 RESULT_CHARS = 32_000
@@ -301,3 +309,49 @@ class Worker:
 def _for_environment(value: str) -> str:
     """No system takes a NUL in a variable, and Windows takes 32,767 characters at most."""
     return value.replace("\0", "").encode(errors="replace").decode()[:30_000]
+
+
+# The worker is this very copy of twinrail, installed or not, and never one that lies in the launcher's folder.
+_SOURCE = os.path.dirname(PACKAGE_FOLDER)
+_RUN = "import sys; sys.path[0] = sys.argv.pop(1); from twinrail.cli.main import run; run()"
+
+
+def add(context: Context, name: str, command: Sequence[str], trust: Collection[str], folder: str | None) -> Launcher:
+    context.refuse_agents()
+    program, folder = find_program(command), os.path.abspath(folder or os.getcwd())
+    if not os.path.isdir(folder):
+        raise NotFound(f"there is no folder {one_line(folder)}; name the one that the agent should work in")
+    launcher = Launcher(agent_name(name), [program, *command[1:]], trusted_names(trust), folder)
+    file = launchers.saved(context.state)
+    with context.state.lock:
+        file.write({**file.read(), launcher.name: launcher})
+    return launcher
+
+
+def start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
+    """Why it cannot be started, if it cannot. The worker outlives this process, and ends when nothing is left."""
+    progress = Progress(state, launcher.name)
+    if not progress.lock.acquire(0):
+        return ""
+    progress.lock.release()
+    progress.load()  # The worker would refuse a damaged file too, but into a log that nobody reads.
+    try:
+        find_program(launcher.command)
+        with open(state.path(f"launcher.{launcher.name}.log"), "wb") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-c", _RUN, _SOURCE, "work", "--once", "--new", launcher.name],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=launcher.folder,
+                env={**os.environ, **own_variables(settings), "TWINRAIL_AGENT": ""},
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+    except NotFound:
+        return f"the program of its launcher '{launcher.name}' is gone"
+    except (OSError, ValueError) as error:
+        cause = describe(error) if isinstance(error, OSError) else error
+        return f"its launcher '{launcher.name}' cannot start ({cause})"
+    threading.Thread(target=process.wait, daemon=True).start()  # So that a long-lived caller leaves no zombie.
+    return ""

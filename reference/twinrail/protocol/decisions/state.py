@@ -264,12 +264,3 @@ def committed_at_s(commit: Commit) -> float:
         return parse_time(commit.clock)
     except Damage:
         return commit.time_s
-
-
-# LEGACY: `event.decision_id` and `event.warrant` replace these two.
-def proposal_id(event: Event) -> str:
-    return event.decision_id
-
-
-def warrant(answer: Event) -> dict[str, Any]:
-    return dict(answer.warrant) if isinstance(answer, Verdict) else {}

@@ -7,8 +7,7 @@ from collections.abc import Collection, Sequence
 from twinrail.protocol.errors import BadInput, NotFound, Refused
 from twinrail.protocol.events import format_time
 from twinrail.protocol.keys.gate import CLOSED, NOT_HUMAN, Gate, HumanGroup, differ
-from twinrail.protocol.keys.keyring import Keyring
-from twinrail.protocol.keys.machines import SIGNING, lineage_of
+from twinrail.protocol.keys.keyring import SIGNING, Keyring, lineage_of
 from twinrail.protocol.keys.signatures import fingerprint
 from twinrail.protocol.keys.statements import (
     ADD_HUMAN,

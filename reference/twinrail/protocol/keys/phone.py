@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from twinrail.protocol import digest
 from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.decisions.state import CONFLICT, DecisionState, Position, is_human_answer
@@ -14,6 +13,7 @@ from twinrail.protocol.events import Draft, Event, format_time
 from twinrail.protocol.keys.keyring import Keyring
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import short
+from twinrail.quick import sha256
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Reply(Record):
     @property
     def marker(self) -> str:
         """The topic that shows that the human has been told why it does not count."""
-        return f"~reply:{digest.sha256(self.id.encode(errors='replace')).hexdigest()[:24]}"
+        return f"~reply:{sha256(self.id.encode(errors='replace')).hexdigest()[:24]}"
 
     def to_json(self) -> Any:
         return [self.id, self.account, self.text, self.time_s]

@@ -9,8 +9,8 @@ import json
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
 
-from twinrail.protocol import digest
 from twinrail.protocol.record import Record
+from twinrail.quick import sha256
 
 NAMESPACE = "fleet"
 ED25519 = "ssh-ed25519"
@@ -89,12 +89,12 @@ def public_half(private_key: str) -> str:
 
 def fingerprint(key: str) -> str:
     """As `ssh-keygen -l` prints it."""
-    return "SHA256:" + _encode(digest.sha256(_decode(key)).digest()).rstrip("=")
+    return "SHA256:" + _encode(sha256(_decode(key)).digest()).rstrip("=")
 
 
 def tag(key: str) -> str:
     """Says which of a machine's keys to try. It proves nothing."""
-    return digest.sha256(_decode(key)).hexdigest()[:_TAG_CHARS]
+    return sha256(_decode(key)).hexdigest()[:_TAG_CHARS]
 
 
 def claimed_key(signature: str) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from twinrail.protocol import digest
 from twinrail.protocol.event_types import KeyEvent
 from twinrail.protocol.events import HASH_CHARS, KEYS_TOPIC, Draft, strings
 from twinrail.protocol.keys import signatures
+from twinrail.quick import sha256
 
 MACHINE = "machine"
 REVOKE = "revoke"
@@ -78,7 +78,7 @@ def signed_bytes(body: Body) -> bytes:
 
 
 def id_of(body: Body) -> str:
-    return digest.sha256(signed_bytes(body)).hexdigest()[:HASH_CHARS]
+    return sha256(signed_bytes(body)).hexdigest()[:HASH_CHARS]
 
 
 def place(n: int, event_hash: str) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from twinrail.protocol import digest
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import Addressed, Msg, Post, ResultEvent, Speech, TaskEvent
 from twinrail.protocol.events import MAX_TEXT_BYTES, Draft, Event, format_time
@@ -14,6 +13,7 @@ from twinrail.protocol.names import ALL, machine_name, machine_of
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks.state import SENT, TaskState
 from twinrail.protocol.text import one_line, printable
+from twinrail.quick import sha256
 
 TASK_MARK = "TASK:"
 _MAX_CHARS = MAX_TEXT_BYTES // 4
@@ -123,7 +123,7 @@ def copy_in(file: BoardFile, key: str, text: str, earlier: Sequence[Event], mach
 
 
 def _fingerprint(text: str) -> str:
-    return digest.sha256(text.encode(errors="replace")).hexdigest()[:24]
+    return sha256(text.encode(errors="replace")).hexdigest()[:24]
 
 
 # Writing

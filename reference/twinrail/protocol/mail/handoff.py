@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from twinrail.protocol import digest
 from twinrail.protocol.event_types import Msg
 from twinrail.protocol.events import Event
 from twinrail.protocol.names import is_device, is_name
 from twinrail.protocol.record import Record
+from twinrail.quick import sha256
 
 FOLDER = "_handoff"
 MAX_BYTES = 25 * 1024 * 1024
@@ -31,11 +31,11 @@ class Parcel(Record):
         return {"name": self.name, "size": self.size_bytes, "sha256": self.sha256, "stored": self.stored_s}
 
     def holds(self, data: bytes) -> bool:
-        return digest.sha256(data).hexdigest() == self.sha256
+        return sha256(data).hexdigest() == self.sha256
 
 
 def pack(name: str, data: bytes, sender: str, now_s: float) -> Parcel:
-    return Parcel(safe_name(name), len(data), digest.sha256(data).hexdigest(), sender, int(now_s))
+    return Parcel(safe_name(name), len(data), sha256(data).hexdigest(), sender, int(now_s))
 
 
 def stored_name(machine: str, time_s: int, sha256: str) -> str:

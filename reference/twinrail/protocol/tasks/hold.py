@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from enum import Enum, auto
 
-from twinrail.protocol import digest
 from twinrail.protocol.decisions.state import CONFLICT, ESCALATED, DecisionState
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, machine_name
 from twinrail.protocol.tasks.drafts import Outcome
 from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import one_line, short
+from twinrail.quick import sha256
 
 WITHDRAWN = "withdrawn: the task has moved on"
 _MAX_QUOTED_BYTES = 200_000  # More would not fit into the question's own event.
@@ -62,7 +62,7 @@ def wording(state: TaskState) -> dict[str, str]:
 
 
 def question_id(state: TaskState, machine: str) -> str:
-    return digest.sha256(f"{state.task.hash} {machine}".encode()).hexdigest()[:32]
+    return sha256(f"{state.task.hash} {machine}".encode()).hexdigest()[:32]
 
 
 def question_subject(state: TaskState, machine: str) -> str:

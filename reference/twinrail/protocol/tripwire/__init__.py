@@ -7,6 +7,7 @@ from twinrail.protocol.tripwire.prose import prose_hits
 from twinrail.protocol.tripwire.shell import shell_hits
 from twinrail.protocol.tripwire.spelling import readings
 from twinrail.protocol.tripwire.sql import sql_hits
+from twinrail.protocol.tripwire.terms import term_hits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,8 +22,6 @@ def scan(text: str, extra_terms: Sequence[str] = ()) -> list[Hit]:
     for plain in readings(text):
         sources = [shell_hits(plain), sql_hits(plain), prose_hits(plain)]
         if extra_terms:
-            from twinrail.protocol.tripwire.terms import term_hits
-
             sources.append(term_hits(plain, extra_terms))
         for hits in sources:
             for hit in hits:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import unicodedata
+
 # Cyrillic and Greek letters that pass for Latin ones.
 _LOOKALIKES = str.maketrans(
     "авеѕіјкмнорстухԁԝһӏАВЕЅІЈКМНОРСТУХαεικνορτυΑΒΕΖΗΙΚΜΝΟΡΤΥΧı",
@@ -39,8 +41,6 @@ def readings(text: str) -> list[str]:
 
 
 def _plain(char: str) -> str:
-    import unicodedata
-
     category = unicodedata.category(char)
     if category == "Cf" or char in _BLANK_LETTERS:
         return _INVISIBLE
