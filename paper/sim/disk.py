@@ -158,9 +158,12 @@ class Disk(Files):
             left, dice = self._fuse
             self._fuse = left - 1, dice
             if not left:
-                self.crashed_at, durable = os.path.basename(path), False
+                # A durable `replace` syncs before it renames, so its file is as it was, even absent, or whole.
+                self.crashed_at, durable = os.path.basename(path), durable and torn_from is None
                 torn = old if torn_from is None else data[: torn_from + dice.below(len(data) - torn_from)]
                 data = dice.pick([old, torn, data])
+                if durable and data == old:
+                    raise Crash
         synced = self._synced.get(path, old)
         self.put(path, data)
         if not durable:
