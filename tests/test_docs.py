@@ -41,3 +41,10 @@ def test_the_public_surface_is_listed():
     assert [
         each.usage for each in COMMANDS.values() if each.usage.replace("|", "\\|") not in PAGES["docs/COMMANDS.md"]
     ] == []
+
+
+def test_every_file_that_the_architecture_names_exists():
+    page = (ROOT / "docs" / "ARCHITECTURE.md").read_text(encoding="utf-8")
+    named = {name for name in re.findall(r"`([\w/]+(?:\.py|/))`", page) if "FEATURE" not in name}
+    assert len(named) > 20
+    assert [x for x in named if not ((ROOT / "reference" / "twinrail" / x).exists() or (ROOT / x).exists())] == []
