@@ -10,6 +10,7 @@ import zlib
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import agent_name, machine_name
 from twinrail.protocol.record import Record
+from twinrail.quick import socket
 from twinrail.system import json_input
 from twinrail.system.files import Files, decode, describe
 
@@ -157,10 +158,7 @@ def _is_on(value: str) -> bool:
 
 def _host_name(given: str) -> str:
     """The part before the first dot, since the rest changes with the network."""
-    if not given and hasattr(os, "uname"):
-        given = os.uname().nodename
-    elif not given:
-        given = os.environ.get("COMPUTERNAME", "")
+    given = given or socket.gethostname()
     return "".join(
         char if char.isascii() and (char.isalnum() or char == "_") else "-" for char in given.split(".")[0]
     ).strip("-_")
