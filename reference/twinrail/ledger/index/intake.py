@@ -9,7 +9,7 @@ from twinrail.ledger.index.database import HEARD, MEMORY, RECOVERED, Index, Stal
 from twinrail.ledger.logs.lines import Mark
 from twinrail.protocol.decisions.state import is_human_answer
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.event_types import Prune, Verdict
+from twinrail.protocol.event_types import HumanApproved, Prune, Reject, Verdict
 from twinrail.protocol.events import DECISIONS, KEYS_TOPIC, Event
 from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail.pruning import is_plain_message, tombstones_in
@@ -19,6 +19,7 @@ from twinrail.protocol.topics import NOTHING
 # Large enough that most topics are whole within one batch, small enough to bound a first read's memory.
 BATCH_BYTES = 2 * 1024 * 1024
 LOG_CHECK_BYTES = 1024
+_WATCHED = frozenset((HumanApproved, Reject, Prune))
 
 
 class Intake:
@@ -57,7 +58,8 @@ class Intake:
                 self.add(event)
             return
         refs = self._append(RECOVERED if events[0].actor == self._machine else HEARD, events, lines)
-        self._link(events, refs)
+        self.chains.continue_with(events, refs, len(lines))
+        self._group(events, refs)
         self._count(len(lines))
 
     def flush(self) -> None:
@@ -105,22 +107,20 @@ class Intake:
             if some := [x for x in events if x.hash not in refs and (x.actor == self._machine) is own]:
                 lines = b"\n".join([event.line for event in some]) + b"\n"
                 refs.update(zip([event.hash for event in some], self._append(log, some, lines)))
-        self._link(events, [refs[event.hash] for event in events])
+        in_order = [refs[event.hash] for event in events]
+        self.chains.extend(events, in_order)
+        self._group(events, in_order)
 
-    def _link(self, events: list[Event], refs: list[int]) -> None:
-        """Add stored events to their chains, and to the topics that have to be folded."""
-        self.chains.extend(events, refs)
-        groups, topics_of, of_decisions = self._groups, self.topics_of, self.ledger == DECISIONS
+    def _group(self, events: list[Event], refs: list[int]) -> None:
+        groups, topics_of = self._groups, self.topics_of
         for event, ref in zip(events, refs):
             for topic in topics_of(event):
                 if topic in groups:
                     groups[topic][f"{ref}"] = event
                 else:
                     groups[topic] = {f"{ref}": event}
-            if of_decisions and isinstance(event, Verdict) and is_human_answer(event):
-                self._add_answer(event, ref)
-            elif type(event) is Prune and not of_decisions:
-                self._add_prune(event, ref)
+            if type(event) in _WATCHED:
+                self._watch(event, ref)
 
     def _fold(self, groups: dict[str, dict[str, Event]]) -> None:
         index, summarize, machine = self.index, self._summarize, self._machine
@@ -157,6 +157,12 @@ class Intake:
                 fix = f"see `twinrail status {short(topic)}`; a line was edited, or two machines use the name {actor}"
                 self.index.report(f":id:{topic}", 0, Problem("fork", what, fix))
                 return
+
+    def _watch(self, event: Event, ref: int) -> None:
+        if self.ledger == DECISIONS and isinstance(event, Verdict) and is_human_answer(event):
+            self._add_answer(event, ref)
+        elif self.ledger != DECISIONS and isinstance(event, Prune):
+            self._add_prune(event, ref)
 
     def _add_answer(self, answer: Verdict, ref: int) -> None:
         self.index.db.execute("INSERT OR IGNORE INTO answers VALUES(?,?,NULL)", (answer.decision_id, ref))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from twinrail.node.context import Context
+from twinrail.node.heartbeat import BUSY, IDLE
 from twinrail.node.mail import handoff
 from twinrail.node.mail.inbox import Inbox
 from twinrail.node.mail.views import Message, Page, Peek, message_view, stop_view
@@ -57,7 +58,7 @@ def read(context: Context, peek: bool, show: Show | None, limit: int | None, max
     context.refresh(MESSAGES)
     page = _take(context, bounds, peek, show, waiting=False)
     if not peek:
-        context.writer.beat("busy")
+        context.writer.beat(BUSY)
     return page
 
 
@@ -75,9 +76,9 @@ def watch(
         if until():
             return Page()
         if page := _take(context, bounds, peek, show, waiting=True):
-            context.writer.beat("busy")
+            context.writer.beat(BUSY)
             return page
-        context.writer.beat("idle")
+        context.writer.beat(IDLE)
     page = Page(map(message_view, _inbox(context).stops() if context.agent else ()))
     if page and show:
         show(page)
