@@ -6,7 +6,6 @@ from twinrail.node.browse.views import Outlook, Peer
 from twinrail.node.context import Context
 from twinrail.node.rooms import agents, directory
 from twinrail.node.tasks.views import Task, task_view
-from twinrail.protocol.arbiter import arbiter
 from twinrail.protocol.events import format_time
 from twinrail.protocol.tasks import state as task
 from twinrail.protocol.topics import TASK
@@ -47,7 +46,7 @@ class Lookout:
             self._catch_up()
             untaken = self._untaken(fleet.now_s)
         return Outlook(
-            arbiter(fleet.policy.arbiters(fleet.voters), fleet.machine, fleet.silent_s, fleet.down_s, 0.0),
+            fleet.arbiter(0.0),
             trust.keyring.gate.status if trust else "unsigned",
             untaken,
         )
