@@ -8,10 +8,8 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from pathlib import Path
 from unittest import mock
 
-import twinrail
 from fuzzer import machine, stories
 from fuzzer.case import Case, bomb
 from fuzzer.machine import attempt
@@ -22,17 +20,25 @@ from twinrail.ledger.logs import lines
 from twinrail.node.decisions.views import decision_view
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.event_types import chat_line
-from twinrail.protocol.events import DECISIONS, MESSAGES, Event
+from twinrail.protocol.events import DECISIONS, MESSAGES, TYPES, Event
 from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.record import plain
 
 _LISTINGS = "pending,list --all,status p,asks,tasks --all,read --peek,peers,floor status,forms,claims,notes,log"
 _ACTOR = re.compile(rb'"actor":"(HUB|LAPTOP)"')
-_SOURCE = "".join(path.read_text("utf-8") for path in sorted(Path(twinrail.__file__).parent.rglob("*.py")))
-FIELDS = sorted(set(re.findall(r'(?:\.texts?|\.flag|\.whole|fields\.get)\("(\w+)"', _SOURCE)))
-"""Every field that the product reads of an event."""
-_TYPES = sorted(set(re.findall(r'(?:\.type == |[dD]raft\((?:site, )?)"([A-Z_]+)"', _SOURCE)))
+FIELDS = sorted(
+    {
+        kind.STORED_AS.get(name, name)
+        for kind in TYPES.values()
+        for base in kind.__mro__[:-2]
+        for name in vars(base).get("__annotations__", ())
+        if name.islower()
+    }
+    | {"n", "prev", "seq", "ts", "v", "reason"}
+)
+"""Every field in the table of event types, and those of the envelope."""
+_TYPES = sorted(TYPES)
 
 
 def folds(data: bytes) -> None:

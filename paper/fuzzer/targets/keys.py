@@ -13,6 +13,20 @@ from twinrail.protocol.keys import signatures, statements
 from twinrail.protocol.keys.keyring import Keyring, Pins
 from twinrail.system import json_input
 
+_STATEMENT_FIELDS = (
+    "kind",
+    "key",
+    "machine",
+    "name",
+    "parent",
+    "fleet",
+    "rivals",
+    "roots",
+    "root",
+    "parts",
+    "accounts",
+)
+
 
 def _blob(*parts: bytes) -> bytes:
     return b"".join(len(part).to_bytes(4, "big") + part for part in parts)
@@ -78,5 +92,5 @@ def statement_seeds() -> list[str]:
 
 TARGETS = (
     Target("key-files", key_files, key_seeds, bombs=(bomb("", "AAAA"), bomb("BEGIN SSH2 PUBLIC KEY", "\\\n"))),
-    Target("deeds", keyring, statement_seeds, words=FIELDS),
+    Target("deeds", keyring, statement_seeds, words=[*FIELDS, *_STATEMENT_FIELDS]),
 )
