@@ -18,7 +18,7 @@ _NEARLY_STALE = 0.9
 _AWAY = ("peer-disconnected", "peer-silent", "peer-frozen", "peer-unsynced", "peer-paused")
 
 
-class PeerMemory(Record):
+class PeerMemory(Record, omit_empty=True):
     """What one pass leaves for the next about one peer. A time of 0 is none."""
 
     passed_s: float = 0.0
@@ -43,9 +43,6 @@ class PeerMemory(Record):
         passed_s, stamp_s, came_s = (float(stored.get(key, 0)) for key in ("passed_s", "stamp_s", "came_s"))
         late_s = [float(each) for each in stored.get("late_s", ())]
         return cls(passed_s, stamp_s, came_s, late_s, bool(stored.get("met")), pair("lost"), pair("need"))
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if value}
 
     @property
     def clock_behind_s(self) -> float:

@@ -31,7 +31,7 @@ class Installed(Record):
     at_s: float
 
 
-class Job(Record):
+class Job(Record, omit_empty=("installed",)):
     variables: Mapping[str, str]
     """Empty until `schedule` has run."""
     cwd: str
@@ -47,9 +47,6 @@ class Job(Record):
         if entry := stored.get("installed"):
             job.installed = Installed(expect(entry["using"], str), int(entry["every_min"]), float(entry["at_s"]))
         return job
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if value is not None}
 
 
 class _Run(Record):

@@ -80,7 +80,7 @@ class OwnPresence:
             file.write(heard)
 
 
-class Installation(Record):
+class Installation(Record, omit_empty=True):
     """What tells this machine from another that uses its name."""
 
     born_s: float
@@ -91,9 +91,6 @@ class Installation(Record):
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Installation:
         return cls(expect(stored.get("born_s", 0), float), expect(stored.get("twin_s", 0), float))
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if value}
 
     def is_twins(self, found: Presence | None) -> bool:
         """A presence from before this installation is that of the one which it replaced."""

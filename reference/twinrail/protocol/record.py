@@ -9,7 +9,7 @@ __all__ = ["Generic", "Record", "dataclass_transform", "plain"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Generic, TypeVar
+    from typing import Any, ClassVar, Generic, TypeVar
 
     from typing_extensions import Self, dataclass_transform
 
@@ -28,15 +28,21 @@ else:
 class Record:
     """Annotated class attributes become fields, as in a dataclass. Defaults are shared, so keep them immutable."""
 
-    def __init_subclass__(cls) -> None:
-        cls._fields = tuple(cls.__annotations__)  # type: ignore[attr-defined]
-        cls._required = frozenset(name for name in cls.__annotations__ if name not in vars(cls))  # type: ignore[attr-defined]
-        places = [place for place, name in enumerate(cls.__annotations__, 1) if name not in vars(cls)]
-        cls._least = max(places, default=0)  # type: ignore[attr-defined]
+    if TYPE_CHECKING:
+        _fields: ClassVar[tuple[str, ...]]
+        _required: ClassVar[frozenset[str]]
+        _least: ClassVar[int]
+        _omit_empty: ClassVar[tuple[str, ...]]
+
+    def __init_subclass__(cls, omit_empty: bool | tuple[str, ...] = ()) -> None:
+        """`omit_empty` names the fields that `to_json` leaves out while they are empty. True stands for all."""
+        cls._fields = tuple(cls.__annotations__)
+        cls._required = frozenset(name for name in cls._fields if name not in vars(cls))
+        cls._least = max((place for place, name in enumerate(cls._fields, 1) if name in cls._required), default=0)
+        cls._omit_empty = cls._fields if omit_empty is True else omit_empty or ()
 
     def __init__(self, *values: object, **named: object) -> None:
-        kind: Any = type(self)
-        given = self.__dict__
+        kind, given = type(self), self.__dict__
         given.update(zip(kind._fields, values))
         if not named and kind._least <= len(values) == len(given):
             return
@@ -49,7 +55,7 @@ class Record:
             raise TypeError(f"{kind.__name__} takes the fields {', '.join(kind._fields)}")
 
     def _items(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._fields}  # type: ignore[attr-defined]
+        return {name: getattr(self, name) for name in self._fields}
 
     def replace(self, **changes: object) -> Self:
         """A copy with some fields changed."""
@@ -57,7 +63,11 @@ class Record:
 
     def to_json(self) -> dict[str, Any]:
         """The fields as JSON values. A trailing underscore, as in `from_`, is dropped from the key."""
-        return {name.rstrip("_"): plain(value) for name, value in self._items().items()}
+        return {
+            name.rstrip("_"): plain(value)
+            for name, value in self._items().items()
+            if value or name not in self._omit_empty
+        }
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Record) and type(other) is type(self) and self._items() == other._items()

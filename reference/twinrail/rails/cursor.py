@@ -39,7 +39,7 @@ class _Pause(Record):
     reason: str
 
 
-class _Place(Record):
+class _Place(Record, omit_empty=True):
     """How far one way of a rail has come. Only pushing has offsets."""
 
     offsets: dict[str, int]
@@ -72,9 +72,6 @@ class _Place(Record):
             pause and pause.replace(from_s=float(pause.from_s), until_s=float(pause.until_s)),
         )
 
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if value}
-
 
 class _PlaceFile(DurableFile["_Place"]):
     """Only the anchor is worth an fsync, so a power cut can tear the other two. Those then read as empty."""
@@ -99,7 +96,7 @@ class _PlaceFile(DurableFile["_Place"]):
             return _Place.parse({})
 
     def write(self, value: _Place) -> None:
-        self._replace(value, fsync=self._is_anchor)
+        self.overwrite(value, fsync=self._is_anchor)
 
 
 class _Waiting(Record):

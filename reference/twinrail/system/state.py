@@ -136,7 +136,8 @@ class _StateFile(Generic["T"]):
         stored = json.loads(self._files.read(self.path, 0, min(stamp[0], MAX_FILE_BYTES))) if stamp else {}
         return self._parse(expect(stored, dict))
 
-    def _replace(self, value: T, *, fsync: bool) -> None:
+    def overwrite(self, value: T, *, fsync: bool) -> None:
+        """Without reading first: for an owner that has read it under a lock of its own. Raises `StorageError`."""
         self._lock.check()
         try:
             self._files.make_folder(self._folder, parents=True, private=True)
@@ -162,7 +163,7 @@ class CacheFile(_StateFile["T"]):
                 self._lock.check()
                 self._files.overwrite(self.path, json.dumps(plain(value)).encode())
             else:
-                self._replace(value, fsync=False)
+                self.overwrite(value, fsync=False)
         except (OSError, StorageError):
             pass
 
@@ -189,7 +190,7 @@ class DurableFile(_StateFile["T"]):
     def write(self, value: T) -> None:
         """Raises as `read` does, and `StorageError` if the disk does not take it."""
         self.read()
-        self._replace(value, fsync=True)
+        self.overwrite(value, fsync=True)
 
 
 def expect(value: object, kind: type[T]) -> T:

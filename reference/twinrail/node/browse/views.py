@@ -12,8 +12,6 @@ from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from twinrail.node.rooms.views import Agent
 
 
@@ -38,7 +36,7 @@ class Ignored(Record):
     event: Entry
 
 
-class Pending(Record):
+class Pending(Record, omit_empty=("unverified",)):
     id: str
     action: str
     """`respond`, `commit` or `verify` for a decision; `ack` or `result` for a task."""
@@ -51,11 +49,8 @@ class Pending(Record):
     unverified: bool = False
     """A task that was found on the board."""
 
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if value or key != "unverified"}
 
-
-class Peer(Record):
+class Peer(Record, omit_empty=("agents",)):
     name: str
     live: bool
     capabilities: Sequence[str]
@@ -67,9 +62,6 @@ class Peer(Record):
     role: str
     agents: Sequence[Agent] = ()
     """Those that have joined."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if value or key != "agents"}
 
 
 class Said(Record):

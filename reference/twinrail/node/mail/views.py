@@ -10,10 +10,6 @@ from twinrail.protocol.mail.letters import Letter, first_letter, read_marks
 from twinrail.protocol.names import inbox, is_group, machine_of
 from twinrail.protocol.record import Record
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 
 class Receipt(Record):
     to: str
@@ -21,7 +17,7 @@ class Receipt(Record):
     """`sent`, `read`, `acked` or `done`; for a task also `failed`, `declined`, `moved` or `late`."""
 
 
-class Message(Record):
+class Message(Record, omit_empty=("unverified", "file")):
     id: str
     from_: str
     to: str
@@ -33,9 +29,6 @@ class Message(Record):
     """It was found on the board, where anybody can write any name."""
     file: str | None = None
     """Where the checked copy of a handed-over file lies."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if value or key not in ("unverified", "file")}
 
 
 class Page(list[Message]):

@@ -26,7 +26,7 @@ PATIENCE_S = 30 * 60.0
 """A shard that is only late, or whose writer can mend it, is whole again by then."""
 
 
-class _Mismatch(Record):
+class _Mismatch(Record, omit_empty=("seen", "settled")):
     """A peer's shard that does not end as this machine's copy of its events does."""
 
     seen: str
@@ -35,9 +35,6 @@ class _Mismatch(Record):
     """The stamp on its writer's presence at that time."""
     settled: str = ""
     """A mismatch that was looked into, and left nothing to give back."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if value != ""}
 
 
 def _parse(stored: dict[str, Any]) -> dict[str, _Mismatch]:
