@@ -86,6 +86,13 @@ def test_a_broken_setting_is_named_and_does_not_hide_the_brake(fleet, serve, hub
     assert [each["room"] for each in client.get("state")["stops"]] == ["ALL"]
 
 
+def test_a_broken_setting_does_not_make_the_commands_ask_for_a_key(fleet, serve, hub):
+    asked = hub.propose("move to the new office", id="move", tier=2)
+    fleet.put("_decisions/consensus.json", b'{"leader_down_min": "soon"}')
+    (ask,) = serve(hub).get("state")["asks"]
+    assert ask["no"] == f"twinrail deny move REASON --position {asked.position_hash[:8]}"
+
+
 def test_a_message_is_reported_as_sent_though_its_conversation_cannot_be_looked_up(serve, hub, monkeypatch):
     def fail(*_, **__):
         raise StorageError("the disk is full")

@@ -9,11 +9,11 @@ from functools import partial
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Command, Commands, Front
 from twinrail.cli.commands import browse, decisions, keys, mail, operations, tasks
+from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Counter, Propose
 from twinrail.protocol.text import fenced, short
-from twinrail.text import overview
-from twinrail.text.parts import sender
+from twinrail.text import render
 
 
 def launch(front: Front, launcher: str) -> None:
@@ -36,14 +36,14 @@ def _pending(call: Call) -> None:
         for row in found
         if row.action == "respond"
     ]
-    call.answer(rows, lambda: overview.pending(found))
+    call.answer(rows, lambda _: render.pending(found))
 
 
 def _send(call: Call) -> int:
     target, text = mail.target_and_text(call)
     if text.lstrip()[:5].upper() != "TASK:":
         return mail.send_text(call, target, text)
-    tasks.confirm(call, call.node.task(target, text.lstrip()[5:].strip(), force=call.args.flag("--force")))
+    call.confirm(call.node.task(target, text.lstrip()[5:].strip(), force=call.args.flag("--force")), render.task)
     rails = call.afterwards(call.node.rails)
     return 0 if rails is None else mail.delivery_code([each.status for each in rails if not each.alerts])
 
@@ -58,9 +58,11 @@ def _send_with_hint(call: Call) -> int:
 
 def _robot_scan(call: Call) -> None:
     call.args.end()
-    found = call.node._scan()
-    rows = (f"TASK #{short(each.id)} from {sender(each.from_, each.unverified)}\n{fenced(each.text)}" for each in found)
-    call.answer(found, lambda: "\n".join(rows) or "no tasks")
+    call.answer_rows(call.node._scan(), _robot_row, "no tasks")
+
+
+def _robot_row(task: Task) -> str:
+    return f"TASK #{short(task.id)} from {render.sender(task.from_, task.unverified)}\n{fenced(task.text)}"
 
 
 def _robot_done(call: Call) -> None:

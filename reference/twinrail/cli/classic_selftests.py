@@ -19,7 +19,7 @@ def _public_key(call: Call) -> None:
     mine = [key for key in call.node.keys().machines if key.machine == call.node.name and key.public_key]
     if not mine:
         raise Refused("no-key", f"{call.node.name} has no key; run `{call.program} init`")
-    call.answer(mine[0], lambda: f"{mine[0].public_key} {mine[0].machine}")
+    call.answer(mine[0], f"{mine[0].public_key} {mine[0].machine}")
 
 
 def _test_signing(call: Call) -> int:
@@ -40,7 +40,7 @@ def _test_signing(call: Call) -> int:
             results["an edited copy does not count"] = not reader.read()
             results["the audit finds it"] = [each.kind for each in reader.audit().findings] == ["bad-signature"]
     lines = (f"{'PASS' if passed else 'FAIL'} {name}" for name, passed in results.items())
-    call.answer([{"check": name, "passed": passed} for name, passed in results.items()], lambda: "\n".join(lines))
+    call.answer([{"check": name, "passed": passed} for name, passed in results.items()], "\n".join(lines))
     return int(not all(results.values()))
 
 
@@ -52,9 +52,7 @@ def _test_guards(call: Call) -> int:
         f"the good case is {'let through' if passes else 'stopped'}, the bad one {'stopped' if stops else 'is not'}"
         for name, passes, stops in rows
     )
-    call.answer(
-        [{"guard": name, "passes": passes, "stops": stops} for name, passes, stops in rows], lambda: "\n".join(lines)
-    )
+    call.answer([{"guard": name, "passes": passes, "stops": stops} for name, passes, stops in rows], "\n".join(lines))
     return int(not all(passes and stops for _, passes, stops in rows))
 
 

@@ -1,4 +1,4 @@
-"""Commands, and running one: help, dispatch, its node, its answer and its exit code."""
+"""A `Front` picks a `Command` and runs its handler with a `Call`, which holds its words, its node and its answer."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, TwinrailError
 from twinrail.protocol.record import Record, plain
 from twinrail.protocol.text import one_line, suggestion
-from twinrail.text.parts import failed_afterwards, reportable
+from twinrail.text.render import failed_afterwards, reportable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ TARGET_HELP = (
     "--force sends to a machine that has not synced yet."
 )
 KEY_HELP = "--key is a registered human's private SSH key, or its .pub file if ssh-agent holds the private half."
+
+_FOOTER = """Every command takes --json and --help. An ID may be any unambiguous start of one. Text may be several
+words, or - for standard input. Exit codes: 0 done, 1 refused, 2 bad usage or input, 3 nothing delivered."""
 
 
 class Command(Record):
@@ -92,13 +95,18 @@ class Call:
             raise self.args.error(f"{what} is missing")
         return terminal.read_text() if words == ["-"] else " ".join(words)
 
-    def answer(self, value: object, text: Callable[[], str], write: Callable[[str], None] = terminal.write) -> None:
-        """Print `value` under --json, and else `text()`."""
+    def answer(self, value: T, text: str | Callable[[T], str], write: Callable[[str], None] = terminal.write) -> None:
+        """Print `value` under --json, and else `text`, or what it makes of `value`."""
         self.answered = True
-        if output := json.dumps(plain(value)) if self.as_json else text():
+        if self.as_json:
+            write(json.dumps(plain(value)))
+        elif output := text if isinstance(text, str) else text(value):
             write(output)
 
-    def confirm(self, value: object, text: Callable[[], str]) -> None:
+    def answer_rows(self, values: Sequence[T], row: Callable[[T], str], nothing: str = "", gap: str = "\n") -> None:
+        self.answer(values, lambda values: gap.join(map(row, values)) or nothing)
+
+    def confirm(self, value: T, text: str | Callable[[T], str]) -> None:
         """As `answer`, for a verb that has taken effect. To fail now would invite a retry, and a second event."""
         self.answer(value, text, terminal.write_or_tell)
 
@@ -115,11 +123,9 @@ class Call:
             self.afterwards(self._node.close)
 
 
-_FOOTER = """Every command takes --json and --help. An ID may be any unambiguous start of one. Text may be several
-words, or - for standard input. Exit codes: 0 done, 1 refused, 2 bad usage or input, 3 nothing delivered."""
-
-
 class Front:
+    """One program's commands, with their help and exit codes."""
+
     def __init__(self, program: str, about: str, commands: Mapping[str, Command], default: str | None = None) -> None:
         """`default` names the command to run when none is given. A front's only command has the empty name."""
         self._program, self._about, self._commands, self._default = program, about, commands, default

@@ -1,4 +1,4 @@
-"""The console's routes, and what they work with. One that changes something is one verb of `Node`."""
+"""The console's routes. One that changes something is one verb of `Node`."""
 
 from __future__ import annotations
 
@@ -12,9 +12,12 @@ from typing import Any
 from twinrail.console import shapes
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, TwinrailError
-from twinrail.text.parts import failed_afterwards
+from twinrail.text.render import failed_afterwards
 
 LONGEST_WAIT_S = 10.0
+MAX_LISTED = 50
+MAX_CONVERSATIONS = 200
+_PREVIEW_CHARS = 200
 _RETRY_S = 2.0
 
 
@@ -63,7 +66,9 @@ class Watcher:
 
 
 @dataclass(frozen=True)
-class Context:
+class Backend:
+    """What every route works with."""
+
     node: Node
     watcher: Watcher
     warn: Callable[[str], None]
@@ -95,21 +100,17 @@ class Parameters:
         return self.text(name)
 
 
-MAX_LISTED = 50
-MAX_CONVERSATIONS = 200
-_PREVIEW_CHARS = 200
-
-Route = Callable[[Context, Parameters], object]
+Route = Callable[[Backend, Parameters], object]
 
 
-def state(context: Context, given: Parameters) -> object:
-    with context.node.snapshot():
-        return _first_screen(context)
+def state(backend: Backend, given: Parameters) -> object:
+    with backend.node.snapshot():
+        return _first_screen(backend)
 
 
-def _first_screen(context: Context) -> object:
+def _first_screen(backend: Backend) -> object:
     """A part that fails is named in `faults`, so that a bad setting never hides the stop switch."""
-    node, revision, faults = context.node, context.watcher.revision, [context.watcher.fault]
+    node, revision, faults = backend.node, backend.watcher.revision, [backend.watcher.fault]
 
     def part(read: Callable[[], Any], otherwise: object = ()) -> Any:
         try:
@@ -119,14 +120,14 @@ def _first_screen(context: Context) -> object:
             return otherwise
 
     outlook, asks, forms, problems = part(node.outlook, None), part(node.asks), part(node.forms), part(node.problems)
-    gate, now_s = outlook.gate if outlook else "unknown", time.time()
-    needs_key = gate != "unsigned"
+    with_gate, now_s = outlook or part(node.keys, None), time.time()
+    needs_key = with_gate is None or with_gate.gate != "unsigned"
     return {
         "revision": revision,
         "machine": node.name,
         "arbiter": outlook and outlook.arbiter,
-        "gate": gate,
-        "has_key": context.key is not None,
+        "gate": outlook.gate if outlook else "unknown",
+        "has_key": backend.key is not None,
         "asks": part(lambda: [shapes.ask(each, node.decision(each.id), needs_key) for each in asks[:MAX_LISTED]]),
         "forms": forms[:MAX_LISTED],
         "unlisted": len(asks[MAX_LISTED:]) + len(forms[MAX_LISTED:]),
@@ -146,68 +147,68 @@ def _first_screen(context: Context) -> object:
     }
 
 
-def transcript(context: Context, given: Parameters) -> object:
+def transcript(backend: Backend, given: Parameters) -> object:
     text, conversation, before = given.text("q").strip(), given.text("in") or None, given.text("before") or None
-    node = context.node
+    node = backend.node
     page = node.search(text, conversation, before=before) if text else node.transcript(conversation, before=before)
     return {"entries": [shapes.said(each) for each in page.entries], "older": page.older}
 
 
-def listing(context: Context, given: Parameters) -> object:
+def listing(backend: Backend, given: Parameters) -> object:
     status, text, before = given.text("status"), given.text("q"), given.text("before") or None
-    page = context.node.browse(given.needed("kind"), status=status, text=text, before=before)
+    page = backend.node.browse(given.needed("kind"), status=status, text=text, before=before)
     return {"entries": [shapes.row(each) for each in page.entries], "older": page.older}
 
 
-def approve(context: Context, given: Parameters) -> object:
+def approve(backend: Backend, given: Parameters) -> object:
     """The position is required, so that a yes never reaches a counter which the page has not shown."""
     name, reason, position = map(given.needed, ("id", "reason", "position"))
-    decision = context.node.approve(name, reason, position=position, key=context.key, prompt=context.prompt)
+    decision = backend.node.approve(name, reason, position=position, key=backend.key, prompt=backend.prompt)
     return {"status": decision.status}
 
 
-def deny(context: Context, given: Parameters) -> object:
+def deny(backend: Backend, given: Parameters) -> object:
     name, reason, position = map(given.needed, ("id", "reason", "position"))
-    return {"status": context.node.deny(name, reason, position=position, key=context.key, prompt=context.prompt).status}
+    return {"status": backend.node.deny(name, reason, position=position, key=backend.key, prompt=backend.prompt).status}
 
 
-def settle(context: Context, given: Parameters) -> object:
+def settle(backend: Backend, given: Parameters) -> object:
     name, stands, reason = map(given.needed, ("id", "stands", "reason"))
-    return {"status": context.node.settle(name, stands, reason, key=context.key, prompt=context.prompt).status}
+    return {"status": backend.node.settle(name, stands, reason, key=backend.key, prompt=backend.prompt).status}
 
 
-def answer(context: Context, given: Parameters) -> object:
+def answer(backend: Backend, given: Parameters) -> object:
     answers = given.values.get("answers")
     if not isinstance(answers, dict):
         raise BadInput("the answers are an object: a value for each field's name")
-    return {"status": context.node.answer(given.needed("id"), answers).status}
+    return {"status": backend.node.answer(given.needed("id"), answers).status}
 
 
-def refuse(context: Context, given: Parameters) -> object:
-    return {"status": context.node.refuse_form(given.needed("id"), given.needed("reason")).status}
+def refuse(backend: Backend, given: Parameters) -> object:
+    return {"status": backend.node.refuse_form(given.needed("id"), given.needed("reason")).status}
 
 
-def say(context: Context, given: Parameters) -> object:
-    sent = context.node.send(given.needed("to"), given.needed("text"), human=True)
-    return {**sent.to_json(), "delivered": sent.delivered, "conversation": _conversation_of(context, sent.id)}
+def say(backend: Backend, given: Parameters) -> object:
+    sent = backend.node.send(given.needed("to"), given.needed("text"), human=True)
+    return {**sent.to_json(), "delivered": sent.delivered, "conversation": _conversation_of(backend, sent.id)}
 
 
-def _conversation_of(context: Context, id: str) -> str:
+def _conversation_of(backend: Backend, id: str) -> str:
     """Empty if it cannot be told. The message stands either way, and an error would have it sent twice."""
     try:
-        return next((each.conversation for each in context.node.transcript(limit=20).entries if each.id == id), "")
+        return next((each.conversation for each in backend.node.transcript(limit=20).entries if each.id == id), "")
     except (TwinrailError, OSError) as error:
-        context.warn(failed_afterwards(error))
+        backend.warn(failed_afterwards(error))
         return ""
 
 
 READS: dict[str, Route] = {
     "/api/state": state,
-    "/api/changes": lambda context, given: {"revision": context.watcher.wait(given.text("after"))},
+    "/api/changes": lambda backend, given: {"revision": backend.watcher.wait(given.text("after"))},
     "/api/transcript": transcript,
     "/api/list": listing,
-    "/api/item": lambda context, given: shapes.item(context.node.status(given.needed("id"))),
-    "/api/ignored": lambda context, given: [{"id": x.id, **shapes.event(x.event)} for x in context.node.ignored()],
+    "/api/item": lambda backend, given: shapes.item(backend.node.status(given.needed("id"))),
+    "/api/ignored": lambda backend, given: [{"id": x.id, **shapes.event(x.event)} for x in backend.node.ignored()],
 }
 ACTIONS: dict[str, Route] = {
     "/api/approve": approve,
@@ -216,8 +217,8 @@ ACTIONS: dict[str, Route] = {
     "/api/answer": answer,
     "/api/refuse": refuse,
     "/api/say": say,
-    "/api/resend": lambda context, given: {"id": context.node._resend(given.needed("id")).id},
-    "/api/stop": lambda context, given: context.node.stop(given.text("reason"), given.text("room") or "ALL"),
-    "/api/resume": lambda context, given: context.node.resume(given.text("room") or None),
-    "/api/clear-floor": lambda context, given: context.node.clear_floor(given.needed("room")),
+    "/api/resend": lambda backend, given: {"id": backend.node._resend(given.needed("id")).id},
+    "/api/stop": lambda backend, given: backend.node.stop(given.text("reason"), given.text("room") or "ALL"),
+    "/api/resume": lambda backend, given: backend.node.resume(given.text("room") or None),
+    "/api/clear-floor": lambda backend, given: backend.node.clear_floor(given.needed("room")),
 }

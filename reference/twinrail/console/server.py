@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl
 
 from twinrail.console import routes
-from twinrail.console.routes import Context, Parameters
+from twinrail.console.routes import Backend, Parameters
 from twinrail.protocol.errors import BadInput, NotFound, TwinrailError
 from twinrail.protocol.record import plain
 from twinrail.system.files import describe
@@ -35,8 +35,8 @@ _STATUS_OF_EXIT = {1: 409, 2: 400, 3: 503}
 
 
 class Console(LoopbackServer):
-    def __init__(self, context: Context, port: int) -> None:
-        self.context = context
+    def __init__(self, backend: Backend, port: int) -> None:
+        self.backend = backend
         # It is never written down: an agent that could read it could approve with the human's key.
         self.token = secrets.token_urlsafe(32)
         files = [path for path in Path(__file__).with_name("static").iterdir() if path.suffix in _TYPES]
@@ -46,14 +46,14 @@ class Console(LoopbackServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}/?token={self.token}"
 
 
-def listen(context: Context, port: int | None) -> Console:
+def listen(backend: Backend, port: int | None) -> Console:
     """With no port, the usual one if it is free, so that the browser finds its settings again."""
     try:
-        return Console(context, PORT if port is None else port)
+        return Console(backend, PORT if port is None else port)
     except BadInput:
         if port is not None:
             raise
-    return Console(context, 0)
+    return Console(backend, 0)
 
 
 class _Handler(LoopbackHandler):
@@ -83,9 +83,8 @@ class _Handler(LoopbackHandler):
         if method != self.command:
             raise Denied(405, f"send a {method}", {"Allow": method})
         try:
-            return 200, _ROUTES[method][path](
-                self.server.context, Parameters(query if method == "GET" else _parse(body))
-            )
+            given = Parameters(query if method == "GET" else _parse(body))
+            return 200, _ROUTES[method][path](self.server.backend, given)
         except TwinrailError as error:
             status = 404 if isinstance(error, NotFound) else _STATUS_OF_EXIT[error.exit_code]
             return status, {"error": error.code, "message": str(error), **error.extras}

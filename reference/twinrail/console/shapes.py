@@ -11,9 +11,8 @@ from twinrail.node.history import Entry
 from twinrail.node.mail.views import MessageStatus
 from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs
-from twinrail.protocol.event_types import Commit, Counter, Propose, Verify
+from twinrail.protocol.event_types import Commit, Counter, Propose, Verify, answer_command
 from twinrail.protocol.events import parse_time
-from twinrail.protocol.text import shell_word, short
 
 GONE_AFTER_S = 24 * 3600.0
 SAID_CHARS = 6000
@@ -27,15 +26,15 @@ def ask(found: Ask, decision: Decision, needs_key: bool) -> Json:
     """The position and its details are never cut: they are what the human agrees to."""
     conflict = decision.status == "conflict"
     # Both of the page's answers name the position, as a counter may come while the page is open.
-    no = _command("deny", found.id, f"REASON --position {shell_word(found.position_hash[:8])}", needs_key)
-    rivals = _rivals(decision, needs_key) if conflict else []
-    more = {"risks": decision.risks, "accepted_by": decision.accepted_by, "rejected_by": decision.rejected_by}
+    no = answer_command("deny", found.id, "REASON", needs_key, position=found.position_hash)
     return {
         **found.to_json(),
-        **more,
+        "risks": decision.risks,
+        "accepted_by": decision.accepted_by,
+        "rejected_by": decision.rejected_by,
         "details": _details(found.details),
         "no": "" if conflict else no,
-        "rivals": rivals,
+        "rivals": _rivals(decision, needs_key) if conflict else [],
     }
 
 
@@ -91,15 +90,10 @@ def _rivals(decision: Decision, needs_key: bool) -> list[Json]:
     def rival(entry: Entry) -> Json:
         position = by_hash.get(str(entry.fields.get("position")), entry)
         text = position.text or str(entry.fields.get("subject", ""))
-        command = _command("settle", decision.id, entry.hash[:8], needs_key)
+        command = answer_command("settle", decision.id, entry.hash[:8], needs_key)
         return {**event(entry), "text": text, "details": _details(position.fields.get("details")), "command": command}
 
     return [rival(each) for each in decision.events if each.type == kind]
-
-
-def _command(verb: str, id: str, rest: str, needs_key: bool) -> str:
-    """For the human to paste into a terminal."""
-    return f"twinrail {verb} {shell_word(short(id))} {rest}{' --key FILE' if needs_key else ''}"
 
 
 def _details(value: object) -> str:

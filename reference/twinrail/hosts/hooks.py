@@ -7,6 +7,7 @@ import os
 import time
 
 from twinrail.fleet import identity
+from twinrail.node.mail.views import Peek
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import ALL, is_name
@@ -17,8 +18,6 @@ from twinrail.system.state import CacheFile, State
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from twinrail.node.mail.views import Peek
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 WAIT_S = 8 * 3600.0

@@ -1,4 +1,4 @@
-"""MCP over HTTP, for this machine alone. The token says which agent is calling."""
+"""MCP over HTTP, for this machine alone. A token says which agent is calling."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from twinrail.mcp.tools import TOOLS
 from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.text import one_line
 from twinrail.text import guide
-from twinrail.text.parts import reportable
+from twinrail.text.render import reportable
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN = ("2026-07-28",)

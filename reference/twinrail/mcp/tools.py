@@ -31,15 +31,12 @@ from twinrail.mcp.calls import (
 from twinrail.mcp.rpc import Json
 from twinrail.node.decisions.views import Decision
 from twinrail.node.mail.views import Message
+from twinrail.node.rooms.views import Note
 from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.names import ALL
 from twinrail.protocol.text import fenced, one_line, short
-from twinrail.text import decisions as decision_text
-from twinrail.text import guide, overview
-from twinrail.text import mail as mail_text
-from twinrail.text import rooms as room_text
-from twinrail.text.parts import time
+from twinrail.text import guide, render
 
 PAGE_MESSAGES = 20
 PAGE_CHARS = 12_000
@@ -76,7 +73,7 @@ def _delivery(id: str, rails: Mapping[str, str]) -> str:
 def listen(call: ToolCall, timeout: float = MAX_WAIT_S, peek: bool = False) -> str | None:
     """The reply is written inside `show`, so mail stays unread unless that succeeds."""
     if peek:
-        return mail_text.peek(call.node.peek())
+        return render.peek(call.node.peek())
     if call.exchange.batched:
         raise BadInput("listen cannot be part of a batch; call it alone")
     with call.caller.wait():
@@ -95,7 +92,7 @@ def listen(call: ToolCall, timeout: float = MAX_WAIT_S, peek: bool = False) -> s
 
 def _page(mail: Sequence[Message], more: int) -> str:
     """Every message of the page appears. One that is too long for any host says where its rest is."""
-    texts = [mail_text.messages([each]) for each in mail]
+    texts = [render.messages([each]) for each in mail]
     room = MAX_RESULT_CHARS - (_ALWAYS_WHOLE_CHARS + 10) * PAGE_MESSAGES
     share = min(1.0, room / max(1, sum(map(len, texts))))
     parts = [
@@ -121,12 +118,12 @@ def leave(call: ToolCall) -> str:
 
 @_tool("Your name and state")
 def whoami(call: ToolCall) -> str:
-    return room_text.agent(call.node.whoami())
+    return render.agent(call.node.whoami())
 
 
 @_tool("Set your status line", text=TEXT)
 def set_status(call: ToolCall, text: str) -> str:
-    return room_text.agent(call.node.set_status(text))
+    return render.agent(call.node.set_status(text))
 
 
 @_tool("List machines and agents")
@@ -134,27 +131,27 @@ def peers(call: ToolCall) -> str:
     lines = []
     for peer in call.node.peers():
         lines.append(" ".join([peer.name, "live" if peer.live else "silent", *(f"@{x}" for x in peer.capabilities)]))
-        lines += map(room_text.agent, peer.agents)
+        lines += map(render.agent, peer.agents)
     return "\n".join(lines)
 
 
 @_tool("A peer's state, without waking it", name=TEXT)
 def ping(call: ToolCall, name: str) -> str:
-    return room_text.agent(call.node.ping(name))
+    return render.agent(call.node.ping(name))
 
 
 @_tool("Opt-in groups", action=choice("join", "leave", "topic", "list"), name=TEXT, text=TEXT)
 def channel(call: ToolCall, action: str, name: str = "", text: str = "") -> str:
     node = call.node
     if action == "list":
-        return "\n".join(map(room_text.channel, node.channels())) or "no channels"
+        return "\n".join(map(render.channel, node.channels())) or "no channels"
     need(name, "name", action)
     if action == "topic":
-        return room_text.channel(node.set_topic(name, text))
+        return render.channel(node.set_topic(name, text))
     if action == "leave":
-        return room_text.channel(node.leave_channel(name))
+        return render.channel(node.leave_channel(name))
     call.join()
-    return room_text.channel(node.join_channel(name))
+    return render.channel(node.join_channel(name))
 
 
 @_tool(
@@ -167,15 +164,15 @@ def channel(call: ToolCall, action: str, name: str = "", text: str = "") -> str:
 def floor(call: ToolCall, action: str, room: str = "", text: str = "", to: str = "") -> str:
     node = call.node
     if action == "status" and not room:
-        return "\n".join(map(room_text.floor, node.floors())) or "nobody holds a floor"
+        return "\n".join(map(render.floor, node.floors())) or "nobody holds a floor"
     room = room or ALL
     if action in ("take", "raise"):
         call.join()
     if action == "take":
-        return room_text.floor(node.take_floor(need(text, "text", action), room))
+        return render.floor(node.take_floor(need(text, "text", action), room))
     if action == "pass":
-        return room_text.floor(node.pass_floor(to or None, room))
-    return room_text.floor({"drop": node.drop_floor, "raise": node.raise_hand, "status": node.floor}[action](room))
+        return render.floor(node.pass_floor(to or None, room))
+    return render.floor({"drop": node.drop_floor, "raise": node.raise_hand, "status": node.floor}[action](room))
 
 
 @_tool("Ask the human. No arguments: list open questions", title=TEXT, fields=OBJECTS, withdraw=TEXT)
@@ -183,9 +180,9 @@ def ask(call: ToolCall, title: str = "", fields: Sequence[Json] = (), withdraw: 
     if withdraw and (title or fields):
         raise BadInput("withdraw goes alone")
     if withdraw:
-        return room_text.form(call.node.withdraw_form(withdraw))
+        return render.form(call.node.withdraw_form(withdraw))
     if not title and not fields:
-        return "\n".join(map(room_text.form, call.node.forms())) or "no open questions"
+        return "\n".join(map(render.form, call.node.forms())) or "no open questions"
     form = call.node.ask(need(title, "title", "ask"), fields)
     return f"asked #{short(form.id)}; the human's answer will come through listen"
 
@@ -214,13 +211,13 @@ def task(
         return call.node.task(to, text, criteria=criteria, scope=scope, failover=not no_failover, new=new)
 
     if not wait:
-        return mail_text.task_head(send())
+        return render.task_head(send())
     with call.caller.wait():
         sent, wait_s = send(), min(wait, MAX_WAIT_S)
         ended = call.afterwards(lambda: call.node.wait(sent.id, wait_s, until=call.exchange.waiting)) or sent
     if ended.status in ("sent", "acked"):
-        return f"{mail_text.task_head(ended)}\nno result yet; the task stays open, and its result will come as mail"
-    return mail_text.task(ended)
+        return f"{render.task_head(ended)}\nno result yet; the task stays open, and its result will come as mail"
+    return render.task(ended)
 
 
 @_tool(
@@ -233,12 +230,12 @@ def task(
 def work(call: ToolCall, id: str, action: str, text: str = "", evidence: str = "") -> str:
     node = call.node
     if action == "ack":
-        return mail_text.task(node.ack(id))
+        return render.task(node.ack(id))
     if action == "decline":
-        return mail_text.task_head(node.decline(id, need(text, "text", action)))
+        return render.task_head(node.decline(id, need(text, "text", action)))
     ended = node.result(id, need(text, "text", action), evidence=evidence, failed=action == "failed")
     late = any(each.machine == node.name for each in ended.late_results)
-    return mail_text.task_head(ended) + ("\nthe task had moved on; your result is kept, marked late" if late else "")
+    return render.task_head(ended) + ("\nthe task had moved on; your result is kept, marked late" if late else "")
 
 
 @_tool(
@@ -270,7 +267,7 @@ def decide(call: ToolCall, id: str, action: str, text: str = "", position: str =
     if action == "reject":
         return _decision(node.reject(id, text, position=seen))
     if action == "commit":
-        return f"{decision_text.APPLY_NOW}\n{_decision(node.commit(id, position=seen))}"
+        return f"{render.APPLY_NOW}\n{_decision(node.commit(id, position=seen))}"
     need(text, "text", action)
     if action == "counter":
         return _decision(node.counter(id, text, details=details))
@@ -279,23 +276,27 @@ def decide(call: ToolCall, id: str, action: str, text: str = "", position: str =
 
 @_tool("Show a decision, task or message. No id: what awaits you", id=TEXT, page=WHOLE)
 def status(call: ToolCall, id: str = "", page: int = 1) -> str:
-    text = overview.status(call.node.status(id), decision_text.next_tool) if id else _overview(call)
-    found = pages(text, MAX_RESULT_CHARS - 100)
+    found = pages(_status_of(call, id) if id else _overview(call), MAX_RESULT_CHARS - 100)
     if not 1 <= page <= len(found):
         raise BadInput(f"the pages are 1 to {len(found)}")
     return found[page - 1] + (f"\n[page {page} of {len(found)}]" if len(found) > 1 else "")
 
 
+def _status_of(call: ToolCall, id: str) -> str:
+    found = call.node.status(id)
+    return _decision(found, full=True) if isinstance(found, Decision) else render.status(found)
+
+
 def _overview(call: ToolCall) -> str:
     owed = call.node.pending()
     shown = {each.id for each in owed}
-    others = [decision_text.decision_head(each) for each in call.node.decisions() if each.id not in shown]
-    others += [mail_text.task_head(each) for each in call.node.tasks() if each.id not in shown]
-    return "\n".join([overview.pending(owed), *(["also open:", *others] if others else [])])
+    others = [render.decision_head(each) for each in call.node.decisions() if each.id not in shown]
+    others += [render.task_head(each) for each in call.node.tasks() if each.id not in shown]
+    return "\n".join([render.pending(owed), *(["also open:", *others] if others else [])])
 
 
-def _decision(decision: Decision) -> str:
-    return decision_text.decision(decision, decision_text.next_tool(decision))
+def _decision(decision: Decision, *, full: bool = False) -> str:
+    return render.decision(decision, render.next_tool(decision), full=full)
 
 
 @_tool("Write on the shared blackboard", text=TEXT, topic=TEXT)
@@ -305,15 +306,17 @@ def note(call: ToolCall, text: str, topic: str = "") -> str:
 
 @_tool("Read the blackboard", topic=TEXT, since=TEXT)
 def notes(call: ToolCall, topic: str = "", since: str = "") -> str:
-    texts = [
-        f"note #{short(each.id)} {one_line(each.from_)} on {one_line(each.topic)} {time(each.ts)}\n{fenced(each.text)}"
-        for each in call.node.notes(topic or None, since or None)
-    ]
+    texts = list(map(_note, call.node.notes(topic or None, since or None)))
     kept = len(texts)
     while kept > 1 and sum(len(text) + 1 for text in texts[-kept:]) > MAX_RESULT_CHARS - 100:
         kept -= 1
     lead = ["[older notes are left out; give a topic, or run `twinrail notes`]"] if kept < len(texts) else []
     return "\n".join([*lead, *texts[-kept:]]) or "no notes"
+
+
+def _note(note: Note) -> str:
+    head = f"note #{short(note.id)} {one_line(note.from_)} on {one_line(note.topic)} {render.time(note.ts)}"
+    return f"{head}\n{fenced(note.text)}"
 
 
 @_tool("Send a project file", file=TEXT, to=TEXT, text=TEXT)
@@ -352,4 +355,4 @@ def claim(call: ToolCall, action: str, paths: Sequence[str] = (), text: str = ""
     if action == "release":
         return "released: " + (", ".join(one_line(each.path) for each in node.release(paths)) or "nothing")
     found = node.claim(paths, reason=text, minutes=minutes) if action == "take" else node.claims()
-    return "\n".join(map(room_text.claim, found)) or "no claims"
+    return "\n".join(map(render.claim, found)) or "no claims"

@@ -34,13 +34,16 @@ def chat_line(event: Event) -> str:
 
 def answer_commands(decision_id: str, position: str, conflict: bool, needs_key: bool) -> tuple[str, str]:
     """How to say yes, and no. Naming the position keeps a yes from reaching a counter that came after the question."""
-    name, key = shell_word(short(decision_id)), " --key FILE" if needs_key else ""
     if conflict:
-        return f"twinrail settle {name} MACHINE{key}", ""
-    return (
-        f"twinrail approve {name} REASON --position {shell_word(position[:8])}{key}",
-        f"twinrail deny {name} REASON{key}",
-    )
+        return answer_command("settle", decision_id, "MACHINE", needs_key), ""
+    yes = answer_command("approve", decision_id, "REASON", needs_key, position=position)
+    return yes, answer_command("deny", decision_id, "REASON", needs_key)
+
+
+def answer_command(verb: str, decision_id: str, word: str, needs_key: bool, *, position: str | None = None) -> str:
+    """For the human to paste into a terminal."""
+    named = "" if position is None else f" --position {shell_word(position[:8])}"
+    return f"twinrail {verb} {shell_word(short(decision_id))} {word}{named}{' --key FILE' if needs_key else ''}"
 
 
 def _cut(text: str) -> str:

@@ -1,1 +1,1 @@
-"""What the fronts say. A peer's words appear behind a fence, or on one line with control characters spelled out."""
+"""What the fronts say, to people and to agents."""

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
+from twinrail.node.browse.views import Peer
+from twinrail.node.decisions.views import Decision
 from twinrail.protocol.text import one_line, shell_word
-from twinrail.text import overview, rooms
-from twinrail.text.decisions import next_command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.node.browse.views import Peer, Said
+from twinrail.text import render
 
 COMMANDS = Commands()
 
@@ -23,29 +18,30 @@ _PAGE_ENTRIES = 50
 def status(call: Call) -> None:
     id = call.args.last_word("the ID")
     found = call.node.status(id)
-    call.answer(found, lambda: overview.status(found, partial(next_command, program=call.program)))
+    if isinstance(found, Decision):
+        call.answer(found, render.decision(found, render.next_command(found, call.program), full=True))
+    else:
+        call.answer(found, render.status)
 
 
 @COMMANDS.add("pending", "List all that awaits this machine")
 def pending(call: Call) -> None:
     call.args.end()
-    found = call.node.pending()
-    call.answer(found, lambda: overview.pending(found))
+    call.answer(call.node.pending(), render.pending)
 
 
 @COMMANDS.add("peers", "Show who is live, with which capabilities and agents")
 def peers(call: Call) -> None:
     call.args.end()
-    found = call.node.peers()
-    width = max(len(peer.name) for peer in found)
 
-    def text() -> str:
-        lines = [rooms.stop(each) for each in call.node.stops()]
+    def text(found: list[Peer]) -> str:
+        width = max(len(peer.name) for peer in found)
+        lines = [render.stop(each) for each in call.node.stops()]
         for peer in found:
-            lines += [f"{peer.name:<{width}}  {_describe(peer)}", *(f"  {rooms.agent(each)}" for each in peer.agents)]
+            lines += [f"{peer.name:<{width}}  {_describe(peer)}", *(f"  {render.agent(each)}" for each in peer.agents)]
         return "\n".join(lines)
 
-    call.answer(found, text)
+    call.answer(call.node.peers(), text)
 
 
 def _describe(peer: Peer) -> str:
@@ -85,13 +81,9 @@ def _show_what_was_said(call: Call, *, paged: bool) -> None:
     if call.args.flag("--follow"):
         for entries in call.node.follow(conversation, last=limit):
             for entry in entries:
-                _show_entry(call, entry)
+                call.answer(entry, f"{render.said(entry)}\n")
         return
     page = call.node.transcript(conversation, before=call.args.value("--before"), limit=limit)
-    call.answer(page if paged else page.entries[::-1], lambda: rooms.transcript(page))
+    call.answer(page if paged else page.entries[::-1], lambda _: render.transcript(page))
     if paged and page.older and not call.as_json:
         terminal.tell(f"for what is older, add --before {shell_word(page.older)}")
-
-
-def _show_entry(call: Call, entry: Said) -> None:
-    call.answer(entry, lambda: f"{rooms.said(entry)}\n")

@@ -7,7 +7,7 @@ import os
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.console import server
-from twinrail.console.routes import Context, Watcher
+from twinrail.console.routes import Backend, Watcher
 from twinrail.node.context import refuse_agent
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, Refused
@@ -29,8 +29,8 @@ def console(call: Call) -> None:
     if key is not None:
         _check_key(node, key)
     watcher = Watcher(node, terminal.warn)
-    with server.listen(Context(node, watcher, terminal.warn, key, terminal.can_prompt()), port) as listening:
-        call.answer({"url": listening.url}, lambda: listening.url)
+    with server.listen(Backend(node, watcher, terminal.warn, key, terminal.can_prompt()), port) as listening:
+        call.answer({"url": listening.url}, listening.url)
         terminal.tell(f"the console of {node.name} is at that URL; keep it to yourself. Ctrl-C ends it")
         with watcher:
             listening.serve_forever()

@@ -7,16 +7,13 @@ from collections.abc import Callable
 from twinrail.cli import terminal
 from twinrail.cli.command import KEY_HELP, Call, Commands
 from twinrail.cli.parser import Arguments
+from twinrail.node.decisions.views import Ask, Decision
 from twinrail.node.node import CHECK_TIMEOUT_S
 from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.decisions.drafts import APPROVAL_S
 from twinrail.protocol.events import MAX_DEPTH
 from twinrail.protocol.text import minutes, one_line, printable, short
-from twinrail.text import decisions as render
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.node.decisions.views import Decision
+from twinrail.text import render
 
 COMMANDS = Commands()
 
@@ -119,23 +116,21 @@ def escalate(call: Call) -> None:
 def list_decisions(call: Call) -> None:
     call.args.end()
     everything = call.args.flag("--all")
-    found = call.node.decisions(all=everything)
     nothing = "no decisions" if everything else "no open decisions"
-    call.answer(found, lambda: "\n".join(map(render.decision_row, found)) or nothing)
+    call.answer_rows(call.node.decisions(all=everything), render.decision_row, nothing)
 
 
 @COMMANDS.add("asks", "List what waits for the human")
 def asks(call: Call) -> None:
     call.args.end()
-    found = call.node.asks()
 
-    def text() -> str:
+    def text(found: list[Ask]) -> str:
         forms = call.node.forms()
         lines = ["\n\n".join(map(render.ask, found))] if found else []
         lines += [f"open forms: {len(forms)}; see `twinrail forms`"] if forms else []
         return "\n".join(lines) or "nothing waits for the human"
 
-    call.answer(found, text)
+    call.answer(call.node.asks(), text)
 
 
 @COMMANDS.add(
@@ -193,7 +188,7 @@ def _confirm(call: Call, decision: Decision, lead: str = "", *, tripped: bool = 
     if tripped and decision.risks:
         lines.append(f"TIER-TRIPWIRE raised this to tier 2 ({one_line(', '.join(decision.risks))})")
     lines.append(render.decision(decision, render.next_command(decision, call.program)))
-    call.confirm(decision, lambda: "\n".join(lines))
+    call.confirm(decision, "\n".join(lines))
 
 
 def _tier(args: Arguments, default: int) -> int:

@@ -43,7 +43,7 @@ def _run(call: Call) -> int:
     agent_hooks = hooks.Hooks(call.open_node({**os.environ, "TWINRAIL_AGENT": hooks.acting_agent()}))
     if not wait:
         output = agent_hooks.reply_to(event)
-        call.answer(output or {}, lambda: json.dumps(output) if output else "")
+        call.answer(output or {}, json.dumps(output) if output else "")
     elif notice := agent_hooks.wait(hooks.WAIT_S if timeout_s is None else timeout_s):
         terminal.tell(notice)
         return _WAKE

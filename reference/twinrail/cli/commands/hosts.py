@@ -46,7 +46,7 @@ def setup(call: Call) -> None:
     if not undo:
         call.afterwards(lambda: _warn_if_unsaved(settings))
         lines.append(f"next: {NEXT_STEP[host]}")
-    call.confirm({"host": host, "project": folder, "files": changes}, lambda: "\n".join(lines))
+    call.confirm({"host": host, "project": folder, "files": changes}, "\n".join(lines))
 
 
 def _own_command(*, warn: bool) -> list[str]:
@@ -110,7 +110,7 @@ def _serve_http(call: Call) -> None:
     with HttpServer(Settings.from_env(), PORT if port is None else port, terminal.warn) as server:
         if not server.tokens.grants():
             terminal.warn("no agent has a token yet; run `twinrail token add AGENT`")
-        call.answer({"url": server.url}, lambda: server.url)
+        call.answer({"url": server.url}, server.url)
         server.serve_forever()
 
 
@@ -130,13 +130,11 @@ def token(call: Call) -> None:
     if action == "add":
         grant, secret = tokens.add(agent, None if folder is None else identity.project_folder(folder))
         # Not `confirm`: a secret must not end up among the warnings, and a retry only replaces it.
-        call.answer({**grant.to_json(), "token": secret}, lambda: secret)
+        call.answer({**grant.to_json(), "token": secret}, secret)
     elif action == "remove":
-        left = tokens.remove(agent)
-        call.confirm(left, lambda: _rows(left))
+        call.confirm(tokens.remove(agent), _rows)
     else:
-        grants = tokens.grants()
-        call.answer(grants, lambda: _rows(grants))
+        call.answer(tokens.grants(), _rows)
 
 
 def _rows(grants: Sequence[Grant]) -> str:

@@ -63,14 +63,13 @@ def run_action(call: Call, action: str) -> None:
         if args.flag(option) and option not in grammar.options:
             raise args.error(f"{option} does not go with {action}")
     if action == "list":
-        found = call.node.keys()
-        call.answer(found, lambda: _keys(found))
-    elif action in ("init", "rotate"):
-        made = call.node.init_key(replace=args.flag("--replace")) if action == "init" else call.node.rotate_key()
-        call.confirm(made, lambda: _machine_key(made))
+        call.answer(call.node.keys(), _keys)
+    elif action == "init":
+        call.confirm(call.node.init_key(replace=args.flag("--replace")), _machine_key)
+    elif action == "rotate":
+        call.confirm(call.node.rotate_key(), _machine_key)
     else:
-        changed = _change_trust(call, action, words)
-        call.confirm(changed, lambda: _keys(changed))
+        call.confirm(_change_trust(call, action, words), _keys)
 
 
 def _change_trust(call: Call, action: str, words: list[str]) -> Keys:
@@ -110,7 +109,7 @@ def audit(call: Call) -> int:
     found = call.node.audit()
     total = f"{found.events} events in {found.shards} shards, {found.signatures} good signatures"
     verdict = f"audit {'passed' if found.ok else 'FAILED'}: {total}"
-    call.answer(found, lambda: "\n".join([*map(_finding, found.findings), verdict]))
+    call.answer(found, "\n".join([*map(_finding, found.findings), verdict]))
     return int(not found.ok)
 
 

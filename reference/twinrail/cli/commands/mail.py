@@ -10,7 +10,7 @@ from twinrail.node.mail.views import Page
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, is_name, machine_of
 from twinrail.protocol.text import one_line, short, suggestion
-from twinrail.text import mail as render
+from twinrail.text import render
 
 COMMANDS = Commands()
 
@@ -65,7 +65,7 @@ def confirm_delivery(call: Call, value: object, id: str, rails: Mapping[str, str
     """Returns the exit code."""
     code = delivery_code(list(rails.values()))
     statuses = ", ".join(f"{name} {status}" for name, status in rails.items())
-    call.confirm(value, lambda: f"{'queued' if code == 3 else 'sent'} #{short(id)} ({statuses})")
+    call.confirm(value, f"{'queued' if code == 3 else 'sent'} #{short(id)} ({statuses})")
     if code == 3:
         terminal.tell(
             "error: no rail took the message; it is kept and goes out when one returns, so do not send it again"
@@ -88,8 +88,7 @@ def read(call: Call) -> None:
 @COMMANDS.add("peek", "Count and preview new mail, without marking it read")
 def peek(call: Call) -> None:
     call.args.end()
-    found = call.node.peek()
-    call.answer(found, lambda: render.peek(found))
+    call.answer(call.node.peek(), render.peek)
 
 
 @COMMANDS.add(
@@ -114,6 +113,6 @@ def _page_size(call: Call) -> tuple[int | None, int | None]:
 def _show(call: Call, page: Page) -> None:
     gets_marked_read = page and not call.args.flag("--peek")
     write = terminal.write_whole if gets_marked_read else terminal.write
-    call.answer(page, lambda: render.messages(page) or "no new mail", write)
+    call.answer(page, render.messages if page else "no new mail", write)
     if page.more:
         terminal.tell(f"{page.more} more unread; read again for the next page")

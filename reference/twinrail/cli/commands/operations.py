@@ -75,8 +75,8 @@ def _offer_syncthing(call: Call) -> None:
 def _warn_of_overrides(saved: Settings) -> None:
     later = Settings.from_env().checked()
     differs = {"MACHINE_KEY": later.machine != saved.machine, "MACHINE_BUS_DIR": later.bus_dir != saved.bus_dir}
-    for name in differs:
-        if differs[name]:
+    for name, overridden in differs.items():
+        if overridden:
             terminal.warn(f"{name} is set to something else, and wins over what was saved; unset it")
 
 
@@ -104,7 +104,7 @@ def _show_identity(call: Call, capabilities: Sequence[str]) -> None:
     ]
     if syncthing:
         lines.append(f"syncthing:   {printable(syncthing.api)} {one_line(syncthing.folder)}".rstrip())
-    call.answer(value, lambda: "\n".join(lines))
+    call.answer(value, "\n".join(lines))
 
 
 @COMMANDS.add(
@@ -123,18 +123,18 @@ def rail(call: Call) -> int:
     if action == "add":
         url = call.text("the URL")
         added = call.node.add_rail(url, name=args.value("--name"), alerts=args.flag("--alerts"))
-        call.confirm(added, lambda: f"added and tested: {_rail_row(added)}")
+        call.confirm(added, f"added and tested: {_rail_row(added)}")
         return 0
     if action == "remove":
         name = args.last_word("the rail's name")
         call.node.remove_rail(name)
         left = call.afterwards(call.node.rails)
-        call.confirm(left, lambda: "\n".join(map(_rail_row, left or ())))
+        call.confirm(left, "\n".join(map(_rail_row, left or ())))
         return 0
     only = args.word("the rail's name") if action == "test" and args.words else None
     args.end()
     found = call.node.test_rails(only) if action == "test" else call.node.rails()
-    call.answer(found, lambda: "\n".join(map(_rail_row, found)))
+    call.answer_rows(found, _rail_row)
     return int(action == "test" and any(each.status == "down" for each in found))
 
 
@@ -151,7 +151,7 @@ def tick(call: Call) -> None:
     done = call.node.tick(dry=call.args.flag("--dry"))
     lead, report = ("would ", call.answer) if done.dry else ("", call.confirm)
     lines = [f"{lead}{each.action} #{short(each.id)}: {one_line(each.reason)}" for each in done.actions]
-    report(done, lambda: "\n".join(lines))
+    report(done, "\n".join(lines))
 
 
 @COMMANDS.add(
@@ -195,7 +195,7 @@ def _show_report(call: Call, report: Report, warnings: list[str], verdict: str) 
         if not any(each.what in warning for _, each in labelled):
             terminal.warn(warning)
     lines = [f"{label}: {printable(each.what)}\n  fix: {printable(each.fix)}" for label, each in labelled]
-    call.answer(report, lambda: "\n".join(filter(None, [*lines, verdict])))
+    call.answer(report, "\n".join(filter(None, [*lines, verdict])))
     return int(bool(report.problems))
 
 
@@ -213,10 +213,10 @@ def schedule(call: Call) -> None:
         if install or every_min is not None or args.flag("--keep"):
             raise args.error("--remove goes with --using alone")
         removed = call.node.unschedule(using=using)
-        call.answer({"removed": removed}, lambda: "removed the entry" if removed else "there was no entry")
+        call.answer({"removed": removed}, "removed the entry" if removed else "there was no entry")
         return
     made = call.node.schedule(install=install, using=using, every_min=every_min, keep=args.names("--keep"))
-    call.answer(made, lambda: made.entry)
+    call.answer(made, made.entry)
     if install:
         terminal.tell(f"installed: {made.using} runs the monitor every {made.every_min} min")
     else:
@@ -244,10 +244,10 @@ def archive(call: Call) -> None:
         dry=args.flag("--dry"),
     )
     report = call.answer if done.dry else call.confirm
-    report(done, lambda: "\n".join(_archive_lines(done)) or "nothing to archive")
+    report(done, _archived)
 
 
-def _archive_lines(done: Archive) -> list[str]:
+def _archived(done: Archive) -> str:
     compress, leave, prune, keep, drop = (
         ("would compress", "would leave", "would prune", "would keep", "would drop")
         if done.dry
@@ -262,9 +262,9 @@ def _archive_lines(done: Archive) -> list[str]:
     ):
         if count:
             lines.append(f"{verb} {count} message{'s' * (count != 1)}{which}")
-    return lines
+    return "\n".join(lines) or "nothing to archive"
 
 
 @COMMANDS.add("version", "Show the version")
 def version(call: Call) -> None:
-    call.answer({"version": __version__}, lambda: f"twinrail {__version__}")
+    call.answer({"version": __version__}, f"twinrail {__version__}")

@@ -10,11 +10,10 @@ from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.cli.commands.mail import confirm_delivery
 from twinrail.cli.parser import Arguments
-from twinrail.node.rooms.views import Agent, Form, Note
+from twinrail.node.rooms.views import Form, Note
 from twinrail.protocol.names import ALL, is_name
 from twinrail.protocol.text import fenced, one_line, short
-from twinrail.text import rooms as render
-from twinrail.text.parts import time
+from twinrail.text import render
 
 COMMANDS = Commands()
 
@@ -28,30 +27,27 @@ _AGENT_HELP = "TWINRAIL_AGENT names the agent."
 )
 def join(call: Call) -> None:
     call.args.end()
-    _confirm_agent(call, call.node.join(project=call.args.value("--project"), status=call.args.value("--status")))
+    project, status = call.args.value("--project"), call.args.value("--status")
+    call.confirm(call.node.join(project=project, status=status), render.agent)
 
 
 @COMMANDS.add("leave", "Become invisible, and give up channels, floors and claims", _AGENT_HELP)
 def leave(call: Call) -> None:
     call.args.end()
-    _confirm_agent(call, call.node.leave())
+    call.confirm(call.node.leave(), render.agent)
 
 
 @COMMANDS.add("set-status [TEXT]", "Say in one line what this agent is doing", "No text clears it.")
 def set_status(call: Call) -> None:
     text = call.text("the status", required=False)
-    _confirm_agent(call, call.node.set_status(text))
-
-
-def _confirm_agent(call: Call, agent: Agent) -> None:
-    call.confirm(agent, lambda: render.agent(agent))
+    call.confirm(call.node.set_status(text), render.agent)
 
 
 @COMMANDS.add("ping NAME", "Show how an agent or machine is, without waking it", "Exits 1 if it is quiet.")
 def ping(call: Call) -> int:
     name = call.args.last_word("the name")
     found = call.node.ping(name)
-    call.answer(found, lambda: render.agent(found))
+    call.answer(found, render.agent)
     return int(found.state == "quiet")
 
 
@@ -65,8 +61,7 @@ def channel(call: Call) -> None:
     action = args.action("list", "join", "leave", "topic")
     if action == "list":
         args.end()
-        found = call.node.channels()
-        call.answer(found, lambda: "\n".join(map(render.channel, found)) or "no channels")
+        call.answer_rows(call.node.channels(), render.channel, "no channels")
         return
     name = args.word("the channel's name (the shell drops an unquoted #)")
     if action == "topic":
@@ -75,7 +70,7 @@ def channel(call: Call) -> None:
     else:
         args.end()
         changed = call.node.join_channel(name) if action == "join" else call.node.leave_channel(name)
-    call.confirm(changed, lambda: render.channel(changed))
+    call.confirm(changed, render.channel)
 
 
 @COMMANDS.add(
@@ -94,7 +89,7 @@ def floor(call: Call) -> None:
     if action == "status":
         now = node.floor(room)
         others = [each for each in node.floors() if each.room != ALL] if room == ALL else []
-        call.answer(now, lambda: "\n".join(map(render.floor, [now, *others])))
+        call.answer(now, "\n".join(map(render.floor, [now, *others])))
         return
     if action == "take":
         now = node.take_floor(reason, room)
@@ -102,14 +97,14 @@ def floor(call: Call) -> None:
         now = node.pass_floor(heir, room)
     else:
         now = {"drop": node.drop_floor, "raise": node.raise_hand, "clear": node.clear_floor}[action](room)
-    call.confirm(now, lambda: render.floor(now))
+    call.confirm(now, render.floor)
 
 
 @COMMANDS.add("stop [REASON] [--channel NAME]", "Halt all agents and workers, or one channel")
 def stop(call: Call) -> int:
     room, reason = _room(call.args) or ALL, call.text("the reason", required=False)
     made = call.node.stop(reason, room)
-    call.confirm(made, lambda: render.stop(made))
+    call.confirm(made, render.stop)
     rails = call.afterwards(call.node.rails)
     if rails is None or any(each.status == "ok" and not each.alerts for each in rails):
         return 0
@@ -129,7 +124,7 @@ def resume(call: Call) -> None:
     left = call.afterwards(call.node.stops) or []
     rooms = ", ".join(dict.fromkeys(each.room for each in lifted))
     line = f"resumed {one_line(rooms)}" if lifted else "no stop to lift; turns count from nothing again"
-    call.confirm(lifted, lambda: "\n".join([line, *map(render.stop, left)]))
+    call.confirm(lifted, "\n".join([line, *map(render.stop, left)]))
 
 
 def _room(args: Arguments) -> str | None:
@@ -151,7 +146,7 @@ def _room(args: Arguments) -> str | None:
 )
 def ask(call: Call) -> None:
     title, fields = call.text("the question"), _fields(call.args)
-    _confirm_form(call, call.node.ask(title, fields))
+    call.confirm(call.node.ask(title, fields), render.form)
 
 
 def _fields(args: Arguments) -> Sequence[Mapping[str, object]]:
@@ -175,11 +170,9 @@ def _fields(args: Arguments) -> Sequence[Mapping[str, object]]:
 def list_forms(call: Call) -> None:
     if call.args.words:
         id = call.args.last_word("the ID")
-        form = call.node.form(id)
-        call.answer(form, lambda: render.form(form))
+        call.answer(call.node.form(id), render.form)
     else:
-        found = call.node.forms(all=call.args.flag("--all"))
-        call.answer(found, lambda: "\n\n".join(map(render.form, found)) or "no forms")
+        call.answer_rows(call.node.forms(all=call.args.flag("--all")), render.form, "no forms", gap="\n\n")
 
 
 @COMMANDS.add(
@@ -192,10 +185,10 @@ def answer(call: Call) -> None:
     id = call.args.word("the ID")
     if call.args.flag("--refuse"):
         reason = call.text("the reason")
-        _confirm_form(call, call.node.refuse_form(id, reason))
+        call.confirm(call.node.refuse_form(id, reason), render.form)
     else:
         form = call.node.form(id)
-        _confirm_form(call, call.node.answer(form.id, _answers(call, form)))
+        call.confirm(call.node.answer(form.id, _answers(call, form)), render.form)
 
 
 def _answers(call: Call, form: Form) -> dict[str, list[str]]:
@@ -222,18 +215,14 @@ def _answers(call: Call, form: Form) -> dict[str, list[str]]:
 @COMMANDS.add("withdraw ID", "Take back a form that you asked")
 def withdraw(call: Call) -> None:
     id = call.args.last_word("the ID")
-    _confirm_form(call, call.node.withdraw_form(id))
-
-
-def _confirm_form(call: Call, form: Form) -> None:
-    call.confirm(form, lambda: render.form(form))
+    call.confirm(call.node.withdraw_form(id), render.form)
 
 
 @COMMANDS.add("note TEXT [--topic T]", "Put a lasting note on the blackboard")
 def note(call: Call) -> None:
     text = call.text("the note")
     made = call.node.note(text, call.args.value("--topic") or "general")
-    call.confirm(made, lambda: f"noted #{short(made.id)} under {made.topic}")
+    call.confirm(made, f"noted #{short(made.id)} under {made.topic}")
 
 
 @COMMANDS.add(
@@ -246,13 +235,13 @@ def notes(call: Call) -> None:
     args.end()
     limit = args.count("--limit") or 100
     found = call.node.notes(args.value("--topic"), args.value("--since"), limit=limit)
-    call.answer(found, lambda: "\n\n".join(map(_note, found)) or "no notes")
+    call.answer_rows(found, _note, "no notes", gap="\n\n")
     if len(found) == limit and not args.flag("--limit"):
         terminal.tell(f"these are the newest {limit}; --limit shows more")
 
 
 def _note(note: Note) -> str:
-    head = f"note #{short(note.id)} {one_line(note.topic)} from {one_line(note.from_)} {time(note.ts)}"
+    head = f"note #{short(note.id)} {one_line(note.topic)} from {one_line(note.from_)} {render.time(note.ts)}"
     return f"{head}\n{fenced(note.text)}"
 
 
@@ -275,21 +264,20 @@ def claim(call: Call) -> None:
         raise args.error("the path is missing")
     reason, minutes = args.value("--reason") or "", args.number("--minutes")
     made = call.node.claim(_paths(args), reason=reason, minutes=60 if minutes is None else minutes)
-    call.confirm(made, lambda: "\n".join(map(render.claim, made)))
+    call.confirm(made, "\n".join(map(render.claim, made)))
 
 
 @COMMANDS.add("release [PATH]...", "End your claims on these paths, or all")
 def release(call: Call) -> None:
     ended = call.node.release(_paths(call.args))
     lines = [f"released {one_line(each.path, 1000)}" for each in ended]
-    call.confirm(ended, lambda: "\n".join(lines) or "you held no such claim")
+    call.confirm(ended, "\n".join(lines) or "you held no such claim")
 
 
 @COMMANDS.add("claims", "List the claims")
 def claims(call: Call) -> None:
     call.args.end()
-    found = call.node.claims()
-    call.answer(found, lambda: "\n".join(map(render.claim, found)) or "no claims")
+    call.answer_rows(call.node.claims(), render.claim, "no claims")
 
 
 def _paths(args: Arguments) -> list[str]:

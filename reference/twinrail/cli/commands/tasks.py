@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from twinrail.cli import terminal
 from twinrail.cli.command import TARGET_HELP, Call, Commands
+from twinrail.node.tasks.views import Task
 from twinrail.protocol.text import short
-from twinrail.text import mail as render
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from twinrail.node.tasks.views import Task
+from twinrail.text import render
 
 COMMANDS = Commands()
 
@@ -38,7 +35,7 @@ def task(call: Call) -> int:
     )
     if args.flag("--wait"):
         return _wait(call, sent, timeout_s)
-    confirm(call, sent)
+    call.confirm(sent, render.task)
     return 0
 
 
@@ -59,7 +56,7 @@ def _target_and_text(call: Call) -> tuple[str, str]:
 def _wait(call: Call, sent: Task, timeout_s: float | None) -> int:
     terminal.tell(f"waiting for task #{short(sent.id)}, held by {sent.holder}")
     ended = call.afterwards(lambda: call.node.wait(sent.id, timeout_s)) or sent
-    confirm(call, ended)
+    call.confirm(ended, render.task)
     if ended.status in ("sent", "acked"):
         terminal.tell(f"no result in time; the task stays open: `twinrail status {short(ended.id)}`")
     return 0 if ended.status == "done" else 1
@@ -68,7 +65,7 @@ def _wait(call: Call, sent: Task, timeout_s: float | None) -> int:
 @COMMANDS.add("ack ID", "Say that a task was received; again later, to renew its lease")
 def ack(call: Call) -> None:
     id = call.args.last_word("the ID")
-    confirm(call, call.node.ack(id))
+    call.confirm(call.node.ack(id), render.task)
 
 
 @COMMANDS.add("result ID TEXT --evidence E [--failed]", "Finish a task")
@@ -83,21 +80,16 @@ def finish(call: Call, id: str, text: str, evidence: str) -> None:
     ended = call.node.result(id, text, evidence=evidence, failed=call.args.flag("--failed"))
     if any(each.machine == call.node.name for each in ended.late_results):
         terminal.warn("the task had moved on; the result is kept, marked late, and does not finish it")
-    confirm(call, ended)
+    call.confirm(ended, render.task)
 
 
 @COMMANDS.add("decline ID REASON", "Pass a task to the next candidate")
 def decline(call: Call) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
-    confirm(call, call.node.decline(id, reason))
+    call.confirm(call.node.decline(id, reason), render.task)
 
 
 @COMMANDS.add("tasks [--all]", "List the open tasks")
 def list_tasks(call: Call) -> None:
     call.args.end()
-    found = call.node.tasks(all=call.args.flag("--all"))
-    call.answer(found, lambda: "\n".join(map(render.task_row, found)) or "no tasks")
-
-
-def confirm(call: Call, task: Task) -> None:
-    call.confirm(task, lambda: render.task(task))
+    call.answer_rows(call.node.tasks(all=call.args.flag("--all")), render.task_row, "no tasks")

@@ -12,7 +12,7 @@ from twinrail.node.node import MAX_RUN_S
 from twinrail.node.tasks.views import Launcher, Task
 from twinrail.protocol.text import printable, shell_word
 from twinrail.system.processes import split_command
-from twinrail.text.mail import task_row
+from twinrail.text import render
 
 COMMANDS = Commands()
 
@@ -35,7 +35,7 @@ def work(call: Call) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     def on_task(task: Task) -> None:
-        (terminal.tell if call.as_json else terminal.write_or_tell)(task_row(task))
+        (terminal.tell if call.as_json else terminal.write_or_tell)(render.task_row(task))
 
     if launcher is not None:
         for each in call.node.launchers():
@@ -47,7 +47,7 @@ def work(call: Call) -> None:
         ended = call.node.work(words, trust=trust, once=once, timeout_s=timeout_s, on_task=on_task)
     else:
         raise args.error("--exec is missing")
-    call.confirm(ended, lambda: "")
+    call.confirm(ended, "")
 
 
 @COMMANDS.add(
@@ -65,16 +65,15 @@ def launcher(call: Call) -> None:
             raise args.error("--exec is missing")
         words, folder = split_command(command, "--exec"), args.value("--project")
         added = call.node.add_launcher(name, words, trust=args.names("--trust"), folder=folder)
-        call.confirm(added, lambda: _rows([added]))
+        call.confirm(added, _rows([added]))
     elif any(map(args.flag, ("--exec", "--trust", "--project"))):
         raise args.error("--exec, --trust and --project go with add")
     elif action == "remove":
         call.node.remove_launcher(name)
         left = call.afterwards(call.node.launchers)
-        call.confirm(left, lambda: "" if left is None else _rows(left))
+        call.confirm(left, "" if left is None else _rows(left))
     else:
-        found = call.node.launchers()
-        call.answer(found, lambda: _rows(found))
+        call.answer(call.node.launchers(), _rows)
 
 
 def _rows(launchers: Sequence[Launcher]) -> str:

@@ -1,0 +1,310 @@
+"""Results as text. A peer's words appear behind a fence, or on one line with control characters spelled out."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from twinrail.node.mail.views import Message, MessageStatus, Peek, Receipt, Stop
+from twinrail.protocol.errors import StorageError, TwinrailError
+from twinrail.protocol.event_types import Commit, Propose
+from twinrail.protocol.text import fenced, one_line, printable, shell_word, short
+from twinrail.system.files import describe
+
+# Every command loads this module, and should not load every feature with it.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.node.browse.views import Pending, Said, Transcript
+    from twinrail.node.decisions.views import Ask, Decision, HumanAnswer
+    from twinrail.node.history import Entry
+    from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form
+    from twinrail.node.tasks.views import Task
+    from twinrail.protocol.rooms.forms import Field
+
+APPLY_NOW = "apply this position now, unless you already have"
+_AWAITS = {
+    "respond": "AWAIT-MY-RESPONSE",
+    "commit": "AWAIT-MY-COMMIT",
+    "verify": "AWAIT-MY-VERIFY",
+    "ack": "AWAIT-MY-ACK",
+    "result": "AWAIT-MY-RESULT",
+}
+
+
+# Decisions, and the human's open questions
+
+
+def decision_head(decision: Decision) -> str:
+    return f"[{decision.status.upper()}] #{short(decision.id)} tier={decision.tier}{' DONE' if decision.done else ''}"
+
+
+def position(decision: Decision) -> list[str]:
+    """Wherever a decision is shown, so is what would be applied."""
+    lines = [f"position {decision.position_hash[:8]} by {decision.author}:", fenced(decision.position)]
+    return lines + _details(decision.details)
+
+
+def rivals(decision: Decision) -> list[str]:
+    return [
+        f"{each.actor}'s {each.type} {each.hash[:8]}: {one_line(str(each.fields.get('subject')))}"
+        for each in decision.events
+        if each.type in (Commit.TYPE, Propose.TYPE)
+    ]
+
+
+def decision(decision: Decision, next_step: str, *, full: bool = False) -> str:
+    """`next_step` is from `next_command` or `next_tool`."""
+    lines = [decision_head(decision), *position(decision)]
+    if full:
+        lines += [] if decision.position == decision.subject else ["it replaces the subject:", fenced(decision.subject)]
+        lines.append(f"proposer {decision.proposer}, owner {one_line(decision.owner)}, quorum {decision.quorum}")
+        lines += _history(decision.events)
+    if decision.risks:
+        lines.append(f"risks: {one_line(', '.join(decision.risks))}")
+    if decision.answer:
+        lines.append(f"{'approved' if decision.approved else 'denied'} {_answer(decision.answer)}")
+    for proof in decision.proofs:
+        lines.append(
+            f"proof by {proof.machine} ({proof.grade}{'' if proof.passed else ', FAILED'}): {one_line(proof.proof)}"
+        )
+        if proof.check and proof.check.tail.strip() and not proof.passed:
+            lines.append(fenced(proof.check.tail.rstrip()))
+    lines += [f"for the human: {one_line(each.text, 400)}" for each in decision.escalations]
+    lines += [f"late objection, {_entry(each)}" for each in decision.objections]
+    lines += _ignored(decision.ignored)
+    lines += [f"waiting for an event that it names: {_entry(each)}" for each in decision.waiting]
+    lines += [f"next: {next_step}"] if next_step else []
+    return "\n".join(lines)
+
+
+def _answer(answer: HumanAnswer) -> str:
+    if answer.how == "unsigned":
+        return f"on {answer.machine}, unsigned"
+    how = "signed" if answer.how == "signed" else f"from the phone, recorded by {answer.machine}"
+    return f"by {one_line(answer.by)}, {how}{f', good until {time(answer.expires)}' if answer.expires else ''}"
+
+
+def next_command(decision: Decision, program: str) -> str:
+    name = shell_word(short(decision.id))
+    owner = decision.proposer if decision.owner == "any" else one_line(decision.owner)
+    waiting = f"another machine runs `{program} respond {name} accept`, or counters or rejects"
+    return {
+        "proposed": waiting,
+        "countered": waiting,
+        "agreed": f"{owner} runs `{program} commit {name}`",
+        "escalated": f"the human runs `{program} approve {name} REASON`, or `deny`",
+        "conflict": f"the human runs `{program} settle {name} MACHINE`",
+        "committed": "" if decision.done else f"two machines each run `{program} verify {name} --run -- CMD`",
+    }.get(decision.status, "")
+
+
+def next_tool(decision: Decision) -> str:
+    """An agent is told of its tools, and never of the human's commands."""
+    name = f'"{short(decision.id)}"'
+    waiting = f"another machine calls decide({name}, accept, counter or reject); `say` to tell it"
+    return {
+        "proposed": waiting,
+        "countered": waiting,
+        "agreed": f"{one_line(decision.owner)} calls decide({name}, commit)",
+        "escalated": "wait for the human",
+        "conflict": "wait for the human",
+        "committed": "" if decision.done else f"two machines each call decide({name}, verify) with what they saw",
+    }.get(decision.status, "")
+
+
+def decision_row(decision: Decision) -> str:
+    lines = [f"{decision_head(decision)} {decision.proposer}: {one_line(decision.subject)}"]
+    if decision.position != decision.subject:
+        lines.append(f"    now, by {decision.author}: {one_line(decision.position)}")
+    if decision.details not in (None, "", {}, []):
+        lines.append(f"    details: {one_line(json.dumps(decision.details, ensure_ascii=False))}")
+    return "\n".join(lines)
+
+
+def ask(ask: Ask) -> str:
+    head = f"#{short(ask.id)} tier={ask.tier} from {one_line(ask.author)}, since {time(ask.since)}"
+    lines = [head, fenced(ask.position)]
+    lines += [] if ask.position == ask.subject else ["it replaces the subject:", fenced(ask.subject)]
+    lines += [*_details(ask.details), *(f"why you: {one_line(why, 500)}" for why in ask.why)]
+    lines += [f"yes: {ask.yes}", f"no:  {ask.no}"] if ask.no else [f"name the one that stands: {ask.yes}"]
+    lines += [f"from the phone: ok {ask.reply}, or no {ask.reply}"] if ask.reply else []
+    return "\n".join(lines)
+
+
+# Tasks and mail
+
+
+def task_head(task: Task) -> str:
+    holder = f" holder {one_line(task.holder)}" if task.holder else ""
+    who = sender(task.from_, task.unverified)
+    return f"[{task.status.upper()}] #{short(task.id)} {who} -> {one_line(task.to)}{holder}"
+
+
+def task_row(task: Task) -> str:
+    return f"{task_head(task)}: {one_line(task.text, 100)}"
+
+
+def task(task: Task, *, full: bool = False) -> str:
+    lines = [task_head(task), fenced(task.text)]
+    for label, text in (("criteria", task.criteria), ("scope", task.scope)):
+        lines += [f"{label}:", fenced(text)] if text else []
+    if full:
+        lines += [
+            f"candidates: {one_line(', '.join(task.candidates))}",
+            _receipts(task.receipts),
+            *_history(task.events),
+        ]
+    for result in (*([task.result] if task.result else []), *task.late_results):
+        label = f"{'late ' if result.late else ''}{'failure' if result.failed else 'result'} from {result.machine}:"
+        lines += [label, fenced(result.text), "evidence:", fenced(result.evidence)]
+    return "\n".join([*lines, *_ignored(task.ignored)])
+
+
+def messages(mail: Sequence[Message]) -> str:
+    return "\n\n".join(
+        f"{_message_head(each)} {time(each.ts)}\n{fenced(each.text)}"
+        + (f"\nfile: {printable(each.file)}" if each.file else "")
+        for each in mail
+    )
+
+
+def peek(found: Peek) -> str:
+    lines = [f"stopped: {one_line(each.room)}, by {one_line(each.by)}" for each in found.stops]
+    lines.append(f"{found.count} unread from {one_line(', '.join(found.senders))}" if found.count else "no new mail")
+    return "\n".join([*lines, *(f"{_message_head(each)}\n{fenced(each.text)}" for each in found.preview)])
+
+
+def _message_head(message: Message) -> str:
+    return f"{message.kind} #{short(message.id)} {sender(message.from_, message.unverified)} -> {one_line(message.to)}"
+
+
+def status(found: Task | MessageStatus) -> str:
+    return _message_status(found) if isinstance(found, MessageStatus) else task(found, full=True)
+
+
+def _message_status(status: MessageStatus) -> str:
+    who = sender(status.from_, status.unverified)
+    head = f"[{status.status.upper()}] #{short(status.id)} {who} -> {one_line(status.to)}"
+    return "\n".join([head, fenced(status.text), _receipts(status.receipts)])
+
+
+def _receipts(receipts: Sequence[Receipt]) -> str:
+    return "receipts: " + (", ".join(f"{one_line(each.to)} {each.status}" for each in receipts) or "none")
+
+
+# Rooms
+
+
+def agent(agent: Agent) -> str:
+    if not agent.joined:
+        return f"{agent.name}  not joined"
+    state = f"quiet since {time(agent.last_seen)}" if agent.state == "quiet" and agent.last_seen else agent.state
+    place = f"{agent.folder} ({agent.branch})" if agent.branch else agent.folder
+    parts = (agent.name, state, place, " ".join(agent.channels), agent.status and f'"{agent.status}"')
+    return "  ".join(one_line(part, 400) for part in parts if part)
+
+
+def channel(channel: Channel) -> str:
+    head = one_line(f"{channel.name}: {', '.join(channel.members) or 'no members'}", 2000)
+    return f"{head}\n{fenced(channel.topic)}" if channel.topic else head
+
+
+def floor(floor: Floor) -> str:
+    if floor.holder is None:
+        return f"the floor of {one_line(floor.room)} is free"
+    head = one_line(f"{floor.holder} holds the floor of {floor.room} until {time(floor.expires or '')}")
+    hands = [f"hands: {one_line(', '.join(floor.hands), 2000)}"] if floor.hands else []
+    return "\n".join([head, fenced(floor.reason), *hands])
+
+
+def stop(stop: Stop) -> str:
+    head = f"[STOPPED] {one_line(stop.room)} by {one_line(stop.by)} {time(stop.ts)}"
+    return f"{head}\n{fenced(stop.reason)}" if stop.reason else head
+
+
+def form(form: Form) -> str:
+    askers = one_line(", ".join(form.askers) or "nobody")
+    lines = [f"[{form.status.upper()}] #{short(form.id)} from {askers} {time(form.ts)}", fenced(form.title)]
+    for field in form.fields:
+        lines += _field(field)
+        if answer := (form.answers or {}).get(field.name):
+            lines += ["answered:", fenced(answer if isinstance(answer, str) else "\n".join(answer))]
+    return "\n".join([*lines, *(["reason:", fenced(form.reason)] if form.reason else [])])
+
+
+def _field(field: Field) -> list[str]:
+    traits = [field.type, *["required"] * field.required, *["or any other answer"] * field.allow_other]
+    label = [] if field.label == field.name else [fenced(field.label)]
+    return [f"{field.name} ({', '.join(traits)})", *label, *(fenced(f"- {option}") for option in field.options)]
+
+
+def claim(claim: Claim) -> str:
+    why = f'  "{one_line(claim.reason)}"' if claim.reason else ""
+    return f"{one_line(claim.path, 1000)}  {one_line(claim.holder)}  until {time(claim.expires)}{why}"
+
+
+# What spans the features
+
+
+def pending(rows: Sequence[Pending]) -> str:
+    lines = []
+    for row in rows:
+        tier = "" if row.tier is None else f" tier={row.tier}"
+        which = f" position {row.position_hash[:8]}" if row.position_hash else ""
+        about = "" if row.position == row.subject else f", countering: {one_line(row.subject)}"
+        lines += [
+            f"{_AWAITS[row.action]} #{short(row.id)}{tier}{which} from {sender(row.from_, row.unverified)}{about}"
+        ]
+        lines += [fenced(row.position), *_details(row.details)]
+    return "\n".join(lines) or "nothing awaits this machine"
+
+
+def said(said: Said) -> str:
+    who = sender(said.from_, said.unverified)
+    state = ", ".join(f"{one_line(each.to)} {each.status}" for each in said.receipts) or said.status
+    return f"{said.kind} #{short(said.id)} {who} -> {one_line(said.to)} {time(said.ts)} [{state}]\n{fenced(said.text)}"
+
+
+def transcript(page: Transcript) -> str:
+    """Oldest first, so that the newest is next to the prompt."""
+    return "\n\n".join(map(said, reversed(page.entries))) or "nothing was said"
+
+
+def reportable(error: TwinrailError | OSError) -> TwinrailError:
+    """`error` with a code and a message for the user."""
+    if isinstance(error, OSError):
+        return StorageError(f"cannot use {error.filename or 'a file'}: {describe(error)}")
+    return error
+
+
+def failed_afterwards(error: TwinrailError | OSError) -> str:
+    return f"a later step failed, which undoes nothing: {reportable(error)}"
+
+
+# Shared parts
+
+
+def _details(value: object) -> list[str]:
+    if value in (None, "", {}, []):
+        return []
+    return ["details:", fenced(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))]
+
+
+def _history(entries: Sequence[Entry]) -> list[str]:
+    return [f"  {time(each.ts)} {_entry(each)}" for each in entries]
+
+
+def _ignored(entries: Sequence[Entry]) -> list[str]:
+    return [f"ignored, {each.actor} {one_line(each.type, 30)}: {one_line(each.reason)}" for each in entries]
+
+
+def _entry(entry: Entry) -> str:
+    return f"{entry.actor} {one_line(entry.type, 30)}{': ' if entry.text else ''}{one_line(entry.text, 160)}"
+
+
+def sender(name: str, unverified: bool) -> str:
+    return f"{one_line(name)} (unverified)" if unverified else one_line(name)
+
+
+def time(ts: str) -> str:
+    return printable(ts[:19].replace("T", " ") + ("Z" if ts.endswith("Z") else ""))
