@@ -70,6 +70,8 @@ class DecisionEvent(Event):
 
 
 class Propose(DecisionEvent, type="PROPOSE"):
+    HALTS = True
+
     details: object = None
     rules: object = None
     task: str = ""
@@ -78,20 +80,15 @@ class Propose(DecisionEvent, type="PROPOSE"):
     def headline(self) -> str:
         return self._reply(f"PROPOSE tier {self.tier}", "")
 
-    def halts(self) -> bool:
-        return True
-
 
 class Counter(DecisionEvent, type="COUNTER"):
-    details: object = None
+    HALTS = True
 
-    def halts(self) -> bool:
-        return True
+    details: object = None
 
 
 class Accept(DecisionEvent, type="ACCEPT"):
-    def halts(self) -> bool:
-        return True
+    HALTS = True
 
 
 class LeaderOverride(Accept, type="LEADER_OVERRIDE"):
@@ -129,6 +126,8 @@ class HumanApproved(Verdict, type="HUMAN_APPROVED"):
 
 
 class Escalate(DecisionEvent, type="ESCALATE"):
+    NEEDS_HUMAN = True
+
     cause: str = ""
     about: Sequence[str] = ()
     """The hashes of the events that caused it."""
@@ -140,9 +139,6 @@ class Escalate(DecisionEvent, type="ESCALATE"):
     needs_key: bool = False
     reply: str = ""
     """The code for an answer from the phone."""
-
-    def needs_human(self) -> bool:
-        return True
 
     def headline(self) -> str:
         """It can be answered without opening anything else: what, who, why, and how."""
@@ -161,6 +157,8 @@ class Escalate(DecisionEvent, type="ESCALATE"):
 
 
 class Commit(DecisionEvent, type="COMMIT"):
+    HALTS = True
+
     basis: Sequence[str] = ()
     """The hashes of the answers that it rests on or overrules."""
     override: bool = False
@@ -169,9 +167,6 @@ class Commit(DecisionEvent, type="COMMIT"):
 
     def headline(self) -> str:
         return self._reply("COMMIT (override)" if self.override else self.type, self.text)
-
-    def halts(self) -> bool:
-        return True
 
 
 class Verify(DecisionEvent, type="VERIFY"):
@@ -211,15 +206,14 @@ class AddressedToMany(Event):
 class Speech(Addressed):
     """What a message and a task share."""
 
+    HALTS = True
+
     turn: int | None = None
     """How deep it lies in a talk between agents."""
     human: bool = False
     chars: int | None = None
     """With `digest`, how much of a board entry has been copied."""
     digest: str = ""
-
-    def halts(self) -> bool:
-        return True
 
 
 class Msg(Speech, type="MSG"):
@@ -234,6 +228,8 @@ class Msg(Speech, type="MSG"):
 class Notice(AddressedToMany, type="NOTICE"):
     """twinrail's own word."""
 
+    HEADLINE = "{text}"
+
     human: bool = False
     rail: str = ""
     """The rail whose outage it tells of."""
@@ -241,9 +237,6 @@ class Notice(AddressedToMany, type="NOTICE"):
     """With `number`, its place among the notices of one outage."""
     number: int | None = None
     arbiter: str = ""
-
-    def headline(self) -> str:
-        return _cut(self.text)
 
     def needs_human(self) -> bool:
         return self.human
@@ -273,6 +266,8 @@ class Post(Event, type="POST"):
 
 
 class TaskEvent(Speech, type="TASK"):
+    HEADLINE = "TASK {text}"
+
     criteria: str = ""
     scope: str = ""
     candidates: Sequence[str] = ()
@@ -282,16 +277,12 @@ class TaskEvent(Speech, type="TASK"):
     new: bool = False
     """The candidates are launchers."""
 
-    def headline(self) -> str:
-        return f"TASK {_cut(self.text)}"
-
 
 class TaskStep(Addressed):
+    HEADLINE = "{type} {text}"
+
     epoch: int | None = None
     """The candidate whose turn it is about."""
-
-    def headline(self) -> str:
-        return f"{self.type} {_cut(self.text)}"
 
 
 class Ack(TaskStep, type="ACK"):
@@ -365,8 +356,7 @@ class Member(Addressed, type="MEMBER"):
 
 
 class ChannelTopic(Addressed, type="TOPIC"):
-    def halts(self) -> bool:
-        return True
+    HALTS = True
 
     def filing(self) -> Filing | None:
         return Filing(topics.STATE, topics.TOPIC + self.to, self.seq) if _is_channel(self.to) else None
@@ -428,33 +418,25 @@ class Reset(Addressed, type="RESET"):
 
 
 class StopEvent(Addressed, type="STOP"):
-    def headline(self) -> str:
-        return f"STOP {_cut(self.text)}".rstrip()
+    HEADLINE = "STOP {text}"
 
     def filing(self) -> Filing:
         return Filing(topics.STOP, topics.SAID + self.to, self.time_s)
 
 
 class Resume(Addressed, type="RESUME"):
-    def headline(self) -> str:
-        return f"RESUME {_cut(self.text)}".rstrip()
+    HEADLINE = "RESUME {text}"
 
 
 class FormEvent(Addressed, type="FORM"):
     STORED_AS = {"questions": "fields"}
+    HEADLINE = "ASKS {text} (see `twinrail forms`)"
+    NEEDS_HUMAN = True
+    HALTS = True
 
     questions: object = None
     unheard: bool = False
     """Its machine has no alert channel."""
-
-    def headline(self) -> str:
-        return f"ASKS {_cut(self.text)} (see `twinrail forms`)"
-
-    def needs_human(self) -> bool:
-        return True
-
-    def halts(self) -> bool:
-        return True
 
     def filing(self) -> Filing:
         return Filing(topics.FORM, topics.SAID + HUMAN, self.time_s)
@@ -463,8 +445,7 @@ class FormEvent(Addressed, type="FORM"):
 class AskEvent(Event, type="ASK"):
     """Joins the askers of a form."""
 
-    def halts(self) -> bool:
-        return True
+    HALTS = True
 
 
 class Withdraw(Event, type="WITHDRAW"):
@@ -472,14 +453,15 @@ class Withdraw(Event, type="WITHDRAW"):
 
 
 class Answer(AddressedToMany, type="ANSWER"):
+    HEADLINE = "ANSWER {text}"
+
     answers: object = None
     refused: bool = False
 
-    def headline(self) -> str:
-        return f"ANSWER {_cut(self.text)}".rstrip()
-
 
 class ClaimEvent(Event, type="CLAIM"):
+    HALTS = True
+
     path: str = ""
     since: str = ""
     """When it was first taken. A renewal keeps it."""
@@ -488,9 +470,6 @@ class ClaimEvent(Event, type="CLAIM"):
     @property
     def expires_s(self) -> float:
         return self.time_s + 60 * min(positive(self.lease_min, CLAIM_MIN), MAX_CLAIM_MIN)
-
-    def halts(self) -> bool:
-        return True
 
     def filing(self) -> Filing:
         return Filing(topics.CLAIM, topics.CLAIMS, self.expires_s)
@@ -501,15 +480,13 @@ class Release(Event, type="RELEASE"):
 
 
 class Lost(Addressed, type="LOST"):
-    def headline(self) -> str:
-        return _cut(self.text)
+    HEADLINE = "{text}"
 
 
 class NoteEvent(Event, type="NOTE"):
-    subject: str = ""
+    HALTS = True
 
-    def halts(self) -> bool:
-        return True
+    subject: str = ""
 
     def filing(self) -> Filing:
         return Filing(topics.NOTE, topics.NOTES + self.subject, self.time_s)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.record import dataclass_transform
+from twinrail.protocol.text import HEADLINE_CHARS, one_line
 from twinrail.protocol.topics import Filing
 from twinrail.quick import datetime, sha256, timedelta
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
     from typing import Any, ClassVar
 
     from typing_extensions import Self
@@ -103,6 +105,10 @@ class Event(Envelope):
     """An event of any type, also of one that this version does not know. These fields count on all of them."""
 
     LEDGER: ClassVar[str] = MESSAGES
+    # A type for which one of these depends on its fields overrides the method of that name.
+    HEADLINE: ClassVar[str] = ""
+    NEEDS_HUMAN: ClassVar[bool] = False
+    HALTS: ClassVar[bool] = False
 
     follows: Sequence[Event] = ()
     """Of a draft, and not stored: the events that it answers. It is ordered and stamped later than all of them."""
@@ -160,15 +166,15 @@ class Event(Envelope):
 
     def headline(self) -> str:
         """What people read of it in a chat. Empty for bookkeeping."""
-        return ""
+        return self.HEADLINE.format(type=self.type, text=one_line(self.text, HEADLINE_CHARS)).rstrip()
 
     def needs_human(self) -> bool:
         """Whether it goes to the alert channels."""
-        return False
+        return self.NEEDS_HUMAN
 
     def halts(self) -> bool:
         """Whether a stop, of all or of its addressee, keeps an agent from writing it."""
-        return False
+        return self.HALTS
 
     def filing(self) -> Filing | None:
         """Where the index lists the topic that it begins, if that does not depend on later events."""
