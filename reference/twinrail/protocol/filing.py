@@ -183,8 +183,21 @@ def _fold(topic: str, events: Sequence[Event]) -> tuple[task.TaskState | None, l
     if TaskEvent in types and (job := task.fold(events)):
         return job, mail.task_letters(job)
     if not _ROOM_MAIL.isdisjoint(types) and (first := founder(topic, events)) and type(first) in _ROOM_MAIL:
-        return None, letters(first, events, mail.read_marks(topic, events))
+        return None, _room_letters(first, events, mail.read_marks(topic, events))
     return None, mail.message_letters(topic, events)
+
+
+def _room_letters(first: Event, events: Sequence[Event], marks: set[tuple[str, str, str]]) -> list[Letter]:
+    """`first` began its topic, and `marks` are the topic's read marks."""
+    if isinstance(first, FormEvent) and (form := forms.fold(first, events)) and form.end:
+        return [Letter(first.id, form.end.hash[:12], "answer", form.end, form.askers, forms.report(form))]
+    if isinstance(first, StopEvent) and (resume := lifted_by(events)):
+        told = sorted(inbox(machine, agent) for machine, agent, mark in marks if mark == "stop" and agent)
+        text = f"the stop of {first.to} is lifted"
+        return [Letter(first.id, f"resume {name}", "resume", resume, (name,), text) for name in told]
+    if isinstance(first, ClaimEvent) and (lost := claims.losses(first, events)):
+        return [Letter(first.id, "lost", "notice", lost[0], (first.writer,), lost[0].text)]
+    return []
 
 
 def _readers(topic: str, events: Sequence[Event], mine: Sequence[Letter], machine: str) -> str:
@@ -208,16 +221,3 @@ FILERS = {
     DECISIONS: Filer(_decision_topics, _summarize_decision),
     MESSAGES: Filer(_message_topics, _summarize_message),
 }
-
-
-def letters(first: Event, events: Sequence[Event], marks: set[tuple[str, str, str]]) -> list[Letter]:
-    """`first` began its topic, and `marks` are the topic's read marks."""
-    if isinstance(first, FormEvent) and (form := forms.fold(first, events)) and form.end:
-        return [Letter(first.id, form.end.hash[:12], "answer", form.end, form.askers, forms.report(form))]
-    if isinstance(first, StopEvent) and (resume := lifted_by(events)):
-        told = sorted(inbox(machine, agent) for machine, agent, mark in marks if mark == "stop" and agent)
-        text = f"the stop of {first.to} is lifted"
-        return [Letter(first.id, f"resume {name}", "resume", resume, (name,), text) for name in told]
-    if isinstance(first, ClaimEvent) and (lost := claims.losses(first, events)):
-        return [Letter(first.id, "lost", "notice", lost[0], (first.writer,), lost[0].text)]
-    return []

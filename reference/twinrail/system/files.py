@@ -6,12 +6,12 @@ import errno
 import os
 import sys
 import time
+from collections.abc import Callable, Iterable
 
 from twinrail.quick import sqlite3
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
     from typing import TypeVar
 
     T = TypeVar("T")

@@ -7,6 +7,7 @@ whatever is missing or of another type reads as empty.
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Collection
 
 from twinrail.protocol.errors import BadInput, SettingsSlip
 from twinrail.protocol.events import too_deep
@@ -14,7 +15,6 @@ from twinrail.protocol.text import one_line, suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
     from typing import Any, TypeVar
 
     T = TypeVar("T")

@@ -7,11 +7,7 @@ from collections.abc import Callable, Sequence
 from twinrail.protocol.decisions import guards
 from twinrail.protocol.decisions.state import Position
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.event_types import (
-    Accept,
-    HumanApproved,
-    Reject,
-)
+from twinrail.protocol.event_types import Accept, HumanApproved, Reject
 from twinrail.protocol.events import Event
 
 TYPE_CHECKING = False

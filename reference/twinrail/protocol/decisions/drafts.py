@@ -6,15 +6,7 @@ import json
 from collections.abc import Sequence
 
 from twinrail.protocol.decisions import guards
-from twinrail.protocol.decisions.state import (
-    ASKED,
-    COMMITTED,
-    EXPIRED,
-    TIER_2,
-    DecisionState,
-    Position,
-    has_expired,
-)
+from twinrail.protocol.decisions.state import ASKED, COMMITTED, EXPIRED, TIER_2, DecisionState, Position, has_expired
 from twinrail.protocol.errors import NotFound, enforce
 from twinrail.protocol.event_types import (
     Accept,

@@ -25,10 +25,7 @@ from twinrail.protocol.decisions.state import (
     DecisionState,
     Rules,
 )
-from twinrail.protocol.event_types import (
-    Commit,
-    Escalate,
-)
+from twinrail.protocol.event_types import Commit, Escalate
 from twinrail.protocol.events import Draft, Event, Timer
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes, one_line, short
@@ -37,6 +34,15 @@ from twinrail.protocol.topics import NUDGED_MARKER
 RESPOND = "respond"
 COMMIT = "commit"
 VERIFY = "verify"
+
+REMIND_AFTER_S = 4 * 3600.0
+DIGEST_EVERY_S = 24 * 3600.0
+
+Ages = Callable[[Sequence[str]], list[float]]
+"""The age of each notice that names one of these markers."""
+
+
+# What is owed, and what is due
 
 
 def owed_by(state: DecisionState, machine: str) -> str | None:
@@ -167,11 +173,7 @@ def _unjustified_commits(state: DecisionState) -> list[Event]:
     return [each for each in state.events if isinstance(each, Commit) and each.hash in ignored]
 
 
-REMIND_AFTER_S = 4 * 3600.0
-DIGEST_EVERY_S = 24 * 3600.0
-
-Ages = Callable[[Sequence[str]], list[float]]
-"""The age of each notice that names one of these markers."""
+# Reminders
 
 
 class Reminder(Record):

@@ -50,7 +50,7 @@ if TYPE_CHECKING:
 
     from twinrail.protocol.decisions.classic import Order
 
-    Answer = Accept | Reject | HumanApproved | Escalate
+    Kind = TypeVar("Kind", bound=Event)
     Rival = TypeVar("Rival", Propose, Commit)
 
 SET_ASIDE = "the human settled the conflict for its rival"
@@ -73,8 +73,7 @@ def fold_decision(events: Iterable[Event]) -> DecisionState:
 
 class _Fold:
     def __init__(self, events: Iterable[Event]) -> None:
-        unique = {event.hash: event for event in events}
-        self.arrived = unique
+        self.arrived = unique = {event.hash: event for event in events}
         self.order: Order = stamp_order if any(event.classic for event in unique.values()) else logical_order
         self.events = sorted(unique.values(), key=self.order)
         self.uncounted: dict[str, str | None] = {}
@@ -89,46 +88,32 @@ class _Fold:
 
     def run(self) -> DecisionState | None:
         """Events are counted in four rounds, so that each finds what it names whatever the clocks said."""
-        proposals, counters, answers, settlements, commits, proofs = self._by_round()
-        set_aside = self._set_aside(settlements)
-        roots = self._without(proposals, set_aside)
+        set_aside = self._set_aside()
+        roots = self._without(self._of(Propose), set_aside)
         if not roots:
             return None
-        self._place(roots, counters)
+        self._place(roots, self._of(Counter))
         state = DecisionState(self.events, self.positions, self.uncounted)
-        for answer in answers:
-            self._answer(state, answer)
-        if counted := [commit for commit in commits if self._commit(commit)]:
+        for event in self.events:
+            if isinstance(event, HumanApproved) and event.is_settlement:
+                continue
+            if isinstance(event, (Accept, Reject, HumanApproved, Escalate)):
+                self._answer(state, event)
+        if counted := [commit for commit in self._of(Commit) if self._commit(commit)]:
             state.commits = self._without(counted, set_aside)
             state.position = self.committed[state.commits[0].hash]
-        for proof in proofs:
+        for proof in self._of(Verify):
             self._verify(state, proof)
         self._conclude(state, roots, bool(set_aside))
         return state
 
-    def _by_round(
-        self,
-    ) -> tuple[list[Propose], list[Counter], list[Answer], list[HumanApproved], list[Commit], list[Verify]]:
-        proposals, counters, answers, settlements, commits, proofs = [], [], list["Answer"](), [], [], []
-        for event in self.events:
-            if isinstance(event, Verify):
-                proofs.append(event)
-            elif isinstance(event, Propose):
-                proposals.append(event)
-            elif isinstance(event, Commit):
-                commits.append(event)
-            elif isinstance(event, Counter):
-                counters.append(event)
-            elif isinstance(event, HumanApproved) and event.is_settlement:
-                settlements.append(event)
-            elif isinstance(event, (Accept, Reject, HumanApproved, Escalate)):
-                answers.append(event)
-        return proposals, counters, answers, settlements, commits, proofs
+    def _of(self, kind: type[Kind]) -> list[Kind]:
+        return [event for event in self.events if isinstance(event, kind)]
 
-    def _set_aside(self, settlements: list[HumanApproved]) -> set[str]:
+    def _set_aside(self) -> set[str]:
         """The hashes of the rivals that the human has settled against."""
         losers: set[str] = set()
-        for event in sorted(settlements, key=turn_of):
+        for event in sorted(self._of(HumanApproved), key=turn_of):
             if event.stands in self.arrived:
                 losers.discard(event.stands)
                 losers.update(event.over)
@@ -179,10 +164,9 @@ class _Fold:
         """The position that an event names; for a classic event, the latest one before it."""
         if event.classic:
             return self.ranked[self._positions_before(event) - 1]
-        name = event.position
-        position = self.positions.get(name)
+        position = self.positions.get(event.position)
         if position is None:
-            self._lacks(event, name, "position")
+            self._lacks(event, event.position, "position")
         return position
 
     def _positions_before(self, event: Event) -> int:
@@ -205,7 +189,7 @@ class _Fold:
             self.uncounted[event.hash] = refusal.reason
         return refusal is not None
 
-    def _answer(self, state: DecisionState, event: Answer) -> None:
+    def _answer(self, state: DecisionState, event: Accept | Reject | HumanApproved | Escalate) -> None:
         position = self._answered(event)
         if position is None:
             return

@@ -20,11 +20,7 @@ from twinrail.protocol.decisions.state import (
     has_expired,
 )
 from twinrail.protocol.errors import BadInput, Refused
-from twinrail.protocol.event_types import (
-    Commit,
-    Propose,
-    Verdict,
-)
+from twinrail.protocol.event_types import Commit, Propose, Verdict
 from twinrail.protocol.names import is_name
 from twinrail.protocol.text import one_line, short
 
@@ -49,11 +45,8 @@ def check_repeat(earlier: DecisionState | None, again: Propose, machine: str) ->
     if earlier:
         first, rules = earlier.root, Rules(again.rules)
         same_rules = (first.author, first.rules.owner, first.rules.quorum) == (machine, rules.owner, rules.quorum)
-        if same_rules and (first.text, first.details, first.event.risk_tier) == (
-            again.subject,
-            again.details,
-            again.tier,
-        ):
+        same_words = (first.text, first.details) == (again.subject, again.details)
+        if same_rules and same_words and first.event.risk_tier == again.tier:
             return None
     return Refused("id-taken", f"the id {short(again.proposal_id)} belongs to another proposal; choose a new one")
 

@@ -19,6 +19,10 @@ from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 
+SIGNING = "signing"
+REVOKED = "revoked"
+LISTED = "listed"
+CONTESTED = "contested"
 _MAX_RIVALS_SHOWN = 3
 
 
@@ -140,12 +144,6 @@ class Keyring:
             roots=pins.roots or [root.id for root in gate.accepted.roots],
             removals=list(dict.fromkeys([*pins.removals, *removals])),
         )
-
-
-SIGNING = "signing"
-REVOKED = "revoked"
-LISTED = "listed"
-CONTESTED = "contested"
 
 
 class MachineIdentity:

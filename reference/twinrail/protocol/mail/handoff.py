@@ -38,9 +38,9 @@ def pack(name: str, data: bytes, sender: str, now_s: float) -> Parcel:
     return Parcel(safe_name(name), len(data), sha256(data).hexdigest(), sender, int(now_s))
 
 
-def stored_name(machine: str, time_s: int, sha256: str) -> str:
+def stored_name(machine: str, time_s: int, digest: str) -> str:
     """No part of it comes from the sender's wording."""
-    return f"{machine}.{time_s}-{sha256[:16]}.bin"
+    return f"{machine}.{time_s}-{digest[:16]}.bin"
 
 
 def stored_at_s(name: str, machine: str) -> int | None:
@@ -56,12 +56,12 @@ def parcel_of(event: Event) -> Parcel | None:
     file = event.file if isinstance(event, Msg) else None
     if type(file) is not dict or not is_name(event.actor):
         return None
-    name, size, sha256, time_s = (file.get(key) for key in ("name", "size", "sha256", "stored"))
-    if not (type(name) is str and type(sha256) is str and type(size) is int and type(time_s) is int):
+    name, size, digest, time_s = (file.get(key) for key in ("name", "size", "sha256", "stored"))
+    if not (type(name) is str and type(digest) is str and type(size) is int and type(time_s) is int):
         return None
-    if not (0 <= size <= MAX_BYTES and 0 <= time_s < 1e12 and len(sha256) == 64 and _is_hex(sha256)):
+    if not (0 <= size <= MAX_BYTES and 0 <= time_s < 1e12 and len(digest) == 64 and _is_hex(digest)):
         return None
-    return Parcel(safe_name(name), size, sha256, event.actor, time_s)
+    return Parcel(safe_name(name), size, digest, event.actor, time_s)
 
 
 def safe_name(name: str) -> str:

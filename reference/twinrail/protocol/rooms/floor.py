@@ -169,7 +169,7 @@ def _lease(events: Listings, grant: FloorEvent, age_s: Age) -> Lease | None:
 
 
 def _length_s(grant: FloorEvent) -> float:
-    return min(60 * positive(grant.lease_min, MAX_LEASE_S), MAX_LEASE_S)
+    return min(60 * positive(grant.lease_min, MAX_LEASE_S / 60), MAX_LEASE_S)
 
 
 def _raised(events: Listings, changes: Sequence[FloorEvent], listing: str, now_s: float) -> Hand | None:
