@@ -9,10 +9,16 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from twinrail.node.context import Context
+from twinrail.node.decisions.verbs import advance, find, view
+from twinrail.node.decisions.views import Decision
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import BadInput, NotFound
+from twinrail.protocol.decisions import drafts, guards
+from twinrail.protocol.decisions.fold import fold_decision
+from twinrail.protocol.errors import BadInput, NotFound, enforce
+from twinrail.protocol.events import DECISIONS
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.text import one_line
+from twinrail.protocol.topics import DECISION
 from twinrail.system.files import describe
 from twinrail.system.processes import Child
 
@@ -22,17 +28,26 @@ TIMED_OUT = 124  # As timeout(1) reports it.
 _MARGIN_BYTES = 16 * 1024
 
 
-def run_check(context: Context, command: Sequence[str], timeout_s: float) -> tuple[str, Check]:
-    """The proof's text, and the record of the run."""
+def verify(context: Context, given: str, command: Sequence[str], timeout_s: float) -> Decision:
+    """The command can take minutes, so it runs with the lock released. Its proof is for the position found before."""
+    context.refresh(DECISIONS)
+    before = fold_decision(context.ledgers.find(given, DECISION).events)
+    enforce(guards.check_status("verify", before.status))
+    content = Content()
+    proof, check = _run(content, command, timeout_s)
+    context.warn_of_secrets(content)
+    with context.write(DECISIONS, fresh=True) as tx:
+        state = find(tx, before.id, before.position.event.hash)
+        return view(tx, advance(tx, state, drafts.verify(state, tx.machine, proof, check)))
+
+
+def _run(content: Content, command: Sequence[str], timeout_s: float) -> tuple[str, Check]:
     if isinstance(command, str) or not command or not all(isinstance(word, str) for word in command):
         raise BadInput('give the check as a list of words, such as ["pytest", "-q"]')
-    content = Content()
     words = [content.text(word, "the command", required=False) for word in command]
     with start(command) as child:
         child.wait(timeout_s)
-        proof, check = finish(content, child, words, timeout_s, TAIL_CHARS)
-    context.warn_of_secrets(content)
-    return proof, check
+        return finish(content, child, words, timeout_s, TAIL_CHARS)
 
 
 def find_program(command: Sequence[str]) -> str:

@@ -17,8 +17,11 @@ from twinrail.node.mail.board import Board
 from twinrail.node.receiving import Receiver
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import Refused
+from twinrail.protocol.decisions.state import DecisionState
+from twinrail.protocol.errors import enforce
 from twinrail.protocol.names import inbox
+from twinrail.protocol.record import Record
+from twinrail.protocol.rooms.members import check_human
 from twinrail.rails import registry
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Rail
@@ -35,10 +38,21 @@ _REPEAT_WARNING_AFTER_S = 3600.0
 _MAX_WARNINGS_KEPT = 1000
 
 
+class Deferred(Record):
+    """What everyday commands seldom need. `Node` gives functions that import it when they are called."""
+
+    make_trust: Callable[[Context], Trust]
+    start_worker: Callable[[Settings, State, Launcher], str]
+    record_replies: Callable[[Transaction, Trust], list[Action]]
+    overlooked_risks: Callable[[Fleet, Settings, DecisionState], list[str]]
+
+
 class Context:
     def __init__(
         self,
         settings: Settings,
+        deferred: Deferred,
+        *,
         clock: Callable[[], float],
         new_id: Callable[[], str],
         files: Files,
@@ -46,35 +60,32 @@ class Context:
         alert_rails: Sequence[Rail] | None,
         on_warning: Callable[[str], None],
         on_progress: Callable[[int, int], None],
-        start_worker: Callable[[Settings, State, Launcher], str],
-        make_trust: Callable[[Context], Trust],
-        record_replies: Callable[[Transaction, Trust, Callable[[], str]], list[Action]],
     ) -> None:
-        """The last three import what they need when they are called, which most commands never do."""
-        self._record_replies = record_replies
-        self.settings, self.clock, self.new_id, self.files = settings, clock, new_id, files
+        self.settings, self.deferred, self.clock, self.new_id, self.files = settings, deferred, clock, new_id, files
         self.machine, self.agent = machine, agent = settings.machine, settings.agent
         self.inbox = inbox(machine, agent)
         self._given_rails, self._on_warning = (rails, alert_rails), on_warning
         self._warned_s: dict[str, float] = {}
+
         self.state = state = State(files, settings.local_folder)
         # With no bus folder, the files that would lie there (card, presence, settings) are kept in the local state.
         shared = settings.bus_dir != NO_FOLDER
         path = os.fspath(settings.bus_dir) if shared else state.path("folder")
         self.folder = folder = BusFolder(state, path, self.warn, shared=shared)
         self.scans = Scans(settings, state, registry.open_syncthing, self.warn)
-        self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, lambda: make_trust(self))
+        self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, lambda: deferred.make_trust(self))
         self.decisions, self.messages = ledgers.decisions, ledgers.messages
+
         self.bus = Bus(state, folder, ledgers.by_name, self._open_rails, clock, new_id, self.warn, self.scans.ask)
         self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
         self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.warn)
-        heartbeat = Heartbeat(machine, agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
-        self.board = board = Board(machine, state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
+        heartbeat = Heartbeat(agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
+        self.board = board = Board(state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
         self.writer = Writer(
             agent, state, ledgers, self.receiver, self.bus, self.presence, heartbeat, board.post, self.fleet, self.warn
         )
         self.refresh, self.write = self.receiver.refresh, self.writer.write
-        self.start_worker = partial(start_worker, settings, state)
+        self.start_worker = partial(deferred.start_worker, settings, state)
 
     def fleet(self) -> Fleet:
         """As it is at this moment."""
@@ -101,19 +112,16 @@ class Context:
         self.warn_of_secrets(content)
         return text
 
-    def record_replies(self, tx: Transaction) -> list[Action]:
-        """Add the human's answers that have come from the phone, if this machine is one of their recorders."""
-        trust = self.ledgers.trust()
-        return self._record_replies(tx, trust, self.new_id) if trust and trust.records_replies() else []
-
     def refuse_agents(self) -> None:
-        refuse_agent(self.agent)
+        """For what only the human may do."""
+        enforce(check_human(self.agent))
 
     def close(self) -> None:
         self.bus.reopen()
         self.ledgers.close()
 
     def _open_rails(self) -> tuple[Sequence[Rail], Sequence[Rail]]:
+        """Those between machines, and those to the human. What the caller gave replaces what the settings name."""
         settings, (rails, alerts) = self.settings, self._given_rails
         if settings.folder_only:
             return (), ()
@@ -121,9 +129,3 @@ class Context:
             opened = registry.open_all(settings, self.state)
             rails, alerts = opened[0] if rails is None else rails, opened[1] if alerts is None else alerts
         return rails, alerts
-
-
-def refuse_agent(agent: str) -> None:
-    """For what only the human may do."""
-    if agent:
-        raise Refused("not-human", f"{agent} is an agent; ask the human to run this in their own terminal")

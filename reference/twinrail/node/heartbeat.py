@@ -61,7 +61,6 @@ class Beats(Record):
 class Heartbeat:
     def __init__(
         self,
-        machine: str,
         agent: str,
         state: State,
         folder: BusFolder,
@@ -70,7 +69,7 @@ class Heartbeat:
         clock: Callable[[], float],
         warn: Callable[[str], None],
     ) -> None:
-        self._machine, self._agent, self._state, self._folder = machine, agent, state, folder
+        self._machine, self._agent, self._state, self._folder = messages.machine, agent, state, folder
         self._messages, self._fleet, self._clock, self._warn = messages, fleet, clock, warn
         self._file = _own_file(state)
 

@@ -7,9 +7,12 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
+from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings
-from twinrail.node.context import Context
+from twinrail.node.context import Context, Deferred
+from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions.drafts import APPROVAL_S
+from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.names import ALL
 from twinrail.rails.rail import Rail
@@ -22,15 +25,15 @@ if TYPE_CHECKING:
     from twinrail.ledger.trust.trust import Trust
     from twinrail.node.browse.outlook import Lookout
     from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
-    from twinrail.node.decisions.human import KeyFile, Show
+    from twinrail.node.decisions.human import Show
     from twinrail.node.decisions.views import Ask, Decision
+    from twinrail.node.keys.answers import KeyFile
     from twinrail.node.keys.views import Audit, Keys, MachineKey
     from twinrail.node.mail.sending import Recent
     from twinrail.node.mail.views import Handoff, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Syncthing, Tick
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, Task
-    from twinrail.node.transaction import Transaction
 
 CHECK_TIMEOUT_S = 600.0
 MAX_RUN_S = 24 * 3600.0
@@ -69,16 +72,14 @@ class Node:
         self._audiences: Recent = {}
         self._context = Context(
             self.settings,
-            clock,
-            new_id or _random_id,
-            files or Files(),
-            rails,
-            alert_rails,
-            on_warning or _log,
-            on_progress or (lambda done, total: None),
-            _start_worker,
-            _make_trust,
-            _record_replies,
+            Deferred(_make_trust, _start_worker, _record_replies, _overlooked_risks),
+            clock=clock,
+            new_id=new_id or _random_id,
+            files=files or Files(),
+            rails=rails,
+            alert_rails=alert_rails,
+            on_warning=on_warning or _log,
+            on_progress=on_progress or (lambda done, total: None),
         )
 
     @property
@@ -94,6 +95,8 @@ class Node:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    # Decisions
 
     def propose(
         self,
@@ -141,9 +144,8 @@ class Node:
     def run_check(self, id: str, command: Sequence[str], *, timeout_s: float = CHECK_TIMEOUT_S) -> Decision:
         """Verify by running `command` here, without a shell. A failure is recorded too, and blocks done."""
         from twinrail.node import checks
-        from twinrail.node.decisions import verbs
 
-        return verbs.verify_by_check(self._context, id, lambda: checks.run_check(self._context, command, timeout_s))
+        return checks.verify(self._context, id, command, timeout_s)
 
     def escalate(self, id: str, reason: str) -> Decision:
         """Put the decision to the human. It cannot be committed until they answer."""
@@ -161,6 +163,14 @@ class Node:
         from twinrail.node.decisions import verbs
 
         return verbs.decisions(self._context, only_open=not all)
+
+    # The human's answers
+
+    def asks(self) -> list[Ask]:
+        """The decisions that wait for the human, oldest first."""
+        from twinrail.node.decisions import verbs
+
+        return verbs.asks(self._context)
 
     def approve(
         self,
@@ -207,41 +217,7 @@ class Node:
 
         return human.settle(self._context, id, stands, reason, key, prompt, show)
 
-    def asks(self) -> list[Ask]:
-        """The decisions that wait for the human, oldest first."""
-        from twinrail.node.decisions import verbs
-
-        return verbs.asks(self._context)
-
-    def status(self, id: str) -> Decision | Task | MessageStatus:
-        """The decision, task or message whose id starts like this."""
-        from twinrail.node.browse import overview
-
-        return overview.status(self._context, id)
-
-    def pending(self) -> list[Pending]:
-        """All that awaits this machine, oldest first: answers, commits, verifications and tasks."""
-        from twinrail.node.browse import overview
-
-        return overview.pending(self._context)
-
-    def tick(self, *, dry: bool = False) -> Tick:
-        """Read every rail, act on timeouts, chase tasks, and let rails catch up. Safe on all machines at once."""
-        from twinrail.node.operations import tick
-
-        return tick.tick(self._context, dry)
-
-    def peers(self) -> list[Peer]:
-        """Every known machine, this one included, with the agents that have joined on it."""
-        from twinrail.node.browse import outlook
-
-        return outlook.peers(self._context)
-
-    def problems(self) -> list[Problem]:
-        """What is wrong with the ledgers' files: damage, gaps, forks, conflict copies and the like."""
-        from twinrail.node.browse import overview
-
-        return overview.problems(self._context)
+    # Mail
 
     def send(self, target: str, text: str, *, force: bool = False, human: bool = False) -> Sent:
         """Send to `MACHINE`, `MACHINE/agent`, an agent's name, `@capability`, `#channel` or `ALL`, over every rail.
@@ -258,6 +234,12 @@ class Node:
         from twinrail.node.mail import sending
 
         return sending.send(self._context, self._audiences, messages, force, human)
+
+    def handoff(self, path: str | os.PathLike[str], target: str, text: str = "") -> Handoff:
+        """Send a file of up to 25 MiB. Its message is shown once the file has arrived whole."""
+        from twinrail.node.mail import sending
+
+        return sending.hand_over(self._context, path, target, text)
 
     def read(
         self,
@@ -300,6 +282,8 @@ class Node:
 
         return reading.peek(self._context)
 
+    # Tasks
+
     def task(
         self,
         target: str,
@@ -316,39 +300,53 @@ class Node:
         `criteria` say what counts as done, `scope` what the holder may write to. `new` names a launcher on the
         receiving machine, which starts a fresh agent for the task.
         """
-        from twinrail.node.tasks import verbs as tasks
+        from twinrail.node.tasks import verbs
 
-        return tasks.task(self._context, target, text, criteria, scope, failover, force, new)
+        return verbs.task(self._context, target, text, criteria, scope, failover, force, new)
 
     def ack(self, id: str) -> Task:
         """Say that the task was received. Later, the same call renews the lease, once a tenth of it has passed."""
-        from twinrail.node.tasks import verbs as tasks
+        from twinrail.node.tasks import verbs
 
-        return tasks.ack(self._context, id)
+        return verbs.ack(self._context, id)
 
     def result(self, id: str, text: str, *, evidence: str, failed: bool = False) -> Task:
         """Finish a task. One that has moved on keeps the result, marked late, and is not finished by it."""
-        from twinrail.node.tasks import verbs as tasks
+        from twinrail.node.tasks import verbs
 
-        return tasks.result(self._context, id, text, evidence, failed)
+        return verbs.result(self._context, id, text, evidence, failed)
 
     def decline(self, id: str, reason: str) -> Task:
         """Pass the task to the next candidate at once."""
-        from twinrail.node.tasks import verbs as tasks
+        from twinrail.node.tasks import verbs
 
-        return tasks.decline(self._context, id, reason)
+        return verbs.decline(self._context, id, reason)
 
     def tasks(self, *, all: bool = False) -> list[Task]:
         """Those that are sent or acked, or all of them, oldest first."""
-        from twinrail.node.tasks import verbs as tasks
+        from twinrail.node.tasks import verbs
 
-        return tasks.tasks(self._context, all)
+        return verbs.tasks(self._context, only_open=not all)
 
     def wait(self, id: str, timeout_s: float | None = None, *, until: Callable[[], bool] = bool) -> Task:
         """Block until the task has ended, time is up or `until` is true, chasing it meanwhile as `tick` would."""
-        from twinrail.node.tasks import verbs as tasks
+        from twinrail.node.tasks import verbs
 
-        return tasks.wait(self._context, id, timeout_s, until)
+        return verbs.wait(self._context, id, timeout_s, until)
+
+    def _resend(self, id: str) -> Task:
+        """For the console alone: send a task that nobody took again."""
+        from twinrail.node.tasks import verbs
+
+        return verbs.resend(self._context, id)
+
+    def _scan(self) -> list[Task]:
+        """For `machine_bus.py` alone: ACK every task that awaits this machine."""
+        from twinrail.node.tasks import verbs
+
+        return verbs.scan(self._context)
+
+    # Workers and launchers
 
     def work(
         self,
@@ -380,6 +378,26 @@ class Node:
         from twinrail.node.tasks import worker
 
         return worker.work_as(self._context, launcher, once, timeout_s, on_task)
+
+    def add_launcher(
+        self, name: str, command: Sequence[str], *, trust: Collection[str], folder: str | None = None
+    ) -> Launcher:
+        """Let `trust`ed machines start `command` in `folder` with `task(new=name)`. Not for agents."""
+        from twinrail.node.tasks import worker
+
+        return worker.add_launcher(self._context, name, command, trust, folder)
+
+    def remove_launcher(self, name: str) -> None:
+        from twinrail.node.tasks import launchers
+
+        launchers.remove(self._context, name)
+
+    def launchers(self) -> list[Launcher]:
+        from twinrail.node.tasks import launchers
+
+        return launchers.launchers(self._context)
+
+    # Agents and channels
 
     def join(self, *, project: str | os.PathLike[str] | None = None, status: str | None = None) -> Agent:
         """Become visible. Of the `project` folder (default: the current one) only the name and branch are told."""
@@ -442,6 +460,8 @@ class Node:
 
         return channels.listed(self._context)
 
+    # The floor, and stopping
+
     def take_floor(self, reason: str, room: str = ALL) -> Floor:
         """Keep the other agents quiet, for as long as this one gives signs of life."""
         from twinrail.node.rooms import floor
@@ -500,6 +520,8 @@ class Node:
 
         return pace.stops(self._context)
 
+    # Forms
+
     def ask(self, title: str, fields: Sequence[Mapping[str, object]] = ()) -> Form:
         """Put a form to the human; the answer comes as mail. Asking what is already open joins that form."""
         from twinrail.node.rooms import forms
@@ -534,6 +556,8 @@ class Node:
 
         return forms.refuse(self._context, id, reason)
 
+    # Notes and claims
+
     def note(self, text: str, topic: str = "general") -> Note:
         from twinrail.node.rooms import sharing
 
@@ -544,12 +568,6 @@ class Node:
         from twinrail.node.rooms import sharing
 
         return sharing.list_notes(self._context, topic, since, limit)
-
-    def handoff(self, path: str | os.PathLike[str], target: str, text: str = "") -> Handoff:
-        """Send a file of up to 25 MiB. Its message is shown once the file has arrived whole."""
-        from twinrail.node.mail import sending
-
-        return sending.hand_over(self._context, path, target, text)
 
     def claim(self, paths: Sequence[str], *, reason: str = "", minutes: float = 60) -> list[Claim]:
         """Take advisory leases on paths, relative to the project's root: all or none. Claiming again renews."""
@@ -568,34 +586,7 @@ class Node:
 
         return sharing.list_claims(self._context)
 
-    def add_launcher(
-        self, name: str, command: Sequence[str], *, trust: Collection[str], folder: str | None = None
-    ) -> Launcher:
-        """Let `trust`ed machines start `command` in `folder` with `task(new=name)`. Not for agents."""
-        from twinrail.node.tasks import worker as launching
-
-        return launching.add(self._context, name, command, trust, folder)
-
-    def remove_launcher(self, name: str) -> None:
-        from twinrail.node.tasks import launchers
-
-        launchers.remove(self._context, name)
-
-    def launchers(self) -> list[Launcher]:
-        from twinrail.node.tasks import launchers
-
-        return launchers.launchers(self._context)
-
-    def transcript(self, conversation: str | None = None, *, before: str | None = None, limit: int = 50) -> Transcript:
-        """What was said in one conversation or in all, newest first. Nothing is marked read."""
-        from twinrail.node.browse import transcript
-
-        return transcript.page(self._context, conversation, before, limit)
-
-    def conversations(self) -> list[Conversation]:
-        from twinrail.node.browse import transcript
-
-        return transcript.conversations(self._context)
+    # Keys
 
     def keys(self) -> Keys:
         """Each machine's key, the humans, and the state of the gate."""
@@ -670,13 +661,42 @@ class Node:
 
     def audit(self) -> Audit:
         """Check every chain and every signature again, from the bus folder's files and without the index."""
-        from twinrail.node.keys.audit import audit
+        from twinrail.node.keys import audit
 
-        return audit(self._context)
+        return audit.audit(self._context)
 
-    def snapshot(self) -> AbstractContextManager[None]:
-        """Within this `with` block the calling thread's questions share one look at the folder, which is quicker."""
-        return self._context.receiver.snapshot()
+    # Browsing
+
+    def status(self, id: str) -> Decision | Task | MessageStatus:
+        """The decision, task or message whose id starts like this."""
+        from twinrail.node.browse import overview
+
+        return overview.status(self._context, id)
+
+    def pending(self) -> list[Pending]:
+        """All that awaits this machine, oldest first: answers, commits, verifications and tasks."""
+        from twinrail.node.browse import overview
+
+        return overview.pending(self._context)
+
+    def problems(self) -> list[Problem]:
+        """What is wrong with the ledgers' files: damage, gaps, forks, conflict copies and the like."""
+        from twinrail.node.browse import overview
+
+        return overview.problems(self._context)
+
+    def peers(self) -> list[Peer]:
+        """Every known machine, this one included, with the agents that have joined on it."""
+        from twinrail.node.browse import outlook
+
+        return outlook.peers(self._context)
+
+    def outlook(self) -> Outlook:
+        """The arbiter, the state of the human gate, and the tasks that nobody took. It contacts no rail."""
+        from twinrail.node.browse import outlook
+
+        self._lookout = self._lookout or outlook.Lookout(self._context)
+        return self._lookout.outlook()
 
     def browse(
         self, kind: str, *, status: str = "", text: str = "", before: str | None = None, limit: int = 50
@@ -688,6 +708,23 @@ class Node:
         from twinrail.node.browse import lists
 
         return lists.page(self._context, kind, status, text, before, limit)
+
+    def ignored(self) -> list[Ignored]:
+        """Events that do not count, newest first: those of recent decisions and tasks, and badly signed ones."""
+        from twinrail.node.browse import lists
+
+        return lists.ignored(self._context)
+
+    def transcript(self, conversation: str | None = None, *, before: str | None = None, limit: int = 50) -> Transcript:
+        """What was said in one conversation or in all, newest first. Nothing is marked read."""
+        from twinrail.node.browse import transcript
+
+        return transcript.page(self._context, conversation, before, limit)
+
+    def conversations(self) -> list[Conversation]:
+        from twinrail.node.browse import transcript
+
+        return transcript.conversations(self._context)
 
     def search(
         self, text: str, conversation: str | None = None, *, before: str | None = None, limit: int = 50
@@ -708,18 +745,11 @@ class Node:
 
         return transcript.follow(self._context, conversation, last, until)
 
-    def outlook(self) -> Outlook:
-        """The arbiter, the state of the human gate, and the tasks that nobody took. It contacts no rail."""
-        from twinrail.node.browse.outlook import Lookout
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Within this `with` block the calling thread's questions share one look at the folder, which is quicker."""
+        return self._context.receiver.snapshot()
 
-        self._lookout = self._lookout or Lookout(self._context)
-        return self._lookout.outlook()
-
-    def ignored(self) -> list[Ignored]:
-        """Events that do not count, newest first: those of recent decisions and tasks, and badly signed ones."""
-        from twinrail.node.browse import lists
-
-        return lists.ignored(self._context)
+    # Running the machine
 
     def init(
         self, capabilities: Collection[str] = (), *, drop: Collection[str] = (), sleeper: bool | None = None
@@ -733,49 +763,11 @@ class Node:
 
         return setup.init(self._context, capabilities, drop, sleeper)
 
-    def syncthing(self) -> Syncthing | None:
-        """The Syncthing in use, else one whose settings hold the bus folder. Nothing is called."""
-        from twinrail.node.operations import setup
+    def tick(self, *, dry: bool = False) -> Tick:
+        """Read every rail, act on timeouts, chase tasks, and let rails catch up. Safe on all machines at once."""
+        from twinrail.node.operations import tick
 
-        return setup.find_syncthing(self._context)
-
-    def use_syncthing(self, *, home: str | None = None, folder: str | None = None) -> Syncthing:
-        """Test Syncthing's API, and call it from now on: after each write, and from the monitor.
-
-        Its address and key are those of the settings, else of `config.xml` in `home` or in its usual place.
-        `folder` is its id for the bus folder, where the paths do not tell.
-        """
-        from twinrail.node.operations import setup
-
-        return setup.use_syncthing(self._context, home, folder)
-
-    def forget_syncthing(self) -> None:
-        from twinrail.node.operations import setup
-
-        setup.forget_syncthing(self._context)
-
-    def rails(self) -> list[RailStatus]:
-        """Each rail as it was last found, without contacting any."""
-        from twinrail.node.operations import rails
-
-        return rails.statuses(self._context)
-
-    def add_rail(self, url: str, *, name: str | None = None, alerts: bool = False) -> RailStatus:
-        """Test a rail and save it in the local state. With `alerts` it is a human-alert channel."""
-        from twinrail.node.operations import rails
-
-        return rails.add(self._context, url, name, alerts)
-
-    def remove_rail(self, name: str) -> None:
-        from twinrail.node.operations import rails
-
-        rails.remove(self._context, name)
-
-    def test_rails(self, name: str | None = None) -> list[RailStatus]:
-        """Post a test line on one rail, or on each, read where a rail can, and let those that work catch up."""
-        from twinrail.node.operations import rails
-
-        return rails.test(self._context, name)
+        return tick.tick(self._context, dry)
 
     def monitor(self) -> Report:
         """One pass: tick, check the sync and the peers, and announce what changed. Safe on all machines at once."""
@@ -824,33 +816,61 @@ class Node:
         With `prune_messages_days`, first erase for good its plain messages of that age that every known recipient has
         read, or with `include_unread` all of them. Local copies of what others have pruned are always erased.
         """
-        from twinrail.node.operations.archive import archive
+        from twinrail.node.operations import archive
 
-        return archive(self._context, older_than_days, prune_messages_days, include_unread, dry)
+        return archive.archive(self._context, older_than_days, prune_messages_days, include_unread, dry)
 
-    def _resend(self, id: str) -> Task:
-        """For the console alone: send a task that nobody took again."""
-        from twinrail.node.tasks import verbs
+    # Rails
 
-        return verbs.resend(self._context, id)
+    def rails(self) -> list[RailStatus]:
+        """Each rail as it was last found, without contacting any."""
+        from twinrail.node.operations import rails
 
-    def _scan(self) -> list[Task]:
-        """For `machine_bus.py` alone: ACK every task that awaits this machine."""
-        from twinrail.node.tasks import verbs
+        return rails.statuses(self._context)
 
-        return verbs.scan(self._context)
+    def add_rail(self, url: str, *, name: str | None = None, alerts: bool = False) -> RailStatus:
+        """Test a rail and save it in the local state. With `alerts` it is a human-alert channel."""
+        from twinrail.node.operations import rails
+
+        return rails.add(self._context, url, name, alerts)
+
+    def remove_rail(self, name: str) -> None:
+        from twinrail.node.operations import rails
+
+        rails.remove(self._context, name)
+
+    def test_rails(self, name: str | None = None) -> list[RailStatus]:
+        """Post a test line on one rail, or on each, read where a rail can, and let those that work catch up."""
+        from twinrail.node.operations import rails
+
+        return rails.test(self._context, name)
+
+    def syncthing(self) -> Syncthing | None:
+        """The Syncthing in use, else one whose settings hold the bus folder. Nothing is called."""
+        from twinrail.node.operations import setup
+
+        return setup.find_syncthing(self._context)
+
+    def use_syncthing(self, *, home: str | None = None, folder: str | None = None) -> Syncthing:
+        """Test Syncthing's API, and call it from now on: after each write, and from the monitor.
+
+        Its address and key are those of the settings, else of `config.xml` in `home` or in its usual place.
+        `folder` is its id for the bus folder, where the paths do not tell.
+        """
+        from twinrail.node.operations import setup
+
+        return setup.use_syncthing(self._context, home, folder)
+
+    def forget_syncthing(self) -> None:
+        from twinrail.node.operations import setup
+
+        setup.forget_syncthing(self._context)
 
 
 def bus_send(target: str, text: str, *, force: bool = False) -> Sent:
     """`Node.send` on the environment's node."""
     with Node() as node:
         return node.send(target, text, force=force)
-
-
-def _start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
-    from twinrail.node.tasks import worker as launching
-
-    return launching.start_worker(settings, state, launcher)
 
 
 def _make_trust(context: Context) -> Trust:
@@ -864,10 +884,22 @@ def _make_trust(context: Context) -> Trust:
     return Trust(context.machine, context.state, context.folder, keygen, context.scans.ask, context.warn)
 
 
-def _record_replies(tx: Transaction, trust: Trust, new_id: Callable[[], str]) -> list[Action]:
-    from twinrail.node.keys import answers as phone
+def _start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
+    from twinrail.node.tasks import worker
 
-    return phone.record_replies(tx, trust, new_id)
+    return worker.start_worker(settings, state, launcher)
+
+
+def _record_replies(tx: Transaction, trust: Trust) -> list[Action]:
+    from twinrail.node.keys import answers
+
+    return answers.record_replies(tx, trust)
+
+
+def _overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> list[str]:
+    from twinrail.node.decisions import risks
+
+    return risks.overlooked_risks(fleet, settings, state)
 
 
 def _random_id() -> str:

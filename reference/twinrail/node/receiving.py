@@ -53,7 +53,7 @@ class Receiver:
             ledger = self._ledgers.by_name[name]
             if name != MESSAGES:
                 ledger.refresh()
-            problems = self.problems(ledger, alarms=len(names) == 1)
+            problems = self._problems_in(ledger, alarms=len(names) == 1)
             for problem in problems[:_PROBLEMS_SHOWN]:
                 self._warn(problem.what)
             if len(problems) > _PROBLEMS_SHOWN:
@@ -73,8 +73,12 @@ class Receiver:
         finally:
             self._in_snapshot.discard(thread)
 
-    def problems(self, ledger: Ledger, *, alarms: bool = False) -> list[Problem]:
-        """Those that the user has not dismissed. The alarms about keys count among the message ledger's."""
+    def problems(self) -> list[Problem]:
+        """What is wrong in both ledgers, less what the user has dismissed."""
+        return [problem for ledger in self._ledgers for problem in self._problems_in(ledger)]
+
+    def _problems_in(self, ledger: Ledger, *, alarms: bool = False) -> list[Problem]:
+        """The alarms about keys count among the message ledger's."""
         found = ledger.problems()
         if (alarms or ledger.name == MESSAGES) and (trust := self._ledgers.trust()):
             found = trust.alarms() + found

@@ -8,9 +8,9 @@ from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.console import server
 from twinrail.console.routes import Backend, Watcher
-from twinrail.node.context import refuse_agent
 from twinrail.node.node import Node
-from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.errors import BadInput, Refused, enforce
+from twinrail.protocol.rooms.members import check_human
 from twinrail.protocol.text import one_line
 
 COMMANDS = Commands()
@@ -25,7 +25,7 @@ COMMANDS = Commands()
 def console(call: Call) -> None:
     call.args.end()
     port, key, node = call.args.port(), call.args.value("--key"), call.node
-    refuse_agent(node.settings.agent)
+    enforce(check_human(node.settings.agent))
     if key is not None:
         _check_key(node, key)
     watcher = Watcher(node, terminal.warn)

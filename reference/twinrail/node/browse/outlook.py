@@ -45,11 +45,7 @@ class Lookout:
         with context.state.lock.if_possible():
             self._catch_up()
             untaken = self._untaken(fleet.now_s)
-        return Outlook(
-            fleet.arbiter(0.0),
-            trust.keyring.gate.status if trust else "unsigned",
-            untaken,
-        )
+        return Outlook(fleet.arbiter(0.0), trust.keyring.gate.status if trust else "unsigned", untaken)
 
     def _catch_up(self) -> None:
         ledger = self._context.messages

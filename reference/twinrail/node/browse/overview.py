@@ -46,7 +46,7 @@ def pending(context: Context) -> list[Pending]:
 
 def problems(context: Context) -> list[Problem]:
     context.refresh()
-    return [problem for ledger in context.ledgers for problem in context.receiver.problems(ledger)]
+    return context.receiver.problems()
 
 
 def _pending_decision(topic: str, state: DecisionState, machine: str) -> Pending:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from twinrail.fleet.settings import Settings
-from twinrail.node.decisions.risks import overlooked_risks
-from twinrail.node.decisions.verbs import ask_view, with_the_human
+from twinrail.node.decisions.views import ask_view, with_the_human
 from twinrail.node.operations.notices import ages_s, tell_human
 from twinrail.node.operations.views import Action
 from twinrail.node.transaction import Transaction
@@ -25,8 +23,8 @@ from twinrail.protocol.text import HEADLINE_CHARS, minutes, one_line, short
 class DecisionChase:
     """One pass over the decisions that are due."""
 
-    def __init__(self, tx: Transaction, settings: Settings) -> None:
-        self._tx, self._fleet, self._settings = tx, tx.fleet, settings
+    def __init__(self, tx: Transaction, overlooked_risks: Callable[[DecisionState], list[str]]) -> None:
+        self._tx, self._fleet, self._overlooked_risks = tx, tx.fleet, overlooked_risks
         self._classic_rules = Rules(tx.fleet.policy.pinned(tx.fleet.voters))
         self._stalls: dict[tuple[str, ...], list[Stall]] = {}
         self.longest_wait_s = 0.0
@@ -54,12 +52,12 @@ class DecisionChase:
         if waited_s < timer.limit_s:
             return []
         if state.status in (AGREED, COMMITTED):
-            self._note_stall(state, timer, waited_s)
+            self._collect_stall(state, timer, waited_s)
             return []
         self.longest_wait_s = max(self.longest_wait_s, waited_s)
         judge = self._judge(rules, timer, waited_s) if duties.may_be_settled(state) else None
         if judge == self._tx.machine:
-            risks = overlooked_risks(fleet, self._settings, state)
+            risks = self._overlooked_risks(state)
             return duties.needed_question(state, risks) or duties.settle_alone(state, judge, waited_s)
         return duties.timed_out(state, waited_s) if judge is None and fleet.speaks_for_all else []
 
@@ -71,7 +69,7 @@ class DecisionChase:
             return judge
         return judge if fleet.sightings.known_s(f"due:{timer.since.hash[:16]}") < rules.leader_down_s else None
 
-    def _note_stall(self, state: DecisionState, timer: Timer, waited_s: float) -> None:
+    def _collect_stall(self, state: DecisionState, timer: Timer, waited_s: float) -> None:
         tx = self._tx
         if tx.fleet.speaks_for_all and (
             stall := duties.stall(state, timer, waited_s, partial(ages_s, tx), tx.fleet.members, tx.machine)
@@ -96,9 +94,8 @@ def remind_human(tx: Transaction) -> list[Action]:
     ]
     reminder = duties.for_the_human(overdue, partial(ages_s, tx), tx.fleet.now_s)
     if reminder.decisions:
-        tell_human(
-            tx, _fit(reminder.lead, [question_line(tx, state) for state in reminder.decisions]), reminder.markers
-        )
+        lines = [question_line(tx, state) for state in reminder.decisions]
+        tell_human(tx, _fit(reminder.lead, lines), reminder.markers)
     return [Action(state.id, "alert", reminder.lead) for state in reminder.decisions]
 
 

@@ -19,9 +19,8 @@ from twinrail.protocol.topics import DECISION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import os
+    from twinrail.node.keys.answers import KeyFile
 
-    KeyFile = str | os.PathLike[str] | None
     Show = Callable[[Decision], object] | None
 
 _LONGEST_APPROVAL_S = 366 * 24 * 3600

@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from twinrail.fleet.fleet import Fleet
-from twinrail.ledger.ledger import Ledger
-from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import overlooked_risks, risks_in
-from twinrail.node.decisions.views import Ask, Decision, decision_view
+from twinrail.node.decisions.views import Ask, Decision, ask_view, decision_view, with_the_human
 from twinrail.node.history import withheld
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions import drafts, duties, guards
-from twinrail.protocol.decisions.drafts import describe_rivals
 from twinrail.protocol.decisions.fold import fold, fold_decision
-from twinrail.protocol.decisions.state import (
-    ASKED,
-    CONFLICT,
-    ESCALATED,
-    EXPIRED,
-    NAMED_QUORUMS,
-    RIVALS,
-    TIER_2,
-    DecisionState,
-)
+from twinrail.protocol.decisions.state import ESCALATED, EXPIRED, NAMED_QUORUMS, DecisionState
 from twinrail.protocol.errors import BadInput, Refused, enforce
-from twinrail.protocol.event_types import Escalate, Propose, answer_commands
+from twinrail.protocol.event_types import Escalate, Propose
 from twinrail.protocol.events import DECISIONS, Draft
 from twinrail.protocol.names import ANY, machine_name
-from twinrail.protocol.proofs import Check
 from twinrail.protocol.text import one_line, suggestion
 from twinrail.protocol.topics import DECISION
 
@@ -51,7 +38,7 @@ def propose(
     topic = context.new_id() if id is None else guards.checked_id(id)
     context.refresh(DECISIONS)
     fleet = context.fleet()
-    rules = fleet.policy.pinned(fleet.voters, _owner(fleet, owner, context.warn), _quorum(fleet, quorum, context.warn))
+    rules = fleet.policy.pinned(fleet.voters, _owner(fleet, owner), _quorum(fleet, quorum))
     risks = risks_in(fleet, context.settings, subject, details)
     proposal = Propose(
         proposal_id=topic,
@@ -116,22 +103,29 @@ def verify(context: Context, given: str, proof: str) -> Decision:
         return view(tx, advance(tx, state, drafts.verify(state, tx.machine, proof, None)))
 
 
-def verify_by_check(context: Context, given: str, run: Callable[[], tuple[str, Check]]) -> Decision:
-    """`run` can take minutes, so it runs with the lock released, and its proof is for the position found before."""
-    context.refresh(DECISIONS)
-    before = fold_decision(context.ledgers.find(given, DECISION).events)
-    enforce(guards.check_status("verify", before.status))
-    proof, check = run()
-    with context.write(DECISIONS, fresh=True) as tx:
-        state = find(tx, before.id, before.position.event.hash)
-        return view(tx, advance(tx, state, drafts.verify(state, tx.machine, proof, check)))
-
-
 def escalate(context: Context, given: str, reason: str) -> Decision:
     reason = context.clean(reason, "the reason")
     with context.write(DECISIONS) as tx:
         state = find(tx, given)
         return view(tx, advance(tx, state, drafts.ask(state, reason)))
+
+
+def decision(context: Context, given: str) -> Decision:
+    context.refresh(DECISIONS)
+    topic = context.ledgers.find(given, DECISION)
+    return decision_view(fold_decision(topic.events), withheld(context.decisions, topic.id))
+
+
+def decisions(context: Context, *, only_open: bool) -> list[Decision]:
+    context.refresh(DECISIONS)
+    states = [fold_decision(events) for _, events in context.decisions.select(DECISION, only_open=only_open)]
+    states.sort(key=lambda state: (state.root.event.time_s, state.id))
+    return [decision_view(state, withheld(context.decisions, state.id)) for state in states]
+
+
+def asks(context: Context) -> list[Ask]:
+    context.refresh(DECISIONS)
+    return [ask_view(context.ledgers, state) for state in with_the_human(context.decisions)]
 
 
 def find(tx: Transaction, given: str, seen: str | None = None) -> DecisionState:
@@ -153,7 +147,7 @@ def view(tx: Transaction, state: DecisionState) -> Decision:
     return decision_view(state, withheld(tx.decisions, state.id))
 
 
-def _owner(fleet: Fleet, given: str | None, warn: Callable[[str], None]) -> str | None:
+def _owner(fleet: Fleet, given: str | None) -> str | None:
     if given is None:
         return fleet.machine
     if given.strip().upper() == ANY:
@@ -162,11 +156,11 @@ def _owner(fleet: Fleet, given: str | None, warn: Callable[[str], None]) -> str 
     if owner not in fleet.members:
         if hint := suggestion(owner, fleet.members):
             raise BadInput(f"no machine is called {owner}, so nobody could commit; {hint}")
-        warn(f"the owner {owner} has not been seen here; nobody else can commit this decision")
+        fleet.warn(f"the owner {owner} has not been seen here; nobody else can commit this decision")
     return owner
 
 
-def _quorum(fleet: Fleet, given: int | str, warn: Callable[[str], None]) -> int | str:
+def _quorum(fleet: Fleet, given: int | str) -> int | str:
     word, others = str(given).strip().lower(), len(fleet.voters) - 1
     if word in NAMED_QUORUMS:
         if not others:
@@ -175,54 +169,5 @@ def _quorum(fleet: Fleet, given: int | str, warn: Callable[[str], None]) -> int 
     if not (word.isascii() and word.isdigit() and len(word) < 6 and int(word) > 0):
         raise BadInput(f"the quorum is a number from 1, 'majority' or 'all', not '{one_line(str(given), 20)}'")
     if int(word) > max(others, 1):
-        warn(f"the quorum is {int(word)}, but only {others} other machines are known here")
+        fleet.warn(f"the quorum is {int(word)}, but only {others} other machines are known here")
     return int(word)
-
-
-def decision(context: Context, given: str) -> Decision:
-    context.refresh(DECISIONS)
-    topic = context.ledgers.find(given, DECISION)
-    return decision_view(fold_decision(topic.events), withheld(context.decisions, topic.id))
-
-
-def decisions(context: Context, only_open: bool) -> list[Decision]:
-    context.refresh(DECISIONS)
-    states = [fold_decision(events) for _, events in context.decisions.select(DECISION, only_open=only_open)]
-    states.sort(key=lambda state: (state.root.event.time_s, state.id))
-    return [decision_view(state, withheld(context.decisions, state.id)) for state in states]
-
-
-def asks(context: Context) -> list[Ask]:
-    context.refresh(DECISIONS)
-    return [ask_view(context.ledgers, state) for state in with_the_human(context.decisions)]
-
-
-def with_the_human(ledger: Ledger) -> list[DecisionState]:
-    """Oldest first."""
-    states = map(fold_decision, ledger.load(ledger.with_the_human()).values())
-    return sorted(states, key=lambda state: (duties.waits_since(state).time_s, state.id))
-
-
-def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
-    trust, position, questions = ledgers.trust(), state.position, duties.questions(state)
-    if state.status == CONFLICT:
-        cause, why = RIVALS, [f"conflict between {describe_rivals(state)}"]
-    else:
-        cause, why = (questions[-1].cause or ASKED) if questions else TIER_2, [each.text for each in questions]
-    needs_key = bool(trust and trust.keyring.gate.registered)
-    yes, no = answer_commands(state.id, position.event.hash, state.status == CONFLICT, needs_key)
-    return Ask(
-        id=state.id,
-        cause=cause,
-        tier=state.tier,
-        subject=state.subject,
-        position=position.text,
-        details=position.details,
-        position_hash=position.event.hash,
-        author=position.author,
-        why=list(dict.fromkeys(filter(None, why))) or [f"tier {state.tier}"],
-        since=duties.waits_since(state).ts,
-        yes=yes,
-        no=no,
-        reply=trust.reply_code(state) if trust else "",
-    )

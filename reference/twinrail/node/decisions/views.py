@@ -1,13 +1,18 @@
-"""A decision as callers see it."""
+"""A decision, and a question to the human, as callers see them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from twinrail.ledger.ledger import Ledger
+from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.history import Entry, entry, ignored
 from twinrail.protocol import proofs
-from twinrail.protocol.decisions.state import DecisionState, Proof
-from twinrail.protocol.event_types import Reject, Verdict
+from twinrail.protocol.decisions import duties
+from twinrail.protocol.decisions.drafts import describe_rivals
+from twinrail.protocol.decisions.fold import fold_decision
+from twinrail.protocol.decisions.state import ASKED, CONFLICT, RIVALS, TIER_2, DecisionState, Proof
+from twinrail.protocol.event_types import Reject, Verdict, answer_commands
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
 
@@ -115,6 +120,37 @@ def decision_view(state: DecisionState, withheld: Sequence[Entry] = ()) -> Decis
         events=[entry(each) for each in counted],
         ignored=[*ignored(state.events, uncounted), *withheld],
         waiting=[entry(each) for each in state.events if uncounted.get(each.hash, "") is None],
+    )
+
+
+def with_the_human(ledger: Ledger) -> list[DecisionState]:
+    """Oldest first."""
+    states = map(fold_decision, ledger.load(ledger.with_the_human()).values())
+    return sorted(states, key=lambda state: (duties.waits_since(state).time_s, state.id))
+
+
+def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
+    trust, position, questions = ledgers.trust(), state.position, duties.questions(state)
+    if state.status == CONFLICT:
+        cause, why = RIVALS, [f"conflict between {describe_rivals(state)}"]
+    else:
+        cause, why = (questions[-1].cause or ASKED) if questions else TIER_2, [each.text for each in questions]
+    needs_key = bool(trust and trust.keyring.gate.registered)
+    yes, no = answer_commands(state.id, position.event.hash, state.status == CONFLICT, needs_key)
+    return Ask(
+        id=state.id,
+        cause=cause,
+        tier=state.tier,
+        subject=state.subject,
+        position=position.text,
+        details=position.details,
+        position_hash=position.event.hash,
+        author=position.author,
+        why=list(dict.fromkeys(filter(None, why))) or [f"tier {state.tier}"],
+        since=duties.waits_since(state).ts,
+        yes=yes,
+        no=no,
+        reply=trust.reply_code(state) if trust else "",
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.trust.trust import Trust
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     KeyFile = str | os.PathLike[str] | None
 
 _MAX_KEY_FILE_BYTES = 64 * 1024
+_SHORT_ID_CHARS = 8
+_MAX_MATCHES = 10
 
 
 class HumanSigner:
@@ -36,7 +38,7 @@ class HumanSigner:
     def __init__(self, trust: Trust, files: Files, file: KeyFile, prompt: bool, *, or_rival: bool = False) -> None:
         """`or_rival` lets a rival first human sign too, since that is how one gives way to another."""
         if file is None:
-            raise Refused("needs-signature", "a human key is registered, so the human has to run this with --key FILE")
+            raise changes.needs_signature()
         self._keygen, self._prompt = trust.keygen(), prompt
         self._path = os.path.abspath(os.path.expanduser(file))
         self.key = _public_half(files, self._path)
@@ -94,19 +96,18 @@ def _public_half(files: Files, path: str) -> str:
     return keys[0]
 
 
-_SHORT_ID_CHARS = 8
-_MAX_MATCHES = 10
+# Replies from the phone
 
 
-def record_replies(tx: Transaction, trust: Trust, new_id: Callable[[], str]) -> list[Action]:
-    recorder = _Recorder(tx, trust.keyring, new_id)
+def record_replies(tx: Transaction, trust: Trust) -> list[Action]:
+    recorder = _Recorder(tx, trust.keyring)
     replies = trust.waiting_replies(tx.fleet.now_s, forget_old=not tx.dry)
     return [action for reply in replies for action in recorder.record(reply)]
 
 
 class _Recorder:
-    def __init__(self, tx: Transaction, keyring: Keyring, new_id: Callable[[], str]) -> None:
-        self._tx, self._keyring, self._new_id = tx, keyring, new_id
+    def __init__(self, tx: Transaction, keyring: Keyring) -> None:
+        self._tx, self._keyring = tx, keyring
         self._written: dict[str, DecisionState] = {}
         """The decisions that have been answered in this transaction, which the index does not show yet."""
 
@@ -124,7 +125,7 @@ class _Recorder:
             drafts = phone.answer_drafts(state, reply, answer.approve, self._keyring, human)
         except Refused as refusal:
             text = f'your reply "{"ok" if answer.approve else "no"} {answer.code}" does not count: {refusal}'
-            tx.add(Notice(topic=self._new_id(), topics=[reply.marker], human=True, text=text))
+            tx.add(Notice(topic=tx.new_id(), topics=[reply.marker], human=True, text=text))
             yield Action(state.id, "alert", text)
             return
         for draft in drafts:

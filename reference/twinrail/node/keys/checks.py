@@ -41,8 +41,8 @@ def _signing(trust: Trust, machine: str) -> Iterator[Problem]:
         if key := trust.own_key():
             trust.sign(b"", key)
     except CannotSign as error:
-        cause, _, fix = str(error).removeprefix("nothing was written").lstrip(":, ").rpartition("; ")
-        yield Problem(error.code, f"{machine} can write nothing: {cause.removeprefix('since ')}", fix)
+        problem = error.as_problem()
+        yield problem.replace(what=problem.what.replace("nothing was written", f"{machine} can write nothing"))
 
 
 def _rival_humans(keyring: Keyring) -> Iterator[Problem]:

@@ -53,7 +53,6 @@ class Board:
 
     def __init__(
         self,
-        machine: str,
         state: State,
         folder: BusFolder,
         messages: Ledger,
@@ -61,7 +60,7 @@ class Board:
         on_written: Callable[[Collection[str]], None],
         warn: Callable[[str], None],
     ) -> None:
-        self._machine, self._lock, self._files, self._folder = machine, state.lock, state.files, folder
+        self._machine, self._lock, self._files, self._folder = messages.machine, state.lock, state.files, folder
         self._messages, self._fleet, self._on_written, self._warn = messages, fleet, on_written, warn
         self._cursors = CacheFile(state, "board-read", _parse_cursors)
         self._posted = CacheFile(state, "board-posted", lambda stored: {"n": expect(stored.get("n", 0), int)})

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 
+from twinrail.fleet.fleet import Fleet
 from twinrail.ledger.logs.shards import BusFolder
-from twinrail.node.context import Context
-from twinrail.node.mail.views import Message
+from twinrail.node.mail.views import Message, message_view
 from twinrail.protocol.content import redact
 from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.events import Event
 from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, Parcel, parcel_of, stored_at_s
+from twinrail.protocol.mail.letters import Letter
 from twinrail.protocol.text import one_line, short
 from twinrail.system.files import Files, decode, describe
 
@@ -45,29 +44,30 @@ def store(files: Files, folder: BusFolder, parcel: Parcel, data: bytes) -> None:
         raise StorageError(f"cannot write {path} ({describe(error)}), so nothing was sent") from None
 
 
-def receive(context: Context, event: Event, message: Message) -> Message | None:
+def receive(fleet: Fleet, folder: BusFolder, agent: str, letter: Letter) -> Message | None:
     """The message with a checked copy of its file, or None while the file is not whole."""
-    parcel, files = parcel_of(event), context.files
+    event, message = letter.event, message_view(letter)
+    parcel, files = parcel_of(event), fleet.state.files
     if parcel is None:
         return message.replace(text=f"{message.text}\n(its file is not described properly; ask for it again)")
-    inbox = f"agent-{context.agent}" if context.agent else "machine"
-    path = os.path.join(context.state.path("inbox"), inbox, event.hash[:12], parcel.name)
+    inbox = f"agent-{agent}" if agent else "machine"
+    path = os.path.join(fleet.state.path("inbox"), inbox, event.hash[:12], parcel.name)
     if _whole(files, path, parcel) is not None:
         return message.replace(file=path)
-    data = _whole(files, context.folder.join(parcel.path), parcel)
+    data = _whole(files, folder.join(parcel.path), parcel)
     if data is None:
-        if context.clock() - event.time_s > KEEP_S:
+        if fleet.now_s - event.time_s > KEEP_S:
             return message.replace(text=f"{message.text}\n(its file is no longer in the bus folder; ask for it again)")
-        context.warn(f"handoff #{short(event.id)} from {event.actor} waits: its file has not arrived whole yet")
+        fleet.warn(f"handoff #{short(event.id)} from {event.actor} waits: its file has not arrived whole yet")
         return None
-    if context.state.lock.failed:
-        context.warn(f"handoff #{short(event.id)} waits: {context.state.folder} cannot be locked")
+    if fleet.state.lock.failed:
+        fleet.warn(f"handoff #{short(event.id)} waits: {fleet.state.folder} cannot be locked")
         return None
     try:
         files.make_folder(os.path.dirname(path), parents=True, private=True)
         files.replace(path, data, durable=True, private=True)
     except OSError as error:
-        context.warn(f"handoff #{short(event.id)} waits: cannot write {path} ({describe(error)})")
+        fleet.warn(f"handoff #{short(event.id)} waits: cannot write {path} ({describe(error)})")
         return None
     return message.replace(file=path)
 
@@ -81,12 +81,12 @@ def _whole(files: Files, path: str, parcel: Parcel) -> bytes | None:
     return data if data is not None and parcel.holds(data) else None
 
 
-def sweep(files: Files, folder: BusFolder, machine: str, now_s: float, warn: Callable[[str], None]) -> None:
+def sweep(fleet: Fleet, folder: BusFolder) -> None:
     """Remove this machine's own files from the bus folder once they have had their time."""
     for name in folder.names(FOLDER):
-        stored_s = stored_at_s(name, machine)
-        if stored_s is not None and now_s - stored_s > KEEP_S:
+        stored_s = stored_at_s(name, fleet.machine)
+        if stored_s is not None and fleet.now_s - stored_s > KEEP_S:
             try:
-                files.remove(folder.join(f"{FOLDER}/{name}"))
+                fleet.state.files.remove(folder.join(f"{FOLDER}/{name}"))
             except OSError as error:
-                warn(f"cannot remove the old handoff {name} ({describe(error)})")
+                fleet.warn(f"cannot remove the old handoff {name} ({describe(error)})")

@@ -1,20 +1,24 @@
-"""Reading mail: showing an inbox a page at a time, waiting for more, and marking what was shown as read."""
+"""Reading mail: what an inbox has not read, shown a page at a time and then marked read; and waiting for more."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from twinrail.fleet.fleet import Fleet
+from twinrail.ledger.index.unread import COUNT_UP_TO, Backlog
+from twinrail.ledger.ledger import Ledger
 from twinrail.node.context import Context
 from twinrail.node.heartbeat import BUSY, IDLE
 from twinrail.node.mail import handoff
-from twinrail.node.mail.inbox import Inbox
 from twinrail.node.mail.views import Message, Page, Peek, message_view, stop_view
 from twinrail.node.rooms import directory
 from twinrail.node.waiting import changes
 from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.events import MESSAGES
-from twinrail.protocol.mail.letters import Letter, receipts
+from twinrail.protocol.event_types import StopEvent
+from twinrail.protocol.events import MESSAGES, Damage, parse_time
+from twinrail.protocol.mail.letters import Letter, Reader, read_marks, receipts
+from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 
@@ -23,6 +27,61 @@ Show = Callable[[Page], object]
 _INBOX_WAIT_S = 60.0
 _PREVIEWS = 3
 _FIRST_TRY_LETTERS = 32
+_BEFORE_JOINING_S = 86400.0
+
+
+class Inbox:
+    """Its callers hold the state lock, so that a channel joined meanwhile cannot have its mail passed over for good."""
+
+    def __init__(self, messages: Ledger, agent: str, fleet: Fleet) -> None:
+        self._messages, self._agent, self._fleet = messages, agent, fleet
+        self._name = inbox(messages.machine, agent)
+
+    def unread(self, limit: int | None, *, with_stops: bool = False) -> Backlog:
+        """The oldest letters, or with no limit all of them. Stops come first, and on top of the limit."""
+        # Also of the channels that it has left, which name the mail that it keeps.
+        memberships, since_s = directory.memberships(self._messages, self._name), self._since_s()
+        reader = Reader(self._messages.machine, self._agent, self._capabilities(), memberships, since_s)
+        mail = self._messages.unread(reader, " ".join([str(since_s), *(each.hash for each in memberships)]), limit)
+        stops = [stop for stop in self.stops() if not self._has_read(stop)] if with_stops else []
+        return Backlog(stops + mail.letters, Counter(stop.sender for stop in stops) + mail.senders)
+
+    def unread_in(self, channel: str) -> list[str]:
+        """The ids of the newest mail there. A MEMBER event names them, so that leaving loses none."""
+        return [each.topic for each in self.unread(None).letters if channel in each.to][-COUNT_UP_TO:]
+
+    def stops(self) -> list[Letter]:
+        """The stops in force in this inbox's rooms, read or not."""
+        stops = directory.stops(self._messages)
+        rooms = [ALL, *directory.channels_of(self._messages, self._name)] if stops else []
+        return [_stop_letter(stop) for stop in stops if stop.to in rooms]
+
+    def _has_read(self, letter: Letter) -> bool:
+        marks = read_marks(letter.topic, self._messages.load([letter.topic])[letter.topic])
+        return (self._messages.machine, self._agent, letter.mark) in marks
+
+    def _capabilities(self) -> Sequence[str]:
+        try:
+            return self._fleet.members[self._messages.machine].capabilities
+        except BadInput as error:
+            self._fleet.warn(f"{error}. Until then, mail to a capability waits")
+            return []
+
+    def _since_s(self) -> float:
+        """An agent gets what was said to everybody from a day before it first joined."""
+        profile = directory.profile(self._messages, self._name) if self._agent else None
+        try:
+            return parse_time(profile.since) - _BEFORE_JOINING_S if profile else 0.0
+        except Damage:
+            return 0.0
+
+
+def _stop_letter(stop: StopEvent) -> Letter:
+    who = "all agents are" if stop.to == ALL else f"{stop.to} is"
+    why = f": {stop.text}" if stop.text else ""
+    return Letter(stop.id, "stop", "stop", stop, (stop.to,), f"{who} stopped until the human resumes{why}")
+
+
 
 
 class _Bounds:
@@ -129,10 +188,10 @@ def _take(context: Context, bounds: _Bounds, peek: bool, show: Show | None, *, w
 
 def _unread(context: Context, bounds: _Bounds, *, with_stops: bool) -> _Unread:
     """It fetches ever more letters, until the page is full and one is left over."""
-    inbox, wanted = _inbox(context), bounds.first_try
+    own, wanted = _inbox(context), bounds.first_try
     while True:
         with context.state.lock.if_possible():
-            backlog = inbox.unread(wanted, with_stops=with_stops)
+            backlog = own.unread(wanted, with_stops=with_stops)
         ready = {letter: message for letter in backlog.letters if (message := _message(context, letter))}
         page = bounds.page(list(ready.values()))
         if len(page) < len(ready) or wanted is None or wanted >= backlog.count:
@@ -152,7 +211,7 @@ def _message(context: Context, letter: Letter) -> Message | None:
     if directory.is_unfounded(context.messages, letter.event):
         return None
     if letter.kind == "handoff":
-        return handoff.receive(context, letter.event, message_view(letter))
+        return handoff.receive(context.fleet(), context.folder, context.agent, letter)
     return message_view(letter)
 
 

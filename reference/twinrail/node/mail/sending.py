@@ -103,7 +103,7 @@ def _paced(tx: Transaction, rate: Rate, drafts: Sequence[Msg]) -> Sequence[Msg]:
     """With their turn, if an agent speaks and may."""
     if not (tx.agent and drafts):
         return drafts
-    turn = next_turn(tx, [draft.to for draft in drafts], tx.new_id)
+    turn = next_turn(tx, [draft.to for draft in drafts])
     rate.spend(tx, len(drafts))
     return [draft.replace(turn=turn) for draft in drafts]
 

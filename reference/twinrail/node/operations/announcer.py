@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from hashlib import sha256
 
 from twinrail.node.operations import notices
 from twinrail.node.operations.findings import CUT_OFF, NAME, Findings, Memory
@@ -29,14 +28,14 @@ class Announcer:
 
     def tell_of_outages(self, tx: Transaction) -> None:
         watches = _watches(self._found)
-        for subject, episode in notices.latest(tx.messages, self._fleet.state, watches).items():
+        for subject, episode in notices.latest(tx, watches).items():
             watch = watches[subject]
             if notice := self._go_on(watch, episode) if watch.problem else self._close(watch, episode):
                 tx.add(notice)
 
     def tell_of_damage(self, tx: Transaction, damage: Sequence[Problem]) -> None:
         """It is there for good, so the human hears of it once, with no reminders."""
-        markers = {f"~damage:{sha256(x.what.encode(errors='replace')).hexdigest()[:32]}": x for x in damage}
+        markers = {f"~damage:{notices.digest(each.what)}": each for each in damage}
         told = tx.messages.load(list(markers))
         new = [marker for marker in markers if marker not in told][:MAX_TOPICS_PER_EVENT]
         if new and self._speakers.has_turn(self._due_for_s("damage")):

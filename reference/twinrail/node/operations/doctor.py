@@ -59,10 +59,9 @@ def _health(context: Context) -> Iterator[Problem]:
     context.refresh(rails=True)
     memory = memory_file(context.state).read()
     yield from Findings(context.settings, context.fleet(), context.folder, context.bus, memory).problems
-    for ledger in context.ledgers:
-        for problem in context.receiver.problems(ledger):
-            hint = "; once you have looked into it, `twinrail doctor --dismiss` stops this report"
-            yield problem.replace(fix=problem.fix + hint) if problem.kind in _FOR_GOOD else problem
+    hint = "; once you have looked into it, `twinrail doctor --dismiss` stops this report"
+    for problem in context.receiver.problems():
+        yield problem.replace(fix=problem.fix + hint) if problem.kind in _FOR_GOOD else problem
     places = [("storage", context.state.folder)] + [("folder", context.folder.path)] * (not context.folder.fault())
     for kind, folder in places:
         # Sync tools leave a name like this alone.

@@ -39,9 +39,7 @@ def _pass(context: Context) -> list[Problem]:
     file = memory_file(context.state)
     memory = file.read()
     found = _tick_and_check(context, memory)
-    damage = _lasting(
-        [x for ledger in context.ledgers for x in context.receiver.problems(ledger)], memory, context.clock()
-    )
+    damage = _lasting(context.receiver.problems(), memory, context.clock())
     problems = found.problems + damage
     if context.settings.dry:
         return problems

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from twinrail.ledger.ledger import Ledger
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import logical_order, strings
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.record import Record
 from twinrail.quick import sha256
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.state import CacheFile, expect
 
 _EPISODE_MARKER = "~episode:"
 
@@ -29,24 +28,24 @@ class Episode(Record):
 
     @property
     def marker(self) -> str:
-        return f"{_EPISODE_MARKER}{_digest(self.subject)}:{self.number}"
+        return f"{_EPISODE_MARKER}{digest(self.subject)}:{self.number}"
 
     def following(self) -> Episode:
         return Episode(self.subject, self.number + 1)
 
     def notice(self, saying: str, said: Notice) -> Notice:
         """`said` as one of its notices. The same `saying` from two machines makes one letter."""
-        return Notice(topic=_digest(f"{self.marker}:{saying}"), topics=[self.marker], **said.fields)
+        return Notice(topic=digest(f"{self.marker}:{saying}"), topics=[self.marker], **said.fields)
 
 
-def latest(messages: Ledger, state: State, subjects: Collection[str]) -> dict[str, Episode]:
-    """Each subject's latest episode. Callers hold the state lock."""
-    cache = CacheFile(state, "episodes", lambda stored: {name: expect(n, int) for name, n in stored.items()})
+def latest(tx: Transaction, subjects: Collection[str]) -> dict[str, Episode]:
+    """Each subject's latest episode."""
+    cache = CacheFile(tx.fleet.state, "episodes", lambda stored: {name: expect(n, int) for name, n in stored.items()})
     hints = cache.read()
     found = {subject: Episode(subject) for subject in subjects}
     trying = [Episode(subject, hints.get(subject, 1)) for subject in subjects]
     while trying:
-        tried, trying, topics = trying, [], messages.load([each.marker for each in trying])
+        tried, trying, topics = trying, [], tx.messages.load([each.marker for each in trying])
         for each in tried:
             if each.marker in topics:
                 notices = [x for x in sorted(topics[each.marker], key=logical_order) if isinstance(x, Notice)]
@@ -76,5 +75,5 @@ def ages_s(tx: Transaction, markers: Sequence[str]) -> list[float]:
     return [tx.fleet.sightings.event_age_s(event) for events in tx.messages.load(markers).values() for event in events]
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return sha256(text.encode(errors="replace")).hexdigest()[:32]

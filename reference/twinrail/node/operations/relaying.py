@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from twinrail.fleet.own_files import has_twin
 from twinrail.node.decisions.chasing import question_line
-from twinrail.node.decisions.verbs import with_the_human
+from twinrail.node.decisions.views import with_the_human
 from twinrail.node.operations.notices import is_of_an_episode, tell_human
 from twinrail.node.operations.views import Action
 from twinrail.node.transaction import Transaction
@@ -21,7 +21,7 @@ from twinrail.protocol.event_types import Escalate, FormEvent, Notice, Unheard, 
 from twinrail.protocol.events import Event, format_time, founder, strings
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import HEADLINE_CHARS, one_line, short
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.state import CacheFile, expect
 
 _LOOK_BACK_BYTES = 256 * 1024
 _RECALLED_ALERTS = 20
@@ -43,9 +43,8 @@ def pass_on(tx: Transaction) -> list[Action]:
     """Oldest first, as many in a notice as a chat line holds."""
     just_told = {marker for event in tx.events for marker in strings(event.topics)}
     notices: list[list[_Alert]] = []
-    for alert in sorted(
-        [*_questions(tx), *sorted(_forms(tx), key=_oldest_first)[:_FORMS_PER_TICK], *_others(tx)], key=_oldest_first
-    ):
+    forms = sorted(_forms(tx), key=_oldest_first)[:_FORMS_PER_TICK]
+    for alert in sorted([*_questions(tx), *forms, *_others(tx)], key=_oldest_first):
         if alert.marker in just_told:
             continue
         if not notices or sum(len(each.line) + 6 for each in (*notices[-1], alert)) > _ROOM_CHARS:
@@ -84,12 +83,12 @@ def _others(tx: Transaction) -> Iterator[_Alert]:
         yield _Alert(min(each.time_s for each in events), topic, topic, one_line(line, _ROOM_CHARS - 10))
 
 
-def hand_over(tx: Transaction, state: State, has_channel: bool) -> None:
+def hand_over(tx: Transaction, has_channel: bool) -> None:
     """Write an UNHEARD for each such alert of this machine. Call it last in a tick.
 
     They are looked for in the logs, so that a crash cannot come between an alert and this.
     """
-    cache = CacheFile(state, "handed-over", lambda stored: {log: expect(end, int) for log, end in stored.items()})
+    cache = CacheFile(tx.fleet.state, "handed-over", lambda stored: {log: expect(n, int) for log, n in stored.items()})
     of_this_tick, before, reached = list(tx.events), cache.read(), {}
     for ledger in tx.ledgers:
         for name, log in ((f"{ledger.name}.recovered", ledger.recovered), (f"{ledger.name}.journal", ledger.journal)):
@@ -102,7 +101,7 @@ def hand_over(tx: Transaction, state: State, has_channel: bool) -> None:
             forged = ledger.distrusted(tx.machine)
             alerts = [event for event, _ in log.after(start, end) if _is_said_once(event) and not forged(event)]
             if log is ledger.journal:
-                # Nothing says whether the alerts from before the first look went out.
+                # Nothing says whether the alerts from before the first pass went out.
                 _leave(tx, [each for each in alerts if not isinstance(each, FormEvent)], doubtful=not before)
             elif alerts and has_twin(tx.fleet):
                 reached[name] = start  # What a twin writes is recovered too, and the twin posts it.

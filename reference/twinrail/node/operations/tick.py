@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from twinrail.fleet.fleet import Fleet
 from twinrail.node.context import Context
 from twinrail.node.decisions.chasing import DecisionChase, remind_human
 from twinrail.node.mail import handoff
@@ -17,7 +20,6 @@ from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.names import ALL
 from twinrail.protocol.text import minutes
 from twinrail.rails.folder import keeping
-from twinrail.system.state import State
 
 
 def tick(context: Context, dry: bool) -> Tick:
@@ -28,14 +30,14 @@ def tick(context: Context, dry: bool) -> Tick:
         context.presence.show(ticked=True, alerts=context.bus.has_alerts())
     try:
         with context.write(*LEDGERS, fresh=True, upkeep=True, dry=dry) as tx:
-            decisions = DecisionChase(tx, context.settings)
+            decisions = DecisionChase(tx, partial(context.deferred.overlooked_risks, tx.fleet, context.settings))
             actions = decisions.run()
-            _announce_arbiter(tx, context.state)
+            _announce_arbiter(tx)
             actions += _call_human(context, tx)
             actions += _upkeep(context, tx)
             actions += chase_all(tx)
             if not dry:
-                relaying.hand_over(tx, context.state, context.bus.will_alert())
+                relaying.hand_over(tx, context.bus.will_alert())
             done = Tick(actions, tx.fleet.arbiter(decisions.longest_wait_s), dry)
     except SettingsSlip:
         # Nothing can be judged without the settings, but what waits for a rail need not wait for them.
@@ -44,21 +46,18 @@ def tick(context: Context, dry: bool) -> Tick:
         raise
     if not dry:
         with context.writer.after_storing():
-            for ledger in context.ledgers:
-                if changed := keeping.look_after(tx.fleet, context.folder, ledger, context.warn):
-                    context.scans.ask(changed)
-            _tend_folder(context)
+            _tend_folder(context, tx.fleet)
     return done
 
 
-def _announce_arbiter(tx: Transaction, state: State) -> None:
+def _announce_arbiter(tx: Transaction) -> None:
     """Say so when the arbiter is not the one that was last announced. Before any notice, that is the first."""
     fleet = tx.fleet
     order = [name for name in fleet.policy.arbiters(fleet.voters) if name in fleet.silent_s or name == tx.machine]
     holder = fleet.arbiter(0.0, order)
     if tx.dry or not (fleet.speaks_for_all and holder):
         return
-    episode = notices.latest(tx.messages, state, ["arbiter"])["arbiter"]
+    episode = notices.latest(tx, ["arbiter"])["arbiter"]
     if holder == (episode.notices[-1].arbiter if episode.notices else order[0]):
         return
     if fleet.may_have_slept and (holder != tx.machine or sum(map(fleet.is_live, fleet.members)) == 1):
@@ -73,7 +72,8 @@ def _announce_arbiter(tx: Transaction, state: State) -> None:
 
 def _call_human(context: Context, tx: Transaction) -> list[Action]:
     """Record their replies from the phone, remind them, and pass on what other machines could not tell them."""
-    replies = context.record_replies(tx)
+    trust = tx.ledgers.trust()
+    replies = context.deferred.record_replies(tx, trust) if trust and trust.records_replies() else []
     # The index does not hold what was recorded just now, so the rest waits for the next tick.
     if replies or not tx.fleet.speaks_for_all:
         return replies
@@ -92,8 +92,11 @@ def _upkeep(context: Context, tx: Transaction) -> list[Action]:
     return [Action(draft.topic, action, draft.text) for action, some in drafts.items() for draft in some]
 
 
-def _tend_folder(context: Context) -> None:
+def _tend_folder(context: Context, fleet: Fleet) -> None:
     """What a tick does in the bus folder once its events are stored, with the lock released."""
+    for ledger in context.ledgers:
+        if changed := keeping.look_after(fleet, context.folder, ledger, context.warn):
+            context.scans.ask(changed)
     context.board.take_in(context.writer)
     context.board.post()
-    handoff.sweep(context.files, context.folder, context.machine, context.clock(), context.warn)
+    handoff.sweep(fleet, context.folder)

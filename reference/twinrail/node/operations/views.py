@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from twinrail.protocol.errors import Problem
 from twinrail.protocol.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.protocol.errors import Problem
 
 
 class Action(Record):

@@ -40,7 +40,7 @@ def join(context: Context, project: str | os.PathLike[str] | None, status: str |
 def join_if_needed(context: Context) -> None:
     """It also refreshes the messages."""
     context.refresh(MESSAGES)
-    if context.agent and not directory.has_joined(context.messages, context.inbox):
+    if context.agent and not directory.if_joined(context.messages, context.inbox):
         join(context, None, None)
 
 
@@ -60,8 +60,7 @@ def set_activity(context: Context, activity: str) -> None:
 
 def whoami(context: Context) -> Agent:
     context.refresh(MESSAGES)
-    profile = directory.profile(context.messages, context.inbox)
-    if profile and profile.present:
+    if profile := directory.if_joined(context.messages, context.inbox):
         return describe(context, [profile])[0]
     return Agent(context.inbox, False, QUIET, channels=directory.channels_of(context.messages, context.inbox))
 

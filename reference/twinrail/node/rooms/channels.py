@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.context import Context
-from twinrail.node.mail.inbox import Inbox
+from twinrail.node.mail.reading import Inbox
 from twinrail.node.rooms import agents, directory
 from twinrail.node.rooms.floor import give_up
 from twinrail.node.rooms.pace import Rate
 from twinrail.node.rooms.views import Agent, Channel
+from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import enforce
 from twinrail.protocol.event_types import AgentEvent, ChannelTopic, Member
 from twinrail.protocol.events import MESSAGES
@@ -27,15 +28,7 @@ def join(context: Context, given: str) -> Channel:
         if tx.inbox in channel.members:
             return channel
         seen = {machine: head.n for machine, head in tx.messages.heads.items()}
-        tx.add(
-            Member(
-                agent=tx.agent,
-                to=name,
-                unread=Inbox(tx.messages, tx.agent, tx.fleet).unread_in(name),
-                present=True,
-                seen=seen,
-            )
-        )
+        tx.add(Member(agent=tx.agent, to=name, unread=_unread_in(tx, name), present=True, seen=seen))
     return channel.replace(members=sorted([*channel.members, tx.inbox]))
 
 
@@ -44,10 +37,7 @@ def leave(context: Context, given: str) -> Channel:
     with context.write(MESSAGES) as tx:
         channel = _view(tx.messages, directory.known_room(tx.messages, name))
         if tx.inbox in channel.members:
-            tx.add(
-                *give_up(tx, name),
-                Member(agent=tx.agent, to=name, unread=Inbox(tx.messages, tx.agent, tx.fleet).unread_in(name)),
-            )
+            tx.add(*give_up(tx, name), Member(agent=tx.agent, to=name, unread=_unread_in(tx, name)))
     return channel.replace(members=[each for each in channel.members if each != tx.inbox])
 
 
@@ -56,11 +46,11 @@ def leave_all(context: Context) -> Agent:
     with context.write(MESSAGES) as tx:
         for room in floor.rooms(tx.messages):
             tx.add(*give_up(tx, room))
-        own = claims.releasable(directory.live_claims(tx.messages, tx.fleet.now_s), tx.inbox)
+        own = claims.releasable(claims.live(tx.messages, tx.fleet.now_s), tx.inbox)
         tx.add(*claims.release(own, tx.agent))
         for name in directory.channels_of(tx.messages, tx.inbox):
-            tx.add(Member(agent=tx.agent, to=name, unread=Inbox(tx.messages, tx.agent, tx.fleet).unread_in(name)))
-        if (profile := directory.profile(tx.messages, tx.inbox)) and profile.present:
+            tx.add(Member(agent=tx.agent, to=name, unread=_unread_in(tx, name)))
+        if profile := directory.if_joined(tx.messages, tx.inbox):
             tx.add(AgentEvent(agent=tx.agent, since=profile.since))
     return Agent(tx.inbox, False, agents.QUIET, channels=[])
 
@@ -86,6 +76,10 @@ def listed(context: Context) -> list[Channel]:
         if each.present:
             inside.setdefault(each.to, []).append(each.writer)
     return [Channel(name, topics.get(name, ""), inside[name]) for name in sorted(inside)]
+
+
+def _unread_in(tx: Transaction, name: str) -> list[str]:
+    return Inbox(tx.messages, tx.agent, tx.fleet).unread_in(name)
 
 
 def _view(messages: Ledger, name: str) -> Channel:

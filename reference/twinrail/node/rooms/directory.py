@@ -8,7 +8,7 @@ from twinrail.ledger.ledger import Ledger
 from twinrail.node.transaction import Transaction
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound
-from twinrail.protocol.event_types import AgentEvent, ClaimEvent, Lost, Member
+from twinrail.protocol.event_types import AgentEvent, Lost, Member, StopEvent
 from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.names import ALL, is_name
 from twinrail.protocol.rooms import claims
@@ -40,9 +40,10 @@ def profile(messages: Ledger, inbox: str) -> AgentEvent | None:
     return last if isinstance(last, AgentEvent) else None
 
 
-def has_joined(messages: Ledger, inbox: str) -> bool:
+def if_joined(messages: Ledger, inbox: str) -> AgentEvent | None:
+    """Its profile, unless it has left."""
     last = profile(messages, inbox)
-    return last is not None and last.present
+    return last if last and last.present else None
 
 
 def joined(messages: Ledger) -> list[AgentEvent]:
@@ -67,7 +68,7 @@ def find_agent(messages: Ledger, name: str, machines: Iterable[str]) -> AgentEve
     raise NotFound(f"nobody called {one_line(name, 80)} has joined; {hint}")
 
 
-# Channels
+# Rooms
 
 
 def memberships(messages: Ledger, inbox: str = "") -> list[Member]:
@@ -102,21 +103,22 @@ def known_room(messages: Ledger, room: str) -> str:
     return room
 
 
+def stops(messages: Ledger) -> list[StopEvent]:
+    """Those in force, oldest first."""
+    return [each for each in messages.stops() if isinstance(each, StopEvent)]
+
+
 # Claims
-
-
-def live_claims(messages: Ledger, now_s: float) -> list[ClaimEvent]:
-    return claims.live(messages, now_s)
 
 
 def claims_clash(messages: Ledger, now_s: float) -> bool:
     """Whether `lost_claims` has anything to write."""
-    return bool(claims.settle(messages, live_claims(messages, now_s))[1])
+    return bool(claims.settle(messages, claims.live(messages, now_s))[1])
 
 
 def lost_claims(tx: Transaction) -> list[Draft]:
     """A LOST for each live claim that an earlier one overlaps."""
-    return claims.settle(tx.messages, live_claims(tx.messages, tx.fleet.now_s))[1]
+    return claims.settle(tx.messages, claims.live(tx.messages, tx.fleet.now_s))[1]
 
 
 def is_unfounded(messages: Ledger, event: Event) -> bool:

@@ -28,8 +28,7 @@ def ask(context: Context, title: str, given: Sequence[Mapping[str, object]]) -> 
             rate.spend(tx)
             tx.add(forms.ask(same, tx.agent, title, fields, unheard=not context.bus.will_alert()))
     with context.writer.after_storing():
-        bus = context.bus
-        if not (bus.cursors or bus.will_alert() or any(each.alerts for each in tx.fleet.presence.values())):
+        if not tx.reaches_human():
             context.warn("no machine tells the human of the form; they see it in `twinrail forms` or the console")
     return _after(same, tx.events) if same else _view(forms.fold_form(tx.events[0].id, tx.events))
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from twinrail.ledger.ledger import Ledger
 from twinrail.node.context import Context
 from twinrail.node.mail.views import Stop, stop_view
 from twinrail.node.rooms import directory
@@ -27,7 +26,7 @@ def stop(context: Context, reason: str, given: str) -> Stop:
     room, reason = room_name(given), context.clean(reason, "the reason", required=False)
     with context.write(MESSAGES) as tx:
         directory.known_room(tx.messages, room)
-        if earlier := pace.stop_to_repeat(_in_force(tx.messages), tx.agent, tx.inbox, room, reason):
+        if earlier := pace.stop_to_repeat(directory.stops(tx.messages), tx.agent, tx.inbox, room, reason):
             return stop_view(earlier)
         (event,) = tx.add(StopEvent(agent=tx.agent, to=room, text=reason))
     return stop_view(event)
@@ -37,21 +36,17 @@ def resume(context: Context, given: str | None) -> list[Stop]:
     context.refuse_agents()
     room = None if given is None else room_name(given)
     with context.write(MESSAGES) as tx:
-        lifted = [each for each in _in_force(tx.messages) if room in (None, each.to)]
+        lifted = [each for each in directory.stops(tx.messages) if room in (None, each.to)]
         tx.add(*pace.resume(lifted, directory.known_room(tx.messages, room or ALL)))
     return [stop_view(each) for each in lifted]
 
 
 def stops(context: Context) -> list[Stop]:
     context.refresh(MESSAGES)
-    return [stop_view(each) for each in _in_force(context.messages)]
+    return [stop_view(each) for each in directory.stops(context.messages)]
 
 
-def _in_force(messages: Ledger) -> list[StopEvent]:
-    return [each for each in messages.stops() if isinstance(each, StopEvent)]
-
-
-def next_turn(tx: Transaction, targets: Sequence[str], new_id: Callable[[], str]) -> int | None:
+def next_turn(tx: Transaction, targets: Sequence[str]) -> int | None:
     """The `turn` of this agent's messages to `targets`, or a refusal. None for the human or a script."""
     if not tx.agent:
         return None
@@ -66,7 +61,7 @@ def next_turn(tx: Transaction, targets: Sequence[str], new_id: Callable[[], str]
     turn, cap = pace.turn_of(last) + 1, tx.fleet.policy.turn_cap
     refusal = pace.check_turns(turn, cap)
     if refusal and last and not tx.messages.load([pace.capped_marker(last)]):
-        tx.add(pace.capped_notice(new_id(), tx.inbox, last, cap))
+        tx.add(pace.capped_notice(tx.new_id(), tx.inbox, last, cap))
     enforce(refusal)
     return turn
 

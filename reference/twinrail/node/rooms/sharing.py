@@ -34,7 +34,7 @@ def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -
     with Rate(context.state) as rate, context.write(MESSAGES) as tx:
         tx.check_stop()
         now_s = tx.fleet.now_s
-        winners, losses = claims.settle(tx.messages, directory.live_claims(tx.messages, now_s))
+        winners, losses = claims.settle(tx.messages, claims.live(tx.messages, now_s))
         for path in scopes.values():
             enforce(claims.check_unclaimed(winners, tx.inbox, path))
         rate.spend(tx)
@@ -45,7 +45,7 @@ def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -
 def release(context: Context, paths: Sequence[str]) -> list[Claim]:
     scopes = _scopes(context.files, paths)
     with context.write(MESSAGES) as tx:
-        own = claims.releasable(directory.live_claims(tx.messages, tx.fleet.now_s), tx.inbox)
+        own = claims.releasable(claims.live(tx.messages, tx.fleet.now_s), tx.inbox)
         ended = claims.within(own, scopes)
         tx.add(*claims.release(ended, tx.agent))
     return sorted(_claim_views(ended), key=lambda each: each.path)
@@ -53,7 +53,7 @@ def release(context: Context, paths: Sequence[str]) -> list[Claim]:
 
 def list_claims(context: Context) -> list[Claim]:
     context.refresh(MESSAGES)
-    winners, losses = claims.settle(context.messages, directory.live_claims(context.messages, context.clock()))
+    winners, losses = claims.settle(context.messages, claims.live(context.messages, context.clock()))
     if losses:
         with context.write(MESSAGES, fresh=True) as tx:
             tx.add(*directory.lost_claims(tx))

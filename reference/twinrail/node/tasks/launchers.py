@@ -1,6 +1,6 @@
 """Launchers, which start a fresh agent for `task --new`. What runs, and for whom, comes from the local state alone.
 
-`launching` has the parts that need a process.
+Adding and starting one need a process, and so lie in `worker`.
 """
 
 from __future__ import annotations

@@ -54,7 +54,7 @@ def task(
             ack_min=tx.fleet.policy.ack_min,
             lease_min=tx.fleet.policy.lease_min,
             new=bool(launcher),
-            turn=next_turn(tx, [audience.to], tx.new_id),
+            turn=next_turn(tx, [audience.to]),
         )
         rate.spend(tx)
         state = fold_task(tx.add(draft))
@@ -107,10 +107,10 @@ def decline(context: Context, id: str, reason: str) -> Task:
     return task_view(_after(tx, state))
 
 
-def tasks(context: Context, all: bool) -> list[Task]:
+def tasks(context: Context, *, only_open: bool) -> list[Task]:
     context.refresh(MESSAGES)
     context.board.take_in(context.writer)
-    states = [fold_task(events) for _, events in context.messages.select(TASK, only_open=not all)]
+    states = [fold_task(events) for _, events in context.messages.select(TASK, only_open=only_open)]
     return [task_view(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
 
 

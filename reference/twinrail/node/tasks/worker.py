@@ -13,7 +13,6 @@ from typing import Any
 from twinrail.fleet.job import own_variables
 from twinrail.fleet.settings import Settings
 from twinrail.node import checks
-from twinrail.node.checks import find_program
 from twinrail.node.context import Context
 from twinrail.node.decisions import verbs as decisions
 from twinrail.node.decisions.risks import risks_in
@@ -21,7 +20,7 @@ from twinrail.node.tasks import launchers, verbs
 from twinrail.node.tasks.views import Launcher, Task
 from twinrail.node.waiting import changes
 from twinrail.protocol.content import Content
-from twinrail.protocol.decisions.fold import fold as fold_decision
+from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.decisions.state import ESCALATED, DecisionState
 from twinrail.protocol.errors import BadInput, NotFound, Refused, SettingsSlip
 from twinrail.protocol.events import MESSAGES
@@ -29,7 +28,7 @@ from twinrail.protocol.names import agent_name
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts, hold
 from twinrail.protocol.tasks.drafts import Outcome
-from twinrail.protocol.tasks.hold import Hold, trusted_names
+from twinrail.protocol.tasks.hold import Hold
 from twinrail.protocol.tasks.state import TaskState, check_turn, fold_task
 from twinrail.protocol.text import one_line, short
 from twinrail.system.files import describe
@@ -41,6 +40,9 @@ _PRESENCE_AT_MOST_EVERY_S = 0.25
 _HELD = "held"
 _STARTED = "started"
 _INTERRUPTED = Outcome("the worker was interrupted", "not run again, since it must not run twice", failed=True)
+# The worker is this very copy of twinrail, installed or not, and never one that lies in the launcher's folder.
+_SOURCE = os.path.dirname(PACKAGE_FOLDER)
+_RUN = "import sys; sys.path[0] = sys.argv.pop(1); from twinrail.cli.main import run; run()"
 
 OnTask = Callable[[Task], object]
 
@@ -206,7 +208,7 @@ class Worker:
 
     def _question(self, state: TaskState) -> DecisionState | None:
         id = hold.question_id(state, self._context.machine)
-        return fold_decision(self._context.decisions.load([id]).get(id, []))
+        return fold(self._context.decisions.load([id]).get(id, []))
 
     def _hold(self, state: TaskState) -> Hold:
         """Ask the human, or commit their approval, as the hold demands. Returns NONE, WAIT or DENIED."""
@@ -311,17 +313,17 @@ def _for_environment(value: str) -> str:
     return value.replace("\0", "").encode(errors="replace").decode()[:30_000]
 
 
-# The worker is this very copy of twinrail, installed or not, and never one that lies in the launcher's folder.
-_SOURCE = os.path.dirname(PACKAGE_FOLDER)
-_RUN = "import sys; sys.path[0] = sys.argv.pop(1); from twinrail.cli.main import run; run()"
+# Launchers
 
 
-def add(context: Context, name: str, command: Sequence[str], trust: Collection[str], folder: str | None) -> Launcher:
+def add_launcher(
+    context: Context, name: str, command: Sequence[str], trust: Collection[str], folder: str | None
+) -> Launcher:
     context.refuse_agents()
-    program, folder = find_program(command), os.path.abspath(folder or os.getcwd())
+    program, folder = checks.find_program(command), os.path.abspath(folder or os.getcwd())
     if not os.path.isdir(folder):
         raise NotFound(f"there is no folder {one_line(folder)}; name the one that the agent should work in")
-    launcher = Launcher(agent_name(name), [program, *command[1:]], trusted_names(trust), folder)
+    launcher = Launcher(agent_name(name), [program, *command[1:]], hold.trusted_names(trust), folder)
     file = launchers.saved(context.state)
     with context.state.lock:
         file.write({**file.read(), launcher.name: launcher})
@@ -336,7 +338,7 @@ def start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
     progress.lock.release()
     progress.load()  # The worker would refuse a damaged file too, but into a log that nobody reads.
     try:
-        find_program(launcher.command)
+        checks.find_program(launcher.command)
         with open(state.path(f"launcher.{launcher.name}.log"), "wb") as log:
             process = subprocess.Popen(
                 [sys.executable, "-c", _RUN, _SOURCE, "work", "--once", "--new", launcher.name],

@@ -58,6 +58,11 @@ def check_open(gate: Gate) -> Refused | None:
     return None
 
 
+def needs_signature() -> Refused:
+    """For a verb of the human's that came without a key."""
+    return Refused("needs-signature", "a human key is registered, so the human has to run this with --key FILE")
+
+
 def check_signer(keyring: Keyring, key: str, allowed: Collection[str], path: str) -> Refused | None:
     if key in allowed:
         return None

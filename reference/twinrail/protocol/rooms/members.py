@@ -41,6 +41,12 @@ def check_agent(agent: str) -> Refused | None:
     return Refused("not_agent", "this is for an agent; set TWINRAIL_AGENT to its name")
 
 
+def check_human(agent: str) -> Refused | None:
+    if agent:
+        return Refused("not-human", f"{agent} is an agent; ask the human to run this in their own terminal")
+    return None
+
+
 def require_joined(profile: AgentEvent | None, writer: str) -> AgentEvent:
     if profile is None or not profile.present:
         raise Refused("not_joined", f"{writer} has not joined, so nobody would see it; join first")
