@@ -1,7 +1,28 @@
 import errno
 import os
+import re
+import shutil
+from pathlib import Path
 
 import pytest
+
+from support.keys import signed
+from support.shell import REFERENCE
+
+DURABLE = {
+    "fleet/job.py": ["schedule"],
+    "fleet/own_files.py": ["installation"],
+    "fleet/syncthing/link.py": ["syncthing"],
+    "hosts/setup.py": ["../setup/0123456789abcdef"],
+    "ledger/trust/keybook.py": ["pins", "deeds"],
+    "ledger/trust/trust.py": ["replies"],
+    "mcp/http.py": ["mcp-tokens"],
+    "node/receiving.py": ["dismissed"],
+    "node/tasks/launchers.py": ["launchers"],
+    "node/tasks/worker.py": ["work.builder"],
+    "rails/registry.py": ["rails"],
+}
+"""The durable files of local state, by the module that keeps them."""
 
 
 def kinds(machine, **options):
@@ -121,3 +142,39 @@ def test_a_shard_that_is_locked_for_a_moment_is_retried_and_one_that_stays_so_is
         refusals[:] = failures
         assert kinds(hub) == expected
     assert len(hub.decisions()) == 1
+
+
+def test_a_folder_that_is_gone_is_a_problem_and_not_a_warning_as_well(shell):
+    shell.join("HUB")
+    shutil.rmtree(shell.bus)
+    for verb in ("doctor", "monitor"):
+        run = shell("HUB", verb)
+        assert "is gone" in run.out and "going on from" not in run.err, run
+
+
+@pytest.mark.parametrize("name", [name for names in DURABLE.values() for name in names])
+def test_a_damaged_durable_file_is_named_once_and_left_alone(fleet, name):
+    (hub,) = signed(fleet, "HUB")
+    path = Path(hub.settings.local_folder, f"{name}.json").resolve()
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("{,}")
+    (problem,) = hub.doctor().problems
+    assert path.name in problem.what and "delete it and" in problem.fix
+    assert path.read_text() == "{,}"
+
+
+def test_no_durable_file_is_unknown_to_doctor():
+    """The copy of the fleet's settings is durable only while the folder is gone, and is then read with them."""
+    root = REFERENCE / "twinrail"
+    sources = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in root.rglob("*.py")}
+    made = {
+        name: count for name, text in sources.items() if (count := len(re.findall(r"(?<!class )DurableFile\(", text)))
+    }
+    assert made == {"fleet/shared_files.py": 1, **{module: len(names) for module, names in DURABLE.items()}}
+
+
+def test_damaged_pins_hide_no_other_problem(fleet):
+    (hub,) = signed(fleet, "HUB")
+    Path(hub.settings.local_folder, "pins.json").write_text("{,}")
+    hub.lose_folder()
+    assert kinds(hub) == ["settings", "folder"]

@@ -192,7 +192,8 @@ def doctor(call: Call) -> int:
 def _show_report(call: Call, report: Report, warnings: list[str], verdict: str) -> int:
     labelled = [*(("problem", each) for each in report.problems), *(("note", each) for each in report.notes)]
     for warning in warnings:
-        if not any(each.what in warning for _, each in labelled):
+        cause = warning.partition(";")[0]
+        if not any(each.what in warning or cause in each.what for _, each in labelled):
             terminal.warn(warning)
     lines = [f"{label}: {printable(each.what)}\n  fix: {printable(each.fix)}" for label, each in labelled]
     call.answer(report, "\n".join(filter(None, [*lines, verdict])))

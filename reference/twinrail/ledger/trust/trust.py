@@ -62,7 +62,7 @@ class Trust:
         self.keygen = keygen
         self.book = KeyBook(state, warn)
         self.key_files = KeyFiles(machine, state, folder, self.book, on_written, warn)
-        self._replies = DurableFile(state, "replies", _parse_replies, "answer again from the phone")
+        self._replies = replies_file(state)
 
     @property
     def keyring(self) -> Keyring:
@@ -186,6 +186,10 @@ class Trust:
 
     def _save_replies(self, replies: Sequence[Reply]) -> None:
         self._replies.write({"talk": sorted(replies, key=lambda reply: reply.time_s)[-_MAX_REPLIES_KEPT:]})
+
+
+def replies_file(state: State) -> DurableFile[dict[str, list[Reply]]]:
+    return DurableFile(state, "replies", _parse_replies, "answer again from the phone")
 
 
 def _parse_replies(stored: dict[str, Any]) -> dict[str, list[Reply]]:

@@ -82,8 +82,6 @@ def _stop_letter(stop: StopEvent) -> Letter:
     return Letter(stop.id, "stop", "stop", stop, (stop.to,), f"{who} stopped until the human resumes{why}")
 
 
-
-
 class _Bounds:
     """How much a page may hold. It always holds one whole message."""
 

@@ -5,22 +5,26 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 
 from twinrail.fleet import job, own_files
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, ROSTER, TERMS
 from twinrail.fleet.syncthing.link import current_link, link_file
+from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.context import Context
 from twinrail.node.keys import checks as key_checks
 from twinrail.node.operations.findings import Findings, memory_file, settings_fault
 from twinrail.node.operations.views import Report
 from twinrail.node.tasks import launchers
+from twinrail.node.tasks.worker import Progress
 from twinrail.protocol.errors import BadInput, DamagedState, Problem, SettingsSlip, StorageError
 from twinrail.protocol.events import format_time
 from twinrail.protocol.text import minutes, printable
 from twinrail.rails.registry import saved_rails
 from twinrail.system.files import describe
 from twinrail.system.processes import split_command
+from twinrail.system.state import DurableFile, State
 
 MAX_SKEW_S = 120.0
 # A stamp also looks old by the time that the sync took.
@@ -32,8 +36,8 @@ _FOR_GOOD = ("damage", "fork", "edit", "gap", "wrong-shard", "clock-skew", *_IGN
 
 def examine(context: Context, dismiss: bool) -> Report:
     found: list[Problem] = []
-    checks = (_health, _durable_state, _settings, _commands, _stray_files, _clocks, _schedule, key_checks.problems)
-    for check in checks:
+    checks = (_health, _ledgers, _room_to_write, _durable_state, _settings, _commands, _stray_files, _clocks, _schedule)
+    for check in (*checks, key_checks.problems):
         try:
             for problem in check(context):
                 found.append(problem)
@@ -56,14 +60,25 @@ def examine(context: Context, dismiss: bool) -> Report:
 
 
 def _health(context: Context) -> Iterator[Problem]:
-    context.refresh(rails=True)
+    try:
+        context.refresh(rails=True)
+    except DamagedState as error:
+        yield error.as_problem()  # The folder, the rails and the peers can be judged from what was last read.
     memory = memory_file(context.state).read()
     yield from Findings(context.settings, context.fleet(), context.folder, context.bus, memory).problems
+
+
+def _ledgers(context: Context) -> Iterator[Problem]:
     hint = "; once you have looked into it, `twinrail doctor --dismiss` stops this report"
     for problem in context.receiver.problems():
         yield problem.replace(fix=problem.fix + hint) if problem.kind in _FOR_GOOD else problem
-    places = [("storage", context.state.folder)] + [("folder", context.folder.path)] * (not context.folder.fault())
-    for kind, folder in places:
+
+
+def _room_to_write(context: Context) -> Iterator[Problem]:
+    places = {"storage": context.state.folder}
+    if not context.folder.fault():
+        places["folder"] = context.folder.path
+    for kind, folder in places.items():
         # Sync tools leave a name like this alone.
         probe = os.path.join(folder, f".syncthing.{context.machine}.tmp")
         try:
@@ -83,11 +98,26 @@ def _durable_state(context: Context) -> Iterator[Problem]:
 
 
 def _durable_reads(context: Context) -> Iterator[Callable[[], object]]:
-    for file in (saved_rails, link_file, job.job_file, own_files.installation_file, launchers.saved):
-        yield file(context.state).read
-    yield context.receiver.dismissed.read
-    for cursor in context.bus.cursors:
-        yield cursor.behind
+    state = context.state
+    for file in (saved_rails, link_file, job.job_file, own_files.installation_file, launchers.saved, replies_file):
+        yield file(state).read
+    yield from (context.receiver.dismissed.read, context.ledgers.trust)
+    yield from (Progress(state, agent).load for agent in _stems(state, "work."))
+    # The fronts' files lie above this layer, so all that can be asked of them is that they are JSON.
+    yield DurableFile(state, "mcp-tokens", dict, "run `twinrail token add` again for each agent").read
+    undo_logs = State(context.files, os.path.join(context.settings.state_dir, "setup"))
+    for name in _stems(undo_logs, ""):
+        yield DurableFile(undo_logs, name, dict, "let `twinrail setup --undo` edit each file").read
+    yield from (cursor.behind for cursor in context.bus.cursors)
+
+
+def _stems(state: State, prefix: str) -> list[str]:
+    """The * of each file `prefix*.json`."""
+    try:
+        names = state.files.names(state.folder) or []
+    except OSError as error:
+        raise StorageError(f"cannot list {state.folder} ({describe(error)}); check its permissions") from None
+    return sorted(name[len(prefix) : -len(".json")] for name in names if fnmatchcase(name, f"{prefix}*.json"))
 
 
 def _settings(context: Context) -> Iterator[Problem]:
@@ -156,9 +186,8 @@ def _clocks(context: Context) -> Iterator[Problem]:
     for name, time_s in sorted(latest.items()):
         if time_s - fleet.now_s > MAX_SKEW_S:
             what = f"clock skew: {printable(name)} wrote the time {format_time(time_s)[:19]}Z, which is yet to come"
-            yield Problem(
-                "clock-skew", what, f"it is {minutes(time_s - fleet.now_s)} ahead of {context.machine}; {fix}"
-            )
+            ahead = minutes(time_s - fleet.now_s)
+            yield Problem("clock-skew", what, f"it is {ahead} ahead of {context.machine}; {fix}")
     for name, peer in memory_file(context.state).read().peers.items():
         if (late_s := peer.clock_behind_s) > MAX_LATE_S:
             what = f"clock skew: {name}'s stamps are {minutes(late_s)} old when they reach {context.machine}"
