@@ -166,6 +166,7 @@ def test_ordinary_commands_load_no_slow_module(shell):
         loaded = {line.rpartition("|")[2].strip() for line in trace.stderr.splitlines()}
         assert "_sqlite3" in loaded
         assert not loaded & {"argparse", "dataclasses", "pathlib", "subprocess", "urllib.request", "logging"}
+        assert ("twinrail.protocol.tripwire" in loaded) == (words[0] == "propose")
 
 
 def test_concurrent_ticks_commit_once(shell):
