@@ -59,6 +59,16 @@ class Filling(Files):
             raise OSError(errno.ENOSPC, "No space left on device")
 
 
+class Unwritable(Files):
+    def __init__(self, name):
+        self.name = name
+
+    def replace(self, path, data, **options):
+        if os.path.basename(path) == self.name:
+            raise OSError(errno.EACCES, "Permission denied")
+        super().replace(path, data, **options)
+
+
 def words(room):
     return [line.split()[3] for line in room.lines if " -> LAPTOP: " in line]
 
@@ -165,6 +175,77 @@ def test_a_write_to_both_journals_stands_in_both_or_in_neither(fleet):
     fleet.sync()
     assert all(path.read_bytes() != before for path, before in journals.items())
     assert [each.kind for each in laptop.doctor().problems if each.kind in ("gap", "fork", "edit")] == []
+
+
+def due_in_both_ledgers(fleet):
+    hub, _ = fleet("HUB", "LAPTOP")
+    hub.propose("reindex")
+    hub.task("LAPTOP", "build")
+    fleet.advance(24 * 60)
+
+
+def test_events_that_a_journal_gives_back_do_not_return_after_a_power_cut(fleet):
+    class Synced(Filling):
+        def append(self, path, data, *, durable=False):
+            stamp = super().append(path, data, durable=durable)
+            if durable:
+                sizes[path] = stamp[0]
+            return stamp
+
+    sizes = {}
+    due_in_both_ledgers(fleet)
+    with pytest.raises(StorageError, match="nothing was sent"):
+        fleet.node("HUB", files=Synced()).tick()
+    assert sizes and sizes == {path: os.path.getsize(path) for path in sizes}
+
+
+def test_a_writer_whose_events_were_given_back_does_not_build_on_them(fleet):
+    due_in_both_ledgers(fleet)
+    files = Filling()
+    node = fleet.node("HUB", files=files)
+    with pytest.raises(StorageError):
+        node.tick()
+    # Another process writes the same events, so the journals are as long as the first one had left them.
+    fleet.node("HUB").tick()
+    assert [ledger.heads_are_current() for ledger in node._context.ledgers] == [False, False]
+
+
+@pytest.mark.parametrize("fault", ["the second journal", "the fsync"])
+def test_a_failed_write_that_cannot_be_undone_does_not_claim_that_nothing_was_sent(fleet, fault):
+    class Stuck(Filling):
+        def append(self, path, data, *, durable=False):
+            stamp = super().append(path, data, durable=durable)
+            if self.full and fault == "the fsync":
+                raise OSError(errno.EIO, "Input/output error")
+            return stamp
+
+        def truncate(self, path, size):
+            raise OSError(errno.EROFS, "Read-only file system")
+
+    due_in_both_ledgers(fleet)
+    with pytest.raises(StorageError, match="may still be sent"):
+        fleet.node("HUB", files=Stuck()).tick()
+
+
+@pytest.mark.parametrize("name", ["rail-health.json", "heard-presence.json", "last-read.json", "future-stamps.json"])
+def test_a_cache_that_timers_or_announcements_rest_on_is_named_when_it_cannot_be_written(fleet, name):
+    _, laptop = fleet("HUB", "LAPTOP", chat=True)
+    fleet.advance(60)
+    laptop.tick()
+    fleet.advance(-60)
+    fleet.sync()
+    node = fleet.node("HUB", chat=True, files=Unwritable(name))
+    node.tick()
+    node.lose_folder()
+    node.tick()
+    assert node.send("ALL", "it goes on").rails["chat"] == "ok"
+    assert any(f"{name} (Permission denied)" in each for each in node.warnings)
+
+
+def test_a_monitor_that_cannot_keep_its_timers_reports_that(fleet):
+    fleet("HUB")
+    (problem,) = fleet.node("HUB", files=Unwritable("monitor.json")).monitor().problems
+    assert (problem.kind, "monitor.json" in problem.what) == ("storage", True)
 
 
 DURABLE = {

@@ -36,7 +36,7 @@ class Fleet:
 
     @cached_property
     def sightings(self) -> Sightings:
-        return Sightings(self.state, self.now_s)
+        return Sightings(self.state, self.now_s, self.warn)
 
     @cached_property
     def presence(self) -> dict[str, Presence]:

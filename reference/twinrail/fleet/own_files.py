@@ -77,7 +77,7 @@ class OwnPresence:
                 newer = last is None or last.seen_s <= each.seen_s or last.seen_s > self._clock()
                 if newer and (last or len(heard) < _MAX_HEARD_MACHINES):
                     heard[each.machine] = each.encode().decode()
-            file.write(heard)
+            file.write(heard, warn=self._warn)
 
 
 class Installation(Record, omit_empty=True):

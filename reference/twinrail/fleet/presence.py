@@ -6,7 +6,7 @@ The time is inside the file, since sync tools keep, drop or invent file times.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from twinrail.fleet.shared_files import texts_by_name
@@ -94,8 +94,8 @@ def heard_file(state: State) -> CacheFile[dict[str, str]]:
 class Sightings:
     """When this machine first saw each stamp that lay in the future, so that a fast clock stops no timer."""
 
-    def __init__(self, state: State, now_s: float) -> None:
-        self._file, self._now_s = CacheFile(state, "future-stamps", _parse_sightings), now_s
+    def __init__(self, state: State, now_s: float, warn: Callable[[str], None]) -> None:
+        self._file, self._now_s, self._warn = CacheFile(state, "future-stamps", _parse_sightings), now_s, warn
         self._sightings = self._file.read()
 
     def age_s(self, name: str, stamp_s: float) -> float:
@@ -120,7 +120,7 @@ class Sightings:
     def _remember(self, name: str, stamp_s: float) -> None:
         self._sightings.pop(name, None)
         self._sightings[name] = stamp_s, self._now_s
-        self._file.write(dict(list(self._sightings.items())[-_MAX_SIGHTINGS:]))
+        self._file.write(dict(list(self._sightings.items())[-_MAX_SIGHTINGS:]), warn=self._warn)
 
 
 def _parse_sightings(stored: dict[str, Any]) -> dict[str, tuple[float, float]]:

@@ -51,7 +51,7 @@ class SharedFiles:
         last = copy.read()
         self._texts = self._read_all(last)
         if self._texts != last:
-            copy.write(self._texts)
+            copy.write(self._texts, warn=warn)
 
     def text(self, path: str) -> str:
         """Empty if there is no such file."""

@@ -8,7 +8,7 @@ from twinrail.ledger.index.chains import Head, read_heads
 from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, RECOVERED, Index, StaleIndex
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.index.sources import Survey, log_has_news, read_log
-from twinrail.ledger.logs.lines import Log, Mark, chunks, events_in
+from twinrail.ledger.logs.lines import Log, Mark, NotUndone, chunks, events_in
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.errors import Problem, StorageError
 from twinrail.protocol.events import Event
@@ -84,14 +84,19 @@ class Store:
         try:
             start = self.journal.append(data, durable=True)
         except OSError as error:
-            raise StorageError(
-                f"cannot write {self.journal.path} ({describe(error)}), so nothing was sent; "
-                "free space or fix its permissions"
-            ) from None
+            raise self._unwritten(error) from None
         last = events[-1]
         self.heads[self.machine] = Head(last.n, last.hash, last.seq, last.time_s)
         self._journal_size, self._stamps, self._appended = start + len(data), None, True
         return start
+
+    def take_back(self, start: int) -> None:
+        """Undo the last `append`, before the lock is released or the index asked. Raises `StorageError`."""
+        self._journal_size = -1
+        try:
+            self.journal.take_back(start, durable=True)
+        except NotUndone as error:
+            raise self._unwritten(error) from None
 
     def ends(self) -> list[int]:
         """Refresh, and say how far each local log and the memory now reach."""
@@ -121,6 +126,12 @@ class Store:
         if self._index:
             self._index.db.close()
         self._index = self._stamps = None
+
+    def _unwritten(self, error: OSError) -> StorageError:
+        cause = f"cannot write {self.journal.path} ({describe(error)})"
+        if isinstance(error, NotUndone):
+            return StorageError(f"{cause} or undo the write, so it may still be sent; check its disk before a retry")
+        return StorageError(f"{cause}, so nothing was sent; free space or fix its permissions")
 
     def _ask(self, question: Callable[[Index], T]) -> T:
         known = None if self._appended else self._index

@@ -105,8 +105,7 @@ class Outbox:
                 starts[name] = self._ledgers[name].append(events)
         except StorageError:
             for name, start in starts.items():
-                journal = self._ledgers[name].journal
-                journal.files.truncate(journal.path, start)
+                self._ledgers[name].take_back(start)
             raise
         return starts
 
@@ -173,7 +172,7 @@ class Bus:
         with self._state.lock:
             health = Health(self._state)
             health.record_sync(fault, self._clock())
-            health.save()
+            health.save(self._warn)
 
     def outbox(self) -> Outbox:
         return Outbox(self._ledgers, self._folders, self._clock, self.new_id)
@@ -262,7 +261,7 @@ class Bus:
                 forget_place(self._state, forget)
                 health = Health(self._state)
                 health.forget(forget)
-                health.save()
+                health.save(self._warn)
 
     def _pass_on(self) -> None:
         paths = []
@@ -310,7 +309,7 @@ class Bus:
                 if outbox.events:
                     self._start_cursors()
                     outbox.store(catch_up=False)
-                health.save()
+                health.save(self._warn)
         except (TwinrailError, OSError) as error:
             self._warn(f"cannot record a rail's state: {error}")
         return bool(outbox.events)

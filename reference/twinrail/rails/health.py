@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes
@@ -80,10 +80,10 @@ class Health:
         if self.outages.pop(rail, None):
             self._changed = True
 
-    def save(self) -> None:
+    def save(self, warn: Callable[[str], None]) -> None:
         """Raises `OSError`."""
         if self._changed and self.outages:
-            self._file.write(self.outages)
+            self._file.write(self.outages, warn=warn)
         elif self._changed:
             self._file.remove()
 

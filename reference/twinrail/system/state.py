@@ -156,16 +156,20 @@ class CacheFile(_StateFile["T"]):
         except (OSError, *_WRONG_SHAPE):
             return self._parse({})
 
-    def write(self, value: T, *, in_place: bool = False) -> None:
-        """`in_place` is much cheaper, but a reader that lacks the state lock can find half of it."""
+    def write(self, value: T, *, in_place: bool = False, warn: Callable[[str], None] | None = None) -> None:
+        """`in_place` is much cheaper, but a reader that lacks the state lock can find half of it.
+
+        Give `warn` where one loss does no harm but a loss at every command would, as by starting a timer again.
+        """
         try:
             if in_place:
                 self._lock.check()
                 self._files.overwrite(self.path, json.dumps(plain(value)).encode())
             else:
                 self.overwrite(value, fsync=False)
-        except (OSError, StorageError):
-            pass
+        except (OSError, StorageError) as error:
+            if warn and not self._lock.failed:  # With no lock, readers are meant to write nothing.
+                warn(str(error))
 
 
 class DurableFile(_StateFile["T"]):

@@ -205,6 +205,10 @@ def _run_in_event(line: bytes) -> Event | None:
     return None
 
 
+class NotUndone(OSError):
+    """Lines that were to be taken out of a log may still be in it."""
+
+
 class Log:
     """A file of events in the local state. Its callers hold the state lock while they append."""
 
@@ -239,11 +243,21 @@ class Log:
         try:
             self._ends_at = self.files.append(self.path, data, durable=durable)[0]
         except OSError:
-            if self.size() > start:
-                self.files.truncate(self.path, start)
+            self.take_back(start, durable=False)
             raise
         self._durable_to = self._ends_at if durable else min(self._durable_to, start)
         return start
+
+    def take_back(self, start: int, *, durable: bool) -> None:
+        """Undo the append that began at `start`. Raises `NotUndone`."""
+        self._ends_at, self._durable_to = start, min(self._durable_to, start)
+        try:
+            if self.size() > start:
+                self.files.truncate(self.path, start)
+            if durable:
+                self.files.append(self.path, b"", durable=True)
+        except OSError as error:
+            raise NotUndone(*error.args) from None
 
     def make_durable(self, end: int) -> None:
         """Raises `StorageError`. Copies are written with no fsync, and a writer can be killed before its own."""

@@ -50,12 +50,13 @@ def _pass(context: Context) -> list[Problem]:
     with context.write(MESSAGES, fresh=True) as tx:
         announcer.tell_of_outages(tx)
         announcer.tell_of_damage(tx, damage)
-    file.write(memory)
+    # Without its memory, every pass begins each wait anew, and an outage is never announced.
+    file.write(memory, warn=lambda fault: problems.append(StorageError(fault).as_problem()))
     if memory.sweep:
         if fault := _sweep(context.settings.sweeper_cmd):
             fix = "run it by hand to see why; each pass tries it again"
             return [*problems, Problem("sweeper", f"CONFLICT_SWEEPER_CMD {fault}", fix)]
-        file.write(memory.replace(sweep=False))
+        file.write(memory.replace(sweep=False), warn=context.warn)
     return problems
 
 
