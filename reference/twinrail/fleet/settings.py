@@ -1,4 +1,4 @@
-"""This machine's own settings: from arguments, the environment, or what `init` saved."""
+"""This machine's own settings, from arguments, the environment or what `init` saved, and a project's agent."""
 
 from __future__ import annotations
 
@@ -6,17 +6,15 @@ import json
 import os
 import sys
 import zlib
+from collections.abc import Mapping, Sequence
 
 from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.names import agent_name, machine_name
+from twinrail.protocol.names import MAX_NAME_CHARS, agent_name, is_name, machine_name
 from twinrail.protocol.record import Record
+from twinrail.protocol.text import one_line
 from twinrail.quick import socket
 from twinrail.system import json_input
 from twinrail.system.files import Files, decode, describe
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
 
 NO_FOLDER = "none"
 _SAVED = "settings.json"
@@ -120,6 +118,36 @@ def default_state_dir(env: Mapping[str, str]) -> str:
     return os.path.join(base, "twinrail")
 
 
+def home(env: Mapping[str, str]) -> str:
+    return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
+
+
+def project_folder(given: str | None = None) -> str:
+    """Claude Code names the project to its servers and hooks, whose working folder may be another."""
+    folder = os.path.expanduser(os.environ.get("CLAUDE_PROJECT_DIR") or "." if given is None else given)
+    if not os.path.isdir(folder):
+        raise BadInput(f"'{one_line(folder)}' is not a folder; give the project's folder with --project")
+    return os.path.realpath(folder)
+
+
+def agent_for(project: str) -> str:
+    """Which agent a server or a hook acts for. Both ask here, so that they agree."""
+    return os.environ.get("TWINRAIL_AGENT", "").strip() or _folder_agent(project)
+
+
+def _folder_agent(project: str) -> str:
+    """The folder's name as an agent's. One that loses more than punctuation gets a checksum to tell it apart."""
+    name = os.path.basename(project).lower()
+    if is_name(name):
+        return name
+    words = "".join(char if char.isascii() and (char.isalnum() or char in "_.") else " " for char in name).split()
+    kept = "-".join(words).strip("-_.")
+    if name.isascii() and is_name(kept):
+        return kept
+    stem = kept[: MAX_NAME_CHARS - 9] or "agent"
+    return f"{stem}-{zlib.crc32(name.encode(errors='backslashreplace')):08x}"
+
+
 def _saved(state_dir: str) -> json_input.Section:
     path = os.path.join(state_dir, _SAVED)
     try:
@@ -136,10 +164,6 @@ def _saved(state_dir: str) -> json_input.Section:
 def _refuse(warning: str) -> None:
     """Going on under a default name or folder would quietly start a second fleet."""
     raise BadInput(warning.replace(" is ignored", ""))
-
-
-def home(env: Mapping[str, str]) -> str:
-    return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 
 def _absolute(path: str) -> str:
@@ -162,3 +186,5 @@ def _host_name(given: str) -> str:
     return "".join(
         char if char.isascii() and (char.isalnum() or char == "_") else "-" for char in given.split(".")[0]
     ).strip("-_")
+
+

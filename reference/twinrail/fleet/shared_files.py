@@ -206,11 +206,10 @@ def add_cards(members: dict[str, Member], shared: SharedFiles, warn: Callable[[s
         except BadInput:
             continue
         names.append(name)
+        member = members.setdefault(name, Member(name))
         try:
-            card = parse_file(text, shared.where(card_path(name)), warn)
-            members.setdefault(name, Member(name)).take(card)
+            member.take(parse_file(text, shared.where(card_path(name)), warn))
         except BadInput as error:
-            members.setdefault(name, Member(name))
             warn(str(error))
     return names
 

@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from twinrail.fleet import identity
+from twinrail.fleet.settings import agent_for, project_folder
 from twinrail.node.mail.views import Peek
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, StorageError
@@ -43,8 +43,8 @@ def parse(data: bytes) -> HookEvent:
 
 def acting_agent() -> str:
     """The one that the project's MCP server acts for."""
-    project = identity.project_folder()
-    return _agent_in_entry(project) or identity.agent_for(project)
+    project = project_folder()
+    return _agent_in_entry(project) or agent_for(project)
 
 
 def _agent_in_entry(project: str) -> str:

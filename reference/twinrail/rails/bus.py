@@ -120,7 +120,7 @@ class Bus:
         clock: Callable[[], float],
         new_id: Callable[[], str],
         warn: Callable[[str], None],
-        on_written: Callable[[Collection[str]], None] = lambda paths: None,
+        on_written: Callable[[Collection[str]], None],
     ) -> None:
         """`open_rails` gives the rails between machines, and those to the human.
 

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
-from twinrail.fleet import identity
-from twinrail.fleet.settings import Settings
+from twinrail.fleet.settings import Settings, agent_for, project_folder
 from twinrail.hosts.setup import HOSTS, NEXT_STEP, Project, plan
 from twinrail.mcp.calls import Caller
 from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens
@@ -34,7 +33,7 @@ def setup(call: Call) -> None:
     host, undo = args.last_word("the host").lower(), args.flag("--undo")
     if host not in HOSTS:
         raise args.error(f"there is no host '{one_line(host, 30)}'; {suggestion(host, HOSTS) or 'name one of these'}")
-    folder, settings = identity.project_folder(args.value("--project") or "."), Settings.from_env().checked()
+    folder, settings = project_folder(args.value("--project") or "."), Settings.from_env().checked()
     name, shared = args.value("--agent"), args.value("--command")
     command = _own_command(warn=not undo) if shared is None else split_command(shared, "--command")
     edits = plan(host, command, "" if name is None else agent_name(name), folder if shared is None else None)
@@ -88,13 +87,13 @@ def mcp(call: Call) -> None:
     elif args.flag("--port"):
         raise args.error("--port goes with --http")
     else:
-        _serve_stdio(identity.project_folder(args.value("--project")))
+        _serve_stdio(project_folder(args.value("--project")))
 
 
 def _serve_stdio(project: str) -> None:
     if sys.stdin is None or sys.stdout is None:
         raise BadInput("standard input or output is closed; let an agent host start this, or give --http")
-    caller = Caller(Settings.from_env().replace(agent=identity.agent_for(project)), project, terminal.warn)
+    caller = Caller(Settings.from_env().replace(agent=agent_for(project)), project, terminal.warn)
     if sys.stdin.isatty():
         terminal.tell("waiting for an MCP client on standard input; `twinrail setup HOST` tells a host to start this")
     # The protocol gets a descriptor of its own, so that nothing else that prints can break into a message.
@@ -128,7 +127,7 @@ def token(call: Call) -> None:
     args.end()
     tokens = Tokens(Settings.from_env())
     if action == "add":
-        grant, secret = tokens.add(agent, None if folder is None else identity.project_folder(folder))
+        grant, secret = tokens.add(agent, None if folder is None else project_folder(folder))
         # Not `confirm`: a secret must not end up among the warnings, and a retry only replaces it.
         call.answer({**grant.to_json(), "token": secret}, secret)
     elif action == "remove":

@@ -22,12 +22,12 @@ from twinrail.system.json_input import at, int_at, list_at, text_at
 from twinrail.system.state import State
 
 MAX_CONFIG_BYTES = 8 << 20
-_EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 CALL_S = 5.0
-_SETTLE_S = 2.0
-_NOT_FOUND = 404
 # With these, twinrail cannot see into Syncthing or a few files are held up, but the folder may well be syncing.
 STILL_SYNCING = ("sync-key", "sync-api", "sync-files")
+_EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+_SETTLE_S = 2.0
+_NOT_FOUND = 404
 
 
 class Config(Record):

@@ -155,6 +155,11 @@ class Index:
         row = (source, line, problem.kind, problem.what, problem.fix)
         self.db.execute("INSERT OR REPLACE INTO problems VALUES(?,?,?,?,?)", row)
 
+    def set_problems(self, source: str, problems: Iterable[Problem]) -> None:
+        self.forget(source)
+        for number, problem in enumerate(problems):
+            self.report(source, number, problem)
+
     def problems(self) -> list[Problem]:
         return [Problem(*row) for row in self.db.execute("SELECT kind, what, fix FROM problems ORDER BY source, line")]
 

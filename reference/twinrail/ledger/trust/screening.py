@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
+from twinrail.ledger.index.chains import link_of
 from twinrail.ledger.index.database import JOURNAL, Index
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.trust.keybook import KeyBook, checksum
@@ -24,12 +25,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.ledger.trust.keygen import Keygen
 
+Changes = dict[int, "Objection | None"]
+"""By ref: the new verdict on each event whose verdict changed. None means that it counts."""
+
+CHECKPOINTS = 256
 _PAGE_EVENTS = 2000
-
-
-def is_outdated(index: Index, book: KeyBook, keygen: Callable[[], Keygen]) -> bool:
-    """Whether the keys have changed since an index was screened, or what could not be checked then may be now."""
-    return index.hint("keys") != book.version or bool(index.hint("unchecked") and keygen().is_there())
+_OWN_OR_TRUSTED = f"(ref&3={JOURNAL} OR ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1))"
 
 
 class Screening:
@@ -86,7 +87,7 @@ class Screening:
         refs = list(changes)
         for start in range(0, len(refs), _PAGE_EVENTS):
             for ref, event in self._index.events_at(refs[start : start + _PAGE_EVENTS]).items():
-                key, verdict = (actor, event.n, event.hash[:HASH_CHARS]), changes[ref]
+                key, verdict = link_of(event), changes[ref]
                 if verdict:
                     values = *key, ref, verdict.kind, verdict.reason
                     self._db.execute("INSERT OR REPLACE INTO distrusted VALUES(?,?,?,?,?,?)", values)
@@ -95,7 +96,7 @@ class Screening:
                 # Its place in the chain, and that of its successor, have to be looked at again.
                 following = self._db.execute("SELECT ref FROM links WHERE actor=? AND n=?", (actor, event.n + 1))
                 for each in (event, *self._index.events_at([at for (at,) in following]).values()) if event.n else ():
-                    row = actor, each.n, each.hash[:HASH_CHARS], each.prev[:HASH_CHARS]
+                    row = *link_of(each), each.prev[:HASH_CHARS]
                     self._db.execute("INSERT OR IGNORE INTO joints VALUES(?,?,?,?)", row)
                 self._topics.update(self._intake.topics_of(event))
 
@@ -123,7 +124,7 @@ class Screening:
 
     def _distrusted(self, event: Event) -> Objection | None:
         query = "SELECT kind, reason FROM distrusted WHERE actor=? AND n=? AND hash=?"
-        row = self._db.execute(query, (event.actor, event.n, event.hash[:HASH_CHARS])).fetchone()
+        row = self._db.execute(query, link_of(event)).fetchone()
         return Objection(*row) if row else None
 
     def _at_gate(self, ref: int, answer: Verdict, others: Sequence[Event]) -> Objection | None:
@@ -138,12 +139,10 @@ class Screening:
 
     def _report(self) -> None:
         problems = self._problems()
-        self._index.forget(":keys")
-        for number, problem in enumerate(problems):
-            self._index.report(":keys", number, problem)
-        statements = self._book.keyring.statements.values() if self._ledger == MESSAGES else ()
+        self._index.set_problems(":keys", problems)
+        known = self._book.keyring.statements.values() if self._ledger == MESSAGES else ()
         unchecked = any(problem.kind == signatures.CANNOT_CHECK for problem in problems)
-        self._index.set_hint("unchecked", unchecked or any(each.unchecked for each in statements))
+        self._index.set_hint("unchecked", unchecked or any(each.unchecked for each in known))
 
     def _problems(self) -> list[Problem]:
         found = []
@@ -165,13 +164,6 @@ def _fix(kind: str) -> str:
     if kind in (signatures.UNSIGNED, signatures.BAD, gate.NOT_HUMAN):
         return "`twinrail audit` names the line; find out what wrote it, unless `twinrail keys` shows a change of key"
     return "see `twinrail keys`"
-
-
-Changes = dict[int, "Objection | None"]
-"""By ref: the new verdict on each event whose verdict changed. None means that it counts."""
-
-CHECKPOINTS = 256
-_OWN_OR_TRUSTED = f"(ref&3={JOURNAL} OR ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1))"
 
 
 class ChainCheck:
@@ -285,7 +277,7 @@ def history(index: Index, actor: str, until_s: float) -> list[str]:
 
 
 def reset_head(index: Index, actor: str) -> None:
-    """An event that does not count must not move its machine's counter, clock or signs of life.
+    """An event that does not count must not move its machine's counter or clock, or make it look live.
 
     One in this machine's journal does: it may come to count at any moment, and its number must not be used again.
     """

@@ -8,9 +8,8 @@ from twinrail.ledger.index.database import Index
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.ledger.trust import screening
-from twinrail.ledger.trust.key_files import KeyFiles
+from twinrail.ledger.trust.key_files import REVOKED_LIST, KeyFiles
 from twinrail.ledger.trust.keybook import KeyBook
-from twinrail.ledger.trust.screening import Screening, is_outdated
 from twinrail.protocol.codec import parse_event
 from twinrail.protocol.decisions.drafts import APPROVAL_S
 from twinrail.protocol.decisions.state import DecisionState
@@ -71,10 +70,11 @@ class Trust:
     # Reading
 
     def screen(self, intake: Intake) -> None:
-        Screening(intake, self.book, self.keygen).run()
+        screening.Screening(intake, self.book, self.keygen).run()
 
     def must_screen_again(self, index: Index) -> bool:
-        return is_outdated(index, self.book, self.keygen)
+        """Whether the keys have changed since an index was screened, or what could not be checked then may be now."""
+        return index.hint("keys") != self.book.version or bool(index.hint("unchecked") and self.keygen().is_there())
 
     def history(self, index: Index, actor: str, until_s: float) -> list[str]:
         return screening.history(index, actor, until_s)
@@ -132,7 +132,7 @@ class Trust:
     def _why_no_key(self, identity: MachineIdentity) -> str:
         me = self._machine
         if identity.status == LISTED:
-            return f"{me} is listed in _engine/signers/REVOKED.txt; remove the line if that is a mistake"
+            return f"{me} is listed in {REVOKED_LIST}; remove the line if that is a mistake"
         if key := self._replacement(identity):
             return f"{me}'s key is not trusted yet; run `twinrail keys trust {me} {signatures.fingerprint(key)}`"
         if identity.status == SIGNING:
