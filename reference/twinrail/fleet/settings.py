@@ -186,5 +186,3 @@ def _host_name(given: str) -> str:
     return "".join(
         char if char.isascii() and (char.isalnum() or char == "_") else "-" for char in given.split(".")[0]
     ).strip("-_")
-
-

@@ -178,8 +178,9 @@ class Bus:
         return Outbox(self._ledgers, self._folders, self._clock, self.new_id)
 
     def store(self, outbox: Outbox, *, quiet: bool, catch_up: bool) -> None:
-        """The journal, then the folder. Callers hold the state lock. If this raises, nothing was stored.
+        """The journal, then the folder. Callers hold the state lock.
 
+        If this raises, nothing was stored, unless the error says that the disk would not undo the write.
         The ledger that was not written to is looked after too, though not at every send of a burst.
         """
         if not quiet:
