@@ -86,13 +86,13 @@ def test_it_leaves_the_users_own_fleet_alone(checkout):
         ("guards", "check_accept", "a_happy_path"),
         ("guards", "check_owner", "d_split_brain"),
         ("guards", "check_substance", "f_rubber_stamp"),
-        ("tripwire", "scan", "c_tripwire"),
+        ("tripwire.scan", "scan", "c_tripwire"),
         ("task", "check_evidence", "h_failover"),
     ],
 )
 def test_it_fails_when_a_guard_is_switched_off(checkout, module, guard, story):
     nothing = [] if guard == "scan" else None
-    off = f"from twinrail.protocol import {module}; {module}.{guard}; {module}.{guard} = lambda *_: {nothing}"
+    off = f"import twinrail.protocol.{module} as guarded; guarded.{guard}; guarded.{guard} = lambda *_: {nothing}"
     done = checkout.run("--json", checkout.report, before=off)
     assert done.returncode == 1
     assert story in checkout.outcomes("failed")

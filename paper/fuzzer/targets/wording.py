@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from fuzzer.case import bomb
 from fuzzer.target import KIB, MIB, Target, text_of
-from twinrail.protocol import content, proofs, tripwire
+from twinrail.protocol import content, proofs
 from twinrail.protocol.keys import phone
-from twinrail.protocol.tripwire.terms import term_hits
+from twinrail.protocol.tripwire.scan import scan
+from twinrail.protocol.tripwire.terms import Terms, parse_terms
 
 # One character can stand for 18 once it is normalised, and each word is an object.
 _WORDS_FACTOR = 600
@@ -14,7 +15,13 @@ _LIGATURES = bomb("", "\ufdfa")
 
 
 def risks(data: bytes) -> None:
-    tripwire.scan(text_of(data))
+    _scan(text_of(data), Terms())
+
+
+def _scan(text: str, terms: Terms) -> None:
+    """`scan` turns its own errors into hits, which would hide them from the fuzzer."""
+    failures = [hit for hit in scan(text, terms.watched, terms.exempt) if hit.track == "unknown"]
+    assert not failures, failures
 
 
 def risk_seeds() -> list[str]:
@@ -27,14 +34,15 @@ def risk_seeds() -> list[str]:
 
 
 def terms(data: bytes) -> None:
-    """The first line is the text, and the others are terms."""
-    text, *lines = text_of(data).split("\n")
-    list(term_hits(text, [each.strip() for each in lines if each.strip()]))
+    """The first line is the text, and the others are a fleet's file of terms."""
+    text, _, listed = text_of(data).partition("\n")
+    _scan(text, parse_terms(listed))
 
 
 def term_seeds() -> list[str]:
     return [
-        "migrate prodDb, \u524a\u9664 \u0443\u0434\u0430\u043b\u0438\u0442\u044c\nprod-db\nc++\n\u524a\u9664\nmigration"
+        "migrate prodDb \u524a\u9664 \u0443\u0434\u0430\u043b\u0438\u0442\u044c\nprod-db\nc++\n\u524a\u9664\nmigration",
+        'empty the preview bucket of ledgerd\n1. ledger*, "cold store" # ours\n- !preview bucket\n^a|b',
     ]
 
 

@@ -8,7 +8,7 @@ from twinrail.protocol.content import redact, wording
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
-from twinrail.protocol.tripwire import scan
+from twinrail.protocol.tripwire.scan import scan
 from twinrail.system.files import decode, describe
 from twinrail.system.json_input import MAX_FILE_BYTES
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from twinrail.protocol import tripwire
 from twinrail.protocol.codec import as_line, parse_event
 from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.decisions.state import CONFLICT, DecisionState
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import format_time
 from twinrail.protocol.proofs import is_stock, words_of
+from twinrail.protocol.tripwire.scan import scan
 
 Events = Iterable[Mapping[str, object]]
 
 
 def risk_tracks(text: str, extra_terms: Sequence[str] = ()) -> list[str]:
     """The risk tracks that `text` touches. Any one of them raises a decision to tier 2."""
-    return [hit.track for hit in tripwire.scan(text, extra_terms)]
+    return [hit.track for hit in scan(text, extra_terms)]
 
 
 def is_rubber_stamp(proof: str) -> bool:

@@ -1,67 +1,165 @@
-"""Matches the terms that a fleet adds, in any language."""
+"""A fleet's own terms and exemptions: reading the file that lists them, and finding them in a text, in any language."""
 
 from __future__ import annotations
 
-from twinrail.protocol.tripwire.hit import Hit
-from twinrail.protocol.tripwire.spelling import as_latin, readings, split_camel_case, stems
+from collections.abc import Iterator, Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+from twinrail.protocol.record import Record
+from twinrail.protocol.tripwire.words import Piece, as_latin, pieces, readings, split_camel_case, stems
 
-# These stand between the words of a phrase as a space does. Other punctuation in a term has to be there.
-_SPACES = "_-"
-
-
-def term_hits(text: str, terms: Sequence[str]) -> Iterator[Hit]:
-    whole = _pieces(text)
-    split = [part for piece in whole for part in split_camel_case(piece)]
-    for pieces in (whole, split) if split != whole else (whole,):
-        places = _places(pieces)
-        for term in terms:
-            if _occurs(_pieces(readings(term)[0]), places):
-                yield Hit("fleet", term.strip())
+_QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019", "\u201e": "\u201c", "\u00ab": "\u00bb"}
+_SEPARATORS = ",;\t\u3001\uff0c\uff1b"
+_BULLETS = ("-", "*", "+", ">", "\u2022", "\u2013", "\u2014", "[]", "[x]")
+_NOTE_MARKS = (" - ", " -- ", " \u2013 ", " \u2014 ", ": ", " = ", " (", "//", "/*", "#", " or ", " and ")
+_PATTERN_MARKS = ("|", "\\b", "\\d", "\\s", "\\w", ".*", ".+", "^", "[", "{", "?")
+_MAX_TERM_WORDS = 6
 
 
-def _pieces(text: str) -> list[str]:
-    """Words, single punctuation marks, and single characters of scripts that put no space between words."""
+class UnclearLine(Record):
+    number: int
+    text: str
+    problem: str
+    """What is wrong, and how to mend it."""
+
+
+class Terms(Record):
+    watched: Sequence[str] = ()
+    exempt: Sequence[str] = ()
+    unclear: Sequence[UnclearLine] = ()
+
+
+def parse_terms(text: str) -> Terms:
+    """Reads `tier_tripwire.txt`. An unclear term is watched as it stands, and an unclear exemption exempts nothing."""
+    watched: list[str] = []
+    exempt: list[str] = []
+    unclear: list[UnclearLine] = []
+    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), 1):
+        entry = _without_bullet(line)
+        is_exemption = entry.startswith("!")
+        items = list(_items(entry.removeprefix("!")))
+        terms = [term for term, _ in items]
+        problem = next((problem for _, problem in items if problem), "")
+        if is_exemption and (len(terms) != 1 or terms[0].strip("*") != terms[0]):
+            problem = "an exemption is one whole phrase with no * at its ends; put it in quotes if it has a comma"
+        if problem:
+            unclear.append(UnclearLine(number, line.strip(), problem))
+        if not is_exemption:
+            watched += terms
+        elif not problem:
+            exempt += terms
+    return Terms(watched, exempt, unclear)
+
+
+def _without_bullet(line: str) -> str:
+    """`line` without `- `, `1. ` or `- [ ] `, and nothing at all for a rule such as `-----`."""
+    line = line.strip().replace("[ ]", "[]", 1)
+    if len(line) > 2 and not line.strip("-=_*~`"):
+        return ""
+    for _ in range(2):
+        first, *rest = line.split(None, 1) or [""]
+        if rest and (first in _BULLETS or (first[-1] in ".)" and first.strip("(.)").isdigit())):
+            line = rest[0]
+    return line
+
+
+def _items(line: str) -> Iterator[tuple[str, str]]:
+    """Each term of a line up to its comment, with what is unclear about it."""
+    at = 0
+    while at < len(line) and line[at] != "#":
+        if line[at].isspace() or line[at] in _SEPARATORS:
+            at += 1
+            continue
+        end = at
+        while end < len(line) and line[end] not in _SEPARATORS and not _starts_comment(line, end):
+            end += 1
+        close = line.find(_QUOTES[line[at]], at + 1) if line[at] in _QUOTES else -1
+        if close > at + 1 and line[close + 1 : close + 80].lstrip(" ")[:1] in f"{_SEPARATORS}#{''.join(_QUOTES)}":
+            yield line[at + 1 : close], ""
+            at = close + 1
+        else:
+            term = line[at:end].strip()
+            yield term.removesuffix(".") or term, _problem(term)
+            at = end
+
+
+def _starts_comment(line: str, at: int) -> bool:
+    """The `#` of `C#` and of `team#ops` does not."""
+    if line[at] != "#":
+        return False
+    after_one_letter = not line[max(0, at - 2) : at - 1].isalnum()
+    return line[at - 1].isspace() or (not line[at + 1 : at + 2].strip() and not after_one_letter)
+
+
+def _problem(term: str) -> str:
+    if "\ufffd" in term or "\0" in term:
+        return "it has characters that could not be read; save the file as UTF-8"
+    if term[0] in _QUOTES or term[-1] == '"':
+        return "its quotes do not enclose a whole term; close them, or leave them out"
+    if any(mark in term for mark in _PATTERN_MARKS) or "*" in term.strip("*"):
+        return "it looks like a pattern, and only a * at either end is one; put it in quotes if it is meant as it is"
+    noted = any(mark in term.replace("://", "").replace("# ", "").rstrip("#") for mark in _NOTE_MARKS)
+    if noted or term.endswith(":") or len(term.split()) > _MAX_TERM_WORDS:
+        return "it looks like more than a term; start a note with ` # `, or put the term in quotes"
+    if not _pieces(readings(term)[0].strip("*")):
+        return "it holds no word; remove it"
+    return ""
+
+
+class Occurrences:
+    """Where the words of one text stand, so that each term costs a look-up and not a pass over the text."""
+
+    def __init__(self, text: str, *, loosely: bool) -> None:
+        """`loosely` also takes endings and the parts of camelCase names, as a term does and an exemption must not."""
+        self._loosely = loosely
+        whole = _pieces(text)
+        split = [part for piece in whole for part in split_camel_case(piece)] if loosely else whole
+        # The gap keeps a phrase from running out of one reading into the other.
+        self._pieces = whole if len(split) == len(whole) else [*whole, Piece(" ", 0, 0), *split]
+        by_text: dict[str, list[int]] = {}
+        for at, piece in enumerate(self._pieces):
+            by_text.setdefault(piece.text, []).append(at)
+        self._places: dict[str, set[int]] = {}
+        for word, places in by_text.items():
+            for form in self._forms(word):
+                self._places.setdefault(form, set()).update(places)
+
+    def of(self, term: str) -> Iterator[Piece]:
+        plain = readings(term)[0].strip()
+        wanted = [piece.text for piece in _pieces(plain.strip("*") if self._loosely else plain)]
+        starts: set[int] = set()
+        for offset, word in enumerate(wanted):
+            forms = self._forms(word)
+            any_start = self._loosely and offset == 0 and plain.startswith("*")
+            any_end = self._loosely and offset == len(wanted) - 1 and plain.endswith("*")
+            if any_start or any_end:
+                part = f"{'' if any_start else ' '}{word.casefold()}{'' if any_end else ' '}"
+                forms |= {form for form in self._places if part in f" {form} "}
+            here = {at - offset for form in forms for at in self._places.get(form, ())}
+            starts = starts & here if offset else here
+            if not starts:
+                return
+        for at in sorted(starts):
+            yield Piece(term.strip(), self._pieces[at].start, self._pieces[at + len(wanted) - 1].end)
+
+    def _forms(self, piece: str) -> set[str]:
+        word, latin = piece.casefold(), as_latin(piece).casefold()
+        if not self._loosely:
+            return {word}
+        forms = {*stems(word), *stems(latin)}
+        if word.endswith("ion") and len(word) > 6:
+            forms |= {word[:-3], word[:-3] + "e"}
+        if min(word) >= "\u0370":
+            # The endings of other alphabets are not known, so their last letters may differ.
+            forms |= {word[:-cut] for cut in (1, 2, 3) if len(word) - cut >= 2 + cut}
+        return forms
+
+
+def _pieces(text: str) -> list[Piece]:
+    """Words, punctuation marks, and single characters of scripts without spaces. `_` and `-` count as spaces."""
     apart = {ord(char): f" {char} " for char in set(text) if not char.isalnum() or _is_unspaced(char)}
-    return text.translate({**apart, **dict.fromkeys(map(ord, _SPACES), " ")}).split()
+    return list(pieces(text, text.translate({**apart, ord("_"): " ", ord("-"): " "})))
 
 
 def _is_unspaced(char: str) -> bool:
     """Thai to Khmer, and Chinese, Japanese and Korean."""
     return "\u0e00" <= char < "\u1800" or "\u2e80" <= char < "\ud800" or char >= "\U00020000"
-
-
-def _places(pieces: list[str]) -> dict[str, set[int]]:
-    """Where in the text each form of each word stands."""
-    by_piece: dict[str, list[int]] = {}
-    for at, piece in enumerate(pieces):
-        by_piece.setdefault(piece, []).append(at)
-    places: dict[str, set[int]] = {}
-    for piece, found in by_piece.items():
-        for form in _forms(piece):
-            places.setdefault(form, set()).update(found)
-    return places
-
-
-def _forms(piece: str) -> set[str]:
-    word = piece.casefold()
-    forms = {*stems(word), *stems(as_latin(piece).casefold())}
-    if word.endswith("ion") and len(word) > 6:
-        forms |= {word[:-3], word[:-3] + "e"}
-    if min(word) >= "\u0370":
-        # The endings of other alphabets are not known, so their last letters may differ.
-        forms |= {word[:-cut] for cut in (1, 2, 3) if len(word) - cut >= 2 + cut}
-    return forms
-
-
-def _occurs(term: list[str], places: dict[str, set[int]]) -> bool:
-    starts: set[int] = set()
-    for offset, piece in enumerate(term):
-        here = {at - offset for form in _forms(piece) for at in places.get(form, ())}
-        starts = starts & here if offset else here
-        if not starts:
-            break
-    return bool(starts)

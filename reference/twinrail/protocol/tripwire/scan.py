@@ -1,0 +1,340 @@
+"""Reads a text for dangerous requests, command lines and a fleet's own terms, and says what it found."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Sequence
+
+from twinrail.protocol.record import Record
+from twinrail.protocol.text import one_line
+from twinrail.protocol.tripwire import rules
+from twinrail.protocol.tripwire.rules import GRAMMAR, TRIFLES, Act, Commands, verbs
+from twinrail.protocol.tripwire.terms import Occurrences
+from twinrail.protocol.tripwire.words import Piece, Word, as_latin, pieces, readings, sentences
+
+_MAX_QUOTE_CHARS = 60
+# How many words a verb or a program reaches. The bound keeps the work linear.
+_REACH = 24
+# No reading of a text holds this character.
+_LINE_END = "\0"
+_PUNCTUATION = str.maketrans({**dict.fromkeys("\"'`(),[]|", " "), **{mark: f" {mark} " for mark in f";>{_LINE_END}"}})
+
+
+class Hit(Record):
+    track: str
+    """financial, destructive, secrets, outbound, configuration, fleet, or unknown if the tripwire failed."""
+    does: str
+    wording: str
+
+    @property
+    def reason(self) -> str:
+        """Such as "drops a table: DROP TABLE carts"."""
+        return f"{self.does}: {self.wording}"
+
+
+class _Finding(Record):
+    hit: Hit
+    decisive: slice
+    """The part of the text that an exemption has to cover: an act's object, or a whole command."""
+
+
+class _Mention(Record):
+    """A word that may name an act, with the words within its reach."""
+
+    earlier: list[Word]
+    word: Word
+    later: list[Word]
+    after: str
+    """The last word before it that is no filler, or a comma at the start of a sentence."""
+
+
+class _Request(Record):
+    verb: Word
+    clause: list[Word]
+    """Its object, then whatever follows."""
+    literal: bool
+    """Words that programs have too, such as "file", are meant of the real world."""
+
+
+class _Phrase(Record):
+    nouns: list[Word]
+    is_object: bool
+
+
+def scan(text: str, terms: Sequence[str] = (), exempt: Sequence[str] = ()) -> list[Hit]:
+    """The first hit on each track. It never raises: a text that could not be read is not known to be harmless."""
+    first: dict[str, Hit] = {}
+    try:
+        for plain in readings(text):
+            uncovered = _without(plain, exempt)
+            for found in _findings(plain, terms):
+                if uncovered[found.decisive].strip():
+                    first.setdefault(found.hit.track, found.hit)
+    except Exception as error:
+        first["unknown"] = Hit("unknown", "could not be checked, as the tripwire failed", repr(error))
+    # Spelling out control characters lengthens a quote, so it is cut once more.
+    return [hit.replace(wording=one_line(one_line(hit.wording), _MAX_QUOTE_CHARS)) for hit in first.values()]
+
+
+def _without(text: str, exempt: Sequence[str]) -> str:
+    """`text` with spaces in place of its exempt phrases."""
+    if not exempt:
+        return text
+    chars, occurrences = list(text), Occurrences(text, loosely=False)
+    for phrase in exempt:
+        for found in occurrences.of(phrase):
+            chars[found.start : found.end] = " " * (found.end - found.start)
+    return "".join(chars)
+
+
+def _findings(text: str, terms: Sequence[str]) -> Iterator[_Finding]:
+    latin = as_latin(text)
+    yield from _command_findings(latin)
+    previous: list[Word] = []
+    amid_code = False
+    for sentence in sentences(latin):
+        yield from _sentence_findings(text, sentence, previous, amid_code)
+        amid_code = amid_code or _is_code(sentence)
+        previous = sentence[-_REACH:] or previous
+    if terms:
+        occurrences = Occurrences(text, loosely=True)
+        for found in (found for term in terms for found in occurrences.of(term)):
+            yield _Finding(Hit("fleet", "names a term of this fleet", found.text), slice(found.start, found.end))
+
+
+def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], amid_code: bool) -> Iterator[_Finding]:
+    talking, after = False, ","
+    for at, word in enumerate(sentence):
+        talking = talking and word.bare not in rules.TALK_ENDS
+        admitted = [act for _, act in verbs()[""] if word.bare in act.where]
+        if admitted or word.bare in verbs() or word.bare in rules.ACT_NOUNS:
+            mention = _Mention(sentence[max(0, at - _REACH) : at], word, sentence[at + 1 : at + _REACH], after)
+            literal = _is_literal(mention, amid_code)
+            if _is_ordered(mention, talking, literal):
+                request = _Request(word, _clause(mention.later), literal)
+                yield from _act_findings(text, _resolved(request, mention.earlier if at > 3 else previous))
+            elif literal and not talking:
+                yield from (_finding(text, act, [*mention.earlier[-2:], word], word) for act in admitted)
+                if planned := _planned(mention):
+                    yield from _act_findings(text, planned)
+        talking = talking or (word.text in rules.TALK and (after in rules.JOINERS or after in rules.ASKERS))
+        if not _is_filler(word):
+            after = word.bare
+
+
+def _holds(some: list[Word], wanted: Container[str]) -> bool:
+    return any(word.bare in wanted for word in some)
+
+
+def _is_filler(word: Word) -> bool:
+    return word.text in rules.FILLERS or (word.text.endswith("ly") and word.bare not in verbs())
+
+
+def _is_code(some: list[Word]) -> bool:
+    return any(word.in_code or word.bare in rules.JARGON for word in some)
+
+
+def _is_literal(mention: _Mention, amid_code: bool) -> bool:
+    earlier, word, later = mention.earlier, mention.word, mention.later
+    # A name such as `revokeAllTokens()` that stands alone is a call, and not talk about one.
+    is_call = not earlier and all(each.in_code for each in later) and _holds(later, ("all",))
+    if is_call or _holds([*earlier, word, *later], rules.STAKES):
+        return True
+    # Notes on code are clipped. Among them a request starts its sentence, asks, or keeps its article.
+    stands_out = len(earlier) <= 3 or _holds(earlier[-4:], rules.ASKERS) or _holds(later[:2], rules.DETERMINERS)
+    in_passing = amid_code and not stands_out
+    return not (in_passing or word.in_code or _is_code(earlier) or _is_code(_clause(later)))
+
+
+def _is_ordered(mention: _Mention, talking: bool, literal: bool) -> bool:
+    """As in "delete it", "then delete it", "we should delete it" and "it is time to delete it"."""
+    earlier, word, later, after = mention.earlier, mention.word, mention.later, mention.after
+    is_label = _holds(later[:1], (",",)) and _holds(later[1:2], verbs())
+    if word.text != word.bare or word.bare not in verbs() or is_label or _is_subject(later):
+        return False
+    if after == "or":
+        return not talking and not _holds(earlier, ("not", "never"))
+    if after in rules.JOINERS:
+        return True
+    has_object = _holds(later[:1], rules.DETERMINERS) or _holds(later[:1], rules.PRONOUNS)
+    indirect = after == "to" or (has_object and after not in GRAMMAR and not _holds(earlier[-2:], rules.NOT_ASKING))
+    return not talking and (after in rules.ASKERS or (literal and indirect))
+
+
+def _is_subject(later: list[Word]) -> bool:
+    """Whether what looked like a verb began a noun phrase, as in "deploy times are up"."""
+    ends = (word.bare for word in later if word.bare in GRAMMAR or word.bare in rules.STATING)
+    return next(ends, "") in rules.STATING
+
+
+def _planned(mention: _Mention) -> _Request | None:
+    """As in "deleting it tonight", "deletion of it", "this deletes it" and "it will be deleted"."""
+    earlier, word, later, after = mention.earlier, mention.word, mention.later, mention.after
+    if _holds(earlier + later, rules.PAST) or _holds(earlier[-2:], ("not", "would")):
+        return None
+    verb, clause = word.replace(bare=rules.ACT_NOUNS.get(word.bare, word.bare)), _clause(later)
+    if (word.text.endswith("ing") and after != "need") or _holds(later[:1], ("of",)):
+        lead = [each for each in earlier if each.bare not in rules.DETERMINERS and not _is_filler(each)]
+        proposed = (not lead or lead[-1].bare in rules.STARTERS) and not _is_subject(later)
+        return _Request(verb, clause, True) if proposed else None
+    if word.text.endswith("s"):
+        return _Request(verb, clause, after == "which") if after in (",", "this", "it", "which") else None
+    return _Request(verb, _subject(earlier) + clause, True) if _is_heading(mention) or _is_due(mention) else None
+
+
+def _is_heading(mention: _Mention) -> bool:
+    """As in "database removal on Friday"."""
+    earlier, later = mention.earlier, mention.later
+    if mention.word.text not in rules.ACT_NOUNS or not 0 < len(earlier) <= 4 or _holds(earlier, rules.NOT_ASKING):
+        return False
+    return (not later or later[0].bare in rules.PREPOSITIONS) and not _holds(later, rules.STATING)
+
+
+def _is_due(mention: _Mention) -> bool:
+    """As in "it must be deleted", "it gets deleted" and "I want it deleted"."""
+    word, earlier = mention.word, mention.earlier
+    if word.text == word.bare and word.bare not in rules.BARE_PARTICIPLES:
+        return False
+    will_be = mention.after == "be" and _holds(earlier[-4:], rules.FUTURE)
+    return will_be or mention.after in ("being", "get") or _holds(earlier[-8:], ("want", "need"))
+
+
+def _subject(earlier: list[Word]) -> list[Word]:
+    """The last noun phrase before a passive verb."""
+    subject: list[Word] = []
+    for word in reversed(earlier):
+        helps = word.bare in rules.HELPERS or _is_filler(word)
+        if subject and (word.bare in rules.CLAUSE_ENDS or word.bare == ","):
+            break
+        if not helps and (subject or (word.bare not in GRAMMAR and word.bare not in rules.STATING)):
+            subject.insert(0, word)
+    return subject
+
+
+def _resolved(request: _Request, earlier: list[Word]) -> _Request:
+    """In "find the backups and remove them", the nouns that came earlier stand in for the pronoun."""
+    if not _holds(request.clause[:1], rules.PRONOUNS):
+        return request
+    nouns = [word for word in earlier[-12:] if word.bare not in GRAMMAR and word.bare not in TRIFLES]
+    return _Request(request.verb, nouns + request.clause, request.literal and not _holds(earlier, TRIFLES))
+
+
+def _clause(later: list[Word]) -> list[Word]:
+    """The words up to the next statement or request."""
+    for at, word in enumerate(later[1:], 1):
+        following = later[at + 1].text if at + 1 < len(later) else ""
+        if word.bare in rules.CLAUSE_ENDS or (word.bare == "to" and following in rules.TALK):
+            return later[:at]
+        if word.bare == "," and _holds(later[:at], rules.PREPOSITIONS):
+            return later[:at]
+        if word.bare in rules.JOINERS and (following in verbs() or following in rules.TALK):
+            return later[:at]
+    return later
+
+
+def _phrases(clause: list[Word]) -> list[_Phrase]:
+    """The first is the object, and so is each that "and" or "of" ties to it."""
+    found: list[_Phrase] = []
+    is_object, is_open = True, False
+    for word in clause:
+        if word.bare not in GRAMMAR:
+            if not is_open:
+                found.append(_Phrase([], is_object))
+            found[-1].nouns.append(word)
+        elif found and word.bare in rules.PREPOSITIONS and word.bare not in ("and", "or", ",", "of"):
+            is_object = False
+        is_open = word.bare not in GRAMMAR
+    return found
+
+
+def _act_findings(text: str, request: _Request) -> Iterator[_Finding]:
+    verb, clause, phrases = request.verb, request.clause, _phrases(request.clause)
+    places = [noun for phrase in phrases if not phrase.is_object for noun in phrase.nouns]
+    at_stake = _holds(clause, rules.STAKES)
+    for second_part, act in verbs().get(verb.bare, ()):
+        second = [word for word in clause[:8] if second_part in (word.text, word.bare)]
+        unless = () if at_stake else act.unless
+        if (second_part and not second) or _holds(places if act.what else clause, unless):
+            continue
+        if act.what and act.where and not _holds(clause, act.where):
+            continue
+        # What is removed "from the menu" or "in the docs" is only the picture of a thing.
+        literal = request.literal and (at_stake or act.track != "destructive" or not _holds(places[:2], TRIFLES))
+        if not phrases and literal and "*" in act.what:
+            yield _finding(text, act, [verb, *clause], verb)
+        for phrase in phrases:
+            if (phrase.is_object or not act.what) and not _holds(phrase.nouns, unless):
+                quote = [verb, *second[:1], *phrases[0].nouns, *phrases[-1].nouns]
+                yield from (_finding(text, act, quote, noun) for noun in _named(phrase.nouns, act, literal))
+
+
+def _named(nouns: list[Word], act: Act, literal: bool) -> Iterator[Word]:
+    """The nouns that `act` names. A trifle turns those before it into a mere topic, except in a place's name."""
+    wanted = act.what or act.where
+    if literal and "*" in wanted and nouns[-1].bare not in TRIFLES:
+        yield nouns[-1]
+    topic = False
+    for noun in reversed(nouns):
+        if (noun.bare in wanted and not (topic and act.what)) or (literal and not topic and f"{noun.bare}?" in wanted):
+            yield noun
+        topic = topic or noun.bare in TRIFLES
+
+
+def _finding(text: str, act: Act, quote: list[Word], noun: Word) -> _Finding:
+    start, end = min(word.start for word in quote), max(word.end for word in quote)
+    wording = text[start : min(end, start + 4 * _MAX_QUOTE_CHARS)]
+    return _Finding(Hit(act.track, act.does, wording), slice(noun.start, noun.end))
+
+
+def _command_findings(text: str) -> Iterator[_Finding]:
+    """A command line counts wherever it stands, even in a sentence that only talks about it."""
+    # Each replacement keeps the length, so that places in the text stay true.
+    joined = text.replace("\\\r\n", "   ").replace("\\\n", "  ").replace("/**/", "    ").replace("\n", _LINE_END)
+    tokens = list(pieces(joined, joined.translate(_PUNCTUATION)))
+    for at, token in enumerate(tokens):
+        if program := _program(token.text.lower().rstrip(".:")):
+            arguments = _arguments(program, tokens[at + 1 : at + 1 + _REACH])
+            command = slice(token.start, (arguments[-1] if arguments else token).end)
+            for commands in _fitting(program, [each.text.lower() for each in arguments]):
+                yield _Finding(Hit(commands.track, commands.does, text[command]), command)
+
+
+def _program(token: str) -> str:
+    """The program in `/bin/rm`, `mkfs.ext4`, `shutil.rmtree` or `cmd=rm`, if any form starts with it."""
+    if token.isalnum():
+        return token if token in rules.programs() else ""
+    name = token.replace("\\", "/").rpartition("/")[2].rpartition("=")[2]
+    spellings = (token, name, name.partition(".")[0], name.rpartition(".")[2], token.partition("=")[0])
+    return next((each for each in spellings if each in rules.programs()), "")
+
+
+def _arguments(program: str, tokens: list[Piece]) -> list[Piece]:
+    arguments: list[Piece] = []
+    for token in tokens:
+        if token.text.lower() in rules.COMMAND_ENDS or (token.text == _LINE_END and program not in rules.SQL):
+            break
+        if token.text[-1] in ".?!" and token.text[-2:-1].isalnum():
+            return [*arguments, Piece(token.text[:-1], token.start, token.end - 1)]
+        if token.text != _LINE_END:
+            arguments.append(token)
+    return arguments
+
+
+def _fitting(program: str, arguments: list[str]) -> Iterator[Commands]:
+    paths = [each.removeprefix("./").rstrip("/*") for each in arguments if not each.startswith("-")]
+    if "--dry-run" in arguments or (program == "rm" and paths and rules.BUILD_OUTPUT.issuperset(paths)):
+        return
+    placed = [place + each for place, each in zip(("^", "^^"), arguments)]
+    flags = [f"-{letter}" for each in arguments if _is_flags(each) for letter in each[1:]]
+    # With a space around each argument, a whole match and a match of either end are all substring searches.
+    line = f" {' '.join(arguments + placed + flags)} "
+    for commands, needed in rules.programs()[program]:
+        if all(any(choice in line for choice in _searches(choices)) for choices in needed):
+            yield commands
+
+
+def _is_flags(argument: str) -> bool:
+    return argument[0] == "-" and len(argument) <= 5 and argument[1:].isalpha()
+
+
+def _searches(choices: str) -> list[str]:
+    return f" {choices.replace('|', ' | ')} ".replace(" *", "").replace("* ", "").split("|")
