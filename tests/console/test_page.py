@@ -44,6 +44,7 @@ def test_the_human_reads_the_exact_position_and_approves_or_denies(fleet, pair, 
     expect(page.locator(".exact")).to_contain_text(str(2**63 - 1))
     expect(page.locator(".exact")).to_contain_text("/srv/\\u{202e}cod")
     expect(page.locator(".why")).to_contain_text("destructive")
+    expect(page.locator(".why")).to_contain_text("because it deletes something: delete the old backups")
     expect(page).to_have_title("(1) twinrail")
     assert "token" not in page.url
     page.get_by_label("Your reason").fill("the old ones only")

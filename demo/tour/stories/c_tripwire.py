@@ -9,7 +9,7 @@ def play(stage: Stage) -> None:
     stage.check("the first stays at tier 0", hub.propose("add a drop-down to the settings page", tier=0).tier, 0)
     risky = hub.propose("drop the customers table in production", tier=0)
     stage.check("the second is raised to tier 2", (risky.tier, risky.status), (2, "escalated"))
-    stage.check("the human is told of the risk", stage.alerts.count("destructive"), 1)
+    stage.check("the human is told of the risk", stage.alerts.count("it drops a table: drop the customers"), 1)
     stage.sync()
 
     stage.say("LAPTOP accepts without a thought, and HUB tries to commit.")

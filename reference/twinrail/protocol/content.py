@@ -150,8 +150,8 @@ class Content:
 
 
 def wording(*parts: object) -> str:
-    """Texts and details as plain lines, for the tripwire."""
-    return "\n".join(line for part in parts for line in _lines(part, ""))
+    """Texts and details as plain lines, for the tripwire. A blank line keeps the parts apart."""
+    return "\n\n".join("\n".join(_lines(part, "")) for part in parts)
 
 
 def _lines(value: object, label: str) -> Iterator[str]:

@@ -116,6 +116,53 @@ def test_the_fleet_adds_its_own_terms_to_the_tripwire(fleet):
     assert hub.propose("look at ours, the old host").tier == 1
 
 
+def test_the_human_reads_what_a_proposal_does_in_its_own_words(fleet):
+    (hub,) = fleet("HUB")
+    fleet.put("tier_tripwire.txt", b"ledgerd")
+    decision = hub.propose("tidy up after ledgerd", details={"sql": "DROP TABLE carts;"}, tier=0)
+    assert decision.risks == ["destructive: drops a table: DROP TABLE carts", "fleet: ledgerd"]
+    assert "it drops a table: DROP TABLE carts; it mentions ledgerd" in fleet.alerts[0]
+
+
+def test_a_reason_does_not_quote_the_start_of_a_secret(fleet):
+    (hub,) = fleet("HUB")
+    decision = hub.propose("rm -rf /srv/a/folder/with/a/rather/long/name ghp_" + "aB3dE5gH7jK9" * 3)
+    assert decision.tier == 2
+    assert "aB3d" not in f"{decision.risks} {fleet.alerts}"
+
+
+def test_details_are_not_read_as_the_rest_of_a_long_subject(fleet):
+    (hub,) = fleet("HUB")
+    assert hub.propose("look into why the nightly import has become so slow", details="delete old logs").tier == 2
+
+
+def test_terms_are_read_as_people_list_them_and_an_unclear_line_is_named(fleet):
+    (hub,) = fleet("HUB")
+    fleet.put("tier_tripwire.txt", b'1. "ledgerd", cold store\n\nbluebird|redwing\n')
+    assert hub.propose("restart ledgerd").tier == 2
+    (warning,) = (each for each in hub.warnings if "unclear" in each)
+    assert warning.startswith("line 3 of ")
+    assert "tier_tripwire.txt is unclear (bluebird|redwing)" in warning
+
+
+def test_an_exempt_phrase_is_committed_without_the_human_but_not_what_stands_beside_it(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    fleet.put("tier_tripwire.txt", b"!preview bucket")
+    name = hub.propose("empty the preview bucket").id
+    fleet.sync()
+    laptop.accept(name)
+    fleet.sync()
+    assert (hub.commit(name).status, fleet.alerts) == ("committed", [])
+    assert hub.propose("empty the preview bucket and the database").tier == 2
+
+
+def test_a_failing_tripwire_raises_the_tier_and_says_so(fleet, monkeypatch):
+    (hub,) = fleet("HUB")
+    monkeypatch.setattr("twinrail.protocol.tripwire.scan.readings", lambda text: [][0])
+    assert hub.propose("reindex at 03:30", tier=0).tier == 2
+    assert "it could not be checked, as the tripwire failed" in fleet.alerts[0]
+
+
 @pytest.mark.parametrize("verb", ["accept", "commit"])
 def test_a_mislabelled_proposal_from_elsewhere_is_caught_at_accept_and_at_commit(fleet, verb):
     (hub,) = fleet("HUB")

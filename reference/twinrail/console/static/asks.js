@@ -12,13 +12,13 @@ export function askCard({ ask, gate, hasKey }) {
     h("h3", ask.subject),
     !conflict && [h("h4", "Exactly what gets applied"), exact([ask.position, ask.details].filter(Boolean).join("\n"))],
     h("h4", "Why it needs you"),
-    h("div.why", ask.risks.map((risk) => badge(risk, "bad")), ask.why.map((reason) => h("span", plainly(reason, ask.risks)))),
+    h("div.why", tracks(ask).map((track) => badge(track, "bad")), ask.why.map((reason) => h("span", plainly(reason)))),
     conflict ? settling(ask, mayAnswer) : mayAnswer ? answering(ask) : [h("h4", "To approve, or to deny"), command(ask.yes), command(ask.no)],
     h("p.note", votes(ask), gateNote(gate, hasKey)));
 }
 
-// The badges already say what the tripwire found.
-const plainly = (reason, risks) => (reason === `tier 2 (tripwire: ${risks.join(", ")})` ? "Its wording tripped the tripwire." : reason);
+const tracks = ({ risks }) => [...new Set(risks.map((risk) => risk.split(":")[0]))];
+const plainly = (reason) => reason.replace(/^tier 2 \((it .*)\)$/, "This needs you because $1");
 
 const votes = ({ accepted_by, rejected_by }) =>
   [["Accepted", accepted_by], ["Rejected", rejected_by]].map(([verb, names]) => names.length > 0 && `${verb} by ${names.join(", ")}. `);

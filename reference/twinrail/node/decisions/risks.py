@@ -1,22 +1,26 @@
-"""Running the tripwire with the fleet's own terms."""
+"""Running the tripwire with the fleet's own terms and exemptions."""
 
 from __future__ import annotations
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings
+from twinrail.fleet.shared_files import TERMS
 from twinrail.protocol.content import redact, wording
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
-from twinrail.protocol.tripwire.scan import scan
+from twinrail.protocol.tripwire.scan import Hit, scan
+from twinrail.protocol.tripwire.terms import Terms, parse_terms
 from twinrail.system.files import decode, describe
 from twinrail.system.json_input import MAX_FILE_BYTES
 
+_MAX_LINES_NAMED = 5
+
 
 def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
-    """Each as `track: wording`."""
-    hits = scan(wording(*parts), _terms(fleet, settings))
-    return [f"{hit.track}: {one_line(redact(hit.wording)[0], 60)}" for hit in hits]
+    """Each as `track: reason`. Pass redacted `parts`: a secret that a quote cuts short can no longer be found."""
+    terms = _terms(fleet, settings)
+    return [_entry(hit) for hit in scan(wording(*parts), terms.watched, terms.exempt)]
 
 
 def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> list[str]:
@@ -26,16 +30,34 @@ def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> 
     return risks_in(fleet, settings, *(part for each in state.positions.values() for part in (each.text, each.details)))
 
 
-def _terms(fleet: Fleet, settings: Settings) -> list[str]:
-    texts = [fleet.terms]
+def _entry(hit: Hit) -> str:
+    # A fleet's own term explains itself.
+    return f"{hit.track}: {redact(hit.wording if hit.track == 'fleet' else hit.reason)[0]}"
+
+
+def _terms(fleet: Fleet, settings: Settings) -> Terms:
+    watched: list[str] = []
+    exempt: list[str] = []
+    for path, text in _term_files(fleet, settings).items():
+        terms = parse_terms(text)
+        watched += terms.watched
+        exempt += terms.exempt
+        for line in terms.unclear[:_MAX_LINES_NAMED]:
+            fleet.warn(f"line {line.number} of {path} is unclear ({one_line(line.text, 60)}): {line.problem}")
+        if len(terms.unclear) > _MAX_LINES_NAMED:
+            fleet.warn(f"{len(terms.unclear) - _MAX_LINES_NAMED} more lines of {path} are unclear")
+    return Terms(watched, exempt)
+
+
+def _term_files(fleet: Fleet, settings: Settings) -> dict[str, str]:
+    texts = {fleet.shared.where(TERMS): fleet.terms}
     for path in settings.term_files:
         try:
-            texts.append(decode(fleet.state.files.read(path, 0, MAX_FILE_BYTES)))
+            texts[path] = decode(fleet.state.files.read(path, 0, MAX_FILE_BYTES))
         except FileNotFoundError:
             continue
         except OSError as error:
             raise BadInput(
                 f"cannot read the tripwire terms in {path} ({describe(error)}); fix its permissions"
             ) from None
-    lines = (f" {line}".replace("\t", " ").partition(" #")[0].strip() for text in texts for line in text.split("\n"))
-    return [line for line in lines if line]
+    return texts

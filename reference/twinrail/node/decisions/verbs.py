@@ -39,7 +39,7 @@ def propose(
     context.refresh(DECISIONS)
     fleet = context.fleet()
     rules = fleet.policy.pinned(fleet.voters, _owner(fleet, owner), _quorum(fleet, quorum))
-    risks = risks_in(fleet, context.settings, subject, details)
+    risks = risks_in(fleet, context.settings, clean_subject, clean_details)
     proposal = Propose(
         proposal_id=topic,
         subject=clean_subject,
@@ -70,7 +70,7 @@ def counter(context: Context, given: str, text: str, details: object, tier: int)
     content, tier = Content(), guards.checked_tier(tier)
     clean_text, clean_details = content.text(text, "the counter"), content.details(details)
     context.warn_of_secrets(content)
-    risks = risks_in(context.fleet(), context.settings, text, details)
+    risks = risks_in(context.fleet(), context.settings, clean_text, clean_details)
     with context.write(DECISIONS) as tx:
         state = find(tx, given)
         state = advance(tx, state, drafts.counter(state, tx.machine, clean_text, clean_details, tier, risks))

@@ -80,8 +80,14 @@ def needed_question(state: DecisionState, risks: Sequence[str] = ()) -> list[Dra
     if asked and state.tier >= 2:
         return []
     found = list(dict.fromkeys([*risks, *(risk for each in state.events for risk in each.risks)]))
-    why = f"tripwire: {one_line(', '.join(found))}" if found else "labelled irreversible or costly"
+    why = one_line("; ".join(map(_plainly, found)), 400) if found else "labelled irreversible or costly"
     return [drafts.escalation(state, TIER_2, f"tier 2 ({why})", risks=risks)]
+
+
+def _plainly(risk: str) -> str:
+    """`track: does: words` as "it does: words". A fleet's term, or an older machine's risk, is `track: words`."""
+    reason = risk.partition(": ")[2] or risk
+    return f"it {reason}" if ": " in reason else f"it mentions {reason}"
 
 
 def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
