@@ -83,11 +83,11 @@ def test_it_leaves_the_users_own_fleet_alone(checkout):
 @pytest.mark.parametrize(
     ("module", "guard", "story"),
     [
-        ("guards", "check_accept", "a_happy_path"),
-        ("guards", "check_owner", "d_split_brain"),
-        ("guards", "check_substance", "f_rubber_stamp"),
+        ("decisions.guards", "check_accept", "a_happy_path"),
+        ("decisions.guards", "check_owner", "d_split_brain"),
+        ("decisions.guards", "check_substance", "f_rubber_stamp"),
         ("tripwire.scan", "scan", "c_tripwire"),
-        ("task", "check_evidence", "h_failover"),
+        ("tasks.state", "check_evidence", "h_failover"),
     ],
 )
 def test_it_fails_when_a_guard_is_switched_off(checkout, module, guard, story):
