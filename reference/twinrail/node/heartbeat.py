@@ -97,7 +97,7 @@ class Heartbeat:
         with self._state.lock:
             kept = {agent: beat for agent, beat in self._file.read().by_agent.items() if beat.seen_s > forget_s}
             beats = Beats({**kept, self._agent: latest})
-            self._file.write(beats)
+            self._file.write(beats, warn=self._warn)
             if not folder.shared or folder.fault():
                 return False
             try:

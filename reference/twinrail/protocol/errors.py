@@ -16,12 +16,6 @@ class TwinrailError(Exception):
         """More for programs to act on, such as `retry_after`. The command line adds it to its JSON error."""
         return {}
 
-    def as_problem(self) -> Problem:
-        """For a report. The next step is what follows the message's last semicolon."""
-        what, _, fix = str(self).rpartition("; ")
-        kind = "settings" if isinstance(self, BadInput) else self.code
-        return Problem(kind, what, fix) if what else Problem(kind, fix, "correct that file")
-
 
 class BadInput(TwinrailError):
     """An argument or a setting cannot be used. Nothing was written."""
@@ -86,3 +80,10 @@ class Problem(Record):
     """A stable word for programs, such as `damage`, `gap` or `fork`."""
     what: str
     fix: str
+
+
+def as_problem(error: TwinrailError) -> Problem:
+    """For a report. The next step is what follows the message's last semicolon."""
+    what, _, fix = str(error).rpartition("; ")
+    kind = "settings" if isinstance(error, BadInput) else error.code
+    return Problem(kind, what, fix) if what else Problem(kind, fix, "correct that file")

@@ -13,7 +13,7 @@ from twinrail.fleet.shared_files import CARDS, PRESENCE
 from twinrail.fleet.syncthing.api import NO_ANSWER, Api, ApiError
 from twinrail.fleet.syncthing.link import Link, OpenApi, current_link, holding, locate
 from twinrail.ledger.logs.shards import ledger_folder
-from twinrail.protocol.errors import BadInput, DamagedState, NotFound, Problem, StorageError
+from twinrail.protocol.errors import BadInput, DamagedState, NotFound, Problem, StorageError, as_problem
 from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
@@ -111,7 +111,7 @@ def survey(settings: Settings, state: State, open_api: OpenApi, watched: Collect
         link = current_link(settings, state)
         return _survey(open_api(link.api, link.key, CALL_S), link, settings, state, watched) if link else Status()
     except (StorageError, DamagedState) as error:
-        return Status(error.as_problem().replace(kind="sync-api"))
+        return Status(as_problem(error).replace(kind="sync-api"))
     except BadInput as error:
         return Status(Problem("sync-api", f"{settings.machine} cannot call Syncthing", str(error)))
 

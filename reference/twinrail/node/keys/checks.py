@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from twinrail.ledger.trust.key_files import REVOKED_LIST, SignersFolder, key_path, open_signers
 from twinrail.ledger.trust.trust import CannotSign, Trust
 from twinrail.node.context import Context
-from twinrail.protocol.errors import Problem
+from twinrail.protocol.errors import Problem, as_problem
 from twinrail.protocol.keys.keyring import SIGNING, Keyring
 from twinrail.protocol.keys.signatures import CANNOT_CHECK, KEYGEN_ADVICE
 from twinrail.protocol.text import one_line
@@ -41,7 +41,7 @@ def _signing(trust: Trust, machine: str) -> Iterator[Problem]:
         if key := trust.own_key():
             trust.sign(b"", key)
     except CannotSign as error:
-        problem = error.as_problem()
+        problem = as_problem(error)
         yield problem.replace(what=problem.what.replace("nothing was written", f"{machine} can write nothing"))
 
 

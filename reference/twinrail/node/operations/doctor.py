@@ -18,7 +18,7 @@ from twinrail.node.operations.findings import Findings, memory_file, settings_fa
 from twinrail.node.operations.views import Report
 from twinrail.node.tasks import launchers
 from twinrail.node.tasks.worker import Progress
-from twinrail.protocol.errors import BadInput, DamagedState, Problem, SettingsSlip, StorageError
+from twinrail.protocol.errors import BadInput, DamagedState, Problem, SettingsSlip, StorageError, as_problem
 from twinrail.protocol.events import format_time
 from twinrail.protocol.text import minutes, printable
 from twinrail.rails.registry import saved_rails
@@ -42,7 +42,7 @@ def examine(context: Context, dismiss: bool) -> Report:
             for problem in check(context):
                 found.append(problem)
         except (BadInput, StorageError) as error:
-            found.append(error.as_problem())
+            found.append(as_problem(error))
     try:
         dismissed = context.receiver.dismissed.read()
     except (DamagedState, StorageError):
@@ -63,7 +63,7 @@ def _health(context: Context) -> Iterator[Problem]:
     try:
         context.refresh(rails=True)
     except DamagedState as error:
-        yield error.as_problem()  # The folder, the rails and the peers can be judged from what was last read.
+        yield as_problem(error)  # The folder, the rails and the peers can be judged from what was last read.
     memory = memory_file(context.state).read()
     yield from Findings(context.settings, context.fleet(), context.folder, context.bus, memory).problems
 
@@ -94,7 +94,7 @@ def _durable_state(context: Context) -> Iterator[Problem]:
         try:
             read()
         except (DamagedState, StorageError) as error:
-            yield error.as_problem()
+            yield as_problem(error)
 
 
 def _durable_reads(context: Context) -> Iterator[Callable[[], object]]:
@@ -126,7 +126,7 @@ def _settings(context: Context) -> Iterator[Problem]:
     settings = context.settings
     fleet = Fleet(context.machine, context.state, context.folder, context.clock(), {}, slips.append)
     fault = settings_fault(fleet)
-    yield from (SettingsSlip(slip).as_problem() for slip in slips)
+    yield from (as_problem(SettingsSlip(slip)) for slip in slips)
     if fault:
         yield fault
         return

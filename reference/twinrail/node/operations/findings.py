@@ -10,7 +10,7 @@ from twinrail.fleet.own_files import has_twin
 from twinrail.fleet.settings import Settings
 from twinrail.fleet.syncthing.status import STILL_SYNCING, Status, survey
 from twinrail.ledger.logs.shards import BusFolder
-from twinrail.protocol.errors import BadInput, Problem
+from twinrail.protocol.errors import BadInput, Problem, as_problem
 from twinrail.protocol.record import Record
 from twinrail.rails.bus import Bus
 from twinrail.rails.health import FOLDER, SYNC, Health
@@ -120,7 +120,7 @@ def settings_fault(fleet: Fleet) -> Problem | None:
     try:
         fleet.policy.arbiters(fleet.voters)
     except BadInput as error:
-        return error.as_problem()
+        return as_problem(error)
     return None
 
 

@@ -9,7 +9,7 @@ from twinrail.node.operations.findings import NAME, Findings, Memory, memory_fil
 from twinrail.node.operations.setup import publish_device
 from twinrail.node.operations.tick import tick
 from twinrail.node.operations.views import Report
-from twinrail.protocol.errors import BadInput, Problem, StorageError
+from twinrail.protocol.errors import BadInput, Problem, StorageError, as_problem
 from twinrail.protocol.events import MESSAGES
 from twinrail.rails.health import FOLDER
 from twinrail.system.files import describe
@@ -30,7 +30,7 @@ def monitor(context: Context) -> Report:
     try:
         return Report(_pass(context))
     except (BadInput, StorageError) as error:
-        return Report([error.as_problem()])
+        return Report([as_problem(error)])
     finally:
         lock.release()
 
@@ -51,7 +51,7 @@ def _pass(context: Context) -> list[Problem]:
         announcer.tell_of_outages(tx)
         announcer.tell_of_damage(tx, damage)
     # Without its memory, every pass begins each wait anew, and an outage is never announced.
-    file.write(memory, warn=lambda fault: problems.append(StorageError(fault).as_problem()))
+    file.write(memory, warn=lambda fault: problems.append(as_problem(StorageError(fault))))
     if memory.sweep:
         if fault := _sweep(context.settings.sweeper_cmd):
             fix = "run it by hand to see why; each pass tries it again"
@@ -65,7 +65,7 @@ def _tick_and_check(context: Context, memory: Memory) -> Findings:
     try:
         tick(context, dry)
     except BadInput as error:
-        slip = error.as_problem()
+        slip = as_problem(error)
     found = Findings(context.settings, context.fleet(), context.folder, context.bus, memory)
     found.settings = found.settings or slip
     shown = found.fleet.folder_presence.get(context.machine)
