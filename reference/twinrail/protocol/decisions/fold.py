@@ -76,6 +76,9 @@ class _Fold:
         self.arrived = unique = {event.hash: event for event in events}
         self.order: Order = stamp_order if any(event.classic for event in unique.values()) else logical_order
         self.events = sorted(unique.values(), key=self.order)
+        self._by_class: dict[type, list[Any]] = {}
+        for event in self.events:
+            self._by_class.setdefault(type(event), []).append(event)
         self.uncounted: dict[str, str | None] = {}
         self.positions: dict[str, Position] = {}
         self.committed: dict[str, Position] = {}
@@ -108,7 +111,7 @@ class _Fold:
         return state
 
     def _of(self, kind: type[Kind]) -> list[Kind]:
-        return [event for event in self.events if isinstance(event, kind)]
+        return self._by_class.get(kind, [])
 
     def _set_aside(self) -> set[str]:
         """The hashes of the rivals that the human has settled against."""
