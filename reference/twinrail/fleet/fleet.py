@@ -12,6 +12,10 @@ from twinrail.protocol import arbiter
 from twinrail.protocol.names import is_name
 from twinrail.system.state import State
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.keys.keyring import Keyring
+
 
 class Fleet:
     """Each file is parsed when it is first needed, so a slip in one stops only the commands that depend on it."""
@@ -24,9 +28,10 @@ class Fleet:
         now_s: float,
         wrote_s: Mapping[str, float],
         warn: Callable[[str], None],
+        keyring: Keyring | None = None,
     ) -> None:
         """`wrote_s` is the time of each writer's latest event, whichever rail brought it."""
-        self.machine, self.now_s = machine, now_s
+        self.machine, self.now_s, self.keyring = machine, now_s, keyring
         self.state, self._wrote_s, self.warn = state, wrote_s, warn
         self.shared = SharedFiles(state, folder, warn)
 
@@ -46,6 +51,12 @@ class Fleet:
             if name not in found or self._staleness("heard", heard) < self._staleness("filed", found[name]):
                 found[name] = heard
         return found
+
+    @cached_property
+    def _believed(self) -> dict[str, Presence]:
+        """A machine whose events do not count still writes its presence, and must not stay arbiter by that."""
+        known = self.keyring.machines if self.keyring else {}
+        return {name: each for name, each in self.presence.items() if name not in known or known[name].key}
 
     def _staleness(self, source: str, presence: Presence) -> tuple[float, float]:
         """Not by the stamp alone: one from a clock that ran fast would hide all that came after it was set right."""
@@ -93,14 +104,14 @@ class Fleet:
     def silent_s(self) -> dict[str, float]:
         """How long each machine has been silent on any rail. One that was never seen is absent."""
         silent = {name: self.sightings.age_s(f"wrote:{name}", time_s) for name, time_s in self._wrote_s.items()}
-        for name, each in self.presence.items():
+        for name, each in self._believed.items():
             age_s = self.sightings.age_s(f"seen:{name}", each.seen_s)
             silent[name] = min(age_s, silent.get(name, age_s))
         return silent
 
     @cached_property
     def since_tick_s(self) -> dict[str, float]:
-        ticking = {name: each.ticked_s for name, each in self.presence.items() if each.ticked_s}
+        ticking = {name: each.ticked_s for name, each in self._believed.items() if each.ticked_s}
         return {name: self.sightings.age_s(f"ticked:{name}", time_s) for name, time_s in ticking.items()}
 
     @property

@@ -139,7 +139,8 @@ def _next_presence(fleet: Fleet) -> Presence:
     capabilities, down_s = _capabilities(fleet), _down_s(fleet)
     since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
     ticked_s, alerts = (last.ticked_s, last.alerts) if last else (0.0, False)
-    return Presence(fleet.machine, now_s, since_s, ticked_s, capabilities, _mark(fleet, last), alerts)
+    gate = fleet.keyring.gate.registered if fleet.keyring else bool(last and last.gate)
+    return Presence(fleet.machine, now_s, since_s, ticked_s, capabilities, _mark(fleet, last), alerts, gate)
 
 
 def _capabilities(fleet: Fleet) -> list[str]:

@@ -38,12 +38,14 @@ class Presence(Record):
     """When its local state was made. Two values under one name are two machines."""
     alerts: bool = False
     """Its tick has a human-alert channel."""
+    gate: bool = False
+    """It knows of a human's key, so a reader that knows of none lacks an event."""
 
     def encode(self) -> bytes:
         times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
         fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
         fields.update({"installed": self.installed} if self.installed else {})
-        flags = {"alerts": True} if self.alerts else {}
+        flags = {name: True for name, is_set in (("alerts", self.alerts), ("gate", self.gate)) if is_set}
         return json.dumps(
             {"machine": self.machine, **fields, **flags, "capabilities": list(self.capabilities)}
         ).encode()
@@ -76,6 +78,7 @@ def _parsed(text: str) -> Presence | None:
             [capability_name(name) for name in strings(fields.get("capabilities"))],
             str(fields.get("installed", ""))[:40],
             fields.get("alerts") is True,
+            fields.get("gate") is True,
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
         return None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.ledger.index import chains
 from twinrail.ledger.index.database import PAGE_TOPICS, Index
+from twinrail.ledger.index.sources import Hole, holes
 from twinrail.ledger.index.unread import Backlog, Queue
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
@@ -162,6 +163,16 @@ class Ledger(Store):
         """The other writers whose shard may lack events that are held here. See `chains.mismatches`."""
         return {writer: lack for writer, lack in self._ask(chains.mismatches).items() if writer != self.machine}
 
+    def holes(self) -> list[Hole]:
+        """Where the shards show that events are missing. A gap in what only a chat brings is usual, and is none."""
+        return [*self.closed_shards, *self._ask(lambda index: holes(index, self.name, self.machine))]
+
+    def signers(self) -> list[str]:
+        """The writers whose latest event bears a signature."""
+        query = "SELECT ref FROM heads CROSS JOIN links USING(actor, n) WHERE n>0"
+        refs = [ref for (ref,) in self._query(query)]
+        return [each.actor for each in self._ask(lambda index: index.events_at(refs)).values() if "sig" in each.fields]
+
     def is_pruned(self, event: Event) -> bool:
         return self._ask(lambda index: chains.is_pruned(index, event))
 
@@ -187,8 +198,11 @@ class Ledger(Store):
         found = {name for (name,) in self._query("SELECT hash FROM distrusted WHERE actor=?", actor)}
         return lambda event: event.hash[:HASH_CHARS] in found
 
-    def history(self, trust: Trust, actor: str, until_s: float) -> list[str]:
-        return self._ask(lambda index: trust.history(index, actor, until_s))
+    def history(self, trust: Trust, actor: str) -> list[str]:
+        return self._ask(lambda index: trust.history(index, actor))
+
+    def history_before_listing(self, trust: Trust, actor: str, cut: Sequence[str] | None) -> list[str]:
+        return self._ask(lambda index: trust.history_before_listing(index, actor, cut))
 
     def _query(self, query: str, *values: object) -> list[Any]:
         return self._ask(lambda index: index.db.execute(query, values).fetchall())

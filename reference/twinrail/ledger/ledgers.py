@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from twinrail.ledger.ledger import Ledger, Row
 from twinrail.ledger.logs.shards import BusFolder
@@ -17,6 +17,7 @@ from twinrail.system.state import State
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.ledger.trust.trust import Trust
+    from twinrail.protocol.keys.keyring import Keyring
 
 _MAX_MATCHES = 200
 
@@ -50,17 +51,31 @@ class Ledgers:
             return self.open_trust()
         return None
 
+    @property
+    def keyring(self) -> Keyring | None:
+        """As of the last refresh. None before that, and on a machine that has never met a key."""
+        return self._trust.keyring if self._trust else None
+
     def open_trust(self) -> Trust:
         with self._state.lock.if_possible():
             self._trust = self._trust or self._make_trust()
             self._trust.book.catch_up()
         return self._trust
 
-    def history(self, machine: str, until_s: float = float("inf")) -> dict[str, list[str]]:
+    def history(self, machine: str) -> dict[str, list[str]]:
         """What a key statement lists so that a machine's events stay valid. It takes as long as they are many."""
         for ledger in (self.messages, self.decisions):
             ledger.refresh()
-        return {ledger.name: ledger.history(self.open_trust(), machine, until_s) for ledger in self}
+        return {ledger.name: ledger.history(self.open_trust(), machine) for ledger in self}
+
+    def history_before_listing(self, machine: str, cut: Mapping[str, Sequence[str]] | None) -> dict[str, list[str]]:
+        """What stays valid of a machine in REVOKED.txt. `cut` is what an earlier reader of that list has kept."""
+        found = {}
+        for ledger in (self.decisions, self.messages):
+            ledger.refresh()
+            places = None if cut is None else cut.get(ledger.name, ())
+            found[ledger.name] = ledger.history_before_listing(self.open_trust(), machine, places)
+        return found
 
     def last_written_s(self) -> dict[str, float]:
         """The time of each writer's latest event, whichever rail brought it."""

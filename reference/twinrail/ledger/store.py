@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from twinrail.ledger.index.chains import Head, read_heads
 from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, RECOVERED, Index, StaleIndex
 from twinrail.ledger.index.intake import Intake
-from twinrail.ledger.index.sources import Survey, log_has_news, read_log
+from twinrail.ledger.index.sources import Hole, Survey, log_has_news, read_log
 from twinrail.ledger.logs.lines import Log, Mark, NotUndone, chunks, events_in
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.errors import Problem, StorageError
@@ -49,6 +49,8 @@ class Store:
         self.heard = self.logs[HEARD]
         """A copy of everybody else's events."""
         self.heads: dict[str, Head] = {}
+        self.closed_shards: list[Hole] = []
+        """Those that lay in the folder at the last refresh and could not be opened, so that any event may be there."""
         self._state, self._folder, self._progress = state, folder, progress
         self._index: Index | None = None
         self._passing_problems: list[Problem] = []
@@ -172,6 +174,8 @@ class Store:
             if not (survey.missed or index.read_only):
                 self._stamps = self._stamps_with(survey)
         self._passing_problems = survey.problems
+        # What this machine's own shard holds is in its journal, unless that was lost.
+        self.closed_shards = [x for x in survey.closed() if not (x.writer == self.machine and x.writer in self.heads)]
         return index
 
     def _stamps_with(self, survey: Survey) -> object:
@@ -187,12 +191,13 @@ class Store:
                 intake = Intake(index, self.name, self.machine, log_marks)
                 for number in grown:
                     read_log(intake, number, log_marks[number])
+                heard_bytes = log_marks[HEARD].offset
                 survey.read(intake, marks, self._progress)
                 for event in arrivals:
                     intake.add(event)
                 intake.flush()
                 if trust := trust or self.trust(intake.statements_came or intake.warrants_came):
-                    trust.screen(intake)
+                    trust.screen(intake, heard_bytes)
                 intake.finish()
                 for number, mark in enumerate(log_marks):
                     index.set_mark(f":log:{number}", mark)

@@ -78,7 +78,7 @@ class Context:
 
         self.bus = Bus(state, folder, ledgers.by_name, self._open_rails, clock, new_id, self.warn, self.scans.ask)
         self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
-        self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.warn)
+        self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.fleet, self.warn)
         heartbeat = Heartbeat(agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
         self.board = board = Board(state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
         self.writer = Writer(
@@ -89,7 +89,8 @@ class Context:
 
     def fleet(self) -> Fleet:
         """As it is at this moment."""
-        return Fleet(self.machine, self.state, self.folder, self.clock(), self.ledgers.last_written_s(), self.warn)
+        wrote_s, keyring = self.ledgers.last_written_s(), self.ledgers.keyring
+        return Fleet(self.machine, self.state, self.folder, self.clock(), wrote_s, self.warn, keyring)
 
     def warn(self, text: str) -> None:
         """One warning is given once an hour at most."""

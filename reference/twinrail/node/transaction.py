@@ -10,8 +10,8 @@ from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.heartbeat import BUSY, Heartbeat
-from twinrail.node.receiving import Receiver
-from twinrail.protocol.errors import Refused, TwinrailError, enforce
+from twinrail.node.receiving import Missing, Receiver
+from twinrail.protocol.errors import Refused, TwinrailError, check_complete, enforce
 from twinrail.protocol.event_types import Escalate
 from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.names import ALL, inbox
@@ -24,12 +24,19 @@ class Transaction:
     """What a verb reads and adds while it holds the state lock. Queries do not see what it has added."""
 
     def __init__(
-        self, agent: str, ledgers: Ledgers, bus: Bus, fleet: Callable[[], Fleet], warn: Callable[[str], None], dry: bool
+        self,
+        agent: str,
+        ledgers: Ledgers,
+        missing: Missing,
+        bus: Bus,
+        fleet: Callable[[], Fleet],
+        warn: Callable[[str], None],
+        dry: bool,
     ) -> None:
         self.machine, self.agent = ledgers.messages.machine, agent
         self.inbox = inbox(self.machine, agent)
         self.ledgers, self.decisions, self.messages = ledgers, ledgers.decisions, ledgers.messages
-        self.dry, self.warn, self.new_id = dry, warn, bus.new_id
+        self.missing, self.dry, self.warn, self.new_id = missing, dry, warn, bus.new_id
         self.outbox = bus.outbox()
         self.rails: dict[str, str] = {}
         """Once the block has ended: `ok`, `down` or `off` for each rail."""
@@ -54,6 +61,7 @@ class Transaction:
         """`add` asks this itself. A verb asks sooner where a stop should outrank its own refusals."""
         if self.agent:
             enforce(check_stop(self.messages.stops(), room))
+            enforce(check_complete(self.missing.closed_shards(), "act as an agent", "a stop"))
 
     def reaches_human(self) -> bool:
         """Whether a question that is written now gets to a person: over a rail here, or from another machine."""
@@ -103,7 +111,8 @@ class Writer:
         if ledgers and not fresh:
             self._receiver.refresh(*ledgers)
         acting = not (quiet or upkeep)
-        tx = Transaction(self._agent if acting else "", self._ledgers, self._bus, self._fleet, self._warn, dry)
+        agent = self._agent if acting else ""
+        tx = Transaction(agent, self._ledgers, self._receiver.missing, self._bus, self._fleet, self._warn, dry)
         refusal = None
         with self._lock:
             for name in ledgers:

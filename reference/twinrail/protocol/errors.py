@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from twinrail.protocol.record import Record
 
 
@@ -80,6 +82,22 @@ class Problem(Record):
     """A stable word for programs, such as `damage`, `gap` or `fork`."""
     what: str
     fix: str
+
+
+INCOMPLETE = "incomplete-view"
+CLOSED_FILE = ("not-downloaded", "unreadable")
+"""The kinds of a file that is there and cannot be opened. It can be mended or moved, so it is never dismissed."""
+
+
+def check_complete(missing: Sequence[Problem], act: str, hidden: str) -> Refused | None:
+    """A guard does not do `act` while it can tell that it lacks events, among which may be what is `hidden`."""
+    if not missing:
+        return None
+    first, more = missing[0], f" (and {len(missing) - 1} more; see `twinrail doctor`)" if missing[1:] else ""
+    ways_out = {**dict.fromkeys(CLOSED_FILE, "move it out of the folder"), "folder": "run `twinrail init`"}
+    way_out = ways_out.get(first.kind, "the human runs `twinrail doctor --dismiss`")
+    reason = f"cannot {act} yet, since this machine may lack {hidden}: {first.what}{more}"
+    return Refused(INCOMPLETE, f"{reason}; {first.fix}. If it is lost for good, {way_out}")
 
 
 def as_problem(error: TwinrailError) -> Problem:

@@ -26,7 +26,7 @@ from support.keys import (
 from twinrail import NotFound, Parcel, StorageError
 from twinrail.ledger.trust import screening
 from twinrail.node.keys.answers import HumanSigner
-from twinrail.protocol.events import TYPES, parse_time
+from twinrail.protocol.events import TYPES
 from twinrail.protocol.keys import statements
 
 
@@ -332,18 +332,48 @@ def test_another_machine_cannot_revoke_or_replace_a_key(fleet):
 def test_revoked_txt_cuts_a_machine_off_from_then_on_and_for_as_long_as_it_says(fleet, text, encoding):
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
     name = committed(fleet, hub, laptop)
-    listed_s = parse_time(hub.written()[-1]["ts"]) + 1
     fleet.advance(1)
     hub.send("LAPTOP", "afterwards")
     fleet.sync()
     fleet.put("_engine/signers/REVOKED.txt", text.encode(encoding))
     path = laptop.folder / "_engine/signers/REVOKED.txt"
-    os.utime(path, (listed_s, listed_s))
     assert (laptop.texts(), laptop.status(name).status, kinds(laptop)) == ([], "committed", ["revoked"])
     with pytest.raises(StorageError, match=r"REVOKED\.txt"):
         hub.propose("more")
     path.unlink()
     assert (laptop.texts(), kinds(laptop)) == (["afterwards"], [])
+
+
+@pytest.mark.parametrize("first", ["problems", "init", "lose_index"])
+@pytest.mark.parametrize("slip", ["a comment is added", "the thief's clock is slow"])
+def test_a_reader_that_slept_counts_what_those_awake_count_whatever_the_times_say(fleet, slip, first):
+    laptop, hub, sleeper = signed(fleet, "LAPTOP", "HUB", "SLEEPER")
+    hub.send("SLEEPER", "before")
+    fleet.sync(hub, laptop)
+    laptop.read()
+    listing = laptop.folder / "_engine/signers/REVOKED.txt"
+    listing.write_text("HUB\n")
+    laptop.read()
+    listed_s = fleet.now_s
+    fleet.advance(60)
+    hub.skew_s = -7200 if "slow" in slip else 0
+    hub.send("SLEEPER", "stolen")
+    fleet.sync()
+    copy = sleeper.folder / "_engine/signers/REVOKED.txt"
+    copy.write_text("HUB  # on the train\n")
+    os.utime(copy, (listed_s, listed_s if "slow" in slip else fleet.now_s + 60))
+    getattr(sleeper, first)()
+    assert sleeper.texts() == ["before"]
+
+
+def test_a_listed_machines_presence_does_not_keep_it_the_arbiter(fleet):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    (laptop.folder / "_engine/signers/REVOKED.txt").write_text("HUB\n")
+    laptop.tick()
+    fleet.advance(24 * 60)
+    hub.tick()
+    fleet.sync()
+    assert laptop.tick().arbiter == "LAPTOP"
 
 
 @pytest.mark.parametrize("loss", ["state", "key", "key's content"])

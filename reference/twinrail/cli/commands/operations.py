@@ -178,7 +178,7 @@ def monitor(call: Call) -> int:
     "doctor [--dismiss]",
     "Check everything, and give each problem's fix",
     "It exits 1 if there is a problem. --dismiss stops the reports of the damage, forgeries, forks and gaps that\n"
-    "there are now, which an append-only log keeps for ever.",
+    "there are now, which an append-only log keeps for ever. Guards then stop waiting for the missing events.",
 )
 def doctor(call: Call) -> int:
     call.args.end()

@@ -14,6 +14,8 @@ from twinrail.protocol.errors import Problem
 from twinrail.protocol.events import FOLLOW_UP_TO, HASH_CHARS, Event
 from twinrail.protocol.mail.pruning import is_plain_message
 
+CHAIN_OF = ":chain:"
+"""With a writer's name, the source under which the index keeps what is wrong with its chain."""
 _TRUSTED = "AND NOT EXISTS (SELECT 1 FROM distrusted d WHERE (d.actor, d.n, d.hash) = (x.actor, x.n, x.hash))"
 _SET_HEAD = "INSERT OR REPLACE INTO heads VALUES(?,?,?,?,?)"
 _GROW = "INSERT OR REPLACE INTO sizes VALUES(?1, ?2 + coalesce((SELECT bytes FROM sizes WHERE actor=?1), 0))"
@@ -105,7 +107,7 @@ class Chains:
             growth[event.actor] = growth.get(event.actor, 0) + len(event.line) + 1
         self._store(events, refs, growth)
 
-    def problems(self, ledger: str) -> list[Problem]:
+    def report(self, ledger: str) -> None:
         """Looks at every joint again, and forgets those that have come to fit."""
         found: dict[tuple[str, str], list[tuple[int, int]]] = {}
         for actor, n, own, prev in self._db.execute(f"SELECT * FROM joints x WHERE 1 {_TRUSTED}").fetchall():
@@ -114,7 +116,9 @@ class Chains:
                 found.setdefault((actor, kind), []).append((first, last))
             if not faults:
                 self._db.execute("DELETE FROM joints WHERE actor=? AND n=? AND hash=?", (actor, n, own))
-        return [_problem(ledger, actor, kind, spans) for (actor, kind), spans in sorted(found.items())]
+        self._db.execute("DELETE FROM problems WHERE source GLOB ?", (f"{CHAIN_OF}*",))
+        for number, ((actor, kind), spans) in enumerate(sorted(found.items())):
+            self._index.report(CHAIN_OF + actor, number, _problem(ledger, actor, kind, spans))
 
     def _follow(self, event: Event) -> None:
         actor, n = event.actor, event.n

@@ -84,7 +84,7 @@ class Intake:
         if self.chains.disturbed:
             if self.chains.has_prunes:
                 self._apply_prunes()
-            self.index.set_problems(":chains", self.chains.problems(self.ledger))
+            self.chains.report(self.ledger)
 
     def _count(self, size_bytes: int) -> None:
         self._size += size_bytes

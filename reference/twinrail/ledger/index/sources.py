@@ -5,13 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping
 
-from twinrail.ledger.index.database import StaleIndex, make_ref
+from twinrail.ledger.index.chains import CHAIN_OF
+from twinrail.ledger.index.database import Index, StaleIndex, make_ref
 from twinrail.ledger.index.intake import LOG_CHECK_BYTES, Intake
 from twinrail.ledger.logs.lines import Log, Mark, chunks, parse, shard_chunks, sound_events
-from twinrail.ledger.logs.shards import KEPT_BY, BusFolder, Shard, ledger_folder, placeholder_for, shards_among
+from twinrail.ledger.logs.shards import (
+    KEPT_BY,
+    BusFolder,
+    Shard,
+    ledger_folder,
+    parse_name,
+    placeholder_for,
+    shards_among,
+)
 from twinrail.protocol.codec import NewerFormat
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.events import Damage
+from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line, printable
 from twinrail.system.files import Files, describe
 
@@ -20,6 +30,14 @@ if TYPE_CHECKING:
     from twinrail.system.files import Stamp
 
 MAX_REPORTS_PER_READ = 50
+
+
+class Hole(Record):
+    """A sign that events exist which this machine has not read."""
+
+    writer: str
+    """Empty if they could be anybody's."""
+    problem: Problem
 
 
 def log_has_news(log: Log, mark: Mark) -> bool:
@@ -50,8 +68,8 @@ class Survey:
     def __init__(self, files: Files, folder: BusFolder, ledger: str) -> None:
         self._files, self._relative = files, ledger_folder(ledger)
         self._path = os.path.join(folder.join(self._relative), "")
-        self.problems: list[Problem] = []
-        """Those of the moment, which the index does not keep."""
+        self._closed: dict[str, Problem] = {}
+        """Why each file cannot be opened, by its name. The folder's own name is empty."""
         self.missed = False
         """A shard could not be read, so the same stamps are worth another try."""
         self.stamps: dict[str, Stamp | None] | None = None
@@ -61,6 +79,21 @@ class Survey:
                 self.stamps = self._stamp_all(files.names(self._path) or [])
             except OSError as error:
                 self._unreadable("", error)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Those of the moment, which the index does not keep."""
+        return list(self._closed.values())
+
+    def closed(self) -> Iterator[Hole]:
+        """An earlier segment is left out: if it was never read, there is a gap before the next."""
+        for name, problem in self._closed.items():
+            if not name:
+                yield Hole("", problem)
+            elif shard := parse_name(name):
+                others = shards_among(self.stamps or ())
+                if not any(each.owner == shard.owner and each.segment > shard.segment for each in others):
+                    yield Hole(shard.owner, problem)
 
     def differs_from(self, marks: Mapping[str, Mark]) -> bool:
         return bool(self._changed(marks) or self._vanished(marks))
@@ -96,7 +129,7 @@ class Survey:
                     self._unreadable(name, error)
             elif shard := placeholder_for(name):
                 what = f"{self._where(shard)} is not downloaded yet"
-                self.problems.append(Problem("not-downloaded", what, "keep the bus folder downloaded at all times"))
+                self._closed[shard] = Problem("not-downloaded", what, "keep the bus folder downloaded at all times")
         return stamps
 
     def _changed(self, marks: Mapping[str, Mark]) -> dict[Shard, Stamp]:
@@ -177,10 +210,28 @@ class Survey:
     def _unreadable(self, name: str, error: OSError) -> None:
         self.missed = True
         what = f"{self._where(name)} cannot be read ({describe(error)}), so its new events are missing"
-        self.problems.append(Problem("unreadable", what, "fix its permissions, or let the sync tool download it"))
+        self._closed[name] = Problem("unreadable", what, "fix its permissions, or let the sync tool download it")
 
     def _where(self, name: str) -> str:
         return printable(f"{self._relative}/{name}")
+
+
+def holes(index: Index, ledger: str, machine: str) -> list[Hole]:
+    """In the shards that were read. Damage before a shard's last line shows as a gap, if it cost an event."""
+    marks, found = index.marks(), []
+    last = {shard.owner: shard.name for shard in shards_among(marks) if not shard.conflict_copy}
+    query = "SELECT source, line, kind, what, fix FROM problems WHERE kind IN ('gap', 'newer-format', 'damage')"
+    for source, line, *report in index.db.execute(query + " ORDER BY 1, 2").fetchall():
+        problem, shard = Problem(*report), parse_name(source)
+        writer = shard.owner if shard else source.removeprefix(CHAIN_OF)
+        at_end = writer != machine and last.get(writer) == source and line == marks[source].lines
+        if writer in last and (problem.kind != "damage" or at_end):
+            found.append(Hole(writer, problem))
+    for writer, name in last.items():
+        if not (marks[name].lines or writer == machine):
+            what = printable(f"{ledger_folder(ledger)}/{name} holds no whole line yet")
+            found.append(Hole(writer, Problem("gap", what, "wait for the sync, or let the sync tool download it")))
+    return found
 
 
 def _damage(where: str, line: int, damage: Damage, owner: str | None) -> Problem:

@@ -11,6 +11,7 @@ from twinrail.system.state import CacheFile, State
 
 SEGMENT_BYTES = 2 * 1024 * 1024
 KEPT_BY = " (kept by "
+SIGNERS = "_engine/signers"
 
 
 class Shard:

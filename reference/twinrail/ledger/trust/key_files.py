@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Collection, Iterator
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping
 
-from twinrail.ledger.logs.shards import BusFolder
-from twinrail.ledger.trust.keybook import KeyBook
+from twinrail.ledger.logs.shards import SIGNERS, BusFolder
+from twinrail.ledger.trust.keybook import KeyBook, parse_pins
 from twinrail.protocol.errors import Problem, StorageError
 from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys.keyring import SIGNING
 from twinrail.protocol.keys.statements import Preserved
 from twinrail.protocol.names import is_name
 from twinrail.system.files import Files, decode, describe
-from twinrail.system.state import State
+from twinrail.system.state import MAX_FILE_BYTES, State
 
-SIGNERS = "_engine/signers"
 REVOKED_LIST = f"{SIGNERS}/REVOKED.txt"
 _MAX_BYTES = 64 * 1024
 
@@ -41,12 +40,18 @@ class SignersFolder:
         words = (word.strip("\"';").upper().removesuffix(".PUB") for line in lines for word in line.split())
         return list(dict.fromkeys(filter(None, words)))
 
-    def revoked_at_s(self) -> float:
-        """Sync tools keep a file's time, so readers agree on it however late they look."""
-        try:
-            return os.path.getmtime(self._path("REVOKED.TXT"))
-        except OSError:
-            return float("inf")
+    def earliest_cut(self, machine: str) -> Preserved | None:
+        """The least of a listed machine's history that any reader who is not listed has kept. None if none says."""
+        listed, cuts = self.revoked(), []
+        for name in sorted(self._names):
+            if name.endswith(".CUT") and name[:-4] not in listed:
+                try:
+                    stored = json.loads(self._files.read(self._path(name), 0, MAX_FILE_BYTES))
+                    cut = parse_pins({"held": stored}).held[machine]
+                    cuts.append((sum(map(_reach, cut.values())), cut))
+                except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                    continue  # Without it, less counts.
+        return min(cuts, key=lambda each: each[0])[1] if cuts else None
 
     def _path(self, upper: str) -> str:
         return self._folder.join(f"{SIGNERS}/{self._names[upper]}")
@@ -73,10 +78,19 @@ class KeyFiles:
         self._machine, self._state, self._folder, self._book = machine, state, folder, book
         self._on_written, self._warn = on_written, warn
 
-    def follow(self, history: Callable[[str, float], Preserved], holds_own_key: bool) -> bool:
+    def lists_another(self) -> bool:
+        """Whether REVOKED.txt names a machine that has not been cut off here yet."""
+        try:
+            signers = open_signers(self._state.files, self._folder)
+            return bool(signers and set(filter(is_name, signers.revoked())) - self._book.keyring.pins.held.keys())
+        except OSError:
+            return False  # `alarms` reports it.
+
+    def follow(self, history: Callable[[str, Preserved | None], Preserved], holds_own_key: bool) -> bool:
         """Pin which key files exist, and cut off each machine that REVOKED.txt newly lists. False if nothing is new.
 
-        Anybody can edit that file, so it never voids what came before it, and holds only as long as the line is there.
+        Anybody can edit that file, so it never voids what had been read, and holds only as long as the line is there.
+        Neither its time nor an event's says what came first: an edit moves the one, and a thief chooses the other.
         """
         keyring = self._book.keyring
         try:
@@ -84,6 +98,7 @@ class KeyFiles:
             if signers is None:
                 return False
             listed = [name for name in signers.revoked() if is_name(name)]
+            cuts = {name: signers.earliest_cut(name) for name in listed if name not in keyring.pins.held}
             present = [name for name in signers.machines() if name in keyring.machines]
             outdated = holds_own_key and self._shows_an_earlier_key(signers)
         except OSError:
@@ -96,13 +111,29 @@ class KeyFiles:
         with self._state.lock.if_possible():
             self._book.catch_up()
             before = self._book.keyring.pins.held
-            held = {name: before.get(name) or history(name, signers.revoked_at_s()) for name in listed}
+            held = {name: before.get(name) or history(name, cuts.get(name)) for name in listed}
             pins = self._book.keyring.pins
             try:
                 self._book.pin(pins.replace(held=held, files=sorted({*pins.files, *present})))
             except StorageError as error:
                 self._warn(str(error))
+            else:
+                if held != before:
+                    self._publish_cuts(held)
         return True
+
+    def _publish_cuts(self, held: Mapping[str, Preserved]) -> None:
+        """For the readers that were asleep, or join later."""
+        path = f"{SIGNERS}/{self._machine}.cut"
+        try:
+            if cuts := {name: cut for name, cut in held.items() if any(cut.values())}:
+                self._state.files.replace(self._folder.join(path), json.dumps(cuts).encode() + b"\n")
+            else:
+                self._state.files.remove(self._folder.join(path))
+        except OSError as error:
+            self._warn(f"cannot write {path} ({describe(error)}), so a machine that slept may count less than this one")
+        else:
+            self._on_written([path])
 
     def publish(self, key: str) -> None:
         """Write this machine's key file, if this is the key that counts."""
@@ -146,6 +177,10 @@ class KeyFiles:
             # After a rotation the file may arrive later than the event.
             elif keys is not None and not (keys and {each.key for each in identity.lineage}.issuperset(keys)):
                 yield Problem("key-file", f"the key file {key_path(name)} has changed; {stays}", fix)
+
+
+def _reach(places: Collection[str]) -> int:
+    return max((int(place.partition(":")[0]) for place in places), default=0)
 
 
 def open_signers(files: Files, folder: BusFolder) -> SignersFolder | None:

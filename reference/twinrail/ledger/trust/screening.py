@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from twinrail.ledger.index.chains import link_of
-from twinrail.ledger.index.database import JOURNAL, Index
+from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, Index
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.trust.keybook import KeyBook, checksum
 from twinrail.protocol.decisions.state import is_human_answer
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.event_types import Verdict
+from twinrail.protocol.event_types import Commit, Verdict
 from twinrail.protocol.events import DECISIONS, FOLLOW_UP_TO, HASH_CHARS, KEYS_TOPIC, MESSAGES, Event
 from twinrail.protocol.keys import gate, signatures, statements
 from twinrail.protocol.keys.keyring import MachineIdentity
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 Changes = dict[int, "Objection | None"]
 """By ref: the new verdict on each event whose verdict changed. None means that it counts."""
+
+Link = tuple[int, str, int]
+"""An event's number, hash and ref."""
 
 CHECKPOINTS = 256
 _PAGE_EVENTS = 2000
@@ -238,7 +241,7 @@ class ChainCheck:
         if verdict != self._before.get(ref):
             self._changes[ref] = verdict
 
-    def _level(self, at_most: int) -> list[tuple[int, str, int]]:
+    def _level(self, at_most: int) -> list[Link]:
         highest = "SELECT max(n) FROM links WHERE actor=?1 AND n<=?2"
         query = f"SELECT n, hash, ref FROM links WHERE actor=?1 AND n>0 AND n=({highest})"
         return self._index.db.execute(query, (self._actor, at_most)).fetchall()
@@ -249,17 +252,35 @@ class ChainCheck:
         return max(self._index.db.execute(query, (self._actor, at_most)).fetchone()[0] or 0 for query in queries)
 
 
-def history(index: Index, actor: str, until_s: float) -> list[str]:
-    """Places from which all of a writer's events that now count can be reached by following `prev`.
+def counted(index: Index, actor: str) -> list[Link]:
+    """What is in this machine's journal is its own, even while somebody else's key holds its name."""
+    query = f"SELECT n, hash, ref FROM links WHERE actor=?1 AND {_OWN_OR_TRUSTED} ORDER BY n, hash"
+    return index.db.execute(query, (actor,)).fetchall()
+
+
+def read_before(index: Index, actor: str, heard_bytes: int | None, *, with_commits: bool) -> list[Link]:
+    """Those of a writer's events that count, and came before the copy of the others' had this size, if one is given.
+
+    `with_commits` adds the commits of agreed positions that directly follow. Voiding one would have it applied twice.
+    """
+    kept: list[Link] = []
+    for n, name, ref in counted(index, actor):
+        if heard_bytes is not None and (ref & 3 == MEMORY or (ref & 3 == HEARD and ref >> 23 >= heard_bytes)):
+            if not (with_commits and n == (kept[-1][0] if kept else 0) + 1):
+                continue
+            event = index.events_at([ref])[ref]
+            if not isinstance(event, Commit) or event.override:
+                continue
+        kept.append((n, name, ref))
+    return kept
+
+
+def history(index: Index, actor: str, rows: Sequence[Link]) -> list[str]:
+    """Places from which all of these events of one writer can be reached by following `prev`.
 
     Those are the ends of its unbroken runs and its classic events. Checkpoints in between keep one damaged line from
-    cutting off all that lies before it. The last events are left out if stamped later than `until_s`.
-    What is in this machine's journal is its own, even while somebody else's key holds its name.
+    cutting off all that lies before it.
     """
-    query = f"SELECT n, hash, ref FROM links WHERE actor=?1 AND {_OWN_OR_TRUSTED} ORDER BY n, hash"
-    rows = index.db.execute(query, (actor,)).fetchall()
-    while rows and index.events_at([rows[-1][2]])[rows[-1][2]].time_s > until_s:
-        rows.pop()
     joints = {n for (n,) in index.db.execute("SELECT n FROM joints WHERE actor=?", (actor,))}
     refs = {ref for _, _, ref in rows}
     stones = index.db.execute("SELECT n, ref FROM tombstones WHERE actor=?", (actor,))

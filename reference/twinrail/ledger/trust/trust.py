@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 
 _MAX_REPLIES_KEPT = 500
+_BEFORE_LISTING = "before-listing"
 
 
 class CannotSign(StorageError):
@@ -69,17 +70,27 @@ class Trust:
 
     # Reading
 
-    def screen(self, intake: Intake) -> None:
+    def screen(self, intake: Intake, heard_bytes: int) -> None:
+        """`heard_bytes` is how far the copy of the others' events reached before this intake."""
+        if not self.key_files.lists_another():
+            intake.index.set_hint(_BEFORE_LISTING, None)
+        elif intake.index.hint(_BEFORE_LISTING) is None:
+            intake.index.set_hint(_BEFORE_LISTING, heard_bytes)
         screening.Screening(intake, self.book, self.keygen).run()
 
     def must_screen_again(self, index: Index) -> bool:
         """Whether the keys have changed since an index was screened, or what could not be checked then may be now."""
         return index.hint("keys") != self.book.version or bool(index.hint("unchecked") and self.keygen().is_there())
 
-    def history(self, index: Index, actor: str, until_s: float) -> list[str]:
-        return screening.history(index, actor, until_s)
+    def history(self, index: Index, actor: str) -> list[str]:
+        return screening.history(index, actor, screening.counted(index, actor))
 
-    def follow_key_files(self, history: Callable[[str, float], Preserved]) -> bool:
+    def history_before_listing(self, index: Index, actor: str, cut: Sequence[str] | None) -> list[str]:
+        """What had been read here before REVOKED.txt named a machine, and `cut`, which another reader had."""
+        links = screening.read_before(index, actor, index.hint(_BEFORE_LISTING), with_commits=cut is None)
+        return list(dict.fromkeys([*screening.history(index, actor, links), *(cut or ())]))
+
+    def follow_key_files(self, history: Callable[[str, Preserved | None], Preserved]) -> bool:
         """Says whether that changed the pins."""
         identity = self.keyring.machines.get(self._machine)
         return self.key_files.follow(history, bool(identity and self.holds(identity.key)))

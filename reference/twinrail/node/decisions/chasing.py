@@ -13,7 +13,7 @@ from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.duties import Stall
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import AGREED, COMMITTED, DecisionState, Rules
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, check_complete
 from twinrail.protocol.event_types import Commit, Notice
 from twinrail.protocol.events import Draft, Timer
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
@@ -56,6 +56,10 @@ class DecisionChase:
             return []
         self.longest_wait_s = max(self.longest_wait_s, waited_s)
         judge = self._judge(rules, timer, waited_s) if duties.may_be_settled(state) else None
+        if judge == self._tx.machine and self._may_lack_an_objection(state):
+            if not self._has_had_time(rules, timer):
+                return []
+            judge = None
         if judge == self._tx.machine:
             risks = self._overlooked_risks(state)
             return duties.needed_question(state, risks) or duties.settle_alone(state, judge, waited_s)
@@ -67,7 +71,17 @@ class DecisionChase:
         judge = fleet.arbiter(waited_s, rules.arbiter_order, rules.leader_down_s)
         if judge in (None, self._tx.machine) or not fleet.speaks_for_all:
             return judge
-        return judge if fleet.sightings.known_s(f"due:{timer.since.hash[:16]}") < rules.leader_down_s else None
+        return None if self._has_had_time(rules, timer) else judge
+
+    def _has_had_time(self, rules: Rules, timer: Timer) -> bool:
+        """Whether the arbiter has had long enough, so that the human is asked instead."""
+        return self._fleet.sightings.known_s(f"due:{timer.since.hash[:16]}") >= rules.leader_down_s
+
+    def _may_lack_an_objection(self, state: DecisionState) -> bool:
+        missing = self._tx.missing.anything(state.events) + self._tx.missing.every_rail()
+        if refusal := check_complete(missing, f"settle #{short(state.id)} as unopposed", "an objection"):
+            self._tx.warn(str(refusal))
+        return bool(missing)
 
     def _collect_stall(self, state: DecisionState, timer: Timer, waited_s: float) -> None:
         tx = self._tx

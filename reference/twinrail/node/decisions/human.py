@@ -13,7 +13,7 @@ from twinrail.node.keys.answers import answer_signer
 from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import BadInput, enforce
+from twinrail.protocol.errors import BadInput, check_complete, enforce
 from twinrail.protocol.events import DECISIONS, Draft
 from twinrail.protocol.topics import DECISION
 
@@ -65,6 +65,8 @@ def _answer(
     context.refresh(DECISIONS)
     shown = fold_decision(context.ledgers.find(given, DECISION).events)
     enforce(guards.check_seen(shown.position, seen))
+    if not (context.ledgers.keyring and context.ledgers.keyring.gate.registered):
+        enforce(check_complete(context.receiver.missing.keys(shown.events), "record an answer", "the human's key"))
     signer, answer = answer_signer(context.ledgers, context.files, key, prompt), make(shown)
     if answer and show:
         show(decision_view(shown, withheld(context.decisions, shown.id)))

@@ -14,7 +14,7 @@ from twinrail.protocol.content import Content
 from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold, fold_decision
 from twinrail.protocol.decisions.state import ESCALATED, EXPIRED, NAMED_QUORUMS, DecisionState
-from twinrail.protocol.errors import BadInput, Refused, enforce
+from twinrail.protocol.errors import BadInput, Refused, check_complete, enforce
 from twinrail.protocol.event_types import Escalate, Propose
 from twinrail.protocol.events import DECISIONS, Draft
 from twinrail.protocol.names import ANY, machine_name
@@ -89,7 +89,9 @@ def commit(context: Context, given: str, seen: str | None) -> Decision:
         state = find(tx, given, seen)
         state = advance(tx, state, duties.needed_question(state, overlooked_risks(tx.fleet, context.settings, state)))
         try:
-            return view(tx, advance(tx, state, drafts.commit(state, tx.machine, now_s=context.clock())))
+            if new := drafts.commit(state, tx.machine, now_s=context.clock()):
+                _check_grounds(tx, state)
+            return view(tx, advance(tx, state, new))
         except Refused as refusal:
             if refusal.code == EXPIRED:
                 tx.add(drafts.ask_again(state))
@@ -145,6 +147,18 @@ def view(tx: Transaction, state: DecisionState) -> Decision:
     if state.status == ESCALATED and any(isinstance(each, Escalate) for each in tx.events) and not tx.reaches_human():
         tx.warn("nothing tells the human of this: set HUMAN_ALERT_CMD, or run `twinrail rail add URL --alerts`")
     return decision_view(state, withheld(tx.decisions, state.id))
+
+
+def _check_grounds(tx: Transaction, state: DecisionState) -> None:
+    """An approval needs all that could void it. Accepts need their machines' keys, and no revocation out of reach."""
+    if state.position.approved:
+        enforce(check_complete(tx.missing.anything(state.events), "commit", "what voids the approval"))
+        return
+    closed = tx.missing.closed_shards()
+    missing = tx.missing.keys_of(state.position.standing) + (closed if tx.ledgers.keyring else [])
+    enforce(check_complete(missing, "commit", "what voids an accept"))
+    for problem in closed:
+        tx.warn(problem.what)
 
 
 def _owner(fleet: Fleet, given: str | None) -> str | None:

@@ -14,7 +14,7 @@ from twinrail.node.keys.answers import HumanSigner, read_key_file
 from twinrail.node.keys.machines import keys_after_change, latest_trust, send_as_human, trust_machine
 from twinrail.node.keys.views import Keys
 from twinrail.protocol.decisions.fold import fold
-from twinrail.protocol.errors import BadInput, enforce
+from twinrail.protocol.errors import BadInput, check_complete, enforce
 from twinrail.protocol.events import DECISIONS, is_id
 from twinrail.protocol.keys import changes, signatures, statements
 from twinrail.protocol.keys.gate import answers_to_preserve
@@ -103,6 +103,7 @@ def set_phone(context: Context, accounts: Sequence[str], recorders: Sequence[str
 def _add_first_human(context: Context, trust: Trust, name: str, key: str) -> Keys:
     replaces = trust.keyring.gate.registered
     with context.write(DECISIONS, fresh=True) as tx:
+        enforce(check_complete(tx.missing.anything(), "register a first human", "an earlier one, or their answers"))
         body = changes.dated(changes.first_human(name, key, context.new_id()), context.clock())
         parts, body = statements.split(body, _answers(tx.decisions))
         tx.add(*map(statements.draft, [*parts, body]))
@@ -111,7 +112,10 @@ def _add_first_human(context: Context, trust: Trust, name: str, key: str) -> Key
             f"the gate is closed until `twinrail keys trust NAME {signatures.fingerprint(key)}` has run on "
             "every machine, and `twinrail keys remove-human` has removed the lost key"
         )
-    return keys_after_change(context, trust)
+    keys = keys_after_change(context, trust)
+    with context.writer.after_storing():
+        context.presence.show()  # It tells those whom the event does not reach.
+    return keys
 
 
 def _trust_human(context: Context, trust: Trust, name: str, key: str, file: KeyFile, prompt: bool) -> None:

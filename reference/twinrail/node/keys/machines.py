@@ -12,7 +12,7 @@ from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner
 from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import BadInput, NotFound, enforce
+from twinrail.protocol.errors import BadInput, NotFound, check_complete, enforce
 from twinrail.protocol.events import LEDGERS, MESSAGES
 from twinrail.protocol.keys import changes, statements
 from twinrail.protocol.keys.keyring import LISTED, REVOKED
@@ -116,6 +116,8 @@ def keys_after_change(context: Context, trust: Trust) -> Keys:
 def _change_key(context: Context, trust: Trust, old: str) -> MachineKey:
     """The old key's file goes only once the new one's statement is in the journal."""
     context.state.lock.check()
+    missing = context.receiver.missing.written_by(context.machine)
+    enforce(check_complete(missing, "make a key", "its own earlier key, or history that a new one would void"))
     machine, parent = context.machine, trust.keyring.in_force(context.machine)
     key = _generate(context.state, trust, machine)
     with context.write(*LEDGERS, fresh=True) as tx:

@@ -31,7 +31,17 @@ MAX_SKEW_S = 120.0
 MAX_LATE_S = 300.0
 _MINOR = ("unsigned-approvals", "not-joined", "unknown-machine", "no-alerts", "no-schedule", "no-scans", "job-differs")
 _IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human")
-_FOR_GOOD = ("damage", "fork", "edit", "gap", "wrong-shard", "clock-skew", *_IGNORED_LINES)
+_FOR_GOOD = (
+    "damage",
+    "fork",
+    "edit",
+    "gap",
+    "wrong-shard",
+    "clock-skew",
+    "missing-key",
+    "newer-format",
+    *_IGNORED_LINES,
+)
 
 
 def examine(context: Context, dismiss: bool) -> Report:
@@ -49,6 +59,9 @@ def examine(context: Context, dismiss: bool) -> Report:
         dismissed = {}  # It is among the problems.
     found = list({problem.what: problem for problem in found if problem.what not in dismissed}.values())
     lasting = [problem for problem in found if problem.kind in _FOR_GOOD] if dismiss else []
+    if lasting and context.agent:
+        guarding = {problem.what for problem in context.receiver.missing.anything()}  # Only the human opens a guard.
+        lasting = [problem for problem in lasting if problem.what not in guarding]
     if lasting:
         with context.state.lock:
             marks = {problem.what: format_time(context.clock()) for problem in lasting}
@@ -70,7 +83,7 @@ def _health(context: Context) -> Iterator[Problem]:
 
 def _ledgers(context: Context) -> Iterator[Problem]:
     hint = "; once you have looked into it, `twinrail doctor --dismiss` stops this report"
-    for problem in context.receiver.problems():
+    for problem in dict.fromkeys([*context.receiver.problems(), *context.receiver.missing.anything()]):
         yield problem.replace(fix=problem.fix + hint) if problem.kind in _FOR_GOOD else problem
 
 

@@ -22,7 +22,7 @@ from twinrail.node.waiting import changes
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.decisions.state import ESCALATED, DecisionState
-from twinrail.protocol.errors import BadInput, NotFound, Refused, SettingsSlip
+from twinrail.protocol.errors import INCOMPLETE, BadInput, NotFound, Refused, SettingsSlip, check_complete
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.rooms.pace import check_stop
@@ -183,7 +183,12 @@ class Worker:
         return True
 
     def _is_stopped(self, state: TaskState) -> bool:
-        refusal = check_stop(self._context.messages.stops(), state.task.to)
+        missing, task = self._context.receiver.missing, state.task
+        refusal = (
+            check_stop(self._context.messages.stops(), task.to)
+            or check_complete(missing.closed_shards(), "work", "a stop")
+            or check_complete(missing.keys_of([task.actor]), f"run #{short(state.id)}", "its sender's key")
+        )
         if refusal:
             self._context.warn(f"no new task is started: {refusal}")
         return refusal is not None
@@ -222,8 +227,11 @@ class Worker:
         if verdict is Hold.APPROVED and question:
             try:
                 decisions.commit(context, question.id, question.root.event.hash)
-            except Refused:
-                return Hold.WAIT  # The approval has expired, and the human is asked again.
+            except Refused as refusal:
+                # Otherwise the approval has expired, and the human is asked again.
+                if refusal.code == INCOMPLETE:
+                    context.warn(f"task #{short(state.id)} is still held: {refusal}")
+                return Hold.WAIT
             return Hold.NONE
         return verdict
 
