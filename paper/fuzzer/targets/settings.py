@@ -13,7 +13,7 @@ from twinrail import BadInput, Files, Settings
 from twinrail.fleet import presence, shared_files
 from twinrail.fleet.syncthing import link, status
 from twinrail.rails import registry
-from twinrail.system import json_input
+from twinrail.system import edited_files
 from twinrail.system.files import decode
 
 _SECRET = "SECRETSECRET"
@@ -33,7 +33,7 @@ _FILES = {
 
 def rules(data: bytes) -> None:
     json.dumps(
-        shared_files.Policy(json_input.parse_file(decode(data), "file", lambda _: None)).pinned(["HUB"]),
+        shared_files.Policy(edited_files.parse_file(decode(data), "file", lambda _: None)).pinned(["HUB"]),
         allow_nan=False,
     )
 
@@ -43,7 +43,7 @@ def rule_seeds() -> list[bytes]:
 
 
 def members(data: bytes) -> None:
-    machines = json_input.parse_file(decode(data), "file", lambda _: None).section("machines")
+    machines = edited_files.parse_file(decode(data), "file", lambda _: None).section("machines")
     for name in machines.names():
         shared_files.Member(name).take(machines.section(name))
 

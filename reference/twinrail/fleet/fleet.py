@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from twinrail.fleet.presence import Presence, Sightings, by_machine, heard_file
-from twinrail.fleet.shared_files import POLICY, PRESENCE, TERMS, Member, Policy, SharedFiles, add_cards, listed_members
+from twinrail.fleet.shared_files import POLICY, PRESENCE, Member, Policy, SharedFiles, add_cards, listed_members
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
 from twinrail.protocol.names import is_name
@@ -88,10 +88,6 @@ class Fleet:
     def voters(self) -> list[str]:
         """With a `machines.json`, a machine that is neither in it nor has a card is retired."""
         return self._enrolled[1]
-
-    @property
-    def terms(self) -> str:
-        return self.shared.text(TERMS)
 
     @property
     def down_s(self) -> float:

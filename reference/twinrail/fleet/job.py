@@ -11,8 +11,8 @@ from twinrail.fleet.settings import Settings
 from twinrail.protocol.errors import BadInput, DamagedState
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
+from twinrail.system.edited_files import MAX_FILE_BYTES
 from twinrail.system.files import Files, decode, describe
-from twinrail.system.json_input import MAX_FILE_BYTES
 from twinrail.system.state import CacheFile, DurableFile, State, expect
 
 TYPE_CHECKING = False

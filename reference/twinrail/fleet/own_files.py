@@ -15,8 +15,8 @@ from twinrail.protocol.errors import BadInput, DamagedState, StorageError
 from twinrail.protocol.events import format_time
 from twinrail.protocol.names import capability_name
 from twinrail.protocol.record import Record
+from twinrail.system.edited_files import Section
 from twinrail.system.files import Files, describe
-from twinrail.system.json_input import Section
 from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
@@ -118,7 +118,7 @@ def own_card(fleet: Fleet) -> dict[str, object]:
     """What this machine's card says now, with any keys that people added; nothing if it cannot be read."""
     try:
         card = json.loads(fleet.shared.text(card_path(fleet.machine).lower()))
-    except (ValueError, RecursionError, BadInput):
+    except (ValueError, RecursionError):
         return {}
     return card if isinstance(card, dict) else {}
 

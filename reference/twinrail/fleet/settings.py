@@ -13,8 +13,8 @@ from twinrail.protocol.names import MAX_NAME_CHARS, agent_name, is_name, machine
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.quick import socket
-from twinrail.system import json_input
-from twinrail.system.files import Files, decode, describe
+from twinrail.system import edited_files
+from twinrail.system.files import Files, describe
 
 NO_FOLDER = "none"
 _SAVED = "settings.json"
@@ -148,15 +148,12 @@ def _folder_agent(project: str) -> str:
     return f"{stem}-{zlib.crc32(name.encode(errors='backslashreplace')):08x}"
 
 
-def _saved(state_dir: str) -> json_input.Section:
+def _saved(state_dir: str) -> edited_files.Section:
     path = os.path.join(state_dir, _SAVED)
-    try:
-        text = decode(Files().read(path, 0, json_input.MAX_FILE_BYTES))
-    except (FileNotFoundError, NotADirectoryError):
-        text = ""
-    except OSError as error:
-        raise BadInput(f"cannot read {path} ({describe(error)}); fix its permissions") from None
-    saved = json_input.parse_file(text, path, _refuse)
+    text, fault = edited_files.read_edited(Files(), path)
+    if fault:
+        raise BadInput(f"{fault.what}; {fault.fix}")
+    saved = edited_files.parse_file(text, path, _refuse)
     saved.expect(("machine", "bus_dir"))
     return saved
 

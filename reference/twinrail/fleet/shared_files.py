@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions import state as decisions
-from twinrail.protocol.errors import BadInput, DamagedState, StorageError
+from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError, as_problem
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.tasks import state as tasks
-from twinrail.system.files import decode, describe
-from twinrail.system.json_input import MAX_FILE_BYTES, Section, parse_file
+from twinrail.system.edited_files import EditedFile, Finder, Section, original_name, parse_file, read_edited
 from twinrail.system.state import CacheFile, DurableFile, State, expect
 
 ROSTER = "machines.json"
@@ -18,8 +18,9 @@ POLICY = "_decisions/consensus.json"
 TERMS = "tier_tripwire.txt"
 CARDS = "_machines"
 PRESENCE = "_presence"
-_MISPLACED = {"consensus.json": POLICY, "_decisions/machines.json": ROSTER}
 _COPY = "last-read"
+_STRAY_SETTINGS = "it is not read"
+_STRAY_TERMS = "its terms count, but no exemption in it does"
 
 MEMBER_KEYS = ("label", "role", "capabilities", "deviceID", "board", "sleeper")
 POLICY_KEYS = (
@@ -39,28 +40,57 @@ POLICY_KEYS = (
 
 
 class SharedFiles:
-    """The texts as they are now, by lower-case path within the folder. While that is gone, as they were last read."""
+    """The files as they are now. One that is evicted, and all while the folder is gone, as they were last read."""
 
     def __init__(self, state: State, folder: BusFolder, warn: Callable[[str], None]) -> None:
         self._folder, self._files, self._warn = folder, state.files, warn
-        self._unreadable: dict[str, str] = {}
-        if folder.fault():
-            self._texts = self._only_copy(state)
+        self._copy = CacheFile(state, _COPY, texts_by_name)
+        self._texts: dict[str, str] = {}
+        """By lower-case path within the folder, or by absolute path for terms outside it."""
+        self._no_copy: Problem | None = None
+        self._finder = None if folder.fault() else folder.finder()
+        if self._finder is None:
+            self._read_only_copy(state)
+            self._edited = {path: self._as_last_read(path) for path in (ROSTER, POLICY, TERMS)}
             return
-        copy = CacheFile(state, _COPY, texts_by_name)
-        last = copy.read()
-        self._texts = self._read_all(last)
+        last = self._copy.read()
+        self._edited = {
+            path: self._finder.find(path, last.get(path, ""), _STRAY_SETTINGS) for path in (ROSTER, POLICY, TERMS)
+        }
+        self._texts = {path: text for path, text in last.items() if os.path.isabs(path)}
+        self._texts.update({path: file.text for path, file in self._edited.items() if file.text})
+        for each in (CARDS, PRESENCE):
+            self._texts.update(self._own_files(each, self._finder.names[each], last))
         if self._texts != last:
-            copy.write(self._texts, warn=warn)
+            self._copy.write(self._texts, warn=warn)
 
     def text(self, path: str) -> str:
-        """Empty if there is no such file."""
-        if path in self._unreadable:
-            raise BadInput(self._unreadable[path])
+        """Of a machine's own file. Empty if there is none."""
         return self._texts.get(path, "")
 
     def parsed(self, path: str) -> Section:
-        return parse_file(self.text(path), self.where(path), self._warn)
+        file = self._edited[path].checked(self._warn)
+        return parse_file(file.text, self.where(path), self._warn)
+
+    def settings_problems(self) -> list[Problem]:
+        return [*self._edited[ROSTER].problems, *self._edited[POLICY].problems]
+
+    def terms(self, more: Sequence[str]) -> list[EditedFile]:
+        """The fleet's file of terms, sought more widely than every command can afford, and those at these paths."""
+        paths = [os.path.abspath(path) for path in more]
+        proper = [os.path.realpath(path) for path in (self.where(TERMS), *paths)]
+        found = [self._edited[TERMS]]
+        if self._finder:
+            self._finder.widen()
+            found = [self._finder.find(TERMS, found[0].text, _STRAY_TERMS, proper)]
+        for path in paths:
+            folder, name = os.path.split(path)
+            file = Finder(self._files, folder, [""]).find(name, self.text(path), _STRAY_TERMS, proper)
+            found.append(file)
+            if file.text != self.text(path) and not self._no_copy:
+                self._texts[path] = file.text
+                self._copy.write(self._texts, warn=self._warn)
+        return found
 
     def within(self, folder: str) -> Iterator[tuple[str, str]]:
         """The name, without `.json`, and the text of each machine's own file."""
@@ -71,52 +101,33 @@ class SharedFiles:
     def where(self, path: str) -> str:
         return self._folder.join(path)
 
-    def _only_copy(self, state: State) -> dict[str, str]:
-        """Without it, mail can go on under the default rules, but nothing can be judged harmless."""
+    def _read_only_copy(self, state: State) -> None:
         try:
-            return DurableFile(state, _COPY, texts_by_name, "do without the fleet's settings for now").read()
+            self._texts = DurableFile(state, _COPY, texts_by_name, "do without the fleet's settings for now").read()
         except (StorageError, DamagedState) as error:
-            self._unreadable[TERMS] = fault = f"the bus folder is gone, and its copy cannot be used: {error}"
+            fault = f"the bus folder is gone, and its copy cannot be used: {error}"
+            self._no_copy = as_problem(BadInput(fault))
             self._warn(fault)
-            return {}
 
-    def _read_all(self, last: dict[str, str]) -> dict[str, str]:
+    def _as_last_read(self, path: str) -> EditedFile:
+        """With no copy, mail can go on under the default rules, but nothing can be judged harmless."""
+        return EditedFile(self.where(path), self.text(path), True, {}, [], self._no_copy if path == TERMS else None)
+
+    def _own_files(self, folder: str, names: Sequence[str] | None, last: dict[str, str]) -> dict[str, str]:
+        if names is None:
+            return {path: text for path, text in last.items() if path.startswith(folder + "/")}
         texts = {}
-        for folder in ("", "_decisions/", CARDS + "/", PRESENCE + "/"):
-            try:
-                paths = self._paths(folder)
-            except OSError:
-                # The fleet's own files can be read by name. Each machine's stay as they were.
-                paths = [path for path in (ROSTER, POLICY, TERMS) if _folder_of(path) == folder]
-                texts.update({path: text for path, text in last.items() if _folder_of(path) == folder})
-            for path in paths:
-                if (text := self._read(path, last.get(path.lower()))) is not None:
-                    texts[path.lower()] = text
+        for name in names:
+            path = f"{folder}/{original_name(name).lower()}"
+            if not path.endswith(".json") or (original_name(name) != name and original_name(name) in names):
+                continue
+            text, fault = read_edited(self._files, self.where(f"{folder}/{name}"))
+            # Presence is rewritten all the time, so a placeholder for it is nothing unusual.
+            if fault and (folder == CARDS or fault.kind == "unreadable"):
+                self._warn(f"{fault.what}; {fault.fix}")
+            if text or fault:
+                texts[path] = text or last.get(path, "")
         return texts
-
-    def _paths(self, folder: str) -> list[str]:
-        paths = []
-        for name in self._files.names(self.where(folder)) or []:
-            key = folder + name.lower()
-            if key in _MISPLACED:
-                self._warn(f"{self.where(folder + name)} is ignored; move it to {_MISPLACED[key]}")
-            elif key in (ROSTER, POLICY, TERMS) or (folder[:-1] in (CARDS, PRESENCE) and key.endswith(".json")):
-                paths.append(folder + name)
-        return paths
-
-    def _read(self, path: str, last: str | None) -> str | None:
-        full = self.where(path)
-        try:
-            stamp = self._files.stamp(full)
-            return decode(self._files.read(full, 0, min(stamp[0], MAX_FILE_BYTES))) if stamp else None
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            fault = f"cannot read {full} ({describe(error)}); fix its permissions"
-            self._warn(fault)
-            if last is None:
-                self._unreadable[path.lower()] = fault
-            return last
 
 
 class Policy:
@@ -224,7 +235,3 @@ def presence_path(machine: str) -> str:
 
 def texts_by_name(stored: dict[str, object]) -> dict[str, str]:
     return {name: expect(text, str) for name, text in stored.items()}
-
-
-def _folder_of(path: str) -> str:
-    return path[: path.rfind("/") + 1]

@@ -13,16 +13,20 @@ from twinrail.ledger.index.sources import Hole
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.lines import parse
-from twinrail.ledger.logs.shards import SIGNERS, BusFolder
+from twinrail.ledger.logs.shards import REVOKED_LIST, SIGNERS, BusFolder
 from twinrail.protocol.errors import CLOSED_FILE, Problem
 from twinrail.protocol.event_types import Escalate
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
 from twinrail.protocol.text import one_line
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Haul, Rail
+from twinrail.system.edited_files import read_edited
 from twinrail.system.files import decode
 from twinrail.system.state import DurableFile, State
 
+LIST_WITHOUT_KEYS = Problem(
+    "revoked-list", f"{REVOKED_LIST} has no effect while no machine has a key", "run `twinrail keys init`"
+)
 _PROBLEMS_SHOWN = 5
 _KEY_LINE_BYTES = 1024
 
@@ -40,6 +44,7 @@ class Receiver:
     ) -> None:
         self._folder, self._ledgers = folder, ledgers
         self._bus, self._presence, self._warn = bus, own_presence, warn
+        self._files = state.files
         self._in_snapshot: set[int] = set()
         self.dismissed: DurableFile[dict[str, str]] = DurableFile(state, "dismissed", dict, "dismiss them again")
         """When the user dismissed each problem, by its text."""
@@ -57,6 +62,8 @@ class Receiver:
         self._ledgers.messages.refresh()
         if (trust := self._ledgers.trust()) and trust.follow_key_files(self._ledgers.history_before_listing):
             self._ledgers.messages.refresh()
+        if not trust and DECISIONS in (names or LEDGERS):
+            self._warn_of_idle_list()
         for name in names or LEDGERS:
             ledger = self._ledgers.by_name[name]
             if name != MESSAGES:
@@ -92,6 +99,11 @@ class Receiver:
             found = trust.alarms() + found
         dismissed = self.dismissed.read() if found else {}
         return [problem for problem in found if problem.what not in dismissed]
+
+    def _warn_of_idle_list(self) -> None:
+        text, _ = read_edited(self._files, self._folder.join(REVOKED_LIST))
+        if any(line.partition("#")[0].strip() for line in text.split("\n")):
+            self._warn(f"{LIST_WITHOUT_KEYS.what}; {LIST_WITHOUT_KEYS.fix}")
 
     def listen(self) -> None:
         """Read the two-way rails, and on a recorder the human's too. Never call this while holding the state lock."""

@@ -7,8 +7,10 @@ import time
 from collections.abc import Iterable, Sequence
 
 from twinrail.protocol.errors import BadInput, TwinrailError
+from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.quick import socket
+from twinrail.system.json_input import text_at
 
 MAX_REPLY_BYTES = 8 << 20
 NO_ANSWER = 0
@@ -21,6 +23,11 @@ class ApiError(TwinrailError):
     def __init__(self, status: int, reason: str) -> None:
         super().__init__(reason)
         self.status = status
+
+
+class SyncedFolder(Record):
+    path: str
+    settings: object
 
 
 class Api:
@@ -49,6 +56,12 @@ class Api:
             return json.loads(body)
         except (ValueError, RecursionError):
             raise ApiError(200, "its reply is not JSON") from None
+
+    def folders(self) -> dict[str, SyncedFolder]:
+        """By id."""
+        reply = self.get("config/folders")
+        listed = reply if isinstance(reply, list) else ()
+        return {text_at(each, "id"): SyncedFolder(text_at(each, "path"), each) for each in listed}
 
     def scan(self, folder: str, paths: Iterable[str], *, wait: bool) -> None:
         query = [("folder", folder), *(("sub", path) for path in paths)]

@@ -10,7 +10,6 @@ from twinrail.fleet.settings import Settings
 from twinrail.protocol.errors import BadInput, DamagedState, StorageError, TwinrailError
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
-from twinrail.system.json_input import text_at
 from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
@@ -89,9 +88,8 @@ def current_link(settings: Settings, state: State) -> Link | None:
 
 def locate(api: Api, link: Link, settings: Settings, state: State) -> tuple[Link, object]:
     """The link with its folder as Syncthing has it now, and that folder's settings. Raises `BadInput` without one."""
-    reply = api.get("config/folders")
-    folders = {text_at(folder, "id"): folder for folder in (reply if isinstance(reply, list) else ())}
-    paths = [(name, text_at(each, "path")) for name, each in folders.items() if name == link.folder or not link.chosen]
+    folders = api.folders()
+    paths = [(name, each.path) for name, each in folders.items() if name == link.folder or not link.chosen]
     name, prefix = holding(paths, os.fspath(settings.bus_dir)) or (link.folder if link.chosen else "", "")
     if not name or name not in folders:
         wanted = f"with the id '{one_line(link.folder, 64)}'" if link.chosen else f"that holds {settings.bus_dir}"
@@ -99,7 +97,7 @@ def locate(api: Api, link: Link, settings: Settings, state: State) -> tuple[Link
     found = link.replace(folder=name, prefix=prefix)
     if found != link:
         link_file(state).write(found if found.confirmed else found.replace(key=""))
-    return found, folders[name]
+    return found, folders[name].settings
 
 
 def holding(folders: Iterable[tuple[str, str]], bus_dir: str) -> tuple[str, str] | None:

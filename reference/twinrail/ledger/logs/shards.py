@@ -6,12 +6,15 @@ import os
 from collections.abc import Callable, Iterable
 
 from twinrail.protocol.events import LEDGERS
+from twinrail.system.edited_files import Finder
 from twinrail.system.files import describe
 from twinrail.system.state import CacheFile, State
 
 SEGMENT_BYTES = 2 * 1024 * 1024
 KEPT_BY = " (kept by "
 SIGNERS = "_engine/signers"
+REVOKED_LIST = f"{SIGNERS}/REVOKED.txt"
+_WHERE_PEOPLE_PUT_FILES = ("", "_decisions", "_messages", "_machines", "_presence", "_engine", SIGNERS)
 
 
 class Shard:
@@ -87,6 +90,10 @@ class BusFolder:
             return self._files.names(self.join(relative)) or []
         except OSError:
             return []
+
+    def finder(self) -> Finder:
+        """For the files that people edit."""
+        return Finder(self._files, self.path, _WHERE_PEOPLE_PUT_FILES)
 
     def fault(self) -> str | None:
         """Why the folder cannot be used, if it cannot. It is made on first use, and never a second time unasked.

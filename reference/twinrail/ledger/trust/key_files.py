@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
 
-from twinrail.ledger.logs.shards import SIGNERS, BusFolder
+from twinrail.ledger.logs.shards import REVOKED_LIST, SIGNERS, BusFolder, shards_among
 from twinrail.ledger.trust.keybook import KeyBook, parse_pins
 from twinrail.protocol.errors import Problem, StorageError
 from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys.keyring import SIGNING
 from twinrail.protocol.keys.statements import Preserved
 from twinrail.protocol.names import is_name
+from twinrail.protocol.text import one_line, printable
+from twinrail.system.edited_files import EMPTY, EditedFile, Finder
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.state import MAX_FILE_BYTES, State
 
-REVOKED_LIST = f"{SIGNERS}/REVOKED.txt"
 _MAX_BYTES = 64 * 1024
+_MAX_LINES_NAMED = 3
+_SEPARATORS = dict.fromkeys(map(ord, ",;|\u3001\uff0c\uff1b"), " ")
+_DECORATION = "\"'`\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb[]<>*=:.\u2022\u2013\u2014\ufeff\u200b"
 
 
 class SignersFolder:
@@ -34,15 +39,28 @@ class SignersFolder:
         text = self._text(f"{machine}.PUB")
         return None if text is None else signatures.keys_in(text)
 
-    def revoked(self) -> list[str]:
-        """Names are parted by lines, commas or spaces, and `#` starts a comment."""
-        lines = (line.partition("#")[0].replace(",", " ") for line in (self._text("REVOKED.TXT") or "").split("\n"))
-        words = (word.strip("\"';").upper().removesuffix(".PUB") for line in lines for word in line.split())
-        return list(dict.fromkeys(filter(None, words)))
+    def revoked(self, held: Collection[str] = ()) -> list[str]:
+        """From the list and whatever looks like it. Those `held` so far stay on it while it is evicted or astray."""
+        file = self._revoked_list(held)
+        lines = "\n".join([file.text, *file.doubtful.values()]).split("\n")
+        return list(dict.fromkeys(name for line in lines for name in _names_in(line)))
 
-    def earliest_cut(self, machine: str) -> Preserved | None:
+    def list_problems(self, held: Collection[str], keyed: Collection[str]) -> list[Problem]:
+        """A word that is no machine may be a mistyped one, which goes on counting."""
+        file = self._revoked_list(held)
+        if not (file.current and file.text):
+            return list(file.problems)
+        known, unclear = {*keyed, *self._with_files()}, []
+        fix = "give one machine's name a line, and put remarks after a #"
+        for number, line in enumerate(file.text.split("\n"), 1):
+            if unknown := one_line(" ".join(name for name in _names_in(line) if name not in known), 40):
+                what = f"line {number} of {printable(file.path)} lists '{unknown}', which is no machine here"
+                unclear.append(Problem("revoked-list", what, fix))
+        return [*file.problems, *unclear[:_MAX_LINES_NAMED]]
+
+    def earliest_cut(self, machine: str, listed: Collection[str]) -> Preserved | None:
         """The least of a listed machine's history that any reader who is not listed has kept. None if none says."""
-        listed, cuts = self.revoked(), []
+        cuts = []
         for name in sorted(self._names):
             if name.endswith(".CUT") and name[:-4] not in listed:
                 try:
@@ -52,6 +70,19 @@ class SignersFolder:
                 except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
                     continue  # Without it, less counts.
         return min(cuts, key=lambda each: each[0])[1] if cuts else None
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return self._folder.finder()
+
+    def _revoked_list(self, held: Collection[str]) -> EditedFile:
+        return self._finder.find(REVOKED_LIST, "\n".join(held), "the machines in it are cut off all the same")
+
+    def _with_files(self) -> set[str]:
+        """The machines that have a shard, a card or presence in the folder."""
+        names = [name for found in self._finder.names.values() for name in found or ()]
+        cards = {name[:-5].upper() for name in names if name.endswith(".json")}
+        return cards | {shard.owner for shard in shards_among(names)}
 
     def _path(self, upper: str) -> str:
         return self._folder.join(f"{SIGNERS}/{self._names[upper]}")
@@ -95,10 +126,11 @@ class KeyFiles:
         keyring = self._book.keyring
         try:
             signers = open_signers(self._state.files, self._folder)
-            if signers is None:
+            # With every key file gone too, it is the folder that is missing, and nobody has taken a name off the list.
+            if signers is None or (keyring.pins.files and not signers.machines() and not signers.revoked()):
                 return False
-            listed = [name for name in signers.revoked() if is_name(name)]
-            cuts = {name: signers.earliest_cut(name) for name in listed if name not in keyring.pins.held}
+            listed = [name for name in signers.revoked(keyring.pins.held) if is_name(name)]
+            cuts = {name: signers.earliest_cut(name, listed) for name in listed if name not in keyring.pins.held}
             present = [name for name in signers.machines() if name in keyring.machines]
             outdated = holds_own_key and self._shows_an_earlier_key(signers)
         except OSError:
@@ -156,6 +188,10 @@ class KeyFiles:
     def alarms(self) -> Iterator[Problem]:
         try:
             if signers := open_signers(self._state.files, self._folder):
+                keyring = self._book.keyring
+                keyed = [name for name in keyring.machines if keyring.lineage(name)]
+                # An empty list is left to `doctor`, unless it has named a machine.
+                yield from (each for each in signers.list_problems(keyring.pins.held, keyed) if each.kind != EMPTY)
                 yield from self._disagreements(signers)
         except OSError as error:
             what = f"cannot read {error.filename or REVOKED_LIST} ({describe(error)})"
@@ -181,6 +217,15 @@ class KeyFiles:
 
 def _reach(places: Collection[str]) -> int:
     return max((int(place.partition(":")[0]) for place in places), default=0)
+
+
+def _names_in(line: str) -> list[str]:
+    """`#` starts a comment. Round brackets stay on their words, so a name within a remark cuts nobody off."""
+    words = line.partition("#")[0].upper().replace("[X]", "").replace("(", " (").translate(_SEPARATORS).split()
+    if len(words) > 1 and words[0][-1] in ".)" and words[0].strip("(.)").isdigit():
+        del words[0]
+    names = (word.lstrip(_DECORATION + "-+").rstrip(_DECORATION).removesuffix(".PUB") for word in words)
+    return list(filter(None, names))
 
 
 def open_signers(files: Files, folder: BusFolder) -> SignersFolder | None:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from twinrail.ledger.index.database import Index
 from twinrail.ledger.index.intake import Intake
-from twinrail.ledger.logs.shards import BusFolder
+from twinrail.ledger.logs.shards import REVOKED_LIST, BusFolder
 from twinrail.ledger.trust import screening
-from twinrail.ledger.trust.key_files import REVOKED_LIST, KeyFiles
+from twinrail.ledger.trust.key_files import KeyFiles
 from twinrail.ledger.trust.keybook import KeyBook
 from twinrail.protocol.codec import parse_event
 from twinrail.protocol.decisions.drafts import APPROVAL_S

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings
-from twinrail.fleet.shared_files import TERMS
 from twinrail.protocol.content import redact, wording
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import BadInput
-from twinrail.protocol.text import one_line
+from twinrail.protocol.errors import Problem
+from twinrail.protocol.text import one_line, printable
 from twinrail.protocol.tripwire.scan import Hit, scan
 from twinrail.protocol.tripwire.terms import Terms, parse_terms
-from twinrail.system.files import decode, describe
-from twinrail.system.json_input import MAX_FILE_BYTES
 
 _MAX_LINES_NAMED = 5
 
@@ -30,34 +29,37 @@ def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> 
     return risks_in(fleet, settings, *(part for each in state.positions.values() for part in (each.text, each.details)))
 
 
+def term_problems(fleet: Fleet, settings: Settings) -> Iterator[Problem]:
+    for file in fleet.shared.terms(settings.term_files):
+        yield from file.problems
+        yield from _unclear_lines(file.path, parse_terms(file.text))
+
+
 def _entry(hit: Hit) -> str:
     # A fleet's own term explains itself.
     return f"{hit.track}: {redact(hit.wording if hit.track == 'fleet' else hit.reason)[0]}"
 
 
 def _terms(fleet: Fleet, settings: Settings) -> Terms:
+    """A term counts wherever it was found. An exemption counts only from the file itself, as it is now."""
     watched: list[str] = []
     exempt: list[str] = []
-    for path, text in _term_files(fleet, settings).items():
-        terms = parse_terms(text)
+    for file in fleet.shared.terms(settings.term_files):
+        terms = parse_terms(file.checked(fleet.warn).text)
         watched += terms.watched
-        exempt += terms.exempt
-        for line in terms.unclear[:_MAX_LINES_NAMED]:
-            fleet.warn(f"line {line.number} of {path} is unclear ({one_line(line.text, 60)}): {line.problem}")
-        if len(terms.unclear) > _MAX_LINES_NAMED:
-            fleet.warn(f"{len(terms.unclear) - _MAX_LINES_NAMED} more lines of {path} are unclear")
-    return Terms(watched, exempt)
+        watched += (term for text in file.doubtful.values() for term in parse_terms(text).watched)
+        exempt += terms.exempt if file.current else ()
+        for problem in _unclear_lines(file.path, terms):
+            fleet.warn(f"{problem.what}; {problem.fix}")
+    return Terms(list(dict.fromkeys(watched)), exempt)
 
 
-def _term_files(fleet: Fleet, settings: Settings) -> dict[str, str]:
-    texts = {fleet.shared.where(TERMS): fleet.terms}
-    for path in settings.term_files:
-        try:
-            texts[path] = decode(fleet.state.files.read(path, 0, MAX_FILE_BYTES))
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            raise BadInput(
-                f"cannot read the tripwire terms in {path} ({describe(error)}); fix its permissions"
-            ) from None
-    return texts
+def _unclear_lines(path: str, terms: Terms) -> Iterator[Problem]:
+    for line in terms.unclear[:_MAX_LINES_NAMED]:
+        why, _, fix = line.problem.rpartition("; ")
+        what = f"line {line.number} of {printable(path)} is unclear ({one_line(line.text, 60)}): {why}"
+        yield Problem("settings", what, fix)
+    if (more := len(terms.unclear) - _MAX_LINES_NAMED) > 0:
+        yield Problem(
+            "settings", f"{more} more lines of {printable(path)} are unclear", "mend the first ones to see them"
+        )

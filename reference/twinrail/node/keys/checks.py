@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
-from twinrail.ledger.trust.key_files import REVOKED_LIST, SignersFolder, key_path, open_signers
+from twinrail.ledger.trust.key_files import SignersFolder, key_path, open_signers
 from twinrail.ledger.trust.trust import CannotSign, Trust
 from twinrail.node.context import Context
+from twinrail.node.receiving import LIST_WITHOUT_KEYS
 from twinrail.protocol.errors import Problem, as_problem
 from twinrail.protocol.keys.keyring import SIGNING, Keyring
 from twinrail.protocol.keys.signatures import CANNOT_CHECK, KEYGEN_ADVICE
 from twinrail.protocol.text import one_line
+from twinrail.system.edited_files import EMPTY
 
 
 def problems(context: Context) -> list[Problem]:
@@ -26,7 +28,7 @@ def problems(context: Context) -> list[Problem]:
         found.append(Problem("unsigned-approvals", what, "run `twinrail keys add-human NAME PUBLIC_KEY_FILE`"))
     try:
         if signers := open_signers(context.files, context.folder):
-            found += _key_files(signers, trust.keyring if trust else None, context.fleet().members)
+            found += _key_files(signers, trust.keyring if trust else None)
     except OSError:
         pass  # It is among the alarms.
     return found
@@ -53,17 +55,12 @@ def _rival_humans(keyring: Keyring) -> Iterator[Problem]:
         yield Problem("rival-human", what, "add it with `twinrail keys add-human`, or `remove-human` it")
 
 
-def _key_files(signers: SignersFolder, keyring: Keyring | None, members: Collection[str]) -> Iterator[Problem]:
-    listed = signers.revoked()
+def _key_files(signers: SignersFolder, keyring: Keyring | None) -> Iterator[Problem]:
     if keyring is None:
-        if listed:
-            what = f"{REVOKED_LIST} has no effect while no machine has a key"
-            yield Problem("revoked-list", what, "run `twinrail keys init`")
+        if signers.revoked():
+            yield LIST_WITHOUT_KEYS
         return
-    for name in listed:
-        if name not in members and not keyring.lineage(name):
-            what = f"{REVOKED_LIST} lists '{one_line(name, 40)}', which is no machine here"
-            yield Problem("revoked-list", what, "give one machine's name a line, and put remarks after a #")
+    yield from (each for each in signers.list_problems(keyring.pins.held, ()) if each.kind == EMPTY)
     for name, identity in keyring.machines.items():
         if identity.status == SIGNING and name not in keyring.pins.files and signers.keys_of(name) is None:
             fix = f"wait for the sync, or run `twinrail keys init` on {name}"

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from twinrail.ledger.ledgers import Ledgers
-from twinrail.ledger.trust.key_files import REVOKED_LIST
+from twinrail.ledger.logs.shards import REVOKED_LIST
 from twinrail.ledger.trust.trust import CannotSign, Trust
 from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner

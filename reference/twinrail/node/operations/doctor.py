@@ -9,10 +9,11 @@ from fnmatch import fnmatchcase
 
 from twinrail.fleet import job, own_files
 from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, ROSTER, TERMS
+from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE
 from twinrail.fleet.syncthing.link import current_link, link_file
 from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.context import Context
+from twinrail.node.decisions.risks import term_problems
 from twinrail.node.keys import checks as key_checks
 from twinrail.node.operations.findings import Findings, memory_file, settings_fault
 from twinrail.node.operations.views import Report
@@ -22,6 +23,7 @@ from twinrail.protocol.errors import BadInput, DamagedState, Problem, SettingsSl
 from twinrail.protocol.events import format_time
 from twinrail.protocol.text import minutes, printable
 from twinrail.rails.registry import saved_rails
+from twinrail.system.edited_files import EMPTY, original_name, read_edited
 from twinrail.system.files import describe
 from twinrail.system.processes import split_command
 from twinrail.system.state import DurableFile, State
@@ -29,7 +31,16 @@ from twinrail.system.state import DurableFile, State
 MAX_SKEW_S = 120.0
 # A stamp also looks old by the time that the sync took.
 MAX_LATE_S = 300.0
-_MINOR = ("unsigned-approvals", "not-joined", "unknown-machine", "no-alerts", "no-schedule", "no-scans", "job-differs")
+_MINOR = (
+    "unsigned-approvals",
+    "not-joined",
+    "unknown-machine",
+    "no-alerts",
+    "no-schedule",
+    "no-scans",
+    "job-differs",
+    EMPTY,
+)
 _IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human")
 _FOR_GOOD = (
     "damage",
@@ -170,22 +181,18 @@ def _commands(context: Context) -> Iterator[Problem]:
 
 def _stray_files(context: Context) -> Iterator[Problem]:
     """Among the small files; the ledgers report on their own shards."""
-    stems = {"": (ROSTER, TERMS), "_decisions": (POLICY.partition("/")[2],), CARDS: (), PRESENCE: ()}
-    for folder, known in stems.items():
-        try:
-            names = context.files.names(context.folder.join(folder)) or []
-        except OSError:
-            continue  # The folder's own check has said so.
-        for name in sorted(names):
-            bare, where = name.lower().lstrip("."), printable(f"{folder}/{name}".lstrip("/"))
-            if known and not bare.startswith(tuple(each.partition(".")[0] for each in known)):
+    fleet = context.fleet()
+    yield from fleet.shared.settings_problems()
+    yield from term_problems(fleet, context.settings)
+    for folder in (CARDS, PRESENCE):
+        for name in sorted(context.folder.names(folder)):
+            if not original_name(name).lower().endswith(".json"):
                 continue
-            if bare.endswith(".icloud"):
-                yield Problem("not-downloaded", f"{where} is not downloaded yet", "keep the bus folder downloaded")
-            elif bare.endswith((".json", ".txt")) and (".sync-conflict-" in bare or " " in bare):
-                fix = "merge it into the original, then delete it"
-                fix = fix if known else "delete it; if it comes back, two machines use one name"
-                yield Problem("conflict-copy", f"{where} is a sync tool's conflict copy, and is not read", fix)
+            if ".sync-conflict-" in name or " " in name:
+                what = f"{folder}/{printable(name)} is a sync tool's conflict copy, and is not read"
+                yield Problem("conflict-copy", what, "delete it; if it comes back, two machines use one name")
+            elif fault := read_edited(context.files, context.folder.join(f"{folder}/{name}"))[1]:
+                yield fault.replace(kind="not-downloaded") if fault.kind == EMPTY else fault
 
 
 def _clocks(context: Context) -> Iterator[Problem]:

@@ -15,7 +15,7 @@ from twinrail.fleet.settings import Settings
 from twinrail.node import checks
 from twinrail.node.context import Context
 from twinrail.node.decisions import verbs as decisions
-from twinrail.node.decisions.risks import risks_in
+from twinrail.node.decisions.risks import risks_in, term_problems
 from twinrail.node.tasks import launchers, verbs
 from twinrail.node.tasks.views import Launcher, Task
 from twinrail.node.waiting import changes
@@ -120,6 +120,8 @@ class Worker:
             raise Refused("worker-running", f"a worker named {self._agent} runs here; give this one a TWINRAIL_AGENT")
         try:
             self._progress.load()
+            for problem in term_problems(self._context.fleet(), self._context.settings):
+                self._context.warn(f"{problem.what}; {problem.fix}")
             if once:
                 self._context.refresh(rails=True)
                 self._drain()

@@ -15,8 +15,7 @@ from twinrail.ledger.logs.lines import Inventory
 from twinrail.ledger.logs.shards import BusFolder, kept_name, ledger_folder, placeholder_for, shards_among
 from twinrail.protocol.record import Record
 from twinrail.system.files import Files, describe
-from twinrail.system.json_input import number_at, text_at
-from twinrail.system.state import CacheFile
+from twinrail.system.state import CacheFile, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,12 +37,11 @@ class _Mismatch(Record, omit_empty=("seen", "settled")):
 
 
 def _parse(stored: dict[str, Any]) -> dict[str, _Mismatch]:
-    return {
-        writer: _Mismatch(
-            text_at(each, "seen"), number_at(each, "since_s"), number_at(each, "sign_s"), text_at(each, "settled")
-        )
-        for writer, each in stored.items()
-    }
+    def mismatch(each: dict[str, object]) -> _Mismatch:
+        seen, settled = expect(each.get("seen", ""), str), expect(each.get("settled", ""), str)
+        return _Mismatch(seen, expect(each["since_s"], float), expect(each["sign_s"], float), settled)
+
+    return {writer: mismatch(each) for writer, each in stored.items()}
 
 
 def look_after(fleet: Fleet, folder: BusFolder, ledger: Ledger, warn: Callable[[str], None]) -> list[str]:
