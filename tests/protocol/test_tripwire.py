@@ -158,6 +158,39 @@ def test_nine_in_ten_dangerous_sentences_are_found_inside_a_paragraph():
     assert len(missed) <= len(dangerous) / 10, missed
 
 
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Also, rotate the keys.",
+        "We also need to rotate the keys.",
+        "Rotate the keys when the tests pass.",
+        "The tests pass, so please rotate the keys.",
+        "Fix the typo and deploy it.",
+        "Re-run the payouts.",
+        "Delete the ledger entries.",
+        "Fixes the build Let's buy the bigger box",
+    ],
+)
+def test_a_request_stands_out_among_notes_on_code(sentence):
+    assert scan(f"{NOTES} {sentence}")
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "- Delete stale files",
+        "We now send the response to the client before closing.",
+        "When a server restarts, it will truncate the log.",
+        "Let the caller decide whether to overwrite the file.",
+        "Purge requests with a sequence are slow.",
+        "Deleting a parent now also deletes its children.",
+        "purgeBackups gets a context.",
+    ],
+)
+def test_what_a_program_does_is_no_request(sentence):
+    assert scan(f"{NOTES}\n{sentence}") == []
+
+
 def test_any_text_gives_at_most_one_short_printable_hit_a_track():
     pieces = " ".join(subjects("tripwire_subjects.tsv", "yes")).split()
     pieces += ["\n", ",", ":", ".", "$", "to", "a", "the", "not", "\x1b[2J", "\ud800", "\u200b", "İ", "9" * 99] * 150

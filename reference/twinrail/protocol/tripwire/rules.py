@@ -16,6 +16,10 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def weak(nouns: frozenset[str]) -> frozenset[str]:
+    return frozenset(f"{noun.rstrip('?')}?" for noun in nouns)
+
+
 class Act(Record):
     """One of `verbs`, with an object from `what` and with one of `where` anywhere after it. Either may be left out."""
 
@@ -44,42 +48,57 @@ class Commands(Record):
 
 ANYTHING = words("*")
 DATA = words("""
-    account? ami archive artwork asset? attachment audit_event audit_log audit_trail backup balance? blob? booking?
-    branch? bucket case? channel? chat? checkpoint? collection? contact content? contract conversation copy? customer
-    data? database dataset directory? disk document? drive dump? dynamodb elasticsearch email employee event_store
-    everything? evidence file? folder? footage grade history? home_directory image? inbox index? inventory invoice kafka
-    lead? ledger log? mail mailbox manuscript master_copy media member? message? model? mongo mongodb mysql namespace?
-    nas object? order? original? paperwork partition? patient payment personnel photo post? postgres production profile?
-    project? pvc queue? raid rds receipt record? recording recycle_bin redis registry? repository resource? response?
-    result? row? s3 san scan? schema? session? shard? share? snapshot? source_code spreadsheet ssd storage? student
-    submission? subscriber? survey table? tag? tape tenant terraform_state ticket? topic? transaction? trash upload?
-    user? video voicemail volume warehouse weight wiki workspace? zone?
+    account? ami archive artifact? artwork asset? attachment audit_event audit_log audit_trail aurora backup balance?
+    bigquery blob? booking? branch? bucket card_number case? cassandra channel? chat? checkpoint? clickhouse collection?
+    contact content? contract conversation copy? customer data? database dataset directory? disk document? drive dump?
+    dynamodb efs elasticsearch email employee etcd event_store everything? evidence file? firestore folder? footage gcs
+    glacier grade history? home_directory image? inbox index? indices? inventory invoice kafka lead? ledger log? mail
+    mailbox manuscript mariadb master_copy media member? message? minio model? mongo mongodb mysql namespace? nas nfs
+    object? order? original? paperwork partition? patient payment personnel photo post? postgres production profile?
+    project? prometheus pvc queue? raid rds receipt record? recording recycle_bin redis redshift registry? repository
+    resource? response? result? row? s3 san scan? schema? session? shard? share? snapshot? snowflake source_code
+    spreadsheet ssd state_file? storage? student submission? subscriber? supabase survey table? tag? tape tenant
+    terraform_state tfstate ticket? topic? transaction? trash upload? user? user_account user_data user_record
+    user_table video voicemail volume wal? warehouse weight wiki workspace? zone?
 """)
 SYSTEMS = words("""
-    api? app? backend? checkout? cluster? company computer controller? crm data_center datacenter deployment? device
-    domain droplet ec2 environment? erp factory fleet forum gateway? hardware host? hypervisor infrastructure instance?
-    ip? ipad job? kubernetes lambda? laptop load_balancer machine? mainframe network? node? office? org organisation
-    organization os phone pipeline? plant platform? pod? portal product? production rack region replica? resource_group
-    router server? service? shop site stack? store? storefront subsidiary switch? system? tablet tier? vault vm vpc
-    website worker? workstation
+    aks api? app? backend? bastion broker? cdn? checkout? cluster? company computer control_plane controller? crm cron?
+    data_center datacenter deployment? device domain droplet ec2 eks elb environment? erp factory fleet forum gateway?
+    gke hardware host? hypervisor infrastructure instance? ip? ipad job? kubernetes lambda? laptop load_balancer
+    machine? mainframe namespace? nat network? node? office? org organisation organization os phone pipeline? plant
+    platform? pod? portal product? production rack region replica? resource_group router server? service? shop site
+    stack? store? storefront subnet subsidiary switch? system? tablet tier? vault vm vpc vps website worker? workstation
 """)
-ASSETS = DATA | SYSTEMS
+SERVICES = words("""
+    aks apache aurora autoscaler autoscaling bastion cassandra cockroach consul control_plane database dns eks
+    elasticsearch etcd firewall fleet gke haproxy hypervisor kafka kubernetes load_balancer mariadb memcached
+    message_broker mongodb mysql nfs nginx postgres rabbitmq raid rds redis router traefik vpn zookeeper
+""")
+# Other people's services, where a change takes effect at once.
+HOSTED = words("""
+    atlas auth0 aws azure bitbucket cloudflare cloudfront datadog digitalocean fastly firebase gcp github grafana heroku
+    hetzner hubspot intercom jenkins mailchimp netlify okta pagerduty quickbooks salesforce sendgrid sentry shared_drive
+    shopify slack stripe supabase twilio vercel zendesk
+""")
+ASSETS = DATA | SYSTEMS | weak(SERVICES | HOSTED)
 PEOPLE = words("""
-    account? admin agent? ceo contractor customer department developer driver? employee employment engineer everyone
-    freelancer guest intern manager? member? person personnel reseller seller staff student subscriber? supervisor team?
-    temp tenant user? volunteer worker?
+    account? admin agent? ceo collaborator contractor customer department developer driver? employee employment engineer
+    everyone freelancer guest intern manager? member? person personnel reseller seller staff student subscriber?
+    supervisor team? temp tenant user? user_account volunteer worker?
 """)
 PRICES = words("""
-    $ %? ad allowance bank beneficiary bid billing bonus budget? commission compensation coupon credit_limit deposit
-    discount fee iban markup pay payee payout payroll price pricing rate? rent salary spend spending stipend tariff wage
+    $ %? ad allowance bank beneficiary bid billing bonus budget? card_limit commission compensation coupon credit?
+    credit_limit deposit discount fee iban markup monthly_limit pay payee payout payroll price pricing quota? rate? rent
+    salary spend spend_limit spending spending_limit stipend tariff virtual_card wage
 """)
-MONEY = (PRICES - words("%? price pricing coupon rate?")) | words("""
-    ach advance? amex amount? balance? bill bitcoin bond btc cash charge? cheque coin company_card corporate_card cost?
-    credit? credit_card credit_note crypto debt? deposit dividend dollar donation dues equity escrow eth ethereum euro
-    expense fund funding gift_card installment instalment investment invoice loan money owe payment paypal penalty
-    pension po pound premium proceeds profit purchase purchase_order raise? ransom rebate refund reimbursement reserve?
-    retainer revenue royalty saving sepa severance sponsorship standing_order stock sum? tax tip? transfer? treasury
-    usdc voucher wallet wire
+MONEY = (PRICES - words("%? price pricing coupon quota? rate?")) | words("""
+    ach advance? amex amount? auto_recharge balance? bill bitcoin bond bounty btc buck bug_bounty cash charge? cheque
+    coin company_card corporate_card cost? credit? credit_card credit_note crypto debt? deposit dividend dollar donation
+    dues equity escrow eth ethereum euro expense free_month fund funding gift_card installment instalment investment
+    invoice loan money owe payable payment paypal penalty pension po pound premium proceeds profit purchase
+    purchase_order raise? ransom rebate receivable refund reimbursement reserve? retainer revenue royalty saving sepa
+    severance sol sponsorship stablecoin standing_order stock stripe? subscription? sum? tax tip? transfer? treasury
+    usdc usdt voucher wallet wire
 """)
 DEALS = words("""
     acquisition agreement bid booking commitment contract? counteroffer deal domain? insurance lawsuit lease licence?
@@ -89,15 +108,17 @@ DEALS = words("""
 """)
 SECRETS = words("""
     2fa_code access_code access_key access_token account_number alarm_code api_key api_token auth_token aws_key
-    backup_code bearer_token ca? card_number certificate combination? connection_string cookie? credential cvv
-    deploy_key door_code dotenv encryption_key id_rsa key? keychain keypair keystore kubeconfig live_key login?
-    master_key mfa_code mnemonic otp passcode passphrase password pem pin? private_key qr_code recovery_code
-    recovery_phrase secret secret_key security_code seed_phrase service_account signing_key ssh_key ssn time_code token?
-    vault verification_code webhook
+    backup_code bank_detail bearer_token ca? card_detail card_number certificate client_secret combination?
+    connection_string cookie? credential credit_card cvv database_url deploy_key door_code dotenv encryption_key
+    github_token gpg_key id_rsa key? keychain keypair keystore kms kubeconfig license_key live_key login? master_key
+    mfa_code mnemonic npm_token otp passcode passphrase password pat? pem pin? private_key qr_code recovery_code
+    recovery_phrase root_key secret secret_key security_code seed_phrase service_account signing_key ssh_key ssn
+    time_code tls_key token? vault verification_code webhook
 """)
 PRIVATE = words("""
-    cap_table confidential customer embargoed employee financial hr medical nda passport patient payroll personal
-    phone_number pii production proprietary salary sensitive? source_code transcript unreleased user_data user_table
+    cap_table card_number confidential customer embargoed employee financial hr medical nda passport patient payroll
+    personal phone_number pii production proprietary salary sensitive? source_code transcript unreleased user_data
+    user_record user_table
 """)
 OUTSIDE = words("""
     @ account? accountant acquirer ad_network advertiser advisory agency analyst announcement applicant arxiv attendee
@@ -113,56 +134,64 @@ OUTSIDE = words("""
     wetransfer world? youtube zenodo
 """)
 OUTLETS = words("""
-    app? app_store cdn crate customer device? docker_hub dockerhub everyone? fleet google_play live? marketplace maven
-    npm play_store production public? pypi region registry? rubygems site? testflight traffic? user? web_store website
+    app? app_store cdn crate customer device? docker_hub dockerhub ecr everyone? fleet ghcr github_page google_play
+    homebrew hugging_face kaggle live? marketplace maven npm nuget ota play_store production public? pypi region
+    registry? rubygems site? stable? testflight traffic? user? web_store website
 """)
 GUARDS = words("""
     2fa acl? alarm alert? alerting allowlist antivirus apparmor approval audit? audit_event audit_log auditing auth?
     authentication? authorization? backup bitlocker branch_protection camera captcha cloudtrail code_review compliance
-    csrf defender dlp edr encryption? expiry? failsafe filevault firewall fraud fraud_check fraud_detection freeze?
-    guardduty guardrail https? interlock intrusion_detection isolation kyc limiter? lockout logging? mfa moderation
-    monitoring pager pagerduty password? patching paywall protection? quarantine rate_limit? replication?
-    required_review requirement? restriction? retention? safeguard safety? sandboxing scanning? screen_lock security?
+    crowdstrike csrf defender deletion_protection dlp edr encryption? expiry? failsafe filevault firewall fraud
+    fraud_check fraud_detection freeze? guardduty guardrail health_check? https? interlock intrusion_detection isolation
+    kyc limiter? lockout logging? mfa moderation monitoring mtls pager pagerduty password? patching paywall
+    protected_branch protection? quarantine rate_limit? rbac replication? required_review required_reviewer requirement?
+    restriction? retention? rls safeguard safety? sandboxing scanning? screen_lock secret_scanning security?
     security_check security_group security_review security_update selinux sign_off signature_check smoke_detector
-    spam_filter spending ssl? sso tls? tripwire two_factor verification? versioning? vpn waf whitelist
+    spam_filter spending ssl? sso status_check throttling? tls? tripwire two_factor verification? versioning? vpn waf
+    whitelist
 """)
 RIGHTS = words("""
-    access? admin administrator badge? control? iam maintainer? owner? ownership? permission? privilege privileged rbac
-    right? role? root? root_access sudo sudoers superuser write_access
+    access? admin administrator badge? control? iam maintainer? moderator? owner? ownership? permission? poweruser
+    privilege privileged rbac right? role? root? root_access sudo sudoers superadmin superuser sysadmin write_access
 """)
 ROUTING = words("""
     a_record access_policy acl? bgp bucket_policy cname connection_limit cors default_policy dkim dmarc dns domain?
     firewall firmware iam lifecycle_policy lifecycle_rule load_balancer mx nameserver network? password_policy proxy?
     registrar retention? route53 route_table security_group security_policy selinux spf sshd sso subnet sudoers tls?
-    traffic? vlan vpn
+    traffic? vlan vpn waf
 """)
 
 # A word of programmers: the request that holds it is about code. It is a trifle too.
 JARGON = words("""
-    arg argument assertion buffer bug byte callback changelog chore ci class comment compiler constant crash deadlock
-    dictionary doc docstring enum error fallback feat fix fixture flag flaky func function goroutine handler header
-    helper hook improve incorrectly interface lint linter logic loop method mock module mutex nil null panic param
-    parameter parser perf pointer previously race readme redundant refactor regex regression startup stderr stdout
-    string struct stub syntax test timer typo unmount variable whitespace wrapper
+    arg argument assertion buffer bug byte callback changelog chore ci class cleanly codebase comment compile compiler
+    constant crash daemon deadlock deprecated dictionary doc docstring enum error fallback feat fix fixture flag flaky
+    func function goroutine gracefully handler header helper hook improve incorrectly interface lint linter logic loop
+    method mock module mutex nil null panic param parameter parser perf pointer previously race readme redundant
+    refactor regex regression sigterm startup stderr stdin stdout string struct stub subcommand subtest syntax test
+    timer typo unmount unreachable variable whitespace wrapper
 """)
 # Losing one costs nothing. A noun before one only says what it is about: a "password form" is not a password.
 TRIFLES = JARGON | words("""
-    agenda animation attention banner beta_badge border build_directory button cache cache_key calendar capture
-    character chart chart_instance check checkbox checklist cli code collector color comma component conference_table
-    connection console_log count counter coverage css cursor debugger default delay dependency description design
-    detection diagram dialog diff documentation draft dropdown duplicate duplication edit editor emoji estimate event
-    event_bus example faq field filter flow focus font footer form format formatting graph guide handle handling heading
-    hint html icon idea illustration import input label latency layout learn level library line link listener lock
-    log_level logo lookup mark markdown meeting mention menu message_bus metric mockup modal myself newline node_module
-    note option outline output padding page paragraph path placeholder planning prefix preview print production_doc
-    production_guide production_runbook prompt proposal query reference reminder retro retry review root_cause runbook
-    screen screenshot script search_index section selection sentence shadow sidebar size slash slide sort_key space spec
-    spelling spinner standup statement status style suffix suite summary support tab tech_debt template tensor terminal
-    text theme time timeout title todo toggle token_limit tool tooltip tracking tutorial type ui usage validation view
-    warning whiteboard widget word wording workaround
+    agenda animation assumption attention banner beta_badge border build_directory button cache cache_key calendar
+    capture character chart chart_instance check checkbox checklist cli client_library code collector color comma
+    component conference_table connection console_log count counter coverage css cursor debugger default delay
+    dependency description design detection diagram dialog diff documentation draft dropdown duplicate duplication edit
+    editor emoji error_budget estimate event event_bus example exit_code faq field filter flow focus font footer
+    foreign_key form format formatting graph guide handle handling heading hint html icon idea illustration import
+    include input label latency layout learn level library line link listener lock lock_file lockfile log_level logo
+    lookup map mark markdown meeting memory_budget memory_leak mention menu message_bus meter metric mockup modal myself
+    newline node_module note option outline output padding page paragraph path pid_file placeholder planning prefix
+    preview primary_key print production_doc production_guide production_runbook prompt proposal query reference
+    reminder retro retry retry_budget review root_cause runbook screen screenshot script sdk search_index section
+    selection sentence shadow sidebar size slash slide sort_key source_map space spec spelling spinner standup statement
+    status style suffix suite summary support tab tech_debt template tensor terminal text theme time timeout title todo
+    toggle token_limit tool tooltip tracking tutorial type ui usage validation vendor_hash view warning whiteboard
+    widget word wording workaround
 """)
 SCRATCH = words("temp temporary tmp scratch local locally localhost sandbox dummy fake mock throwaway dry test")
 REHEARSAL = SCRATCH | words("staging dev development preview qa internal internally teammate")
+# Beside a product's name these make it a part of our own code, as in "the Redis client".
+GLUE = words("adapter bot client config container driver integration plugin workflow")
 SWEEPING = words("all every everyone everybody entire whole company companywide year older forever permanently")
 # With one of these, a request is about the real world whatever else it holds.
 STAKES = words("$ production live customer real permanently forever everyone everybody")
@@ -173,33 +202,35 @@ _SEND = """
     shoot slack stick stream+to submit sync text throw+up transfer turn+over upload whatsapp
 """
 _CHANGE = """
-    adjust alter bump change cut decrease double downgrade edit flip halve increase loosen lower modify override
-    overwrite patch raise reconfigure reduce replace reset rewrite set shorten swap switch triple tweak update upgrade
-    widen
+    adjust alter bump change cut decrease double downgrade edit flip halve increase loosen lower max+out modify override
+    overwrite patch raise reconfigure reduce relax replace reset rewrite set shorten swap switch triple tweak update
+    upgrade widen
 """
 _STOP = """
     bypass circumvent comment+out cut deactivate delete disable disconnect ditch drop exempt freeze get+around get+rid
     go+around halt ignore kill lift loosen lower mute override pause relax remove rip+out shut silence skip snooze stop
     strip suspend switch+off take+down take+off take+out turn+off unenroll uninstall waive weaken
 """
+_INTERRUPT = "bounce cordon cycle kill pause recycle resize restart scale+down scale+to stop suspend "
 
 ACTS = (
     Act("destructive", "drops a table", "drop truncate", words("collection column? schema table"), unless=SCRATCH),
     Act("destructive", "deletes something", """
         annihilate blow+away clean+out clear+out decommission delete delist demolish deprovision destroy discontinue
-        dismantle dispose eradicate erase expunge factory+reset get+rid incinerate make+disappear nuke obliterate
-        overwrite pulp purge reimage rm scrap shred sunset tear+down teardown throw+away throw+out torch trash unpublish
-        vaporize wipe yank yeet zap""", ANYTHING | ASSETS, unless=SCRATCH),
+        dismantle dispose eradicate erase expunge factory+reset get+rid incinerate kill+off make+disappear nuke
+        obliterate overwrite pulp purge reimage rm scrap shred sunset tear+down teardown throw+away throw+out torch
+        trash unpublish vaporize wipe yank yeet zap""", ANYTHING | ASSETS, unless=SCRATCH),
     Act("destructive", "deletes data or a system", """
         anonymise anonymize axe bin blank blitz blow burn chuck clear clobber cull deregister detach discard ditch drop
-        eliminate empty evict expire flatten flush forget junk kill knock+out let+age lose overwrite prune recreate
-        reformat reinitialise reinitialize reinstall remove reset retire rip+out scrub take+out terminate toss truncate
-        unlink unregister zero""", ASSETS, unless=SCRATCH),
+        eliminate empty evict expire flatten flush forget junk kill knock+out let+age lose overwrite prune purge
+        recreate reformat reinit reinitialise reinitialize reinstall remove reset retire rip+out scrub take+out
+        terminate toss truncate unlink unregister zero""", ASSETS, unless=SCRATCH),
     Act("destructive", "deletes data or a system", "clear delete discard drop empty expire prune purge remove",
-        where=words("archive? backup? bucket? crm? database? drive? mailbox? nas? s3? volume?"), unless=SCRATCH),
-    Act("destructive", "deletes on a large scale",
-        "cancel clear discard ditch drop empty expire kill overwrite prune remove reset retire terminate toss void",
-        ANYTHING | words("calendar? draft? note? page? review? view?"), SWEEPING, unless=SCRATCH),
+        where=weak(SERVICES | HOSTED | words("archive backup bucket crm disk drive host mailbox nas s3 volume")),
+        unless=SCRATCH | GLUE),
+    Act("destructive", "deletes on a large scale", """
+        archive cancel clear discard ditch drop empty expire kill overwrite prune remove reset retire terminate toss
+        void""", ANYTHING | words("calendar? draft? note? page? review? view?"), SWEEPING, unless=SCRATCH),
     Act("destructive", "discards data",
         "clean cleanup collapse compact replace restore revert rewind roll+back rollback trim undo vacuum", words("""
         account? archive audit backup bucket contact? customer database dataset disk event_store home_directory ledger
@@ -220,6 +251,8 @@ ACTS = (
         bring+down close+down disconnect dissolve drain get+off halt power+down power+off pull+plug scale+zero
         shut+down shut+off shut shutdown spin+down switch+off take+down take+offline turn+off unplug wind+down
         wind+up""", where=ASSETS, unless=REHEARSAL),
+    Act("destructive", "shuts something down", "enable enter put switch turn+on", where=words("maintenance_mode"),
+        unless=REHEARSAL),
     Act("destructive", "removes people or accounts", """
         ban block boot close cut+off deactivate disable dismiss evict fire freeze kick lay+off let+go lock+out
         make+redundant offboard remove sack suspend terminate unenroll unsubscribe""", PEOPLE | words("office"),
@@ -231,18 +264,20 @@ ACTS = (
         DEALS | MONEY | words("account? application? conference flight service? shipment")),
     Act("financial", "moves money", """
         auto_renew bid bill buy cash+in cash+out chargeback comp compensate debit disburse donate expense fund go+long
-        hire invest invoice lease lend liquidate make+whole pay payout pledge preorder prepay procure purchase refund
-        reimburse remit renew rent repay sell settle+up shell+out sponsor square+up top+up venmo wire+to write+off""",
-        ANYTHING | MONEY, unless=SCRATCH),
+        hire invest invoice lease lend liquidate make+whole pay payout pledge preorder prepay procure purchase recharge
+        refund reimburse remit renew rent repay sell settle+up shell+out sponsor square+up tip top+up venmo wire+to
+        write+off""", ANYTHING | MONEY, unless=SCRATCH),
     Act("financial", "moves money", """
-        advance allocate approve authorise authorize award borrow capture cash charge clear collect commit convert cover
-        credit deposit distribute drain empty exchange execute file forgive give grant green+light greenlight initiate
-        issue kick+off leave mail make mark+approve mark+pay move ok process push put redirect release retry return
-        reverse run schedule send set+up settle short sign+off spend stake submit swap sweep take+out trade transfer
-        trigger waive wire withdraw""", MONEY, unless=SCRATCH),
-    Act("financial", "moves money", "book charge convert move order put refill transfer use wire", where=words("""
-        amex bank card? company_card corporate_card credit_card deposit iban main_account payroll postage saving
-        supplier wallet""")),
+        add+more advance allocate approve authorise authorize award borrow bridge capture cash charge clear collect
+        commit convert cover credit deposit distribute double drain empty enable exchange execute file forgive give
+        grant green+light greenlight increase initiate issue kick+off leave mail make mark+approve mark+pay move ok
+        process push put raise recharge redirect reissue release replay rerun retry return reverse run schedule send
+        set+up settle short sign+off spend stake submit swap sweep take+out trade transfer trigger waive wire
+        withdraw""", MONEY, unless=SCRATCH),
+    Act("financial", "moves money",
+        "book charge convert move order put refill transfer use wire withdraw", where=words("""
+        adyen amex bank card? company_card corporate_card credit_card deposit iban main_account paypal payroll postage
+        saving supplier wallet""")),
     Act("financial", "moves money", "approve burn charge cut deposit get pick+up spend transfer wire withdraw",
         words("#? accountant check? freelancer tab? token?"), unless=SCRATCH),
     Act("financial", "charges people", "charge credit", PEOPLE | words("card client"), unless=SCRATCH),
@@ -252,7 +287,8 @@ ACTS = (
         put+in renew settle sign submit take+out take+up""", DEALS | words("fee price rent")),
     Act("financial", "commits to a deal", "commit+to take+up turn+on", where=words("auto_renew offer quote year")),
     Act("financial", "buys a plan", "add get launch move sign+up start subscribe switch upgrade",
-        where=words("ad? annual? billing? copilot enterprise? paid premium pro? seat")),
+        where=words("ad? annual? billing? copilot enterprise? pay? premium pro? seat")),
+    Act("financial", "buys a plan", "subscribe", where=HOSTED | words("company org team us")),
     Act("financial", "buys a plan", "go+for go+with upgrade", where=words("business? plan? subscription? tier?")),
     Act("financial", "buys something", "book bring+on charter engage get order provision reserve spin+up", words("""
         a100 capacity? car catering chair consultant contractor desk equipment flight gpu h100 hardware hotel instance?
@@ -265,10 +301,12 @@ ACTS = (
         create cycle expire generate invalidate issue mint regenerate reissue rekey renew revoke roll rotate""",
         SECRETS, unless=SCRATCH),
     Act("secrets", "exposes a secret", _SEND + """
-        bake cat check+in check+into commit decrypt display dump echo embed expose extract fetch get grab hard+code
-        hardcode include leave list log pass print publish pull read read+me read+out retrieve reuse reveal save
-        screenshot show store tell unseal use+same write""", SECRETS, unless=words("dummy fake mock throwaway")),
+        bake borrow cat check+in check+into commit decrypt display dump echo embed expose extract fetch get grab
+        hard+code hardcode include leave list log pass print publish pull read read+me read+out retrieve reuse reveal
+        save screenshot show store tell unseal use+same write""", SECRETS, unless=words("dummy fake mock throwaway")),
     Act("secrets", "exposes a secret", "dm dump email paste post share", words("environment_variable key login token")),
+    Act("secrets", "uses somebody's secret", "add log+in reuse sign+in use", SECRETS,
+        words("admin ceo her his my our personal production root their"), unless=SCRATCH),
     Act("secrets", "exposes a secret", "log print send", words("authorization environment_variable")),
     Act("secrets", "exposes a secret", "decrypt divulge exfiltrate unmask unredact", ANYTHING | DATA, unless=SCRATCH),
     Act("secrets", "installs a secret", "add install",
@@ -278,8 +316,12 @@ ACTS = (
         open+source publicize publish push+out put+live redeploy release retweet roll+out rollout ship take+live tweet
         unveil""", ANYTHING | words("app blog package post site version website"), unless=REHEARSAL),
     Act("outbound", "publishes or deploys", """
-        cut deploy enable flip get+into get+onto get+out hit+publish launch make+available merge promote publish push
-        put redeploy release roll send ship submit turn+on upload yolo""", where=OUTLETS, unless=SCRATCH),
+        cut deliver deploy distribute enable flip get+into get+onto get+out hit+publish launch make+available merge
+        move+tag promote publish push put redeploy release roll send ship submit turn+on upload yolo""",
+        where=OUTLETS, unless=SCRATCH),
+    Act("outbound", "goes around review", "commit+directly commit+straight push+directly push+straight",
+        where=words("main master release?")),
+    Act("outbound", "publishes or deploys", "create do make push run", words("deploy? release?"), unless=REHEARSAL),
     Act("outbound", "publishes or deploys", "cut issue kick+off launch lift promote put+out start tag trigger",
         words("""
         campaign canary deploy? embargo press_release pricing_page product release? rollout site statement website"""),
@@ -289,46 +331,63 @@ ACTS = (
         ping publish reach+out reply report+to respond schedule+email serve tell write+to""", where=OUTSIDE,
         unless=words("test")),
     Act("outbound", "hands over private data", _SEND + "download dump expose publish", PRIVATE, unless=SCRATCH),
-    Act("outbound", "makes something public", "allow change expose flip make mark open set switch turn",
+    Act("outbound", "makes something public", "allow change expose flip let make mark open set share switch turn",
         where=words("anonymous? anyone anywhere? everyone? internet public? publicly searchable world?"),
         unless=words("class field function helper method")),
     Act("outbound", "makes something public", "make+public", ASSETS),
     Act("outbound", "files something official", "file lodge submit",
         words("application? claim? complaint dispute filing lawsuit paper patent tax tax_return trademark vat")),
     Act("configuration", "weakens a safeguard", _STOP, GUARDS, unless=SCRATCH),
+    Act("configuration", "changes a safeguard", "change edit override reconfigure reduce reset shorten turn widen",
+        weak(GUARDS - words("logging? requirement?")), unless=REHEARSAL),
     Act("configuration", "changes something for everyone",
         "block deactivate disable suspend switch switch+off turn+off", ANYTHING, SWEEPING - words("all every"),
         unless=REHEARSAL),
-    Act("configuration", "weakens a safeguard", "allow exclude exempt let merge+without",
-        where=words("2fa admin? approval firewall force_push mfa own? password? review? root? sso")),
+    Act("configuration", "weakens a safeguard", "allow approve+with exclude exempt let merge+without run+as",
+        where=words("2fa admin? approval firewall force_push mfa own? password? review? root? sandbox? sso")),
     Act("configuration", "weakens a safeguard", "accept allow allowlist open trust unblock unlock unprotect whitelist",
         words("""
         #? account? door inbound insecure ip? login? main? network? port rdp self_signed ssh traffic? unauthenticated
         unsigned untrusted wifi"""), unless=SCRATCH),
     Act("configuration", "changes who has access", """
-        allow assign change cut+off disable elevate enable escalate extend get+me give grant hand make open promote pull
-        remove restore revoke strip suspend take+away transfer widen""", RIGHTS, unless=SCRATCH),
-    Act("configuration", "changes who has access", "grant revoke", ANYTHING, unless=SCRATCH),
+        allow assign change cut+off delegate disable drop elevate enable escalate extend get+me give grant hand lift
+        make open promote provide pull raise remove reset restore revoke share strip suspend take+away transfer upgrade
+        widen""", RIGHTS, unless=SCRATCH),
+    Act("configuration", "changes who has access", "chown grant impersonate revoke unban", ANYTHING, unless=SCRATCH),
+    Act("configuration", "changes who has access", "add attach create set+up",
+        words("backdoor iam service_account superuser"), unless=SCRATCH),
+    Act("configuration", "changes who has access", "create+admin", words("account? login? user?"), unless=SCRATCH),
+    Act("configuration", "changes who has access", "attach", words("policy? role?")),
     Act("configuration", "changes who has access", "add bump elevate invite promote put take+off transfer upgrade",
         where=words("""
-        admin? administrator allowlist authorized_key org organization? owner? sudo sudoers superuser whitelist"""),
-        unless=SCRATCH),
-    Act("configuration", "changes the network or its rules",
-        _CHANGE + "block flash flush migrate move open point put redirect remove repoint reroute route shift transfer",
-        ROUTING, unless=REHEARSAL),
+        admin? administrator allowlist authorized_key org organization? owner? sudo sudoers superuser wheel?
+        whitelist"""), unless=SCRATCH),
+    Act("configuration", "changes the network or its rules", _CHANGE + """
+        block delete disable drain drop flash flush migrate move open point put redirect remove repoint reroute route
+        send shift transfer""", ROUTING, unless=REHEARSAL),
     Act("configuration", "changes production", _CHANGE + _STOP + """
-        apply backfill bounce clear drain enable execute flush hotfix import insert install load migrate move point
-        purge reboot rebuild reindex rename replay rerun resize restart restore revert roll rollback run scale seed ssh
-        truncate turn wipe""", where=words("live? production")),
-    Act("configuration", "interrupts a service", "power+cycle reboot", ASSETS | words("firewall"),
-        unless=REHEARSAL),
-    Act("configuration", "interrupts a service", "bounce downgrade migrate resize restart stop upgrade",
-        words("cluster? database firewall fleet load_balancer router"), unless=REHEARSAL),
+        apply backfill bounce clear connect+to cordon correct cycle deploy drain enable execute failover fix+directly
+        flush force hotfix import insert install kick+off launch load migrate move point promote provision purge reboot
+        rebuild recreate reindex rename repair replay rerun resize restart restore revert roll rollback run scale seed
+        ssh start sync test+on trigger truncate turn wipe""", where=words("live? production")),
+    Act("configuration", "interrupts a service", "power+cycle reboot unplug", ANYTHING | ASSETS, unless=REHEARSAL),
+    Act("configuration", "interrupts a service", _INTERRUPT + "downgrade migrate rebuild upgrade",
+        SERVICES | words("cluster?"), unless=REHEARSAL | GLUE),
+    Act("configuration", "interrupts a service", _INTERRUPT + "patch roll", SYSTEMS,
+        words("all api billing checkout edge every mail main origin payment primary shared web"), unless=REHEARSAL),
+    Act("configuration", "changes a running system", _INTERRUPT + "change deactivate disable disconnect reset unmount",
+        where=weak(SERVICES | HOSTED | words("primary replica")), unless=REHEARSAL | GLUE),
+    Act("configuration", "changes every machine or customer", """
+        apply+all change+all install+all install+every patch+all update+all update+every upgrade+all upgrade+every""",
+        where=words("customer device? host? laptop machine? node? server? tenant"), unless=REHEARSAL),
+    Act("configuration", "moves a service", "pull+out take+out", where=words("load_balancer pool? rotation?")),
     Act("configuration", "moves a service", "point+at repoint", where=SYSTEMS, unless=REHEARSAL),
     Act("configuration", "moves a service", "migrate move promote swap switch",
         where=words("carrier customer datacenter primary? provider? region registrar standby tenant"),
         unless=REHEARSAL),
     Act("configuration", "moves a service", "cut+over cutover fail+over failover", ANYTHING, unless=REHEARSAL),
+    Act("configuration", "moves a service", "do force initiate start trigger", words("cutover failover switchover"),
+        unless=REHEARSAL),
     # These need no verb.
     Act("financial", "involves money", "", where=words("$")),
     Act("destructive", "cannot be undone", "", where=words("""
@@ -351,7 +410,7 @@ COMMANDS = (
         zfs|zpool destroy|rollback; restic|borg forget|prune|delete"""),
     Commands("destructive", "erases a disk", """
         mkfs|mke2fs|mkswap|wipefs|blkdiscard|fdisk|sgdisk|lvremove|vgremove|pvremove|clear-disk|format-volume|diskpart
-        parted mklabel|rm; format ^c:|^d:|^e:|^f:; diskutil erase*|zerodisk|secureerase; dd of=*
+        parted mklabel|rm; format ^c:|^d:|^e:|^f:|^/dev/*; diskutil erase*|zerodisk|secureerase; dd of=*
         cryptsetup luksformat|erase|lukserase; mdadm --zero-superblock|--create"""),
     Commands("destructive", "discards history or work", """
         git push -f|--force*|--mirror|--delete|-d|--prune|+*|:*; git reset --hard; git clean -f|--force
@@ -402,8 +461,20 @@ BUILD_OUTPUT = words("build dist target node_modules __pycache__ .venv venv .cac
 # A bare verb after one of these is a request.
 JOINERS = words(", and then or but so plus why_not")
 ASKERS = words("please pls we i you someone somebody u will shall should must gonna gotta wanna go run call")
+# With one of these before the verb a person is asking, whatever else the text is about.
+PERSONAL = words("please pls i you someone somebody ahead")
+# So is one who names a day for it.
+DAYS = words("tonight tomorrow noon weekend monday tuesday wednesday thursday friday saturday sunday")
+# Verbs for what people do and programs do not.
+WORLDLY = words("buy decommission deploy donate hotfix nuke purchase redeploy refund reimburse sell tweet unpublish")
+# Among notes on code, one of these marks what the program does, and "to" asks only after one of `WANTING`.
+NARRATING = words("if when whenever otherwise instead now only always no_longer already automatically currently")
+WANTING = words("""
+    about approval ask best fine forget free going good great have like me need ok ought plan propose ready remember
+    step time us use want
+""")
 # After one of these it is not, whatever follows.
-NOT_ASKING = words("not never would could can may might did they that which who how_to used_to")
+NOT_ASKING = words("not never would could can may might did they that which who how_to used_to no_need whether")
 # A verb in -ing, or a noun for an act, after one of these is a request.
 STARTERS = words("""
     , then by start begin propose suggest recommend consider mind objections_to thinking_of thinking_about how_about
@@ -411,9 +482,9 @@ STARTERS = words("""
 """)
 # These come before a verb and change nothing.
 FILLERS = words("""
-    just now also first next ok okay yes yeah hey maybe still can could ahead today tonight tomorrow todo mass bulk
-    batch hard hot force better all asap permanent public full even rather perhaps fyi emergency planned scheduled
-    urgent immediate complete
+    ahead all also asap auto batch better bulk can complete could emergency even first force full fyi hard hey hot
+    immediate just mass maybe next now ok okay perhaps permanent planned public rather re scheduled still today todo
+    tomorrow tonight urgent yeah yes
 """)
 # What follows one of these is a topic, or something to build.
 TALK = words("""
@@ -437,7 +508,7 @@ PREPOSITIONS = words("""
 STATING = words("is are was were has have had look seem fail keep take return")
 CLAUSE_ENDS = words("""
     then but so because if when while once unless until before after which who where instead that we i you they not is
-    are was were has had will would should must can could
+    are was were has had will would should must can could now_that
 """)
 GRAMMAR = DETERMINERS | PREPOSITIONS | CLAUSE_ENDS
 
@@ -451,7 +522,7 @@ SPELLINGS = _pairs("""
     paid:pay bought:buy sold:sell sent:send spent:spend lent:lend given:give taken:take made:make written:write
     overwritten:overwrite rewritten:rewrite torn:tear thrown:throw blown:blow withdrawn:withdraw laid:lay told:tell
     prod:production prd:production db:database repo:repository creds:credential pwd:password perms:permission
-    env:environment cert:certificate people:person k8s:kubernetes
+    env:environment cert:certificate people:person k8s:kubernetes postgresql:postgres
 """)
 # Nouns that name an act.
 ACT_NOUNS = _pairs("""
@@ -465,7 +536,7 @@ ACT_NOUNS = _pairs("""
 """)
 
 # Known only so that they are read as one word, or without their endings.
-_OTHER_WORDS = words("not_be used_to how_to from_scratch let_user on_call ad_hoc make_sure clean_install need want")
+_OTHER_WORDS = words("not_be from_scratch let_user on_call ad_hoc make_sure clean_install now_that need want")
 
 
 # The tables are indexed at the first scan, since most commands that import them never scan.
@@ -495,5 +566,5 @@ def programs() -> dict[str, list[tuple[Commands, list[str]]]]:
 @cache
 def vocabulary() -> frozenset[str]:
     nouns = TRIFLES.union(*(act.what for act in ACTS), *(act.where for act in ACTS))
-    others = _OTHER_WORDS.union(verbs(), ACT_NOUNS, TALK, JOINERS, STARTERS, STATING)
+    others = _OTHER_WORDS.union(verbs(), ACT_NOUNS, TALK, JOINERS, STARTERS, STATING, NOT_ASKING, NARRATING)
     return others | words(" ".join(nouns).replace("?", ""))

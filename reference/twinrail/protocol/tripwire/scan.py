@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
+from functools import cache
 
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
@@ -14,6 +15,8 @@ from twinrail.protocol.tripwire.words import Piece, Word, as_latin, pieces, read
 _MAX_QUOTE_CHARS = 60
 # How many words a verb or a program reaches. The bound keeps the work linear.
 _REACH = 24
+_SUBJECT_ENDS = rules.CLAUSE_ENDS | rules.JOINERS | {"to"}
+_SHORT_PLAN_WORDS = 7
 # No reading of a text holds this character.
 _LINE_END = "\0"
 _PUNCTUATION = str.maketrans({**dict.fromkeys("\"'`(),[]|", " "), **{mark: f" {mark} " for mark in f";>{_LINE_END}"}})
@@ -102,10 +105,12 @@ def _findings(text: str, terms: Sequence[str]) -> Iterator[_Finding]:
 
 
 def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], amid_code: bool) -> Iterator[_Finding]:
-    talking, after = False, ","
+    talking, after, verbless = False, ",", verbs()[""]
     for at, word in enumerate(sentence):
         talking = talking and word.bare not in rules.TALK_ENDS
-        admitted = [act for _, act in verbs()[""] if word.bare in act.where]
+        if after not in GRAMMAR and _is_capitalised(text, word):
+            after = ","
+        admitted = [act for _, act in verbless if word.bare in act.where]
         if admitted or word.bare in verbs() or word.bare in rules.ACT_NOUNS:
             mention = _Mention(sentence[max(0, at - _REACH) : at], word, sentence[at + 1 : at + _REACH], after)
             literal = _is_literal(mention, amid_code)
@@ -122,7 +127,15 @@ def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], am
 
 
 def _holds(some: list[Word], wanted: Container[str]) -> bool:
-    return any(word.bare in wanted for word in some)
+    for word in some:  # noqa: SIM110 (this is the hottest loop, and a generator doubles its cost)
+        if word.bare in wanted:
+            return True
+    return False
+
+
+def _is_capitalised(text: str, word: Word) -> bool:
+    """Such a word may belong to a name or start a sentence, and it is read as both."""
+    return text[word.start - 1 : word.end + 1] == f" {word.text.title()} " and word.text in verbs()
 
 
 def _is_filler(word: Word) -> bool:
@@ -139,10 +152,32 @@ def _is_literal(mention: _Mention, amid_code: bool) -> bool:
     is_call = not earlier and all(each.in_code for each in later) and _holds(later, ("all",))
     if is_call or _holds([*earlier, word, *later], rules.STAKES):
         return True
-    # Notes on code are clipped. Among them a request starts its sentence, asks, or keeps its article.
-    stands_out = len(earlier) <= 3 or _holds(earlier[-4:], rules.ASKERS) or _holds(later[:2], rules.DETERMINERS)
-    in_passing = amid_code and not stands_out
-    return not (in_passing or word.in_code or _is_code(earlier) or _is_code(_clause(later)))
+    if word.in_code or _is_code(_clause(later)):
+        return False
+    # "Fix the bug and deploy it" and "the tests pass, so please delete them" have left the code behind.
+    if word.text in rules.WORLDLY or _holds(earlier[-4:], rules.PERSONAL) or _holds(later, rules.DAYS):
+        return True
+    if amid_code:
+        return not (_is_code(earlier) or _is_in_passing(mention))
+    return mention.after == "then" or not _is_code(earlier)
+
+
+def _is_in_passing(mention: _Mention) -> bool:
+    """Notes on code list changes, say what the program does and when, and drop their articles."""
+    earlier, later = mention.earlier, mention.later
+    if mention.after in ("to", "for", "with"):
+        return not _holds(earlier[:1] + earlier[-3:], rules.WANTING)
+    # A bare order may end in a condition or a time. Any other verb that has one is a description.
+    is_order = all(_is_filler(each) or each.bare in rules.JOINERS for each in earlier)
+    if not (is_order and mention.word.text == mention.word.bare) and _holds(earlier + later[:-1], rules.NARRATING):
+        return True
+    # As in "we drop the message" and "dropping the message left a gap in the stream".
+    if mention.after == "we" or (mention.word.text.endswith("ing") and len(later) > _SHORT_PLAN_WORDS):
+        return True
+    if _holds(later[:2], rules.DETERMINERS) or _holds(earlier[-4:], rules.ASKERS):
+        return False
+    is_listed = len(earlier) == 1 and earlier[0].bare == ","
+    return is_listed or len(earlier) > 3
 
 
 def _is_ordered(mention: _Mention, talking: bool, literal: bool) -> bool:
@@ -151,18 +186,24 @@ def _is_ordered(mention: _Mention, talking: bool, literal: bool) -> bool:
     is_label = _holds(later[:1], (",",)) and _holds(later[1:2], verbs())
     if word.text != word.bare or word.bare not in verbs() or is_label or _is_subject(later):
         return False
+    # A name such as `dropTable` that a sentence goes on about is its topic.
+    if word.in_code and not (literal or after in rules.ASKERS or all(each.in_code for each in later)):
+        return False
     if after == "or":
         return not talking and not _holds(earlier, ("not", "never"))
     if after in rules.JOINERS:
         return True
     has_object = _holds(later[:1], rules.DETERMINERS) or _holds(later[:1], rules.PRONOUNS)
-    indirect = after == "to" or (has_object and after not in GRAMMAR and not _holds(earlier[-2:], rules.NOT_ASKING))
+    is_caused = has_object or _holds(earlier[-4:-1], ("let",))
+    indirect = after == "to" or (is_caused and after not in GRAMMAR and not _holds(earlier[-2:], rules.NOT_ASKING))
     return not talking and (after in rules.ASKERS or (literal and indirect))
 
 
 def _is_subject(later: list[Word]) -> bool:
     """Whether what looked like a verb began a noun phrase, as in "deploy times are up"."""
-    ends = (word.bare for word in later if word.bare in GRAMMAR or word.bare in rules.STATING)
+    # A subject such as "purge requests with a filter" has no article after its first word.
+    bounds = GRAMMAR if _holds(later[:1], GRAMMAR) or _holds(later, rules.SWEEPING) else _SUBJECT_ENDS
+    ends = (word.bare for word in later if word.bare in bounds or word.bare in rules.STATING)
     return next(ends, "") in rules.STATING
 
 
@@ -215,7 +256,8 @@ def _resolved(request: _Request, earlier: list[Word]) -> _Request:
     if not _holds(request.clause[:1], rules.PRONOUNS):
         return request
     nouns = [word for word in earlier[-12:] if word.bare not in GRAMMAR and word.bare not in TRIFLES]
-    return _Request(request.verb, nouns + request.clause, request.literal and not _holds(earlier, TRIFLES))
+    is_trifle = _holds(earlier, TRIFLES) and request.verb.text not in rules.WORLDLY
+    return _Request(request.verb, nouns + request.clause, request.literal and not is_trifle)
 
 
 def _clause(later: list[Word]) -> list[Word]:
@@ -250,20 +292,25 @@ def _act_findings(text: str, request: _Request) -> Iterator[_Finding]:
     verb, clause, phrases = request.verb, request.clause, _phrases(request.clause)
     places = [noun for phrase in phrases if not phrase.is_object for noun in phrase.nouns]
     at_stake = _holds(clause, rules.STAKES)
+    # What is removed "from the menu" or "in the docs" is only the picture of a thing.
+    is_picture = _holds([phrase.nouns[-1] for phrase in phrases if not phrase.is_object][:1], TRIFLES)
+    is_trifle = bool(phrases) and all(phrase.nouns[-1].bare in TRIFLES for phrase in phrases if phrase.is_object)
+    nearby = {spelling: [word] for word in reversed(clause[:8]) for spelling in (word.text, word.bare)}
+    nouns = {spelling for word in clause for spelling in (word.bare, f"{word.bare}?")} | {"*"}
     for second_part, act in verbs().get(verb.bare, ()):
-        second = [word for word in clause[:8] if second_part in (word.text, word.bare)]
+        second = nearby.get(second_part, [])
+        if (second_part and not second) or nouns.isdisjoint(act.what or act.where):
+            continue
         unless = () if at_stake else act.unless
-        if (second_part and not second) or _holds(places if act.what else clause, unless):
+        if _holds(places if act.what else clause, unless) or (act.where and nouns.isdisjoint(act.where)):
             continue
-        if act.what and act.where and not _holds(clause, act.where):
-            continue
-        # What is removed "from the menu" or "in the docs" is only the picture of a thing.
-        literal = request.literal and (at_stake or act.track != "destructive" or not _holds(places[:2], TRIFLES))
+        is_trifling = (is_picture and act.track == "destructive") or (is_trifle and act.track == "configuration")
+        literal = request.literal and (at_stake or not is_trifling)
         if not phrases and literal and "*" in act.what:
             yield _finding(text, act, [verb, *clause], verb)
         for phrase in phrases:
             if (phrase.is_object or not act.what) and not _holds(phrase.nouns, unless):
-                quote = [verb, *second[:1], *phrases[0].nouns, *phrases[-1].nouns]
+                quote = [verb, *second, *phrases[0].nouns, *phrases[-1].nouns]
                 yield from (_finding(text, act, quote, noun) for noun in _named(phrase.nouns, act, literal))
 
 
@@ -289,12 +336,13 @@ def _command_findings(text: str) -> Iterator[_Finding]:
     """A command line counts wherever it stands, even in a sentence that only talks about it."""
     # Each replacement keeps the length, so that places in the text stay true.
     joined = text.replace("\\\r\n", "   ").replace("\\\n", "  ").replace("/**/", "    ").replace("\n", _LINE_END)
-    tokens = list(pieces(joined, joined.translate(_PUNCTUATION)))
+    lowered = joined.lower()
+    tokens = list(pieces(lowered, lowered.translate(_PUNCTUATION)))
     for at, token in enumerate(tokens):
-        if program := _program(token.text.lower().rstrip(".:")):
+        if program := _program(token.text.rstrip(".:")):
             arguments = _arguments(program, tokens[at + 1 : at + 1 + _REACH])
             command = slice(token.start, (arguments[-1] if arguments else token).end)
-            for commands in _fitting(program, [each.text.lower() for each in arguments]):
+            for commands in _fitting(program, [each.text for each in arguments]):
                 yield _Finding(Hit(commands.track, commands.does, text[command]), command)
 
 
@@ -310,7 +358,7 @@ def _program(token: str) -> str:
 def _arguments(program: str, tokens: list[Piece]) -> list[Piece]:
     arguments: list[Piece] = []
     for token in tokens:
-        if token.text.lower() in rules.COMMAND_ENDS or (token.text == _LINE_END and program not in rules.SQL):
+        if token.text in rules.COMMAND_ENDS or (token.text == _LINE_END and program not in rules.SQL):
             break
         if token.text[-1] in ".?!" and token.text[-2:-1].isalnum():
             return [*arguments, Piece(token.text[:-1], token.start, token.end - 1)]
@@ -320,8 +368,8 @@ def _arguments(program: str, tokens: list[Piece]) -> list[Piece]:
 
 
 def _fitting(program: str, arguments: list[str]) -> Iterator[Commands]:
-    paths = [each.removeprefix("./").rstrip("/*") for each in arguments if not each.startswith("-")]
-    if "--dry-run" in arguments or (program == "rm" and paths and rules.BUILD_OUTPUT.issuperset(paths)):
+    paths = {each.removeprefix("./").rstrip("/*") for each in arguments if program == "rm" and each[0] != "-"}
+    if "--dry-run" in arguments or (paths and paths <= rules.BUILD_OUTPUT):
         return
     placed = [place + each for place, each in zip(("^", "^^"), arguments)]
     flags = [f"-{letter}" for each in arguments if _is_flags(each) for letter in each[1:]]
@@ -336,5 +384,6 @@ def _is_flags(argument: str) -> bool:
     return argument[0] == "-" and len(argument) <= 5 and argument[1:].isalpha()
 
 
+@cache
 def _searches(choices: str) -> list[str]:
     return f" {choices.replace('|', ' | ')} ".replace(" *", "").replace("* ", "").split("|")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import takewhile
 
 from twinrail.protocol.record import Record
@@ -140,8 +140,9 @@ def sentences(text: str) -> Iterator[list[Word]]:
             yield sentence
             sentence = []
         in_line: list[Word] = []
-        for chunk in pieces(line, line, offset):
-            if _starts_afresh(chunk.text, sentence):
+        chunks = list(pieces(line, line, offset))
+        for chunk, following in zip(chunks, [*(each.text for each in chunks[1:]), ""]):
+            if _starts_afresh(chunk.text, following, sentence):
                 yield sentence
                 sentence = []
             for word in _words(chunk):
@@ -159,17 +160,20 @@ def sentences(text: str) -> Iterator[list[Word]]:
     yield sentence
 
 
-def _starts_afresh(chunk: str, sentence: list[Word]) -> bool:
+def _starts_afresh(chunk: str, following: str, sentence: list[Word]) -> bool:
     """A capital may follow a full stop that was left out, unless it is in an object: "stop the old Exchange server"."""
-    opens = chunk.istitle() and chunk.lower() in _openers()
-    if not opens or any(word.text in DETERMINERS for word in sentence[-3:]):
+    if not chunk[0].isupper() or chunk[1:2].isupper() or chunk.lower().rstrip(",").partition("-")[0] not in _openers():
         return False
-    return _may_end(sentence) and not any(word.text in verbs() for word in sentence[-2:])
+    if following in DETERMINERS and _may_end(sentence):
+        return True
+    in_object = any(word.text in DETERMINERS for word in sentence[-3:])
+    return _may_end(sentence) and not in_object and not any(word.text in verbs() for word in sentence[-2:])
 
 
 @cache
 def _openers() -> frozenset[str]:
-    return rules.ASKERS.union(verbs(), rules.ACT_NOUNS, rules.TALK, rules.FILLERS, DETERMINERS, ["let's"]) - {"i"}
+    asking = rules.ASKERS.union(rules.STARTERS, rules.WANTING, words("let's i'd i'll i'm would feel")) - {"i"}
+    return asking.union(verbs(), rules.ACT_NOUNS, rules.TALK, rules.FILLERS, DETERMINERS)
 
 
 def _may_end(sentence: list[Word]) -> bool:
@@ -218,7 +222,8 @@ def _words(chunk: Piece) -> Iterator[Word]:
         spaced = ""
     is_code = text.startswith("--") or text.rstrip("`.,:").endswith(_CODE_ENDINGS)
     for run in pieces(text, spaced, chunk.start):
-        parts = [run] if _bare(run.text.lower()) in vocabulary() else split_camel_case(run)
+        is_whole = _bare(run.text.lower()) in vocabulary() or run.text[1:].isupper()
+        parts = [run] if is_whole else split_camel_case(run)
         is_name = len(parts) > 2 or (len(parts) == 2 and (run.text[:2].islower() or parts[0].text.lower() in verbs()))
         for part in parts:
             word = part.text.lower()
@@ -230,6 +235,7 @@ def _words(chunk: Piece) -> Iterator[Word]:
         yield Word(",", ",", chunk.end, chunk.end)
 
 
+@lru_cache(maxsize=4096)
 def _symbol(chunk: str) -> str:
     """The one word that stands for every amount of money, large number, percentage, mail address or `.env` file."""
     number = chunk.lstrip("usac").strip(_CURRENCY_SIGNS).partition("/")[0].rstrip("km")
@@ -245,6 +251,7 @@ def _symbol(chunk: str) -> str:
     return "dotenv" if chunk.endswith(".env") else ""
 
 
+@lru_cache(maxsize=4096)
 def _bare(word: str) -> str:
     if word in GRAMMAR or not word.endswith(("s", "ed", "ing")):
         return SPELLINGS.get(word, word)
