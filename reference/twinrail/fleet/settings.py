@@ -7,14 +7,21 @@ import os
 import sys
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
+from twinrail.ledger.logs.shards import seen_file
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import MAX_NAME_CHARS, agent_name, is_name, machine_name
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.quick import socket
 from twinrail.system import edited_files
-from twinrail.system.files import Files, describe
+from twinrail.system.files import Files, describe, path_within, same_path
+from twinrail.system.state import DurableFile, State, expect
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 NO_FOLDER = "none"
 _SAVED = "settings.json"
@@ -83,18 +90,35 @@ class Settings(Record):
             bus_dir=NO_FOLDER if bus_dir.lower() == NO_FOLDER else _absolute(bus_dir),
             state_dir=_absolute(os.fspath(self.state_dir) or default_state_dir(os.environ)),
         )
-        if os.path.join(settings.state_dir, "").startswith(os.path.join(settings.bus_dir, "")):
+        if settings.bus_dir != NO_FOLDER and path_within(str(settings.state_dir), str(settings.bus_dir)) is not None:
             raise BadInput(
                 f"the local state ({settings.state_dir}) would lie inside the bus folder and be synced, keys and all; "
-                "set TWINRAIL_STATE_DIR to a folder outside it"
+                "set TWINRAIL_STATE_DIR to a folder outside it. If it is there already, move it, and rotate its key"
             )
         return settings
 
     @property
     def local_folder(self) -> str:
-        """State is kept apart per bus and machine."""
+        """State is kept apart per machine and bus folder, however that is spelled and wherever `init` has moved it."""
+        states = local_states(Files(), self.state_dir, self.machine)
+        moves = {each.state.folder: each.move for each in states if each.move}
+        for folder, move in moves.items():
+            if not move.merged and same_bus(move.bus, self.bus_dir):
+                return folder
         bus = os.fsencode(os.path.normcase(self.bus_dir))
-        return os.path.join(self.state_dir, f"{self.machine}-{zlib.crc32(bus):08x}")
+        while (usual := os.path.join(self.state_dir, f"{self.machine}-{zlib.crc32(bus):08x}")) in moves:
+            bus += b"/"
+        if any(each.state.folder == usual for each in states):
+            return usual
+        for each in states:
+            if not each.move and same_bus(each.bus, self.bus_dir):
+                return each.state.folder
+            if each.has_served(self.bus_dir) and self.bus_dir != NO_FOLDER and not os.path.exists(self.bus_dir):
+                raise BadInput(
+                    f"the bus folder has moved from {self.bus_dir} to {each.bus}; correct or unset MACHINE_BUS_DIR. "
+                    "To start another fleet in the old place, make that folder first"
+                )
+        return usual
 
     def save(self, files: Files) -> None:
         """Remember the name and the folder for runs with an empty environment."""
@@ -105,6 +129,72 @@ class Settings(Record):
             files.replace(path, json.dumps(saved, indent=2).encode() + b"\n", durable=True)
         except OSError as error:
             raise StorageError(f"cannot write {path} ({describe(error)}); set TWINRAIL_STATE_DIR elsewhere") from None
+
+
+class Move(Record):
+    """What `init` writes into a local state that it carries over to another bus folder."""
+
+    bus: str
+    former: Sequence[str]
+    merged: bool
+    """Another state has taken in what this one held, and it is no longer used."""
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Move | None:
+        if not stored:
+            return None
+        return cls(expect(stored["bus"], str), [expect(each, str) for each in stored["former"]], stored["merged"])
+
+
+def move_file(state: State) -> DurableFile[Move | None]:
+    return DurableFile(state, "moved", Move.parse, "run `twinrail init --bus NEW --moved-from OLD` again")
+
+
+class LocalState:
+    """One of the folders in the state folder, which may be another machine's or another fleet's."""
+
+    def __init__(self, state: State, machine: str) -> None:
+        self.state, self.machine = state, machine
+
+    @cached_property
+    def move(self) -> Move | None:
+        return move_file(self.state).read()
+
+    @cached_property
+    def bus(self) -> str:
+        """The bus folder that it serves. Empty if it has never used one."""
+        if self.move:
+            return self.move.bus
+        seen = seen_file(self.state).read().get("folder", "")
+        return NO_FOLDER if seen and same_path(seen, self.state.path("folder")) else seen
+
+    def has_served(self, bus: str | os.PathLike[str]) -> bool:
+        if self.move and self.move.merged:
+            return False
+        return any(same_bus(each, bus) for each in (self.bus, *(self.move.former if self.move else ())))
+
+
+def local_states(files: Files, state_dir: str | os.PathLike[str], machine: str = "") -> list[LocalState]:
+    """One machine's, or all."""
+    try:
+        names = files.names(os.fspath(state_dir)) or []
+    except OSError:
+        return []  # Whatever uses the state next says so.
+    return [
+        LocalState(State(files, os.path.join(state_dir, name)), name[:-9])
+        for name in sorted(names)
+        if name[-9:-8] == "-" and not name[-8:].strip("0123456789abcdef") and machine in ("", name[:-9])
+    ]
+
+
+def real_bus(bus: str | os.PathLike[str]) -> str:
+    return NO_FOLDER if bus == NO_FOLDER else os.path.realpath(bus)
+
+
+def same_bus(one: str | os.PathLike[str], other: str | os.PathLike[str]) -> bool:
+    if {one, other} & {NO_FOLDER, ""}:
+        return one == other
+    return same_path(os.fspath(one), os.fspath(other))
 
 
 def default_state_dir(env: Mapping[str, str]) -> str:

@@ -39,6 +39,11 @@ POLICY_KEYS = (
 )
 
 
+def last_read(state: State) -> dict[str, str]:
+    """The texts as this state last found them in its bus folder."""
+    return CacheFile(state, _COPY, texts_by_name).read()
+
+
 class SharedFiles:
     """The files as they are now. One that is evicted, and all while the folder is gone, as they were last read."""
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from twinrail.ledger.ledger import Ledger, Row
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import topics
-from twinrail.protocol.errors import BadInput, NotFound
+from twinrail.protocol.errors import BadInput, NotFound, StorageError
 from twinrail.protocol.event_types import Msg, Propose, TaskEvent
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event, is_id
 from twinrail.protocol.record import Record
@@ -61,6 +61,23 @@ class Ledgers:
             self._trust = self._trust or self._make_trust()
             self._trust.book.catch_up()
         return self._trust
+
+    def remove_spent_keys(self, warn: Callable[[str], None]) -> None:
+        """A change of keys holds their lock, so one that is under way loses nothing."""
+        lock = self._state.named_lock("keys")
+        try:
+            if self._trust and self._trust.spent_files() and not self._state.lock.failed and lock.acquire(0):
+                try:
+                    with self._state.lock:
+                        self.messages.refresh()
+                        # The killed command may not have got as far as its statement's fsync.
+                        self.messages.journal.make_durable(self.messages.journal.size())
+                        for path in self.open_trust().spent_files():
+                            self._state.files.remove(path)
+                finally:
+                    lock.release()
+        except (OSError, StorageError) as error:
+            warn(f"cannot remove the private keys that are no longer used from {self._state.folder}: {error}")
 
     def history(self, machine: str) -> dict[str, list[str]]:
         """What a key statement lists so that a machine's events stay valid. It takes as long as they are many."""

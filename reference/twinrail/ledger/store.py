@@ -27,6 +27,10 @@ _FILE, _NEW_FILE, _MEMORY = "file", "new file", "memory"
 _UNUSABLE = (DatabaseError, StaleIndex, OSError, UnicodeDecodeError)
 
 
+def logs_of(state: State, ledger: str) -> list[Log]:
+    return [Log(state.files, state.path(f"{ledger}.{kind}.jsonl")) for kind in ("journal", "recovered", "heard")]
+
+
 class Store:
     def __init__(
         self,
@@ -41,7 +45,7 @@ class Store:
         self.trust = trust
         self.name = name
         self.machine = machine
-        self.logs = [Log(state.files, state.path(f"{name}.{kind}.jsonl")) for kind in ("journal", "recovered", "heard")]
+        self.logs = logs_of(state, name)
         self.journal = self.logs[JOURNAL]
         """What this machine wrote. Every rail is a cursor over it."""
         self.recovered = self.logs[RECOVERED]

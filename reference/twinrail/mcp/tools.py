@@ -36,6 +36,7 @@ from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.names import ALL
 from twinrail.protocol.text import fenced, one_line, short
+from twinrail.system.files import path_within
 from twinrail.text import guide, render
 
 PAGE_MESSAGES = 20
@@ -332,15 +333,12 @@ def _project_file(caller: Caller, given: str) -> str:
     if not given.isprintable():
         raise BadInput("a file's name cannot hold control characters")
     path = os.path.realpath(os.path.join(caller.project, given))
-    if not _within(path, caller.project) or _within(path, os.path.realpath(caller.settings.state_dir)):
+    way = path_within(path, caller.project)
+    if way is None or path_within(path, os.fspath(caller.settings.state_dir)) is not None:
         raise Refused("outside_project", f"'{one_line(given)}' is not in the project folder; only files there are sent")
-    if any(part.startswith(".") for part in path[len(caller.project) :].split(os.sep)):
+    if any(part.startswith(".") for part in way.split(os.sep)):
         raise Refused("hidden_file", "hidden files and folders often hold secrets, so this tool does not send them")
     return path
-
-
-def _within(path: str, folder: str) -> bool:
-    return os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(os.path.join(folder, "")))
 
 
 @_tool(

@@ -8,7 +8,7 @@ from functools import partial
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
-from twinrail.fleet.settings import NO_FOLDER, Settings
+from twinrail.fleet.settings import NO_FOLDER, Settings, local_states
 from twinrail.fleet.syncthing.link import Scans
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import BusFolder
@@ -45,6 +45,7 @@ class Deferred(Record):
     start_worker: Callable[[Settings, State, Launcher], str]
     record_replies: Callable[[Transaction, Trust], list[Action]]
     overlooked_risks: Callable[[Fleet, Settings, DecisionState], list[str]]
+    warn_of_left_behind: Callable[[Context, bool], None]
 
 
 class Context:
@@ -71,7 +72,7 @@ class Context:
         # With no bus folder, the files that would lie there (card, presence, settings) are kept in the local state.
         shared = settings.bus_dir != NO_FOLDER
         path = os.fspath(settings.bus_dir) if shared else state.path("folder")
-        self.folder = folder = BusFolder(state, path, self.warn, shared=shared)
+        self.folder = folder = BusFolder(state, path, self.warn, shared=shared, on_first_look=self._look_around)
         self.scans = Scans(settings, state, registry.open_syncthing, self.warn)
         self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, lambda: deferred.make_trust(self))
         self.decisions, self.messages = ledgers.decisions, ledgers.messages
@@ -120,6 +121,12 @@ class Context:
     def close(self) -> None:
         self.bus.reopen()
         self.ledgers.close()
+
+    def _look_around(self, starting: bool) -> None:
+        """Only a new local state, or one of several in this machine's name, can have left another behind."""
+        states = local_states(self.files, self.settings.state_dir, "" if starting else self.machine)
+        if any(each.state.folder != self.state.folder and not (each.move and each.move.merged) for each in states):
+            self.deferred.warn_of_left_behind(self, starting)
 
     def _open_rails(self) -> tuple[Sequence[Rail], Sequence[Rail]]:
         """Those between machines, and those to the human. What the caller gave replaces what the settings name."""

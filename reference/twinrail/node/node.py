@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings
@@ -70,9 +71,10 @@ class Node:
         self.settings = (settings or Settings.from_env()).checked()
         self._lookout: Lookout | None = None
         self._audiences: Recent = {}
-        self._context = Context(
+        self._open_context = partial(
+            Context,
             self.settings,
-            Deferred(_make_trust, _start_worker, _record_replies, _overlooked_risks),
+            Deferred(_make_trust, _start_worker, _record_replies, _overlooked_risks, _warn_of_left_behind),
             clock=clock,
             new_id=new_id or _random_id,
             files=files or Files(),
@@ -81,6 +83,7 @@ class Node:
             on_warning=on_warning or _log,
             on_progress=on_progress or (lambda done, total: None),
         )
+        self._context = self._open_context()
 
     @property
     def name(self) -> str:
@@ -752,15 +755,26 @@ class Node:
     # Running the machine
 
     def init(
-        self, capabilities: Collection[str] = (), *, drop: Collection[str] = (), sleeper: bool | None = None
+        self,
+        capabilities: Collection[str] = (),
+        *,
+        drop: Collection[str] = (),
+        sleeper: bool | None = None,
+        moved_from: str | os.PathLike[str] | None = None,
     ) -> list[str]:
         """Join the fleet, making the bus folder if need be, and return this machine's capabilities.
 
         `capabilities` are added to those of an earlier call, and `drop` removed. The name and the folder are saved
         in the local state for runs with an empty environment. Monitors say nothing when a `sleeper` is off.
-        """
-        from twinrail.node.operations import setup
 
+        If the bus folder has moved, the local state is carried over. `moved_from` names the old place where
+        the folder's content does not show that it is the same fleet.
+        """
+        from twinrail.node.operations import moving, setup
+
+        if moving.carry_over(self._context, moved_from):
+            self.close()
+            self._context, self._lookout = self._open_context(), None
         return setup.init(self._context, capabilities, drop, sleeper)
 
     def tick(self, *, dry: bool = False) -> Tick:
@@ -900,6 +914,12 @@ def _overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) ->
     from twinrail.node.decisions import risks
 
     return risks.overlooked_risks(fleet, settings, state)
+
+
+def _warn_of_left_behind(context: Context, starting: bool) -> None:
+    from twinrail.node.operations import moving
+
+    moving.warn_of_left_behind(context, starting)
 
 
 def _random_id() -> str:

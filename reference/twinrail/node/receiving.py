@@ -64,6 +64,7 @@ class Receiver:
             self._ledgers.messages.refresh()
         if not trust and DECISIONS in (names or LEDGERS):
             self._warn_of_idle_list()
+        self._ledgers.remove_spent_keys(self._warn)
         for name in names or LEDGERS:
             ledger = self._ledgers.by_name[name]
             if name != MESSAGES:

@@ -15,7 +15,7 @@ from twinrail.protocol.event_types import Commit, Notice
 from twinrail.protocol.events import MESSAGES, Draft, Event
 from twinrail.protocol.names import ALL
 from twinrail.rails.cursor import RailCursor, forget_place, has_place, probe
-from twinrail.rails.folder.rail import FolderRail
+from twinrail.rails.folder.rail import FolderRail, behind
 from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, Outcome
 from twinrail.rails.rail import ALERT, CHAT, Haul, Rail, RailDown
 from twinrail.system.state import State
@@ -161,7 +161,7 @@ class Bus:
         return self._folder is not None and not self._folder.fault() and not Health(self._state).faults(FOLDER)
 
     def folder_behind(self) -> int:
-        return sum(folder.behind() for folder in self._folders.values())
+        return sum(behind(self._state, name, self._ledgers[name].journal) for name in self._folders)
 
     def outages(self) -> dict[str, str]:
         """Why each rail that is down is so."""
@@ -252,14 +252,17 @@ class Bus:
         self._pulled = (began, time.monotonic())
         return {name: outcome.reason for name, outcome in outcomes.items()}
 
-    def reopen(self, forget: str | None = None) -> None:
-        """Take up a change in the set of rails. `forget` names one that is gone, with its place and its outage."""
+    def reopen(self, forget: str | None = None, *, keep_backlog: bool = False) -> None:
+        """Take up a change in the set of rails. `forget` names one that is gone, with its place and its outage.
+
+        With `keep_backlog`, the next rail of that name posts what this one has not.
+        """
         for cursor in self._cursors or ():
             cursor.rail.close()
         self._cursors, self._beacon_at = None, float("-inf")
         if forget:
             with self._state.lock:
-                forget_place(self._state, forget)
+                forget_place(self._state, forget, keep_backlog=keep_backlog)
                 health = Health(self._state)
                 health.forget(forget)
                 health.save(self._warn)

@@ -306,9 +306,24 @@ def has_place(state: State, rail: str) -> bool:
     return _PlaceFile(state, rail, PUSH).may_exist()
 
 
-def forget_place(state: State, rail: str) -> None:
+def forget_place(state: State, rail: str, *, keep_backlog: bool) -> None:
+    offsets = _offsets(state, rail) if keep_backlog else {}
     for way in (_ANCHOR, PUSH, PULL):
-        _PlaceFile(state, rail, way).remove()
+        if offsets and way != PULL:
+            _PlaceFile(state, rail, way).write(_Place.parse({"offsets": offsets, "first": offsets}))
+        else:
+            _PlaceFile(state, rail, way).remove()
+
+
+def owing(state: State, ledger: str) -> dict[str, int]:
+    """Where each rail has yet to go on in a journal, also one that only other runs on this machine have."""
+    names = (name for name in state.files.names(state.folder) or () if name.startswith("rail."))
+    rails = [name[len("rail.") : -len(".anchor.json")] for name in names if name.endswith(".anchor.json")]
+    return {rail: offsets[ledger] for rail in rails if ledger in (offsets := _offsets(state, rail))}
+
+
+def _offsets(state: State, rail: str) -> dict[str, int]:
+    return _PlaceFile(state, rail, PUSH).read().offsets or _PlaceFile(state, rail, _ANCHOR).read().offsets
 
 
 def probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> Outcome:

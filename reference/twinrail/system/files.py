@@ -140,6 +140,33 @@ def describe(error: OSError) -> str:
     return error.strerror or str(error)
 
 
+def same_path(one: str, other: str) -> bool:
+    """Whatever links, mounts or case lie between the two spellings. Neither has to exist."""
+    return one == other or _is_same(os.path.realpath(one), os.path.realpath(other))
+
+
+def path_within(path: str, folder: str) -> str | None:
+    """The way down from `folder` to where `path` really lies: empty at the folder itself, and None outside it."""
+    real = top = os.path.realpath(path)
+    folder = os.path.realpath(folder)
+    while not _is_same(top, folder):
+        top, name = os.path.split(top)
+        if not name:
+            return None
+    return real[len(top) :].lstrip(os.sep)
+
+
+def _is_same(one: str, other: str) -> bool:
+    """The file system knows best whether it ignores case. Some network drives number every file 0."""
+    try:
+        first, second = os.stat(one), os.stat(other)
+        if first.st_ino:
+            return os.path.samestat(first, second)
+    except OSError:
+        pass
+    return one == other or (sys.platform in ("win32", "darwin") and one.casefold() == other.casefold())
+
+
 def _stamp(status: os.stat_result) -> Stamp:
     return status.st_size, (status.st_mtime_ns + status.st_ctime_ns) % 2**63
 

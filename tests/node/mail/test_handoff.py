@@ -29,6 +29,7 @@ def test_a_file_is_shown_only_once_it_has_arrived_whole(fleet, tmp_path):
     assert sent.sha256 == hashlib.sha256(data).hexdigest()
     fleet.advance(31 * 24 * 60)
     web.tick()
+    fleet.sync()
     api.tick()
     assert (copy.exists(), list((api.folder / "_handoff").iterdir())) == (True, [])
 
@@ -56,3 +57,23 @@ def test_a_handoff_that_is_refused_leaves_nothing_in_the_folder(fleet, tmp_path)
     api.stop()
     refusal("stopped", api.handoff, __file__, "HUB")
     assert not (api.folder / "_handoff").exists()
+
+
+@pytest.mark.parametrize("remembered", [True, False])
+def test_a_file_stays_in_the_folder_until_it_has_been_fetched(fleet, tmp_path, remembered):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    (tmp_path / "plan.txt").write_text("the plan")
+    hub.handoff(tmp_path / "plan.txt", "LAPTOP")
+    if not remembered:
+        (hub.local / "handoffs.json").unlink(missing_ok=True)
+    fleet.advance(40 * 24 * 60)
+    hub.tick()
+    fleet.sync()
+    (copy,) = (laptop.folder / "_handoff").iterdir()
+    copy.unlink()
+    assert [each for each in laptop.read() if each.kind == "handoff"] == []
+    fleet.sync()
+    assert [Path(each.file).read_text() for each in laptop.read() if each.file] == ["the plan"]
+    fleet.sync()
+    hub.tick()
+    assert list((hub.folder / "_handoff").iterdir()) == []

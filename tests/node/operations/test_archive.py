@@ -436,3 +436,38 @@ def test_the_command(shell):
     assert shell.json("HUB", "archive", "--prune-messages", "0")["pruned"] == 1
     assert shell("LAPTOP", "archive").out == "dropped 1 message that other machines have pruned\n"
     assert shell("HUB", "archive", "--older-than", "soon").code == 2
+
+
+@pytest.mark.parametrize("target", ["@gpu", "ALL", "#empty", "LATER"])
+def test_mail_that_nobody_could_read_yet_is_not_pruned(fleet, target):
+    (hub,) = fleet("HUB")
+    hub.send(target, "walrus", force=True)
+    done = hub.archive(prune_messages_days=0)
+    assert (done.pruned, done.unread) == (0, 1)
+    assert hub.archive(prune_messages_days=0, include_unread=True).pruned == 1
+
+
+def test_mail_to_a_group_that_was_empty_waits_for_all_who_are_in_it_now(fleet):
+    (hub,) = fleet("HUB")
+    hub.send("@gpu", "walrus", force=True)
+    for reader in fleet("GPU1@gpu", "GPU2@gpu"):
+        assert hub.archive(prune_messages_days=0).pruned == 0
+        assert reader.texts() == ["walrus"]
+        fleet.sync()
+    assert hub.archive(prune_messages_days=0).pruned == 1
+
+
+def test_mail_that_a_rail_has_yet_to_post_is_not_pruned(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP", chat=True)
+    hub.chat.cut()
+    hub.send("LAPTOP", "walrus")
+    fleet.sync()
+    laptop.read()
+    fleet.sync()
+    without_the_rail = fleet.node("HUB")
+    assert without_the_rail.archive(prune_messages_days=0).pruned == 0
+    assert "chat rail" in without_the_rail.warnings[-1]
+    hub.chat.mend()
+    hub.test_rails()
+    assert any("walrus" in line for line in fleet.room.lines)
+    assert hub.archive(prune_messages_days=0).pruned == 1

@@ -171,7 +171,12 @@ def test_no_durable_file_is_unknown_to_doctor():
         name: count for name, text in sources.items() if (count := len(re.findall(r"(?<!class )DurableFile\(", text)))
     }
     del made["node/operations/doctor.py"]
-    assert made == {"fleet/shared_files.py": 1, **{module: len(names) for module, names in DURABLE.items()}}
+    # Without moved.json no node opens, so `doctor` names it as every command does.
+    assert made == {
+        "fleet/shared_files.py": 1,
+        "fleet/settings.py": 1,
+        **{module: len(names) for module, names in DURABLE.items()},
+    }
 
 
 def test_damaged_pins_hide_no_other_problem(fleet):

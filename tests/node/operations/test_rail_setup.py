@@ -38,3 +38,29 @@ def test_what_a_nats_server_lost_is_posted_again_but_not_after_a_mere_restart(tm
             hub.tick()
         assert held() == 1
         assert [each.text for each in laptop.read()] == ["one", "two"]
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_rail_that_is_replaced_hands_on_what_it_owes(tmp_path, removed):
+    warnings = []
+    hub = Node(Settings("HUB", "none", tmp_path / "HUB"), on_warning=warnings.append)
+    with hub, Node(Settings("LAPTOP", "none", tmp_path / "LAPTOP")) as laptop, nats_server() as second:
+        with nats_server() as first:
+            hub.add_rail(first.url())
+        hub.send("LAPTOP", "owed", force=True)
+        if removed:
+            hub.remove_rail("nats")
+            assert "--name nats" in warnings[-1]
+        for node in (hub, laptop):
+            node.add_rail(second.url())
+        assert "owed" in [each.text for each in laptop.read()]
+
+
+def test_removing_a_rail_says_what_it_never_posted(tmp_path):
+    warnings = []
+    with Node(Settings("HUB", tmp_path / "bus", tmp_path / "state"), on_warning=warnings.append) as hub:
+        with nats_server() as server:
+            hub.add_rail(server.url())
+        hub.send("LAPTOP", "owed", force=True)
+        hub.remove_rail("nats")
+    assert "had yet to post 1 event" in warnings[-1]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
-from twinrail.fleet.settings import Settings, agent_for, project_folder
+from twinrail.fleet.settings import Settings, agent_for, project_folder, same_bus
 from twinrail.hosts.setup import HOSTS, NEXT_STEP, Project, plan
 from twinrail.mcp.calls import Caller
 from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens
@@ -17,6 +17,7 @@ from twinrail.mcp.stdio import StdioServer
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.text import one_line, printable, suggestion
+from twinrail.system.files import same_path
 from twinrail.system.processes import PACKAGE_FOLDER, split_command
 
 COMMANDS = Commands()
@@ -55,7 +56,7 @@ def _own_command(*, warn: bool) -> list[str]:
         if os.path.basename(path).lower() in ("twinrail", "twinrail.exe") and os.path.isfile(path):
             return [path] if os.access(path, os.X_OK) else [sys.executable, path]
     root = os.path.dirname(PACKAGE_FOLDER)
-    if warn and root in map(os.path.abspath, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
+    if warn and any(same_path(root, each) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep)):
         terminal.warn("twinrail is not installed, so the host may not find it; install it and run this again")
     return [sys.executable, "-m", "twinrail"]
 
@@ -64,7 +65,7 @@ def _warn_if_unsaved(settings: Settings) -> None:
     """A host without this shell's variables would quietly start a fleet of its own."""
     bare = {name: value for name, value in os.environ.items() if not name.startswith(("MACHINE_", "TWINRAIL_"))}
     saved = Settings.from_env(bare).checked()
-    if (saved.machine, saved.bus_dir) != (settings.machine, settings.bus_dir):
+    if saved.machine != settings.machine or not same_bus(saved.bus_dir, settings.bus_dir):
         terminal.warn(
             "this machine's name or bus folder comes from this shell's variables; "
             "start the host with them, or save them with `twinrail init`"

@@ -10,7 +10,7 @@ from twinrail import __version__
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.fleet import job
-from twinrail.fleet.settings import Settings
+from twinrail.fleet.settings import Settings, same_bus
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import inbox
 from twinrail.protocol.text import one_line, printable, short
@@ -23,10 +23,12 @@ COMMANDS = Commands()
 
 
 @COMMANDS.add(
-    "init [NAME] [--bus DIR] [--capability C]... [--drop C]... [--sleeper] [--no-sleeper] "
+    "init [NAME] [--bus DIR] [--moved-from DIR] [--capability C]... [--drop C]... [--sleeper] [--no-sleeper] "
     "[--syncthing] [--syncthing-home DIR] [--syncthing-folder ID] [--no-syncthing]",
     "Join a fleet, and save this machine's name and folder",
     "Run it again to add or --drop a capability. --bus none uses the other rails alone.\n"
+    "After the folder has moved, it carries unsent events, keys and rails over. --moved-from names the old\n"
+    "place, for a new folder that does not show that it is the same fleet.\n"
     "--sleeper marks a machine that is often off, so that no monitor reports it.\n"
     "--syncthing lets twinrail call the Syncthing whose config.xml is in its usual place, or in\n"
     "--syncthing-home. --syncthing-folder is for a Syncthing that sees other paths, as in a container.",
@@ -42,7 +44,9 @@ def init(call: Call) -> None:
         raise args.error("an option and its --no- form cannot go together")
     sleeper = True if args.flag("--sleeper") else False if args.flag("--no-sleeper") else None
     node = call.open_node({**os.environ, **{name: value for name, value in given.items() if value}})
-    capabilities = node.init(args.names("--capability"), drop=args.names("--drop"), sleeper=sleeper)
+    capabilities = node.init(
+        args.names("--capability"), drop=args.names("--drop"), sleeper=sleeper, moved_from=args.value("--moved-from")
+    )
     if args.flag("--no-syncthing"):
         node.forget_syncthing()
     elif wants_syncthing:
@@ -74,7 +78,10 @@ def _offer_syncthing(call: Call) -> None:
 
 def _warn_of_overrides(saved: Settings) -> None:
     later = Settings.from_env().checked()
-    differs = {"MACHINE_KEY": later.machine != saved.machine, "MACHINE_BUS_DIR": later.bus_dir != saved.bus_dir}
+    differs = {
+        "MACHINE_KEY": later.machine != saved.machine,
+        "MACHINE_BUS_DIR": not same_bus(later.bus_dir, saved.bus_dir),
+    }
     for name, overridden in differs.items():
         if overridden:
             terminal.warn(f"{name} is set to something else, and wins over what was saved; unset it")

@@ -10,6 +10,7 @@ from twinrail.fleet.settings import Settings
 from twinrail.protocol.errors import BadInput, DamagedState, StorageError, TwinrailError
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
+from twinrail.system.files import path_within
 from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
@@ -102,12 +103,12 @@ def locate(api: Api, link: Link, settings: Settings, state: State) -> tuple[Link
 
 def holding(folders: Iterable[tuple[str, str]], bus_dir: str) -> tuple[str, str] | None:
     """Of these (id, path) pairs, the innermost folder that holds the bus folder: its id, and the way down from it."""
-    bus, found = os.path.join(os.path.realpath(bus_dir), ""), []
+    found = []
     for name, path in folders:
         try:
-            root = os.path.join(os.path.realpath(os.path.expanduser(path)), "")
+            way = path_within(bus_dir, os.path.expanduser(path)) if name and path else None
         except ValueError:
             continue  # A path that this system cannot spell is not the bus folder's.
-        if name and path and os.path.normcase(bus).startswith(os.path.normcase(root)):
-            found.append((name, bus[len(root) :].replace(os.sep, "/")))
+        if way is not None:
+            found.append((name, os.path.join(way, "").replace(os.sep, "/")))
     return min(found, key=lambda each: len(each[1]), default=None)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from twinrail.protocol.events import LEDGERS
 from twinrail.system.edited_files import Finder
 from twinrail.system.files import describe
-from twinrail.system.state import CacheFile, State
+from twinrail.system.state import CacheFile, State, expect
 
 SEGMENT_BYTES = 2 * 1024 * 1024
 KEPT_BY = " (kept by "
@@ -70,15 +70,24 @@ def _without_conflict_mark(stem: str) -> str:
 
 
 class BusFolder:
-    def __init__(self, state: State, path: str, warn: Callable[[str], None], *, shared: bool = True) -> None:
+    def __init__(
+        self,
+        state: State,
+        path: str,
+        warn: Callable[[str], None],
+        *,
+        shared: bool = True,
+        on_first_look: Callable[[bool], None] = lambda starting: None,
+    ) -> None:
+        """`on_first_look` is told whether the local state is new to the folder."""
+        self._on_first_look: Callable[[bool], None] | None = on_first_look
         self.path = path
         self.shared = shared
         """False on a machine with no bus folder, for which this is a folder in its local state."""
         self._prefix = os.path.join(path, "")
         self._state, self._files, self._warn = state, state.files, warn
         self._seen = False
-        self._seen_file: CacheFile[dict[str, str]] = CacheFile(state, "folder-seen", dict)
-        """It is never read. That it exists says that the folder has been made."""
+        self._seen_file = seen_file(state)
 
     def join(self, relative: str) -> str:
         """`relative` uses `/`, as sync tools do."""
@@ -103,6 +112,9 @@ class BusFolder:
         try:
             names = self._files.names(self.path)
             self._seen = self._seen or self._seen_file.exists()
+            if tell := self._on_first_look:
+                self._on_first_look = None
+                tell(not self._seen)
             if not self._seen:
                 self._first_use(is_new=names is None)
             elif not names:
@@ -118,8 +130,8 @@ class BusFolder:
             if not self._files.names(self.path):
                 for ledger in LEDGERS:
                     self._files.make_folder(self.join(ledger_folder(ledger)))
-            self._seen_file.write({"folder": self.path}, in_place=True)
-        self._seen = True
+            self._seen_file.write({"folder": os.path.realpath(self.path)}, in_place=True)
+        self._seen, self._on_first_look = True, None
 
     def _first_use(self, *, is_new: bool) -> None:
         with self._state.lock.if_possible() as locked:
@@ -127,6 +139,11 @@ class BusFolder:
                 self.create()
         if locked and is_new and self.shared:
             self._warn(f"made a new bus folder at {self.path}; sync it to your other machines")
+
+
+def seen_file(state: State) -> CacheFile[dict[str, str]]:
+    """That it exists says that the bus folder has been made. It names it, for a run that spells it otherwise."""
+    return CacheFile(state, "folder-seen", lambda stored: {key: expect(path, str) for key, path in stored.items()})
 
 
 def ledger_folder(ledger: str) -> str:

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         time_s: float
 
 
+NEW_KEY = "key-new-"
 _MAX_REPLIES_KEPT = 500
 _BEFORE_LISTING = "before-listing"
 
@@ -105,6 +106,14 @@ class Trust:
 
     def holds(self, key: str) -> bool:
         return bool(key) and self._state.files.stamp(self.private_key_path(key)) is not None
+
+    def spent_files(self) -> list[str]:
+        """What a change of keys that was killed has left, unless one is under way. Raises `OSError`."""
+        names = self._state.files.names(self._state.folder) or ()
+        spent = [name for name in names if name.startswith((NEW_KEY, ".key-", ".pins.json.", ".deeds.json."))]
+        held = {name[4:] for name in names if name.startswith("key-") and signatures.is_tag(name[4:])}
+        spent += [f"key-{tag}" for tag in self.keyring.spent_keys(self._machine, held)]
+        return [self._state.path(name) for name in spent]
 
     def lacks_own_key(self) -> bool:
         """Whether the key that this machine must sign with is gone, or has a replacement that is not trusted yet."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import REVOKED_LIST
-from twinrail.ledger.trust.trust import CannotSign, Trust
+from twinrail.ledger.trust.trust import NEW_KEY, CannotSign, Trust
 from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner
 from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
@@ -32,6 +32,7 @@ _MAX_PRIVATE_KEY_BYTES = 8192
 def keys(context: Context) -> Keys:
     context.refresh(rails=False)
     trust = context.ledgers.open_trust()
+    context.ledgers.remove_spent_keys(context.warn)
     return keys_view(trust.keyring, context.fleet().members, trust.holds)
 
 
@@ -119,14 +120,16 @@ def _change_key(context: Context, trust: Trust, old: str) -> MachineKey:
     missing = context.receiver.missing.written_by(context.machine)
     enforce(check_complete(missing, "make a key", "its own earlier key, or history that a new one would void"))
     machine, parent = context.machine, trust.keyring.in_force(context.machine)
-    key = _generate(context.state, trust, machine)
-    with context.write(*LEDGERS, fresh=True) as tx:
-        if refusal := changes.check_same_key(trust.keyring, machine, parent):
-            context.files.remove(trust.private_key_path(key))
-            raise refusal
-        replaces = not old and machine in trust.keyring.machines
-        body = changes.dated(changes.new_key(machine, key, parent), context.clock())
-        name = _add_own_statement(tx, trust, body, [key, old] if old else [key])
+    with context.state.named_lock("keys"):
+        key = _generate(context.state, trust, machine)
+        with context.write(*LEDGERS, fresh=True) as tx:
+            if refusal := changes.check_same_key(trust.keyring, machine, parent):
+                context.files.remove(trust.private_key_path(key))
+                raise refusal
+            replaces = not old and machine in trust.keyring.machines
+            body = changes.dated(changes.new_key(machine, key, parent), context.clock())
+            name = _add_own_statement(tx, trust, body, [key, old] if old else [key])
+    _warn_if_synced(context)
     registered = trust.keyring.gate.registered
     if replaces:
         where = "the human, with --key FILE," if registered else "each other machine"
@@ -140,11 +143,22 @@ def _change_key(context: Context, trust: Trust, old: str) -> MachineKey:
     if old:
         with context.writer.after_storing():
             context.files.remove(trust.private_key_path(old))
+    context.ledgers.remove_spent_keys(context.warn)
     return own_key_view(trust.keyring, machine, key)
 
 
+def _warn_if_synced(context: Context) -> None:
+    """The bus folder may be only a part of what Syncthing carries."""
+    folder, below = os.path.realpath(context.state.folder), "."
+    while below and not os.path.exists(os.path.join(folder, ".stfolder")):
+        folder, below = os.path.split(folder)
+    if below:
+        fix = "have it ignore the local state, or move that and set TWINRAIL_STATE_DIR; then rotate the key"
+        context.warn(f"the private key lies within {folder}, which Syncthing carries; {fix}")
+
+
 def _generate(state: State, trust: Trust, machine: str) -> str:
-    path = state.path(f"key-new-{os.urandom(4).hex()}")
+    path = state.path(NEW_KEY + os.urandom(4).hex())
     try:
         key = trust.keygen().generate(path, f"twinrail {machine}")
         private = state.files.read(path, 0, _MAX_PRIVATE_KEY_BYTES)

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 
 from twinrail.fleet.fleet import Fleet
+from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder
-from twinrail.node.mail.views import Message, message_view
+from twinrail.node.mail.views import Message, is_delivered, message_view
 from twinrail.protocol.content import redact
 from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.events import Event, strings
 from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, Parcel, parcel_of, stored_at_s
 from twinrail.protocol.mail.letters import Letter
 from twinrail.protocol.text import one_line, short
 from twinrail.system.files import Files, decode, describe
+from twinrail.system.state import CacheFile, State
 
 _SCANNED_BYTES = 256 * 1024
+_LATE_S = 86400.0  # A machine that has been away for long gets the message sooner than the file.
 
 
 def read(files: Files, path: str) -> bytes:
@@ -56,7 +61,7 @@ def receive(fleet: Fleet, folder: BusFolder, agent: str, letter: Letter) -> Mess
         return message.replace(file=path)
     data = _whole(files, folder.join(parcel.path), parcel)
     if data is None:
-        if fleet.now_s - event.time_s > KEEP_S:
+        if fleet.now_s - event.time_s > KEEP_S and fleet.sightings.known_s(parcel.path) > _LATE_S:
             return message.replace(text=f"{message.text}\n(its file is no longer in the bus folder; ask for it again)")
         fleet.warn(f"handoff #{short(event.id)} from {event.actor} waits: its file has not arrived whole yet")
         return None
@@ -81,12 +86,40 @@ def _whole(files: Files, path: str, parcel: Parcel) -> bytes | None:
     return data if data is not None and parcel.holds(data) else None
 
 
-def sweep(fleet: Fleet, folder: BusFolder) -> None:
-    """Remove this machine's own files from the bus folder once they have had their time."""
-    for name in folder.names(FOLDER):
-        stored_s = stored_at_s(name, fleet.machine)
-        if stored_s is not None and fleet.now_s - stored_s > KEEP_S:
+def remember(state: State, parcel: Parcel, message: Event) -> None:
+    """So that `sweep` need not search the ledger. Callers hold the state lock."""
+    known = _messages_file(state).read()
+    _messages_file(state).write({**known, parcel.path: [*known.get(parcel.path, ()), message.id]})
+
+
+def sweep(fleet: Fleet, folder: BusFolder, messages: Ledger) -> None:
+    """Remove this machine's own files from the bus folder once they have had their time, and have been fetched."""
+    stored = {f"{FOLDER}/{name}": at_s for name in folder.names(FOLDER) if (at_s := stored_at_s(name, fleet.machine))}
+    old = [path for path, at_s in stored.items() if fleet.now_s - at_s > KEEP_S]
+    ids = _message_ids(fleet.state, messages, stored) if old else {}
+    for path in old:
+        topics = messages.load(ids[path])
+        sent = [event for topic, events in topics.items() for event in events if event.id == topic]
+        if len(topics) == len(ids[path]) and all(is_delivered(each, topics[each.id], fleet) for each in sent):
             try:
-                fleet.state.files.remove(folder.join(f"{FOLDER}/{name}"))
+                fleet.state.files.remove(folder.join(path))
             except OSError as error:
-                fleet.warn(f"cannot remove the old handoff {name} ({describe(error)})")
+                fleet.warn(f"cannot remove the old handoff {os.path.basename(path)} ({describe(error)})")
+
+
+def _message_ids(state: State, messages: Ledger, paths: Collection[str]) -> dict[str, list[str]]:
+    """Of the messages that hand each file over. Files that are not remembered cost one search for them all."""
+    with state.lock:
+        known = _messages_file(state).read()
+        ids = {path: known.get(path, []) for path in paths}
+        if unknown := ids.keys() - known.keys():
+            for event in (event for page in messages.chain_of(messages.machine) for event in page):
+                if (parcel := parcel_of(event)) and parcel.path in unknown:
+                    ids[parcel.path].append(event.id)
+        if ids != known:
+            _messages_file(state).write(ids)
+    return ids
+
+
+def _messages_file(state: State) -> CacheFile[dict[str, list[str]]]:
+    return CacheFile(state, "handoffs", lambda stored: {path: list(strings(ids)) for path, ids in stored.items()})

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from twinrail.protocol.event_types import Msg
+from twinrail.fleet.fleet import Fleet
+from twinrail.protocol.event_types import Msg, Read
 from twinrail.protocol.events import Event
 from twinrail.protocol.mail.letters import Letter, first_letter, read_marks
-from twinrail.protocol.names import inbox, is_group, machine_of
+from twinrail.protocol.names import ALL, inbox, is_group, machine_of
 from twinrail.protocol.record import Record
 
 
@@ -108,6 +109,17 @@ def message_status(topic: str, events: Sequence[Event]) -> MessageStatus:
     return MessageStatus(
         topic, status, letter.sender, ", ".join(letter.to), letter.text, receipts, letter.event.from_board
     )
+
+
+def is_delivered(message: Event, events: Sequence[Event], fleet: Fleet) -> bool:
+    """Read by somebody, and by everybody that it was for. A group that was empty stands for its members now."""
+    reads = [event for event in events if isinstance(event, Read)]
+    status = message_status(message.id, [message, *reads])
+    if isinstance(message, Msg) and not message.recipients:
+        members = fleet.members if message.to == ALL else fleet.holders(message.to[1:]) if message.to[:1] == "@" else ()
+        if set(members) - {message.actor, *(each.to for each in status.receipts)}:
+            return False
+    return status.status == "read"
 
 
 def has_read(marks: set[tuple[str, str, str]], recipient: str, mark: str) -> bool:

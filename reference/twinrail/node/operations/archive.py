@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs import rewriting
 from twinrail.ledger.logs.shards import BusFolder, Shard, ledger_folder, parse_name, shards_among
 from twinrail.node.context import Context
-from twinrail.node.mail.views import message_status
+from twinrail.node.mail.views import is_delivered
 from twinrail.node.operations.views import Archive, Skipped
 from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.event_types import Read
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.text import one_line, printable
+from twinrail.rails.cursor import owing
 from twinrail.rails.health import FOLDER
+from twinrail.rails.rail import ALERT
+from twinrail.rails.registry import saved_rails
 from twinrail.system.files import describe
 from twinrail.system.state import State
 
@@ -41,7 +45,7 @@ def archive(
     files = _OwnFiles(context.state, context.folder, context.ledgers, context.scans.ask, dry)
     with context.state.named_lock("archive"):
         context.refresh()
-        old, unread = ([], 0) if prune_s is None else _old_messages(context.messages, prune_s, include_unread)
+        old, unread = ([], 0) if prune_s is None else _old_messages(context, prune_s, include_unread)
         if not dry:
             files.remove_leftovers()
             drafts = pruning.drafts(old)
@@ -63,20 +67,38 @@ def _age_s(days: object) -> float:
     return days * _DAY_S
 
 
-def _old_messages(messages: Ledger, until_s: float, include_unread: bool) -> tuple[list[pruning.Tombstone], int]:
+def _old_messages(context: Context, until_s: float, include_unread: bool) -> tuple[list[pruning.Tombstone], int]:
     """A tombstone for each that may go, and how many stay because they are unread."""
-    tombstones, unread = [], 0
+    messages, fleet = context.messages, context.fleet()
+    unposted = {} if include_unread else _first_unposted(context)
+    tombstones, unread, waiting = [], 0, Counter[str]()
     for page in messages.chain_of(messages.machine):
         old = [event for event in page if event.time_s <= until_s and pruning.is_plain_message(event)]
         topics = messages.load([event.id for event in old])
         for message in old:
-            reads = [event for event in topics.get(message.id, ()) if isinstance(event, Read)]
-            receipts = message_status(message.id, [message, *reads]).receipts
-            if include_unread or all(each.status == "read" for each in receipts):
-                tombstones.append(pruning.tombstone(message))
-            else:
+            if not (include_unread or is_delivered(message, topics.get(message.id, ()), fleet)):
                 unread += 1
+            elif rails := [rail for rail, n in unposted.items() if message.n >= n]:
+                waiting.update(rails)
+            else:
+                tombstones.append(pruning.tombstone(message))
+    for rail, count in waiting.items():
+        fix = "run this again once it has caught up, or add --include-unread"
+        context.warn(f"{count} old message(s) stay, since the {rail} rail has yet to post them; {fix}")
     return tombstones, unread
+
+
+def _first_unposted(context: Context) -> dict[str, int]:
+    """For each rail that carries mail and is behind, the number of the next event that it has to post."""
+    saved, journal = saved_rails(context.state).read().rails, context.messages.journal
+    alerts = {ALERT, *(name for name in saved if saved[name].alerts)}
+    alerts |= {cursor.rail.name for cursor in context.bus.cursors if cursor.alerts}
+    return {
+        rail: event.n
+        for rail, offset in owing(context.state, MESSAGES).items()
+        if rail not in alerts
+        for event, _ in islice(journal.after(offset, journal.size()), 1)
+    }
 
 
 def _write(context: Context, drafts: list[Draft]) -> None:

@@ -6,15 +6,18 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 
 from twinrail.fleet import job, own_files
 from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.settings import same_bus
 from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE
 from twinrail.fleet.syncthing.link import current_link, link_file
 from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import term_problems
 from twinrail.node.keys import checks as key_checks
+from twinrail.node.operations import moving
 from twinrail.node.operations.findings import Findings, memory_file, settings_fault
 from twinrail.node.operations.views import Report
 from twinrail.node.tasks import launchers
@@ -58,7 +61,7 @@ _FOR_GOOD = (
 def examine(context: Context, dismiss: bool) -> Report:
     found: list[Problem] = []
     checks = (_health, _ledgers, _room_to_write, _durable_state, _settings, _commands, _stray_files, _clocks, _schedule)
-    for check in (*checks, key_checks.problems):
+    for check in (*checks, key_checks.problems, partial(moving.left_behind, starting=False)):
         try:
             for problem in check(context):
                 found.append(problem)
@@ -230,7 +233,10 @@ def _schedule(context: Context) -> Iterator[Problem]:
             pasted = saved.variables and ran_s
             yield Problem("schedule" if pasted else "no-schedule", what, "run `twinrail schedule --install`")
     own = job.own_variables(context.settings)
-    differing = [name for name, value in own.items() if value and saved.variables.get(name) != value]
+    same = {name for name in own if name.endswith("_DIR") and same_bus(own[name], saved.variables.get(name, ""))}
+    differing = [
+        name for name, value in own.items() if value and saved.variables.get(name) != value and name not in same
+    ]
     if saved.variables and differing:
         what = f"the scheduled monitor does not have this shell's {', '.join(differing)}"
         yield Problem("job-differs", what, "run `twinrail schedule --install` again")

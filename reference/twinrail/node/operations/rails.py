@@ -43,25 +43,42 @@ def add(context: Context, url: str, name: str | None, alerts: bool) -> RailStatu
     rail.close()
     if fault:
         raise Undelivered(f"the {name} rail does not work, so it was not added: {fault}")
+    owed = _owed(context, name)
     with context.state.lock:
         rails = file.read().rails
         file.write(SavedRails({**rails, name: SavedRail(url.strip(), alerts)}))
     # With a new token for the same room, the rail keeps its place and sends what it still owes.
     elsewhere = name in rails and (masked(rails[name].url), rails[name].alerts) != (masked(url), alerts)
-    context.bus.reopen(name if elsewhere else None)
+    context.bus.reopen(name if elsewhere else None, keep_backlog=bool(owed))
     _catch_up(context, [name])
     return next(each for each in statuses(context) if each.name == name)
 
 
 def remove(context: Context, name: str) -> None:
+    """With no folder, the events that it owes may have no other way, so they are kept for its successor."""
     name, file = name.lower(), saved_rails(context.state)
+    owed = _owed(context, name)
     with context.state.lock:
         rails = file.read().rails
         if name not in rails:
             raise NotFound(f"no saved rail is called '{one_line(name, 40)}'; there are: {', '.join(rails) or 'none'}")
-        del rails[name]
+        alerts = rails.pop(name).alerts
         file.write(SavedRails(rails))
-    context.bus.reopen(name)
+    kept = bool(owed) and not (alerts or context.folder.shared)
+    context.bus.reopen(name, keep_backlog=kept)
+    if not owed:
+        return
+    if kept:
+        rest = f"they go out once you run `twinrail rail add URL --name {name}`"
+    elif alerts:
+        rest = "`twinrail asks` lists the decisions that wait for you"
+    else:
+        rest = "the other machines get them through the folder"
+    context.warn(f"the {name} rail had yet to post {owed} event{'s' * (owed != 1)}; {rest}")
+
+
+def _owed(context: Context, name: str) -> int:
+    return sum(_status(cursor, None, "").behind for cursor in context.bus.cursors if cursor.rail.name == name)
 
 
 def test(context: Context, name: str | None) -> list[RailStatus]:

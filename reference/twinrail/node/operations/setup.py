@@ -9,11 +9,12 @@ from twinrail.fleet import job
 from twinrail.fleet.own_files import own_card, write_card
 from twinrail.fleet.scheduler import EVERY_MIN, entry_for, scheduler_name
 from twinrail.fleet.settings import Settings
-from twinrail.fleet.shared_files import card_path, presence_path
+from twinrail.fleet.shared_files import CARDS, card_path, presence_path
 from twinrail.fleet.syncthing.api import ApiError
 from twinrail.fleet.syncthing.link import Link, current_link, holding, link_file, locate
 from twinrail.fleet.syncthing.status import CALL_S, api_fault, find_config
 from twinrail.node.context import Context
+from twinrail.node.operations import moving
 from twinrail.node.operations.views import Schedule, Syncthing
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import strings
@@ -26,6 +27,9 @@ from twinrail.system.state import State
 
 def init(context: Context, capabilities: Collection[str], drop: Collection[str], sleeper: bool | None) -> list[str]:
     added, dropped = ([capability_name(name) for name in _names(given)] for given in (capabilities, drop))
+    moving.follow_move(context)
+    joined = f"{context.machine}.JSON" in map(str.upper, context.folder.names(CARDS))
+    moving.warn_of_left_behind(context, starting=not joined)
     try:
         context.folder.create()
         card = own_card(context.fleet())

@@ -99,4 +99,4 @@ def _tend_folder(context: Context, fleet: Fleet) -> None:
             context.scans.ask(changed)
     context.board.take_in(context.writer)
     context.board.post()
-    handoff.sweep(fleet, context.folder)
+    handoff.sweep(fleet, context.folder, context.messages)

@@ -129,7 +129,7 @@ def project_root(files: Files, folder: str) -> str | None:
 
 def _branch(files: Files, folder: str) -> str:
     """The start of the commit's hash if no branch is checked out; empty outside Git."""
-    top = project_root(files, folder)
+    top = project_root(files, os.path.realpath(folder))
     if top is None:
         return ""
     git = os.path.join(top, ".git")

@@ -18,7 +18,7 @@ from twinrail.protocol.events import MESSAGES, Damage, Event, format_time, parse
 from twinrail.protocol.names import subject_name
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.text import one_line
-from twinrail.system.files import Files
+from twinrail.system.files import Files, path_within
 
 MAX_PATHS = 100
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -61,15 +61,26 @@ def list_claims(context: Context) -> list[Claim]:
 
 
 def _scopes(files: Files, paths: Sequence[str]) -> dict[str, str]:
-    """A full path within the project that this process works in becomes a relative one, as on other machines."""
-    found = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str) else paths):
-        if os.path.isabs(path):
-            top = os.path.join(project_root(files, os.getcwd()) or os.getcwd(), "")
-            if os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(top)):
-                path = path[len(top) :] or "."
-        found.append(claims.scope(path))
+    """A path within the project that this process works in becomes a relative one, as on other machines."""
+    given = [claims.scope(os.fspath(path)) for path in ([paths] if isinstance(paths, str) else paths)]
+    try:
+        root = project_root(files, here := os.getcwd())
+    except FileNotFoundError:
+        root, here = None, ""  # The working folder has been deleted.
+    # Outside a work tree, a relative path need not start from here: a server can act for another project.
+    found = [claims.scope(_spelling(x, root or here)) if root or (here and os.path.isabs(x)) else x for x in given]
     return {claims.key(path): path for path in found}
+
+
+def _spelling(path: str, top: str) -> str:
+    """Links are followed, so that one file has one claim, except one that leads out of the project."""
+    above, below = os.path.join(top, path), list[str]()
+    while (way := path_within(above, top)) is None:
+        above, name = os.path.split(above)
+        if not name:
+            return os.path.realpath(path)
+        below.insert(0, name)
+    return os.path.join(way, *below) or "."
 
 
 def _claim_views(events: Iterable[Event]) -> list[Claim]:

@@ -69,6 +69,21 @@ class Keyring:
         """The id of the newest of those, if there is one."""
         return next(iter(self.lineage(machine)), "")
 
+    def spent_keys(self, machine: str, held: set[str]) -> set[str]:
+        """Of the tags of a machine's private keys, those that have signed their own end, or were never announced.
+
+        None unless it holds the key in force or has revoked it: its view may be partial, as after a restore.
+        """
+        lineage = self.machines[machine].lineage if machine in self.machines else ()
+        ended = {signatures.tag(key) for each in lineage for key in each.signers if key != each.key}
+        if not lineage or lineage[0].kind != MACHINE:
+            return held & ended
+        in_force = signatures.tag(lineage[0].key)
+        if in_force not in held or len(held) == 1:
+            return set()
+        announced = {signatures.tag(each.key) for each in self.statements.values() if each.kind == MACHINE and each.key}
+        return held - (announced - ended) - {in_force}
+
     def grants_to(self, machine: str) -> dict[str, KeyStatement]:
         """The phone statements under which a machine records replies, by their human's key."""
         lineage = self.lineage(machine)

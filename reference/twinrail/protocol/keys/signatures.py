@@ -97,6 +97,10 @@ def tag(key: str) -> str:
     return sha256(_decode(key)).hexdigest()[:_TAG_CHARS]
 
 
+def is_tag(text: str) -> bool:
+    return len(text) == _TAG_CHARS and not text.strip("0123456789abcdef")
+
+
 def claimed_key(signature: str) -> str:
     """The key that a signature says it was made with; empty if it is no signature."""
     blob = _decode(signature)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from twinrail.ledger.ledger import Ledger
-from twinrail.ledger.logs.lines import Inventory, is_plain
+from twinrail.ledger.logs.lines import Inventory, Log, is_plain
 from twinrail.ledger.logs.shards import SEGMENT_BYTES, BusFolder, Shard, ledger_folder, shard_name, shards_among
 from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.events import Event
@@ -55,7 +55,7 @@ class FolderRail:
         self._files, self._folder, self._ledger = state.files, folder, ledger
         self._relative = ledger_folder(ledger.name)
         self._path = os.path.join(folder.join(self._relative), "")
-        self._file = CacheFile(state, f"{ledger.name}.folder-cursor", _Cursor.parse)
+        self._file = _cursor_file(state, ledger.name)
         self._cursor: _Cursor | None = None
         """As this process left it, while the shard is known to end with a whole line."""
         self._own: dict[str, bool] = {}
@@ -88,13 +88,6 @@ class FolderRail:
             self._cursor = None
             cause = describe(error) if isinstance(error, OSError) else error
             raise RailDown(f"cannot write to {self._path} ({cause})") from None
-
-    def behind(self) -> int:
-        """How many events the shard has yet to be given, up to 2,000."""
-        journal, cursor = self._ledger.journal, self._file.read()
-        end = journal.size()
-        start = cursor.journal if cursor and cursor.journal <= end else 0
-        return sum(1 for _ in zip(range(_MAX_COUNTED), journal.after(start, end)))
 
     def _catch_up(self) -> None:
         if fault := self._folder.fault():
@@ -181,6 +174,17 @@ class FolderRail:
         last = shards_among(stamps)[-1].name
         start, end = self._files.read_spans(self._path + last, [(0, 4), (max(0, stamps[last][0] - 1), 1)])
         return is_plain(start) and end in (b"", b"\n")
+
+
+def behind(state: State, ledger: str, journal: Log) -> int:
+    """How many events the shard has yet to be given, up to 2,000."""
+    cursor, end = _cursor_file(state, ledger).read(), journal.size()
+    start = cursor.journal if cursor and cursor.journal <= end else 0
+    return sum(1 for _ in zip(range(_MAX_COUNTED), journal.after(start, end)))
+
+
+def _cursor_file(state: State, ledger: str) -> CacheFile[_Cursor | None]:
+    return CacheFile(state, f"{ledger}.folder-cursor", _Cursor.parse)
 
 
 def _joined(events: Iterable[Event]) -> Iterator[bytes]:
