@@ -24,8 +24,12 @@ def test_two_machines_take_a_decision_to_done(shell):
     assert ("| 04:00, after the backup" in told, "03:30" in told) == (True, False)
     failed = shell("HUB", "verify", name, "--run", "--", sys.executable, "-c", "exit(5)", "--json", "--help")
     assert (failed.code, "FAILED" in failed.out) == (1, True)
-    for machine in ("HUB", "LAPTOP"):
-        shell.json(machine, "verify", name, "--run", "--", sys.executable, "-c", "print(12)")
+    passing = "--run", "--", sys.executable, "-c", "print(12)"
+    assert [shell("HUB", "verify", name, *words, *passing).code for words in ([], ["ok"])] == [1, 1]
+    assert "HUB's check failed" in shell("HUB", "read").out
+    shell.json("HUB", "verify", name, "the suite was renamed", *passing)
+    shell.json("LAPTOP", "verify", name, *passing)
+    assert "because: the suite was renamed" in shell("LAPTOP", "status", name).out
     status = shell.json("LAPTOP", "status", name)
     assert {"id", "status", "tier", "subject", "position", "done", "events"} <= status.keys()
     assert (status["subject"], status["tier"], status["done"]) == ("reindex at 03:30", 0, True)

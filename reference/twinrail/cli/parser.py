@@ -72,6 +72,13 @@ class Arguments:
                 raise self.error(f"{name} stands inside the text; quote the text, or move the option to its end")
         return words
 
+    def before(self, name: str) -> list[str]:
+        """Takes the words that are left before a flag, if others follow it."""
+        count = self._flags_at[name] - (self._word_count - len(self.words))
+        taken = self.words[:count] if 0 < count < len(self.words) else []
+        del self.words[: len(taken)]
+        return taken
+
     def trails(self, name: str) -> bool:
         return self._flags_at.get(name) == self._word_count
 

@@ -11,7 +11,7 @@ from twinrail.node.history import Entry
 from twinrail.node.mail.views import MessageStatus
 from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs
-from twinrail.protocol.event_types import Commit, Counter, Propose, Verify, answer_command
+from twinrail.protocol.event_types import Commit, Counter, LeaderOverride, Propose, Verify, answer_command
 from twinrail.protocol.events import parse_time
 
 GONE_AFTER_S = 24 * 3600.0
@@ -84,7 +84,7 @@ def event(entry: Entry) -> Json:
 
 
 def _rivals(decision: Decision, needs_key: bool) -> list[Json]:
-    kind = Commit.TYPE if len(decision.committed_by) > 1 else Propose.TYPE
+    kinds = (Commit.TYPE, LeaderOverride.TYPE) if len(decision.committed_by) > 1 else (Propose.TYPE,)
     by_hash = {each.hash: each for each in decision.events}
 
     def rival(entry: Entry) -> Json:
@@ -93,7 +93,7 @@ def _rivals(decision: Decision, needs_key: bool) -> list[Json]:
         command = answer_command("settle", decision.id, entry.hash[:8], needs_key)
         return {**event(entry), "text": text, "details": _details(position.fields.get("details")), "command": command}
 
-    return [rival(each) for each in decision.events if each.type == kind]
+    return [rival(each) for each in decision.events if each.type in kinds]
 
 
 def _details(value: object) -> str:

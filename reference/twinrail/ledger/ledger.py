@@ -10,7 +10,7 @@ from twinrail.ledger.index.sources import Hole, holes
 from twinrail.ledger.index.unread import Backlog, Queue
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
-from twinrail.protocol.events import HASH_CHARS, Event, founder
+from twinrail.protocol.events import DECISIONS, HASH_CHARS, Event, founder
 from twinrail.protocol.mail.letters import Reader
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.record import Record
@@ -44,8 +44,17 @@ class Ledger(Store):
     # Topics by name
 
     def load(self, names: Sequence[str]) -> dict[str, list[Event]]:
-        """The events of those of the named topics that exist."""
-        return self._ask(lambda index: index.load(list(index.refs_of(names))))
+        """The events of those of the named topics that exist. A decision comes with those that are withheld."""
+
+        def find(index: Index) -> dict[str, list[Event]]:
+            found = index.load(list(index.refs_of(names)))
+            if self.name == DECISIONS and index.db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone():
+                for name in names:
+                    if events := _withheld(index, name):
+                        found.setdefault(name, []).extend(events)
+            return found
+
+        return self._ask(find)
 
     def scan(self, names: Sequence[str]) -> Iterator[list[Event]]:
         """The events of each topic in turn, with few in memory at once. Empty for a topic that is gone."""
@@ -181,14 +190,9 @@ class Ledger(Store):
 
     # What keys have ruled
 
-    def withheld(self, topic: str) -> list[tuple[Event, str]]:
-        """The events of a topic that no fold sees, for want of a signature that counts, each with the reason."""
-
-        def find(index: Index) -> list[tuple[Event, str]]:
-            reasons = dict(index.db.execute("SELECT ref, reason FROM withheld WHERE topic=?", (topic,)))
-            return [(event, reasons[ref]) for ref, event in index.events_at(reasons).items()]
-
-        return sorted(self._ask(find), key=lambda row: (row[0].seq, row[0].hash)) if self.trust(False) else []
+    def withheld(self, topic: str) -> list[Event]:
+        """The events of a topic that do not count, for want of a signature that does."""
+        return self._ask(lambda index: _withheld(index, topic)) if self.trust(False) else []
 
     def with_withheld_events(self, limit: int) -> list[str]:
         return [name for (name,) in self._query("SELECT DISTINCT topic FROM withheld LIMIT ?", limit)]
@@ -231,3 +235,11 @@ class Ledger(Store):
             return self._ask(lambda index: list(index.events_at(some).values()))
 
         return (page(refs[start : start + PAGE_TOPICS]) for start in range(0, len(refs), PAGE_TOPICS))
+
+
+def _withheld(index: Index, topic: str) -> list[Event]:
+    rows = index.db.execute("SELECT ref, kind, reason FROM withheld WHERE topic=?", (topic,)).fetchall()
+    events = index.events_at([ref for ref, _, _ in rows])
+    for ref, kind, reason in rows:
+        events[ref].withhold(kind, reason)
+    return sorted(events.values(), key=lambda event: (event.seq, event.hash))

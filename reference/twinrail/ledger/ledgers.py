@@ -8,7 +8,7 @@ from twinrail.ledger.ledger import Ledger, Row
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound, StorageError
-from twinrail.protocol.event_types import Msg, Propose, TaskEvent
+from twinrail.protocol.event_types import Commit, Msg, Propose, TaskEvent
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event, is_id
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
@@ -133,12 +133,15 @@ class Ledgers:
     def _not_found(self, prefix: str, kinds: Sequence[str], near: Sequence[Row]) -> NotFound:
         for ledger in dict.fromkeys(map(self.holding, kinds)):
             for row in near:
-                for event, reason in ledger.withheld(row.topic):
+                for event in ledger.withheld(row.topic):
                     if isinstance(event, (Propose, TaskEvent, Msg)):
                         return NotFound(
-                            f"the {event.type} with the id '{one_line(row.topic, 40)}' is ignored: {reason}"
+                            f"the {event.type} with the id '{one_line(row.topic, 40)}' is ignored: {event.withheld}"
                         )
         waiting = "" if all(row.kind for row in near) else "answers to it have arrived, but not its first event; "
+        if waiting and topics.DECISION in kinds:
+            events = self.decisions.load([near[0].topic]).get(near[0].topic, [])
+            waiting += "".join(f"{each.actor} has applied it; " for each in events if isinstance(each, Commit))
         pruned = ", unless it was pruned" if topics.MESSAGE in kinds and self.messages.has_pruned() else ""
         advice = f"{waiting}check it, or wait for the sync{pruned}"
         return NotFound(f"no {' or '.join(kinds)} here has the id '{one_line(prefix, 40)}'; {advice}")

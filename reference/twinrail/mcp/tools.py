@@ -268,7 +268,8 @@ def decide(call: ToolCall, id: str, action: str, text: str = "", position: str =
     if action == "reject":
         return _decision(node.reject(id, text, position=seen))
     if action == "commit":
-        return f"{render.APPLY_NOW}\n{_decision(node.commit(id, position=seen))}"
+        committed = node.commit(id, position=seen)
+        return f"{render.after_commit(committed)}\n{_decision(committed)}"
     need(text, "text", action)
     if action == "counter":
         return _decision(node.counter(id, text, details=details))

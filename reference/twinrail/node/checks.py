@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from twinrail.node.context import Context
+from twinrail.node.decisions.chasing import failure_notices
 from twinrail.node.decisions.verbs import advance, find, view
 from twinrail.node.decisions.views import Decision
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.errors import BadInput, NotFound, enforce
-from twinrail.protocol.events import DECISIONS
+from twinrail.protocol.events import DECISIONS, LEDGERS
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION
@@ -28,17 +29,20 @@ TIMED_OUT = 124  # As timeout(1) reports it.
 _MARGIN_BYTES = 16 * 1024
 
 
-def verify(context: Context, given: str, command: Sequence[str], timeout_s: float) -> Decision:
+def verify(context: Context, given: str, command: Sequence[str], timeout_s: float, reason: str) -> Decision:
     """The command can take minutes, so it runs with the lock released. Its proof is for the position found before."""
+    reason = context.clean(reason, "the reason", required=False)
     context.refresh(DECISIONS)
     before = fold_decision(context.ledgers.find(given, DECISION).events)
-    enforce(guards.check_status("verify", before.status))
+    enforce(guards.check_status("verify", before.status) or guards.check_reason(reason))
     content = Content()
     proof, check = _run(content, command, timeout_s)
     context.warn_of_secrets(content)
-    with context.write(DECISIONS, fresh=True) as tx:
+    with context.write(*LEDGERS, fresh=True) as tx:
         state = find(tx, before.id, before.position.event.hash)
-        return view(tx, advance(tx, state, drafts.verify(state, tx.machine, proof, check)))
+        state = advance(tx, state, drafts.verify(state, tx.machine, proof, check, reason))
+        tx.add(*failure_notices(tx, state))
+        return view(tx, state)
 
 
 def _run(content: Content, command: Sequence[str], timeout_s: float) -> tuple[str, Check]:

@@ -49,5 +49,5 @@ def ignored(events: Sequence[Event], uncounted: Mapping[str, str | None]) -> lis
 
 
 def withheld(ledger: Ledger, topic: str) -> list[Entry]:
-    """The events of a topic that no fold sees, for want of a signature that counts."""
-    return [entry(event, reason) for event, reason in ledger.withheld(topic)]
+    """The events of a topic that do not count, for want of a signature that does."""
+    return [entry(event, event.withheld) for event in ledger.withheld(topic)]

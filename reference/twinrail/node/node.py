@@ -144,11 +144,16 @@ class Node:
 
         return verbs.verify(self._context, id, proof)
 
-    def run_check(self, id: str, command: Sequence[str], *, timeout_s: float = CHECK_TIMEOUT_S) -> Decision:
-        """Verify by running `command` here, without a shell. A failure is recorded too, and blocks done."""
+    def run_check(
+        self, id: str, command: Sequence[str], *, timeout_s: float = CHECK_TIMEOUT_S, reason: str = ""
+    ) -> Decision:
+        """Verify by running `command` here, without a shell. A failure is recorded too, and blocks done.
+
+        It stands until the same command passes here, or another with a `reason` why that takes its place.
+        """
         from twinrail.node import checks
 
-        return checks.verify(self._context, id, command, timeout_s)
+        return checks.verify(self._context, id, command, timeout_s, reason)
 
     def escalate(self, id: str, reason: str) -> Decision:
         """Put the decision to the human. It cannot be committed until they answer."""

@@ -92,7 +92,7 @@ class Accept(DecisionEvent, type="ACCEPT"):
 
 
 class LeaderOverride(Accept, type="LEADER_OVERRIDE"):
-    """Only classic machines write it."""
+    """Only classic machines write it. Where claw-consensus means it as a commit, the fold reads it as a `Commit`."""
 
 
 class Verdict(DecisionEvent):
@@ -165,11 +165,17 @@ class Commit(DecisionEvent, type="COMMIT"):
     clock: str = ""
     """The time by which an approval's expiry is judged."""
 
+    @property
+    def overrides(self) -> bool:
+        return self.override or self.type == LeaderOverride.TYPE
+
     def headline(self) -> str:
         return self._reply("COMMIT (override)" if self.override else self.type, self.text)
 
 
 class Verify(DecisionEvent, type="VERIFY"):
+    """With a `check`, its `text` says why that takes the place of the checks that failed on its machine."""
+
     commit: str = ""
     proof: str = ""
     check: Mapping[str, Any] = {}
@@ -179,6 +185,11 @@ class Verify(DecisionEvent, type="VERIFY"):
         """None unless a check was run."""
         code = self.check.get("exit_code")
         return code if type(code) is int and not self.classic else None
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        words = self.check.get("command")
+        return tuple(map(str, words)) if isinstance(words, list) else ()
 
     def headline(self) -> str:
         return self._reply(self.type, self.proof)

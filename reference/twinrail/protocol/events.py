@@ -33,6 +33,8 @@ FOLLOW_UP_TO = MAX_COUNTER // 2
 """A counter beyond this is not followed, so that one absurd event cannot use up everybody's numbers."""
 HASH_CHARS = 32
 """How much of its hash names an event in the index, a tombstone or a key statement."""
+CANNOT_CHECK = "cannot-check"
+"""The one objection to a signature that says nothing of the event: this reader has no means to check it."""
 LATEST_S = 2.2e11  # About the year 8900: late enough to be wrong, early enough for every date library.
 
 
@@ -128,6 +130,13 @@ class Event(Envelope):
     proposal_id: str = ""
     risk_tier: object = None
     risks: Sequence[str] = ()
+
+    # Not stored: why the keys keep it from counting, and whether that is only for want of a check.
+    withheld = ""
+    unchecked = False
+
+    def withhold(self, kind: str, reason: str) -> None:
+        self.withheld, self.unchecked = reason, kind == CANNOT_CHECK
 
     @property
     def ts(self) -> str:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from twinrail.protocol import topics
 from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions import fold as decision_fold
-from twinrail.protocol.decisions.state import CONFLICT, ESCALATED
 from twinrail.protocol.event_types import ClaimEvent, FormEvent, Msg, Notice, Speech, StopEvent, TaskEvent, Unheard
 from twinrail.protocol.events import DECISIONS, MESSAGES, Event, founder, is_id
 from twinrail.protocol.mail import letters as mail
@@ -37,17 +36,20 @@ def _decision_topics(event: Event) -> Sequence[str]:
 
 def _summarize_decision(topic: str, events: Sequence[Event], machine: str) -> Summary:
     state = decision_fold.fold(events)
+    summary = Summary(topics.DECISION if state else "")
     if state is None:
-        return NOTHING
-    summary = Summary(topics.DECISION)
-    if state.done and not state.objections and not state.uncounted:
+        if timer := duties.orphan_timer(events):
+            summary.set_timer(timer.since.time_s, timer.limit_s)
+        return summary
+    if state.done and not state.objections and not state.voided:
         return summary
     summary.open = state.open
     summary.awaits = duties.owed_by(state, machine) is not None
-    summary.holder = HUMAN if state.status in (ESCALATED, CONFLICT) else None
+    summary.holder = HUMAN if duties.is_with_the_human(state) else None
     timer = duties.timer(state, state.rules)
     # A classic proposal pins no timeout or round cap, so only `tick`, with the settings, can tell when it is due.
-    if duties.trouble(state, state.rules) or (timer and state.root.event.classic):
+    # Whether the owner has heard of a failed check is in the other ledger.
+    if duties.trouble(state, state.rules) or (timer and state.root.event.classic) or state.failures:
         summary.set_timer(0.0, 0.0)
     elif timer:
         summary.set_timer(timer.since.time_s, timer.limit_s)

@@ -23,6 +23,11 @@ _STOCK = (
     "proof evidence todo tbd x"
 )
 _STOCK_WORDS = frozenset(_STOCK.split())
+_NO_REASON = (
+    "because since reason reasons skip skipped ignore ignored never mind nevermind whatever override force forced "
+    "retry retried rerun again clear cleared not needed anyway please failure failed fails"
+)
+_NO_REASON_WORDS = frozenset(_NO_REASON.split())
 _NO_MARKS = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(128)).lower().ljust(256)
 
 
@@ -47,6 +52,11 @@ def words_of(proof: str) -> list[str]:
 def is_stock(words: list[str]) -> bool:
     """Whether the words say only "it is fine", however they are put together."""
     return _STOCK_WORDS.issuperset(words) or words == ["1"]
+
+
+def is_reason(text: str) -> bool:
+    """Whether it says more of a failed check than "never mind"."""
+    return not is_stock([word for word in words_of(text) if word not in _NO_REASON_WORDS])
 
 
 def grade(proof: str) -> str:

@@ -6,8 +6,9 @@ import json
 from collections.abc import Sequence
 
 from twinrail.node.mail.views import Message, MessageStatus, Peek, Receipt, Stop
+from twinrail.protocol.decisions.duties import APPLIED_BEFORE
 from twinrail.protocol.errors import StorageError, TwinrailError
-from twinrail.protocol.event_types import Commit, Propose
+from twinrail.protocol.event_types import Commit, LeaderOverride, Propose
 from twinrail.protocol.text import fenced, one_line, printable, shell_word, short
 from twinrail.system.files import describe
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from twinrail.node.tasks.views import Task
     from twinrail.protocol.rooms.forms import Field
 
-APPLY_NOW = "apply this position now, unless you already have"
+_COMMITS = (Commit.TYPE, LeaderOverride.TYPE)
 _AWAITS = {
     "respond": "AWAIT-MY-RESPONSE",
     "commit": "AWAIT-MY-COMMIT",
@@ -44,11 +45,17 @@ def position(decision: Decision) -> list[str]:
     return lines + _details(decision.details)
 
 
+def after_commit(decision: Decision) -> str:
+    if any(each.type in _COMMITS for each in (*decision.voided, *decision.waiting)):
+        return APPLIED_BEFORE
+    return "apply this position now, unless you already have"
+
+
 def rivals(decision: Decision) -> list[str]:
     return [
         f"{each.actor}'s {each.type} {each.hash[:8]}: {one_line(str(each.fields.get('subject')))}"
         for each in decision.events
-        if each.type in (Commit.TYPE, Propose.TYPE)
+        if each.type in (*_COMMITS, Propose.TYPE)
     ]
 
 
@@ -69,7 +76,13 @@ def decision(decision: Decision, next_step: str, *, full: bool = False) -> str:
         )
         if proof.check and proof.check.tail.strip() and not proof.passed:
             lines.append(fenced(proof.check.tail.rstrip()))
-    lines += [f"for the human: {one_line(each.text, 400)}" for each in decision.escalations]
+        if proof.reason:
+            failed = ", ".join(f"`{one_line(command)}`" for command in proof.replaces)
+            lines.append(f"  in place of the failed {failed}, because: {one_line(proof.reason, 400)}")
+    asked = [one_line(each.text, 600) for each in decision.escalations]
+    voided = [one_line(each.reason, 600) for each in decision.voided]
+    lines += [line for line in voided if not any(text.startswith(line) for text in asked)]
+    lines += [f"for the human: {text}" for text in asked]
     lines += [f"late objection, {_entry(each)}" for each in decision.objections]
     lines += _ignored(decision.ignored)
     lines += [f"waiting for an event that it names: {_entry(each)}" for each in decision.waiting]
@@ -126,7 +139,8 @@ def ask(ask: Ask) -> str:
     lines = [head, fenced(ask.position)]
     lines += [] if ask.position == ask.subject else ["it replaces the subject:", fenced(ask.subject)]
     lines += [*_details(ask.details), *(f"why you: {one_line(why, 500)}" for why in ask.why)]
-    lines += [f"yes: {ask.yes}", f"no:  {ask.no}"] if ask.no else [f"name the one that stands: {ask.yes}"]
+    only = "name the one that stands" if ask.cause == "conflict" else "another machine proves it again"
+    lines += [f"yes: {ask.yes}", f"no:  {ask.no}"] if ask.no else [f"{only}: {ask.yes}"]
     lines += [f"from the phone: ok {ask.reply}, or no {ask.reply}"] if ask.reply else []
     return "\n".join(lines)
 

@@ -1,5 +1,7 @@
 """Ledgers that classic machines wrote, alone or together with twinrail."""
 
+from hashlib import sha256
+
 import pytest
 
 
@@ -85,3 +87,74 @@ def test_a_classic_commit_of_what_nobody_accepted_is_ignored_and_escalated_on_ou
     fleet.classic("OLD", "COMMIT", name)
     assert fleet.tick() + fleet.tick() == ["escalate"]
     assert (hub.status(name).status, len(hub.status(name).ignored)) == ("escalated", 1)
+
+
+def claw(fleet, name, *steps):
+    """Each step is `SEQ ACTOR TYPE WORDS`, and is stamped later than the one before. A SEQ of `-` is classic."""
+    for step in steps:
+        seq, actor, kind, *words = step.split(" ", 3)
+        fields = {"text": "".join(words), "proof": "".join(words), **({} if seq == "-" else {"seq": int(seq)})}
+        fleet.classic(actor, kind, name, **fields)
+    return fleet.machines["HUB"].status(name)
+
+
+@pytest.mark.parametrize(
+    ("tier", "steps", "status"),
+    [
+        (1, ["3 C COUNTER later", "2 B ACCEPT"], "countered"),
+        (1, ["3 B ACCEPT", "2 C COUNTER later"], "agreed"),
+        (1, ["2 C COUNTER later", "- B ACCEPT"], "agreed"),
+        (1, ["- B ACCEPT", "2 C COUNTER later"], "countered"),
+        (1, ["5 D ESCALATE", "- C COUNTER later", "4 B REJECT", "6 D HUMAN_APPROVED yes"], "escalated"),
+        (0, ["2 OLD LEADER_OVERRIDE"], "committed"),
+        (1, ["2 B REJECT", "3 OLD LEADER_OVERRIDE"], "committed"),
+        (1, ["2 B LEADER_OVERRIDE", "2 C COMMIT"], "conflict"),
+        (1, ["2 B LEADER_OVERRIDE", "2 C LEADER_OVERRIDE"], "committed"),
+        (1, ["2 B LEADER_OVERRIDE", "3 B COMMIT"], "committed"),
+        (1, ["- B LEADER_OVERRIDE"], "agreed"),
+        (2, ["2 B LEADER_OVERRIDE"], "escalated"),
+        (2, ["2 B HUMAN_APPROVED yes", "3 B LEADER_OVERRIDE"], "agreed"),
+    ],
+)
+def test_claw_consensus_is_read_by_its_own_order_and_its_own_override(fleet, tier, steps, status):
+    fleet("HUB")
+    fleet.classic("OLD", "PROPOSE", "p1", subject="reindex", risk_tier=tier, seq=1)
+    assert claw(fleet, "p1", *steps).status == status
+
+
+@pytest.mark.parametrize("seq", ["3", "-"])
+def test_an_overridden_and_verified_decision_of_claw_consensus_stays_done(fleet, seq):
+    (hub,) = fleet("HUB")
+    fleet.classic("OLD", "PROPOSE", "p1", subject="reindex", risk_tier=0, seq=1)
+    steps = "2 B COUNTER later", f"{seq} OLD LEADER_OVERRIDE", "4 OLD VERIFY 12 rows", "5 B VERIFY 3 hits"
+    decision = claw(fleet, "p1", *steps)
+    fleet.advance(600)
+    assert (decision.done, decision.position, fleet.tick(), hub.pending()) == (True, "later", [], [])
+
+
+@pytest.mark.parametrize(
+    ("options", "steps", "closed"),
+    [
+        ({"tier": 0, "owner": "any"}, ["9 OLD LEADER_OVERRIDE"], True),
+        ({"tier": 1, "owner": "any"}, ["8 B ACCEPT", "9 OLD LEADER_OVERRIDE"], True),
+        ({"tier": 1, "owner": "any"}, ["9 OLD LEADER_OVERRIDE"], False),
+        ({"tier": 2, "owner": "any"}, ["9 OLD LEADER_OVERRIDE"], False),
+        ({"tier": 0}, ["9 OLD LEADER_OVERRIDE"], False),
+        ({"tier": 0, "owner": "any"}, ["8 B REJECT", "9 OLD LEADER_OVERRIDE"], False),
+        ({"tier": 0, "owner": "any"}, ["8 B COUNTER later", "9 STRANGER LEADER_OVERRIDE"], False),
+    ],
+)
+def test_an_override_closes_our_proposal_only_where_that_allows_it(fleet, options, steps, closed):
+    hub, _ = fleet("HUB", "OLD")
+    decision = claw(fleet, hub.propose("reindex", **options).id, *steps)
+    assert (decision.status == "committed", len(decision.ignored)) == (closed, not closed)
+    assert ("escalate" in fleet.tick(hub)) != closed
+
+
+def test_an_override_that_an_older_twinrail_has_committed_on_stays_an_accept(fleet):
+    (hub,) = fleet("HUB")
+    proposal = hub.propose("reindex")
+    line = fleet.classic("OLD", "LEADER_OVERRIDE", proposal.id, seq=2)
+    basis = [sha256(line[:-1]).hexdigest()]
+    fleet.forge("HUB", "COMMIT", proposal.id, position=proposal.position_hash, basis=basis)
+    assert (hub.status(proposal.id).status, hub.status(proposal.id).ignored) == ("committed", [])

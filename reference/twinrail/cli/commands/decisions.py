@@ -75,14 +75,16 @@ def respond(call: Call) -> None:
 @COMMANDS.add("commit ID [--position HASH]", "Record that this machine applies the agreed position", _POSITION_HELP)
 def commit(call: Call) -> None:
     id = call.args.last_word("the ID")
-    _confirm(call, call.node.commit(id, position=call.args.value("--position")), render.APPLY_NOW)
+    decision = call.node.commit(id, position=call.args.value("--position"))
+    _confirm(call, decision, render.after_commit(decision))
 
 
 @COMMANDS.add(
-    "verify ID PROOF | ID [--timeout SECONDS] --run -- CMD...",
+    "verify ID PROOF | ID [REASON] [--timeout SECONDS] --run -- CMD...",
     "Vouch for a commit, in words or by running a check",
     "A check runs here, without a shell, for 600 s at most unless --timeout says otherwise.\n"
-    "A failing check is recorded, exits 1 and blocks done until this machine runs one that passes.",
+    "A failing check is recorded, exits 1 and blocks done until the same one passes on this machine.\n"
+    "Another check takes its place only with a REASON, which `status` shows.",
 )
 def verify(call: Call) -> int:
     id, timeout_s = call.args.word("the ID"), call.args.number("--timeout")
@@ -98,11 +100,12 @@ def verify(call: Call) -> int:
 def _run_check(call: Call, id: str, timeout_s: float) -> int:
     if not call.args.words:
         raise call.args.error("the command to run is missing")
-    decision = call.node.run_check(id, call.args.words, timeout_s=timeout_s)
+    reason = " ".join(call.args.before("--run"))
+    decision = call.node.run_check(id, call.args.words, timeout_s=timeout_s, reason=reason)
     _confirm(call, decision)
     if all(each.passed for each in decision.proofs if each.machine == call.node.name):
         return 0
-    terminal.tell("refused: the check failed; that is recorded, and blocks done until one passes on this machine")
+    terminal.tell("refused: the check failed, or an earlier one did; that blocks done until it passes on this machine")
     return 1
 
 

@@ -13,7 +13,8 @@ export function askCard({ ask, gate, hasKey }) {
     !conflict && [h("h4", "Exactly what gets applied"), exact([ask.position, ask.details].filter(Boolean).join("\n"))],
     h("h4", "Why it needs you"),
     h("div.why", tracks(ask).map((track) => badge(track, "bad")), ask.why.map((reason) => h("span", plainly(reason)))),
-    conflict ? settling(ask, mayAnswer) : mayAnswer ? answering(ask) : [h("h4", "To approve, or to deny"), command(ask.yes), command(ask.no)],
+    conflict ? settling(ask, mayAnswer) : !ask.no ? [h("h4", "To prove it again"), command(ask.yes)]
+      : mayAnswer ? answering(ask) : [h("h4", "To approve, or to deny"), command(ask.yes), command(ask.no)],
     h("p.note", votes(ask), gateNote(gate, hasKey)));
 }
 

@@ -64,6 +64,7 @@ function step(event) {
     event.reason && h("p.note", badge("ignored"), ` ${event.reason}`));
 }
 
-const proof = ({ machine, grade, passed, proof, check }) =>
+const proof = ({ machine, grade, passed, proof, check, replaces, reason }) =>
   h("div", h("div.meta", h("b", machine), badge(grade), !passed && badge("failed"), h("span", GRADES[grade])),
-    check ? exact(`$ ${check.command.join(" ")}\n${check.tail}`.trim()) : h("p", proof));
+    check ? exact(`$ ${check.command.join(" ")}\n${check.tail}`.trim()) : h("p", proof),
+    reason && h("p", `In place of the failed ${replaces.join(", ")}, because: ${reason}`));

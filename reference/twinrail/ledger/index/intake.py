@@ -71,11 +71,12 @@ class Intake:
     def is_new(self, ref: int) -> bool:
         return ref >> 23 >= self._starts[ref & 3]
 
-    def refile(self, topic: str, counted: Mapping[int, Event]) -> None:
-        """Fold a topic again, from these events alone."""
+    def refile(self, topic: str, counted: Mapping[int, Event], withheld: Sequence[Event] = ()) -> None:
+        """Fold a topic again, from these events alone. Only a decision's fold is shown those that are withheld."""
         events = list(counted.values())
         self.index.forget(f":id:{topic}")
         self._report_shared_id(topic, events)
+        events += withheld if self.ledger == DECISIONS else ()
         summary = self._summarize(topic, events, self._machine) if events else NOTHING
         row = topic_row(self.index.last_change() + 1, topic, " ".join(map(str, counted)), summary)
         self.index.put_topics([row], [topic])

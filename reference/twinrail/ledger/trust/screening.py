@@ -123,7 +123,9 @@ class Screening:
             if verdict := verdicts[ref]:
                 values = topic, ref, verdict.kind, verdict.reason, at_gate
                 self._db.execute("INSERT INTO withheld VALUES(?,?,?,?,?)", values)
-        self._intake.refile(topic, {ref: event for ref, event in events.items() if not verdicts[ref]})
+                event.withhold(verdict.kind, verdict.reason)
+        counted = {ref: event for ref, event in events.items() if not event.withheld}
+        self._intake.refile(topic, counted, [event for event in events.values() if event.withheld])
 
     def _distrusted(self, event: Event) -> Objection | None:
         query = "SELECT kind, reason FROM distrusted WHERE actor=? AND n=? AND hash=?"

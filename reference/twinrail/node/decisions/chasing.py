@@ -11,11 +11,11 @@ from twinrail.node.operations.views import Action
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.duties import Stall
-from twinrail.protocol.decisions.fold import fold_decision
+from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.decisions.state import AGREED, COMMITTED, DecisionState, Rules
 from twinrail.protocol.errors import BadInput, check_complete
 from twinrail.protocol.event_types import Commit, Notice
-from twinrail.protocol.events import Draft, Timer
+from twinrail.protocol.events import Draft, Event, Timer
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.text import HEADLINE_CHARS, minutes, one_line, short
 
@@ -32,8 +32,11 @@ class DecisionChase:
     def run(self) -> list[Action]:
         actions = []
         for topic, events in self._tx.decisions.due(self._fleet.now_s):
+            if (state := fold(events)) is None:
+                actions += self._tell_of_orphan(topic, events)
+                continue
             try:
-                drafts = self._due(fold_decision(events))
+                drafts = self._due(state) + (failure_notices(self._tx, state) if self._fleet.speaks_for_all else [])
                 self._tx.add(*drafts)
             except BadInput as error:
                 self._tx.warn(f"#{short(topic)} cannot be chased: {error}")
@@ -51,7 +54,7 @@ class DecisionChase:
         waited_s = fleet.sightings.event_age_s(timer.since)
         if waited_s < timer.limit_s:
             return []
-        if state.status in (AGREED, COMMITTED):
+        if state.status in (AGREED, COMMITTED) and not duties.waiting_commits(state):
             self._collect_stall(state, timer, waited_s)
             return []
         self.longest_wait_s = max(self.longest_wait_s, waited_s)
@@ -90,6 +93,18 @@ class DecisionChase:
         ):
             self._stalls.setdefault(stall.to, []).append(stall)
 
+    def _tell_of_orphan(self, topic: str, events: Sequence[Event]) -> list[Action]:
+        """Without its PROPOSE there is no decision to ask about, so this is a notice."""
+        timer = duties.orphan_timer(events)
+        if not (timer and self._fleet.speaks_for_all):
+            return []
+        marker = f"~orphan:{timer.since.hash[:16]}"
+        if self._fleet.sightings.event_age_s(timer.since) < timer.limit_s or self._tx.messages.load([marker]):
+            return []
+        text = f"#{one_line(short(topic), 40)}: {duties.describe_orphan(timer.since)}; see `twinrail doctor`"
+        tell_human(self._tx, text, [marker])
+        return [Action(topic, "alert", text)]
+
     def _tell_of(self, to: Sequence[str], stalls: Sequence[Stall]) -> list[Action]:
         for start in range(0, len(stalls), MAX_TOPICS_PER_EVENT):
             some = stalls[start : start + MAX_TOPICS_PER_EVENT]
@@ -97,6 +112,12 @@ class DecisionChase:
             text, markers = f"{lead}: " + "\n".join(each.line for each in some), [each.marker for each in some]
             self._tx.add(Notice(topic=self._tx.new_id(), to=to, human=not to, text=text, topics=markers))
         return [Action(each.decision_id, "remind" if to else "alert", each.line) for each in stalls]
+
+
+def failure_notices(tx: Transaction, state: DecisionState) -> list[Draft]:
+    """Those that nobody has written yet."""
+    notices = [duties.failure_notice(state, each) for each in state.failures]
+    return [each for each in notices if not tx.messages.load([each.topic])]
 
 
 def remind_human(tx: Transaction) -> list[Action]:
@@ -138,4 +159,4 @@ def _fit(lead: str, lines: Sequence[str]) -> str:
 
 def _action(topic: str, draft: Draft) -> Action:
     reason = "by override: unopposed at tier 0" if isinstance(draft, Commit) else draft.text
-    return Action(topic, draft.type.lower(), reason)
+    return Action(topic, "remind" if isinstance(draft, Notice) else draft.type.lower(), reason)

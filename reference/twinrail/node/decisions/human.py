@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from twinrail.node.context import Context
-from twinrail.node.decisions.verbs import advance, find, view
+from twinrail.node.decisions.verbs import advance, view
 from twinrail.node.decisions.views import Decision, decision_view
-from twinrail.node.history import withheld
 from twinrail.node.keys.answers import answer_signer
-from twinrail.protocol.decisions import drafts, guards
+from twinrail.node.transaction import Transaction
+from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, check_complete, enforce
@@ -67,17 +67,29 @@ def _answer(
     enforce(guards.check_seen(shown.position, seen))
     if not (context.ledgers.keyring and context.ledgers.keyring.gate.registered):
         enforce(check_complete(context.receiver.missing.keys(shown.events), "record an answer", "the human's key"))
-    signer, answer = answer_signer(context.ledgers, context.files, key, prompt), make(shown)
+    signer = answer_signer(context.ledgers, context.files, key, prompt)
+    if shown.untold and not (shown.commits or shown.rivals):
+        # An answer closes only a question that has been put, and no tick has put this one yet.
+        with context.write(DECISIONS, fresh=True) as tx:
+            state = _as_shown(tx, shown)
+            shown = advance(tx, state, duties.void_question(state, state.untold))
+    answer = make(shown)
     if answer and show:
-        show(decision_view(shown, withheld(context.decisions, shown.id)))
+        show(decision_view(shown))
     signed = None
     if answer and signer:
         terms = drafts.terms(shown, signer.name, None if expires_s is None else context.clock() + expires_s)
         signed = signer.signed_answer(answer[0], terms)
     with context.write(DECISIONS, fresh=True) as tx:
-        state = find(tx, shown.id, shown.position.event.hash)
+        state = _as_shown(tx, shown)
         new = make(state) if answer else []
         if new and signed:
             enforce(guards.check_unanswered(state, shown))
             new = [signed.replace(follows=state.events)]
         return view(tx, advance(tx, state, new))
+
+
+def _as_shown(tx: Transaction, shown: DecisionState) -> DecisionState:
+    state = fold_decision(tx.ledgers.find(shown.id, DECISION).events)
+    enforce(guards.check_seen(state.position, shown.position.event.hash))
+    return state

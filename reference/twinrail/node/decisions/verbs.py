@@ -8,14 +8,13 @@ from twinrail.fleet.fleet import Fleet
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import overlooked_risks, risks_in
 from twinrail.node.decisions.views import Ask, Decision, ask_view, decision_view, with_the_human
-from twinrail.node.history import withheld
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold, fold_decision
 from twinrail.protocol.decisions.state import ESCALATED, EXPIRED, NAMED_QUORUMS, DecisionState
 from twinrail.protocol.errors import BadInput, Refused, check_complete, enforce
-from twinrail.protocol.event_types import Escalate, Propose
+from twinrail.protocol.event_types import Commit, Escalate, Propose
 from twinrail.protocol.events import DECISIONS, Draft
 from twinrail.protocol.names import ANY, machine_name
 from twinrail.protocol.text import one_line, suggestion
@@ -50,9 +49,10 @@ def propose(
         task=task_id,
     )
     with context.write(DECISIONS, fresh=True) as tx:
-        if earlier := tx.decisions.load([topic]).get(topic):
-            enforce(guards.check_repeat(fold(earlier), proposal, tx.machine))
-            return view(tx, fold_decision(earlier))
+        events = tx.decisions.load([topic]).get(topic, [])
+        if (earlier := fold(events)) or not all(each.withheld for each in events):
+            enforce(guards.check_repeat(earlier, proposal, tx.machine))
+            return view(tx, fold_decision(events))
         state = fold_decision(tx.add(proposal))
         return view(tx, advance(tx, state, duties.needed_question(state)))
 
@@ -115,14 +115,14 @@ def escalate(context: Context, given: str, reason: str) -> Decision:
 def decision(context: Context, given: str) -> Decision:
     context.refresh(DECISIONS)
     topic = context.ledgers.find(given, DECISION)
-    return decision_view(fold_decision(topic.events), withheld(context.decisions, topic.id))
+    return decision_view(fold_decision(topic.events))
 
 
 def decisions(context: Context, *, only_open: bool) -> list[Decision]:
     context.refresh(DECISIONS)
     states = [fold_decision(events) for _, events in context.decisions.select(DECISION, only_open=only_open)]
     states.sort(key=lambda state: (state.root.event.time_s, state.id))
-    return [decision_view(state, withheld(context.decisions, state.id)) for state in states]
+    return [decision_view(state) for state in states if not guards.check_proposal(state)]
 
 
 def asks(context: Context) -> list[Ask]:
@@ -133,20 +133,22 @@ def asks(context: Context) -> list[Ask]:
 def find(tx: Transaction, given: str, seen: str | None = None) -> DecisionState:
     """`seen` is the position that the caller read, if it says."""
     state = fold_decision(tx.ledgers.find(given, DECISION).events)
-    enforce(guards.check_seen(state.position, seen))
+    enforce(guards.check_proposal(state) or guards.check_seen(state.position, seen))
     return state
 
 
 def advance(tx: Transaction, state: DecisionState, new: Sequence[Draft]) -> DecisionState:
     """Add the drafts, and give the decision as it then stands."""
-    return fold_decision([*state.events, *tx.add(*new)]) if new else state
+    return fold_decision([*state.events, *state.withheld, *tx.add(*new)]) if new else state
 
 
 def view(tx: Transaction, state: DecisionState) -> Decision:
     """A verb's answer. It is made before the events are stored, so that nothing can fail once they are."""
     if state.status == ESCALATED and any(isinstance(each, Escalate) for each in tx.events) and not tx.reaches_human():
         tx.warn("nothing tells the human of this: set HUMAN_ALERT_CMD, or run `twinrail rail add URL --alerts`")
-    return decision_view(state, withheld(tx.decisions, state.id))
+    if state.voided and any(isinstance(each, Commit) for each in tx.events):
+        tx.warn(duties.APPLIED_BEFORE)
+    return decision_view(state)
 
 
 def _check_grounds(tx: Transaction, state: DecisionState) -> None:

@@ -8,11 +8,20 @@ from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.history import Entry, entry, ignored
 from twinrail.protocol import proofs
-from twinrail.protocol.decisions import duties
+from twinrail.protocol.decisions import duties, guards
 from twinrail.protocol.decisions.drafts import describe_rivals
 from twinrail.protocol.decisions.fold import fold_decision
-from twinrail.protocol.decisions.state import ASKED, CONFLICT, RIVALS, TIER_2, DecisionState, Proof
-from twinrail.protocol.event_types import Reject, Verdict, answer_commands
+from twinrail.protocol.decisions.state import (
+    ASKED,
+    BAD_COMMIT,
+    COMMITTED,
+    CONFLICT,
+    RIVALS,
+    TIER_2,
+    DecisionState,
+    Proof,
+)
+from twinrail.protocol.event_types import Reject, Verdict, answer_command, answer_commands
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
 
@@ -31,19 +40,23 @@ class Ask(Record):
     why: Sequence[str]
     since: str
     yes: str
-    """The command that releases it, or that settles a conflict."""
+    """The command that releases it, that settles a conflict, or that proves it again."""
     no: str
     reply: str
     """What follows `ok` or `no` in a reply from the phone. Empty if no machine can record one."""
 
 
-class Verification(Record):
+class Verification(Record, omit_empty=("replaces", "reason")):
     machine: str
     proof: str
     grade: str
     """`check` for a command that was run, `evidence` for something that can be looked up, else `claim`."""
     passed: bool
     check: Check | None
+    replaces: Sequence[str] = ()
+    """The commands that failed on this machine, and whose place another check has taken."""
+    reason: str = ""
+    """Why it has."""
 
 
 class HumanAnswer(Record):
@@ -56,7 +69,7 @@ class HumanAnswer(Record):
     expires: str | None
 
 
-class Decision(Record):
+class Decision(Record, omit_empty=("voided",)):
     id: str
     status: str
     tier: int
@@ -89,10 +102,11 @@ class Decision(Record):
     ignored: Sequence[Entry]
     waiting: Sequence[Entry]
     """Uncounted until the events that they name arrive."""
+    voided: Sequence[Entry] = ()
+    """Commits that were applied and do not count, and proofs for want of which it is no longer done."""
 
 
-def decision_view(state: DecisionState, withheld: Sequence[Entry] = ()) -> Decision:
-    """`withheld` are the events that were kept from the fold."""
+def decision_view(state: DecisionState) -> Decision:
     position, uncounted = state.position, state.uncounted
     counted = [each for each in state.events if each.hash not in uncounted]
     return Decision(
@@ -118,8 +132,9 @@ def decision_view(state: DecisionState, withheld: Sequence[Entry] = ()) -> Decis
         escalations=[entry(each.event, each.cause) for each in state.open_escalations],
         objections=[entry(each) for each in state.objections],
         events=[entry(each) for each in counted],
-        ignored=[*ignored(state.events, uncounted), *withheld],
+        ignored=[*ignored(state.events, uncounted), *(entry(each, each.withheld) for each in state.withheld)],
         waiting=[entry(each) for each in state.events if uncounted.get(each.hash, "") is None],
+        voided=[entry(each.event, guards.describe_void(each)) for each in state.voided if each.why or each.told],
     )
 
 
@@ -133,10 +148,14 @@ def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
     trust, position, questions = ledgers.trust(), state.position, duties.questions(state)
     if state.status == CONFLICT:
         cause, why = RIVALS, [f"conflict between {describe_rivals(state)}"]
+    elif voided := state.lost_proofs or state.untold:
+        cause, why = BAD_COMMIT, [duties.explain_void(state, each) for each in voided]
     else:
         cause, why = (questions[-1].cause or ASKED) if questions else TIER_2, [each.text for each in questions]
     needs_key = bool(trust and trust.keyring.gate.registered)
     yes, no = answer_commands(state.id, position.event.hash, state.status == CONFLICT, needs_key)
+    if state.status == COMMITTED:
+        yes, no = answer_command("verify", state.id, "--run -- CMD", needs_key=False), ""
     return Ask(
         id=state.id,
         cause=cause,
@@ -162,10 +181,10 @@ def _answer(event: Verdict) -> HumanAnswer:
 
 
 def _verification(proof: Proof) -> Verification:
-    event = proof.event
+    event, replaces = proof.event, tuple(map(" ".join, proof.excused))
+    reason = "; ".join(dict.fromkeys(proof.excused.values()))
     if event.exit_code is None:
-        return Verification(event.actor, event.proof, proofs.grade(event.proof), proof.passed, None)
-    command, digest, tail = event.check.get("command"), event.check.get("sha256", ""), event.check.get("tail", "")
-    words = [str(word) for word in command] if isinstance(command, list) else []
-    check = Check(words, event.exit_code, str(digest), str(tail))
-    return Verification(event.actor, event.proof, proofs.CHECK, proof.passed, check)
+        return Verification(event.actor, event.proof, proofs.grade(event.proof), proof.passed, None, replaces, reason)
+    digest, tail = event.check.get("sha256", ""), event.check.get("tail", "")
+    check = Check(list(event.command), event.exit_code, str(digest), str(tail))
+    return Verification(event.actor, event.proof, proofs.CHECK, proof.passed, check, replaces, reason)

@@ -129,7 +129,7 @@ class _Recorder:
             yield Action(state.id, "alert", text)
             return
         for draft in drafts:
-            self._written[state.id] = fold_decision([*state.events, *tx.add(draft)])
+            self._written[state.id] = fold_decision([*state.events, *state.withheld, *tx.add(draft)])
             yield Action(state.id, "approve" if answer.approve else "deny", f"by {one_line(reply.account)}")
 
     def _candidates(self, code: str) -> list[DecisionState]:

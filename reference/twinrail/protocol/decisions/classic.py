@@ -1,14 +1,18 @@
-"""Which position a classic COMMIT stands on. It names nothing, so that is the latest earlier one that justifies it."""
+"""The events of classic and of claw-consensus, which name nothing: their order, and what their commits stand on.
+
+Both lack `v`. Those of claw-consensus carry a `seq`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from twinrail.protocol.codec import parse_event
 from twinrail.protocol.decisions import guards
-from twinrail.protocol.decisions.state import Position
+from twinrail.protocol.decisions.state import REJECTED, Position
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.event_types import Accept, HumanApproved, Reject
-from twinrail.protocol.events import Event
+from twinrail.protocol.event_types import Accept, Commit, HumanApproved, LeaderOverride, Reject, Verify
+from twinrail.protocol.events import Event, stamp_order
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,8 +21,57 @@ if TYPE_CHECKING:
     Order = Callable[[Event], tuple[Any, ...]]
 
 
+def order_of(events: Sequence[Event]) -> Order:
+    """By stamp, unless claw-consensus takes part. For that, an event without a `seq` has the highest up to its time."""
+    if not any(map(_is_claw, events)):
+        return stamp_order
+    seqs, highest = {}, 0
+    for event in sorted(events, key=lambda each: (each.time_s, not _has_seq(each))):
+        highest = max(highest, event.seq)
+        seqs[event.hash] = event.seq if _has_seq(event) else highest
+    return lambda event: (seqs[event.hash], *stamp_order(event))
+
+
+def with_overrides_as_commits(events: Sequence[Event]) -> list[Event]:
+    """A LEADER_OVERRIDE is an accept to classic, and a commit to claw-consensus.
+
+    One of classic's is a commit too where claw-consensus has verified it with no COMMIT. Any stays an accept where a
+    twinrail that read it so has committed on it.
+    """
+    commits = [each for each in events if isinstance(each, Commit)]
+    verified = not commits and any(isinstance(each, Verify) and _is_claw(each) for each in events)
+    accepts = {name for each in commits for name in each.basis}
+    return [
+        _as_commit(each)
+        if isinstance(each, LeaderOverride)
+        and each.classic
+        and (verified or _is_claw(each))
+        and each.hash not in accepts
+        else each
+        for each in events
+    ]
+
+
+def _has_seq(event: Event) -> bool:
+    return event.fields.get("seq") == event.seq
+
+
+def _is_claw(event: Event) -> bool:
+    return event.classic and _has_seq(event)
+
+
+def _as_commit(override: Event) -> Commit:
+    commit = parse_event(override.line)
+    commit.__class__, commit.withheld, commit.unchecked = Commit, override.withheld, override.unchecked
+    assert isinstance(commit, Commit)
+    return commit
+
+
 class ClassicCommits:
-    """Is asked about the commits in their order, and goes through the other events once for all of them."""
+    """A classic COMMIT stands on the latest earlier position that justifies it.
+
+    This is asked about the commits in their order, and goes through the other events once for all of them.
+    """
 
     def __init__(self, events: Sequence[Event], positions: Sequence[Position], order: Order) -> None:
         self._positions, self._order = positions, order
@@ -27,7 +80,7 @@ class ClassicCommits:
         self._hopeful: list[_Answers] = []
         """Of the positions so far, the latest and those that may yet justify a commit."""
 
-    def judge(self, commit: Event, earlier: int) -> tuple[Position | None, Refused | None]:
+    def judge(self, commit: Commit, earlier: int) -> tuple[Position | None, Refused | None]:
         """`earlier` is how many positions come before the commit."""
         moment, hopeful = self._order(commit), self._hopeful
         while self._labels and self._order(self._labels[-1]) < moment:
@@ -36,6 +89,9 @@ class ClassicCommits:
             self._tier = max(self._tier, position.tier)
             hopeful.append(_Answers(position, self._order))
         self._reached, refusal = earlier, None
+        if commit.type == LeaderOverride.TYPE:
+            refusal = hopeful[-1].check_override(commit, moment, max(self._tier, commit.tier), self._positions[0])
+            return None if refusal else hopeful[-1].position, refusal
         for at in range(len(hopeful) - 1, -1, -1):
             objection = hopeful[at].check(commit, moment, self._tier)
             if objection is None:
@@ -74,3 +130,13 @@ class _Answers:
                 self._approvals = []
         approved = any(not guards.check_approval(each, commit.actor, commit.time_s) for each in self._approvals)
         return guards.check_commit(self.position, tier, () if self._against else self._accepters, approved)
+
+    def check_override(self, override: Event, moment: tuple[Any, ...], tier: int, root: Position) -> Refused | None:
+        """It overrules machines on a classic proposal. On twinrail's it needs what a commit or an arbiter would."""
+        if tier >= 2:
+            return guards.check_override(root, tier, override.actor)
+        unjustified, human = self.check(override, moment, tier), self.position.human
+        denied = human and not self.position.approved and self._order(human) < moment
+        if denied or (unjustified and self._against and not root.event.classic):
+            return guards.check_status("commit", REJECTED)
+        return guards.check_override(root, tier, override.actor) if unjustified and not root.event.classic else None

@@ -6,7 +6,17 @@ import json
 from collections.abc import Sequence
 
 from twinrail.protocol.decisions import guards
-from twinrail.protocol.decisions.state import ASKED, COMMITTED, EXPIRED, TIER_2, DecisionState, Position, has_expired
+from twinrail.protocol.decisions.state import (
+    AGREED,
+    ASKED,
+    COMMITTED,
+    ESCALATED,
+    EXPIRED,
+    TIER_2,
+    DecisionState,
+    Position,
+    has_expired,
+)
 from twinrail.protocol.errors import NotFound, enforce
 from twinrail.protocol.event_types import (
     Accept,
@@ -69,10 +79,10 @@ def commit(state: DecisionState, me: str, *, now_s: float) -> list[Draft]:
     if state.status == COMMITTED and any(each.actor == me for each in state.commits):
         return []
     enforce(
-        guards.check_status("commit", state.status)
+        (guards.check_first_commit(state) if state.status in (AGREED, ESCALATED) else None)
+        or guards.check_status("commit", state.status)
         or guards.check_commit(position, state.tier, [each.actor for each in position.accepts], position.approved)
         or guards.check_owner(state.rules, me)
-        or guards.check_first_commit(state, me)
     )
     if isinstance(position.human, HumanApproved):
         clock = format_time(now_s)
@@ -89,14 +99,20 @@ def _basis(position: Position) -> list[str]:
     return [each.hash for each in (*position.standing.values(), position.human) if each]
 
 
-def verify(state: DecisionState, me: str, proof: str, check: Check | None) -> list[Draft]:
+def verify(state: DecisionState, me: str, proof: str, check: Check | None, reason: str = "") -> list[Draft]:
+    """`reason` says why the check takes the place of those that have failed here. Where it does not, it is dropped."""
     enforce(guards.check_status("verify", state.status))
     mine, words, recorded = state.proofs.get(me), words_of(proof), check.to_json() if check else {}
-    if mine and mine.fingerprint == "".join(words) and mine.event.check == recorded:
+    if not (check and not check.exit_code and mine and mine.failures.keys() - {tuple(check.command)}):
+        reason = ""
+    if mine and mine.fingerprint == "".join(words) and mine.latest.check == recorded and not reason:
         return []
     if check is None:
         enforce(guards.check_proof(proof, words, me, state.rules, state.proofs))
-    return [Verify(**_about(state, names_position=False), commit=state.commits[0].hash, proof=proof, check=recorded)]
+    elif not check.exit_code:
+        enforce(guards.check_failures(mine, check.command, reason))
+    about = _about(state, names_position=False)
+    return [Verify(**about, commit=state.commits[0].hash, proof=proof, check=recorded, text=reason)]
 
 
 def ask(state: DecisionState, reason: str) -> list[Draft]:

@@ -15,6 +15,7 @@ from twinrail.protocol.decisions.state import (
     CONFLICT,
     COUNTERED,
     DISPUTE,
+    ESCALATED,
     LATE_OBJECTION,
     PROPOSED,
     REJECTED,
@@ -22,18 +23,23 @@ from twinrail.protocol.decisions.state import (
     ROUND_CAP,
     TIER_2,
     TIMEOUT,
+    TIMEOUT_MIN,
     DecisionState,
     Rules,
+    Void,
 )
-from twinrail.protocol.event_types import Commit, Escalate
-from twinrail.protocol.events import Draft, Event, Timer
+from twinrail.protocol.event_types import Commit, Escalate, Notice, Propose, Verify
+from twinrail.protocol.events import Draft, Event, Timer, stamp_order
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes, one_line, short
 from twinrail.protocol.topics import NUDGED_MARKER
+from twinrail.quick import sha256
 
 RESPOND = "respond"
 COMMIT = "commit"
 VERIFY = "verify"
+
+APPLIED_BEFORE = "a commit that does not count was applied before: if this is in place already, do not apply it again"
 
 REMIND_AFTER_S = 4 * 3600.0
 DIGEST_EVERY_S = 24 * 3600.0
@@ -57,8 +63,9 @@ def owed_by(state: DecisionState, machine: str) -> str | None:
         return VERIFY if len(state.proofs) < 2 else None
     if state.status == AGREED:
         # With no owner, asking every machine to commit would cause the very conflict that an owner prevents.
-        return COMMIT if machine == (state.rules.owner or state.root.author) else None
-    if state.status == CONFLICT or state.tier >= 2:
+        mine_to_commit = machine == (state.rules.owner or state.root.author)
+        return COMMIT if mine_to_commit and not guards.check_first_commit(state) else None
+    if state.status == CONFLICT or state.tier >= 2 or state.untold:
         return None
     if any(each.cause not in CLEARED_BY_AGREEMENT for each in state.open_escalations):
         return None
@@ -99,12 +106,10 @@ def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
         if any(each.cause == RIVALS for each in state.open_escalations) and not anew:
             return []
         return [drafts.escalation(state, RIVALS, f"conflict between {drafts.describe_rivals(state)}", state.rivals)]
-    if state.objections or state.uncounted:
+    if untold := state.untold:
+        return void_question(state, untold)
+    if state.objections:
         raised = {name for each in state.escalations for name in each.event.about}
-        bad = [each for each in _unjustified_commits(state) if each.hash not in raised]
-        if bad:
-            reason = f"{bad[0].actor} wrote a commit that does not count: {state.uncounted[bad[0].hash]}"
-            return [drafts.escalation(state, BAD_COMMIT, reason, bad)]
         late = [each for each in state.objections if each.hash not in raised]
         if late:
             reason = "; ".join(f"late {each.type} by {each.actor}: {one_line(each.text)}" for each in late[:3])
@@ -123,10 +128,57 @@ def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
     return []
 
 
+def void_question(state: DecisionState, voided: Sequence[Void]) -> list[Draft]:
+    if not voided:
+        return []
+    return [drafts.escalation(state, BAD_COMMIT, explain_void(state, voided[0]), [each.event for each in voided])]
+
+
+def explain_void(state: DecisionState, void: Void) -> str:
+    """What happened, and what the human's answers would do."""
+    text, subject = guards.describe_void(void), void.event.subject
+    if isinstance(void.event, Commit) and subject and subject != one_line(state.position.text, 80):
+        text += f'. It applied "{one_line(subject, 80)}"'
+    if state.commits:
+        return text
+    if state.root.event.withheld:
+        return f"{text}. Either answer only closes this; to keep it, propose it anew"
+    return f"{text}. Approve to let it be committed again, or deny and undo it"
+
+
+def waiting_commits(state: DecisionState) -> list[Void]:
+    """They are no alarm until a timeout has passed. Meanwhile no other clock runs."""
+    return [each for each in state.voided if not (each.why or each.told or state.rivals)]
+
+
+def orphan_timer(events: Sequence[Event]) -> Timer | None:
+    """For a topic that has a commit and no PROPOSE."""
+    commits = [each for each in events if isinstance(each, Commit) and not each.withheld]
+    if not commits or any(isinstance(each, Propose) for each in events):
+        return None
+    return Timer(min(commits, key=stamp_order), 60 * TIMEOUT_MIN)
+
+
+def describe_orphan(commit: Event) -> str:
+    what = f'"{one_line(commit.subject, 80)}"' if isinstance(commit, Commit) and commit.subject else "it"
+    return f"{commit.actor} has applied {what} by a commit that no longer counts: the proposal is missing"
+
+
+def failure_notice(state: DecisionState, failure: Verify) -> Notice:
+    """For the machine that committed. Its topic is the same whoever writes it, so it makes one letter."""
+    what = f'#{short(state.id)} "{one_line(state.position.text, 80)}"'
+    text = f"{failure.actor}'s check failed, so {what} is not done: {one_line(failure.proof, 300)}"
+    topic = sha256(f"failed {failure.hash}".encode()).hexdigest()[:32]
+    return Notice(topic=topic, to=sorted({each.actor for each in state.commits}), text=text)
+
+
 def timer(state: DecisionState, rules: Rules) -> Timer | None:
     """None if no clock runs."""
     position = state.position
-    if not state.open or state.task_id or state.status == CONFLICT:
+    if state.voided and (waiting := waiting_commits(state)):
+        return Timer(waiting[0].event, rules.timeout_s())
+    # A decision that has lost a proof is with the human already.
+    if not state.open or state.task_id or state.status == CONFLICT or state.lost_proofs:
         return None
     if state.status == COMMITTED:
         # A check that fails is news, also when the human has already heard that the commit lacks proofs.
@@ -142,7 +194,7 @@ def timer(state: DecisionState, rules: Rules) -> Timer | None:
 
 def may_be_settled(state: DecisionState) -> bool:
     """An unopposed tier-0 position that timed out is the arbiter's to settle, and no business of the human's."""
-    return state.tier == 0 and state.status in (PROPOSED, COUNTERED)
+    return state.tier == 0 and state.status in (PROPOSED, COUNTERED) and not state.voided
 
 
 def settle_alone(state: DecisionState, arbiter: str, waited_s: float) -> list[Draft]:
@@ -151,13 +203,14 @@ def settle_alone(state: DecisionState, arbiter: str, waited_s: float) -> list[Dr
     may_accept = arbiter not in position.standing and not guards.check_accept(position, arbiter)
     if may_accept and len(position.standing) + 1 >= state.rules.accepts_needed(position.author):
         return drafts.accept(state, arbiter, f"as arbiter: unopposed for {minutes(waited_s)}", ())
-    refusal = guards.check_owner(state.rules, arbiter) or guards.check_first_commit(state, arbiter)
-    if refusal or guards.check_override(position, state.tier, arbiter):
+    if guards.check_owner(state.rules, arbiter) or guards.check_override(position, state.tier, arbiter):
         return timed_out(state, waited_s)
     return drafts.override(state)
 
 
 def timed_out(state: DecisionState, waited_s: float) -> list[Draft]:
+    if waiting := waiting_commits(state):
+        return void_question(state, waiting)
     return [drafts.escalation(state, TIMEOUT, f"timeout: no agreement after {minutes(waited_s)}")]
 
 
@@ -169,14 +222,6 @@ def _follows_denial(state: DecisionState) -> bool:
 def _with_human(state: DecisionState) -> bool:
     """Another question would add nothing: one about this position, or about the whole haggle, is still open."""
     return any(each.position is state.position or each.cause == ROUND_CAP for each in state.open_escalations)
-
-
-def _unjustified_commits(state: DecisionState) -> list[Event]:
-    ignored = {name for name, reason in state.uncounted.items() if reason not in (None, SET_ASIDE)}
-    # A commit that rests on a proposal which the human set aside has been dealt with.
-    if SET_ASIDE in state.uncounted.values():
-        return []
-    return [each for each in state.events if isinstance(each, Commit) and each.hash in ignored]
 
 
 # Reminders
@@ -196,6 +241,12 @@ class Stall(Record):
     """Who owes the next step. Empty for the human."""
     marker: str
     line: str
+
+
+def is_with_the_human(state: DecisionState) -> bool:
+    if state.status in (ESCALATED, CONFLICT):
+        return True
+    return bool(state.voided and (state.lost_proofs if state.commits else state.untold))
 
 
 def questions(state: DecisionState) -> list[Escalate]:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from twinrail.protocol.decisions import guards
-from twinrail.protocol.decisions.classic import ClassicCommits
+from twinrail.protocol.decisions import classic, guards
 from twinrail.protocol.decisions.state import (
     AGREED,
     ASKED,
@@ -19,11 +18,13 @@ from twinrail.protocol.decisions.state import (
     PROPOSED,
     REJECTED,
     RIVALS,
+    TIMEOUT,
     DecisionState,
     Escalation,
     Position,
     Proof,
     Rules,
+    Void,
     committed_at_s,
     is_human_answer,
     turn_of,
@@ -41,7 +42,7 @@ from twinrail.protocol.event_types import (
     Verdict,
     Verify,
 )
-from twinrail.protocol.events import Event, logical_order, stamp_order, strings
+from twinrail.protocol.events import Event, logical_order, strings
 from twinrail.protocol.proofs import words_of
 
 TYPE_CHECKING = False
@@ -60,7 +61,7 @@ _NEW_QUESTIONS = (ASKED, BAD_COMMIT, EXPIRED, RIVALS)
 
 
 def fold(events: Iterable[Event]) -> DecisionState | None:
-    """None until a PROPOSE has arrived."""
+    """None until a PROPOSE has arrived. Withheld events count for nothing, and only show what has ceased to count."""
     return _Fold(events).run()
 
 
@@ -72,10 +73,14 @@ def fold_decision(events: Iterable[Event]) -> DecisionState:
 
 
 class _Fold:
-    def __init__(self, events: Iterable[Event]) -> None:
-        self.arrived = unique = {event.hash: event for event in events}
-        self.order: Order = stamp_order if any(event.classic for event in unique.values()) else logical_order
-        self.events = sorted(unique.values(), key=self.order)
+    def __init__(self, events: Iterable[Event], *, trusting: bool = False) -> None:
+        """One that is `trusting` counts the withheld events too, as a reader did before the keys changed."""
+        self.arrived = {event.hash: event for event in events}
+        self.order: Order = logical_order
+        self.withheld: list[Event] = []
+        if any(event.classic or event.withheld for event in self.arrived.values()):
+            self._sort_out(trusting)
+        self.events = sorted(self.arrived.values(), key=self.order)
         self._by_class: dict[type, list[Any]] = {}
         for event in self.events:
             self._by_class.setdefault(type(event), []).append(event)
@@ -87,12 +92,25 @@ class _Fold:
         """For each counter in `ranked`, the last in order of it and those that it had to wait for."""
         self.asked: set[int] = set()
         """The ranks of the positions that have been put to the human so far."""
-        self.classic_commits: ClassicCommits | None = None
+        self.wash_outs: list[Verify] = []
+        """The checks that passed, and are ignored because another stands failed."""
+        self.classic_commits: classic.ClassicCommits | None = None
+
+    def _sort_out(self, trusting: bool) -> None:
+        every = list(self.arrived.values())
+        counted = classic.with_overrides_as_commits([each for each in every if trusting or not each.withheld])
+        withheld = classic.with_overrides_as_commits([each for each in every if each.withheld and not trusting])
+        self.arrived, self.withheld = {each.hash: each for each in counted}, sorted(withheld, key=logical_order)
+        if any(each.classic for each in counted):
+            self.order = classic.order_of(counted)
 
     def run(self) -> DecisionState | None:
         """Events are counted in four rounds, so that each finds what it names whatever the clocks said."""
         set_aside = self._set_aside()
         roots = self._without(self._of(Propose), set_aside)
+        applied = [*self._of(Commit), *self._barred(Commit)] if self.withheld else self._of(Commit)
+        if applied and not roots:
+            roots = self._barred(Propose)[:1]
         if not roots:
             return None
         self._place(roots, self._of(Counter))
@@ -102,16 +120,22 @@ class _Fold:
                 continue
             if isinstance(event, (Accept, Reject, HumanApproved, Escalate)):
                 self._answer(state, event)
-        if counted := [commit for commit in self._of(Commit) if self._commit(commit)]:
+        if counted := [commit for commit in self._of(Commit) if self._commit(state, commit)]:
             state.commits = self._without(counted, set_aside)
             state.position = self.committed[state.commits[0].hash]
         for proof in self._of(Verify):
             self._verify(state, proof)
+        if self.withheld or self.uncounted:
+            state.withheld, state.voided = self.withheld, self._voided(state, applied, set_aside)
         self._conclude(state, roots, bool(set_aside))
         return state
 
     def _of(self, kind: type[Kind]) -> list[Kind]:
         return self._by_class.get(kind, [])
+
+    def _barred(self, kind: type[Kind]) -> list[Kind]:
+        """The withheld events of this kind, but for those that only this reader cannot check."""
+        return [each for each in self.withheld if isinstance(each, kind) and not each.unchecked]
 
     def _set_aside(self) -> set[str]:
         """The hashes of the rivals that the human has settled against."""
@@ -214,7 +238,9 @@ class _Fold:
             position.answers[event.hash] = event
             position.human = _later(position.human, event)
 
-    def _commit(self, event: Commit) -> bool:
+    def _commit(self, state: DecisionState, event: Commit) -> bool:
+        if self._refused(event, guards.check_proposal(state)):
+            return False
         position = self._classic_commit(event) if event.classic else self._named_commit(event)
         if position is None or self._refused(event, guards.check_owner(position.rules, event.actor)):
             return False
@@ -253,7 +279,7 @@ class _Fold:
 
     def _classic_commit(self, event: Commit) -> Position | None:
         if self.classic_commits is None:
-            self.classic_commits = ClassicCommits(self.events, self.ranked, self.order)
+            self.classic_commits = classic.ClassicCommits(self.events, self.ranked, self.order)
         position, refusal = self.classic_commits.judge(event, self._positions_before(event))
         self._refused(event, refusal)
         return position
@@ -263,19 +289,61 @@ class _Fold:
             if not state.commits or self.order(event) < self.order(state.commits[0]):
                 self._refused(event, Refused("not-committed", "it comes before any commit"))
                 return
-        elif self.committed.get(event.commit) is not state.position or event.commit in self.uncounted:
+        elif not self._is_of_the_commit(state, event):
             self._lacks(event, event.commit, "commit")
             return
-        words, rules = words_of(event.proof), state.position.rules
-        if event.exit_code is None and self._refused(
-            event, guards.check_proof(event.proof, words, event.actor, rules, state.proofs)
-        ):
-            return
-        state.proofs[event.actor] = Proof(event, "".join(words))
+        words, earlier, refusal = words_of(event.proof), state.proofs.get(event.actor), None
+        if event.exit_code is None:
+            refusal = guards.check_proof(event.proof, words, event.actor, state.rules, state.proofs)
+        elif event.exit_code == 0:
+            refusal = guards.check_failures(earlier, event.command, event.text)
+        if not self._refused(event, refusal):
+            state.proofs[event.actor] = Proof(event, "".join(words), earlier)
+        elif event.exit_code == 0:
+            self.wash_outs.append(event)
+
+    def _is_of_the_commit(self, state: DecisionState, proof: Verify) -> bool:
+        """A failed check outlasts its commit, if that has ceased to count and the position is committed again."""
+        if proof.commit in self.committed:
+            return self.committed[proof.commit] is state.position and proof.commit not in self.uncounted
+        commits = (*self._of(Commit), *self._barred(Commit)) if proof.exit_code and state.commits else ()
+        return any((each.hash, each.position) == (proof.commit, state.position.event.hash) for each in commits)
+
+    def _voided(self, state: DecisionState, applied: Sequence[Commit], set_aside: Collection[str]) -> list[Void]:
+        told = {name for each in state.escalations if each.cause == BAD_COMMIT for name in each.event.about}
+        barred = self._barred(Event)
+        before = _Fold([*self.events, *barred], trusting=True).run() if barred else None
+        counted_before = {each.hash for each in before.commits} if before else set()
+        standing = {(each.actor, each.position) for each in state.commits}
+        settled, found = SET_ASIDE in self.uncounted.values(), []
+        for commit in applied:
+            if commit.hash in set_aside or not (commit.withheld or commit.hash in self.uncounted):
+                continue
+            reason = self.uncounted.get(commit.hash)
+            cause = _withheld_from(commit, barred, commit.hash in counted_before)
+            # One that rests on a proposal which the human set aside has been dealt with.
+            if cause or not (reason and settled):
+                known = commit.hash in told or (not reason and (commit.actor, commit.position) in standing)
+                found.append(Void(commit, cause or reason or "", bool(cause or state.root.event.withheld), known))
+        for proof in self._lost_proofs(state, before):
+            why = proof.withheld or self.uncounted.get(proof.hash) or ""
+            found.append(Void(proof, why, bool(proof.withheld), proof.hash in told))
+        return found
+
+    def _lost_proofs(self, state: DecisionState, before: DecisionState | None) -> list[Verify]:
+        """Those by which it was done before the keys changed, or is to a twinrail that lets any check clear another."""
+        if not state.commits or guards.is_done(state.proofs):
+            return []
+        if before and before.done:
+            proofs = (each.event for each in before.proofs.values())
+            return [each for each in proofs if each.withheld and (each.classic or each.commit in self.committed)]
+        latest = {each.actor: each for each in self._of(Verify)}
+        failing = [latest[machine] for machine, proof in state.proofs.items() if not proof.passed]
+        return failing if len(state.proofs) > 1 and all(each in self.wash_outs for each in failing) else []
 
     def _conclude(self, state: DecisionState, roots: list[Propose], settled: bool) -> None:
         position, commits = state.position, state.commits
-        state.tier = max(position.tier, *(each.tier for each in self._tier_sources(state)))
+        state.tier = max([position.tier, *(each.tier for each in self._tier_sources(state))])
         if len(roots) > 1:
             state.rivals = commits if len(commits) > 1 else roots
             state.tier = max(state.tier, *(each.tier for each in self.positions.values()))
@@ -290,8 +358,10 @@ class _Fold:
         elif commits:
             state.status = COMMITTED
             state.done = guards.is_done(state.proofs)
-        elif state.open_escalations:
+        elif state.open_escalations or _lapsed(state):
             state.status = ESCALATED
+        elif state.root.event.withheld:
+            state.status = REJECTED
         elif position.human:
             state.status = AGREED if position.approved else REJECTED
         elif position.rejects:
@@ -312,7 +382,7 @@ class _Fold:
         first = commits[0]
         return all(
             self.committed[each.hash] is self.committed[first.hash]
-            and (each.actor == first.actor or (each.override and first.override))
+            and (each.actor == first.actor or (each.overrides and first.overrides))
             for each in commits
         )
 
@@ -325,7 +395,10 @@ class _Fold:
                 return bool(state.rivals) or not settled
             return not moot and escalation.event.hash not in closed
 
-        return [each for each in state.escalations if is_open(each)]
+        found = [each for each in state.escalations if is_open(each)]
+        # What has been applied did not time out, though a question from before its commit may say so.
+        applied = _lapsed(state) or any(each.cause == BAD_COMMIT for each in found)
+        return [each for each in found if not (applied and each.cause == TIMEOUT)]
 
     def _closed(self, state: DecisionState) -> set[str]:
         """The questions that the human, or an agreement, has answered on their own position or a later one."""
@@ -366,6 +439,20 @@ class _Fold:
             return [each for each in found if self.order(each) > self.order(commit)]
         known = set(commit.basis)
         return [each for each in found if each.hash not in known]
+
+
+def _withheld_from(commit: Commit, barred: Sequence[Event], counted_before: bool) -> str:
+    """Which of the `barred` events keeps the commit from counting, and why. Empty if none does."""
+    if commit.withheld:
+        return commit.withheld
+    named = [each for each in barred if each.hash == commit.position or each.hash in commit.basis]
+    cause = next(iter(named or (barred if counted_before else ())), None)
+    return f"{cause.actor}'s {cause.type} is ignored ({cause.withheld})" if cause else ""
+
+
+def _lapsed(state: DecisionState) -> bool:
+    """The keys have voided a commit, and the human has yet to be asked."""
+    return any(each.by_keys for each in state.untold) if state.voided else False
 
 
 def _later(earlier: Verdict | None, answer: Verdict) -> Verdict:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from twinrail.protocol import proofs
 from twinrail.protocol.decisions.state import (
     AGREED,
+    BAD_COMMIT,
     COMMITTED,
     CONFLICT,
     ESCALATED,
@@ -17,6 +18,7 @@ from twinrail.protocol.decisions.state import (
     Position,
     Proof,
     Rules,
+    Void,
     has_expired,
 )
 from twinrail.protocol.errors import BadInput, Refused
@@ -108,15 +110,36 @@ def check_owner(rules: Rules, machine: str) -> Refused | None:
     return Refused("not-owner", f"only the owner may commit; run the commit on {rules.owner}")
 
 
-def check_first_commit(state: DecisionState, machine: str) -> Refused | None:
-    """A machine's commit can wait for an answer that it no longer holds. It has acted on that commit all the same."""
-    position = state.position
-    released = position.human.seq if position.human and position.approved else -1
-    waiting = (each for each in state.events if state.uncounted.get(each.hash, "") is None)
-    if not any(isinstance(each, Commit) and each.actor == machine and each.seq >= released for each in waiting):
+def check_proposal(state: DecisionState) -> Refused | None:
+    """A proposal that is withheld is shown only so that the human hears of its commit."""
+    if not state.root.event.withheld:
         return None
-    step = "wait for the sync, or if they are gone for good, escalate it for the human to approve"
-    return Refused("commit-waits", f"{machine} has committed this, on events that are missing here; {step}")
+    return Refused("void-proposal", f"the proposal does not count ({state.root.event.withheld}); propose it anew")
+
+
+def check_first_commit(state: DecisionState) -> Refused | None:
+    """A commit that does not count was applied all the same, so only the human can let another follow it."""
+    human = state.position.human if state.position.approved else None
+    asking = any(each.cause == BAD_COMMIT for each in state.open_escalations)
+    for void in state.voided:
+        machine = void.event.actor
+        if (void.told and not asking) or (check_owner(state.rules, machine) and not void.by_keys):
+            continue
+        if void.why or void.told:
+            return Refused("needs-human", f"{describe_void(void)}; the human has to answer first")
+        if not (human and human.seq > void.event.seq):
+            step = "wait for the sync, or if they are gone for good, escalate it for the human to approve"
+            return Refused("commit-waits", f"{machine} has committed this, on events that are missing here; {step}")
+    return None
+
+
+def describe_void(void: Void) -> str:
+    """Only the keys' verdict shows that it once counted. Without that, it may be an event that never did."""
+    machine, why = void.event.actor, one_line(void.why, 300) or "events that it rests on are missing"
+    lapse = "does not count, or no longer counts" if void.why and not void.by_keys else "no longer counts"
+    if isinstance(void.event, Commit):
+        return f"{machine} has applied this by a commit that {lapse}: {why}"
+    return f"this was applied and taken for done, but {machine}'s proof no longer counts: {why}"
 
 
 def check_commit(position: Position, tier: int, accepters: Collection[str], approved: bool) -> Refused | None:
@@ -166,14 +189,32 @@ def check_substance(words: list[str]) -> Refused | None:
     return None
 
 
+def check_reason(reason: str) -> Refused | None:
+    if not reason or proofs.is_reason(reason):
+        return None
+    return Refused("rubber-stamp", "that is a stock phrase, not a reason; say why the failed check no longer applies")
+
+
+def check_failures(mine: Proof | None, passed: Sequence[str] | None = None, reason: str = "") -> Refused | None:
+    """A failed check stands until it passes, or until another has `passed` that says why it takes its place."""
+    if (
+        mine is None
+        or mine.passed
+        or (passed is not None and (tuple(passed) in mine.failures or proofs.is_reason(reason)))
+    ):
+        return None
+    failed = f"{mine.event.actor}'s check `{one_line(' '.join(mine.event.command), 120)}` failed"
+    step = 'run it until it passes, or say why another replaces it: `verify ID "REASON" --run -- CMD`'
+    return Refused("check-failed", f"{failed}; {step}")
+
+
 def check_proof(proof: str, words: list[str], machine: str, rules: Rules, given: Mapping[str, Proof]) -> Refused | None:
     """A written proof is this machine's own, and cannot talk a failed check away."""
+    if refusal := check_failures(given.get(machine)):
+        return refusal
     fingerprint = "".join(words)
     for other, earlier in given.items():
-        if other == machine:
-            if not earlier.passed:
-                return Refused("check-failed", f"{machine}'s check failed; run it again with `verify ID --run -- CMD`")
-        elif earlier.fingerprint == fingerprint:
+        if other != machine and earlier.fingerprint == fingerprint:
             return Refused("copied-proof", f"that is {other}'s proof; check it yourself and say what you saw")
     refusal = check_substance(words)
     if not refusal and rules.require_evidence and proofs.grade(proof) == proofs.CLAIM:

@@ -16,6 +16,8 @@ from twinrail.protocol.event_types import (
     Verify,
 )
 from twinrail.protocol.events import Damage, Event, parse_time, positive, strings
+from twinrail.protocol.proofs import is_reason
+from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -176,16 +178,43 @@ class Escalation:
 
 
 class Proof:
-    """One machine's word on a commit."""
+    """One machine's word on a commit: its latest proof, unless a check of its own stands failed."""
 
-    __slots__ = ("event", "fingerprint")
+    __slots__ = ("excused", "failures", "fingerprint", "latest")
 
-    def __init__(self, event: Verify, fingerprint: str) -> None:
-        self.event, self.fingerprint = event, fingerprint
+    def __init__(self, event: Verify, fingerprint: str, earlier: Proof | None) -> None:
+        self.latest, self.fingerprint = event, fingerprint
+        self.failures: dict[tuple[str, ...], Verify] = dict(earlier.failures) if earlier else {}
+        """By command: the run since which it has not passed."""
+        self.excused: dict[tuple[str, ...], str] = dict(earlier.excused) if earlier else {}
+        """By command: the reason why another check took its place after it had failed."""
+        if event.exit_code:
+            self.failures.setdefault(event.command, event)
+        elif self.failures:
+            self.failures.pop(event.command, None)
+            if is_reason(event.text):
+                self.excused.update(dict.fromkeys(self.failures, event.text))
+                self.failures = {}
 
     @property
     def passed(self) -> bool:
-        return not self.event.exit_code
+        return not self.failures
+
+    @property
+    def event(self) -> Verify:
+        return self.latest if self.passed or self.latest.exit_code else next(reversed(self.failures.values()))
+
+
+class Void(Record):
+    """A commit that does not count though its machine has applied it, or a proof for want of which it is not done."""
+
+    event: Commit | Verify
+    why: str
+    """Empty while it waits for events that may still be on their way."""
+    by_keys: bool
+    """It is withheld, or rests on an event that is."""
+    told: bool
+    """The human has been asked about it."""
 
 
 class DecisionState:
@@ -199,6 +228,9 @@ class DecisionState:
     objections: Sequence[Event] = ()
     """Rejects, denials and counters that the commit did not know of."""
     open_escalations: Sequence[Escalation] = ()
+    withheld: Sequence[Event] = ()
+    """The events that the keys keep from counting. They are not among `events`."""
+    voided: Sequence[Void] = ()
 
     def __init__(self, events: list[Event], positions: dict[str, Position], uncounted: dict[str, str | None]) -> None:
         self.events = events
@@ -234,6 +266,19 @@ class DecisionState:
     def next_turn(self) -> int:
         """Of the human's answers. Two given before a sync share a turn, and then the denial stands."""
         return 1 + max(map(turn_of, filter(is_human_answer, self.events)), default=0)
+
+    @property
+    def failures(self) -> list[Verify]:
+        return [event for proof in self.proofs.values() for event in proof.failures.values()]
+
+    @property
+    def untold(self) -> list[Void]:
+        """What the human has to hear of at once."""
+        return [each for each in self.voided if each.why and not each.told]
+
+    @property
+    def lost_proofs(self) -> list[Void]:
+        return [each for each in self.voided if isinstance(each.event, Verify)]
 
     @property
     def open(self) -> bool:

@@ -9,6 +9,7 @@ import json
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
 
+from twinrail.protocol import events
 from twinrail.protocol.record import Record
 from twinrail.quick import sha256
 
@@ -25,7 +26,7 @@ KEY_TYPES = (
 )
 UNSIGNED = "unsigned"
 BAD = "bad-signature"
-CANNOT_CHECK = "cannot-check"
+CANNOT_CHECK = events.CANNOT_CHECK
 KEYGEN_ADVICE = "install OpenSSH 8.1 or later, or set SSH_KEYGEN to its ssh-keygen"
 
 _MAGIC = b"SSHSIG\x00\x00\x00\x01"
