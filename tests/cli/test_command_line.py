@@ -26,7 +26,7 @@ def test_two_machines_take_a_decision_to_done(shell):
     assert (failed.code, "FAILED" in failed.out) == (1, True)
     passing = "--run", "--", sys.executable, "-c", "print(12)"
     assert [shell("HUB", "verify", name, *words, *passing).code for words in ([], ["ok"])] == [1, 1]
-    assert "HUB's check failed" in shell("HUB", "read").out
+    assert all("HUB's check failed" in shell("HUB", verb).out for verb in ("peek", "read"))
     shell.json("HUB", "verify", name, "the suite was renamed", *passing)
     shell.json("LAPTOP", "verify", name, *passing)
     assert "because: the suite was renamed" in shell("LAPTOP", "status", name).out

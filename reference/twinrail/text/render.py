@@ -139,7 +139,7 @@ def ask(ask: Ask) -> str:
     lines = [head, fenced(ask.position)]
     lines += [] if ask.position == ask.subject else ["it replaces the subject:", fenced(ask.subject)]
     lines += [*_details(ask.details), *(f"why you: {one_line(why, 500)}" for why in ask.why)]
-    only = "name the one that stands" if ask.cause == "conflict" else "another machine proves it again"
+    only = "name the one that stands" if ask.cause == "conflict" else "to prove it again"
     lines += [f"yes: {ask.yes}", f"no:  {ask.no}"] if ask.no else [f"{only}: {ask.yes}"]
     lines += [f"from the phone: ok {ask.reply}, or no {ask.reply}"] if ask.reply else []
     return "\n".join(lines)

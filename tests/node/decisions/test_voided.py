@@ -1,8 +1,10 @@
 """Something was applied, or proven, and no longer counts. The human hears of it once, and nobody applies it again."""
 
+import sys
+
 import pytest
 
-from support.keys import Person, refused, register, signed
+from support.keys import Person, forge_statement, refused, register, signed, unsigned
 from twinrail import NotFound
 from twinrail.text import render
 
@@ -101,6 +103,33 @@ def test_a_commit_whose_approval_lapses_with_a_change_of_human_keys(fleet):
     assert ticks(fleet) == ["escalate"]
     assert "LAPTOP has applied this" in fleet.alerts[-1]
     assert_said(hub, name)
+
+
+def test_a_commit_that_revoked_txt_cuts_off(fleet):
+    anchor, hub, laptop = ticking(fleet, "ANCHOR", "HUB", "LAPTOP")
+    name = committed(fleet, hub, laptop, hub, hub, laptop)
+    (anchor.folder / "_engine/signers/REVOKED.txt").write_text("LAPTOP\n")
+    anchor.problems()
+    fleet.sync()
+    assert_said(anchor, name)
+    assert ticks(fleet, anchor) == ["escalate"]
+
+
+def test_a_commit_of_a_machine_whose_name_another_key_has_claimed(fleet):
+    anchor, hub = unsigned(fleet, "ANCHOR", "HUB")
+    name, key = committed(fleet, anchor, hub, hub), Person(fleet.root, "rival")
+    forge_statement(fleet, {"kind": "machine", "machine": "HUB", "key": key.word}, key)
+    assert_said(anchor, name)
+
+
+def test_a_failed_check_outlasts_the_commit_that_it_was_run_on(fleet):
+    anchor, hub, laptop = ticking(fleet, "ANCHOR", "HUB", "LAPTOP")
+    anna, name = register(fleet, anchor), committed(fleet, hub, laptop, hub, hub, laptop)
+    hub.run_check(name, [sys.executable, "-c", "exit(1)"])
+    anchor.revoke_key("LAPTOP", key=anna.key)
+    fleet.sync()
+    hub.approve(name, "keep it", key=anna.key)
+    assert [proof.passed for proof in hub.commit(name).proofs] == [False]
 
 
 def test_an_earlier_timeout_is_not_asked_again_when_the_commit_is_voided(fleet):
