@@ -9,12 +9,16 @@ from twinrail.fleet.presence import Presence, Sightings, by_machine, heard_file
 from twinrail.fleet.shared_files import POLICY, PRESENCE, Member, Policy, SharedFiles, add_cards, listed_members
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
-from twinrail.protocol.names import is_name
+from twinrail.protocol.events import format_time
+from twinrail.protocol.names import is_name, machine_of
 from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.protocol.keys.keyring import Keyring
+
+_DAY_S = 86400.0
+_UNWITNESSED_S = 90 * _DAY_S
 
 
 class Fleet:
@@ -41,7 +45,7 @@ class Fleet:
 
     @cached_property
     def sightings(self) -> Sightings:
-        return Sightings(self.state, self.now_s, self.warn)
+        return Sightings(self.machine, self.state, self.now_s, self.warn)
 
     @cached_property
     def presence(self) -> dict[str, Presence]:
@@ -99,11 +103,33 @@ class Fleet:
     @cached_property
     def silent_s(self) -> dict[str, float]:
         """How long each machine has been silent on any rail. One that was never seen is absent."""
-        silent = {name: self.sightings.age_s(f"wrote:{name}", time_s) for name, time_s in self._wrote_s.items()}
+        silent = {name: self.age_s("wrote", name, time_s) for name, time_s in self._wrote_s.items()}
         for name, each in self._believed.items():
-            age_s = self.sightings.age_s(f"seen:{name}", each.seen_s)
+            age_s = self.age_s("seen", name, each.seen_s)
             silent[name] = min(age_s, silent.get(name, age_s))
         return silent
+
+    def age_s(self, kind: str, writer: str, stamp_s: float) -> float:
+        """Of the latest sign of life of one kind from a machine or an agent, whether its clock is fast or slow."""
+        return self.sightings.age_s(f"{kind}:{writer}", stamp_s + self.sightings.behind_s(machine_of(writer)))
+
+    def shown_s(self, machine: str) -> float:
+        """The time in its presence; 0 if it has none."""
+        return self._believed[machine].seen_s if machine in self._believed else 0.0
+
+    def witnessed_s(self) -> float:
+        """The time to delete by: now, unless no other machine's clock bears that out. Then the latest of theirs."""
+        stamps = {name: max(self.shown_s(name), self._wrote_s.get(name, 0.0)) for name in self.voters}
+        del stamps[self.machine]
+        name, latest_s = max(stamps.items(), key=lambda each: each[1], default=("", 0.0))
+        ahead_s = self.now_s - latest_s
+        if not latest_s or ahead_s < (_DAY_S if self.sightings.behind_s(name) else _UNWITNESSED_S):
+            return self.now_s
+        self.warn(
+            f"no other machine's clock has got past {format_time(latest_s)[:10]}, so what is old is judged as of then; "
+            f"check the clocks of {self.machine} and {name}, or retire {name} in machines.json if it is gone"
+        )
+        return latest_s
 
     @cached_property
     def since_tick_s(self) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""A machine's presence, and how old it is.
+"""A machine's presence, and how old it and the machine's events are when its clock cannot be trusted.
 
 The time is inside the file, since sync tools keep, drop or invent file times.
 """
@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from twinrail.fleet.shared_files import texts_by_name
+from twinrail.ledger.ledger import Ledger
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import Event, format_time, parse_time, strings
+from twinrail.protocol.events import LEDGERS, MESSAGES, Event, format_time, parse_time, strings
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.record import Record
 from twinrail.system.state import CacheFile, State
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 MAX_PRESENCE_CHARS = 16 * 1024
 _MAX_SIGHTINGS = 5000
 _SLACK_S = 1.0
+_MAX_LATE = 300
+TRAVEL_S = 60.0
+"""An event may take this long to arrive, and a clock be this far off, before its stamp is doubted."""
 
 
 class Presence(Record):
@@ -94,12 +98,91 @@ def heard_file(state: State) -> CacheFile[dict[str, str]]:
     return CacheFile(state, "heard-presence", texts_by_name)
 
 
-class Sightings:
-    """When this machine first saw each stamp that lay in the future, so that a fast clock stops no timer."""
+class Late(Record):
+    """Events of one writer that were not yet here well after one of them claims to have been written.
 
-    def __init__(self, state: State, now_s: float, warn: Callable[[str], None]) -> None:
+    Its clock is slow, this machine's is fast, or the sync held them up.
+    """
+
+    writer: str
+    after: float
+    up_to: float
+    """Their places: each event's `n`, or the stamp of a classic event, which has none."""
+    absent_s: float
+    seen_s: float
+    clock_s: float
+    """The latest that the writer's clock had shown by `seen_s`."""
+
+    @property
+    def is_behind(self) -> bool:
+        """Nothing of the writer's was fresh, as something would be if only old events had been held up."""
+        return self.clock_s < self.absent_s - TRAVEL_S
+
+
+class Arrivals(Record):
+    """What this machine's refreshes of one ledger prove about when the other machines' events came."""
+
+    refreshed_s: float
+    places: dict[str, float]
+    """How far each writer had got by then."""
+    late: list[Late]
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Arrivals:
+        late = [Late(x["writer"], *(float(x[key]) for key in _LATE_NUMBERS)) for x in stored.get("late", ())]
+        places = {writer: float(place) for writer, place in stored.get("places", {}).items()}
+        return cls(float(stored.get("refreshed_s", 0)), places, late)
+
+    def until(self, now_s: float) -> Arrivals:
+        """What was noted by a clock that has since been set back proves nothing."""
+        if self.refreshed_s <= now_s + TRAVEL_S:
+            return self
+        return Arrivals(0.0, self.places, [each for each in self.late if each.seen_s <= now_s])
+
+
+_LATE_NUMBERS = ("after", "up_to", "absent_s", "seen_s", "clock_s")
+
+
+def _arrivals_file(state: State, ledger: str) -> CacheFile[Arrivals]:
+    return CacheFile(state, f"{ledger}.arrivals", Arrivals.parse)
+
+
+def note_arrivals(state: State, ledger: Ledger, now_s: float, shown_s: Callable[[str], float]) -> None:
+    """After a refresh. `shown_s` gives the time in a machine's presence."""
+    file = _arrivals_file(state, ledger.name)
+    last = file.read().until(now_s)
+    heads = {writer: head for writer, head in ledger.heads.items() if writer != ledger.machine}
+    places = {writer: head.n or head.time_s for writer, head in heads.items()}
+    if places == last.places and 0 <= now_s - last.refreshed_s < TRAVEL_S:
+        return
+    late, absent_s = last.late, last.refreshed_s
+    for writer, head in heads.items():
+        after = last.places.get(writer, 0)
+        if places[writer] <= after or not absent_s:
+            continue
+        # The first counts too, since the clock may have been set right before the last.
+        first = ledger.numbered(writer, int(after) + 1) if head.n > after + 1 else None
+        if min(head.time_s, (first or head).time_s) < absent_s - TRAVEL_S:
+            _add(late, Late(writer, after, places[writer], absent_s, now_s, max(head.time_s, shown_s(writer))))
+    file.write(Arrivals(now_s, places, late[-_MAX_LATE:]))
+
+
+def _add(late: list[Late], new: Late) -> None:
+    """One entry a minute at most for each writer, so that a busy one does not crowd out what is still waited on."""
+    for index, each in enumerate(late):
+        if (each.writer, each.up_to) == (new.writer, new.after) and 0 <= new.seen_s - each.seen_s < TRAVEL_S:
+            late[index] = each.replace(up_to=new.up_to, absent_s=new.absent_s)
+            return
+    late.append(new)
+
+
+class Sightings:
+    """Ages by what this machine saw itself, so that a fast clock stops no timer and a slow one cuts none short."""
+
+    def __init__(self, machine: str, state: State, now_s: float, warn: Callable[[str], None]) -> None:
         self._file, self._now_s, self._warn = CacheFile(state, "future-stamps", _parse_sightings), now_s, warn
-        self._sightings = self._file.read()
+        self._machine, self._state, self._sightings = machine, state, self._file.read()
+        self._arrivals: dict[str, Arrivals] = {}
 
     def age_s(self, name: str, stamp_s: float) -> float:
         """How long ago `name` bore this stamp: counted from the stamp, or from first sight if that was earlier."""
@@ -111,7 +194,46 @@ class Sightings:
         return max(0.0, self._now_s - stamp_s)
 
     def event_age_s(self, event: Event) -> float:
+        """How long ago it was written, allowing for how far its writer's clock seemed to be behind."""
+        late, written_s = self._late(event), event.time_s
+        if late and late.is_behind:
+            written_s = min(written_s + late.seen_s - late.clock_s, late.seen_s)
+        return self.age_s(event.hash[:16], written_s)
+
+    def waited_s(self, event: Event) -> float:
+        """How long it has gone unanswered. One that came later than its stamp claims waits from when it came."""
+        late, arrivals = self._late(event), self._arrivals_in(event.LEDGER)
+        if late and event.time_s < late.absent_s - TRAVEL_S:
+            return max(0.0, self._now_s - (late.seen_s if late.is_behind else late.absent_s))
+        # It may have slipped in between the refresh and the lock.
+        unnoted = event.actor != self._machine and (event.n or event.time_s) > arrivals.places.get(event.actor, 0)
+        if unnoted and event.time_s < arrivals.refreshed_s - TRAVEL_S:
+            return self.known_s(f"unnoted:{event.hash[:16]}")
         return self.age_s(event.hash[:16], event.time_s)
+
+    def is_misdated(self, event: Event) -> bool:
+        late = self._late(event)
+        return event.time_s > self._now_s + TRAVEL_S or bool(late and late.is_behind)
+
+    def behind_s(self, machine: str) -> float:
+        """How far its clock is behind this one at least, going by its latest events."""
+        latest = [
+            late
+            for arrivals in map(self._arrivals_in, LEDGERS)
+            for late in arrivals.late
+            if late.writer == machine and late.up_to == arrivals.places.get(machine) and late.is_behind
+        ]
+        return max((late.absent_s - late.clock_s for late in latest), default=0.0)
+
+    def on_slow_clocks(self, time_s: float) -> dict[str, float]:
+        """What `time_s` was by the clock of each machine whose messages have come late since then."""
+        recent = [late for late in self._arrivals_in(MESSAGES).late if late.is_behind and late.seen_s >= time_s]
+        times = sorted(((time_s - late.seen_s + late.clock_s, late.writer) for late in recent), reverse=True)
+        return {writer: then_s for then_s, writer in times}
+
+    def earliest_stamp_s(self, age_s: float) -> float:
+        """No message that is younger than this bears an earlier one."""
+        return min([self._now_s - age_s, *self.on_slow_clocks(self._now_s - age_s).values()])
 
     def known_s(self, name: str) -> float:
         """How long ago this machine first asked about `name`, for when no stamp can be gone by."""
@@ -119,6 +241,15 @@ class Sightings:
             self._remember(name, self._now_s)
         stamp_s, _ = self._sightings[name]
         return self.age_s(name, stamp_s)
+
+    def _late(self, event: Event) -> Late | None:
+        place, late = event.n or event.time_s, self._arrivals_in(event.LEDGER).late
+        return next((each for each in late if each.writer == event.actor and each.after < place <= each.up_to), None)
+
+    def _arrivals_in(self, ledger: str) -> Arrivals:
+        if ledger not in self._arrivals:
+            self._arrivals[ledger] = _arrivals_file(self._state, ledger).read().until(self._now_s)
+        return self._arrivals[ledger]
 
     def _remember(self, name: str, stamp_s: float) -> None:
         self._sightings.pop(name, None)

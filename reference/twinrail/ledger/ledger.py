@@ -130,6 +130,9 @@ class Ledger(Store):
     def current(self, listing: str) -> Event | None:
         return next(iter(self.newest(listing, 1)), None)
 
+    def oldest(self, listing: str) -> Event | None:
+        return next(iter(self._founders("INDEXED BY listings WHERE listing=? ORDER BY rank LIMIT 1", listing)), None)
+
     def listings(self, prefix: str) -> list[str]:
         """The listings whose names start like this, found with one step each however full they are."""
 
@@ -164,6 +167,9 @@ class Ledger(Store):
     def chain_of(self, actor: str) -> Iterator[list[Event]]:
         """A writer's events that count, a page at a time. It takes time in proportion to their number."""
         return self._linked("actor=?1 AND n>0 AND ref NOT IN (SELECT ref FROM distrusted WHERE actor=?1)", actor)
+
+    def numbered(self, actor: str, n: int) -> Event | None:
+        return next((event for page in self._linked("actor=? AND n=?", actor, n) for event in page), None)
 
     def classic_events(self) -> Iterator[list[Event]]:
         return self._linked("actor IN (SELECT actor FROM heads) AND n=0")

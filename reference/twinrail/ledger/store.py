@@ -132,6 +132,7 @@ class Store:
         if self._index:
             self._index.db.close()
         self._index = self._stamps = None
+        self._journal_size = -1
 
     def _unwritten(self, error: OSError) -> StorageError:
         cause = f"cannot write {self.journal.path} ({describe(error)})"

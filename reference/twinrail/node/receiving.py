@@ -42,7 +42,7 @@ class Receiver:
         fleet: Callable[[], Fleet],
         warn: Callable[[str], None],
     ) -> None:
-        self._folder, self._ledgers = folder, ledgers
+        self._state, self._folder, self._ledgers, self._fleet = state, folder, ledgers, fleet
         self._bus, self._presence, self._warn = bus, own_presence, warn
         self._files = state.files
         self._in_snapshot: set[int] = set()
@@ -69,11 +69,16 @@ class Receiver:
             ledger = self._ledgers.by_name[name]
             if name != MESSAGES:
                 ledger.refresh()
+            self.note_arrivals(ledger)
             problems = self._problems_in(ledger, alarms=len(names) == 1)
             for problem in problems[:_PROBLEMS_SHOWN]:
                 self._warn(problem.what)
             if len(problems) > _PROBLEMS_SHOWN:
                 self._warn(f"and {len(problems) - _PROBLEMS_SHOWN} more in the {name}; see `twinrail doctor`")
+
+    def note_arrivals(self, ledger: Ledger) -> None:
+        fleet = self._fleet()
+        presence.note_arrivals(self._state, ledger, fleet.now_s, fleet.shown_s)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

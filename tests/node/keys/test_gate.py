@@ -178,6 +178,18 @@ def test_a_counter_that_comes_while_the_human_reads_is_not_approved(fleet, gated
     )
 
 
+def test_a_slow_clock_does_not_stretch_an_approval(fleet, gated):
+    hub, laptop, anna = gated
+    name = hub.propose("pay the invoice", tier=2).id
+    fleet.sync()
+    laptop.approve(name, "within the hour", key=anna.key, expires_s=3600)
+    fleet.advance(120)
+    laptop.tick()
+    fleet.sync()
+    hub.skew_s = -86400
+    refused("approval-expired", hub.commit, name)
+
+
 def test_expiry_is_judged_from_the_commit_and_never_from_the_readers_clock(fleet, gated):
     hub, laptop, anna = gated
     early, late = released(fleet, hub, anna), hub.propose("pay another", tier=2)

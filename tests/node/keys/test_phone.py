@@ -54,6 +54,17 @@ def test_the_question_says_how_to_reply_and_the_reply_counts_once(fleet, scene, 
     assert (pi.tick().actions, len(pi.written()), hub.audit().ok) == ([], 1, True)
 
 
+@pytest.mark.parametrize("fast_days", [2, 365])
+def test_a_recorder_with_a_fast_clock_loses_no_reply(fleet, scene, fast_days):
+    hub, pi, _, phone, name = scene
+    pi.tick()
+    phone.say(f"ok {name[:8]}")
+    pi.skew_s = fast_days * 86400
+    pi.tick()
+    phone.talk, pi.skew_s = [], 0
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
+
+
 def test_other_accounts_other_words_and_older_talk_do_not_count(fleet, scene):
     hub, pi, _, phone, name = scene
     chosen = hub.propose("pay 9000 EUR", tier=2, id="thanks").id

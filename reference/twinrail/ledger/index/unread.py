@@ -35,8 +35,8 @@ class Queue:
     def __init__(self, index: Index, reader: Reader, terms: str) -> None:
         """`terms` must change with the reader's channels, and with whatever else can take mail out of its inbox."""
         self._index, self._db, self._reader, self._terms = index, index.db, reader, terms
-        # Joining never makes mail of what is already here, but a new capability does, and so starts a new queue.
-        self._name = f"{reader.agent}:{','.join(sorted(reader.capabilities))}"
+        # A new capability, or a joining whose time is corrected, makes mail of what is here, and so starts a new queue.
+        self._name = f"{reader.agent}:{','.join(sorted(reader.capabilities))}:{reader.joining.since_s}"
         self._looked_to = 0
 
     def backlog(self, limit: int | None) -> Backlog:

@@ -192,13 +192,10 @@ class Trust:
                 except DamagedState as error:
                     raise StorageError(str(error)) from None
 
-    def waiting_replies(self, now_s: float, *, forget_old: bool) -> list[Reply]:
-        """Oldest first. A reply stays until it is too old, so that a failed write does not lose it."""
+    def waiting_replies(self, now_s: float) -> list[Reply]:
+        """Oldest first. Only newer replies push one out, so that neither a failed write nor a fast clock loses it."""
         try:
-            kept = self._replies.read()["talk"]
-            waiting = [reply for reply in kept if now_s - reply.time_s < APPROVAL_S]
-            if forget_old and len(waiting) < len(kept):
-                self._save_replies(waiting)
+            waiting = [reply for reply in self._replies.read()["talk"] if now_s - reply.time_s < APPROVAL_S]
         except (DamagedState, StorageError) as error:
             self._warn(f"replies from the phone have to wait: {error}")
             return []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from twinrail.fleet.fleet import Fleet
 from twinrail.node.browse.views import Outlook, Peer
 from twinrail.node.context import Context
 from twinrail.node.rooms import agents, directory
@@ -43,11 +44,11 @@ class Lookout:
         context.refresh(rails=False)
         fleet, trust = context.fleet(), context.ledgers.trust()
         with context.state.lock.if_possible():
-            self._catch_up()
+            self._catch_up(fleet)
             untaken = self._untaken(fleet.now_s)
         return Outlook(fleet.arbiter(0.0), trust.keyring.gate.status if trust else "unsigned", untaken)
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, fleet: Fleet) -> None:
         ledger = self._context.messages
         top = ledger.last_change()
         # A rebuilt index counts its changes afresh.
@@ -56,14 +57,14 @@ class Lookout:
         rows += [] if start else ledger.still_open(TASK, top + 1, _SCAN_TASKS)
         names = list(dict.fromkeys(row.topic for row in rows))
         for name, events in zip(names, ledger.scan(names)):
-            self._remember(name, task.fold(events))
+            self._remember(name, task.fold(events), fleet)
         self._looked_to = top
 
-    def _remember(self, name: str, state: task.TaskState | None) -> None:
+    def _remember(self, name: str, state: task.TaskState | None, fleet: Fleet) -> None:
         if state and state.status == task.SENT:
-            self._untaken_from_s[name] = state.starts[-1].time_s + state.ack_s
+            self._untaken_from_s[name] = fleet.now_s - fleet.sightings.waited_s(state.starts[-1]) + state.ack_s
         elif state and state.status == task.UNAVAILABLE:
-            self._untaken_from_s[name] = min(state.starts[-1].time_s, self._context.clock())
+            self._untaken_from_s[name] = fleet.now_s - fleet.sightings.waited_s(state.starts[-1])
         else:
             self._untaken_from_s.pop(name, None)
 

@@ -51,7 +51,7 @@ class DecisionChase:
         trouble, timer = duties.trouble(state, rules), duties.timer(state, rules)
         if trouble or timer is None:
             return trouble if fleet.speaks_for_all else []
-        waited_s = fleet.sightings.event_age_s(timer.since)
+        waited_s = fleet.sightings.waited_s(timer.since)
         if waited_s < timer.limit_s:
             return []
         if state.status in (AGREED, COMMITTED) and not duties.waiting_commits(state):

@@ -84,12 +84,19 @@ def reject(context: Context, given: str, text: str, seen: str | None) -> Decisio
         return view(tx, advance(tx, state, drafts.reject(state, tx.machine, text)))
 
 
+def _time_of_commit(tx: Transaction, state: DecisionState) -> float:
+    """A signed approval also runs out by the clock where it was given, so a slow one here cannot stretch it."""
+    answer = state.position.human
+    signed_on = answer.actor if answer and "account" not in answer.warrant else tx.machine
+    return tx.fleet.now_s if signed_on == tx.machine else max(tx.fleet.now_s, tx.fleet.shown_s(signed_on))
+
+
 def commit(context: Context, given: str, seen: str | None) -> Decision:
     with context.write(DECISIONS) as tx:
         state = find(tx, given, seen)
         state = advance(tx, state, duties.needed_question(state, overlooked_risks(tx.fleet, context.settings, state)))
         try:
-            if new := drafts.commit(state, tx.machine, now_s=context.clock()):
+            if new := drafts.commit(state, tx.machine, now_s=_time_of_commit(tx, state)):
                 _check_grounds(tx, state)
             return view(tx, advance(tx, state, new))
         except Refused as refusal:

@@ -101,7 +101,7 @@ def _public_half(files: Files, path: str) -> str:
 
 def record_replies(tx: Transaction, trust: Trust) -> list[Action]:
     recorder = _Recorder(tx, trust.keyring)
-    replies = trust.waiting_replies(tx.fleet.now_s, forget_old=not tx.dry)
+    replies = trust.waiting_replies(tx.fleet.witnessed_s())
     return [action for reply in replies for action in recorder.record(reply)]
 
 

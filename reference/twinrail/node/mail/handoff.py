@@ -61,7 +61,8 @@ def receive(fleet: Fleet, folder: BusFolder, agent: str, letter: Letter) -> Mess
         return message.replace(file=path)
     data = _whole(files, folder.join(parcel.path), parcel)
     if data is None:
-        if fleet.now_s - event.time_s > KEEP_S and fleet.sightings.known_s(parcel.path) > _LATE_S:
+        is_old = fleet.sightings.event_age_s(event) > KEEP_S and fleet.witnessed_s() - event.time_s > KEEP_S
+        if is_old and fleet.sightings.known_s(parcel.path) > _LATE_S:
             return message.replace(text=f"{message.text}\n(its file is no longer in the bus folder; ask for it again)")
         fleet.warn(f"handoff #{short(event.id)} from {event.actor} waits: its file has not arrived whole yet")
         return None
@@ -95,7 +96,7 @@ def remember(state: State, parcel: Parcel, message: Event) -> None:
 def sweep(fleet: Fleet, folder: BusFolder, messages: Ledger) -> None:
     """Remove this machine's own files from the bus folder once they have had their time, and have been fetched."""
     stored = {f"{FOLDER}/{name}": at_s for name in folder.names(FOLDER) if (at_s := stored_at_s(name, fleet.machine))}
-    old = [path for path, at_s in stored.items() if fleet.now_s - at_s > KEEP_S]
+    old = [path for path, at_s in stored.items() if fleet.now_s - at_s > KEEP_S and fleet.witnessed_s() - at_s > KEEP_S]
     ids = _message_ids(fleet.state, messages, stored) if old else {}
     for path in old:
         topics = messages.load(ids[path])

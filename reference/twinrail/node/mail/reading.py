@@ -16,7 +16,7 @@ from twinrail.node.rooms import directory
 from twinrail.node.waiting import changes
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.event_types import StopEvent
-from twinrail.protocol.events import MESSAGES, Damage, parse_time
+from twinrail.protocol.events import MESSAGES, Event
 from twinrail.protocol.mail.letters import Letter, Reader, read_marks, receipts
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.record import Record
@@ -27,7 +27,6 @@ Show = Callable[[Page], object]
 _INBOX_WAIT_S = 60.0
 _PREVIEWS = 3
 _FIRST_TRY_LETTERS = 32
-_BEFORE_JOINING_S = 86400.0
 
 
 class Inbox:
@@ -40,9 +39,12 @@ class Inbox:
     def unread(self, limit: int | None, *, with_stops: bool = False) -> Backlog:
         """The oldest letters, or with no limit all of them. Stops come first, and on top of the limit."""
         # Also of the channels that it has left, which name the mail that it keeps.
-        memberships, since_s = directory.memberships(self._messages, self._name), self._since_s()
-        reader = Reader(self._messages.machine, self._agent, self._capabilities(), memberships, since_s)
-        mail = self._messages.unread(reader, " ".join([str(since_s), *(each.hash for each in memberships)]), limit)
+        memberships = directory.memberships(self._messages, self._name)
+        joining = directory.joining(self._messages, self._agent, self._fleet)
+        reader = Reader(
+            self._messages.machine, self._agent, self._capabilities(), memberships, joining, self._is_misdated
+        )
+        mail = self._messages.unread(reader, " ".join(each.hash for each in memberships), limit)
         stops = [stop for stop in self.stops() if not self._has_read(stop)] if with_stops else []
         return Backlog(stops + mail.letters, Counter(stop.sender for stop in stops) + mail.senders)
 
@@ -56,6 +58,9 @@ class Inbox:
         rooms = [ALL, *directory.channels_of(self._messages, self._name)] if stops else []
         return [_stop_letter(stop) for stop in stops if stop.to in rooms]
 
+    def _is_misdated(self, event: Event) -> bool:
+        return self._fleet.sightings.is_misdated(event)
+
     def _has_read(self, letter: Letter) -> bool:
         marks = read_marks(letter.topic, self._messages.load([letter.topic])[letter.topic])
         return (self._messages.machine, self._agent, letter.mark) in marks
@@ -66,14 +71,6 @@ class Inbox:
         except BadInput as error:
             self._fleet.warn(f"{error}. Until then, mail to a capability waits")
             return []
-
-    def _since_s(self) -> float:
-        """An agent gets what was said to everybody from a day before it first joined."""
-        profile = directory.profile(self._messages, self._name) if self._agent else None
-        try:
-            return parse_time(profile.since) - _BEFORE_JOINING_S if profile else 0.0
-        except Damage:
-            return 0.0
 
 
 def _stop_letter(stop: StopEvent) -> Letter:

@@ -52,7 +52,10 @@ def send(context: Context, recent: Recent, messages: Iterable[tuple[str, str]], 
 
 def hand_over(context: Context, path: str | os.PathLike[str], target: str, text: str) -> Handoff:
     data = handoff.read(context.files, os.fspath(path))
-    parcel = pack(os.path.basename(path), data, context.machine, context.clock())
+    # Dated by the latest clock in the fleet, so that it is not swept at once when a slow one here is set right.
+    fleet = context.fleet()
+    stored_s = max([fleet.now_s, *map(fleet.shown_s, fleet.presence)])
+    parcel = pack(os.path.basename(path), data, context.machine, stored_s)
     text = context.clean(text, "the message", required=False) or parcel.name
     if not context.folder.shared or context.folder.fault():
         reason = "a file travels only through the bus folder, which is not there; send text or a link"

@@ -16,7 +16,7 @@ from twinrail.node.context import Context
 from twinrail.node.mail.views import is_delivered
 from twinrail.node.operations.views import Archive, Skipped
 from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft
+from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft, Event
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.text import one_line, printable
 from twinrail.rails.cursor import owing
@@ -45,6 +45,8 @@ def archive(
     files = _OwnFiles(context.state, context.folder, context.ledgers, context.scans.ask, dry)
     with context.state.named_lock("archive"):
         context.refresh()
+        if prune_s is not None and prune_days:
+            prune_s -= max(0.0, now_s - context.fleet().witnessed_s())
         old, unread = ([], 0) if prune_s is None else _old_messages(context, prune_s, include_unread)
         if not dry:
             files.remove_leftovers()
@@ -72,8 +74,7 @@ def _old_messages(context: Context, until_s: float, include_unread: bool) -> tup
     messages, fleet = context.messages, context.fleet()
     unposted = {} if include_unread else _first_unposted(context)
     tombstones, unread, waiting = [], 0, Counter[str]()
-    for page in messages.chain_of(messages.machine):
-        old = [event for event in page if event.time_s <= until_s and pruning.is_plain_message(event)]
+    for old in _written_by(messages, until_s, fleet.now_s):
         topics = messages.load([event.id for event in old])
         for message in old:
             if not (include_unread or is_delivered(message, topics.get(message.id, ()), fleet)):
@@ -99,6 +100,16 @@ def _first_unposted(context: Context) -> dict[str, int]:
         if rail not in alerts
         for event, _ in islice(journal.after(offset, journal.size()), 1)
     }
+
+
+def _written_by(messages: Ledger, until_s: float, now_s: float) -> Iterator[list[Event]]:
+    """This machine's plain messages, in pages. One that follows a younger event is not old, whatever its stamp."""
+    for page in messages.chain_of(messages.machine):
+        young = min((event.n for event in page if until_s < event.time_s <= now_s), default=None)
+        before = page if young is None else [event for event in page if event.n < young]
+        yield [event for event in before if event.time_s <= until_s and pruning.is_plain_message(event)]
+        if young is not None:
+            return
 
 
 def _write(context: Context, drafts: list[Draft]) -> None:

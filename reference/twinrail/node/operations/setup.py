@@ -47,6 +47,12 @@ def init(context: Context, capabilities: Collection[str], drop: Collection[str],
     fleet = context.fleet()
     context.presence.show()
     context.writer.catch_up()
+    # What arrives from now on cannot pass for older than this.
+    with context.writer.after_storing(), context.state.lock:
+        for ledger in (context.messages, context.decisions):
+            ledger.refresh()
+            context.receiver.note_arrivals(ledger)
+            ledger.close()  # The first message still catches up with what the sync brings meanwhile.
     return fleet.members[context.machine].capabilities
 
 

@@ -34,7 +34,10 @@ def join(context: Context, project: str | os.PathLike[str] | None, status: str |
         last = directory.profile(tx.messages, tx.inbox)
         if status is None:
             status = last.status if last else ""
-        return _publish(tx, last, folder, branch, status)
+        joined = _publish(tx, last, folder, branch, status)
+    with context.writer.after_storing(), context.state.lock:
+        directory.joining(context.messages, context.agent, context.fleet())
+    return joined
 
 
 def join_if_needed(context: Context) -> None:
@@ -95,7 +98,7 @@ def _view(profile: AgentEvent, channels: Sequence[str], beats: Beats, fleet: Fle
     beat = beats.by_agent.get(profile.agent)
     if beat and beat.seen_s >= seen_s:
         activity, seen_s = beat.activity, beat.seen_s
-    silent_s = fleet.sightings.age_s(f"agent:{profile.writer}", seen_s)
+    silent_s = fleet.age_s("agent", profile.writer, seen_s)
     state = QUIET if silent_s >= heartbeat.quiet_after_s(fleet) else IDLE if activity == IDLE else BUSY
     folder, branch, status = (one_line(line, _LINE_CHARS) for line in (profile.folder, profile.branch, profile.status))
     return Agent(profile.writer, True, state, folder, branch, status, channels, format_time(fleet.now_s - silent_s))

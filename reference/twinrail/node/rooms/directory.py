@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.presence import TRAVEL_S
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.transaction import Transaction
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.event_types import AgentEvent, Lost, Member, StopEvent
-from twinrail.protocol.events import Draft, Event
-from twinrail.protocol.names import ALL, is_name
+from twinrail.protocol.events import Damage, Draft, Event, parse_time
+from twinrail.protocol.mail.letters import NOT_JOINED, Joining
+from twinrail.protocol.names import ALL, inbox, is_name
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.rooms.members import current_topic
 from twinrail.protocol.text import one_line, suggestion
+from twinrail.system.state import CacheFile
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_BEFORE_JOINING_S = 86400.0
 
 
 class Ambiguous(BadInput):
@@ -44,6 +54,42 @@ def if_joined(messages: Ledger, inbox: str) -> AgentEvent | None:
     """Its profile, unless it has left."""
     last = profile(messages, inbox)
     return last if last and last.present else None
+
+
+def joining(messages: Ledger, agent: str, fleet: Fleet) -> Joining:
+    """An agent gets what was said to everybody from a day before it first joined. Call it under the state lock.
+
+    What the joining saw is kept locally. Should that be lost, its `seq` still tells what was written in sight of it.
+    """
+    first = messages.oldest(topics.AGENT + inbox(messages.machine, agent)) if agent else None
+    if not isinstance(first, AgentEvent):
+        return NOT_JOINED
+    file = CacheFile(fleet.state, "joinings", _parse_joinings)
+    known = file.read()
+    kept = known[agent] if agent in known and known[agent].seq == first.seq else None
+    # One that lies in the future was dated by a fast clock, which has been set right since.
+    if kept and kept.since_s + _BEFORE_JOINING_S <= fleet.now_s + TRAVEL_S:
+        return kept
+    try:
+        since_s = min(parse_time(first.since), fleet.now_s) - _BEFORE_JOINING_S
+    except Damage:
+        return NOT_JOINED
+    seen = kept.seen if kept else {machine: head.n for machine, head in messages.heads.items()}
+    known[agent] = Joining(first.seq, seen, since_s, fleet.sightings.on_slow_clocks(since_s))
+    file.write(known)
+    return known[agent]
+
+
+def _parse_joinings(stored: dict[str, Any]) -> dict[str, Joining]:
+    return {
+        agent: Joining(
+            int(each["seq"]),
+            {machine: int(n) for machine, n in each["seen"].items()},
+            float(each["since_s"]),
+            {machine: float(time_s) for machine, time_s in each["slow_since_s"].items()},
+        )
+        for agent, each in stored.items()
+    }
 
 
 def joined(messages: Ledger) -> list[AgentEvent]:

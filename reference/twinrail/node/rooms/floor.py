@@ -114,7 +114,7 @@ def _named_heir(tx: Transaction, room: str, name: str) -> str:
 
 
 def _state(messages: Ledger, fleet: Fleet, room: str) -> FloorState:
-    return floor.fold(messages, room, fleet.sightings.event_age_s, fleet.now_s)
+    return floor.fold(messages, room, fleet.sightings.event_age_s)
 
 
 def _view(state: FloorState, fleet: Fleet) -> Floor:

@@ -57,7 +57,8 @@ def next_turn(tx: Transaction, targets: Sequence[str]) -> int | None:
         for room in (ALL, target) if target.startswith("#") else (ALL,):
             enforce(floor.check_free(floor.running_lease(tx.messages, room, age_s), tx.inbox, tx.agent))
     capabilities = [f"@{name}" for name in tx.fleet.members[tx.machine].capabilities]
-    last = pace.answered(tx.messages, tx.inbox, [tx.inbox, tx.machine, ALL, *channels, *capabilities], tx.fleet.now_s)
+    since_s = tx.fleet.sightings.earliest_stamp_s(pace.TALK_ENDS_AFTER_S)
+    last = pace.answered(tx.messages, tx.inbox, [tx.inbox, tx.machine, ALL, *channels, *capabilities], since_s, age_s)
     turn, cap = pace.turn_of(last) + 1, tx.fleet.policy.turn_cap
     refusal = pace.check_turns(turn, cap)
     if refusal and last and not tx.messages.load([pace.capped_marker(last)]):

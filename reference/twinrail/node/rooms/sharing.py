@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from twinrail.fleet.fleet import Fleet
+from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
 from twinrail.node.rooms import directory
@@ -35,8 +37,9 @@ def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -
         tx.check_stop()
         now_s = tx.fleet.now_s
         winners, losses = claims.settle(tx.messages, claims.live(tx.messages, now_s))
+        held = _held(winners, tx.messages, tx.fleet)
         for path in scopes.values():
-            enforce(claims.check_unclaimed(winners, tx.inbox, path))
+            enforce(claims.check_unclaimed(held, tx.inbox, path))
         rate.spend(tx)
         tx.add(*losses, *claims.claim(claims.releasable(winners, tx.inbox), tx.agent, scopes, reason, minutes, now_s))
     return _claim_views(tx.events)
@@ -57,7 +60,21 @@ def list_claims(context: Context) -> list[Claim]:
     if losses:
         with context.write(MESSAGES, fresh=True) as tx:
             tx.add(*directory.lost_claims(tx))
-    return sorted(_claim_views(winners), key=lambda each: (each.path, each.id))
+    held = _held(winners, context.messages, context.fleet())
+    return sorted(_claim_views(held), key=lambda each: (each.path, each.id))
+
+
+def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: Fleet) -> list[ClaimEvent]:
+    """The `winners`, and the uncontested claims that only seem to have run out since their clocks are slow."""
+    held, longest_s = list(winners), 60 * MAX_CLAIM_MIN
+    since_s = fleet.sightings.earliest_stamp_s(longest_s) + longest_s
+    if since_s >= fleet.now_s - 1:
+        return held
+    for each in claims.on_slow_clocks(messages, fleet.now_s, since_s, fleet.sightings.event_age_s):
+        # Once its holder's clock has passed its end, the holder no longer counts on it.
+        if fleet.shown_s(each.actor) < each.expires_s and not claims.rival(held, each.writer, each.path):
+            held.append(each)
+    return held
 
 
 def _scopes(files: Files, paths: Sequence[str]) -> dict[str, str]:
@@ -103,14 +120,28 @@ def list_notes(context: Context, topic: str | None, since: str | None, limit: in
     if type(limit) is not int or not 0 < limit < 1e9:
         raise BadInput("the limit is a whole number, 1 or more")
     context.refresh(MESSAGES)
-    after_s = _after_s(context.ledgers, since.strip(), context.clock()) if since else -1.0
+    is_new = _since(context.ledgers, since.strip(), context.fleet()) if since else lambda _: True
     listings = [topics.NOTES + subject_name(topic)] if topic else context.messages.listings(topics.NOTES)
-    found = [event for listing in listings for event in context.messages.newest(listing, limit, above=after_s)]
+    found = [event for listing in listings for event in context.messages.newest(listing, limit) if is_new(event)]
     return _note_views(sorted(found, key=lambda each: (each.time_s, each.id))[-limit:])
 
 
-def _after_s(ledgers: Ledgers, since: str, now_s: float) -> float:
-    """`since` is an age, a date or time, or a note's id."""
+def _since(ledgers: Ledgers, since: str, fleet: Fleet) -> Callable[[Event], bool]:
+    """Tells whether a note is new. `since` is an age, a date or time, or a note's id."""
+    if (after_s := _time_s(since, fleet.now_s)) is not None:
+        return lambda note: note.time_s > after_s or fleet.now_s - fleet.sightings.event_age_s(note) > after_s
+    try:
+        match = ledgers.find(since, topics.NOTE)
+    except BadInput:
+        raise BadInput(
+            f"'{one_line(since, 40)}' is no time and no note's id; write 2h, 3d, 2026-07-11 or 2026-07-11T03:30:00Z"
+        ) from None
+    last = min((event for event in match.events if event.id == match.id), key=lambda each: each.time_s)
+    # One that crossed it on the way may not have been here when it was read.
+    return lambda note: note.id != last.id and (note.time_s > last.time_s or note.seq >= last.seq)
+
+
+def _time_s(since: str, now_s: float) -> float | None:
     count = since[:-1]
     if count.isascii() and count.isdigit() and len(count) < 6 and since[-1].lower() in _UNITS_S:
         return now_s - int(count) * _UNITS_S[since[-1].lower()]
@@ -118,14 +149,7 @@ def _after_s(ledgers: Ledgers, since: str, now_s: float) -> float:
         time = f"{since}T00:00:00" if len(since) == 10 else f"{since}:00" if len(since) == 16 else since
         return parse_time(time) - _JUST_BEFORE_S
     except Damage:
-        pass
-    try:
-        match = ledgers.find(since, topics.NOTE)
-    except BadInput:
-        raise BadInput(
-            f"'{one_line(since, 40)}' is no time and no note's id; write 2h, 3d, 2026-07-11 or 2026-07-11T03:30:00Z"
-        ) from None
-    return min(event.time_s for event in match.events if event.id == match.id)
+        return None
 
 
 def _note_views(events: Iterable[Event]) -> list[Note]:

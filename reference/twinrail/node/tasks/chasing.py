@@ -38,7 +38,7 @@ def _due(tx: Transaction, state: TaskState) -> list[Draft]:
     fleet, timer = tx.fleet, state.timer
     if timer is None:
         return drafts.give_up(state) if fleet.speaks_for_all else []
-    silent_s = fleet.sightings.event_age_s(timer.since)
+    silent_s = fleet.sightings.waited_s(timer.since)
     if isinstance(timer.since, Ack) and timer.since.behind:
         silent_s = min(silent_s, fleet.sightings.known_s(f"ack:{timer.since.hash[:16]}"))
     # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
@@ -46,7 +46,7 @@ def _due(tx: Transaction, state: TaskState) -> list[Draft]:
         return []
     # An arbiter that is live but never ticks must not leave a task hanging for ever.
     last_resort = fleet.speaks_for_all and silent_s >= timer.limit_s + fleet.down_s
-    arbiter = fleet.arbiter(fleet.sightings.event_age_s(state.task))
+    arbiter = fleet.arbiter(fleet.sightings.waited_s(state.task))
     return [drafts.chase(state, silent_s)] if last_resort or tx.machine in (state.task.actor, arbiter) else []
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from twinrail.protocol.event_types import Member, Move, Msg, Notice, Read
 from twinrail.protocol.events import Draft, Event, strings
 from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
+from twinrail.protocol.record import Record
 from twinrail.protocol.tasks.state import DONE, FAILED, SENT, UNAVAILABLE, TaskState, describe_move
 from twinrail.protocol.text import one_line
 
@@ -38,15 +39,41 @@ class Letter:
         return any(is_group(target) or machine_of(target) == machine for target in self.to)
 
 
+class Joining(Record):
+    """Where an agent's first join lies among the messages."""
+
+    seq: int
+    seen: Mapping[str, int]
+    """Each machine's `n` at that time."""
+    since_s: float
+    """What was said before this is old."""
+    slow_since_s: Mapping[str, float]
+    """The same moment by the clocks of the machines that were behind."""
+
+    def spares(self, event: Event) -> bool:
+        """A stamp makes old only what was here before the joining."""
+        was_here = event.seq < self.seq and event.n <= self.seen.get(event.actor, 0)
+        return was_here and event.time_s < self.slow_since_s.get(event.actor, self.since_s)
+
+
+NOT_JOINED = Joining(0, {}, 0.0, {})
+
+
 class Reader:
     """One inbox, and what it listens to."""
 
     def __init__(
-        self, machine: str, agent: str, capabilities: Collection[str], memberships: Sequence[Member], since_s: float
+        self,
+        machine: str,
+        agent: str,
+        capabilities: Collection[str],
+        memberships: Sequence[Member],
+        joining: Joining,
+        is_misdated: Callable[[Event], bool],
     ) -> None:
-        """`memberships` are its last MEMBER events. Messages from before `since_s` come only if they name it."""
+        """`memberships` are its last MEMBER events. Messages that its `joining` spares come only if they name it."""
         self.machine, self.agent, self.name = machine, agent, inbox(machine, agent)
-        self.capabilities, self.since_s = capabilities, since_s
+        self.capabilities, self.joining, self._is_misdated = capabilities, joining, is_misdated
         self.channels = {each.to: each for each in memberships if each.present}
         self._kept = {topic for each in memberships for topic in each.unread}
 
@@ -57,7 +84,7 @@ class Reader:
             return False
         if self.name in letter.to or (letter.topic in self._kept and letter.to[0][:1] == "#"):
             return True
-        if event.time_s < self.since_s and letter.kind != "task":
+        if self.joining.spares(event) and letter.kind != "task":
             return False
         for target in letter.to:
             if target == self.machine:
@@ -69,11 +96,12 @@ class Reader:
         return False
 
     def _came_after(self, joining: Member, event: Event) -> bool:
-        """Clocks decide only for a message that crossed the joining on the way."""
+        """Clocks decide only for a message that crossed the joining on the way, and only if neither is in doubt."""
         last = joining.seen.get(event.actor)
         if type(last) is int and event.n <= last:
             return False
-        return (isinstance(event, Msg) and self.name in event.recipients) or event.time_s >= joining.time_s
+        named = isinstance(event, Msg) and self.name in event.recipients
+        return named or event.time_s >= joining.time_s or self._is_misdated(event) or self._is_misdated(joining)
 
 
 def conversation(sender: str, to: str) -> str:

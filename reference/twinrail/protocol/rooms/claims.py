@@ -14,7 +14,7 @@ from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.protocol.rooms.members import Listings
+    from twinrail.protocol.rooms.members import Age, Listings
 
 MAX_PATH_CHARS = 1000
 LOST = topics.CLAIMS + "lost"
@@ -99,6 +99,12 @@ def live(events: Listings, now_s: float) -> list[ClaimEvent]:
     """Those that have neither ended nor run out. Two that crossed on the way can overlap until a LOST is written."""
     doubted = _listed(events, LOST, now_s)
     return _listed(events, topics.CLAIMS, now_s) + [each for each in doubted if not is_lost(events, each.id)]
+
+
+def on_slow_clocks(events: Listings, now_s: float, since_s: float, age_s: Age) -> list[ClaimEvent]:
+    """Those that have run out by their stamps alone. They refuse a new claim, but cannot bear out a LOST."""
+    ended = [each for each in live(events, since_s) if each.expires_s <= now_s]
+    return [each for each in ended if age_s(each) < each.expires_s - each.time_s]
 
 
 def is_lost(events: Listings, topic: str) -> bool:

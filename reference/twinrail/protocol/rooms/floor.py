@@ -5,7 +5,7 @@ Each change names the next term, and counts only if its guard passes against a c
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from twinrail.protocol import topics
@@ -13,7 +13,7 @@ from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.event_types import FloorEvent, Hand, Notice, Renew
 from twinrail.protocol.events import Draft, Event, logical_order, positive
 from twinrail.protocol.record import Record
-from twinrail.protocol.rooms.members import JUST_AFTER_S, by_member, history
+from twinrail.protocol.rooms.members import JUST_AFTER_S, Age, by_member, history
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -25,9 +25,6 @@ HAND_UP_S = 3600.0
 TRACED_TERMS = 16
 """How far back a change is traced. The limit keeps the cost of a fold apart from the length of the ledger."""
 _RENEW_AT = 0.75
-
-Age = Callable[[Event], float]
-"""How many seconds ago an event was written, as far as this machine can tell."""
 
 
 class Lease(Record):
@@ -94,11 +91,11 @@ def rooms(events: Listings) -> list[str]:
     return [listing.removeprefix(topics.FLOOR) for listing in events.listings(topics.FLOOR)]
 
 
-def fold(events: Listings, room: str, age_s: Age, now_s: float) -> FloorState:
+def fold(events: Listings, room: str, age_s: Age) -> FloorState:
     changes = _changes(events, room, age_s)
     if not changes:
         return FloorState(room, None, None, [])
-    raised = (_raised(events, changes, listing, now_s) for listing in events.listings(f"{topics.HAND}{room} "))
+    raised = (_raised(events, changes, listing, age_s) for listing in events.listings(f"{topics.HAND}{room} "))
     hands = [hand.who for hand in sorted(filter(None, raised), key=logical_order)]
     return FloorState(room, changes[0], _lease(events, changes[0], age_s), hands)
 
@@ -172,7 +169,7 @@ def _length_s(grant: FloorEvent) -> float:
     return min(60 * positive(grant.lease_min, MAX_LEASE_S / 60), MAX_LEASE_S)
 
 
-def _raised(events: Listings, changes: Sequence[FloorEvent], listing: str, now_s: float) -> Hand | None:
+def _raised(events: Listings, changes: Sequence[FloorEvent], listing: str, age_s: Age) -> Hand | None:
     lowerings: list[Hand] = []
     for hand in history(events, listing):
         if not isinstance(hand, Hand) or (hand.writer == hand.who and not hand.up):
@@ -180,7 +177,7 @@ def _raised(events: Listings, changes: Sequence[FloorEvent], listing: str, now_s
         if not hand.up:
             lowerings.append(hand)
         elif by_member(events, hand):
-            is_up = now_s - hand.time_s < HAND_UP_S and not any(_lowers(changes, each, hand) for each in lowerings)
+            is_up = age_s(hand) < HAND_UP_S and not any(_lowers(changes, each, hand) for each in lowerings)
             return hand if is_up else None
     return None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from twinrail.protocol import topics
 from twinrail.protocol.errors import Refused
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
         def load(self, topics: Sequence[str], /) -> Mapping[str, Sequence[Event]]: ...
 
+
+Age = Callable[[Event], float]
+"""How many seconds ago an event was written, as far as this machine can tell."""
 
 JUST_AFTER_S = 0.0015
 """A machine whose clock is behind an event stamps its answer a millisecond after it, whatever the time."""

@@ -13,7 +13,7 @@ from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.protocol.rooms.members import Listings
+    from twinrail.protocol.rooms.members import Age, Listings
 
 RATE_WINDOW_S = 60.0
 TALK_ENDS_AFTER_S = 3600.0
@@ -67,13 +67,14 @@ def check_rate(recent_s: Sequence[float], count: int, limit: float, now_s: float
 # The turn cap
 
 
-def answered(events: Listings, writer: str, addresses: Sequence[str], now_s: float) -> Event | None:
+def answered(events: Listings, writer: str, addresses: Sequence[str], since_s: float, age_s: Age) -> Event | None:
     """The deepest of the other agents' last words to `addresses` since the human spoke: what `writer` follows.
 
     The count travels with the messages, so it grows around a ring as it does between two.
+    `since_s` is the earliest stamp that a recent message can bear.
     """
-    since_s = now_s - TALK_ENDS_AFTER_S
     heard = [x for to in addresses for x in events.newest(topics.AGENT_TO + to, _RECENT_MESSAGES, above=since_s)]
+    heard = [each for each in heard if age_s(each) < TALK_ENDS_AFTER_S]
     if not heard:
         return None
     human_seq = max((x.seq for to in addresses for x in events.newest(topics.HUMAN_TO + to, 1)), default=0)
