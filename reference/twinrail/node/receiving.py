@@ -27,6 +27,8 @@ from twinrail.system.state import DurableFile, State
 LIST_WITHOUT_KEYS = Problem(
     "revoked-list", f"{REVOKED_LIST} has no effect while no machine has a key", "run `twinrail keys init`"
 )
+_SLIPS = ("revoked-list", "settings", "conflict-copy")
+"""The kinds of problem that a person mends in a file, so the warning says how. `doctor` has the fix for the rest."""
 _PROBLEMS_SHOWN = 5
 _KEY_LINE_BYTES = 1024
 
@@ -72,7 +74,7 @@ class Receiver:
             self.note_arrivals(ledger)
             problems = self._problems_in(ledger, alarms=len(names) == 1)
             for problem in problems[:_PROBLEMS_SHOWN]:
-                self._warn(problem.what)
+                self._warn(f"{problem.what}; {problem.fix}" if problem.kind in _SLIPS else problem.what)
             if len(problems) > _PROBLEMS_SHOWN:
                 self._warn(f"and {len(problems) - _PROBLEMS_SHOWN} more in the {name}; see `twinrail doctor`")
 

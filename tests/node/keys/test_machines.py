@@ -366,6 +366,35 @@ def test_a_reader_that_slept_counts_what_those_awake_count_whatever_the_times_sa
     assert sleeper.texts() == ["before"]
 
 
+@pytest.mark.parametrize("joins_first", [False, True])
+def test_a_newcomer_keeps_the_history_of_a_machine_that_was_listed_before_cuts_were_published(fleet, joins_first):
+    laptop, hub = signed(fleet, "LAPTOP", "HUB")
+    name = committed(fleet, laptop, hub)
+    settle(fleet)
+    (laptop.folder / "_engine/signers/REVOKED.txt").write_text("HUB\n")
+    laptop.problems()
+    (laptop.folder / "_engine/signers/LAPTOP.cut").unlink()
+    hub.propose("stolen")
+    fleet.sync()
+    new = newcomer(fleet)
+    if joins_first:
+        assert new.status(name).status == "escalated"
+    laptop.problems()
+    fleet.sync(laptop, new)
+    assert [(each.id, each.status) for each in new.decisions(all=True)] == [(name, "committed")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "fix"),
+    [("REVOKED.txt", "HBU", "one machine's name a line"), ("REVOKED.txt.txt", "HUB", "move it")],
+)
+def test_a_warning_about_the_list_gives_the_next_step(fleet, name, text, fix):
+    laptop, _ = signed(fleet, "LAPTOP", "HUB")
+    (laptop.folder / "_engine/signers" / name).write_text(text)
+    laptop.pending()
+    assert any(fix in each for each in laptop.warnings)
+
+
 def test_a_listed_machines_presence_does_not_keep_it_the_arbiter(fleet):
     hub, laptop = signed(fleet, "HUB", "LAPTOP")
     (laptop.folder / "_engine/signers/REVOKED.txt").write_text("HUB\n")

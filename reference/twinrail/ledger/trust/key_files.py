@@ -58,6 +58,9 @@ class SignersFolder:
                 unclear.append(Problem("revoked-list", what, fix))
         return [*file.problems, *unclear[:_MAX_LINES_NAMED]]
 
+    def has_cuts_of(self, reader: str) -> bool:
+        return f"{reader}.CUT" in self._names
+
     def earliest_cut(self, machine: str, listed: Collection[str]) -> Preserved | None:
         """The least of a listed machine's history that any reader who is not listed has kept. None if none says."""
         cuts = []
@@ -130,7 +133,8 @@ class KeyFiles:
             if signers is None or (keyring.pins.files and not signers.machines() and not signers.revoked()):
                 return False
             listed = [name for name in signers.revoked(keyring.pins.held) if is_name(name)]
-            cuts = {name: signers.earliest_cut(name, listed) for name in listed if name not in keyring.pins.held}
+            kept = _not_empty(keyring.pins.held)
+            cuts = {name: signers.earliest_cut(name, listed) for name in listed if name not in kept}
             present = [name for name in signers.machines() if name in keyring.machines]
             outdated = holds_own_key and self._shows_an_earlier_key(signers)
         except OSError:
@@ -138,12 +142,16 @@ class KeyFiles:
         # A key that has just come to be trusted takes its predecessor's place. Any other change stays, as an alarm.
         if outdated and not self._state.lock.failed:
             self.publish(keyring.machines[self._machine].key)
-        if keyring.pins.held.keys() == set(listed) and set(present) <= set(keyring.pins.files):
+        if kept and not signers.has_cuts_of(self._machine) and not self._state.lock.failed:
+            self._publish_cuts(kept)
+        # A reader that joined before any cut had arrived has kept nothing, and takes the first that comes.
+        late = _not_empty({name: cut for name, cut in cuts.items() if cut and name in keyring.pins.held})
+        if not late and keyring.pins.held.keys() == set(listed) and set(present) <= set(keyring.pins.files):
             return False
         with self._state.lock.if_possible():
             self._book.catch_up()
             before = self._book.keyring.pins.held
-            held = {name: before.get(name) or history(name, cuts.get(name)) for name in listed}
+            held = {name: late.get(name) or before.get(name) or history(name, cuts.get(name)) for name in listed}
             pins = self._book.keyring.pins
             try:
                 self._book.pin(pins.replace(held=held, files=sorted({*pins.files, *present})))
@@ -158,7 +166,7 @@ class KeyFiles:
         """For the readers that were asleep, or join later."""
         path = f"{SIGNERS}/{self._machine}.cut"
         try:
-            if cuts := {name: cut for name, cut in held.items() if any(cut.values())}:
+            if cuts := _not_empty(held):
                 self._state.files.replace(self._folder.join(path), json.dumps(cuts).encode() + b"\n")
             else:
                 self._state.files.remove(self._folder.join(path))
@@ -213,6 +221,10 @@ class KeyFiles:
             # After a rotation the file may arrive later than the event.
             elif keys is not None and not (keys and {each.key for each in identity.lineage}.issuperset(keys)):
                 yield Problem("key-file", f"the key file {key_path(name)} has changed; {stays}", fix)
+
+
+def _not_empty(cuts: Mapping[str, Preserved]) -> dict[str, Preserved]:
+    return {name: cut for name, cut in cuts.items() if any(cut.values())}
 
 
 def _reach(places: Collection[str]) -> int:
