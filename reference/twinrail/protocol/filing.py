@@ -38,8 +38,8 @@ def _summarize_decision(topic: str, events: Sequence[Event], machine: str) -> Su
     state = decision_fold.fold(events)
     summary = Summary(topics.DECISION if state else "")
     if state is None:
-        if timer := duties.orphan_timer(events):
-            summary.set_timer(timer.since.time_s, timer.limit_s)
+        if duties.orphan_timer(events):
+            summary.set_timer(0.0, 0.0)
         return summary
     if state.done and not state.objections and not state.voided:
         return summary
@@ -47,9 +47,10 @@ def _summarize_decision(topic: str, events: Sequence[Event], machine: str) -> Su
     summary.awaits = duties.owed_by(state, machine) is not None
     summary.holder = HUMAN if duties.is_with_the_human(state) else None
     timer = duties.timer(state, state.rules)
-    # A classic proposal pins no timeout or round cap, so only `tick`, with the settings, can tell when it is due.
-    # Whether the owner has heard of a failed check is in the other ledger.
-    if duties.trouble(state, state.rules) or (timer and state.root.event.classic) or state.failures:
+    # Only `tick` can tell when these are due. A classic proposal pins no timeout or round cap, the notice of a failed
+    # check lies in the other ledger, and a commit waits from when this machine first missed what it rests on.
+    left_to_tick = (timer and state.root.event.classic) or state.failures or duties.waiting_commits(state)
+    if left_to_tick or duties.trouble(state, state.rules):
         summary.set_timer(0.0, 0.0)
     elif timer:
         summary.set_timer(timer.since.time_s, timer.limit_s)

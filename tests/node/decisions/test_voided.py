@@ -215,3 +215,21 @@ def test_a_late_classic_counter_voids_a_commit_and_the_human_hears(fleet):
     assert_said(hub, proposal.id)
     assert ticks(fleet) == ["escalate"]
     assert 'It applied "reindex"' in fleet.alerts[0]
+
+
+@pytest.mark.parametrize("missing, action", [("accept", "escalate"), ("proposal", "alert")])
+def test_an_old_commit_that_arrives_first_gets_the_whole_timeout(fleet, missing, action):
+    anchor, hub, laptop = fleet("ANCHOR", "HUB", "LAPTOP")
+    proposer, accepter = (hub, laptop) if missing == "accept" else (laptop, hub)
+    name = proposer.propose("reindex", owner="HUB").id
+    fleet.sync(hub, laptop)
+    accepter.accept(name)
+    fleet.sync(hub, laptop)
+    hub.commit(name)
+    fleet.advance(600)
+    hub.send("LAPTOP", "its clock is right")
+    fleet.sync(anchor, hub)
+    assert fleet.tick(anchor) == []
+    fleet.advance(20)
+    assert fleet.tick(anchor) == []
+    assert ticks(fleet, anchor) == [action]

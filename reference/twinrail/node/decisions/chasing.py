@@ -51,10 +51,11 @@ class DecisionChase:
         trouble, timer = duties.trouble(state, rules), duties.timer(state, rules)
         if trouble or timer is None:
             return trouble if fleet.speaks_for_all else []
-        waited_s = fleet.sightings.waited_s(timer.since)
+        waiting = duties.waiting_commits(state)
+        waited_s = self._incomplete_s(timer.since) if waiting else fleet.sightings.waited_s(timer.since)
         if waited_s < timer.limit_s:
             return []
-        if state.status in (AGREED, COMMITTED) and not duties.waiting_commits(state):
+        if state.status in (AGREED, COMMITTED) and not waiting:
             self._collect_stall(state, timer, waited_s)
             return []
         self.longest_wait_s = max(self.longest_wait_s, waited_s)
@@ -67,6 +68,10 @@ class DecisionChase:
             risks = self._overlooked_risks(state)
             return duties.needed_question(state, risks) or duties.settle_alone(state, judge, waited_s)
         return duties.timed_out(state, waited_s) if judge is None and fleet.speaks_for_all else []
+
+    def _incomplete_s(self, commit: Event) -> float:
+        """How long what it rests on has been missed here. An old commit may be only a moment ahead of that."""
+        return self._fleet.sightings.known_s(f"incomplete:{commit.hash[:16]}")
 
     def _judge(self, rules: Rules, timer: Timer, waited_s: float) -> str | None:
         """The arbiter, unless it is live but never ticks, which must not leave a decision hanging for ever."""
@@ -96,10 +101,10 @@ class DecisionChase:
     def _tell_of_orphan(self, topic: str, events: Sequence[Event]) -> list[Action]:
         """Without its PROPOSE there is no decision to ask about, so this is a notice."""
         timer = duties.orphan_timer(events)
-        if not (timer and self._fleet.speaks_for_all):
+        if timer is None or self._incomplete_s(timer.since) < timer.limit_s:
             return []
         marker = f"~orphan:{timer.since.hash[:16]}"
-        if self._fleet.sightings.event_age_s(timer.since) < timer.limit_s or self._tx.messages.load([marker]):
+        if not self._fleet.speaks_for_all or self._tx.messages.load([marker]):
             return []
         text = f"#{one_line(short(topic), 40)}: {duties.describe_orphan(timer.since)}; see `twinrail doctor`"
         tell_human(self._tx, text, [marker])
