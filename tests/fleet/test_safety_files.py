@@ -9,7 +9,7 @@ import pytest
 
 from support.keys import signed, unsigned
 from support.shell import REFERENCE
-from twinrail import BadInput, Files
+from twinrail import BadInput, Files, Refused
 
 TERMS = "tier_tripwire.txt"
 POLICY = "_decisions/consensus.json"
@@ -256,6 +256,25 @@ def test_an_evicted_list_readmits_nobody(fleet, way):
     EVICTIONS[way](path)
     hub.propose("reindex")
     assert cut_off(hub) == ["LAPTOP"] and is_named(hub, "REVOKED.txt")
+
+
+@needs_keys
+@pytest.mark.parametrize("way", NEVER_MEANT)
+def test_nothing_is_committed_while_a_list_that_was_never_read_is_evicted(fleet, way):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    accepted, approved = hub.propose("reindex").id, hub.propose("reindex again", tier=2).id
+    fleet.sync()
+    laptop.accept(accepted)
+    laptop.approve(approved, "I read the plan in ticket 12")
+    fleet.sync()
+    path = put(hub, REVOKED, "LAPTOP")
+    EVICTIONS[way](path)
+    for name in (accepted, approved):
+        with pytest.raises(Refused, match=r"REVOKED\.txt"):
+            hub.commit(name)
+    for each in path.parent.glob("*REVOKED*"):
+        each.rmdir() if each.is_dir() else each.unlink()
+    assert [hub.commit(name).status for name in (accepted, approved)] == ["committed"] * 2
 
 
 def test_a_list_that_has_no_effect_without_keys_is_named_where_a_decision_is_made(fleet):

@@ -172,14 +172,16 @@ class Missing:
         decisions = self._ledgers.decisions
         if events is None:
             events = (event for topic in decisions.scan(decisions.with_the_human()) for event in topic)
-        return self.keys(events) + self._standing(decisions.holes())
+        return self.keys(events) + self._standing([*decisions.holes(), *self._revoked_list()])
 
     def written_by(self, machine: str) -> list[Problem]:
         holes = [*self._ledgers.messages.holes(), *self._ledgers.decisions.holes(), *self._machine_keys()]
         return self._standing(hole for hole in holes if hole.writer in (machine, ""))
 
     def keys_of(self, machines: Collection[str]) -> list[Problem]:
-        return self._standing(hole for hole in self._machine_keys() if hole.writer in machines)
+        """Every sign that the key of one of these machines, or its revocation, may be missing."""
+        keys = [hole for hole in self._machine_keys() if hole.writer in machines]
+        return self._standing(keys + self._revoked_list())
 
     def closed_shards(self) -> list[Problem]:
         """Of the message ledger. It costs nothing to ask."""
@@ -202,6 +204,12 @@ class Missing:
         known = keyring.machines if keyring else {}
         signers = {name for ledger in self._ledgers for name in ledger.signers()} | set(self._publishers(known))
         return [_missing_key(name, f"{one_line(name, 40)} has a key") for name in sorted(signers - set(known))]
+
+    def _revoked_list(self) -> list[Hole]:
+        """It has no effect while no machine has a key."""
+        trust = self._ledgers.trust()
+        problem = trust.key_files.unread_list() if trust and trust.keyring.machines else None
+        return [Hole("", problem)] if problem else []
 
     def _publishers(self, known: Collection[str]) -> Iterator[str]:
         """Of key files. One that another tool put there has no event, and does not end with its machine's name."""

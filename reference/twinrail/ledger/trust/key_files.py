@@ -8,7 +8,7 @@ from functools import cached_property
 
 from twinrail.ledger.logs.shards import REVOKED_LIST, SIGNERS, BusFolder, shards_among
 from twinrail.ledger.trust.keybook import KeyBook, parse_pins
-from twinrail.protocol.errors import Problem, StorageError
+from twinrail.protocol.errors import CLOSED_FILE, Problem, StorageError
 from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys.keyring import SIGNING
 from twinrail.protocol.keys.statements import Preserved
@@ -60,6 +60,11 @@ class SignersFolder:
 
     def has_cuts_of(self, reader: str) -> bool:
         return f"{reader}.CUT" in self._names
+
+    def unread_list(self, held: Collection[str]) -> Problem | None:
+        """Why the list cannot be opened, unless the machines `held` so far stand in for it."""
+        lacking = self._revoked_list(held).lacking
+        return lacking if lacking and lacking.kind in CLOSED_FILE else None
 
     def earliest_cut(self, machine: str, listed: Collection[str]) -> Preserved | None:
         """The least of a listed machine's history that any reader who is not listed has kept. None if none says."""
@@ -119,6 +124,13 @@ class KeyFiles:
             return bool(signers and set(filter(is_name, signers.revoked())) - self._book.keyring.pins.held.keys())
         except OSError:
             return False  # `alarms` reports it.
+
+    def unread_list(self) -> Problem | None:
+        try:
+            signers = open_signers(self._state.files, self._folder)
+            return signers.unread_list(self._book.keyring.pins.held) if signers else None
+        except OSError:
+            return None  # `alarms` reports it.
 
     def follow(self, history: Callable[[str, Preserved | None], Preserved], holds_own_key: bool) -> bool:
         """Pin which key files exist, and cut off each machine that REVOKED.txt newly lists. False if nothing is new.

@@ -189,7 +189,9 @@ class Worker:
         refusal = (
             check_stop(self._context.messages.stops(), task.to)
             or check_complete(missing.closed_shards(), "work", "a stop")
-            or check_complete(missing.keys_of([task.actor]), f"run #{short(state.id)}", "its sender's key")
+            or check_complete(
+                missing.keys_of([task.actor]), f"run #{short(state.id)}", "its sender's key or revocation"
+            )
         )
         if refusal:
             self._context.warn(f"no new task is started: {refusal}")
