@@ -193,3 +193,16 @@ def test_todays_mail_is_not_pruned_by_a_wrong_clock(fleet, at_sending_s, at_prun
     hub.skew_s = at_pruning_s
     assert hub.archive(prune_messages_days=90).pruned == 0
     assert any("clock" in each for each in hub.warnings) == bool(at_pruning_s)
+
+
+def test_a_process_with_an_older_view_does_not_make_a_punctual_event_late(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    other = fleet.node("HUB")
+    other.pending()
+    name = laptop.propose("reindex", tier=0).id
+    fleet.sync()
+    hub.pending()
+    fleet.advance(20)
+    other._context.receiver.note_arrivals(other._context.decisions)
+    fleet.advance(11)
+    assert [each.action for each in hub.tick().actions if each.id == name] == ["accept"]

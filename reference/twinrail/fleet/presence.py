@@ -147,24 +147,33 @@ def _arrivals_file(state: State, ledger: str) -> CacheFile[Arrivals]:
     return CacheFile(state, f"{ledger}.arrivals", Arrivals.parse)
 
 
-def note_arrivals(state: State, ledger: Ledger, now_s: float, shown_s: Callable[[str], float]) -> None:
-    """After a refresh. `shown_s` gives the time in a machine's presence."""
+def note_arrivals(state: State, ledger: Ledger, clock: Callable[[], float], shown_s: Callable[[str], float]) -> None:
+    """After a refresh. `shown_s` gives the time in a machine's presence, and is asked only about one that is late."""
     file = _arrivals_file(state, ledger.name)
-    last = file.read().until(now_s)
-    heads = {writer: head for writer, head in ledger.heads.items() if writer != ledger.machine}
-    places = {writer: head.n or head.time_s for writer, head in heads.items()}
-    if places == last.places and 0 <= now_s - last.refreshed_s < TRAVEL_S:
+    last = file.read()
+    if _places(ledger) == last.places and 0 <= clock() - last.refreshed_s < TRAVEL_S:
         return
-    late, absent_s = last.late, last.refreshed_s
-    for writer, head in heads.items():
-        after = last.places.get(writer, 0)
+    with state.lock.if_possible():
+        ledger.refresh()  # Another process may have seen more meanwhile, which must not pass for absent.
+        now_s = clock()
+        file.write(_advanced(file.read().until(now_s), ledger, now_s, shown_s))
+
+
+def _places(ledger: Ledger) -> dict[str, float]:
+    return {writer: head.n or head.time_s for writer, head in ledger.heads.items() if writer != ledger.machine}
+
+
+def _advanced(last: Arrivals, ledger: Ledger, now_s: float, shown_s: Callable[[str], float]) -> Arrivals:
+    places, late, absent_s = _places(ledger), last.late, last.refreshed_s
+    for writer in places:
+        head, after = ledger.heads[writer], last.places.get(writer, 0)
         if places[writer] <= after or not absent_s:
             continue
         # The first counts too, since the clock may have been set right before the last.
         first = ledger.numbered(writer, int(after) + 1) if head.n > after + 1 else None
         if min(head.time_s, (first or head).time_s) < absent_s - TRAVEL_S:
             _add(late, Late(writer, after, places[writer], absent_s, now_s, max(head.time_s, shown_s(writer))))
-    file.write(Arrivals(now_s, places, late[-_MAX_LATE:]))
+    return Arrivals(now_s, places, late[-_MAX_LATE:])
 
 
 def _add(late: list[Late], new: Late) -> None:

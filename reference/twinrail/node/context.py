@@ -79,7 +79,7 @@ class Context:
 
         self.bus = Bus(state, folder, ledgers.by_name, self._open_rails, clock, new_id, self.warn, self.scans.ask)
         self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
-        self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.fleet, self.warn)
+        self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.fleet, clock, self.warn)
         heartbeat = Heartbeat(agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
         self.board = board = Board(state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
         self.writer = Writer(

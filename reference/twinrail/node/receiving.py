@@ -42,11 +42,12 @@ class Receiver:
         bus: Bus,
         own_presence: OwnPresence,
         fleet: Callable[[], Fleet],
+        clock: Callable[[], float],
         warn: Callable[[str], None],
     ) -> None:
         self._state, self._folder, self._ledgers, self._fleet = state, folder, ledgers, fleet
         self._bus, self._presence, self._warn = bus, own_presence, warn
-        self._files = state.files
+        self._files, self._clock = state.files, clock
         self._in_snapshot: set[int] = set()
         self.dismissed: DurableFile[dict[str, str]] = DurableFile(state, "dismissed", dict, "dismiss them again")
         """When the user dismissed each problem, by its text."""
@@ -79,8 +80,7 @@ class Receiver:
                 self._warn(f"and {len(problems) - _PROBLEMS_SHOWN} more in the {name}; see `twinrail doctor`")
 
     def note_arrivals(self, ledger: Ledger) -> None:
-        fleet = self._fleet()
-        presence.note_arrivals(self._state, ledger, fleet.now_s, fleet.shown_s)
+        presence.note_arrivals(self._state, ledger, self._clock, lambda machine: self._fleet().shown_s(machine))
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
