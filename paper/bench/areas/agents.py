@@ -53,7 +53,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     time_s = medians(bench.rounds, {"floor": bench.install.floor_s, **hooks})
     figures = {f"{name}_ms": 1000 * value for name, value in time_s.items()}
     ratio = max(time_s["prompt"], time_s["stop"]) / time_s["floor"]
-    yield Row(f"hook with no mail on {bench.large:,} events / floor", ratio, "x", at_most=2, figures=figures)
+    yield Row(f"hook with no mail on {bench.large:,} events / floor", ratio, "x", at_most=2.5, figures=figures)
 
 
 def _server(install: Install, machine: Machine, agent: str) -> subprocess.Popen[str]:

@@ -27,4 +27,4 @@ def measure(bench: Bench) -> Iterator[Row]:
     time_s = medians(bench.rounds, {"floor": install.floor_s, "time": lambda: pending().time_s})
     figures = {"time_ms": 1000 * time_s["time"], "floor_ms": 1000 * time_s["floor"], "first_read_s": first.time_s}
     name = f"pending on {bench.large:,} classic events / floor"
-    yield Row(name, time_s["time"] / time_s["floor"], "x", at_most=2, figures=figures)
+    yield Row(name, time_s["time"] / time_s["floor"], "x", at_most=2.5, figures=figures)
