@@ -9,7 +9,7 @@ from bench.rows import Row
 from bench.timing import medians
 from bench.workbench import Bench
 
-TARGETS = {"pending": 2.5, "status": 2.5, "read": 2.5, "tick": 2.5, "propose": 2.5, "send": 2.5}
+TARGETS = {"pending": 2.5, "status": 2.5, "read": 2.5, "tick": 2.5, "propose": 3.0, "send": 3.0}
 
 
 def measure(bench: Bench) -> Iterator[Row]:

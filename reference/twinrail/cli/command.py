@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -132,8 +131,6 @@ class Front:
 
     def exit(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> NoReturn:
         """Run as the whole of this process."""
-        # Most commands end before a collection is due at this rate, and a first read is spared thousands of them.
-        gc.set_threshold(50_000, 20, 100)
         # Everything is flushed and closed by then, and the interpreter's own tear-down would add a tenth.
         os._exit(self.main(argv, term_files))
 

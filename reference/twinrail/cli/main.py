@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Iterator, Mapping
-from importlib import import_module
 
-from twinrail.cli.command import Command, Commands, Front
+# Set before the modules load. Most commands then end before a collection is due, and a first read is spared thousands.
+gc.set_threshold(50_000, 20, 100)
+
+from twinrail.cli.command import Command, Commands, Front  # noqa: E402
 
 # A file in `commands/`, and its commands in the order of `--help`.
 _TABLE = {
@@ -30,7 +33,7 @@ class _LoadedOnDemand(Mapping[str, Command]):
     """Start-up is most of a command's time, so only the file of the command that is called gets loaded."""
 
     def __getitem__(self, name: str) -> Command:
-        commands: Commands = import_module(f"twinrail.cli.commands.{_FILE_OF[name]}").COMMANDS
+        commands: Commands = __import__(f"twinrail.cli.commands.{_FILE_OF[name]}", fromlist=["COMMANDS"]).COMMANDS
         return commands[name]
 
     def __iter__(self) -> Iterator[str]:
