@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.trust.trust import Trust
+from twinrail.node.operations.notices import tell_human
 from twinrail.node.operations.views import Action
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions.fold import fold, fold_decision
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, Refused, enforce
-from twinrail.protocol.event_types import Notice, Verdict
+from twinrail.protocol.event_types import Verdict
 from twinrail.protocol.events import Draft
 from twinrail.protocol.keys import changes, phone, signatures
 from twinrail.protocol.keys.gate import answer_bytes
@@ -125,7 +126,7 @@ class _Recorder:
             drafts = phone.answer_drafts(state, reply, answer.approve, self._keyring, human)
         except Refused as refusal:
             text = f'your reply "{"ok" if answer.approve else "no"} {answer.code}" does not count: {refusal}'
-            tx.add(Notice(topic=tx.new_id(), topics=[reply.marker], human=True, text=text))
+            tell_human(tx, text, [reply.marker])
             yield Action(state.id, "alert", text)
             return
         for draft in drafts:
