@@ -42,9 +42,9 @@ def test_a_fixed_batch_meets_every_kind_of_step_and_breaks_no_promise(sim, tmp_p
 def test_a_seed_gives_the_same_run_in_any_process_and_on_any_number_of_cores(tmp_path):
     one = figures(tmp_path, "--runs", "20", "--jobs", "1", PYTHONHASHSEED="1")
     two = figures(tmp_path, "--runs", "20", "--jobs", "2", PYTHONHASHSEED="2")
-    other = figures(tmp_path, "--runs", "20", "--first-seed", "1")
     assert (one["digest"], one["counts"]) == (two["digest"], two["counts"])
-    assert other["digest"] != one["digest"]
+    first, second = (figures(tmp_path, "--runs", "1", "--first-seed", seed) for seed in "01")
+    assert first["digest"] != second["digest"]
 
 
 def test_harsh_runs_break_no_promise(tmp_path):
@@ -52,8 +52,18 @@ def test_harsh_runs_break_no_promise(tmp_path):
     assert (found["harsh"], found["violations"]) == (True, [])
 
 
-def test_every_planted_fault_is_caught(tmp_path):
-    guards = figures(tmp_path, "--planted")["guards"]
+def test_every_planted_fault_is_caught(sim, monkeypatch, tmp_path):
+    """The seed that caught a fault when the figures were recorded is tried first, and then all the others."""
+    recorded = json.loads((PAPER / "results.json").read_text())["planted"]["guards"]
+    search = sim("planted")._plans
+
+    def plans(plant):
+        yield from (sim("plan").make(each["seed"]) for each in recorded if each["name"] == plant.name)
+        yield from search(plant)
+
+    monkeypatch.setattr(sim("planted"), "_plans", plans)
+    assert sim("runner").main(["--planted", "--jobs", "1", "--json", str(tmp_path / "out.json")]) == 0
+    guards = json.loads((tmp_path / "out.json").read_text())["guards"]
     assert len(guards) >= 12
     assert [each["name"] for each in guards if each["seed"] is None] == []
 
