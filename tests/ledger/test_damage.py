@@ -31,7 +31,7 @@ DAMAGE = {
     "too long": line(subject="x" * 1024 * 1024),
     "far too long": b"x" * 3 * 1024 * 1024,
     "zeros": bytes(300),
-    "a later format": line(v=2),
+    "a later format": line(v=3),
     "another machine's event": line(actor="LAPTOP"),
 }
 

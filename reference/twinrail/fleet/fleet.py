@@ -9,7 +9,7 @@ from twinrail.fleet.presence import Presence, Sightings, by_machine, heard_file
 from twinrail.fleet.shared_files import POLICY, PRESENCE, Member, Policy, SharedFiles, add_cards, listed_members
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
-from twinrail.protocol.events import format_time
+from twinrail.protocol.events import FORMAT_VERSION, format_time
 from twinrail.protocol.names import is_name, machine_of
 from twinrail.system.state import State
 
@@ -96,6 +96,11 @@ class Fleet:
     @property
     def down_s(self) -> float:
         return 60 * self.policy.leader_down_min
+
+    @cached_property
+    def outdated(self) -> list[str]:
+        """The machines whose presence says that they skip what needs the present format. One with none is not."""
+        return [name for name, each in self.presence.items() if each.reads < FORMAT_VERSION and name != self.machine]
 
     def holders(self, capability: str) -> list[str]:
         return [name for name, member in self.members.items() if capability in member.capabilities]

@@ -12,7 +12,7 @@ from functools import lru_cache
 from twinrail.fleet.shared_files import texts_by_name
 from twinrail.ledger.ledger import Ledger
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import LEDGERS, MESSAGES, Event, format_time, parse_time, strings
+from twinrail.protocol.events import FORMAT_VERSION, LEDGERS, MESSAGES, Event, format_time, parse_time, strings
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.record import Record
 from twinrail.system.state import CacheFile, State
@@ -44,14 +44,17 @@ class Presence(Record):
     """Its tick has a human-alert channel."""
     gate: bool = False
     """It knows of a human's key, so a reader that knows of none lacks an event."""
+    reads: int = FORMAT_VERSION
+    """The highest format version that it reads."""
 
     def encode(self) -> bytes:
         times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
         fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
         fields.update({"installed": self.installed} if self.installed else {})
+        version = {"reads": self.reads} if self.reads > 1 else {}
         flags = {name: True for name, is_set in (("alerts", self.alerts), ("gate", self.gate)) if is_set}
         return json.dumps(
-            {"machine": self.machine, **fields, **flags, "capabilities": list(self.capabilities)}
+            {"machine": self.machine, **fields, **flags, **version, "capabilities": list(self.capabilities)}
         ).encode()
 
 
@@ -83,6 +86,7 @@ def _parsed(text: str) -> Presence | None:
             str(fields.get("installed", ""))[:40],
             fields.get("alerts") is True,
             fields.get("gate") is True,
+            fields["reads"] if type(fields.get("reads")) is int else 1,
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
         return None

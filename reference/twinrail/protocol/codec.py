@@ -55,7 +55,7 @@ def parse_event(line: bytes) -> Event:
         raise Damage("it is JSON, but not an event")
     version = fields.get("v")
     seq: Any = fields.get("seq")
-    if version == FORMAT_VERSION:
+    if version == 1 or version == FORMAT_VERSION:
         n: Any = fields.get("n")
         prev = fields.get("prev")
         if not (type(seq) is int and type(n) is int and 0 < n <= MAX_COUNTER and 0 < seq <= MAX_COUNTER):
@@ -100,7 +100,7 @@ def seal(draft: Draft, *, event_id: str, actor: str, now_s: float, seq: int, n: 
         "type": draft.type,
         "actor": actor,
         "ts": format_time(now_s),
-        "v": FORMAT_VERSION,
+        "v": draft.version(),
         "seq": min(seq, MAX_COUNTER),
         "n": n,
         "prev": prev,

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The highest that is read. An event bears the lowest that gives its meaning, so that older machines read most."""
 DECISIONS = "decisions"
 MESSAGES = "messages"
 LEDGERS = (DECISIONS, MESSAGES)
@@ -127,6 +128,8 @@ class Event(Envelope):
     """It was copied from the board, from a file that bears this name."""
     entry: str = ""
     """Which entry of that file."""
+    project: str = ""
+    """The project that it belongs to, if any."""
     proposal_id: str = ""
     risk_tier: object = None
     risks: Sequence[str] = ()
@@ -169,6 +172,14 @@ class Event(Envelope):
         if type(tier) is str:
             tier = tier.strip()
         return 0 if tier in (None, 0, "0") else 1 if tier in (1, "1") else 2
+
+    def version(self) -> int:
+        """Of the format. 2 if a reader of version 1 would take it for something else."""
+        return 2 if self.project else 1
+
+    def fixed_id(self) -> str:
+        """The id that a draft must get, where two machines that write it mean one thing. Mostly none."""
+        return ""
 
     def addressee(self) -> str:
         return ALL
