@@ -26,7 +26,7 @@ class Story:
 
     def _node(self, name):
         machine, _, agent = name.partition("/")
-        settings = Settings(machine, self.folder / "bus", self.folder / machine, agent)
+        settings = Settings(machine, self.folder / "bus", self.folder / machine, agent, work_dir=self.folder)
         ids = lambda: f"{next(self._ids):08x}" * 4  # noqa: E731
         self._nodes.append(Node(settings, clock=lambda: self.now_s, new_id=ids, on_warning=lambda _: None))
         return self._nodes[-1]

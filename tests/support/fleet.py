@@ -59,7 +59,7 @@ class Machine(Node):
         self.chat = RoomRail(fleet.room) if chat else None
         options.setdefault("rails", [self.chat] if chat else [])
         options.setdefault("alert_rails", [RoomRail(fleet.alert_room, "alert", two_way=False)])
-        settings = Settings(name, self.folder, state or fleet.root / name.upper() / "state", agent)
+        settings = Settings(name, self.folder, state or fleet.root / name.upper() / "state", agent, work_dir=fleet.root)
         super().__init__(settings, clock=self.now, on_warning=self.warnings.append, **options)
         self.local = type(self.folder)(self.settings.local_folder)
         fleet.nodes.append(self)

@@ -79,9 +79,12 @@ class Call:
         return self._node or self.open_node()
 
     def open_node(
-        self, env: Mapping[str, str] | None = None, on_warning: Callable[[str], None] = terminal.warn
+        self,
+        env: Mapping[str, str] | None = None,
+        on_warning: Callable[[str], None] = terminal.warn,
+        work_dir: str = "",
     ) -> Node:
-        settings = Settings.from_env(env).replace(term_files=self._term_files)
+        settings = Settings.from_env(env).replace(term_files=self._term_files, work_dir=work_dir)
         self._node = Node(settings, on_warning=on_warning, on_progress=terminal.Progress())
         return self._node
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from twinrail.fleet.presence import Presence, Sightings, by_machine, heard_file
 from twinrail.fleet.shared_files import POLICY, PRESENCE, Member, Policy, SharedFiles, add_cards, listed_members
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
-from twinrail.protocol.events import FORMAT_VERSION, format_time
+from twinrail.protocol.events import FORMAT_VERSION, Event, format_time
 from twinrail.protocol.names import is_name, machine_of
 from twinrail.system.state import State
 
@@ -37,7 +37,22 @@ class Fleet:
         """`wrote_s` is the time of each writer's latest event, whichever rail brought it."""
         self.machine, self.now_s, self.keyring = machine, now_s, keyring
         self.state, self._wrote_s, self.warn = state, wrote_s, warn
-        self.shared = SharedFiles(state, folder, warn)
+        self.shared, self._folder = SharedFiles(state, folder, warn), folder
+        self.passed_over: Sequence[str] = ()
+        """The machines that `reading` has left out."""
+
+    def reading(self, event: Event) -> Fleet:
+        """The fleet among the machines that read this event or draft: its members, voters, arbiter and speaker."""
+        return self._upgraded if event.version() > 1 and self.outdated else self
+
+    @cached_property
+    def _upgraded(self) -> Fleet:
+        fleet = Fleet(self.machine, self.state, self._folder, self.now_s, self._wrote_s, self.warn, self.keyring)
+        fleet.shared, fleet.sightings, fleet.passed_over = self.shared, self.sightings, self.outdated
+        return fleet
+
+    def _kept(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self.passed_over]
 
     @cached_property
     def policy(self) -> Policy:
@@ -80,7 +95,7 @@ class Fleet:
             member = members.setdefault(name, Member(name))
             if name in self.presence and name not in cards:
                 member.capabilities = list(dict.fromkeys([*member.capabilities, *self.presence[name].capabilities]))
-        ordered = {name: members[name] for name in (*by_hand, *sorted(members.keys() - by_hand))}
+        ordered = {name: members[name] for name in self._kept((*by_hand, *sorted(members.keys() - by_hand)))}
         return ordered, [name for name in ordered if not voters or name in voters or name == self.machine]
 
     @property
@@ -92,6 +107,10 @@ class Fleet:
     def voters(self) -> list[str]:
         """With a `machines.json`, a machine that is neither in it nor has a card is retired."""
         return self._enrolled[1]
+
+    @property
+    def arbiters(self) -> list[str]:
+        return self._kept(self.policy.arbiters(self.voters))
 
     @property
     def down_s(self) -> float:
@@ -150,7 +169,7 @@ class Fleet:
     @cached_property
     def speakers(self) -> list[str]:
         """The order in which machines speak for all: the arbiters' order, but first those that can reach the human."""
-        order = dict.fromkeys([*self.policy.arbiters(self.voters), *self.members])
+        order = dict.fromkeys([*self.arbiters, *self.members])
         return sorted(order, key=lambda name: not (name in self.presence and self.presence[name].alerts))
 
     @cached_property
@@ -160,7 +179,7 @@ class Fleet:
 
     def arbiter(self, waited_s: float, order: Sequence[str] | None = None, down_s: float | None = None) -> str | None:
         """Who acts on what has waited this long. A decision pins its own `order` and `down_s`."""
-        order = self.policy.arbiters(self.voters) if order is None else order
+        order = self.arbiters if order is None else self._kept(order)
         return arbiter.arbiter(order, self.machine, self.silent_s, self.down_s if down_s is None else down_s, waited_s)
 
     def is_live(self, machine: str) -> bool:

@@ -49,6 +49,8 @@ class Settings(Record):
     sweeper_cmd: str = ""
     ssh_keygen: str = ""
     """The path of `ssh-keygen`. Empty means the one on the PATH."""
+    work_dir: str | os.PathLike[str] = ""
+    """Where the project and the Git work tree are looked for. Empty means the current folder."""
 
     @classmethod
     def from_env(cls, env: Mapping[str, str] | None = None) -> Settings:
@@ -89,6 +91,7 @@ class Settings(Record):
             agent=agent_name(self.agent) if self.agent else "",
             bus_dir=NO_FOLDER if bus_dir.lower() == NO_FOLDER else _absolute(bus_dir),
             state_dir=_absolute(os.fspath(self.state_dir) or default_state_dir(os.environ)),
+            work_dir=os.path.realpath(_absolute(os.fspath(self.work_dir))) if self.work_dir else _current_folder(),
         )
         if settings.bus_dir != NO_FOLDER and path_within(str(settings.state_dir), str(settings.bus_dir)) is not None:
             raise BadInput(
@@ -261,6 +264,13 @@ def _absolute(path: str) -> str:
     except UnicodeError:
         raise BadInput(f"the path {ascii(path[:200])} has a character that no file name can hold") from None
     return os.path.abspath(os.path.expanduser(path))
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # It has been deleted, but may have lain in a project.
+        return os.path.abspath(os.path.join(os.sep, os.environ.get("PWD", "")))
 
 
 def _is_on(value: str) -> bool:

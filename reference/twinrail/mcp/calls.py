@@ -50,7 +50,9 @@ class Caller:
     """An agent that calls tools. `project` is its folder, or None if it was given none and so may send no file."""
 
     def __init__(self, settings: Settings, project: str | None, log: Callable[[str], None]) -> None:
-        self.settings, self.project, self.log = settings.checked(), project, log
+        # With no folder it works in no project, wherever the server was started.
+        self.settings = settings.replace(work_dir=project or os.sep).checked()
+        self.project, self.log = project, log
         self._idle: list[tuple[Node, list[str]]] = []
         self._waits = threading.BoundedSemaphore(MAX_WAITING_CALLS)
 

@@ -10,6 +10,7 @@ from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.fleet.settings import NO_FOLDER, Settings, local_states
 from twinrail.fleet.syncthing.link import Scans
+from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.heartbeat import Heartbeat
@@ -20,6 +21,7 @@ from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import enforce
 from twinrail.protocol.names import inbox
+from twinrail.protocol.projects import Code, Project
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.members import check_human
 from twinrail.rails import registry
@@ -46,6 +48,7 @@ class Deferred(Record):
     record_replies: Callable[[Transaction, Trust], list[Action]]
     overlooked_risks: Callable[[Fleet, Settings, DecisionState], list[str]]
     warn_of_left_behind: Callable[[Context, bool], None]
+    read_code: Callable[[str, Callable[[str], None]], Code | None]
 
 
 class Context:
@@ -82,8 +85,18 @@ class Context:
         self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.fleet, clock, self.warn)
         heartbeat = Heartbeat(agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
         self.board = board = Board(state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
+        self.workplace = Workplace(files, os.fspath(settings.work_dir), agent, self.warn)
         self.writer = Writer(
-            agent, state, ledgers, self.receiver, self.bus, self.presence, heartbeat, board.post, self.fleet, self.warn
+            self.workplace,
+            state,
+            ledgers,
+            self.receiver,
+            self.bus,
+            self.presence,
+            heartbeat,
+            board.post,
+            self.fleet,
+            self.warn,
         )
         self.refresh, self.write = self.receiver.refresh, self.writer.write
         self.start_worker = partial(deferred.start_worker, settings, state)
@@ -92,6 +105,20 @@ class Context:
         """As it is at this moment."""
         wrote_s, keyring = self.ledgers.last_written_s(), self.ledgers.keyring
         return Fleet(self.machine, self.state, self.folder, self.clock(), wrote_s, self.warn, keyring)
+
+    @property
+    def project(self) -> Project:
+        """The one that what is made here belongs to."""
+        return self.workplace.project()
+
+    @property
+    def within(self) -> str:
+        """The project that limits what this caller gets. Empty for the human."""
+        return self.workplace.within()
+
+    def code(self) -> Code | None:
+        """Of the working folder. It runs git, so ask before a transaction and not in one."""
+        return self.deferred.read_code(self.workplace.folder, self.warn) if self.workplace.in_work_tree() else None
 
     def warn(self, text: str) -> None:
         """One warning is given once an hour at most."""

@@ -16,6 +16,7 @@ from twinrail.protocol.decisions.drafts import APPROVAL_S
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.names import ALL
+from twinrail.protocol.projects import Code
 from twinrail.rails.rail import Rail
 from twinrail.system.files import Files
 from twinrail.system.state import State
@@ -74,7 +75,7 @@ class Node:
         self._open_context = partial(
             Context,
             self.settings,
-            Deferred(_make_trust, _start_worker, _record_replies, _overlooked_risks, _warn_of_left_behind),
+            Deferred(_make_trust, _start_worker, _record_replies, _overlooked_risks, _warn_of_left_behind, _read_code),
             clock=clock,
             new_id=new_id or _random_id,
             files=files or Files(),
@@ -925,6 +926,12 @@ def _warn_of_left_behind(context: Context, starting: bool) -> None:
     from twinrail.node.operations import moving
 
     moving.warn_of_left_behind(context, starting)
+
+
+def _read_code(folder: str, warn: Callable[[str], None]) -> Code | None:
+    from twinrail.system import work_tree
+
+    return work_tree.read_code(folder, warn)
 
 
 def _random_id() -> str:

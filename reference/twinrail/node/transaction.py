@@ -8,6 +8,7 @@ from functools import cached_property
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
+from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.heartbeat import BUSY, Heartbeat
 from twinrail.node.receiving import Missing, Receiver
@@ -15,6 +16,7 @@ from twinrail.protocol.errors import Refused, TwinrailError, check_complete, enf
 from twinrail.protocol.event_types import Escalate
 from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.names import ALL, inbox
+from twinrail.protocol.projects import Project
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.rails.bus import Bus
 from twinrail.system.state import State
@@ -26,6 +28,7 @@ class Transaction:
     def __init__(
         self,
         agent: str,
+        workplace: Workplace,
         ledgers: Ledgers,
         missing: Missing,
         bus: Bus,
@@ -40,11 +43,19 @@ class Transaction:
         self.outbox = bus.outbox()
         self.rails: dict[str, str] = {}
         """Once the block has ended: `ok`, `down` or `off` for each rail."""
-        self._bus, self._read_fleet = bus, fleet
+        self._bus, self._read_fleet, self._workplace = bus, fleet, workplace
 
     @cached_property
     def fleet(self) -> Fleet:
         return self._read_fleet()
+
+    @cached_property
+    def project(self) -> Project:
+        return self._workplace.project()
+
+    @cached_property
+    def within(self) -> str:
+        return self._workplace.within()
 
     @property
     def events(self) -> list[Event]:
@@ -80,7 +91,7 @@ class Transaction:
 class Writer:
     def __init__(
         self,
-        agent: str,
+        workplace: Workplace,
         state: State,
         ledgers: Ledgers,
         receiver: Receiver,
@@ -91,9 +102,9 @@ class Writer:
         fleet: Callable[[], Fleet],
         warn: Callable[[str], None],
     ) -> None:
-        self._agent, self._lock, self._ledgers, self._receiver, self._bus = agent, state.lock, ledgers, receiver, bus
+        self._workplace, self._lock, self._ledgers, self._receiver = workplace, state.lock, ledgers, receiver
         self._presence, self._heartbeat, self._fleet, self._warn = presence, heartbeat, fleet, warn
-        self._post_to_board = post_to_board
+        self._bus, self._post_to_board = bus, post_to_board
 
     @contextmanager
     def write(
@@ -111,8 +122,10 @@ class Writer:
         if ledgers and not fresh:
             self._receiver.refresh(*ledgers)
         acting = not (quiet or upkeep)
-        agent = self._agent if acting else ""
-        tx = Transaction(agent, self._ledgers, self._receiver.missing, self._bus, self._fleet, self._warn, dry)
+        agent = self._workplace.agent if acting else ""
+        tx = Transaction(
+            agent, self._workplace, self._ledgers, self._receiver.missing, self._bus, self._fleet, self._warn, dry
+        )
         refusal = None
         with self._lock:
             for name in ledgers:

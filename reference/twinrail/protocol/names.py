@@ -63,6 +63,10 @@ def room_name(text: str) -> str:
     return ALL if text.strip().upper() == ALL else channel_name(text)
 
 
+def project_name(text: str) -> str:
+    return _checked(text, "a project's name").lower()
+
+
 def subject_name(text: str) -> str:
     return _checked(text, "a note's topic").lower()
 
