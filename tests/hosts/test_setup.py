@@ -202,3 +202,8 @@ def test_a_damaged_record_of_what_setup_changed_is_reported_and_kept(folder, tmp
     record.unlink()
     folder.setup("codex", undo=True)
     assert folder.text("AGENTS.md") == "mine\n"
+
+
+def test_an_unknown_host_gets_no_other_hosts_files():
+    with pytest.raises(BadInput, match="there is no host 'emacs'; name one of claude, "):
+        plan("emacs", ["twinrail"], "", None)

@@ -10,7 +10,8 @@ from fuzzer.case import bomb
 from fuzzer.machine import attempt
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import BadInput, Files, Settings
-from twinrail.fleet import presence, shared_files
+from twinrail.fleet import shared_files
+from twinrail.fleet.fleet import Presence
 from twinrail.fleet.syncthing import link, status
 from twinrail.rails import registry
 from twinrail.system import edited_files
@@ -21,7 +22,7 @@ _JSON_BOMBS = (bomb("", "["), bomb("", '{"a":', "1", "}"), bomb("{", '"key@N@":1
 _MEMBER = {"label": "hub", "role": "x", "capabilities": ["gpu"], "deviceID": "A-B", "board": False, "sleeper": "yes"}
 _POLICY = {"leader": "HUB", "arbiter_order": "HUB, ME", "peer_timeout_min": {"ME": 5}, "require_evidence": True}
 _POLICY.update(dict.fromkeys((key for key in shared_files.POLICY_KEYS if key not in _POLICY), 3))
-_PRESENCE = presence.Presence("HUB", machine.START_S, machine.START_S, machine.START_S, ["gpu"], "x", True).encode()
+_PRESENCE = Presence("HUB", machine.START_S, machine.START_S, machine.START_S, ["gpu"], "x", True).encode()
 _FILES = {
     "machines.json": json.dumps({"machines": {"HUB": _MEMBER, "ME": {}}}).encode(),
     "_decisions/consensus.json": json.dumps(_POLICY).encode(),

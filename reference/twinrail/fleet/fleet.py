@@ -2,23 +2,113 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from twinrail.fleet.presence import Presence, Sightings, by_machine, heard_file
-from twinrail.fleet.shared_files import POLICY, PRESENCE, Member, Policy, SharedFiles, add_cards, listed_members
+from twinrail.fleet.shared_files import (
+    POLICY,
+    PRESENCE,
+    Member,
+    Policy,
+    SharedFiles,
+    add_cards,
+    listed_members,
+    texts_by_name,
+)
+from twinrail.fleet.sightings import Sightings
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
-from twinrail.protocol.events import FORMAT_VERSION, Event, format_time
-from twinrail.protocol.names import is_name, machine_of
-from twinrail.system.state import State
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.events import FORMAT_VERSION, Event, format_time, parse_time, strings
+from twinrail.protocol.names import ALL, capability_name, is_name, machine_name, machine_of
+from twinrail.protocol.record import Record
+from twinrail.system.state import CacheFile, State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.protocol.keys.keyring import Keyring
 
+MAX_PRESENCE_CHARS = 16 * 1024
 _DAY_S = 86400.0
 _UNWITNESSED_S = 90 * _DAY_S
+
+
+class Presence(Record):
+    """A machine's sign of life. The time is inside the file, since sync tools keep, drop or invent file times."""
+
+    machine: str
+    seen_s: float
+    since_s: float
+    """When it came back after its last long silence."""
+    ticked_s: float
+    """When `tick` last ran there; 0 for never."""
+    capabilities: Sequence[str]
+    """Those given to `init`, repeated here for peers that share a rail but no folder."""
+    installed: str = ""
+    """When its local state was made. Two values under one name are two machines."""
+    alerts: bool = False
+    """Its tick has a human-alert channel."""
+    gate: bool = False
+    """It knows of a human's key, so a reader that knows of none lacks an event."""
+    reads: int = FORMAT_VERSION
+    """The highest format version that it reads."""
+
+    def encode(self) -> bytes:
+        times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
+        fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
+        fields.update({"installed": self.installed} if self.installed else {})
+        version = {"reads": self.reads} if self.reads > 1 else {}
+        flags = {name: True for name, is_set in (("alerts", self.alerts), ("gate", self.gate)) if is_set}
+        return json.dumps(
+            {"machine": self.machine, **fields, **flags, **version, "capabilities": list(self.capabilities)}
+        ).encode()
+
+
+class Beacon(Record):
+    """This machine's presence, for the rails other than the folder."""
+
+    line: bytes
+    every_s: float
+    """How often it must go out for the machine to count as live. A chat is bothered with it no more often."""
+
+
+def parse_presence(text: str) -> Presence | None:
+    """None for a file that is half-synced or damaged. The next refresh replaces it."""
+    return _parsed(text[:MAX_PRESENCE_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str) -> Presence | None:
+    """Most verbs read every machine's presence, and few change between two verbs."""
+    try:
+        fields = json.loads(text)
+        seen_s = parse_time(fields["seen"])
+        return Presence(
+            machine_name(fields["machine"]),
+            seen_s,
+            parse_time(fields["since"]) if "since" in fields else seen_s,
+            parse_time(fields["ticked"]) if "ticked" in fields else 0.0,
+            [capability_name(name) for name in strings(fields.get("capabilities"))],
+            str(fields.get("installed", ""))[:40],
+            fields.get("alerts") is True,
+            fields.get("gate") is True,
+            fields["reads"] if type(fields.get("reads")) is int else 1,
+        )
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
+        return None
+
+
+def _by_machine(texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:
+    """Those that can be read, and that bear the name under which they were found."""
+    return {
+        each.machine: each for name, text in texts if (each := parse_presence(text)) and each.machine == name.upper()
+    }
+
+
+def heard_file(state: State) -> CacheFile[dict[str, str]]:
+    """The text of each machine's latest presence that came by another rail than the folder."""
+    return CacheFile(state, "heard-presence", texts_by_name)
 
 
 class Fleet:
@@ -66,7 +156,7 @@ class Fleet:
     def presence(self) -> dict[str, Presence]:
         """Each machine's latest presence: from the folder, or from another rail."""
         found = dict(self.folder_presence)
-        for name, heard in by_machine(heard_file(self.state).read().items()).items():
+        for name, heard in _by_machine(heard_file(self.state).read().items()).items():
             if name not in found or self._staleness("heard", heard) < self._staleness("filed", found[name]):
                 found[name] = heard
         return found
@@ -83,7 +173,7 @@ class Fleet:
 
     @cached_property
     def folder_presence(self) -> dict[str, Presence]:
-        return by_machine(self.shared.within(PRESENCE))
+        return _by_machine(self.shared.within(PRESENCE))
 
     @cached_property
     def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
@@ -123,6 +213,12 @@ class Fleet:
 
     def holders(self, capability: str) -> list[str]:
         return [name for name, member in self.members.items() if capability in member.capabilities]
+
+    def machines_in(self, target: str) -> list[str]:
+        """Those that `ALL` or a capability stands for. Any other target has none."""
+        if target == ALL:
+            return list(self.members)
+        return self.holders(target[1:]) if target[:1] == "@" else []
 
     @cached_property
     def silent_s(self) -> dict[str, float]:

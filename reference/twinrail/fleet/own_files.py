@@ -5,9 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Collection, Sequence
 
-from twinrail.fleet import presence
-from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.presence import Beacon, Presence
+from twinrail.fleet.fleet import Beacon, Fleet, Presence, heard_file, parse_presence
 from twinrail.fleet.shared_files import card_path, presence_path
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
@@ -69,11 +67,11 @@ class OwnPresence:
         return Beacon(_next_presence(fleet).encode(), _down_s(fleet) / 3)
 
     def keep(self, arrived: Sequence[Presence]) -> None:
-        file = presence.heard_file(self._state)
+        file = heard_file(self._state)
         with self._state.lock:
             heard = file.read()
             for each in arrived:
-                last = presence.parse(heard.get(each.machine, ""))
+                last = parse_presence(heard.get(each.machine, ""))
                 newer = last is None or last.seen_s <= each.seen_s or last.seen_s > self._clock()
                 if newer and (last or len(heard) < _MAX_HEARD_MACHINES):
                     heard[each.machine] = each.encode().decode()

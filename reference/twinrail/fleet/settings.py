@@ -1,4 +1,4 @@
-"""This machine's own settings, from arguments, the environment or what `init` saved, and a project's agent."""
+"""This machine's own settings, from arguments, the environment or what `init` saved, and where its state lies."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ from functools import cached_property
 
 from twinrail.ledger.logs.shards import seen_file
 from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.names import MAX_NAME_CHARS, agent_name, is_name, machine_name
+from twinrail.protocol.names import agent_name, machine_name
 from twinrail.protocol.record import Record
-from twinrail.protocol.text import one_line
 from twinrail.quick import socket
 from twinrail.system import edited_files
 from twinrail.system.files import Files, describe, path_within, same_path
@@ -213,32 +212,6 @@ def default_state_dir(env: Mapping[str, str]) -> str:
 
 def home(env: Mapping[str, str]) -> str:
     return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
-
-
-def project_folder(given: str | None = None) -> str:
-    """Claude Code names the project to its servers and hooks, whose working folder may be another."""
-    folder = os.path.expanduser(os.environ.get("CLAUDE_PROJECT_DIR") or "." if given is None else given)
-    if not os.path.isdir(folder):
-        raise BadInput(f"'{one_line(folder)}' is not a folder; give the project's folder with --project")
-    return os.path.realpath(folder)
-
-
-def agent_for(project: str) -> str:
-    """Which agent a server or a hook acts for. Both ask here, so that they agree."""
-    return os.environ.get("TWINRAIL_AGENT", "").strip() or _folder_agent(project)
-
-
-def _folder_agent(project: str) -> str:
-    """The folder's name as an agent's. One that loses more than punctuation gets a checksum to tell it apart."""
-    name = os.path.basename(project).lower()
-    if is_name(name):
-        return name
-    words = "".join(char if char.isascii() and (char.isalnum() or char in "_.") else " " for char in name).split()
-    kept = "-".join(words).strip("-_.")
-    if name.isascii() and is_name(kept):
-        return kept
-    stem = kept[: MAX_NAME_CHARS - 9] or "agent"
-    return f"{stem}-{zlib.crc32(name.encode(errors='backslashreplace')):08x}"
 
 
 def _saved(state_dir: str) -> edited_files.Section:

@@ -6,13 +6,12 @@ import json
 import os
 import time
 
-from twinrail.fleet.settings import agent_for, project_folder
 from twinrail.node.mail.views import Peek
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, StorageError
-from twinrail.protocol.names import ALL, is_name
+from twinrail.protocol.names import ALL
 from twinrail.protocol.record import Record
-from twinrail.system.files import Files, decode
+from twinrail.system.files import Files
 from twinrail.system.state import CacheFile, State
 
 TYPE_CHECKING = False
@@ -39,25 +38,6 @@ def parse(data: bytes) -> HookEvent:
     if not isinstance(given, dict) or given.get("hook_event_name") not in EVENTS:
         raise BadInput(f"standard input must be a hook's JSON, with a hook_event_name of {', '.join(EVENTS)}")
     return HookEvent(given["hook_event_name"], bool(given.get("stop_hook_active")))
-
-
-def acting_agent() -> str:
-    """The one that the project's MCP server acts for."""
-    project = project_folder()
-    return _agent_in_entry(project) or agent_for(project)
-
-
-def _agent_in_entry(project: str) -> str:
-    """The name that `.mcp.json` gives the server, which a hook's environment lacks. Nothing else is taken from it."""
-    try:
-        servers = json.loads(decode(Files().read(os.path.join(project, ".mcp.json"), 0, 1 << 20)))["mcpServers"]
-        name = servers["twinrail"]["env"]["TWINRAIL_AGENT"].strip()
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return ""
-    if name.startswith("${") and name.endswith("}"):
-        variable, _, default = name[2:-1].partition(":-")
-        name = os.environ.get(variable, default)
-    return str(name) if is_name(name) else ""
 
 
 def is_headless() -> bool:

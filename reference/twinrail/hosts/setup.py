@@ -17,6 +17,7 @@ from twinrail.hosts.hooks import WAIT_S
 from twinrail.hosts.json_text import JsonText
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.record import Record, plain
+from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, describe, wide_encoding
 from twinrail.system.state import DurableFile, State, expect
 from twinrail.text import guide
@@ -64,10 +65,12 @@ def plan(host: str, command: Sequence[str], agent: str, project: str | None) -> 
         return [ServerTable(".codex/config.toml", table), Block("AGENTS.md", guide.SNIPPET)]
     if host == "gemini":
         return [ServerEntry(".gemini/settings.json", entry()), Block("GEMINI.md", guide.SNIPPET)]
-    return [
-        ServerEntry(".cursor/mcp.json", entry("--project", "${workspaceFolder}")),
-        OwnFile(".cursor/rules/twinrail.mdc", f"{about}\nalwaysApply: false", guide.SNIPPET),
-    ]
+    if host == "cursor":
+        return [
+            ServerEntry(".cursor/mcp.json", entry("--project", "${workspaceFolder}")),
+            OwnFile(".cursor/rules/twinrail.mdc", f"{about}\nalwaysApply: false", guide.SNIPPET),
+        ]
+    raise BadInput(f"there is no host '{one_line(host, 30)}'; name one of {', '.join(HOSTS)}")
 
 
 def _hooks(command: Sequence[str]) -> dict[str, list[dict[str, Any]]]:

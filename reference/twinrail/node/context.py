@@ -15,6 +15,7 @@ from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.heartbeat import Heartbeat
 from twinrail.node.mail.board import Board
+from twinrail.node.missing import Missing
 from twinrail.node.receiving import Receiver
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
@@ -83,6 +84,7 @@ class Context:
         self.bus = Bus(state, folder, ledgers.by_name, self._open_rails, clock, new_id, self.warn, self.scans.ask)
         self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
         self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.fleet, clock, self.warn)
+        self.missing = Missing(state, folder, ledgers, self.bus, self.fleet, self.receiver.dismissed)
         heartbeat = Heartbeat(agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
         self.board = board = Board(state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
         self.workplace = Workplace(files, os.fspath(settings.work_dir), agent, self.warn)
@@ -91,6 +93,7 @@ class Context:
             state,
             ledgers,
             self.receiver,
+            self.missing,
             self.bus,
             self.presence,
             heartbeat,

@@ -11,7 +11,8 @@ from twinrail.fleet.own_files import OwnPresence
 from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.heartbeat import BUSY, Heartbeat
-from twinrail.node.receiving import Missing, Receiver
+from twinrail.node.missing import Missing
+from twinrail.node.receiving import Receiver
 from twinrail.protocol.errors import Refused, TwinrailError, check_complete, enforce
 from twinrail.protocol.event_types import Escalate
 from twinrail.protocol.events import Draft, Event
@@ -95,6 +96,7 @@ class Writer:
         state: State,
         ledgers: Ledgers,
         receiver: Receiver,
+        missing: Missing,
         bus: Bus,
         presence: OwnPresence,
         heartbeat: Heartbeat,
@@ -104,7 +106,7 @@ class Writer:
     ) -> None:
         self._workplace, self._lock, self._ledgers, self._receiver = workplace, state.lock, ledgers, receiver
         self._presence, self._heartbeat, self._fleet, self._warn = presence, heartbeat, fleet, warn
-        self._bus, self._post_to_board = bus, post_to_board
+        self._bus, self._missing, self._post_to_board = bus, missing, post_to_board
 
     @contextmanager
     def write(
@@ -123,9 +125,7 @@ class Writer:
             self._receiver.refresh(*ledgers)
         acting = not (quiet or upkeep)
         agent = self._workplace.agent if acting else ""
-        tx = Transaction(
-            agent, self._workplace, self._ledgers, self._receiver.missing, self._bus, self._fleet, self._warn, dry
-        )
+        tx = Transaction(agent, self._workplace, self._ledgers, self._missing, self._bus, self._fleet, self._warn, dry)
         refusal = None
         with self._lock:
             for name in ledgers:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from twinrail.fleet.presence import Beacon
+from twinrail.fleet.fleet import Beacon
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.codec import seal

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from twinrail.fleet.presence import Beacon
+from twinrail.fleet.fleet import Beacon
 from twinrail.ledger.ledger import Ledger
 from twinrail.protocol.errors import DamagedState, StorageError
 from twinrail.protocol.event_types import Notice, chat_line

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from support.keys import Person, forge_statement, refused, register, signed, unsigned
-from twinrail import NotFound
+from twinrail import BadInput, NotFound
+from twinrail.node.decisions import chasing
 from twinrail.text import render
 
 
@@ -198,6 +199,19 @@ def test_a_commit_whose_proposal_never_arrives(fleet):
     assert any('HUB has applied "reindex"' in line for line in fleet.alerts)
     with pytest.raises(NotFound, match="HUB has applied"):
         anchor.status(name)
+
+
+def test_an_orphan_that_cannot_be_told_of_does_not_stop_the_chase(fleet, monkeypatch):
+    def too_large(*_):
+        raise BadInput("the event would be over 1 MiB")
+
+    anchor, hub, laptop = fleet("ANCHOR", "HUB", "LAPTOP")
+    committed(fleet, laptop, hub, hub, hub, laptop)
+    fleet.sync(anchor, hub)
+    anchor.propose("resize the pool")
+    monkeypatch.setattr(chasing, "tell_human", too_large)
+    assert ticks(fleet, anchor, rounds=2) == ["escalate"]
+    assert any("cannot be chased: the event would be over 1 MiB" in each for each in anchor.warnings)
 
 
 def test_a_late_classic_counter_voids_a_commit_and_the_human_hears(fleet):

@@ -8,8 +8,8 @@ import sys
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
-from twinrail.fleet.settings import project_folder
 from twinrail.hosts import hooks
+from twinrail.hosts.identity import acting_agent, project_folder
 from twinrail.protocol.errors import TwinrailError
 
 COMMANDS = Commands()
@@ -41,7 +41,7 @@ def _run(call: Call) -> int:
     event = hooks.parse(b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_INPUT_BYTES))
     if wait and timeout_s is None and hooks.is_headless():
         return 0
-    env = {**os.environ, "TWINRAIL_AGENT": hooks.acting_agent()}
+    env = {**os.environ, "TWINRAIL_AGENT": acting_agent()}
     agent_hooks = hooks.Hooks(call.open_node(env, work_dir=project_folder()))
     if not wait:
         output = agent_hooks.reply_to(event)

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
-from twinrail.fleet.settings import Settings, agent_for, project_folder, same_bus
+from twinrail.fleet.settings import Settings, same_bus
+from twinrail.hosts.identity import agent_for, project_folder
 from twinrail.hosts.setup import HOSTS, NEXT_STEP, Project, plan
 from twinrail.mcp.calls import Caller
 from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens

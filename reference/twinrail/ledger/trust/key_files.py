@@ -27,8 +27,8 @@ _DECORATION = "\"'`\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb[]<>*=:.\u2022\u201
 class SignersFolder:
     """As it is at one moment. Names are matched in any case, and methods raise `OSError`."""
 
-    def __init__(self, files: Files, folder: BusFolder) -> None:
-        self._files, self._folder = files, folder
+    def __init__(self, files: Files, folder: BusFolder, finder: Finder | None = None) -> None:
+        self._files, self._folder, self._given_finder = files, folder, finder
         self._names = {name.upper(): name for name in files.names(folder.join(SIGNERS)) or ()}
 
     def machines(self) -> list[str]:
@@ -80,15 +80,15 @@ class SignersFolder:
         return min(cuts, key=lambda each: each[0])[1] if cuts else None
 
     @cached_property
-    def _finder(self) -> Finder:
-        return self._folder.finder()
+    def finder(self) -> Finder:
+        return self._given_finder or self._folder.finder()
 
     def _revoked_list(self, held: Collection[str]) -> EditedFile:
-        return self._finder.find(REVOKED_LIST, "\n".join(held), "the machines in it are cut off all the same")
+        return self.finder.find(REVOKED_LIST, "\n".join(held), "the machines in it are cut off all the same")
 
     def _with_files(self) -> set[str]:
         """The machines that have a shard, a card or presence in the folder."""
-        names = [name for found in self._finder.names.values() for name in found or ()]
+        names = [name for found in self.finder.names.values() for name in found or ()]
         cards = {name[:-5].upper() for name in names if name.endswith(".json")}
         return cards | {shard.owner for shard in shards_among(names)}
 
@@ -116,6 +116,8 @@ class KeyFiles:
     ) -> None:
         self._machine, self._state, self._folder, self._book = machine, state, folder, book
         self._on_written, self._warn = on_written, warn
+        self._finder: Finder | None = None
+        """Where `follow` last looked for the list. `alarms` speaks of the same moment."""
 
     def lists_another(self) -> bool:
         """Whether REVOKED.txt names a machine that has not been cut off here yet."""
@@ -141,6 +143,7 @@ class KeyFiles:
         keyring = self._book.keyring
         try:
             signers = open_signers(self._state.files, self._folder)
+            self._finder = signers.finder if signers else None
             # With every key file gone too, it is the folder that is missing, and nobody has taken a name off the list.
             if signers is None or (keyring.pins.files and not signers.machines() and not signers.revoked()):
                 return False
@@ -207,7 +210,7 @@ class KeyFiles:
 
     def alarms(self) -> Iterator[Problem]:
         try:
-            if signers := open_signers(self._state.files, self._folder):
+            if signers := open_signers(self._state.files, self._folder, self._finder):
                 keyring = self._book.keyring
                 keyed = [name for name in keyring.machines if keyring.lineage(name)]
                 # An empty list is left to `doctor`, unless it has named a machine.
@@ -252,9 +255,9 @@ def _names_in(line: str) -> list[str]:
     return list(filter(None, names))
 
 
-def open_signers(files: Files, folder: BusFolder) -> SignersFolder | None:
+def open_signers(files: Files, folder: BusFolder, finder: Finder | None = None) -> SignersFolder | None:
     """None without a bus folder that works. Raises `OSError`."""
-    return SignersFolder(files, folder) if folder.shared and folder.fault() is None else None
+    return SignersFolder(files, folder, finder) if folder.shared and folder.fault() is None else None
 
 
 def key_path(machine: str) -> str:

@@ -32,19 +32,19 @@ class DecisionChase:
     def run(self) -> list[Action]:
         actions = []
         for topic, events in self._tx.decisions.due(self._fleet.now_s):
-            if (state := fold(events)) is None:
-                actions += self._tell_of_orphan(topic, events)
-                continue
             try:
-                drafts = self._due(state) + (failure_notices(self._tx, state) if self._fleet.speaks_for_all else [])
-                self._tx.add(*drafts)
+                state = fold(events)
+                actions += self._chase(state) if state else self._tell_of_orphan(topic, events)
             except BadInput as error:
                 self._tx.warn(f"#{short(topic)} cannot be chased: {error}")
-            else:
-                actions += [_action(topic, draft) for draft in drafts]
         for to, stalls in self._stalls.items():
             actions += self._tell_of(to, stalls)
         return actions
+
+    def _chase(self, state: DecisionState) -> list[Action]:
+        drafts = self._due(state) + (failure_notices(self._tx, state) if self._fleet.speaks_for_all else [])
+        self._tx.add(*drafts)
+        return [_action(state.id, draft) for draft in drafts]
 
     def _due(self, state: DecisionState) -> list[Draft]:
         fleet, rules = self._fleet, self._classic_rules if state.root.event.classic else state.rules

@@ -66,7 +66,7 @@ def _answer(
     shown = fold_decision(context.ledgers.find(given, DECISION).events)
     enforce(guards.check_seen(shown.position, seen))
     if not (context.ledgers.keyring and context.ledgers.keyring.gate.registered):
-        enforce(check_complete(context.receiver.missing.keys(shown.events), "record an answer", "the human's key"))
+        enforce(check_complete(context.missing.keys(shown.events), "record an answer", "the human's key"))
     signer = answer_signer(context.ledgers, context.files, key, prompt)
     if shown.untold and not (shown.commits or shown.rivals):
         # An answer closes only a question that has been put, and no tick has put this one yet.

@@ -13,7 +13,7 @@ from twinrail.protocol.content import Content
 from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold, fold_decision
 from twinrail.protocol.decisions.state import ESCALATED, EXPIRED, NAMED_QUORUMS, DecisionState
-from twinrail.protocol.errors import BadInput, Refused, check_complete, enforce
+from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.event_types import Commit, Escalate, Propose
 from twinrail.protocol.events import DECISIONS, Draft
 from twinrail.protocol.names import ANY, machine_name
@@ -84,20 +84,16 @@ def reject(context: Context, given: str, text: str, seen: str | None) -> Decisio
         return view(tx, advance(tx, state, drafts.reject(state, tx.machine, text)))
 
 
-def _time_of_commit(tx: Transaction, state: DecisionState) -> float:
-    """A signed approval also runs out by the clock where it was given, so a slow one here cannot stretch it."""
-    answer = state.position.human
-    signed_on = answer.actor if answer and "account" not in answer.warrant else tx.machine
-    return tx.fleet.now_s if signed_on == tx.machine else max(tx.fleet.now_s, tx.fleet.shown_s(signed_on))
-
-
 def commit(context: Context, given: str, seen: str | None) -> Decision:
     with context.write(DECISIONS) as tx:
         state = find(tx, given, seen)
         state = advance(tx, state, duties.needed_question(state, overlooked_risks(tx.fleet, context.settings, state)))
+        now_s = drafts.time_of_commit(state.position, tx.machine, tx.fleet.now_s, tx.fleet.shown_s)
         try:
-            if new := drafts.commit(state, tx.machine, now_s=_time_of_commit(tx, state)):
-                _check_grounds(tx, state)
+            if new := drafts.commit(state, tx.machine, now_s=now_s):
+                enforce(guards.check_grounds(state, tx.missing, has_keys=bool(tx.ledgers.keyring)))
+                for problem in tx.missing.closed_shards():
+                    tx.warn(problem.what)
             return view(tx, advance(tx, state, new))
         except Refused as refusal:
             if refusal.code == EXPIRED:
@@ -156,18 +152,6 @@ def view(tx: Transaction, state: DecisionState) -> Decision:
     if state.voided and any(isinstance(each, Commit) for each in tx.events):
         tx.warn(duties.APPLIED_BEFORE)
     return decision_view(state)
-
-
-def _check_grounds(tx: Transaction, state: DecisionState) -> None:
-    """An approval needs all that could void it. Accepts need their machines' keys, and no revocation out of reach."""
-    if state.position.approved:
-        enforce(check_complete(tx.missing.anything(state.events), "commit", "what voids the approval"))
-        return
-    closed = tx.missing.closed_shards()
-    missing = tx.missing.keys_of(state.position.standing) + (closed if tx.ledgers.keyring else [])
-    enforce(check_complete(missing, "commit", "what voids an accept"))
-    for problem in closed:
-        tx.warn(problem.what)
 
 
 def _owner(fleet: Fleet, given: str | None) -> str | None:

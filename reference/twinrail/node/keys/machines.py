@@ -117,7 +117,7 @@ def keys_after_change(context: Context, trust: Trust) -> Keys:
 def _change_key(context: Context, trust: Trust, old: str) -> MachineKey:
     """The old key's file goes only once the new one's statement is in the journal."""
     context.state.lock.check()
-    missing = context.receiver.missing.written_by(context.machine)
+    missing = context.missing.written_by(context.machine)
     enforce(check_complete(missing, "make a key", "its own earlier key, or history that a new one would void"))
     machine, parent = context.machine, trust.keyring.in_force(context.machine)
     with context.state.named_lock("keys"):

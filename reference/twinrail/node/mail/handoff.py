@@ -8,12 +8,12 @@ from collections.abc import Collection
 from twinrail.fleet.fleet import Fleet
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder
-from twinrail.node.mail.views import Message, is_delivered, message_view
+from twinrail.node.mail.views import Message, message_view
 from twinrail.protocol.content import redact
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import Event, strings
 from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, Parcel, parcel_of, stored_at_s
-from twinrail.protocol.mail.letters import Letter
+from twinrail.protocol.mail.letters import Letter, is_delivered
 from twinrail.protocol.text import one_line, short
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.state import CacheFile, State
@@ -101,7 +101,8 @@ def sweep(fleet: Fleet, folder: BusFolder, messages: Ledger) -> None:
     for path in old:
         topics = messages.load(ids[path])
         sent = [event for topic, events in topics.items() for event in events if event.id == topic]
-        if len(topics) == len(ids[path]) and all(is_delivered(each, topics[each.id], fleet) for each in sent):
+        delivered = (is_delivered(each, topics[each.id], fleet.machines_in) for each in sent)
+        if len(topics) == len(ids[path]) and all(delivered):
             try:
                 fleet.state.files.remove(folder.join(path))
             except OSError as error:

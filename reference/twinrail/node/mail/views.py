@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from twinrail.fleet.fleet import Fleet
-from twinrail.protocol.event_types import Msg, Read
 from twinrail.protocol.events import Event
-from twinrail.protocol.mail.letters import Letter, first_letter, read_marks
-from twinrail.protocol.names import ALL, inbox, is_group, machine_of
+from twinrail.protocol.mail.letters import Letter, first_letter, read_by
 from twinrail.protocol.record import Record
 
 
@@ -95,35 +92,9 @@ def stop_view(stop: Event) -> Stop:
 
 
 def message_status(topic: str, events: Sequence[Event]) -> MessageStatus:
-    """A recipient has read it only when its own READ says so."""
     letter = first_letter(topic, events)
-    marks = read_marks(topic, events)
-    named = [each for each in letter.to if not is_group(each)]
-    by_agent = any(each.startswith("#") for each in letter.to)
-    readers = {inbox(machine, agent if by_agent else "") for machine, agent, mark in marks if mark == letter.mark}
-    others = [] if named else sorted(readers)
-    known = letter.event.recipients if isinstance(letter.event, Msg) else ()
-    recipients = dict.fromkeys([*named, *known, *others])
-    receipts = [Receipt(name, "read" if has_read(marks, name, letter.mark) else "sent") for name in recipients]
+    receipts = [Receipt(name, "read" if read else "sent") for name, read in read_by(letter, events).items()]
     status = "read" if receipts and all(each.status == "read" for each in receipts) else "sent"
     return MessageStatus(
         topic, status, letter.sender, ", ".join(letter.to), letter.text, receipts, letter.event.from_board
-    )
-
-
-def is_delivered(message: Event, events: Sequence[Event], fleet: Fleet) -> bool:
-    """Read by somebody, and by everybody that it was for. A group that was empty stands for its members now."""
-    reads = [event for event in events if isinstance(event, Read)]
-    status = message_status(message.id, [message, *reads])
-    if isinstance(message, Msg) and not message.recipients:
-        members = fleet.members if message.to == ALL else fleet.holders(message.to[1:]) if message.to[:1] == "@" else ()
-        if set(members) - {message.actor, *(each.to for each in status.receipts)}:
-            return False
-    return status.status == "read"
-
-
-def has_read(marks: set[tuple[str, str, str]], recipient: str, mark: str) -> bool:
-    return any(
-        read == mark and machine == machine_of(recipient) and recipient in (machine, inbox(machine, agent))
-        for machine, agent, read in marks
     )

@@ -13,11 +13,11 @@ from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs import rewriting
 from twinrail.ledger.logs.shards import BusFolder, Shard, ledger_folder, parse_name, shards_among
 from twinrail.node.context import Context
-from twinrail.node.mail.views import is_delivered
 from twinrail.node.operations.views import Archive, Skipped
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft, Event
 from twinrail.protocol.mail import pruning
+from twinrail.protocol.mail.letters import is_delivered
 from twinrail.protocol.text import one_line, printable
 from twinrail.rails.cursor import owing
 from twinrail.rails.health import FOLDER
@@ -77,7 +77,7 @@ def _old_messages(context: Context, until_s: float, include_unread: bool) -> tup
     for old in _written_by(messages, until_s, fleet.now_s):
         topics = messages.load([event.id for event in old])
         for message in old:
-            if not (include_unread or is_delivered(message, topics.get(message.id, ()), fleet)):
+            if not (include_unread or is_delivered(message, topics.get(message.id, ()), fleet.machines_in)):
                 unread += 1
             elif rails := [rail for rail, n in unposted.items() if message.n >= n]:
                 waiting.update(rails)

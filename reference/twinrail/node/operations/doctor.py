@@ -74,7 +74,7 @@ def examine(context: Context, dismiss: bool) -> Report:
     found = list({problem.what: problem for problem in found if problem.what not in dismissed}.values())
     lasting = [problem for problem in found if problem.kind in _FOR_GOOD] if dismiss else []
     if lasting and context.agent:
-        guarding = {problem.what for problem in context.receiver.missing.anything()}  # Only the human opens a guard.
+        guarding = {problem.what for problem in context.missing.anything()}  # Only the human opens a guard.
         lasting = [problem for problem in lasting if problem.what not in guarding]
     if lasting:
         with context.state.lock:
@@ -97,7 +97,7 @@ def _health(context: Context) -> Iterator[Problem]:
 
 def _ledgers(context: Context) -> Iterator[Problem]:
     hint = "; once you have looked into it, `twinrail doctor --dismiss` stops this report"
-    for problem in dict.fromkeys([*context.receiver.problems(), *context.receiver.missing.anything()]):
+    for problem in dict.fromkeys([*context.receiver.problems(), *context.missing.anything()]):
         yield problem.replace(fix=problem.fix + hint) if problem.kind in _FOR_GOOD else problem
 
 

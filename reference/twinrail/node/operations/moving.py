@@ -10,7 +10,8 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from twinrail.fleet import job, presence
+from twinrail.fleet import job
+from twinrail.fleet.fleet import MAX_PRESENCE_CHARS, parse_presence
 from twinrail.fleet.own_files import installation_file, write_own
 from twinrail.fleet.settings import NO_FOLDER, LocalState, Move, Settings, local_states, move_file, real_bus, same_bus
 from twinrail.fleet.shared_files import PRESENCE, card_path, last_read, presence_path
@@ -124,7 +125,7 @@ def _is_this_fleet(context: Context, other: LocalState) -> bool:
         return True
     for machine, mark in _known_marks(other).items():
         path = folder.join(presence_path(machine))
-        found = files.stamp(path) and presence.parse(decode(files.read(path, 0, presence.MAX_PRESENCE_CHARS)))
+        found = files.stamp(path) and parse_presence(decode(files.read(path, 0, MAX_PRESENCE_CHARS)))
         if found and found.installed == mark:
             return True
     for ledger in LEDGERS:
@@ -138,7 +139,7 @@ def _is_this_fleet(context: Context, other: LocalState) -> bool:
 
 def _known_marks(other: LocalState) -> dict[str, str]:
     texts = (text for path, text in last_read(other.state).items() if path.startswith(PRESENCE))
-    marks = {each.machine: each.installed for each in map(presence.parse, texts) if each and each.installed}
+    marks = {each.machine: each.installed for each in map(parse_presence, texts) if each and each.installed}
     born_s = _born_s(other)
     return {**marks, other.machine: format_time(born_s)} if born_s else marks
 

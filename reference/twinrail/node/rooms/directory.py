@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.presence import TRAVEL_S
+from twinrail.fleet.sightings import TRAVEL_S
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.transaction import Transaction
 from twinrail.protocol import topics

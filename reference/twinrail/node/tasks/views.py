@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.node.history import Entry, entry, ignored
-from twinrail.node.mail.views import Receipt, has_read
+from twinrail.node.mail.views import Receipt
 from twinrail.protocol.event_types import Decline, Read, ResultEvent
 from twinrail.protocol.mail import letters
 from twinrail.protocol.record import Record
@@ -89,4 +89,4 @@ def _receipt(state: TaskState, epoch: int) -> str:
     if epoch in state.acks:
         return "acked"
     marks = letters.read_marks(state.id, state.events)
-    return "read" if has_read(marks, state.candidates[epoch], letters.task_mark(epoch)) else "sent"
+    return "read" if letters.has_read(marks, state.candidates[epoch], letters.task_mark(epoch)) else "sent"

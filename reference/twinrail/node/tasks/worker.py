@@ -185,7 +185,7 @@ class Worker:
         return True
 
     def _is_stopped(self, state: TaskState) -> bool:
-        missing, task = self._context.receiver.missing, state.task
+        missing, task = self._context.missing, state.task
         refusal = (
             check_stop(self._context.messages.stops(), task.to)
             or check_complete(missing.closed_shards(), "work", "a stop")

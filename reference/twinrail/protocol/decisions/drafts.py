@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from twinrail.protocol.decisions import guards
 from twinrail.protocol.decisions.state import (
@@ -88,6 +88,13 @@ def commit(state: DecisionState, me: str, *, now_s: float) -> list[Draft]:
         clock = format_time(now_s)
         enforce(guards.check_approval(position.human, me, parse_time(clock)))
     return [Commit(**_about(state), basis=_basis(position), risk_tier=state.tier, clock=clock)]
+
+
+def time_of_commit(position: Position, me: str, now_s: float, shown_s: Callable[[str], float]) -> float:
+    """A signed approval also runs out by the clock where it was given, so a slow one here cannot stretch it."""
+    answer = position.human
+    signed_on = answer.actor if answer and "account" not in answer.warrant else me
+    return now_s if signed_on == me else max(now_s, shown_s(signed_on))
 
 
 def override(state: DecisionState) -> list[Draft]:

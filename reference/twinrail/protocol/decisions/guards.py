@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from twinrail.protocol import proofs
 from twinrail.protocol.decisions.state import (
@@ -21,10 +21,22 @@ from twinrail.protocol.decisions.state import (
     Void,
     has_expired,
 )
-from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.errors import BadInput, Problem, Refused, check_complete
 from twinrail.protocol.event_types import Commit, Propose, Verdict
+from twinrail.protocol.events import Event
 from twinrail.protocol.names import is_name
 from twinrail.protocol.text import one_line, short
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Protocol
+
+    class Lacks(Protocol):
+        """The signs by which a machine can tell that events have not reached it."""
+
+        def anything(self, events: Iterable[Event]) -> list[Problem]: ...
+        def keys_of(self, machines: Collection[str]) -> list[Problem]: ...
+        def closed_shards(self) -> list[Problem]: ...
 
 
 def checked_tier(tier: int) -> int:
@@ -171,6 +183,17 @@ def check_approval(approval: Verdict, machine: str, at_s: float) -> Refused | No
     if "account" in approval.warrant and approval.actor == machine:
         return Refused("own-reply", f"{machine} recorded the human's reply, so another machine has to commit")
     return None
+
+
+def check_grounds(state: DecisionState, lacks: Lacks, *, has_keys: bool) -> Refused | None:
+    """An approval needs all that could void it. Accepts need their machines' keys, and no revocation out of reach.
+
+    A closed shard can hide a revocation only in a fleet that `has_keys`, though it can hide a stop in any.
+    """
+    if state.position.approved:
+        return check_complete(lacks.anything(state.events), "commit", "what voids the approval")
+    missing = lacks.keys_of(state.position.standing) + (lacks.closed_shards() if has_keys else [])
+    return check_complete(missing, "commit", "what voids an accept")
 
 
 def check_override(position: Position, tier: int, machine: str) -> Refused | None:

@@ -174,6 +174,31 @@ def read_marks(topic: str, events: Sequence[Event]) -> set[tuple[str, str, str]]
     return marks
 
 
+def has_read(marks: set[tuple[str, str, str]], recipient: str, mark: str) -> bool:
+    return any(
+        read == mark and machine == machine_of(recipient) and recipient in (machine, inbox(machine, agent))
+        for machine, agent, read in marks
+    )
+
+
+def read_by(letter: Letter, events: Sequence[Event]) -> dict[str, bool]:
+    """Each recipient that is known, and whether its own READ says that it has read the letter."""
+    marks = read_marks(letter.topic, events)
+    named = [each for each in letter.to if not is_group(each)]
+    by_agent = any(each.startswith("#") for each in letter.to)
+    readers = {inbox(machine, agent if by_agent else "") for machine, agent, mark in marks if mark == letter.mark}
+    others = [] if named else sorted(readers)
+    known = letter.event.recipients if isinstance(letter.event, Msg) else ()
+    return {name: has_read(marks, name, letter.mark) for name in (*named, *known, *others)}
+
+
+def is_delivered(message: Event, events: Sequence[Event], machines_in: Callable[[str], Collection[str]]) -> bool:
+    """Read by somebody, and by everybody that it was for. A group that was empty stands for its machines now."""
+    read = read_by(first_letter(message.id, [message]), events)
+    now_in_group = machines_in(message.to) if isinstance(message, Msg) and not message.recipients else ()
+    return bool(read) and all(read.values()) and {message.actor, *read}.issuperset(now_in_group)
+
+
 def receipts(shown: Sequence[Letter], agent: str) -> list[Draft]:
     """Read marks are events, so they outlive the local state and tell the sender the truth."""
     marks: dict[str, list[str]] = {}

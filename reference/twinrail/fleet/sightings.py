@@ -1,19 +1,11 @@
-"""A machine's presence, and how old it and the machine's events are when its clock cannot be trusted.
-
-The time is inside the file, since sync tools keep, drop or invent file times.
-"""
+"""How old an event or a sign of life is when its writer's clock cannot be trusted, by what this machine saw itself."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable
 
-from twinrail.fleet.shared_files import texts_by_name
 from twinrail.ledger.ledger import Ledger
-from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import FORMAT_VERSION, LEDGERS, MESSAGES, Event, format_time, parse_time, strings
-from twinrail.protocol.names import capability_name, machine_name
+from twinrail.protocol.events import LEDGERS, MESSAGES, Event
 from twinrail.protocol.record import Record
 from twinrail.system.state import CacheFile, State
 
@@ -21,85 +13,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MAX_PRESENCE_CHARS = 16 * 1024
 _MAX_SIGHTINGS = 5000
 _SLACK_S = 1.0
 _MAX_LATE = 300
 TRAVEL_S = 60.0
 """An event may take this long to arrive, and a clock be this far off, before its stamp is doubted."""
-
-
-class Presence(Record):
-    machine: str
-    seen_s: float
-    since_s: float
-    """When it came back after its last long silence."""
-    ticked_s: float
-    """When `tick` last ran there; 0 for never."""
-    capabilities: Sequence[str]
-    """Those given to `init`, repeated here for peers that share a rail but no folder."""
-    installed: str = ""
-    """When its local state was made. Two values under one name are two machines."""
-    alerts: bool = False
-    """Its tick has a human-alert channel."""
-    gate: bool = False
-    """It knows of a human's key, so a reader that knows of none lacks an event."""
-    reads: int = FORMAT_VERSION
-    """The highest format version that it reads."""
-
-    def encode(self) -> bytes:
-        times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
-        fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
-        fields.update({"installed": self.installed} if self.installed else {})
-        version = {"reads": self.reads} if self.reads > 1 else {}
-        flags = {name: True for name, is_set in (("alerts", self.alerts), ("gate", self.gate)) if is_set}
-        return json.dumps(
-            {"machine": self.machine, **fields, **flags, **version, "capabilities": list(self.capabilities)}
-        ).encode()
-
-
-class Beacon(Record):
-    """This machine's presence, for the rails other than the folder."""
-
-    line: bytes
-    every_s: float
-    """How often it must go out for the machine to count as live. A chat is bothered with it no more often."""
-
-
-def parse(text: str) -> Presence | None:
-    """None for a file that is half-synced or damaged. The next refresh replaces it."""
-    return _parsed(text[:MAX_PRESENCE_CHARS])
-
-
-@lru_cache(maxsize=1024)
-def _parsed(text: str) -> Presence | None:
-    """Most verbs read every machine's presence, and few change between two verbs."""
-    try:
-        fields = json.loads(text)
-        seen_s = parse_time(fields["seen"])
-        return Presence(
-            machine_name(fields["machine"]),
-            seen_s,
-            parse_time(fields["since"]) if "since" in fields else seen_s,
-            parse_time(fields["ticked"]) if "ticked" in fields else 0.0,
-            [capability_name(name) for name in strings(fields.get("capabilities"))],
-            str(fields.get("installed", ""))[:40],
-            fields.get("alerts") is True,
-            fields.get("gate") is True,
-            fields["reads"] if type(fields.get("reads")) is int else 1,
-        )
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
-        return None
-
-
-def by_machine(texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:
-    """Those that can be read, and that bear the name under which they were found."""
-    return {each.machine: each for name, text in texts if (each := parse(text)) and each.machine == name.upper()}
-
-
-def heard_file(state: State) -> CacheFile[dict[str, str]]:
-    """The text of each machine's latest presence that came by another rail than the folder."""
-    return CacheFile(state, "heard-presence", texts_by_name)
 
 
 class Late(Record):

@@ -1,0 +1,112 @@
+"""The signs that events have not reached this machine, which guards ask for so that they fail closed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from twinrail.fleet.fleet import Fleet
+from twinrail.ledger.index.sources import Hole
+from twinrail.ledger.ledgers import Ledgers
+from twinrail.ledger.logs.shards import SIGNERS, BusFolder
+from twinrail.protocol.errors import CLOSED_FILE, Problem
+from twinrail.protocol.event_types import Escalate
+from twinrail.protocol.events import Event
+from twinrail.protocol.text import one_line
+from twinrail.rails.bus import Bus
+from twinrail.system.files import decode
+from twinrail.system.state import DurableFile, State
+
+_KEY_LINE_BYTES = 1024
+
+
+class Missing:
+    """What this machine can tell that it lacks, as of the last refresh, less what the user has dismissed.
+
+    Keys and stops lie in the message ledger. Silence is no sign: a machine that has written nothing looks the same.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        folder: BusFolder,
+        ledgers: Ledgers,
+        bus: Bus,
+        fleet: Callable[[], Fleet],
+        dismissed: DurableFile[dict[str, str]],
+    ) -> None:
+        self._files, self._folder, self._ledgers = state.files, folder, ledgers
+        self._bus, self._fleet, self._dismissed = bus, fleet, dismissed
+
+    def keys(self, events: Iterable[Event] = ()) -> list[Problem]:
+        """Every sign that a key event may be missing. A question among `events` says whether there is a human."""
+        return self._standing([*self._ledgers.messages.holes(), *self._machine_keys(), *self._human_key(events)])
+
+    def anything(self, events: Iterable[Event] | None = None) -> list[Problem]:
+        """In either ledger. Without `events`, the questions are those that wait for the human."""
+        decisions = self._ledgers.decisions
+        if events is None:
+            events = (event for topic in decisions.scan(decisions.with_the_human()) for event in topic)
+        return self.keys(events) + self._standing([*decisions.holes(), *self._revoked_list()])
+
+    def written_by(self, machine: str) -> list[Problem]:
+        holes = [*self._ledgers.messages.holes(), *self._ledgers.decisions.holes(), *self._machine_keys()]
+        return self._standing(hole for hole in holes if hole.writer in (machine, ""))
+
+    def keys_of(self, machines: Collection[str]) -> list[Problem]:
+        """Every sign that the key of one of these machines, or its revocation, may be missing."""
+        keys = [hole for hole in self._machine_keys() if hole.writer in machines]
+        return self._standing(keys + self._revoked_list())
+
+    def closed_shards(self) -> list[Problem]:
+        """Of the message ledger. It costs nothing to ask."""
+        return [hole.problem for hole in self._ledgers.messages.closed_shards]
+
+    def every_rail(self) -> list[Problem]:
+        """Whether nothing at all can come in, so that the others' silence means nothing."""
+        fault = self._folder.fault()
+        if not fault or any(cursor.rail.two_way for cursor in self._bus.cursors):
+            return []
+        return [Problem("folder", fault, "mount it or fix its permissions")]
+
+    def _standing(self, holes: Iterable[Hole]) -> list[Problem]:
+        found = list(dict.fromkeys(hole.problem for hole in holes))
+        dismissed = self._dismissed.read() if found else {}
+        return [problem for problem in found if problem.kind in CLOSED_FILE or problem.what not in dismissed]
+
+    def _machine_keys(self) -> list[Hole]:
+        keyring = self._ledgers.keyring
+        known = keyring.machines if keyring else {}
+        signers = {name for ledger in self._ledgers for name in ledger.signers()} | set(self._publishers(known))
+        return [_missing_key(name, f"{one_line(name, 40)} has a key") for name in sorted(signers - set(known))]
+
+    def _revoked_list(self) -> list[Hole]:
+        """It has no effect while no machine has a key."""
+        trust = self._ledgers.trust()
+        problem = trust.key_files.unread_list() if trust and trust.keyring.machines else None
+        return [Hole("", problem)] if problem else []
+
+    def _publishers(self, known: Collection[str]) -> Iterator[str]:
+        """Of key files. One that another tool put there has no event, and does not end with its machine's name."""
+        for name in self._folder.names(SIGNERS):
+            machine, _, kind = name.removeprefix(".").upper().rpartition(".PUB")
+            if not machine or machine in known or kind not in ("", ".ICLOUD"):
+                continue
+            try:
+                line = decode(self._files.read(self._folder.join(f"{SIGNERS}/{name}"), 0, _KEY_LINE_BYTES))
+            except OSError:
+                line = ""
+            if kind or not line or line.split()[2:] == [machine]:
+                yield machine
+
+    def _human_key(self, events: Iterable[Event]) -> list[Hole]:
+        keyring = self._ledgers.keyring
+        if keyring and keyring.gate.registered:
+            return []
+        witnesses = {name for name, each in self._fleet().presence.items() if each.gate}
+        witnesses.update(event.actor for event in events if isinstance(event, Escalate) and event.needs_key)
+        return [_missing_key(name, f"{one_line(name, 40)} knows of a human's key") for name in sorted(witnesses)]
+
+
+def _missing_key(writer: str, sign: str) -> Hole:
+    fix = "wait until _messages/ has synced, or run `twinrail tick` where the key was registered"
+    return Hole(writer, Problem("missing-key", f"{sign}, but the event that registers it has not arrived", fix))
