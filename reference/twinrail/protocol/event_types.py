@@ -82,9 +82,12 @@ class Propose(DecisionEvent, type="PROPOSE"):
 
 
 class Counter(DecisionEvent, type="COUNTER"):
-    HALTS = True
-
     details: object = None
+    withdrawn: bool = False
+    """It goes with a withdrawal, and leaves a machine that knows of none nothing to apply."""
+
+    def halts(self) -> bool:
+        return not self.withdrawn
 
 
 class Accept(DecisionEvent, type="ACCEPT"):
@@ -106,8 +109,12 @@ class Verdict(DecisionEvent):
 
 class Reject(Verdict, type="REJECT"):
     human: bool = False
+    withdrawn: bool = False
+    """It ends the whole proposal. To a machine that does not know this field it is an ordinary reject."""
 
     def headline(self) -> str:
+        if self.withdrawn:
+            return self._reply("CANCELLED", self.text)
         return self._reply("DENIED by the human" if self.human else self.type, self.text)
 
 

@@ -18,7 +18,18 @@ from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION, TASK
 
 STATUSES = {
-    DECISION: ("open", "proposed", "countered", "agreed", "escalated", "conflict", "committed", "done", "rejected"),
+    DECISION: (
+        "open",
+        "proposed",
+        "countered",
+        "agreed",
+        "escalated",
+        "conflict",
+        "committed",
+        "done",
+        "rejected",
+        "cancelled",
+    ),
     TASK: ("open", "sent", "acked", "done", "failed", "unavailable"),
 }
 SCAN_ROWS = 20_000

@@ -84,6 +84,13 @@ def reject(context: Context, given: str, text: str, seen: str | None) -> Decisio
         return view(tx, advance(tx, state, drafts.reject(state, tx.machine, text)))
 
 
+def cancel(context: Context, given: str, reason: str) -> Decision:
+    reason = context.clean(reason, "the reason")
+    with context.write(DECISIONS) as tx:
+        state = find(tx, given)
+        return view(tx, advance(tx, state, drafts.withdraw(state, tx.machine, tx.agent, reason)))
+
+
 def commit(context: Context, given: str, seen: str | None) -> Decision:
     with context.write(DECISIONS) as tx:
         state = find(tx, given, seen)

@@ -9,6 +9,7 @@ from twinrail.protocol.decisions import guards
 from twinrail.protocol.decisions.state import (
     AGREED,
     ASKED,
+    CANCELLED,
     COMMITTED,
     ESCALATED,
     EXPIRED,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 APPROVAL_S = 24 * 3600.0
+WITHDRAWN = "Do nothing: this proposal was withdrawn."
 
 
 def _about(state: DecisionState, *, quoting: str = "", names_position: bool = True) -> dict[str, Any]:
@@ -49,10 +51,17 @@ def _about(state: DecisionState, *, quoting: str = "", names_position: bool = Tr
     }
 
 
+def _repeated(verb: str, state: DecisionState) -> list[Draft]:
+    """Nothing, for a verb that has taken effect. On a withdrawn proposal that would pass for a success."""
+    if state.status == CANCELLED:
+        enforce(guards.check_status(verb, state.status))
+    return []
+
+
 def counter(state: DecisionState, me: str, text: str, details: object, tier: int, risks: Sequence[str]) -> list[Draft]:
     position = state.position
     if position.parent and (position.author, position.text, position.details) == (me, text, details):
-        return []
+        return _repeated("counter", state)
     enforce(guards.check_status("counter", state.status))
     tier = 2 if risks else max(state.tier, tier)
     return [Counter(**_about(state), text=text, details=details, risk_tier=tier, risks=risks)]
@@ -60,7 +69,7 @@ def counter(state: DecisionState, me: str, text: str, details: object, tier: int
 
 def accept(state: DecisionState, me: str, text: str, risks: Sequence[str]) -> list[Draft]:
     if any(each.actor == me for each in state.position.accepts):
-        return []
+        return _repeated("accept", state)
     enforce(guards.check_status("accept", state.status) or guards.check_accept(state.position, me))
     return [Accept(**_about(state), text=text, risk_tier=2 if risks else None, risks=risks)]
 
@@ -70,6 +79,20 @@ def reject(state: DecisionState, me: str, text: str) -> list[Draft]:
         return []
     enforce(guards.check_status("reject", state.status) or guards.check_vote(state.position, me))
     return [Reject(**_about(state), text=text)]
+
+
+def withdraw(state: DecisionState, machine: str, agent: str, reason: str) -> list[Draft]:
+    """A reject, which also stops a machine that knows nothing of withdrawals.
+
+    There the human's approval outranks a reject. So where such a machine might commit on one, the position is replaced.
+    """
+    if state.status == CANCELLED:
+        return []
+    enforce(guards.check_status("cancel", state.status) or guards.check_withdraw(state, machine, not agent))
+    new: list[Draft] = [Reject(**_about(state), text=reason, withdrawn=True, agent=agent)]
+    if state.rules.owner != machine and not state.task_id and (state.position.approved or state.open_escalations):
+        new.append(Counter(**_about(state), text=WITHDRAWN, risk_tier=state.tier, withdrawn=True))
+    return new
 
 
 def commit(state: DecisionState, me: str, *, now_s: float) -> list[Draft]:
@@ -127,6 +150,7 @@ def ask(state: DecisionState, reason: str) -> list[Draft]:
     asked = state.escalations if state.commits else state.open_escalations
     if any(each.position is state.position and each.event.text == reason for each in asked):
         return []
+    enforce(guards.check_status("escalate", state.status))
     return [escalation(state, ASKED, reason)]
 
 
@@ -166,7 +190,7 @@ def human_answer(state: DecisionState, approve: bool, text: str, now_s: float) -
     position = state.position
     said = position.human if position.approved == approve and not state.open_escalations else None
     if said and (state.commits or not (approve and has_expired(said, now_s))):
-        return []
+        return _repeated("approve", state) if approve else []
     enforce(guards.check_status("approve" if approve else "deny", state.status))
     if approve:
         return [HumanApproved(**_about(state), proof=text, turn=state.next_turn)]

@@ -10,6 +10,7 @@ from twinrail.protocol.decisions.state import (
     AGREED,
     ASKED,
     BAD_COMMIT,
+    CANCELLED,
     CLEARED_BY_AGREEMENT,
     COMMITTED,
     CONFLICT,
@@ -78,7 +79,7 @@ def needed_question(state: DecisionState, risks: Sequence[str] = ()) -> list[Dra
     `risks` raise it to tier 2.
     """
     position = state.position
-    if state.status in (COMMITTED, CONFLICT, REJECTED) or position.human:
+    if state.status in (COMMITTED, CONFLICT, REJECTED, CANCELLED) or position.human:
         return []
     asked = any(each.position is position for each in state.open_escalations)
     if state.tier < 2 and not risks:
@@ -112,9 +113,9 @@ def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
         raised = {name for each in state.escalations for name in each.event.about}
         late = [each for each in state.objections if each.hash not in raised]
         if late:
-            reason = "; ".join(f"late {each.type} by {each.actor}: {one_line(each.text)}" for each in late[:3])
+            reason = "; ".join(_describe_late(state, each) for each in late[:3])
             return [drafts.escalation(state, LATE_OBJECTION, reason, late)]
-    if state.commits:
+    if state.commits or state.withdrawal:
         return []
     position = state.position
     if state.tier >= 2 or position.human or _with_human(state) or _follows_denial(state):
@@ -126,6 +127,11 @@ def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
     if position.parent and len(state.positions) >= rules.round_cap and not against and not position.agreed:
         return [drafts.escalation(state, ROUND_CAP, f"round cap: no agreement in {len(state.positions)} positions")]
     return []
+
+
+def _describe_late(state: DecisionState, objection: Event) -> str:
+    what = "withdrawal" if objection is state.withdrawal else objection.type
+    return f"late {what} by {objection.actor}: {one_line(objection.text)}"
 
 
 def void_question(state: DecisionState, voided: Sequence[Void]) -> list[Draft]:
@@ -141,6 +147,8 @@ def explain_void(state: DecisionState, void: Void) -> str:
         text += f'. It applied "{one_line(subject, 80)}"'
     if state.commits:
         return text
+    if state.withdrawal:
+        return f"{text}. The proposal was withdrawn, so undo it or propose it anew"
     if state.root.event.withheld:
         return f"{text}. Either answer only closes this; to keep it, propose it anew"
     return f"{text}. Approve to let it be committed again, or deny and undo it"

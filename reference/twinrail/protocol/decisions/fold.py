@@ -9,6 +9,7 @@ from twinrail.protocol.decisions.state import (
     AGREED,
     ASKED,
     BAD_COMMIT,
+    CANCELLED,
     CLEARED_BY_AGREEMENT,
     COMMITTED,
     CONFLICT,
@@ -120,6 +121,9 @@ class _Fold:
                 continue
             if isinstance(event, (Accept, Reject, HumanApproved, Escalate)):
                 self._answer(state, event)
+        for reject in self._of(Reject):
+            if reject.withdrawn and not (state.withdrawal or reject.classic):
+                self._withdraw(state, reject)
         if counted := [commit for commit in self._of(Commit) if self._commit(state, commit)]:
             state.commits = self._without(counted, set_aside)
             state.position = self.committed[state.commits[0].hash]
@@ -229,6 +233,12 @@ class _Fold:
             check = guards.check_vote if isinstance(event, Reject) else guards.check_accept
             if not self._refused(event, check(position, event.actor)):
                 position.standing[event.actor] = position.answers[event.hash] = event
+
+    def _withdraw(self, state: DecisionState, event: Reject) -> None:
+        """It counts whichever position it names. One that the guard refuses remains an ordinary reject."""
+        if not guards.check_withdraw(state, event.actor, event.may_be_human):
+            state.withdrawal = event
+            self.uncounted.pop(event.hash, None)
 
     def _human_answer(self, position: Position, event: Verdict) -> None:
         by_phone = "account" in event.warrant
@@ -353,11 +363,15 @@ class _Fold:
             state.open_escalations = self._open_escalations(state, settled)
         if commits:
             state.objections = self._objections(state)
+            if state.withdrawal and state.withdrawal not in state.objections:
+                state.objections = [state.withdrawal, *state.objections]
         if state.rivals:
             state.status = CONFLICT
         elif commits:
             state.status = COMMITTED
             state.done = guards.is_done(state.proofs)
+        elif state.withdrawal:
+            state.status = CANCELLED
         elif state.open_escalations or _lapsed(state):
             state.status = ESCALATED
         elif state.root.event.withheld:
@@ -387,12 +401,13 @@ class _Fold:
         )
 
     def _open_escalations(self, state: DecisionState, settled: bool) -> list[Escalation]:
-        moot = state.commits or (state.task_id and any(each.actor == state.root.author for each in state.root.rejects))
+        task_dropped = state.task_id and any(each.actor == state.root.author for each in state.root.rejects)
+        moot = state.commits or state.withdrawal or task_dropped
         closed = set() if moot else self._closed(state)
 
         def is_open(escalation: Escalation) -> bool:
             if escalation.cause == RIVALS and (state.rivals or settled or moot):
-                return bool(state.rivals) or not settled
+                return bool(state.rivals) or not (settled or state.withdrawal)
             return not moot and escalation.event.hash not in closed
 
         found = [each for each in state.escalations if is_open(each)]

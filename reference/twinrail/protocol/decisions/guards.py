@@ -8,6 +8,7 @@ from twinrail.protocol import proofs
 from twinrail.protocol.decisions.state import (
     AGREED,
     BAD_COMMIT,
+    CANCELLED,
     COMMITTED,
     CONFLICT,
     ESCALATED,
@@ -75,6 +76,8 @@ def check_status(verb: str, status: str) -> Refused | None:
         return Refused("no-conflict", f"the decision is {status}, so there is no conflict to settle")
     if status == COMMITTED:
         return Refused("committed", f"it is too late to {verb}: the decision is committed; propose a new one")
+    if status == CANCELLED:
+        return Refused("cancelled", f"it is too late to {verb}: the proposal was withdrawn; propose a new one")
     if verb == "verify":
         step = "commit it first" if status == AGREED else "it has to be agreed and committed first"
         return Refused("not-committed", f"the decision is {status}, so there is nothing to verify yet; {step}")
@@ -113,6 +116,13 @@ def check_accept(position: Position, machine: str) -> Refused | None:
     if machine == position.author:
         return Refused("self-accept", f"{machine} wrote this position; another machine has to accept it")
     return check_vote(position, machine)
+
+
+def check_withdraw(state: DecisionState, machine: str, by_human: bool) -> Refused | None:
+    """A proposal is its proposer's to withdraw, or the human's."""
+    if by_human or machine == state.root.author:
+        return None
+    return Refused("not-proposer", f"only {state.root.author}, which proposed it, or the human may cancel; reject it")
 
 
 def check_owner(rules: Rules, machine: str) -> Refused | None:

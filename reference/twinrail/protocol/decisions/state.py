@@ -32,6 +32,7 @@ REJECTED = "rejected"
 ESCALATED = "escalated"
 COMMITTED = "committed"
 CONFLICT = "conflict"
+CANCELLED = "cancelled"
 
 _UNCOMMITTED = (PROPOSED, COUNTERED, AGREED, REJECTED, ESCALATED)
 
@@ -43,9 +44,10 @@ VERBS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "escalate": ((*_UNCOMMITTED, COMMITTED, CONFLICT), (ESCALATED, COMMITTED, CONFLICT)),
     "approve": (_UNCOMMITTED, (AGREED, COMMITTED)),
     "deny": (_UNCOMMITTED, (REJECTED,)),
+    "cancel": (_UNCOMMITTED, (CANCELLED,)),
     "commit": ((AGREED,), (COMMITTED,)),
     "verify": ((COMMITTED,), (COMMITTED,)),
-    "settle": ((CONFLICT,), (*_UNCOMMITTED, COMMITTED, CONFLICT)),
+    "settle": ((CONFLICT,), (*_UNCOMMITTED, COMMITTED, CONFLICT, CANCELLED)),
 }
 
 # Why a decision went to the human.
@@ -231,6 +233,8 @@ class DecisionState:
     withheld: Sequence[Event] = ()
     """The events that the keys keep from counting. They are not among `events`."""
     voided: Sequence[Void] = ()
+    withdrawal: Reject | None = None
+    """The first that counts. It ends the decision, unless a commit crossed it."""
 
     def __init__(self, events: list[Event], positions: dict[str, Position], uncounted: dict[str, str | None]) -> None:
         self.events = events
@@ -282,7 +286,7 @@ class DecisionState:
 
     @property
     def open(self) -> bool:
-        return not (self.done or self.status == REJECTED or (self.status == COMMITTED and self.task_id))
+        return not (self.done or self.status in (REJECTED, CANCELLED) or (self.status == COMMITTED and self.task_id))
 
 
 def is_human_answer(event: Event) -> TypeGuard[Verdict]:
