@@ -19,7 +19,7 @@ def main():
     if not python.exists():
         venv.create(folder, with_pip=True, symlinks=os.name != "nt")
     install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if failed := subprocess.call([*install, "pytest>=8", "pytest-xdist>=3.5"]):
+    if failed := subprocess.call([*install, "pip>=22.3", "pytest>=8", "pytest-xdist>=3.5"]):
         return failed
     if subprocess.call([*install, "--only-binary", ":all:", "playwright>=1.45"]):
         print("Playwright could not be installed, so the console's browser tests will skip", file=sys.stderr)

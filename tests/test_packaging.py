@@ -18,6 +18,11 @@ def run(*command, **options):
     return done.stdout
 
 
+def pip(*words):
+    """Compiling all of setuptools, for one build, would take most of the time."""
+    run(sys.executable, "-m", "pip", *words, env={**os.environ, "PIP_COMPILE": "no"})
+
+
 @pytest.fixture
 def source(tmp_path):
     """A copy, so that the build leaves nothing in the checkout."""
@@ -29,9 +34,9 @@ def source(tmp_path):
 
 
 def install_and_use(requirement, tmp_path):
-    venv.create(tmp_path / "venv", with_pip=True)
+    venv.create(tmp_path / "venv", symlinks=os.name != "nt")
     scripts = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin")
-    run(scripts / "python", "-m", "pip", "install", requirement)
+    pip("--python", scripts / "python", "install", requirement)
     env = {**os.environ, "MACHINE_BUS_DIR": str(tmp_path / "bus"), "TWINRAIL_STATE_DIR": str(tmp_path / "state")}
     env.pop("PYTHONPATH", None)
     run(scripts / "twinrail", "init", "HUB", cwd=tmp_path, env=env)
@@ -41,7 +46,7 @@ def install_and_use(requirement, tmp_path):
 
 def test_the_wheel_holds_the_whole_package_and_works(source, tmp_path):
     package = {path.relative_to(source / "reference").as_posix() for path in source.glob("reference/twinrail/**/*.*")}
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     (wheel,) = tmp_path.glob("twinrail-*-py3-none-any.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == package

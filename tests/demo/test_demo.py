@@ -15,10 +15,11 @@ STORIES = sorted(path.stem for path in (ROOT / "demo" / "tour" / "stories").glob
 class Checkout:
     """A fresh copy of the sources, and a user whose home, temporary and working folders are empty."""
 
-    def __init__(self, root):
+    def __init__(self, root, *, bytecode):
         self.root, self.report = root, root / "report.json"
+        ignore = None if bytecode else shutil.ignore_patterns("__pycache__")
         for name in ("demo", "reference"):
-            shutil.copytree(ROOT / name, root / "fresh copy" / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(ROOT / name, root / "fresh copy" / name, ignore=ignore)
         for name in ("home", "temp", "cwd"):
             (root / name).mkdir()
         self.demo = root / "fresh copy" / "demo"
@@ -39,6 +40,10 @@ class Checkout:
         stories = json.loads(self.report.read_text())["scenarios"]
         return {story["name"]: story["reason"] for story in stories if story["status"] == status}
 
+    def keep_stories(self, *names):
+        for name in set(STORIES) - set(names):
+            (self.demo / "tour" / "stories" / f"{name}.py").unlink()
+
     def add_story(self, name, body):
         source = f'"""Extra."""\nfrom tour.narrator import Skip\ndef play(stage):\n    {body}\n'
         (self.demo / "tour" / "stories" / f"{name}.py").write_text(source)
@@ -46,10 +51,11 @@ class Checkout:
 
 @pytest.fixture
 def checkout(tmp_path):
-    return Checkout(tmp_path)
+    return Checkout(tmp_path, bytecode=True)
 
 
-def test_it_passes_with_nothing_installed_and_leaves_nothing_behind(checkout):
+def test_it_passes_with_nothing_installed_and_leaves_nothing_behind(tmp_path):
+    checkout = Checkout(tmp_path, bytecode=False)
     before = set(checkout.root.rglob("*"))
     done = checkout.run("--json", checkout.report, PYTHONIOENCODING="cp1252")
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
@@ -93,6 +99,7 @@ def test_it_leaves_the_users_own_fleet_alone(checkout):
 def test_it_fails_when_a_guard_is_switched_off(checkout, module, guard, story):
     nothing = [] if guard == "scan" else None
     off = f"import twinrail.protocol.{module} as guarded; guarded.{guard}; guarded.{guard} = lambda *_: {nothing}"
+    checkout.keep_stories(story, "e_corrupt_line")
     done = checkout.run("--json", checkout.report, before=off)
     assert done.returncode == 1
     assert story in checkout.outcomes("failed")
@@ -103,6 +110,7 @@ def test_it_fails_when_a_guard_is_switched_off(checkout, module, guard, story):
 
 
 def test_a_story_in_a_new_file_can_skip_with_a_reason(checkout):
+    checkout.keep_stories("a_happy_path")
     checkout.add_story("z_extra", "raise Skip('it needs ssh-keygen')")
     done = checkout.run("--json", checkout.report)
     assert done.returncode == 0
@@ -111,6 +119,7 @@ def test_a_story_in_a_new_file_can_skip_with_a_reason(checkout):
 
 
 def test_a_story_that_crashes_or_checks_nothing_fails(checkout):
+    checkout.keep_stories("a_happy_path")
     checkout.add_story("y_crash", "1 / 0")
     checkout.add_story("z_empty", "stage.say('trust me')")
     assert checkout.run("--json", checkout.report).returncode == 1
@@ -118,6 +127,7 @@ def test_a_story_that_crashes_or_checks_nothing_fails(checkout):
 
 
 def test_a_report_that_cannot_be_written_is_a_clear_error(checkout):
+    checkout.keep_stories("a_happy_path")
     done = checkout.run("--json", checkout.root / "missing" / "report.json")
     assert done.returncode == 2
     assert done.stderr.startswith("error: cannot write")

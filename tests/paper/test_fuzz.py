@@ -32,13 +32,13 @@ def test_a_quick_batch_finds_nothing_in_any_parser(fuzzer):
 
 
 def test_one_seed_gives_the_same_cases_from_the_command_line(tmp_path, fuzzer):
-    options = ["--seed", "7", "--cases", "60", "--only", "policy", "--json", "out.json"]
+    options = ["--seed", "7", "--cases", "60", "--only", "roster", "--json", "out.json"]
     done = subprocess.run([sys.executable, str(PAPER / "fuzz.py"), *options], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b""), done.stdout
-    row = json.loads((tmp_path / "out.json").read_text())["targets"]["policy"]
-    again = fuzzer("runner").fuzz(7, 60, [each for each in fuzzer("targets").all_targets() if each.name == "policy"])
+    row = json.loads((tmp_path / "out.json").read_text())["targets"]["roster"]
+    again = fuzzer("runner").fuzz(7, 60, [each for each in fuzzer("targets").all_targets() if each.name == "roster"])
     assert 0 < row["refused"] < row["cases"]
-    assert all(row[name] == again["targets"]["policy"][name] for name in ("cases", "bombs", "refused"))
+    assert all(row[name] == again["targets"]["roster"][name] for name in ("cases", "bombs", "refused"))
 
 
 def test_a_planted_crash_is_caught_and_shrunk_to_its_cause(fuzzer):

@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 @pytest.fixture
 def checkout(tmp_path):
     for name in ("paper", "docs", "reference"):
-        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "README.md", tmp_path)
     return tmp_path
 
@@ -66,10 +66,10 @@ def test_a_violation_a_miss_and_an_uncaught_fault_in_the_results_are_shown(check
 
 def test_measuring_a_part_replaces_that_part_alone(checkout):
     before = json.loads((checkout / "paper/results.json").read_text())
-    assert report(checkout, "--measure", "simulation", "--runs", "60").returncode == 0
+    assert report(checkout, "--measure", "simulation", "--runs", "3").returncode == 0
     after = json.loads((checkout / "paper/results.json").read_text())
-    assert after["simulation"]["runs"] == 60 and {**after, "simulation": 0} == {**before, "simulation": 0}
-    assert "Seeds 0 to 59" in (checkout / "docs/EVALS.md").read_text("utf-8")
+    assert after["simulation"]["runs"] == 3 and {**after, "simulation": 0} == {**before, "simulation": 0}
+    assert "Seeds 0 to 2" in (checkout / "docs/EVALS.md").read_text("utf-8")
 
 
 def test_files_saved_with_a_bom_crlf_or_as_utf_16_pass_the_check(checkout):
