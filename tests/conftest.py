@@ -1,6 +1,8 @@
 import compileall
 import os
+import shutil
 import sys
+import tempfile
 
 import pytest
 
@@ -14,6 +16,8 @@ SETTINGS = ("MACHINE_", "TWINRAIL_AGENT", "TWINRAIL_STATE", "BUS_RAIL2_", "HUMAN
 GROUP_OF_FIXTURE = {"matrix": "chat-servers", "ntfy": "chat-servers", "nats": "nats", "running": "syncthing"}
 LONGEST = ("tests/paper/", "tests/test_packaging.py")
 MAX_WORKERS = 12
+MEMORY_FOLDER = "/dev/shm"
+MEMORY_NEEDED_BYTES = 2**31
 
 
 def pytest_configure(config):
@@ -24,6 +28,17 @@ def pytest_configure(config):
         # The scripts in demo/ and paper/ read bytecode, but write none.
         for folder in ("reference", "demo", "paper"):
             compileall.compile_dir(ROOT / folder, quiet=2)
+        if "TMPDIR" not in os.environ and memory_can_hold_the_files():
+            os.environ["TMPDIR"] = tempfile.tempdir = MEMORY_FOLDER
+
+
+def memory_can_hold_the_files():
+    """A disk can take minutes to write, sync and remove them. In a container the folder is small and runs no script."""
+    return (
+        os.access(MEMORY_FOLDER, os.W_OK)
+        and shutil.disk_usage(MEMORY_FOLDER).free > MEMORY_NEEDED_BYTES
+        and not os.statvfs(MEMORY_FOLDER).f_flag & os.ST_NOEXEC
+    )
 
 
 @pytest.hookimpl(optionalhook=True)

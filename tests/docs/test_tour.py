@@ -11,6 +11,7 @@ from support.slack_stand_in import Slack
 
 @pytest.mark.parametrize("tour", TOURS)
 def test_the_tour_goes_as_written(reader, request, tour):
+    reader.shell.preload = False  # Each command has to find its own imports.
     text, known = TOURS[tour], reader.stands_for
     for name in set(re.findall(r"~/id_(\w+)", text)):
         Person(reader.home, name)

@@ -13,6 +13,13 @@ QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 ]
+# Each new window would load the address bar's pop-ups, which take more CPU than most tests.
+# This list replaces Playwright's, so it repeats what keeps the browser off the network and steady.
+UNWANTED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    "AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,Translate,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,PaintHolding"
+)
 
 
 @contextlib.contextmanager
@@ -27,7 +34,8 @@ def chromium():
     with sync_playwright() as driver:
         # Chromium makes a socket in the temporary folder, and a socket's path may not be long.
         env = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
-        browser = driver.chromium.launch(executable_path=program, args=QUIET, env=env)
+        args = [*QUIET, f"--disable-features={UNWANTED_FEATURES}"]
+        browser = driver.chromium.launch(executable_path=program, args=args, env=env)
         try:
             yield browser
         finally:

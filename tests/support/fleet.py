@@ -1,10 +1,16 @@
 """Machines in one process, each with its own folder and state, a clock that moves when told, and a chat in memory."""
 
+import contextlib
 import json
+import os
 import shutil
+import tempfile
+from pathlib import Path
 
 from twinrail import Haul, Node, Rail, RailDown, Settings
+from twinrail.ledger.index.database import Index
 from twinrail.protocol.events import format_time
+from twinrail.system.files import Files
 
 START_S = 1_790_000_000.0
 
@@ -50,6 +56,16 @@ class RoomRail(Rail):
             raise self.fault
 
 
+class Disk(Files):
+    """The real disk. A new index is a copy of an empty one, which is four times quicker than making its tables."""
+
+    def connect(self, path):
+        if path.endswith(".index.sqlite"):
+            with contextlib.suppress(OSError), open(path, "xb") as file:
+                file.write(_EMPTY_INDEX)
+        return super().connect(path)
+
+
 class Machine(Node):
     """A node that keeps its warnings, and knows where its files are."""
 
@@ -59,6 +75,7 @@ class Machine(Node):
         self.chat = RoomRail(fleet.room) if chat else None
         options.setdefault("rails", [self.chat] if chat else [])
         options.setdefault("alert_rails", [RoomRail(fleet.alert_room, "alert", two_way=False)])
+        options.setdefault("files", Disk())
         settings = Settings(name, self.folder, state or fleet.root / name.upper() / "state", agent, work_dir=fleet.root)
         super().__init__(settings, clock=self.now, on_warning=self.warnings.append, **options)
         self.local = type(self.folder)(self.settings.local_folder)
@@ -136,10 +153,10 @@ class Fleet:
         """Copy each machine's own files to the others, replacing them whole as a sync tool does."""
         machines = [each for each in among or self.machines.values() if each.folder.exists()]
         for source in machines:
-            for path in source.folder.rglob("*"):
-                if path.is_file() and path.name.removeprefix("log-").split(".")[0] == source.name:
-                    for target in machines:
-                        _copy(path, target.folder / path.relative_to(source.folder))
+            for relative, data in _own_files(source):
+                for target in machines:
+                    if target is not source:
+                        _deliver(data, target.folder / relative)
 
     def tick(self, *among):
         """One cron round: all tick before anything has travelled. Returns each action's name."""
@@ -170,8 +187,24 @@ class Fleet:
             node.close()
 
 
-def _copy(source, target):
-    data = source.read_bytes()
+def _empty_index():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "index")
+        Index(Files().connect(str(path)), [], in_memory=False).db.close()
+        return path.read_bytes()
+
+
+_EMPTY_INDEX = _empty_index()
+
+
+def _own_files(machine):
+    for folder, _, names in os.walk(machine.folder):
+        for name in names:
+            if name.removeprefix("log-").split(".")[0] == machine.name and (path := Path(folder, name)).is_file():
+                yield path.relative_to(machine.folder), path.read_bytes()
+
+
+def _deliver(data, target):
     if not target.exists() or target.read_bytes() != data:
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary = target.with_name(f".syncthing.{target.name}.tmp")

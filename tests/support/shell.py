@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from support import preloaded
+
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = ROOT / "reference"
 
@@ -27,14 +29,19 @@ class Shell:
         self.home, self.bus = root / "home", root / "bus"
         self.home.mkdir(exist_ok=True)
         self.env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-        self.env.update(HOME=str(self.home), USERPROFILE=str(self.home), PYTHONPATH=str(REFERENCE), PYTHONUTF8="1")
+        self.env.update(HOME=str(self.home), USERPROFILE=str(self.home), **preloaded.INTERPRETER)
         self.env.update(MACHINE_BUS_DIR=str(self.bus))
         self.cwd = None
+        self.preload = True
+        """False starts a new interpreter for every command, which takes several times as long."""
         self._started = []
 
     def __call__(self, machine, *words, program=None, env=None, stdin=b"", stdout=subprocess.PIPE):
         """`program` names a launcher. A value of None in `env` unsets the variable."""
         command, env = self._command(machine, words, program, env)
+        may_fork = self.preload and not program and stdout == subprocess.PIPE
+        if may_fork and (done := preloaded.run(list(map(str, words)), self.cwd, env, stdin, timeout_s=120)):
+            return Run(done)
         return Run(subprocess.run(command, cwd=self.cwd, env=env, input=stdin, stdout=stdout, stderr=-1, timeout=120))
 
     def json(self, machine, verb, *words, **options):
