@@ -1,11 +1,12 @@
 """The one place that names private modules of the standard library, each because it shortens every command.
 
 The public module around each adds nothing that twinrail uses. On CPython 3.11, loading `hashlib` takes 3.6 ms longer,
-`sqlite3` 3.0 ms, `datetime` 1.7 ms and `socket` 3.7 ms, where a command's floor is about 45 ms.
+`sqlite3` 3.0 ms, `datetime` 1.7 ms, `threading` 2.0 ms and `socket` 3.7 ms, where a command's floor is about 45 ms.
 """
 
-__all__ = ["datetime", "sha256", "socket", "sqlite3", "timedelta"]
+__all__ = ["datetime", "sha256", "socket", "sqlite3", "thread", "timedelta"]
 
+import _thread as thread
 import sys
 
 TYPE_CHECKING = False

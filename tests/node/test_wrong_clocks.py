@@ -203,6 +203,6 @@ def test_a_process_with_an_older_view_does_not_make_a_punctual_event_late(fleet)
     fleet.sync()
     hub.pending()
     fleet.advance(20)
-    other._context.receiver.note_arrivals(other._context.decisions)
+    other._context.receiver.take_in(other._context.decisions)
     fleet.advance(11)
     assert [each.action for each in hub.tick().actions if each.id == name] == ["accept"]

@@ -70,15 +70,14 @@ def _arrivals_file(state: State, ledger: str) -> CacheFile[Arrivals]:
 
 
 def note_arrivals(state: State, ledger: Ledger, clock: Callable[[], float], shown_s: Callable[[str], float]) -> None:
-    """After a refresh. `shown_s` gives the time in a machine's presence, and is asked only about one that is late."""
-    file = _arrivals_file(state, ledger.name)
+    """Callers have held the lock since they refreshed, or what another process saw meanwhile would pass for absent.
+
+    `shown_s` gives the time in a machine's presence, and is asked only about one that is late.
+    """
+    file, now_s = _arrivals_file(state, ledger.name), clock()
     last = file.read()
-    if _places(ledger) == last.places and 0 <= clock() - last.refreshed_s < TRAVEL_S:
-        return
-    with state.lock.if_possible():
-        ledger.refresh()  # Another process may have seen more meanwhile, which must not pass for absent.
-        now_s = clock()
-        file.write(_advanced(file.read().until(now_s), ledger, now_s, shown_s))
+    if _places(ledger) != last.places or not 0 <= now_s - last.refreshed_s < TRAVEL_S:
+        file.write(_advanced(last.until(now_s), ledger, now_s, shown_s), in_place=True)
 
 
 def _places(ledger: Ledger) -> dict[str, float]:
@@ -179,7 +178,8 @@ class Sightings:
 
     def _arrivals_in(self, ledger: str) -> Arrivals:
         if ledger not in self._arrivals:
-            self._arrivals[ledger] = _arrivals_file(self._state, ledger).read().until(self._now_s)
+            with self._state.lock.if_possible():
+                self._arrivals[ledger] = _arrivals_file(self._state, ledger).read().until(self._now_s)
         return self._arrivals[ledger]
 
     def _remember(self, name: str, stamp_s: float) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -15,6 +14,7 @@ from twinrail.ledger.logs.lines import parse
 from twinrail.ledger.logs.shards import REVOKED_LIST, BusFolder
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
+from twinrail.quick import thread
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Haul, Rail
 from twinrail.system.edited_files import read_edited
@@ -49,46 +49,50 @@ class Receiver:
 
     def refresh(self, *names: str, rails: bool | None = None) -> None:
         """Catch up with these ledgers (default: both). Unless `rails` says, those are read only if the folder fails."""
-        if threading.get_ident() in self._in_snapshot:
+        if thread.get_ident() in self._in_snapshot:
             return
         if self._folder.shared and (fault := self._folder.fault()):
             self._warn(f"{fault}; going on from what was last read. If it was emptied on purpose, run `twinrail init`")
         if rails or (rails is None and not self._bus.folder_is_healthy()):
             self.listen()
+        names, messages = names or LEDGERS, self._ledgers.messages
         # Key events lie in the message ledger, and say what counts in both.
-        self._ledgers.messages.refresh()
+        self.take_in(messages, noted=MESSAGES in names)
         if (trust := self._ledgers.trust()) and trust.follow_key_files(self._ledgers.history_before_listing):
-            self._ledgers.messages.refresh()
-        if not trust and DECISIONS in (names or LEDGERS):
+            self.take_in(messages, noted=MESSAGES in names)
+        if not trust and DECISIONS in names:
             self._warn_of_idle_list()
         self._ledgers.remove_spent_keys(self._warn)
-        for name in names or LEDGERS:
+        for name in names:
             ledger = self._ledgers.by_name[name]
             if name != MESSAGES:
-                ledger.refresh()
-            self.note_arrivals(ledger)
+                self.take_in(ledger)
             problems = self._problems_in(ledger, alarms=len(names) == 1)
             for problem in problems[:_PROBLEMS_SHOWN]:
                 self._warn(f"{problem.what}; {problem.fix}" if problem.kind in _SLIPS else problem.what)
             if len(problems) > _PROBLEMS_SHOWN:
                 self._warn(f"and {len(problems) - _PROBLEMS_SHOWN} more in the {name}; see `twinrail doctor`")
 
-    def note_arrivals(self, ledger: Ledger) -> None:
-        sightings.note_arrivals(self._state, ledger, self._clock, lambda machine: self._fleet().shown_s(machine))
+    def take_in(self, ledger: Ledger, *, noted: bool = True) -> None:
+        """Refresh one ledger. If it is `noted`, that also counts as a look at when the others' events came."""
+        with self._state.lock.if_possible():
+            ledger.refresh()
+            if noted:
+                sightings.note_arrivals(self._state, ledger, self._clock, lambda name: self._fleet().shown_s(name))
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Refresh once, and not again for this thread within the block."""
-        thread = threading.get_ident()
-        if thread in self._in_snapshot:
+        ident = thread.get_ident()
+        if ident in self._in_snapshot:
             yield
             return
         self.refresh()
-        self._in_snapshot.add(thread)
+        self._in_snapshot.add(ident)
         try:
             yield
         finally:
-            self._in_snapshot.discard(thread)
+            self._in_snapshot.discard(ident)
 
     def problems(self) -> list[Problem]:
         """What is wrong in both ledgers, less what the user has dismissed."""

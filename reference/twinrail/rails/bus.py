@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 
@@ -14,6 +13,7 @@ from twinrail.protocol.errors import StorageError, TwinrailError
 from twinrail.protocol.event_types import Commit, Notice
 from twinrail.protocol.events import MESSAGES, Draft, Event
 from twinrail.protocol.names import ALL
+from twinrail.quick import thread
 from twinrail.rails.cursor import RailCursor, forget_place, has_place, probe
 from twinrail.rails.folder.rail import FolderRail, behind
 from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, Outcome
@@ -201,8 +201,8 @@ class Bus:
         """Drive the other rails, with the lock released. `quiet` leaves them alone while the folder works."""
         self._pass_on()
         if not quiet or outbox.outcomes.get(FOLDER, _NO_ANSWER).status != "ok" or self._sync_fault:
-            if threading.get_ident() in self._owed:
-                self._owed[threading.get_ident()] = True
+            if thread.get_ident() in self._owed:
+                self._owed[thread.get_ident()] = True
             elif self.cursors:
                 outbox.outcomes.update(self._push(beacon if catch_up or self._beacon_is_due() else None))
                 self._pass_on()
@@ -224,16 +224,16 @@ class Bus:
 
     def hold(self) -> None:
         """Until `let_go`, this thread neither reads nor drives the other rails."""
-        self._owed[threading.get_ident()] = False
+        self._owed[thread.get_ident()] = False
 
     def let_go(self) -> bool:
         """Whether the other rails have something to take."""
-        return self._owed.pop(threading.get_ident())
+        return self._owed.pop(thread.get_ident())
 
     def receive(self, keep: Callable[[Rail, Haul], None], wanted: Callable[[RailCursor], bool]) -> dict[str, Outcome]:
         """Read the rails. The caller must not hold the state lock, which `keep` needs."""
         cursors = [cursor for cursor in self.cursors if wanted(cursor)]
-        if not cursors or threading.get_ident() in self._owed:
+        if not cursors or thread.get_ident() in self._owed:
             return {}
         began = time.monotonic()
         outcomes = _each(cursors, lambda cursor: cursor.pull(began + PULL_S, keep), began + PULL_S)
@@ -331,20 +331,22 @@ def _side_by_side(rails: Sequence[Rail], work: Callable[[Rail], Outcome], deadli
     outcomes: dict[str, Outcome] = {}
     errors: list[BaseException] = []
 
-    def run(rail: Rail) -> None:
+    def run(rail: Rail, busy: thread.LockType) -> None:
         try:
             outcomes[rail.name] = work(rail)
         except BaseException as error:
             errors.append(error)
+        busy.release()
 
-    threads = [threading.Thread(target=run, args=(rail,), daemon=True) for rail in rails if rail.waits]
-    for thread in threads:
-        thread.start()
+    running = [(rail, thread.allocate_lock()) for rail in rails if rail.waits]
+    for rail, busy in running:
+        busy.acquire()
+        thread.start_new_thread(run, (rail, busy))
     for rail in rails:
         if not rail.waits:
             outcomes[rail.name] = work(rail)
-    for thread in threads:
-        thread.join(max(0.0, deadline + _OVERRUN_S - time.monotonic()))
+    for _, busy in running:
+        busy.acquire(timeout=max(0.0, deadline + _OVERRUN_S - time.monotonic()))
     if errors:
         raise errors[0]
     return {rail.name: outcomes.get(rail.name, _NO_ANSWER) for rail in rails}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from twinrail.protocol.errors import DamagedState, StorageError
 from twinrail.protocol.record import Generic, plain
+from twinrail.quick import thread
 from twinrail.system.files import Files, describe
 
 TYPE_CHECKING = False
@@ -28,7 +28,7 @@ class Lock:
 
     def __init__(self, files: Files, path: str, timeout_s: float) -> None:
         self._files, self._path, self._timeout_s = files, path, timeout_s
-        self._threads = threading.RLock()
+        self._threads = thread.RLock()
         self._unlocks: list[Callable[[], None] | None] = []
         """One for each entry. The entry that locked the file has what unlocks it."""
         self.failed = False

@@ -50,8 +50,7 @@ def init(context: Context, capabilities: Collection[str], drop: Collection[str],
     # What arrives from now on cannot pass for older than this.
     with context.writer.after_storing(), context.state.lock:
         for ledger in (context.messages, context.decisions):
-            ledger.refresh()
-            context.receiver.note_arrivals(ledger)
+            context.receiver.take_in(ledger)
             ledger.close()  # The first message still catches up with what the sync brings meanwhile.
     return fleet.members[context.machine].capabilities
 
