@@ -1,8 +1,13 @@
 """A clock that is fast or slow, here or on another machine, hides nothing, deletes nothing and cuts no wait short."""
 
+import errno
+import os
+import shutil
+import time
+
 import pytest
 
-from twinrail import Refused
+from twinrail import Files, Node, Refused, Settings, StorageError
 
 HOUR_S, DAY_S = 3600, 86400
 YEAR_S = 365 * DAY_S
@@ -206,3 +211,172 @@ def test_a_process_with_an_older_view_does_not_make_a_punctual_event_late(fleet)
     other._context.receiver.take_in(other._context.decisions)
     fleet.advance(11)
     assert [each.action for each in hub.tick().actions if each.id == name] == ["accept"]
+
+
+@pytest.mark.parametrize("fast_s", [HOUR_S, YEAR_S])
+def test_a_claim_from_a_fast_clock_lasts_its_minutes_and_no_longer(fleet, fast_s):
+    hub, _ = fleet("HUB", "LAPTOP")
+    api, web = agent(fleet, "HUB/api"), agent(fleet, "LAPTOP/web", fast_s)
+    web.claim(["src"], minutes=30)
+    fleet.sync()
+    hub.tick()
+    fleet.advance(29)
+    with pytest.raises(Refused, match="until 2026-09-21T14:43Z"):
+        api.claim(["src/a.py"])
+    assert [each.expires[:16] for each in api.claims()] == ["2026-09-21T14:43"]
+    fleet.advance(2)
+    assert api.claims() == []
+    api.claim(["src/a.py"])
+    assert (fleet.tick(hub), [each.path for each in api.claims()]) == ([], ["src/a.py"])
+
+
+@pytest.mark.parametrize("fast", ["HUB", "LAPTOP"])
+def test_a_fast_clock_does_not_keep_a_fetched_file_in_the_folder(fleet, tmp_path, fast):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    (tmp_path / "model.bin").write_bytes(b"weights")
+    fleet.machines[fast].skew_s = YEAR_S
+    fleet.tick()
+    hub.handoff(tmp_path / "model.bin", "LAPTOP")
+    hub.skew_s = laptop.skew_s = 0
+    fleet.sync()
+    assert laptop.read()[0].file
+    kept = []
+    for days in (0, 29, 2):
+        fleet.advance(days * 24 * 60)
+        fleet.tick(laptop), fleet.sync(), hub.tick()
+        kept.append(len(list((hub.folder / "_handoff").iterdir())))
+    assert kept == [1, 1, 0]
+
+
+def test_the_file_of_a_handoff_that_could_not_be_stored_is_swept_in_its_time(fleet, tmp_path):
+    class FullJournal(Files):
+        def append(self, path, data, *, durable=False):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    hub, _ = fleet("HUB", "LAPTOP")
+    (tmp_path / "model.bin").write_bytes(b"weights")
+    with pytest.raises(StorageError):
+        fleet.node("HUB", files=FullJournal()).handoff(tmp_path / "model.bin", "LAPTOP")
+    fleet.advance(31 * 24 * 60)
+    hub.tick()
+    assert list((hub.folder / "_handoff").iterdir()) == []
+
+
+@pytest.fixture
+def present(fleet, monkeypatch):
+    """The fleet's time is the system's: files bear it, and `fleet.advance` moves the monotonic clock with it."""
+    fleet.now_s, fleet.jumped_s, fleet.changed = time.time(), 0.0, {}
+    sync = fleet.sync
+
+    def sync_and_note(*among):
+        sync(*among)
+        for path in fleet.root.rglob("log-*"):
+            if fleet.changed.get(str(path), (None,))[0] != path.stat().st_size:
+                fleet.changed[str(path)] = path.stat().st_size, fleet.now_s
+
+    monkeypatch.setattr(fleet, "sync", sync_and_note)
+    monkeypatch.setattr("twinrail.fleet.sightings.system_s", lambda: fleet.now_s)
+    monkeypatch.setattr("twinrail.fleet.sightings.running_s", lambda: fleet.now_s - fleet.jumped_s)
+    monkeypatch.setattr("twinrail.ledger.ledger.changed_s", lambda path: fleet.changed[path][1])
+    return fleet
+
+
+def actions_after(fleet, node, *minutes):
+    done = []
+    for each in minutes:
+        fleet.advance(each)
+        done.append([each.action for each in node.tick().actions])
+    return done
+
+
+@pytest.mark.parametrize("arbiter", ["asleep", "new", "without its arrivals"])
+def test_a_real_tick_does_not_settle_what_a_slow_clock_has_just_proposed(shell, arbiter):
+    def node(name, ago_s):
+        settings = Settings(name, shell.bus, shell.home / "state")
+        return Node(settings, clock=lambda: time.time() - ago_s, rails=[], alert_rails=[])
+
+    shell.env["TWINRAIL_STATE_DIR"] = shell.home / "state"
+    with node("HUB", 2 * HOUR_S) as hub, node("LAPTOP", HOUR_S) as laptop:
+        laptop.init()
+        shell.configure(leader="HUB")
+        if arbiter != "new":
+            hub.init()
+        if arbiter == "without its arrivals":
+            os.remove(os.path.join(hub.settings.local_folder, "decisions.arrivals.json"))
+        laptop.propose("reindex at 03:30", tier=0)
+    assert shell.json("HUB", "tick")["actions"] == []
+    with node("HUB", -31 * 60) as hub:
+        assert [each.reason for each in hub.tick().actions] == ["as arbiter: unopposed for 31 min"]
+
+
+def test_a_new_arbiter_vouches_for_no_time_before_it_was_installed(fleet):
+    (laptop,) = fleet("LAPTOP", leader="HUB")
+    laptop.skew_s = -HOUR_S
+    laptop.propose("reindex at 03:30", tier=0)
+    fleet.machines["HUB"] = hub = fleet.node("HUB")
+    shutil.copytree(laptop.folder, hub.folder)
+    hub.init()
+    assert actions_after(fleet, hub, 0, 29, 2) == [[], [], ["accept"]]
+
+
+def test_a_clock_that_was_seen_to_be_slow_is_doubted_after_a_sleep(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    laptop.skew_s = -HOUR_S
+    laptop.send("HUB", "hello")
+    fleet.sync()
+    hub.read()
+    fleet.advance(120)
+    laptop.propose("reindex at 03:30", tier=0)
+    fleet.sync()
+    assert actions_after(fleet, hub, 0, 29, 2) == [[], [], ["accept"]]
+
+
+def test_a_proposal_that_has_lain_in_the_folder_for_its_time_is_settled_by_the_first_tick(present):
+    hub, laptop = present("HUB", "LAPTOP")
+    present.advance(120)
+    laptop.propose("reindex at 03:30", tier=0)
+    present.sync()
+    assert (actions_after(present, hub, 31), hub.warnings) == ([["accept"]], [])
+
+
+def test_a_busy_proposer_does_not_start_the_wait_again(present):
+    hub, laptop = present("HUB", "LAPTOP")
+    present.advance(120)
+    laptop.skew_s = -HOUR_S
+    laptop.propose("reindex at 03:30", tier=0)
+    present.sync()
+    assert actions_after(present, hub, 10, 19) == [[], []]
+    laptop.propose("rename the fleet", tier=0)
+    present.sync()
+    assert actions_after(present, hub, 2) == [["accept"]]
+
+
+def test_a_proposal_that_came_by_chat_is_not_dated_by_the_shard(present):
+    hub, laptop = present("HUB", "LAPTOP", chat=True)
+    laptop.propose("rename the fleet", tier=2)
+    present.sync()
+    present.advance(120)
+    laptop.skew_s = -HOUR_S
+    laptop.propose("reindex at 03:30", tier=0)
+    assert actions_after(present, hub, 0, 29, 2) == [[], [], ["accept"]]
+
+
+@pytest.mark.parametrize(("tier", "action"), [(0, "accept"), (1, "escalate"), (None, "remind")])
+def test_a_jump_of_this_clock_ends_no_wait(present, tier, action):
+    hub, laptop = present("HUB", "LAPTOP")
+    hub.task("LAPTOP", "train the ranker") if tier is None else laptop.propose("reindex at 03:30", tier=tier)
+    present.sync()
+    assert actions_after(present, hub, 10) == [[]]
+    present.jumped_s = DAY_S
+    assert actions_after(present, hub, 24 * 60, 4, 17) == [[], [], [action]]
+
+
+def test_a_machine_that_starts_anew_for_every_tick_still_ends_a_wait(present):
+    hub, laptop = present("HUB", "LAPTOP")
+    laptop.propose("reindex at 03:30", tier=0)
+    present.sync()
+    done = []
+    for _ in range(3):
+        present.jumped_s += 20 * 60
+        done += actions_after(present, hub, 20)
+    assert done == [[], [], ["accept"]]

@@ -20,7 +20,7 @@ from twinrail.fleet.sightings import Sightings
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.events import FORMAT_VERSION, Event, format_time, parse_time, strings
+from twinrail.protocol.events import FORMAT_VERSION, Damage, Event, format_time, parse_time, strings
 from twinrail.protocol.names import ALL, capability_name, is_name, machine_name, machine_of
 from twinrail.protocol.record import Record
 from twinrail.system.state import CacheFile, State
@@ -232,6 +232,15 @@ class Fleet:
     def age_s(self, kind: str, writer: str, stamp_s: float) -> float:
         """Of the latest sign of life of one kind from a machine or an agent, whether its clock is fast or slow."""
         return self.sightings.age_s(f"{kind}:{writer}", stamp_s + self.sightings.behind_s(machine_of(writer)))
+
+    @property
+    def installed_s(self) -> float:
+        """When this machine's local state was made; 0 if that is unknown, or a fast clock has dated it."""
+        try:
+            time_s = parse_time(self.presence[self.machine].installed)
+        except (KeyError, Damage):
+            return 0.0
+        return time_s if time_s <= self.now_s else 0.0
 
     def shown_s(self, machine: str) -> float:
         """The time in its presence; 0 if it has none."""

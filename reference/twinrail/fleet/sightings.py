@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.ledger.ledger import Ledger
-from twinrail.protocol.events import LEDGERS, MESSAGES, Event
+from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
 from twinrail.protocol.record import Record
 from twinrail.system.state import CacheFile, State
 
@@ -16,8 +18,21 @@ if TYPE_CHECKING:
 _MAX_SIGHTINGS = 5000
 _SLACK_S = 1.0
 _MAX_LATE = 300
+_MAX_GAPS = 50
 TRAVEL_S = 60.0
 """An event may take this long to arrive, and a clock be this far off, before its stamp is doubted."""
+
+
+def system_s() -> float:
+    """The system's time, whatever a program has put in the place of `time.time`."""
+    return time.time_ns() / 1e9
+
+
+def running_s() -> float:
+    """A time that nobody can set, and that all processes share, which `monotonic` is not on macOS before 3.10."""
+    if sys.platform == "win32":
+        return time.monotonic()
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
 class Late(Record):
@@ -41,6 +56,22 @@ class Late(Record):
         return self.clock_s < self.absent_s - TRAVEL_S
 
 
+class Came(Record):
+    """Events of one writer that are not known to have been here before `by_s`, though their stamps are earlier."""
+
+    writer: str
+    after: float
+    up_to: float
+    by_s: float
+
+
+class Gap(Record):
+    """Time that the clock shows and the machine did not run through: it was set forward, asleep or off."""
+
+    noticed_s: float
+    length_s: float
+
+
 class Arrivals(Record):
     """What this machine's refreshes of one ledger prove about when the other machines' events came."""
 
@@ -48,18 +79,34 @@ class Arrivals(Record):
     places: dict[str, float]
     """How far each writer had got by then."""
     late: list[Late]
+    came: Sequence[Came] = ()
+    """Only of decisions, where silence can count as consent."""
+    gaps: Sequence[Gap] = ()
+    ran_s: float = 0.0
+    """What `running_s` gave at the refresh; 0 if the node had another clock than the system's."""
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Arrivals:
         late = [Late(x["writer"], *(float(x[key]) for key in _LATE_NUMBERS)) for x in stored.get("late", ())]
         places = {writer: float(place) for writer, place in stored.get("places", {}).items()}
-        return cls(float(stored.get("refreshed_s", 0)), places, late)
+        came = [
+            Came(x["writer"], float(x["after"]), float(x["up_to"]), float(x["by_s"])) for x in stored.get("came", ())
+        ]
+        gaps = [Gap(float(x["noticed_s"]), float(x["length_s"])) for x in stored.get("gaps", ())]
+        return cls(float(stored.get("refreshed_s", 0)), places, late, came, gaps, float(stored.get("ran_s", 0)))
 
     def until(self, now_s: float) -> Arrivals:
         """What was noted by a clock that has since been set back proves nothing."""
         if self.refreshed_s <= now_s + TRAVEL_S:
             return self
-        return Arrivals(0.0, self.places, [each for each in self.late if each.seen_s <= now_s])
+        came = [each.replace(by_s=min(each.by_s, now_s)) for each in self.came]
+        gaps = [each for each in self.gaps if each.noticed_s <= now_s]
+        return Arrivals(0.0, self.places, [each for each in self.late if each.seen_s <= now_s], came, gaps)
+
+    def behind_s(self, writer: str) -> float:
+        """How far its clock is behind this one at least, going by its latest events."""
+        latest = [x for x in self.late if x.writer == writer and x.up_to == self.places.get(writer) and x.is_behind]
+        return max((late.absent_s - late.clock_s for late in latest), default=0.0)
 
 
 _LATE_NUMBERS = ("after", "up_to", "absent_s", "seen_s", "clock_s")
@@ -76,16 +123,26 @@ def note_arrivals(state: State, ledger: Ledger, clock: Callable[[], float], show
     """
     file, now_s = _arrivals_file(state, ledger.name), clock()
     last = file.read()
-    if _places(ledger) != last.places or not 0 <= now_s - last.refreshed_s < TRAVEL_S:
-        file.write(_advanced(last.until(now_s), ledger, now_s, shown_s), in_place=True)
+    if _places(ledger) == last.places and 0 <= now_s - last.refreshed_s < TRAVEL_S:
+        return
+    last = last.until(now_s)
+    # A clock that a program supplies has no monotonic one beside it, so all of its time counts.
+    ran_s = running_s() if _is_the_systems(now_s) else 0.0
+    came = [*last.came, *_came(state, last, ledger, now_s)][-_MAX_LATE:]
+    late, gaps = _late(last, ledger, now_s, shown_s), _gaps(last, now_s, ran_s)
+    file.write(Arrivals(now_s, _places(ledger), late, came, gaps, ran_s), in_place=True)
+
+
+def _is_the_systems(now_s: float) -> bool:
+    return abs(now_s - system_s()) < TRAVEL_S
 
 
 def _places(ledger: Ledger) -> dict[str, float]:
     return {writer: head.n or head.time_s for writer, head in ledger.heads.items() if writer != ledger.machine}
 
 
-def _advanced(last: Arrivals, ledger: Ledger, now_s: float, shown_s: Callable[[str], float]) -> Arrivals:
-    places, late, absent_s = _places(ledger), last.late, last.refreshed_s
+def _late(last: Arrivals, ledger: Ledger, now_s: float, shown_s: Callable[[str], float]) -> list[Late]:
+    places, late, absent_s = _places(ledger), list(last.late), last.refreshed_s
     for writer in places:
         head, after = ledger.heads[writer], last.places.get(writer, 0)
         if places[writer] <= after or not absent_s:
@@ -94,7 +151,34 @@ def _advanced(last: Arrivals, ledger: Ledger, now_s: float, shown_s: Callable[[s
         first = ledger.numbered(writer, int(after) + 1) if head.n > after + 1 else None
         if min(head.time_s, (first or head).time_s) < absent_s - TRAVEL_S:
             _add(late, Late(writer, after, places[writer], absent_s, now_s, max(head.time_s, shown_s(writer))))
-    return Arrivals(now_s, places, late[-_MAX_LATE:])
+    return late[-_MAX_LATE:]
+
+
+def _came(state: State, last: Arrivals, ledger: Ledger, now_s: float) -> Iterator[Came]:
+    """What came within a minute of the last refresh needs no entry, since `Late` has it if it is old."""
+    if ledger.name != DECISIONS or now_s - last.refreshed_s < TRAVEL_S:
+        return
+    for writer, place in _places(ledger).items():
+        if place <= (after := last.places.get(writer, 0)):
+            continue
+        by_s = ledger.in_folder_since_s(writer)
+        if by_s is not None and by_s <= now_s:
+            yield Came(writer, after, place, by_s)
+        # A clock that a program supplies need not match the disk's, so there a stamp stands unless it is in doubt.
+        elif _is_the_systems(now_s) or _was_behind(state, writer, now_s):
+            yield Came(writer, after, place, now_s)
+
+
+def _was_behind(state: State, writer: str, now_s: float) -> bool:
+    return any(_arrivals_file(state, name).read().until(now_s).behind_s(writer) for name in LEDGERS)
+
+
+def _gaps(last: Arrivals, now_s: float, ran_s: float) -> Sequence[Gap]:
+    if not (last.ran_s and ran_s):
+        return last.gaps
+    # The running time starts again at each boot.
+    length_s = now_s - last.refreshed_s - (ran_s - last.ran_s if ran_s >= last.ran_s else ran_s)
+    return [*last.gaps, Gap(now_s, length_s)][-_MAX_GAPS:] if length_s > TRAVEL_S else last.gaps
 
 
 def _add(late: list[Late], new: Late) -> None:
@@ -130,16 +214,28 @@ class Sightings:
             written_s = min(written_s + late.seen_s - late.clock_s, late.seen_s)
         return self.age_s(event.hash[:16], written_s)
 
+    def dated_s(self, event: Event) -> float:
+        """Its stamp, or when it was first seen if the stamp was then yet to come."""
+        seen_s = self._now_s - self.age_s(event.hash[:16], event.time_s)
+        return seen_s if seen_s < event.time_s - _SLACK_S else event.time_s
+
     def waited_s(self, event: Event) -> float:
         """How long it has gone unanswered. One that came later than its stamp claims waits from when it came."""
         late, arrivals = self._late(event), self._arrivals_in(event.LEDGER)
         if late and event.time_s < late.absent_s - TRAVEL_S:
-            return max(0.0, self._now_s - (late.seen_s if late.is_behind else late.absent_s))
+            return self._run_s(self._now_s - (late.seen_s if late.is_behind else late.absent_s), event.LEDGER)
         # It may have slipped in between the refresh and the lock.
         unnoted = event.actor != self._machine and (event.n or event.time_s) > arrivals.places.get(event.actor, 0)
         if unnoted and event.time_s < arrivals.refreshed_s - TRAVEL_S:
             return self.known_s(f"unnoted:{event.hash[:16]}")
-        return self.age_s(event.hash[:16], event.time_s)
+        return self._run_s(self.age_s(event.hash[:16], event.time_s), event.LEDGER)
+
+    def vouched_s(self, event: Event, installed_s: float) -> float:
+        """As much of a decision's wait as this machine can show that the event has been here."""
+        place, came = event.n or event.time_s, self._arrivals_in(DECISIONS).came
+        by_s = max([installed_s, *(x.by_s for x in came if x.writer == event.actor and x.after < place <= x.up_to)])
+        waited_s = self.waited_s(event)
+        return min(waited_s, self._run_s(self._now_s - by_s, DECISIONS)) if event.time_s < by_s - TRAVEL_S else waited_s
 
     def is_misdated(self, event: Event) -> bool:
         late = self._late(event)
@@ -147,13 +243,7 @@ class Sightings:
 
     def behind_s(self, machine: str) -> float:
         """How far its clock is behind this one at least, going by its latest events."""
-        latest = [
-            late
-            for arrivals in map(self._arrivals_in, LEDGERS)
-            for late in arrivals.late
-            if late.writer == machine and late.up_to == arrivals.places.get(machine) and late.is_behind
-        ]
-        return max((late.absent_s - late.clock_s for late in latest), default=0.0)
+        return max(self._arrivals_in(ledger).behind_s(machine) for ledger in LEDGERS)
 
     def on_slow_clocks(self, time_s: float) -> dict[str, float]:
         """What `time_s` was by the clock of each machine whose messages have come late since then."""
@@ -170,7 +260,12 @@ class Sightings:
         if name not in self._sightings:
             self._remember(name, self._now_s)
         stamp_s, _ = self._sightings[name]
-        return self.age_s(name, stamp_s)
+        return self._run_s(self.age_s(name, stamp_s), MESSAGES)
+
+    def _run_s(self, age_s: float, ledger: str) -> float:
+        """A wait less its longest gap. Only one is left out, so that it ends on a machine that seldom runs, too."""
+        since_s, gaps = self._now_s - age_s, self._arrivals_in(ledger).gaps
+        return max(0.0, age_s - max([0.0, *(min(each.length_s, each.noticed_s - since_s) for each in gaps)]))
 
     def _late(self, event: Event) -> Late | None:
         place, late = event.n or event.time_s, self._arrivals_in(event.LEDGER).late

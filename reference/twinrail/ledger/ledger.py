@@ -8,12 +8,14 @@ from twinrail.ledger.index import chains
 from twinrail.ledger.index.database import PAGE_TOPICS, Index
 from twinrail.ledger.index.sources import Hole, holes
 from twinrail.ledger.index.unread import Backlog, Queue
+from twinrail.ledger.logs.shards import ledger_folder, shards_among
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
 from twinrail.protocol.events import DECISIONS, HASH_CHARS, Event, founder
 from twinrail.protocol.mail.letters import Reader
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.record import Record
+from twinrail.system.files import changed_s
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -170,6 +172,24 @@ class Ledger(Store):
 
     def numbered(self, actor: str, n: int) -> Event | None:
         return next((event for page in self._linked("actor=? AND n=?", actor, n) for event in page), None)
+
+    def in_folder_since_s(self, actor: str) -> float | None:
+        """Since when a writer's latest event has lain in its shard. None if that is unknown, or a rail brought it."""
+        folder, files, head = ledger_folder(self.name), self._state.files, self.heads[actor]
+        shards = [each for each in shards_among(self._folder.names(folder)) if each.owner == actor]
+        if not shards:
+            return None
+        path = self._folder.join(f"{folder}/{shards[-1].name}")
+        # Classic events have no number, and come by the folder alone.
+        if head.n and (latest := self.numbered(actor, head.n)):
+            end = latest.line + b"\n"
+            try:
+                stamp = files.stamp(path)
+                if not stamp or files.read(path, max(0, stamp[0] - len(end)), len(end)) != end:
+                    return None
+            except OSError:
+                return None
+        return changed_s(path)
 
     def classic_events(self) -> Iterator[list[Event]]:
         return self._linked("actor IN (SELECT actor FROM heads) AND n=0")

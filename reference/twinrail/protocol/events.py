@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
+    Dating = Callable[["Event"], float]
+    """An event's stamp, or when this machine first saw it if the stamp was then yet to come."""
+
 
 FORMAT_VERSION = 2
 """The highest that is read. An event bears the lowest that gives its meaning, so that older machines read most."""

@@ -140,6 +140,17 @@ def describe(error: OSError) -> str:
     return error.strerror or str(error)
 
 
+def changed_s(path: str) -> float | None:
+    """When the file last changed on this disk. Unlike its modification time, no sync tool can set it.
+
+    None if that cannot be told, as on Windows, which gives the time of creation instead.
+    """
+    try:
+        return None if sys.platform == "win32" else os.stat(path).st_ctime
+    except OSError:
+        return None
+
+
 def same_path(one: str, other: str) -> bool:
     """Whatever links, mounts or case lie between the two spellings. Neither has to exist."""
     return one == other or _is_same(os.path.realpath(one), os.path.realpath(other))

@@ -65,6 +65,36 @@ def test_a_recorder_with_a_fast_clock_loses_no_reply(fleet, scene, fast_days):
     assert after_a_tick(fleet, pi, hub, name).status == "agreed"
 
 
+@pytest.mark.parametrize("fast_s", [20 * 60, 365 * 86400])
+def test_questions_from_a_fast_clock_can_be_answered(fleet, scene, fast_s):
+    hub, pi, anna, phone, _ = scene
+    hub.skew_s = fast_s
+    name = hub.propose("pay 20 EUR", tier=2).id
+    fleet.sync()
+    phone.say(f"ok {name[:8]}")
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
+    hub.approve(name, "at my desk too", key=anna.key)
+    hub.escalate(name, "it was paid last week")
+    fleet.sync()
+    assert after_a_tick(fleet, pi, hub, name).status == "escalated"
+    fleet.advance(1)
+    phone.say(f"ok {name[:8]}")
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
+
+
+def test_a_reply_that_seems_older_than_its_question_is_refused_aloud(fleet, scene):
+    hub, pi, _, phone, _ = scene
+    hub.skew_s = 3600
+    name = hub.propose("pay 20 EUR", tier=2).id
+    phone.say(f"ok {name[:8]}")
+    fleet.advance(20)
+    fleet.sync()
+    assert [after_a_tick(fleet, pi, hub, name).status for _ in range(2)] == ["escalated"] * 2
+    assert ["reply again" in alert for alert in fleet.alerts if "does not count" in alert] == [True]
+    phone.say(f"ok {name[:8]}")
+    assert after_a_tick(fleet, pi, hub, name).status == "agreed"
+
+
 def test_other_accounts_other_words_and_older_talk_do_not_count(fleet, scene):
     hub, pi, _, phone, name = scene
     chosen = hub.propose("pay 9000 EUR", tier=2, id="thanks").id

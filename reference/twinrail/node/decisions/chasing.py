@@ -65,9 +65,16 @@ class DecisionChase:
                 return []
             judge = None
         if judge == self._tx.machine:
-            risks = self._overlooked_risks(state)
-            return duties.needed_question(state, risks) or duties.settle_alone(state, judge, waited_s)
+            return self._settle(state, timer)
         return duties.timed_out(state, waited_s) if judge is None and fleet.speaks_for_all else []
+
+    def _settle(self, state: DecisionState, timer: Timer) -> list[Draft]:
+        """Silence is consent only for the time that this machine can vouch for."""
+        vouched_s = self._fleet.sightings.vouched_s(timer.since, self._fleet.installed_s)
+        if vouched_s < timer.limit_s:
+            return []
+        question = duties.needed_question(state, self._overlooked_risks(state))
+        return question or duties.settle_alone(state, self._tx.machine, vouched_s)
 
     def _incomplete_s(self, commit: Event) -> float:
         """How long what it rests on has been missed here. An old commit may be only a moment ahead of that."""

@@ -14,7 +14,7 @@ from twinrail.protocol.decisions.fold import fold, fold_decision
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.event_types import Verdict
-from twinrail.protocol.events import Draft
+from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.keys import changes, phone, signatures
 from twinrail.protocol.keys.gate import answer_bytes
 from twinrail.protocol.keys.keyring import Keyring
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _MAX_KEY_FILE_BYTES = 64 * 1024
 _SHORT_ID_CHARS = 8
 _MAX_MATCHES = 10
+_CHAT_AHEAD_S = 60.0
 
 
 class HumanSigner:
@@ -102,8 +103,16 @@ def _public_half(files: Files, path: str) -> str:
 
 def record_replies(tx: Transaction, trust: Trust) -> list[Action]:
     recorder = _Recorder(tx, trust.keyring)
+    # What a fast clock stamped dates from its first sight, which has to come before the reply to it.
+    for events in tx.decisions.scan(tx.decisions.with_the_human()):
+        for event in events:
+            tx.fleet.sightings.dated_s(event)
     replies = trust.waiting_replies(tx.fleet.witnessed_s())
     return [action for reply in replies for action in recorder.record(reply)]
+
+
+def _stamp_s(event: Event) -> float:
+    return event.time_s
 
 
 class _Recorder:
@@ -118,12 +127,14 @@ class _Recorder:
         if not answer or not human or tx.messages.load([reply.marker]):
             return
         candidates = self._candidates(answer.code)
-        state = phone.answered_by(candidates, answer.code, reply, tx.machine)
+        # A reply from the future shows that the wrong clock is this one, and then the stamps are the better guide.
+        dated_s = tx.fleet.sightings.dated_s if reply.time_s <= tx.fleet.now_s + _CHAT_AHEAD_S else _stamp_s
+        state = phone.answered_by(candidates, answer.code, reply, tx.machine, dated_s)
         if state is None:
             return
         try:
-            enforce(phone.check_reply(state, candidates, answer.code, reply.time_s))
-            drafts = phone.answer_drafts(state, reply, answer.approve, self._keyring, human)
+            enforce(phone.check_reply(state, candidates, answer.code, reply.time_s, dated_s))
+            drafts = phone.answer_drafts(state, reply, answer.approve, self._keyring, human, dated_s)
         except Refused as refusal:
             text = f'your reply "{"ok" if answer.approve else "no"} {answer.code}" does not count: {refusal}'
             tell_human(tx, text, [reply.marker])

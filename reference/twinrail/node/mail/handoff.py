@@ -88,15 +88,16 @@ def _whole(files: Files, path: str, parcel: Parcel) -> bytes | None:
 
 
 def remember(state: State, parcel: Parcel, message: Event) -> None:
-    """So that `sweep` need not search the ledger. Callers hold the state lock."""
-    known = _messages_file(state).read()
-    _messages_file(state).write({**known, parcel.path: [*known.get(parcel.path, ()), message.id]})
+    """So that `sweep` need not search the ledger. Only once the message is stored, or the file would wait for ever."""
+    with state.lock:
+        known = _messages_file(state).read()
+        _messages_file(state).write({**known, parcel.path: [*known.get(parcel.path, ()), message.id]})
 
 
 def sweep(fleet: Fleet, folder: BusFolder, messages: Ledger) -> None:
     """Remove this machine's own files from the bus folder once they have had their time, and have been fetched."""
     stored = {f"{FOLDER}/{name}": at_s for name in folder.names(FOLDER) if (at_s := stored_at_s(name, fleet.machine))}
-    old = [path for path, at_s in stored.items() if fleet.now_s - at_s > KEEP_S and fleet.witnessed_s() - at_s > KEEP_S]
+    old = [path for path, at_s in stored.items() if _has_had_its_time(fleet, path, at_s)]
     ids = _message_ids(fleet.state, messages, stored) if old else {}
     for path in old:
         topics = messages.load(ids[path])
@@ -107,6 +108,13 @@ def sweep(fleet: Fleet, folder: BusFolder, messages: Ledger) -> None:
                 fleet.state.files.remove(folder.join(path))
             except OSError as error:
                 fleet.warn(f"cannot remove the old handoff {os.path.basename(path)} ({describe(error)})")
+
+
+def _has_had_its_time(fleet: Fleet, path: str, stored_s: float) -> bool:
+    """A date counts once it has come, since it may be a right clock's that was ahead of a slow one here."""
+    if stored_s > fleet.now_s:
+        stored_s = fleet.now_s - fleet.sightings.age_s(f"stored:{path}", stored_s)
+    return fleet.now_s - stored_s > KEEP_S and fleet.witnessed_s() - stored_s > KEEP_S
 
 
 def _message_ids(state: State, messages: Ledger, paths: Collection[str]) -> dict[str, list[str]]:

@@ -65,8 +65,8 @@ def hand_over(context: Context, path: str | os.PathLike[str], target: str, text:
     with Rate(context.state) as rate, context.write(*_ledgers_to_read(context, human=False)) as tx:
         (event,) = tx.add(*_paced(tx, rate, [draft]))
         handoff.store(context.files, context.folder, parcel, data)
-        handoff.remember(context.state, parcel, event)
     with context.writer.after_storing():
+        handoff.remember(context.state, parcel, event)
         context.scans.ask([parcel.path])
     if kinds := handoff.secrets_in(data):
         stored = context.folder.join(parcel.path)

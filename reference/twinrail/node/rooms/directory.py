@@ -10,7 +10,7 @@ from twinrail.ledger.ledger import Ledger
 from twinrail.node.transaction import Transaction
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound
-from twinrail.protocol.event_types import AgentEvent, Lost, Member, StopEvent
+from twinrail.protocol.event_types import AgentEvent, ClaimEvent, Lost, Member, StopEvent
 from twinrail.protocol.events import Damage, Draft, Event, parse_time
 from twinrail.protocol.mail.letters import NOT_JOINED, Joining
 from twinrail.protocol.names import ALL, inbox, is_name
@@ -158,13 +158,18 @@ def stops(messages: Ledger) -> list[StopEvent]:
 
 
 def claims_clash(messages: Ledger, now_s: float) -> bool:
-    """Whether `lost_claims` has anything to write."""
+    """Whether `lost_claims` may have anything to write."""
     return bool(claims.settle(messages, claims.live(messages, now_s))[1])
 
 
 def lost_claims(tx: Transaction) -> list[Draft]:
     """A LOST for each live claim that an earlier one overlaps."""
-    return claims.settle(tx.messages, claims.live(tx.messages, tx.fleet.now_s))[1]
+    return settled_claims(tx.messages, tx.fleet)[1]
+
+
+def settled_claims(messages: Ledger, fleet: Fleet) -> tuple[list[ClaimEvent], list[Draft]]:
+    """The claims that hold, and a LOST for each that does not."""
+    return claims.settle(messages, claims.running(messages, fleet.now_s, fleet.sightings.dated_s))
 
 
 def is_unfounded(messages: Ledger, event: Event) -> bool:

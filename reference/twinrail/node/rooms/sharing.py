@@ -36,13 +36,13 @@ def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -
     with Rate(context.state) as rate, context.write(MESSAGES) as tx:
         tx.check_stop()
         now_s = tx.fleet.now_s
-        winners, losses = claims.settle(tx.messages, claims.live(tx.messages, now_s))
+        winners, losses = directory.settled_claims(tx.messages, tx.fleet)
         held = _held(winners, tx.messages, tx.fleet)
         for path in scopes.values():
-            enforce(claims.check_unclaimed(held, tx.inbox, path))
+            enforce(claims.check_unclaimed(held, tx.inbox, path, tx.fleet.sightings.dated_s))
         rate.spend(tx)
         tx.add(*losses, *claims.claim(claims.releasable(winners, tx.inbox), tx.agent, scopes, reason, minutes, now_s))
-    return _claim_views(tx.events)
+    return _claim_views(tx.events, tx.fleet)
 
 
 def release(context: Context, paths: Sequence[str]) -> list[Claim]:
@@ -51,17 +51,18 @@ def release(context: Context, paths: Sequence[str]) -> list[Claim]:
         own = claims.releasable(claims.live(tx.messages, tx.fleet.now_s), tx.inbox)
         ended = claims.within(own, scopes)
         tx.add(*claims.release(ended, tx.agent))
-    return sorted(_claim_views(ended), key=lambda each: each.path)
+    return sorted(_claim_views(ended, tx.fleet), key=lambda each: each.path)
 
 
 def list_claims(context: Context) -> list[Claim]:
     context.refresh(MESSAGES)
-    winners, losses = claims.settle(context.messages, claims.live(context.messages, context.clock()))
+    fleet = context.fleet()
+    winners, losses = directory.settled_claims(context.messages, fleet)
     if losses:
         with context.write(MESSAGES, fresh=True) as tx:
             tx.add(*directory.lost_claims(tx))
-    held = _held(winners, context.messages, context.fleet())
-    return sorted(_claim_views(held), key=lambda each: (each.path, each.id))
+    held = _held(winners, context.messages, fleet)
+    return sorted(_claim_views(held, fleet), key=lambda each: (each.path, each.id))
 
 
 def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: Fleet) -> list[ClaimEvent]:
@@ -100,9 +101,11 @@ def _spelling(path: str, top: str) -> str:
     return os.path.join(way, *below) or "."
 
 
-def _claim_views(events: Iterable[Event]) -> list[Claim]:
+def _claim_views(events: Iterable[Event], fleet: Fleet) -> list[Claim]:
     return [
-        Claim(x.id, x.path, x.writer, x.text, format_time(x.expires_s)) for x in events if isinstance(x, ClaimEvent)
+        Claim(x.id, x.path, x.writer, x.text, format_time(claims.ends_s(x, fleet.sightings.dated_s)))
+        for x in events
+        if isinstance(x, ClaimEvent)
     ]
 
 

@@ -19,6 +19,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from twinrail.protocol.events import Dating
+
 SKEW_S = 300.0
 """How far the chat service's clock may be behind a machine's."""
 _WORDS = {"ok": True, "yes": True, "approve": True, "no": False, "deny": False}
@@ -74,31 +76,43 @@ def author(keyring: Keyring, recorder: str, reply: Reply) -> str:
     return next((key for key, grant in keyring.grants_to(recorder).items() if reply.account in grant.accounts), "")
 
 
-def answered_by(candidates: Sequence[DecisionState], code: str, reply: Reply, recorder: str) -> DecisionState | None:
-    """The decision for which this machine has yet to record the reply, if there is one."""
+def answered_by(
+    candidates: Sequence[DecisionState], code: str, reply: Reply, recorder: str, dated_s: Dating
+) -> DecisionState | None:
+    """The decision for which this machine has yet to record or refuse the reply, if there is one."""
     for state in candidates:
-        if any(_questions(state, position, reply.time_s) for position in _named_by(state, code)):
-            return None if guards.check_recorder(state.position, recorder) or _is_overtaken(state, reply) else state
+        if any(each.position in _named_by(state, code) for each in state.escalations):
+            done = _is_overtaken(state, reply, dated_s)
+            return None if done or guards.check_recorder(state.position, recorder) else state
     return None
 
 
-def check_reply(state: DecisionState, candidates: Sequence[DecisionState], code: str, said_s: float) -> Refused | None:
+def check_reply(
+    state: DecisionState, candidates: Sequence[DecisionState], code: str, said_s: float, dated_s: Dating
+) -> Refused | None:
     """A reply answers what the human was shown, and only while that is still the position."""
     position = state.position
     if any(other is not state and _named_by(other, code) for other in candidates):
         return Refused("ambiguous", "several decisions have that code; answer at a terminal")
     if _named_by(state, code) != [position]:
         return Refused("position-changed", f"it has been countered; read the new question, code {_code(state)}")
-    shown = drafts.proposal_text(position)
-    if any(event.fields.get("proposal", shown) != shown for event in _questions(state, position, said_s)):
+    shown, read = drafts.proposal_text(position), _questions(state, said_s, dated_s)
+    # These may lie on either side of the reply, since all that is known is that they are not as late as they say.
+    doubts: list[Event] = [each for each in _answers(state) if "said" not in each.warrant]
+    doubts += [each.event for each in state.open_escalations if each.event not in read]
+    if not read or any(said_s < dated_s(event) < event.time_s for event in doubts):
+        return Refused("too-early", "by the clocks it came before the latest question or answer; reply again")
+    if any(event.fields.get("proposal", shown) != shown for event in read):
         return Refused("misquoted", "the question misquoted the proposal; answer it at a terminal")
     return None
 
 
-def answer_drafts(state: DecisionState, reply: Reply, approve: bool, keyring: Keyring, human: str) -> list[Draft]:
+def answer_drafts(
+    state: DecisionState, reply: Reply, approve: bool, keyring: Keyring, human: str, dated_s: Dating
+) -> list[Draft]:
     """The human's answer, with a warrant that names the grant and the message in place of a signature."""
     answer = drafts.human_answer(state, approve, f"from the phone, by {reply.account}", reply.time_s)
-    closes = _questions(state, state.position, reply.time_s)
+    closes = _questions(state, reply.time_s, dated_s)
     closes += [each.event for each in state.open_escalations if each.position is not state.position]
     warrant = {
         **drafts.terms(state, keyring.gate.humans[human], reply.time_s + drafts.APPROVAL_S),
@@ -129,20 +143,25 @@ def _named_by(state: DecisionState, code: str) -> list[Position]:
     return [each for name, each in state.positions.items() if len(code) >= _POSITION_CHARS and name.startswith(code)]
 
 
-def _questions(state: DecisionState, position: Position, said_s: float) -> list[Event]:
-    """Those about this position that the human could have read before replying.
+def _questions(state: DecisionState, said_s: float, dated_s: Dating) -> list[Event]:
+    """Those about its position that the human could have read before replying.
 
     Only the first is given the benefit of the doubt, so that an earlier yes never answers a later question.
     """
-    asked = [each.event for each in state.escalations if each.position is position]
-    return [event for event in asked if event.time_s <= said_s + (SKEW_S if event is asked[0] else 0)]
+    asked = [each.event for each in state.escalations if each.position is state.position]
+    return [event for event in asked if dated_s(event) <= said_s + (SKEW_S if event is asked[0] else 0)]
 
 
-def _is_overtaken(state: DecisionState, reply: Reply) -> bool:
-    """It is recorded already, or the human has answered since."""
+def _answers(state: DecisionState) -> list[Verdict]:
+    answers = (event for event in state.events if isinstance(event, Verdict) and is_human_answer(event))
+    return [event for event in answers if event.hash not in state.uncounted]
+
+
+def _is_overtaken(state: DecisionState, reply: Reply, dated_s: Dating) -> bool:
+    """It is recorded already, or the human has answered since. A stamp from a fast clock does not show that."""
     said = format_time(reply.time_s)
     return any(
-        event.warrant.get("message") == reply.id or str(event.warrant.get("said", event.ts)) > said
-        for event in state.events
-        if isinstance(event, Verdict) and is_human_answer(event) and event.hash not in state.uncounted
+        event.warrant.get("message") == reply.id
+        or str(event.warrant.get("said", event.ts if dated_s(event) == event.time_s else "")) > said
+        for event in _answers(state)
     )

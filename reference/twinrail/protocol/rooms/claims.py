@@ -14,6 +14,7 @@ from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from twinrail.protocol.events import Dating
     from twinrail.protocol.rooms.members import Age, Listings
 
 MAX_PATH_CHARS = 1000
@@ -63,11 +64,11 @@ def rival(claims: Iterable[ClaimEvent], writer: str, path: str) -> ClaimEvent | 
     return next((each for each in claims if each.writer != writer and overlap(each.path, path)), None)
 
 
-def check_unclaimed(claims: Iterable[ClaimEvent], writer: str, path: str) -> Refused | None:
+def check_unclaimed(claims: Iterable[ClaimEvent], writer: str, path: str, dated_s: Dating) -> Refused | None:
     other = rival(claims, writer, path)
     if other is None:
         return None
-    why, expires = f' ("{one_line(other.text)}")' if other.text else "", format_time(other.expires_s)
+    why, expires = f' ("{one_line(other.text)}")' if other.text else "", format_time(ends_s(other, dated_s))
     message = (
         f"{one_line(other.writer)} has claimed {one_line(other.path)}{why} until {expires[:16]}Z; "
         "work elsewhere, or ask for its release"
@@ -99,6 +100,16 @@ def live(events: Listings, now_s: float) -> list[ClaimEvent]:
     """Those that have neither ended nor run out. Two that crossed on the way can overlap until a LOST is written."""
     doubted = _listed(events, LOST, now_s)
     return _listed(events, topics.CLAIMS, now_s) + [each for each in doubted if not is_lost(events, each.id)]
+
+
+def ends_s(claim: ClaimEvent, dated_s: Dating) -> float:
+    """When it runs out here, which is sooner than it says if a fast clock stamped it."""
+    return claim.expires_s - (claim.time_s - dated_s(claim))
+
+
+def running(events: Listings, now_s: float, dated_s: Dating) -> list[ClaimEvent]:
+    """The live ones, less those that a fast clock stamped and that have had their time here."""
+    return [each for each in live(events, now_s) if ends_s(each, dated_s) > now_s]
 
 
 def on_slow_clocks(events: Listings, now_s: float, since_s: float, age_s: Age) -> list[ClaimEvent]:
