@@ -123,6 +123,22 @@ def test_a_damaged_compressed_segment_is_made_good_from_the_journal(fleet):
     assert len(laptop.texts()) == 16
 
 
+@pytest.mark.parametrize("wrong", ["this clock is fast", "the classic clock is slow"])
+def test_a_wrong_clock_does_not_hide_decisions_from_a_classic_machine(fleet, wrong):
+    hub, _ = fleet("HUB", "LAPTOP")
+    for number in range(12):
+        fleet.classic("HUB", "PROPOSE", f"{number:08x}", subject="from the classic days")
+    fleet.advance(40 * DAY_MIN)
+    hub.propose("reindex at 03:30")
+    if wrong == "this clock is fast":
+        fleet.classic("OLD", "PROPOSE", "feedf00d", subject="still here")
+        hub.skew_s = 365 * 60 * DAY_MIN
+    else:
+        fleet.classic("OLD", "PROPOSE", "feedf00d", subject="still here", ts="2026-01-01T00:00:00Z")
+    done = hub.archive()
+    assert (done.compressed, [each.reason[:3] for each in done.skipped]) == ([], ["OLD"])
+
+
 def test_decision_segments_wait_until_classic_machines_have_gone(fleet):
     hub, laptop = fleet("HUB", "LAPTOP")
     for number in range(12):

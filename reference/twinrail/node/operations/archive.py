@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
+from twinrail.fleet.fleet import Fleet
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs import rewriting
@@ -55,7 +56,7 @@ def archive(
             for start in range(0, len(drafts) or 1, _DRAFTS_PER_SEND):
                 _write(context, drafts[start : start + _DRAFTS_PER_SEND])
         dropped = files.erase_pruned()
-        compressed, skipped = files.compress(closed_s, now_s)
+        compressed, skipped = files.compress(closed_s, context.fleet())
         if not dry:
             # The folder rail and the index look over the new files now, so that the next command need not.
             _write(context, [])
@@ -151,12 +152,12 @@ class _OwnFiles:
                 self._on_written([relative])
         return dropped
 
-    def compress(self, until_s: float, now_s: float) -> tuple[list[str], list[Skipped]]:
+    def compress(self, until_s: float, fleet: Fleet) -> tuple[list[str], list[Skipped]]:
         compressed, skipped = [], []
         for ledger in LEDGERS:
             shards = [shard for shard in self._shards(ledger) if not shard.conflict_copy]
             closed = [shard for shard in shards if not shard.packed and shard.segment < shards[-1].segment]
-            objection = _classic_objection(self._ledgers.decisions, now_s) if closed and ledger == DECISIONS else None
+            objection = _classic_objection(self._ledgers.decisions, fleet) if closed and ledger == DECISIONS else None
             for shard in closed:
                 relative = f"{ledger_folder(ledger)}/{shard.name}"
                 with self._changing(path := self._folder.join(relative)):
@@ -201,10 +202,11 @@ class _OwnFiles:
             ) from None
 
 
-def _classic_objection(decisions: Ledger, now_s: float) -> str | None:
+def _classic_objection(decisions: Ledger, fleet: Fleet) -> str | None:
     for page in decisions.classic_events():
+        quiet_s = CLASSIC_QUIET_DAYS * _DAY_S + fleet.now_s - fleet.witnessed_s()
         for event in page:
-            if event.time_s > now_s - CLASSIC_QUIET_DAYS * _DAY_S:
+            if fleet.sightings.event_age_s(event) < quiet_s:
                 who = f"{one_line(event.actor)} has written as a classic machine in the last {CLASSIC_QUIET_DAYS} days"
                 return f"{who}, and classic machines cannot read compressed segments"
     return None
