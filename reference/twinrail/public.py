@@ -11,6 +11,7 @@ from twinrail.node.operations.views import Action, Archive, RailStatus, Report, 
 from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
 from twinrail.node.tasks.views import Launcher, Result, Task
 from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, StorageError, TwinrailError, Undelivered
+from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.rooms.forms import Field
 from twinrail.rails.rail import Haul, Parcel, Rail, RailDown, Talk, Throttled
@@ -26,6 +27,7 @@ __all__ = [
     "Channel",
     "Check",
     "Claim",
+    "Code",
     "Conversation",
     "Decision",
     "Entry",

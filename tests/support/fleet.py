@@ -69,14 +69,15 @@ class Disk(Files):
 class Machine(Node):
     """A node that keeps its warnings, and knows where its files are."""
 
-    def __init__(self, fleet, name, agent="", state=None, chat=False, **options):
+    def __init__(self, fleet, name, agent="", state=None, chat=False, work_dir=None, **options):
         self.fleet, self.warnings, self.skew_s = fleet, [], 0.0
         self.folder = fleet.root / name.upper() / "bus"
         self.chat = RoomRail(fleet.room) if chat else None
         options.setdefault("rails", [self.chat] if chat else [])
         options.setdefault("alert_rails", [RoomRail(fleet.alert_room, "alert", two_way=False)])
         options.setdefault("files", Disk())
-        settings = Settings(name, self.folder, state or fleet.root / name.upper() / "state", agent, work_dir=fleet.root)
+        state = state or fleet.root / name.upper() / "state"
+        settings = Settings(name, self.folder, state, agent, work_dir=work_dir or fleet.root)
         super().__init__(settings, clock=self.now, on_warning=self.warnings.append, **options)
         self.local = type(self.folder)(self.settings.local_folder)
         fleet.nodes.append(self)

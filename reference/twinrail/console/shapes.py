@@ -55,6 +55,7 @@ def row(found: Decision | Task) -> Json:
         return {**common, **more, "kind": "task", "receipts": found.receipts, "unverified": found.unverified}
     more = {"title": found.subject[:_TITLE_CHARS], "from": found.proposer, "position": found.position[:_TITLE_CHARS]}
     more["details"] = _details(found.details)[:_TITLE_CHARS]
+    more.update({"project": found.project} if found.project else {})
     return {**common, **more, "kind": "decision", "tier": found.tier, "status": "done" if found.done else found.status}
 
 

@@ -133,10 +133,15 @@ class Fleet:
 
     def reading(self, event: Event) -> Fleet:
         """The fleet among the machines that read this event or draft: its members, voters, arbiter and speaker."""
-        return self._upgraded if event.version() > 1 and self.outdated else self
+        return self.upgraded if event.version() > 1 else self
+
+    @property
+    def upgraded(self) -> Fleet:
+        """The fleet among the machines that read the present format."""
+        return self._without_outdated if self.outdated and not self.passed_over else self
 
     @cached_property
-    def _upgraded(self) -> Fleet:
+    def _without_outdated(self) -> Fleet:
         fleet = Fleet(self.machine, self.state, self._folder, self.now_s, self._wrote_s, self.warn, self.keyring)
         fleet.shared, fleet.sightings, fleet.passed_over = self.shared, self.sightings, self.outdated
         return fleet

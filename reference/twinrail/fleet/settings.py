@@ -90,7 +90,7 @@ class Settings(Record):
             agent=agent_name(self.agent) if self.agent else "",
             bus_dir=NO_FOLDER if bus_dir.lower() == NO_FOLDER else _absolute(bus_dir),
             state_dir=_absolute(os.fspath(self.state_dir) or default_state_dir(os.environ)),
-            work_dir=os.path.realpath(_absolute(os.fspath(self.work_dir))) if self.work_dir else _current_folder(),
+            work_dir=os.path.realpath(_absolute(os.fspath(self.work_dir))) if self.work_dir else current_folder(),
         )
         if settings.bus_dir != NO_FOLDER and path_within(str(settings.state_dir), str(settings.bus_dir)) is not None:
             raise BadInput(
@@ -239,7 +239,7 @@ def _absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
-def _current_folder() -> str:
+def current_folder() -> str:
     try:
         return os.getcwd()
     except OSError:  # It has been deleted, but may have lain in a project.

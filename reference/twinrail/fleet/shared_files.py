@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions import state as decisions
@@ -160,19 +160,21 @@ class Policy:
     def arbiters(self, roster: Sequence[str]) -> list[str]:
         return self.arbiter_order or [name for name in dict.fromkeys([self.leader, *roster]) if name]
 
-    def pinned(self, roster: Sequence[str], owner: str | None = None, quorum: int | str = 1) -> dict[str, object]:
-        """The `rules` field of a PROPOSE."""
+    def pinned(
+        self, roster: Sequence[str], owner: str | None = None, quorum: int | str = 1, without: Collection[str] = ()
+    ) -> dict[str, object]:
+        """The `rules` field of a PROPOSE. The machines `without` cannot read it, so nothing waits for them."""
         pinned: dict[str, object] = {
             "owner": owner,
             "quorum": quorum,
             "voters": list(roster),
-            "arbiter_order": self.arbiters(roster),
+            "arbiter_order": [name for name in self.arbiters(roster) if name not in without],
             "round_cap": self.round_cap,
             "timeout_min": self.timeout_min,
             "leader_down_min": self.leader_down_min,
         }
-        if self.peer_timeout_min:
-            pinned["peer_timeout_min"] = self.peer_timeout_min
+        if timeouts := {name: each for name, each in self.peer_timeout_min.items() if name not in without}:
+            pinned["peer_timeout_min"] = timeouts
         if self.require_evidence:
             pinned["require_evidence"] = True
         return pinned

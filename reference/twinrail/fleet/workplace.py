@@ -13,6 +13,8 @@ from twinrail.system import edited_files
 from twinrail.system.files import Files
 
 PROJECT_FILE = ".twinrail.json"
+_STRAYS = (f"{PROJECT_FILE}.txt", f".{PROJECT_FILE}.icloud")
+"""What Notepad and iCloud make of it."""
 
 
 class Workplace:
@@ -26,33 +28,44 @@ class Workplace:
         for folder in self._upwards():
             path = os.path.join(folder, PROJECT_FILE)
             text, fault = edited_files.read_edited(self._files, path)
-            if fault:
+            if fault and fault.kind != edited_files.EMPTY:
                 raise SettingsSlip(f"{fault.what}; {fault.fix}")
-            if text:
+            if text or fault or self._holds(path):
                 return _parse(text, printable(path), self._warn)
+            for stray in (os.path.join(folder, name) for name in _STRAYS):
+                if self._holds(stray):
+                    raise SettingsSlip(f"{printable(stray)} is not read; download it, or rename it to {PROJECT_FILE}")
         return Project()
 
     def within(self) -> str:
         """The project that limits what this caller gets. The human sees all, wherever they stand."""
         return self.project().name if self.agent else ""
 
-    def in_work_tree(self) -> bool:
-        return any(map(self._is_top, self._upwards()))
+    def _holds(self, path: str) -> bool:
+        try:
+            return self._files.stamp(path) is not None
+        except OSError:
+            return False
 
     def _upwards(self) -> Iterator[str]:
         """To the top of the work tree, or with none, to the root."""
-        folder = self.folder
+        folder, top = self.folder, work_tree_top(self._files, self.folder)
         yield folder
-        while not self._is_top(folder) and folder != os.path.dirname(folder):
+        while folder not in (top, os.path.dirname(folder)):
             folder = os.path.dirname(folder)
             yield folder
 
-    def _is_top(self, folder: str) -> bool:
-        """In a linked work tree and in a submodule, `.git` is a file."""
-        try:
-            return self._files.stamp(os.path.join(folder, ".git")) is not None
-        except OSError:
-            return False
+
+def work_tree_top(files: Files, folder: str) -> str | None:
+    """Of the Git work tree that holds the absolute path. In a linked work tree and a submodule, `.git` is a file."""
+    try:
+        while files.stamp(os.path.join(folder, ".git")) is None:
+            folder, below = os.path.split(folder)
+            if not below:
+                return None
+    except OSError:
+        return None
+    return folder
 
 
 def _parse(text: str, file: str, warn: Callable[[str], None]) -> Project:

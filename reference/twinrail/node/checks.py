@@ -29,27 +29,29 @@ TIMED_OUT = 124  # As timeout(1) reports it.
 _MARGIN_BYTES = 16 * 1024
 
 
-def verify(context: Context, given: str, command: Sequence[str], timeout_s: float, reason: str) -> Decision:
+def verify(
+    context: Context, given: str, command: Sequence[str], timeout_s: float, reason: str, folder: str
+) -> Decision:
     """The command can take minutes, so it runs with the lock released. Its proof is for the position found before."""
     reason = context.clean(reason, "the reason", required=False)
     context.refresh(DECISIONS)
     before = fold_decision(context.ledgers.find(given, DECISION).events)
     enforce(guards.check_status("verify", before.status) or guards.check_reason(reason))
-    content = Content()
-    proof, check = _run(content, command, timeout_s)
+    content, code = Content(), context.code(folder)  # Before the check, which may leave files behind.
+    proof, check = _run(content, command, timeout_s, folder)
     context.warn_of_secrets(content)
     with context.write(*LEDGERS, fresh=True) as tx:
         state = find(tx, before.id, before.position.event.hash)
-        state = advance(tx, state, drafts.verify(state, tx.machine, proof, check, reason))
+        state = advance(tx, state, drafts.verify(state, tx.machine, proof, check, reason, code))
         tx.add(*failure_notices(tx, state))
         return view(tx, state)
 
 
-def _run(content: Content, command: Sequence[str], timeout_s: float) -> tuple[str, Check]:
+def _run(content: Content, command: Sequence[str], timeout_s: float, folder: str) -> tuple[str, Check]:
     if isinstance(command, str) or not command or not all(isinstance(word, str) for word in command):
         raise BadInput('give the check as a list of words, such as ["pytest", "-q"]')
     words = [content.text(word, "the command", required=False) for word in command]
-    with start(command) as child:
+    with start(command, cwd=folder) as child:
         child.wait(timeout_s)
         return finish(content, child, words, timeout_s, TAIL_CHARS)
 
@@ -62,9 +64,11 @@ def find_program(command: Sequence[str]) -> str:
     return os.path.abspath(program)
 
 
-def start(command: Sequence[str], *, stdin: bytes = b"", env: dict[str, str] | None = None) -> Child:
+def start(
+    command: Sequence[str], *, stdin: bytes = b"", env: dict[str, str] | None = None, cwd: str | None = None
+) -> Child:
     try:
-        return Child(command, stdin=stdin, env=env)
+        return Child(command, stdin=stdin, env=env, cwd=cwd)
     except (OSError, ValueError) as error:
         cause = describe(error) if isinstance(error, OSError) else str(error)
         raise BadInput(

@@ -10,7 +10,7 @@ from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.fleet.settings import NO_FOLDER, Settings, local_states
 from twinrail.fleet.syncthing.link import Scans
-from twinrail.fleet.workplace import Workplace
+from twinrail.fleet.workplace import Workplace, work_tree_top
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.heartbeat import Heartbeat
@@ -119,9 +119,10 @@ class Context:
         """The project that limits what this caller gets. Empty for the human."""
         return self.workplace.within()
 
-    def code(self) -> Code | None:
-        """Of the working folder. It runs git, so ask before a transaction and not in one."""
-        return self.deferred.read_code(self.workplace.folder, self.warn) if self.workplace.in_work_tree() else None
+    def code(self, folder: str | None = None) -> Code | None:
+        """Of the working folder, or another. It runs git, so ask before a transaction and not in one."""
+        top = work_tree_top(self.files, folder or self.workplace.folder)
+        return self.deferred.read_code(top, self.warn) if top else None
 
     def warn(self, text: str) -> None:
         """One warning is given once an hour at most."""

@@ -141,4 +141,5 @@ def _as_event(last: AgentEvent, activity: str) -> Draft:
         branch=last.branch,
         status=last.status,
         since=last.since,
+        works_in=last.works_in,
     )

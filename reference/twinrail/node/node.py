@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 
 from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.settings import Settings
+from twinrail.fleet.settings import Settings, current_folder
 from twinrail.node.context import Context, Deferred
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions.drafts import APPROVAL_S
@@ -70,6 +70,7 @@ class Node:
         the bytes to read while the node catches up with the folder.
         """
         self.settings = (settings or Settings.from_env()).checked()
+        self._has_work_dir = bool(settings and settings.work_dir)
         self._lookout: Lookout | None = None
         self._audiences: Recent = {}
         self._open_context = partial(
@@ -154,7 +155,8 @@ class Node:
         """
         from twinrail.node import checks
 
-        return checks.verify(self._context, id, command, timeout_s, reason)
+        folder = os.fspath(self.settings.work_dir) if self._has_work_dir else current_folder()
+        return checks.verify(self._context, id, command, timeout_s, reason, folder)
 
     def escalate(self, id: str, reason: str) -> Decision:
         """Put the decision to the human. It cannot be committed until they answer."""

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from twinrail.protocol import topics
 from twinrail.protocol.events import DECISIONS, MAX_COUNTER, TYPES, Event, positive
-from twinrail.protocol.names import ALL, HUMAN, inbox
+from twinrail.protocol.names import ALL, HUMAN, MAX_NAME_CHARS, inbox
 from twinrail.protocol.text import HEADLINE_CHARS, one_line, shell_word, short
 from twinrail.protocol.topics import Filing
 
@@ -29,7 +29,8 @@ def chat_line(event: Event) -> str:
         return ""
     to = HUMAN if event.needs_human() else event.addressee()
     topic = event.decision_id if event.LEDGER == DECISIONS else event.topic or event.id
-    return f"{one_line(inbox(event.actor, event.agent))} -> {one_line(to)}: {what} #{short(topic)}"
+    project = f"[{one_line(event.project, MAX_NAME_CHARS)}] " if event.project else ""
+    return f"{one_line(inbox(event.actor, event.agent))} -> {one_line(to)}: {project}{what} #{short(topic)}"
 
 
 def answer_commands(decision_id: str, position: str, conflict: bool, needs_key: bool) -> tuple[str, str]:
@@ -186,6 +187,7 @@ class Verify(DecisionEvent, type="VERIFY"):
     commit: str = ""
     proof: str = ""
     check: Mapping[str, Any] = {}
+    code: object = None
 
     @property
     def exit_code(self) -> int | None:
@@ -356,6 +358,8 @@ class AgentEvent(Event, type="AGENT"):
     status: str = ""
     since: str = ""
     """Its first join."""
+    works_in: str = ""
+    """Its project. The event itself belongs to none, since every machine is to read it."""
 
     def filing(self) -> Filing:
         return Filing(topics.STATE, topics.AGENT + self.writer, self.seq)
@@ -507,7 +511,7 @@ class NoteEvent(Event, type="NOTE"):
     subject: str = ""
 
     def filing(self) -> Filing:
-        return Filing(topics.NOTE, topics.NOTES + self.subject, self.time_s)
+        return Filing(topics.NOTE, topics.notes_listing(self.subject, self.project), self.time_s)
 
 
 # Keys

@@ -95,5 +95,9 @@ def is_group(target: str) -> bool:
     return target == ALL or target[:1] in ("@", "#")
 
 
+def is_broadcast(target: str) -> bool:
+    return target == ALL or target[:1] == "@"
+
+
 def machine_of(target: str) -> str:
     return target.partition("/")[0]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from twinrail.protocol.errors import Refused
 from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
@@ -25,6 +28,25 @@ def concerns(own: str, event: Event) -> bool:
 def overlap(one: str, other: str) -> bool:
     """What belongs to no project is shared by all of them."""
     return not one or not other or one.lower() == other.lower()
+
+
+class Sight(Record):
+    """What one caller is shown of the lists and the transcript."""
+
+    inbox: str
+    within: str
+
+    def covers(self, topic: Sequence[Event]) -> bool:
+        """Another project's topic shows only if something in it is addressed to the caller by name."""
+        return all(concerns(self.within, each) for each in topic) or any(x.addressee() == self.inbox for x in topic)
+
+
+def check_upgraded(needed: Sequence[str], act: str) -> Refused | None:
+    """`needed` are machines that would skip a project's event, and without which it comes to nothing."""
+    if not needed:
+        return None
+    reason = f"cannot {act}: an older twinrail skips what belongs to a project; upgrade it on {', '.join(needed)}"
+    return Refused("outdated", reason, {"machines": list(needed)})
 
 
 class Code(Record):

@@ -64,5 +64,10 @@ HUMAN_TO = "human-to:"
 POSTS = "posts:"
 
 
+def notes_listing(subject: str, project: str) -> str:
+    """Each project's notes are listed apart, so that a busy one cannot push another's off the page."""
+    return f"{NOTES}{subject} {project.lower()}"
+
+
 def reader_tag(agent: str) -> str:
     return f"<{agent}>"

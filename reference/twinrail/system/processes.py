@@ -50,6 +50,7 @@ class Child:
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
         merge_stderr: bool = True,
+        cwd: str | None = None,
     ) -> None:
         program = shutil.which(argv[0]) if sys.platform == "win32" else None
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
@@ -64,6 +65,7 @@ class Child:
                     stdout=self._output,
                     stderr=self._errors,
                     env=env,
+                    cwd=cwd,
                     start_new_session=True,
                 )
         except BaseException:

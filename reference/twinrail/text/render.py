@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from twinrail.node.history import Entry
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form
     from twinrail.node.tasks.views import Task
+    from twinrail.protocol.projects import Code
     from twinrail.protocol.rooms.forms import Field
 
 _COMMITS = (Commit.TYPE, LeaderOverride.TYPE)
@@ -36,7 +37,8 @@ _AWAITS = {
 
 
 def decision_head(decision: Decision) -> str:
-    return f"[{decision.status.upper()}] #{short(decision.id)} tier={decision.tier}{' DONE' if decision.done else ''}"
+    done = " DONE" if decision.done else ""
+    return f"[{decision.status.upper()}] #{short(decision.id)} tier={decision.tier}{project(decision.project)}{done}"
 
 
 def position(decision: Decision) -> list[str]:
@@ -74,11 +76,13 @@ def decision(decision: Decision, next_step: str, *, full: bool = False) -> str:
         lines.append(
             f"proof by {proof.machine} ({proof.grade}{'' if proof.passed else ', FAILED'}): {one_line(proof.proof)}"
         )
+        lines += [f"  code: {proof.code}"] if proof.code else []
         if proof.check and proof.check.tail.strip() and not proof.passed:
             lines.append(fenced(proof.check.tail.rstrip()))
         if proof.reason:
             failed = ", ".join(f"`{one_line(command)}`" for command in proof.replaces)
             lines.append(f"  in place of the failed {failed}, because: {one_line(proof.reason, 400)}")
+    lines += different_commits([each.code for each in decision.proofs])
     asked = [one_line(each.text, 600) for each in decision.escalations]
     voided = [one_line(each.reason, 600) for each in decision.voided]
     lines += [line for line in voided if not any(text.startswith(line) for text in asked)]
@@ -88,6 +92,11 @@ def decision(decision: Decision, next_step: str, *, full: bool = False) -> str:
     lines += [f"waiting for an event that it names: {_entry(each)}" for each in decision.waiting]
     lines += [f"next: {next_step}"] if next_step else []
     return "\n".join(lines)
+
+
+def different_commits(codes: Sequence[Code | None]) -> list[str]:
+    commits = {each.commit for each in codes if each}
+    return ["note: the verifiers looked at different commits"] if len(commits) > 1 else []
 
 
 def _answer(answer: HumanAnswer) -> str:
@@ -135,7 +144,9 @@ def decision_row(decision: Decision) -> str:
 
 
 def ask(ask: Ask) -> str:
-    head = f"#{short(ask.id)} tier={ask.tier} from {one_line(ask.author)}, since {time(ask.since)}"
+    head = (
+        f"#{short(ask.id)} tier={ask.tier}{project(ask.project)} from {one_line(ask.author)}, since {time(ask.since)}"
+    )
     lines = [head, fenced(ask.position)]
     lines += [] if ask.position == ask.subject else ["it replaces the subject:", fenced(ask.subject)]
     lines += [*_details(ask.details), *(f"why you: {one_line(why, 500)}" for why in ask.why)]
@@ -189,7 +200,8 @@ def peek(found: Peek) -> str:
 
 
 def _message_head(message: Message) -> str:
-    return f"{message.kind} #{short(message.id)} {sender(message.from_, message.unverified)} -> {one_line(message.to)}"
+    who = sender(message.from_, message.unverified)
+    return f"{message.kind} #{short(message.id)} {who} -> {one_line(message.to)}{project(message.project)}"
 
 
 def status(found: Task | MessageStatus) -> str:
@@ -198,7 +210,7 @@ def status(found: Task | MessageStatus) -> str:
 
 def _message_status(status: MessageStatus) -> str:
     who = sender(status.from_, status.unverified)
-    head = f"[{status.status.upper()}] #{short(status.id)} {who} -> {one_line(status.to)}"
+    head = f"[{status.status.upper()}] #{short(status.id)} {who} -> {one_line(status.to)}{project(status.project)}"
     return "\n".join([head, fenced(status.text), _receipts(status.receipts)])
 
 
@@ -211,10 +223,16 @@ def _receipts(receipts: Sequence[Receipt]) -> str:
 
 def agent(agent: Agent) -> str:
     if not agent.joined:
-        return f"{agent.name}  not joined"
+        return f"{agent.name}{project(agent.project)}  not joined"
     state = f"quiet since {time(agent.last_seen)}" if agent.state == "quiet" and agent.last_seen else agent.state
     place = f"{agent.folder} ({agent.branch})" if agent.branch else agent.folder
-    parts = (agent.name, state, place, " ".join(agent.channels), agent.status and f'"{agent.status}"')
+    parts = (
+        agent.name + project(agent.project),
+        state,
+        place,
+        " ".join(agent.channels),
+        agent.status and f'"{agent.status}"',
+    )
     return "  ".join(one_line(part, 400) for part in parts if part)
 
 
@@ -254,7 +272,8 @@ def _field(field: Field) -> list[str]:
 
 def claim(claim: Claim) -> str:
     why = f'  "{one_line(claim.reason)}"' if claim.reason else ""
-    return f"{one_line(claim.path, 1000)}  {one_line(claim.holder)}  until {time(claim.expires)}{why}"
+    holder = one_line(claim.holder) + project(claim.project)
+    return f"{one_line(claim.path, 1000)}  {holder}  until {time(claim.expires)}{why}"
 
 
 # What spans the features
@@ -263,7 +282,7 @@ def claim(claim: Claim) -> str:
 def pending(rows: Sequence[Pending]) -> str:
     lines = []
     for row in rows:
-        tier = "" if row.tier is None else f" tier={row.tier}"
+        tier = ("" if row.tier is None else f" tier={row.tier}") + project(row.project)
         which = f" position {row.position_hash[:8]}" if row.position_hash else ""
         about = "" if row.position == row.subject else f", countering: {one_line(row.subject)}"
         lines += [
@@ -276,7 +295,8 @@ def pending(rows: Sequence[Pending]) -> str:
 def said(said: Said) -> str:
     who = sender(said.from_, said.unverified)
     state = ", ".join(f"{one_line(each.to)} {each.status}" for each in said.receipts) or said.status
-    return f"{said.kind} #{short(said.id)} {who} -> {one_line(said.to)} {time(said.ts)} [{state}]\n{fenced(said.text)}"
+    to = one_line(said.to) + project(said.project)
+    return f"{said.kind} #{short(said.id)} {who} -> {to} {time(said.ts)} [{state}]\n{fenced(said.text)}"
 
 
 def transcript(page: Transcript) -> str:
@@ -314,6 +334,11 @@ def _ignored(entries: Sequence[Entry]) -> list[str]:
 
 def _entry(entry: Entry) -> str:
     return f"{entry.actor} {one_line(entry.type, 30)}{': ' if entry.text else ''}{one_line(entry.text, 160)}"
+
+
+def project(name: str) -> str:
+    """For the end of a word."""
+    return f" project={one_line(name, 80)}" if name else ""
 
 
 def sender(name: str, unverified: bool) -> str:

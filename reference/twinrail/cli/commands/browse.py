@@ -52,6 +52,7 @@ def _describe(peer: Peer) -> str:
         state = f"silent since {time}Z" if time else "never seen"
     parts = [state, " ".join(f"@{name}" for name in peer.capabilities), one_line(peer.label or peer.role)]
     parts += [f"open tasks: {peer.open_tasks}"] if peer.open_tasks else []
+    parts += ["outdated: upgrade twinrail there"] if peer.outdated else []
     return "  ".join(filter(None, parts))
 
 

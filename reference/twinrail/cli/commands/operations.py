@@ -87,13 +87,14 @@ def _warn_of_overrides(saved: Settings) -> None:
             terminal.warn(f"{name} is set to something else, and wins over what was saved; unset it")
 
 
-@COMMANDS.add("whoami", "Show this machine's name, bus folder and local state")
+@COMMANDS.add("whoami", "Show this machine's name, bus folder, local state and project")
 def whoami(call: Call) -> None:
     call.args.end()
-    _show_identity(call, next(peer.capabilities for peer in call.node.peers() if peer.name == call.node.name))
+    capabilities = next(peer.capabilities for peer in call.node.peers() if peer.name == call.node.name)
+    _show_identity(call, capabilities, call.node.whoami().project)
 
 
-def _show_identity(call: Call, capabilities: Sequence[str]) -> None:
+def _show_identity(call: Call, capabilities: Sequence[str], project: str = "") -> None:
     settings, found = call.node.settings, call.node.syncthing()
     syncthing = found if found and found.in_use else None
     value = {
@@ -103,12 +104,15 @@ def _show_identity(call: Call, capabilities: Sequence[str]) -> None:
         "local_state": settings.local_folder,
         "capabilities": capabilities,
         "syncthing": syncthing,
+        **({"project": project} if project else {}),
     }
     lines = [
         " ".join([inbox(settings.machine, settings.agent), *(f"@{name}" for name in capabilities)]),
         f"bus folder:  {printable(str(settings.bus_dir))}",
         f"local state: {printable(settings.local_folder)}",
     ]
+    if project:
+        lines.append(f"project:     {project}")
     if syncthing:
         lines.append(f"syncthing:   {printable(syncthing.api)} {one_line(syncthing.folder)}".rstrip())
     call.answer(value, "\n".join(lines))

@@ -242,7 +242,7 @@ def notes(call: Call) -> None:
 
 def _note(note: Note) -> str:
     head = f"note #{short(note.id)} {one_line(note.topic)} from {one_line(note.from_)} {render.time(note.ts)}"
-    return f"{head}\n{fenced(note.text)}"
+    return f"{head}{render.project(note.project)}\n{fenced(note.text)}"
 
 
 @COMMANDS.add("handoff FILE TARGET [TEXT]", "Hand over a file of up to 25 MiB")

@@ -7,7 +7,7 @@ import { ago } from "./times.js";
 export function askCard({ ask, gate, hasKey }) {
   const conflict = ask.rivals.length > 0, mayAnswer = gate === "unsigned" || hasKey;
   return h(`article.card.need.${conflict ? "bad" : "warn"}`,
-    h("div.meta", badge(conflict ? "Conflict" : "Approval", conflict ? "bad" : "warn"), tier(ask.tier),
+    h("div.meta", badge(conflict ? "Conflict" : "Approval", conflict ? "bad" : "warn"), tier(ask.tier), ask.project && badge(ask.project, "plain"),
       h("span", `from ${ask.author}`), ago(ask.since), h("a.end", { href: route("decisions", ask.id) }, `Timeline ${short(ask.id)}`)),
     h("h3", ask.subject),
     !conflict && [h("h4", "Exactly what gets applied"), exact([ask.position, ask.details].filter(Boolean).join("\n"))],

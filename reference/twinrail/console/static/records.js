@@ -32,7 +32,8 @@ export function recordsView(kind) {
   const row = (each) =>
     h("a.entry", { href: route(section, each.id), "aria-current": each.here && "page" }, h("p.title", each.title),
       each.position && each.position !== each.title && h("p.line", `Now: ${each.position}`), each.details && h("p.line", each.details),
-      h("div.meta", badge(each.status), each.tier === 2 && tier(2), h("span", each.to ? `${each.from} → ${each.holder ?? each.to}` : each.from),
+      h("div.meta", badge(each.status), each.tier === 2 && tier(2), each.project && badge(each.project, "plain"),
+        h("span", each.to ? `${each.from} → ${each.holder ?? each.to}` : each.from),
         h("span", short(each.id)), h("span.end", ago(each.ts))));
 
   function footer({ older, busy, error, none, filtered }) {

@@ -90,6 +90,7 @@ function entry(said) {
   return h("article.said", { "data-kind": said.kind }, avatar(said.from),
     h("div",
       h("div.meta", h("b", said.from), h("a", { href: route("talk", said.conversation) }, `→ ${said.to}`),
+        said.project && badge(said.project, "plain"),
         said.kind !== "message" && badge(said.kind, said.kind === "human" ? "good" : "plain"),
         ["task", "form", "stop"].includes(said.kind) && badge(said.status), said.unverified && badge("unverified"), clock(said.ts),
         said.kind === "task" && h("a", { href: route("tasks", said.id) }, "Timeline"),

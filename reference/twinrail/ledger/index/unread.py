@@ -36,7 +36,8 @@ class Queue:
         """`terms` must change with the reader's channels, and with whatever else can take mail out of its inbox."""
         self._index, self._db, self._reader, self._terms = index, index.db, reader, terms
         # A new capability, or a joining whose time is corrected, makes mail of what is here, and so starts a new queue.
-        self._name = f"{reader.agent}:{','.join(sorted(reader.capabilities))}:{reader.joining.since_s}"
+        # One agent's name may be in use in two projects at once, so each has a queue too.
+        self._name = f"{reader.agent}:{','.join(sorted(reader.capabilities))}:{reader.joining.since_s}:{reader.within}"
         self._looked_to = 0
 
     def backlog(self, limit: int | None) -> Backlog:

@@ -13,6 +13,7 @@ from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import Event
+from twinrail.protocol.projects import Sight
 from twinrail.protocol.tasks import state as task
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION, TASK
@@ -55,8 +56,13 @@ def page(context: Context, kind: str, status: str, text: str, before: str | None
         rows = ledger.changed_between(kind, floor, below, SCAN_TOPICS)
     older = rows[-1].changed if len(rows) == SCAN_TOPICS else floor and floor + 1
     found: list[Decision | Task] = []
+    sight = Sight(context.inbox, context.within)
     for row, events in zip(rows, ledger.scan([row.topic for row in rows])):
-        if _matches(words, row.topic, events) and (view := _view(context, kind, status, events)):
+        if (
+            sight.covers(events)
+            and _matches(words, row.topic, events)
+            and (view := _view(context, kind, status, events))
+        ):
             if len(found) == limit:
                 older = row.changed + 1
                 break

@@ -26,7 +26,8 @@ def peers(context: Context) -> list[Peer]:
         seen = None if silent_s is None else format_time(fleet.now_s - silent_s)
         since = (format_time(presence.since_s) if presence else seen) if live else None
         peer = Peer(name, live, member.capabilities, since, seen, load.get(name, 0), member.label, member.role)
-        found.append(peer.replace(agents=tuple(each for each in joined if each.name.startswith(f"{name}/"))))
+        own = tuple(each for each in joined if each.name.startswith(f"{name}/"))
+        found.append(peer.replace(agents=own, outdated=name in fleet.outdated))
     unlisted = [name for name in context.board.readers(fleet) if name not in fleet.members]
     return found + [Peer(name, False, [], None, None, load.get(name, 0), "", "board") for name in unlisted]
 

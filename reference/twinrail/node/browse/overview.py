@@ -15,6 +15,7 @@ from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import Problem
+from twinrail.protocol.projects import concerns
 from twinrail.protocol.tasks.state import SENT, TaskState, check_turn, fold_task
 from twinrail.protocol.topics import DECISION, MESSAGE, TASK
 
@@ -33,10 +34,11 @@ def status(context: Context, id: str) -> Decision | Task | MessageStatus:
 def pending(context: Context) -> list[Pending]:
     context.refresh()
     context.board.take_in(context.writer)
-    found = []
+    found, within = [], context.within
     for topic, events in context.decisions.awaiting():
         state = fold_decision(events)
-        found.append((state.root.event.time_s, _pending_decision(topic, state, context.machine)))
+        if concerns(within, state.root.event):
+            found.append((state.root.event.time_s, _pending_decision(topic, state, context.machine)))
     for _, events in context.messages.awaiting():
         job = fold_task(events)
         if not check_turn(job, context.machine, context.agent):
@@ -51,7 +53,17 @@ def problems(context: Context) -> list[Problem]:
 
 def _pending_decision(topic: str, state: DecisionState, machine: str) -> Pending:
     now, action = state.position, duties.owed_by(state, machine) or ""
-    return Pending(topic, action, now.author, state.subject, now.text, now.details, state.tier, now.event.hash)
+    return Pending(
+        topic,
+        action,
+        now.author,
+        state.subject,
+        now.text,
+        now.details,
+        state.tier,
+        now.event.hash,
+        project=state.project,
+    )
 
 
 def _pending_task(job: TaskState) -> Pending:

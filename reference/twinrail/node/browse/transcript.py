@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 
 from twinrail.ledger.ledger import Ledger, Row
 from twinrail.node.browse.views import Conversation, Said, Transcript
@@ -18,6 +19,7 @@ from twinrail.protocol.events import MESSAGES, Event, founder, is_id
 from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail import letters as mail
 from twinrail.protocol.names import HUMAN, address, is_group
+from twinrail.protocol.projects import Sight
 from twinrail.protocol.rooms import forms
 from twinrail.protocol.rooms.pace import lifted_by
 from twinrail.protocol.tasks.state import fold_task
@@ -31,14 +33,14 @@ _REMEMBERED = 5000
 def page(context: Context, conversation: str | None, before: str | None, limit: int) -> Transcript:
     context.refresh(MESSAGES)
     take_in(context)
-    return _page(context.messages, _listing(conversation), before, limit)
+    return _page(context.messages, _sight(context), _listing(conversation), before, limit)
 
 
 def conversations(context: Context) -> list[Conversation]:
     """The most recent first."""
     context.refresh(MESSAGES)
-    messages = context.messages
-    rows = [row for listing in messages.listings(topics.SAID) for row in messages.said(listing, 1)]
+    messages, sight = context.messages, _sight(context)
+    rows = [row for listing in messages.listings(topics.SAID) for row in _seen(messages, sight, listing, None, 1)[0]]
     return [Conversation(last.conversation, last) for last in _entries(messages, _oldest_first(rows)[::-1])]
 
 
@@ -50,11 +52,12 @@ def search(context: Context, text: str, conversation: str | None, before: str | 
     check_limit(limit)
     context.refresh(MESSAGES, rails=False)
     rows = _rows_before(context.messages, _listing(conversation), before, SCAN_ENTRIES + 1)
-    found, looked = [], 0
+    found, looked, sight = [], 0, _sight(context)
     for row, events in zip(rows, context.messages.scan([_topic_of(row) for row in rows[:SCAN_ENTRIES]])):
         looked += 1
         # Only the few whose events hold the words are worth folding.
-        if mentions(words, *(part for x in events for part in (x.text, x.addressee(), x.origin, x.writer))):
+        parts = (part for x in events for part in (x.text, x.addressee(), x.origin, x.writer))
+        if sight.covers(events) and mentions(words, *parts):
             said = _said(row, events)
             found += [said] if mentions(words, said.text, said.from_, said.to) else []
         if len(found) == limit:
@@ -65,12 +68,12 @@ def search(context: Context, text: str, conversation: str | None, before: str | 
 
 def follow(context: Context, conversation: str | None, last: int, until: Callable[[], bool]) -> Iterator[list[Said]]:
     """It goes by arrival, so what a sleeping machine wrote hours ago still shows."""
-    listing, messages = _listing(conversation), context.messages
+    listing, messages, sight = _listing(conversation), context.messages, _sight(context)
     context.refresh(rails=False)
     take_in(context)
     with context.state.lock.if_possible():
         starts = messages.ends()
-        recent = list(_page(messages, listing, None, last).entries)[::-1] if last else []
+        recent = list(_page(messages, sight, listing, None, last).entries)[::-1] if last else []
     shown: dict[tuple[str, bool], None] = {}
     yield _unseen(recent, shown)
     for _ in changes(context, None, *context.ledgers, until=until):
@@ -79,7 +82,7 @@ def follow(context: Context, conversation: str | None, last: int, until: Callabl
         if ends == starts:
             yield []
         for events in messages.arrivals(starts, ends):
-            yield _unseen(_said_in(messages, listing, events), shown)
+            yield _unseen(_said_in(messages, sight, listing, events), shown)
         starts = ends
 
 
@@ -110,10 +113,31 @@ def _listing(conversation: str | None) -> str | None:
     return topics.SAID + mail.conversation(*names)
 
 
-def _page(messages: Ledger, listing: str | None, before: str | None, limit: int) -> Transcript:
+def _sight(context: Context) -> Sight:
+    return Sight(context.inbox, context.within)
+
+
+def _page(messages: Ledger, sight: Sight, listing: str | None, before: str | None, limit: int) -> Transcript:
     check_limit(limit)
-    rows = _rows_before(messages, listing, before, limit + 1)
-    return Transcript(_entries(messages, rows[:limit]), _cursor_at(rows[limit - 1]) if len(rows) > limit else None)
+    rows, older = _seen(messages, sight, listing, before, limit)
+    return Transcript(_entries(messages, rows), older)
+
+
+def _seen(
+    messages: Ledger, sight: Sight, listing: str | None, before: str | None, limit: int
+) -> tuple[list[Row], str | None]:
+    """A page of rows, and the cursor of the next. It passes over a limited stretch of other projects' entries."""
+    most = SCAN_ENTRIES if sight.within else limit
+    rows = _rows_before(messages, listing, before, most + 1)
+    found = list(islice(_covered(messages, sight, rows[:most]), limit))
+    last = found[-1] if len(found) == limit else rows[most - 1] if len(rows) > most else None
+    return found, _cursor_at(last) if last and last is not rows[-1] else None
+
+
+def _covered(messages: Ledger, sight: Sight, rows: Sequence[Row]) -> Iterable[Row]:
+    if not sight.within:
+        return rows
+    return (row for row, events in zip(rows, messages.scan(list(map(_topic_of, rows)))) if sight.covers(events))
 
 
 def _cursor_at(row: Row) -> str:
@@ -137,10 +161,10 @@ def _oldest_first(rows: Sequence[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (row.rank, row.topic))
 
 
-def _said_in(messages: Ledger, listing: str | None, events: Sequence[Event]) -> list[Said]:
+def _said_in(messages: Ledger, sight: Sight, listing: str | None, events: Sequence[Event]) -> list[Said]:
     names = {name for event in events if isinstance(event, _SPOKEN) for name in FILERS[MESSAGES].topics_of(event)}
     rows = [row for row in messages.said_in(list(names)) if listing in (None, row.listing)]
-    return _entries(messages, _oldest_first(rows))
+    return _entries(messages, _oldest_first(list(_covered(messages, sight, rows))))
 
 
 def _unseen(entries: list[Said], shown: dict[tuple[str, bool], None]) -> list[Said]:
@@ -184,4 +208,6 @@ def _said(row: Row, events: Sequence[Event]) -> Said:
 def _entry(topic: str, kind: str, event: Event, to: str, status: str) -> Said:
     sender = event.origin or event.writer
     conversation = mail.conversation(sender, to)
-    return Said(topic, conversation, kind, sender, to, event.text, event.ts, status, (), event.from_board)
+    return Said(
+        topic, conversation, kind, sender, to, event.text, event.ts, status, (), event.from_board, event.project
+    )

@@ -36,7 +36,13 @@ class Ignored(Record):
     event: Entry
 
 
-class Pending(Record, omit_empty=("unverified",)):
+class Pending(
+    Record,
+    omit_empty=(
+        "unverified",
+        "project",
+    ),
+):
     id: str
     action: str
     """`respond`, `commit` or `verify` for a decision; `ack` or `result` for a task."""
@@ -48,9 +54,16 @@ class Pending(Record, omit_empty=("unverified",)):
     position_hash: str | None
     unverified: bool = False
     """A task that was found on the board."""
+    project: str = ""
 
 
-class Peer(Record, omit_empty=("agents",)):
+class Peer(
+    Record,
+    omit_empty=(
+        "agents",
+        "outdated",
+    ),
+):
     name: str
     live: bool
     capabilities: Sequence[str]
@@ -62,9 +75,11 @@ class Peer(Record, omit_empty=("agents",)):
     role: str
     agents: Sequence[Agent] = ()
     """Those that have joined."""
+    outdated: bool = False
+    """It runs an older twinrail, which skips what belongs to a project."""
 
 
-class Said(Record):
+class Said(Record, omit_empty=("project",)):
     id: str
     conversation: str
     kind: str
@@ -77,6 +92,7 @@ class Said(Record):
     """That of the message, task or form; `stopped` or `lifted` for a stop."""
     receipts: Sequence[Receipt] = ()
     unverified: bool = False
+    project: str = ""
 
 
 class Transcript(Record):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from twinrail.fleet.fleet import Fleet
 from twinrail.node.decisions.views import ask_view, with_the_human
 from twinrail.node.operations.notices import ages_s, tell_human
 from twinrail.node.operations.views import Action
@@ -17,6 +18,7 @@ from twinrail.protocol.errors import BadInput, check_complete
 from twinrail.protocol.event_types import Commit, Notice
 from twinrail.protocol.events import Draft, Event, Timer
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
+from twinrail.protocol.names import MAX_NAME_CHARS
 from twinrail.protocol.text import HEADLINE_CHARS, minutes, one_line, short
 
 
@@ -26,7 +28,8 @@ class DecisionChase:
     def __init__(self, tx: Transaction, overlooked_risks: Callable[[DecisionState], list[str]]) -> None:
         self._tx, self._fleet, self._overlooked_risks = tx, tx.fleet, overlooked_risks
         self._classic_rules = Rules(tx.fleet.policy.pinned(tx.fleet.voters))
-        self._stalls: dict[tuple[str, ...], list[Stall]] = {}
+        self._stalls: dict[tuple[tuple[str, ...], str], list[Stall]] = {}
+        """By who is told, and by project."""
         self.longest_wait_s = 0.0
 
     def run(self) -> list[Action]:
@@ -37,17 +40,18 @@ class DecisionChase:
                 actions += self._chase(state) if state else self._tell_of_orphan(topic, events)
             except BadInput as error:
                 self._tx.warn(f"#{short(topic)} cannot be chased: {error}")
-        for to, stalls in self._stalls.items():
-            actions += self._tell_of(to, stalls)
+        for (to, project), stalls in self._stalls.items():
+            actions += self._tell_of(to, project, stalls)
         return actions
 
     def _chase(self, state: DecisionState) -> list[Action]:
-        drafts = self._due(state) + (failure_notices(self._tx, state) if self._fleet.speaks_for_all else [])
+        fleet = self._fleet.reading(state.root.event)
+        drafts = self._due(fleet, state) + (failure_notices(self._tx, state) if fleet.speaks_for_all else [])
         self._tx.add(*drafts)
         return [_action(state.id, draft) for draft in drafts]
 
-    def _due(self, state: DecisionState) -> list[Draft]:
-        fleet, rules = self._fleet, self._classic_rules if state.root.event.classic else state.rules
+    def _due(self, fleet: Fleet, state: DecisionState) -> list[Draft]:
+        rules = self._classic_rules if state.root.event.classic else state.rules
         trouble, timer = duties.trouble(state, rules), duties.timer(state, rules)
         if trouble or timer is None:
             return trouble if fleet.speaks_for_all else []
@@ -56,10 +60,10 @@ class DecisionChase:
         if waited_s < timer.limit_s:
             return []
         if state.status in (AGREED, COMMITTED) and not waiting:
-            self._collect_stall(state, timer, waited_s)
+            self._collect_stall(fleet, state, timer, waited_s)
             return []
         self.longest_wait_s = max(self.longest_wait_s, waited_s)
-        judge = self._judge(rules, timer, waited_s) if duties.may_be_settled(state) else None
+        judge = self._judge(fleet, rules, timer, waited_s) if duties.may_be_settled(state) else None
         if judge == self._tx.machine and self._may_lack_an_objection(state):
             if not self._has_had_time(rules, timer):
                 return []
@@ -80,9 +84,8 @@ class DecisionChase:
         """How long what it rests on has been missed here. An old commit may be only a moment ahead of that."""
         return self._fleet.sightings.known_s(f"incomplete:{commit.hash[:16]}")
 
-    def _judge(self, rules: Rules, timer: Timer, waited_s: float) -> str | None:
+    def _judge(self, fleet: Fleet, rules: Rules, timer: Timer, waited_s: float) -> str | None:
         """The arbiter, unless it is live but never ticks, which must not leave a decision hanging for ever."""
-        fleet = self._fleet
         judge = fleet.arbiter(waited_s, rules.arbiter_order, rules.leader_down_s)
         if judge in (None, self._tx.machine) or not fleet.speaks_for_all:
             return judge
@@ -98,12 +101,12 @@ class DecisionChase:
             self._tx.warn(str(refusal))
         return bool(missing)
 
-    def _collect_stall(self, state: DecisionState, timer: Timer, waited_s: float) -> None:
+    def _collect_stall(self, fleet: Fleet, state: DecisionState, timer: Timer, waited_s: float) -> None:
         tx = self._tx
-        if tx.fleet.speaks_for_all and (
-            stall := duties.stall(state, timer, waited_s, partial(ages_s, tx), tx.fleet.members, tx.machine)
+        if fleet.speaks_for_all and (
+            stall := duties.stall(state, timer, waited_s, partial(ages_s, tx), fleet.members, tx.machine)
         ):
-            self._stalls.setdefault(stall.to, []).append(stall)
+            self._stalls.setdefault((stall.to, state.project), []).append(stall)
 
     def _tell_of_orphan(self, topic: str, events: Sequence[Event]) -> list[Action]:
         """Without its PROPOSE there is no decision to ask about, so this is a notice."""
@@ -111,18 +114,20 @@ class DecisionChase:
         if timer is None or self._incomplete_s(timer.since) < timer.limit_s:
             return []
         marker = f"~orphan:{timer.since.hash[:16]}"
-        if not self._fleet.speaks_for_all or self._tx.messages.load([marker]):
+        if not self._fleet.reading(timer.since).speaks_for_all or self._tx.messages.load([marker]):
             return []
         text = f"#{one_line(short(topic), 40)}: {duties.describe_orphan(timer.since)}; see `twinrail doctor`"
         tell_human(self._tx, text, [marker])
         return [Action(topic, "alert", text)]
 
-    def _tell_of(self, to: Sequence[str], stalls: Sequence[Stall]) -> list[Action]:
+    def _tell_of(self, to: Sequence[str], project: str, stalls: Sequence[Stall]) -> list[Action]:
         for start in range(0, len(stalls), MAX_TOPICS_PER_EVENT):
             some = stalls[start : start + MAX_TOPICS_PER_EVENT]
             lead = "reminder" if to else f"{len(some)} stalled despite a reminder (see `twinrail list`)"
             text, markers = f"{lead}: " + "\n".join(each.line for each in some), [each.marker for each in some]
-            self._tx.add(Notice(topic=self._tx.new_id(), to=to, human=not to, text=text, topics=markers))
+            self._tx.add(
+                Notice(topic=self._tx.new_id(), to=to, human=not to, text=text, topics=markers, project=project)
+            )
         return [Action(each.decision_id, "remind" if to else "alert", each.line) for each in stalls]
 
 
@@ -133,13 +138,15 @@ def failure_notices(tx: Transaction, state: DecisionState) -> list[Draft]:
 
 
 def remind_human(tx: Transaction) -> list[Action]:
-    """At most one message a tick."""
+    """At most one message a tick. Where the machine that speaks for all is outdated, it covers what that skips."""
     overdue = [
         state
         for state in with_the_human(tx.decisions)
         if state.open_escalations and _waited_s(tx, state) >= duties.REMIND_AFTER_S
+        if tx.fleet.reading(state.root.event).speaks_for_all
     ]
-    reminder = duties.for_the_human(overdue, partial(ages_s, tx), tx.fleet.now_s)
+    series = "" if tx.fleet.speaks_for_all else "skipped:"
+    reminder = duties.for_the_human(overdue, partial(ages_s, tx), tx.fleet.now_s, series)
     if reminder.decisions:
         lines = [question_line(tx, state) for state in reminder.decisions]
         tell_human(tx, _fit(reminder.lead, lines), reminder.markers)
@@ -152,6 +159,7 @@ def question_line(tx: Transaction, state: DecisionState) -> str:
     at_a_terminal = f"Yes: {ask.yes}. No: {ask.no}" if ask.no else ask.yes
     how = f"Reply ok {ask.reply} or no {ask.reply}" if ask.reply else at_a_terminal
     what = f'#{one_line(short(ask.id), 40)} "{one_line(ask.position, 100)}" from {one_line(ask.author, 40)}'
+    what += f" in {one_line(ask.project, MAX_NAME_CHARS)}" if ask.project else ""
     return f"{what}, for {minutes(_waited_s(tx, state))}: {one_line(ask.why[-1], 80)}. {how}."
 
 

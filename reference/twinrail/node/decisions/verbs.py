@@ -12,11 +12,12 @@ from twinrail.node.transaction import Transaction
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold, fold_decision
-from twinrail.protocol.decisions.state import ESCALATED, EXPIRED, NAMED_QUORUMS, DecisionState
+from twinrail.protocol.decisions.state import ESCALATED, EXPIRED, NAMED_QUORUMS, DecisionState, Rules
 from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.event_types import Commit, Escalate, Propose
 from twinrail.protocol.events import DECISIONS, Draft
 from twinrail.protocol.names import ANY, machine_name
+from twinrail.protocol.projects import check_upgraded, concerns
 from twinrail.protocol.text import one_line, suggestion
 from twinrail.protocol.topics import DECISION
 
@@ -36,8 +37,8 @@ def propose(
     context.warn_of_secrets(content)
     topic = context.new_id() if id is None else guards.checked_id(id)
     context.refresh(DECISIONS)
-    fleet = context.fleet()
-    rules = fleet.policy.pinned(fleet.voters, _owner(fleet, owner), _quorum(fleet, quorum))
+    fleet, project = context.fleet(), context.project.name
+    rules = _rules(fleet, project, _owner(fleet, owner), _quorum(fleet, quorum))
     risks = risks_in(fleet, context.settings, clean_subject, clean_details)
     proposal = Propose(
         proposal_id=topic,
@@ -47,6 +48,7 @@ def propose(
         risks=risks,
         rules=rules,
         task=task_id,
+        project=project,
     )
     with context.write(DECISIONS, fresh=True) as tx:
         events = tx.decisions.load([topic]).get(topic, [])
@@ -109,10 +111,10 @@ def commit(context: Context, given: str, seen: str | None) -> Decision:
 
 
 def verify(context: Context, given: str, proof: str) -> Decision:
-    proof = context.clean(proof, "the proof", required=False)
+    proof, code = context.clean(proof, "the proof", required=False), context.code()
     with context.write(DECISIONS) as tx:
         state = find(tx, given)
-        return view(tx, advance(tx, state, drafts.verify(state, tx.machine, proof, None)))
+        return view(tx, advance(tx, state, drafts.verify(state, tx.machine, proof, None, code=code)))
 
 
 def escalate(context: Context, given: str, reason: str) -> Decision:
@@ -131,13 +133,20 @@ def decision(context: Context, given: str) -> Decision:
 def decisions(context: Context, *, only_open: bool) -> list[Decision]:
     context.refresh(DECISIONS)
     states = [fold_decision(events) for _, events in context.decisions.select(DECISION, only_open=only_open)]
+    states = _concerning(context.within, states)
     states.sort(key=lambda state: (state.root.event.time_s, state.id))
     return [decision_view(state) for state in states if not guards.check_proposal(state)]
 
 
 def asks(context: Context) -> list[Ask]:
     context.refresh(DECISIONS)
-    return [ask_view(context.ledgers, state) for state in with_the_human(context.decisions)]
+    return [
+        ask_view(context.ledgers, state) for state in _concerning(context.within, with_the_human(context.decisions))
+    ]
+
+
+def _concerning(within: str, states: Sequence[DecisionState]) -> list[DecisionState]:
+    return [state for state in states if concerns(within, state.root.event)]
 
 
 def find(tx: Transaction, given: str, seen: str | None = None) -> DecisionState:
@@ -159,6 +168,19 @@ def view(tx: Transaction, state: DecisionState) -> Decision:
     if state.voided and any(isinstance(each, Commit) for each in tx.events):
         tx.warn(duties.APPLIED_BEFORE)
     return decision_view(state)
+
+
+def _rules(fleet: Fleet, project: str, owner: str | None, quorum: int | str) -> dict[str, object]:
+    """A project's decision is made among the machines that can read it."""
+    among = fleet.reading(Propose(project=project))
+    rules = fleet.policy.pinned(among.voters, owner, quorum, among.passed_over)
+    if owner and owner in among.passed_over:
+        enforce(check_upgraded([owner], f"make {owner} the owner"))
+    if left_out := [name for name in fleet.voters if name in among.passed_over]:
+        if len(among.voters) - 1 < Rules(rules).accepts_needed(fleet.machine):
+            enforce(check_upgraded(left_out, "propose this, as too few machines could answer"))
+        fleet.warn(f"{', '.join(left_out)} cannot read a project's decision, and has no vote; upgrade twinrail there")
+    return rules
 
 
 def _owner(fleet: Fleet, given: str | None) -> str | None:

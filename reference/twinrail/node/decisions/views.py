@@ -22,11 +22,12 @@ from twinrail.protocol.decisions.state import (
     Proof,
 )
 from twinrail.protocol.event_types import Reject, Verdict, answer_command, answer_commands
+from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
 
 
-class Ask(Record):
+class Ask(Record, omit_empty=("project",)):
     """A decision that waits for the human."""
 
     id: str
@@ -44,9 +45,10 @@ class Ask(Record):
     no: str
     reply: str
     """What follows `ok` or `no` in a reply from the phone. Empty if no machine can record one."""
+    project: str = ""
 
 
-class Verification(Record, omit_empty=("replaces", "reason")):
+class Verification(Record, omit_empty=("replaces", "reason", "code")):
     machine: str
     proof: str
     grade: str
@@ -57,6 +59,8 @@ class Verification(Record, omit_empty=("replaces", "reason")):
     """The commands that failed on this machine, and whose place another check has taken."""
     reason: str = ""
     """Why it has."""
+    code: Code | None = None
+    """What its Git work tree held, if it was made in one."""
 
 
 class HumanAnswer(Record):
@@ -69,7 +73,13 @@ class HumanAnswer(Record):
     expires: str | None
 
 
-class Decision(Record, omit_empty=("voided",)):
+class Decision(
+    Record,
+    omit_empty=(
+        "voided",
+        "project",
+    ),
+):
     id: str
     status: str
     tier: int
@@ -104,6 +114,7 @@ class Decision(Record, omit_empty=("voided",)):
     """Uncounted until the events that they name arrive."""
     voided: Sequence[Entry] = ()
     """Commits that were applied and do not count, and proofs for want of which it is no longer done."""
+    project: str = ""
 
 
 def decision_view(state: DecisionState) -> Decision:
@@ -135,6 +146,7 @@ def decision_view(state: DecisionState) -> Decision:
         ignored=[*ignored(state.events, uncounted), *(entry(each, each.withheld) for each in state.withheld)],
         waiting=[entry(each) for each in state.events if uncounted.get(each.hash, "") is None],
         voided=[entry(each.event, guards.describe_void(each)) for each in state.voided if each.why or each.told],
+        project=state.project,
     )
 
 
@@ -170,6 +182,7 @@ def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
         yes=yes,
         no=no,
         reply=trust.reply_code(state) if trust else "",
+        project=state.project,
     )
 
 
@@ -183,8 +196,7 @@ def _answer(event: Verdict) -> HumanAnswer:
 def _verification(proof: Proof) -> Verification:
     event, replaces = proof.event, tuple(map(" ".join, proof.excused))
     reason = "; ".join(dict.fromkeys(proof.excused.values()))
-    if event.exit_code is None:
-        return Verification(event.actor, event.proof, proofs.grade(event.proof), proof.passed, None, replaces, reason)
     digest, tail = event.check.get("sha256", ""), event.check.get("tail", "")
-    check = Check(list(event.command), event.exit_code, str(digest), str(tail))
-    return Verification(event.actor, event.proof, proofs.CHECK, proof.passed, check, replaces, reason)
+    check = None if event.exit_code is None else Check(list(event.command), event.exit_code, str(digest), str(tail))
+    grade = proofs.CHECK if check else proofs.grade(event.proof)
+    return Verification(event.actor, event.proof, grade, proof.passed, check, replaces, reason, Code.of(event.code))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
+from functools import partial
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.mail.views import Message, message_view
+from twinrail.node.rooms import directory
 from twinrail.protocol.content import redact
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import Event, strings
@@ -99,10 +101,11 @@ def sweep(fleet: Fleet, folder: BusFolder, messages: Ledger) -> None:
     stored = {f"{FOLDER}/{name}": at_s for name in folder.names(FOLDER) if (at_s := stored_at_s(name, fleet.machine))}
     old = [path for path, at_s in stored.items() if _has_had_its_time(fleet, path, at_s)]
     ids = _message_ids(fleet.state, messages, stored) if old else {}
+    absent_from = partial(directory.absent_from, messages, fleet)
     for path in old:
         topics = messages.load(ids[path])
         sent = [event for topic, events in topics.items() for event in events if event.id == topic]
-        delivered = (is_delivered(each, topics[each.id], fleet.machines_in) for each in sent)
+        delivered = (is_delivered(each, topics[each.id], fleet.machines_in, absent_from) for each in sent)
         if len(topics) == len(ids[path]) and all(delivered):
             try:
                 fleet.state.files.remove(folder.join(path))

@@ -32,8 +32,8 @@ _FIRST_TRY_LETTERS = 32
 class Inbox:
     """Its callers hold the state lock, so that a channel joined meanwhile cannot have its mail passed over for good."""
 
-    def __init__(self, messages: Ledger, agent: str, fleet: Fleet) -> None:
-        self._messages, self._agent, self._fleet = messages, agent, fleet
+    def __init__(self, messages: Ledger, agent: str, fleet: Fleet, within: str) -> None:
+        self._messages, self._agent, self._fleet, self._within = messages, agent, fleet, within
         self._name = inbox(messages.machine, agent)
 
     def unread(self, limit: int | None, *, with_stops: bool = False) -> Backlog:
@@ -42,7 +42,13 @@ class Inbox:
         memberships = directory.memberships(self._messages, self._name)
         joining = directory.joining(self._messages, self._agent, self._fleet)
         reader = Reader(
-            self._messages.machine, self._agent, self._capabilities(), memberships, joining, self._is_misdated
+            self._messages.machine,
+            self._agent,
+            self._capabilities(),
+            memberships,
+            joining,
+            self._is_misdated,
+            self._within,
         )
         mail = self._messages.unread(reader, " ".join(each.hash for each in memberships), limit)
         stops = [stop for stop in self.stops() if not self._has_read(stop)] if with_stops else []
@@ -198,7 +204,7 @@ def _unread(context: Context, bounds: _Bounds, *, with_stops: bool) -> _Unread:
 
 
 def _inbox(context: Context) -> Inbox:
-    return Inbox(context.messages, context.agent, context.fleet())
+    return Inbox(context.messages, context.agent, context.fleet(), context.within)
 
 
 def _message(context: Context, letter: Letter) -> Message | None:

@@ -14,11 +14,12 @@ from twinrail.node.mail.views import Handoff, Sent
 from twinrail.node.rooms import directory
 from twinrail.node.rooms.pace import Rate, next_turn
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import NotFound, Refused
+from twinrail.protocol.errors import NotFound, Refused, enforce
 from twinrail.protocol.event_types import Msg
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.mail.handoff import pack
-from twinrail.protocol.names import ALL, address, is_group, machine_of
+from twinrail.protocol.names import ALL, address, is_broadcast, is_group, machine_of
+from twinrail.protocol.projects import check_upgraded
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line, suggestion
 
@@ -32,6 +33,8 @@ class Audience(Record):
     """The inboxes that it stands for."""
     board: Sequence[str]
     """Those of their machines that read the board instead."""
+    project: str = ""
+    """The one that a broadcast is kept within."""
 
 
 Recent = dict[str, tuple[float, Audience]]
@@ -81,19 +84,41 @@ def _audience(context: Context, recent: Recent, target: str, force: bool) -> Aud
         if 0 <= context.clock() - found_s < _RECENT_FOR_S:
             return audience
     if not target.startswith("#"):
-        audience = among_machines(context.fleet(), context.board, target)
+        audience = among_machines(fleet := context.fleet(), context.board, target)
         if audience.names or target == ALL:
+            audience = _within_project(context, fleet, audience, force)
             recent[target] = context.clock(), audience
             return audience
     context.refresh()
-    return resolve(context.fleet(), context.board, context.messages, target, context.inbox, force=force)
+    audience = resolve(fleet := context.fleet(), context.board, context.messages, target, context.inbox, force=force)
+    return _within_project(context, fleet, audience, force)
+
+
+def _within_project(context: Context, fleet: Fleet, audience: Audience, force: bool) -> Audience:
+    """A broadcast belongs to its sender's project, and so is not for the machines that would skip it."""
+    if not (is_broadcast(audience.to) and (project := context.project.name)):
+        return audience
+    skipping = [name for name in audience.names if name in fleet.outdated]
+    names = [name for name in audience.names if name not in skipping]
+    if not (names or force or audience.to == ALL):
+        enforce(check_upgraded(skipping, f"write to {audience.to}"))
+    if skipping:
+        fleet.warn(f"{', '.join(skipping)} cannot read a project's broadcast; upgrade twinrail there, or write to it")
+    return audience.replace(names=names, project=project)
 
 
 def _message(context: Context, audience: Audience, text: str, *, human: bool = False, file: object = None) -> Msg:
     to, known = audience.to, audience.names if is_group(audience.to) else ()
     recipients = [name for name in known if name != context.machine or to.startswith("#")]
     return Msg(
-        to=to, text=text, agent=context.agent, recipients=recipients, human=human, file=file, board=audience.board
+        to=to,
+        text=text,
+        agent=context.agent,
+        recipients=recipients,
+        human=human,
+        file=file,
+        board=audience.board,
+        project=audience.project,
     )
 
 

@@ -15,7 +15,7 @@ class Receipt(Record):
     """`sent`, `read`, `acked` or `done`; for a task also `failed`, `declined`, `moved` or `late`."""
 
 
-class Message(Record, omit_empty=("unverified", "file")):
+class Message(Record, omit_empty=("unverified", "file", "project")):
     id: str
     from_: str
     to: str
@@ -27,6 +27,7 @@ class Message(Record, omit_empty=("unverified", "file")):
     """It was found on the board, where anybody can write any name."""
     file: str | None = None
     """Where the checked copy of a handed-over file lies."""
+    project: str = ""
 
 
 class Page(list[Message]):
@@ -52,7 +53,7 @@ class Peek(Record):
     stops: Sequence[Stop]
 
 
-class MessageStatus(Record):
+class MessageStatus(Record, omit_empty=("project",)):
     id: str
     status: str
     """`read` once every recipient has read it; until then `sent`."""
@@ -61,6 +62,7 @@ class MessageStatus(Record):
     text: str
     receipts: Sequence[Receipt]
     unverified: bool = False
+    project: str = ""
 
 
 class Sent(Record):
@@ -84,7 +86,9 @@ class Handoff(Record):
 
 def message_view(letter: Letter) -> Message:
     event, to = letter.event, ", ".join(letter.to)
-    return Message(letter.topic, letter.sender, to, letter.text, event.ts, letter.kind, event.from_board)
+    return Message(
+        letter.topic, letter.sender, to, letter.text, event.ts, letter.kind, event.from_board, None, event.project
+    )
 
 
 def stop_view(stop: Event) -> Stop:
@@ -96,5 +100,12 @@ def message_status(topic: str, events: Sequence[Event]) -> MessageStatus:
     receipts = [Receipt(name, "read" if read else "sent") for name, read in read_by(letter, events).items()]
     status = "read" if receipts and all(each.status == "read" for each in receipts) else "sent"
     return MessageStatus(
-        topic, status, letter.sender, ", ".join(letter.to), letter.text, receipts, letter.event.from_board
+        topic,
+        status,
+        letter.sender,
+        ", ".join(letter.to),
+        letter.text,
+        receipts,
+        letter.event.from_board,
+        letter.event.project,
     )

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from itertools import islice
 
 from twinrail.fleet.fleet import Fleet
@@ -15,6 +16,7 @@ from twinrail.ledger.logs import rewriting
 from twinrail.ledger.logs.shards import BusFolder, Shard, ledger_folder, parse_name, shards_among
 from twinrail.node.context import Context
 from twinrail.node.operations.views import Archive, Skipped
+from twinrail.node.rooms import directory
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft, Event
 from twinrail.protocol.mail import pruning
@@ -74,11 +76,13 @@ def _old_messages(context: Context, until_s: float, include_unread: bool) -> tup
     """A tombstone for each that may go, and how many stay because they are unread."""
     messages, fleet = context.messages, context.fleet()
     unposted = {} if include_unread else _first_unposted(context)
+    absent_from = cache(partial(directory.absent_from, messages, fleet))
     tombstones, unread, waiting = [], 0, Counter[str]()
     for old in _written_by(messages, until_s, fleet.now_s):
         topics = messages.load([event.id for event in old])
         for message in old:
-            if not (include_unread or is_delivered(message, topics.get(message.id, ()), fleet.machines_in)):
+            events = topics.get(message.id, ())
+            if not (include_unread or is_delivered(message, events, fleet.machines_in, absent_from)):
                 unread += 1
             elif rails := [rail for rail, n in unposted.items() if message.n >= n]:
                 waiting.update(rails)

@@ -13,6 +13,7 @@ from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import same_bus
 from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE
 from twinrail.fleet.syncthing.link import current_link, link_file
+from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import term_problems
@@ -42,7 +43,14 @@ _MINOR = (
     "no-schedule",
     "no-scans",
     "job-differs",
+    "outdated",
     EMPTY,
+)
+_NEWER_GUARDS = (
+    "the bounds of a project",
+    "claims made in a project",
+    "a task's review, order and hold for the human",
+    "cancelling",
 )
 _IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human")
 _FOR_GOOD = (
@@ -61,7 +69,7 @@ _FOR_GOOD = (
 def examine(context: Context, dismiss: bool) -> Report:
     found: list[Problem] = []
     checks = (_health, _ledgers, _room_to_write, _durable_state, _settings, _commands, _stray_files, _clocks, _schedule)
-    for check in (*checks, key_checks.problems, partial(moving.left_behind, starting=False)):
+    for check in (*checks, _project, _versions, key_checks.problems, partial(moving.left_behind, starting=False)):
         try:
             for problem in check(context):
                 found.append(problem)
@@ -174,6 +182,19 @@ def _settings(context: Context) -> Iterator[Problem]:
     if not (settings.folder_only or any(cursor.rail.for_people for cursor in context.bus.cursors)):
         fix = "run `twinrail rail add URL --alerts`, or set HUMAN_ALERT_CMD"
         yield Problem("no-alerts", "no chat or alert channel is set, so nothing from here reaches a person", fix)
+
+
+def _project(context: Context) -> Iterator[Problem]:
+    slips: list[str] = []
+    Workplace(context.files, context.workplace.folder, context.agent, slips.append).project()
+    yield from (as_problem(SettingsSlip(slip)) for slip in slips)
+
+
+def _versions(context: Context) -> Iterator[Problem]:
+    fleet = context.fleet()
+    if names := [name for name in fleet.voters if name in fleet.outdated]:
+        what = f"an older twinrail runs on {', '.join(names)}, which does not yet enforce: {', '.join(_NEWER_GUARDS)}"
+        yield Problem("outdated", what, "upgrade twinrail there. Until then it skips the events that need these")
 
 
 def _commands(context: Context) -> Iterator[Problem]:

@@ -63,8 +63,17 @@ def _oldest_first(alert: _Alert) -> tuple[float, str]:
 def _questions(tx: Transaction) -> Iterator[_Alert]:
     for state in with_the_human(tx.decisions):
         questions, markers = duties.questions(state), duties.markers(state)
-        if any(each.unheard for each in questions) and not tx.messages.load(markers):
+        left = [topics.UNHEARD_MARKER + each.hash[:16] for each in questions]
+        if any(each.unheard for each in questions) and not tx.messages.load([*markers, *left]):
             yield _Alert(questions[0].time_s, markers[0], state.id, question_line(tx, state))
+
+
+def leave_skipped_questions(tx: Transaction) -> None:
+    """An outdated machine that speaks for all cannot read a project's question, but passes an UNHEARD on."""
+    for state in with_the_human(tx.decisions):
+        skipped = [each for each in duties.questions(state) if each.unheard and each.version() > 1]
+        if skipped and not tx.messages.load(duties.markers(state)):
+            _leave(tx, skipped, doubtful=False)
 
 
 def _forms(tx: Transaction) -> Iterator[_Alert]:

@@ -75,8 +75,11 @@ def _call_human(context: Context, tx: Transaction) -> list[Action]:
     trust = tx.ledgers.trust()
     replies = context.deferred.record_replies(tx, trust) if trust and trust.records_replies() else []
     # The index does not hold what was recorded just now, so the rest waits for the next tick.
-    if replies or not tx.fleet.speaks_for_all:
+    if replies or not tx.fleet.upgraded.speaks_for_all:
         return replies
+    if not tx.fleet.speaks_for_all:
+        relaying.leave_skipped_questions(tx)
+        return remind_human(tx)
     return remind_human(tx) + (relaying.pass_on(tx) if context.bus.has_alerts() else [])
 
 

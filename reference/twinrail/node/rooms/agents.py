@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.workplace import work_tree_top
 from twinrail.node import heartbeat
 from twinrail.node.context import Context
 from twinrail.node.heartbeat import BUSY, IDLE, Beats
@@ -64,8 +65,10 @@ def set_activity(context: Context, activity: str) -> None:
 def whoami(context: Context) -> Agent:
     context.refresh(MESSAGES)
     if profile := directory.if_joined(context.messages, context.inbox):
-        return describe(context, [profile])[0]
-    return Agent(context.inbox, False, QUIET, channels=directory.channels_of(context.messages, context.inbox))
+        me = describe(context, [profile])[0]
+    else:
+        me = Agent(context.inbox, False, QUIET, channels=directory.channels_of(context.messages, context.inbox))
+    return me.replace(project=context.project.name)
 
 
 def listed(context: Context) -> list[Agent]:
@@ -101,38 +104,27 @@ def _view(profile: AgentEvent, channels: Sequence[str], beats: Beats, fleet: Fle
     silent_s = fleet.age_s("agent", profile.writer, seen_s)
     state = QUIET if silent_s >= heartbeat.quiet_after_s(fleet) else IDLE if activity == IDLE else BUSY
     folder, branch, status = (one_line(line, _LINE_CHARS) for line in (profile.folder, profile.branch, profile.status))
-    return Agent(profile.writer, True, state, folder, branch, status, channels, format_time(fleet.now_s - silent_s))
+    seen, project = format_time(fleet.now_s - silent_s), one_line(profile.works_in, _LINE_CHARS)
+    return Agent(profile.writer, True, state, folder, branch, status, channels, seen, project)
 
 
 def _publish(tx: Transaction, last: AgentEvent | None, folder: str, branch: str, status: str) -> Agent:
     now = format_time(tx.fleet.now_s)
     channels = directory.channels_of(tx.messages, tx.inbox)
-    tx.add(*members.join(last, tx.agent, folder, branch, status, now))
-    return Agent(tx.inbox, True, BUSY, folder, branch, status, channels, now)
+    tx.add(*members.join(last, tx.agent, folder, branch, status, tx.project.name, now))
+    return Agent(tx.inbox, True, BUSY, folder, branch, status, channels, now, tx.project.name)
 
 
 def _line(context: Context, text: str) -> str:
     return one_line(context.clean(text, "the status", required=False), _LINE_CHARS)
 
 
-# The project that an agent works in. Git's own files are read, since starting `git` would cost more than a verb.
-
-
-def project_root(files: Files, folder: str) -> str | None:
-    """The top of the Git work tree that holds the absolute path `folder`."""
-    try:
-        while files.stamp(os.path.join(folder, ".git")) is None:
-            folder, below = os.path.split(folder)
-            if not below:
-                return None
-    except OSError:
-        return None
-    return folder
+# The branch that an agent works on. Git's own files are read, since starting `git` would cost more than a verb.
 
 
 def _branch(files: Files, folder: str) -> str:
     """The start of the commit's hash if no branch is checked out; empty outside Git."""
-    top = project_root(files, os.path.realpath(folder))
+    top = work_tree_top(files, os.path.realpath(folder))
     if top is None:
         return ""
     git = os.path.join(top, ".git")

@@ -79,7 +79,7 @@ def listed(context: Context) -> list[Channel]:
 
 
 def _unread_in(tx: Transaction, name: str) -> list[str]:
-    return Inbox(tx.messages, tx.agent, tx.fleet).unread_in(name)
+    return Inbox(tx.messages, tx.agent, tx.fleet, tx.within).unread_in(name)
 
 
 def _view(messages: Ledger, name: str) -> Channel:

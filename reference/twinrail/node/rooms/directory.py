@@ -14,6 +14,7 @@ from twinrail.protocol.event_types import AgentEvent, ClaimEvent, Lost, Member, 
 from twinrail.protocol.events import Damage, Draft, Event, parse_time
 from twinrail.protocol.mail.letters import NOT_JOINED, Joining
 from twinrail.protocol.names import ALL, inbox, is_name
+from twinrail.protocol.projects import overlap
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.rooms.members import current_topic
 from twinrail.protocol.text import one_line, suggestion
@@ -95,6 +96,13 @@ def _parse_joinings(stored: dict[str, Any]) -> dict[str, Joining]:
 def joined(messages: Ledger) -> list[AgentEvent]:
     profiles = [each for each in messages.currents(topics.AGENT) if isinstance(each, AgentEvent)]
     return [each for each in profiles if each.present and is_name(each.actor) and is_name(each.agent)]
+
+
+def absent_from(messages: Ledger, fleet: Fleet, project: str) -> set[str]:
+    """The machines on which no agent gets this project's broadcasts: outdated ones, and those that work in others."""
+    profiles = joined(messages)
+    present = {each.actor for each in profiles if overlap(each.works_in, project)}
+    return {*fleet.outdated, *(each.actor for each in profiles if each.actor not in present)}
 
 
 def agent_named(messages: Ledger, word: str) -> str | None:

@@ -58,7 +58,8 @@ def next_turn(tx: Transaction, targets: Sequence[str]) -> int | None:
             enforce(floor.check_free(floor.running_lease(tx.messages, room, age_s), tx.inbox, tx.agent))
     capabilities = [f"@{name}" for name in tx.fleet.members[tx.machine].capabilities]
     since_s = tx.fleet.sightings.earliest_stamp_s(pace.TALK_ENDS_AFTER_S)
-    last = pace.answered(tx.messages, tx.inbox, [tx.inbox, tx.machine, ALL, *channels, *capabilities], since_s, age_s)
+    addresses = [tx.inbox, tx.machine, ALL, *channels, *capabilities]
+    last = pace.answered(tx.messages, tx.inbox, addresses, since_s, age_s, tx.within)
     turn, cap = pace.turn_of(last) + 1, tx.fleet.policy.turn_cap
     refusal = pace.check_turns(turn, cap)
     if refusal and last and not tx.messages.load([pace.capped_marker(last)]):

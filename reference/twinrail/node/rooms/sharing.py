@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.workplace import work_tree_top
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
 from twinrail.node.rooms import directory
-from twinrail.node.rooms.agents import project_root
 from twinrail.node.rooms.pace import Rate
 from twinrail.node.rooms.views import Claim, Note
 from twinrail.protocol import topics
@@ -18,9 +18,10 @@ from twinrail.protocol.errors import BadInput, enforce
 from twinrail.protocol.event_types import MAX_CLAIM_MIN, ClaimEvent, NoteEvent
 from twinrail.protocol.events import MESSAGES, Damage, Event, format_time, parse_time
 from twinrail.protocol.names import subject_name
+from twinrail.protocol.projects import concerns, overlap
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.text import one_line
-from twinrail.system.files import Files, path_within
+from twinrail.system.files import path_within
 
 MAX_PATHS = 100
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -28,28 +29,29 @@ _JUST_BEFORE_S = 1e-6
 
 
 def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -> list[Claim]:
-    scopes, reason = _scopes(context.files, paths), one_line(context.clean(reason, "the reason", required=False))
+    scopes, reason = _scopes(context, paths), one_line(context.clean(reason, "the reason", required=False))
     if not 0 < len(scopes) <= MAX_PATHS:
         raise BadInput(f"name 1 to {MAX_PATHS} paths; a folder covers all that is in it")
     if not 0 < minutes <= MAX_CLAIM_MIN:
         raise BadInput(f"a claim lasts more than 0 and at most {MAX_CLAIM_MIN} minutes")
     with Rate(context.state) as rate, context.write(MESSAGES) as tx:
         tx.check_stop()
-        now_s = tx.fleet.now_s
+        now_s, project = tx.fleet.now_s, tx.project.name
         winners, losses = directory.settled_claims(tx.messages, tx.fleet)
         held = _held(winners, tx.messages, tx.fleet)
         for path in scopes.values():
-            enforce(claims.check_unclaimed(held, tx.inbox, path, tx.fleet.sightings.dated_s))
+            enforce(claims.check_unclaimed(held, tx.inbox, path, project, tx.fleet.sightings.dated_s))
         rate.spend(tx)
-        tx.add(*losses, *claims.claim(claims.releasable(winners, tx.inbox), tx.agent, scopes, reason, minutes, now_s))
+        own = claims.releasable(winners, tx.inbox)
+        tx.add(*losses, *claims.claim(own, tx.agent, scopes, reason, minutes, now_s, project))
     return _claim_views(tx.events, tx.fleet)
 
 
 def release(context: Context, paths: Sequence[str]) -> list[Claim]:
-    scopes = _scopes(context.files, paths)
+    scopes = _scopes(context, paths)
     with context.write(MESSAGES) as tx:
         own = claims.releasable(claims.live(tx.messages, tx.fleet.now_s), tx.inbox)
-        ended = claims.within(own, scopes)
+        ended = claims.within([each for each in own if concerns(tx.project.name, each)], scopes)
         tx.add(*claims.release(ended, tx.agent))
     return sorted(_claim_views(ended, tx.fleet), key=lambda each: each.path)
 
@@ -61,7 +63,8 @@ def list_claims(context: Context) -> list[Claim]:
     if losses:
         with context.write(MESSAGES, fresh=True) as tx:
             tx.add(*directory.lost_claims(tx))
-    held = _held(winners, context.messages, fleet)
+    within = context.within
+    held = [each for each in _held(winners, context.messages, fleet) if concerns(within, each)]
     return sorted(_claim_views(held, fleet), key=lambda each: (each.path, each.id))
 
 
@@ -73,16 +76,17 @@ def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: Fleet) -> list
         return held
     for each in claims.on_slow_clocks(messages, fleet.now_s, since_s, fleet.sightings.event_age_s):
         # Once its holder's clock has passed its end, the holder no longer counts on it.
-        if fleet.shown_s(each.actor) < each.expires_s and not claims.rival(held, each.writer, each.path):
+        if fleet.shown_s(each.actor) < each.expires_s and not claims.rival(held, each.writer, each.path, each.project):
             held.append(each)
     return held
 
 
-def _scopes(files: Files, paths: Sequence[str]) -> dict[str, str]:
+def _scopes(context: Context, paths: Sequence[str]) -> dict[str, str]:
     """A path within the project that this process works in becomes a relative one, as on other machines."""
     given = [claims.scope(os.fspath(path)) for path in ([paths] if isinstance(paths, str) else paths)]
     try:
-        root = project_root(files, here := os.getcwd())
+        here = context.workplace.folder if context.project.name else os.getcwd()
+        root = work_tree_top(context.files, here)
     except FileNotFoundError:
         root, here = None, ""  # The working folder has been deleted.
     # Outside a work tree, a relative path need not start from here: a server can act for another project.
@@ -103,7 +107,7 @@ def _spelling(path: str, top: str) -> str:
 
 def _claim_views(events: Iterable[Event], fleet: Fleet) -> list[Claim]:
     return [
-        Claim(x.id, x.path, x.writer, x.text, format_time(claims.ends_s(x, fleet.sightings.dated_s)))
+        Claim(x.id, x.path, x.writer, x.text, format_time(claims.ends_s(x, fleet.sightings.dated_s)), x.project)
         for x in events
         if isinstance(x, ClaimEvent)
     ]
@@ -114,8 +118,8 @@ def note(context: Context, text: str, topic: str) -> Note:
     with Rate(context.state) as rate, context.write(MESSAGES) as tx:
         tx.check_stop()
         rate.spend(tx)
-        last = tx.messages.newest(topics.NOTES + subject, 1)
-        tx.add(NoteEvent(agent=tx.agent, subject=subject, text=text, follows=last))
+        last = _newest_notes(tx.messages, subject, tx.project.name, 1)
+        tx.add(NoteEvent(agent=tx.agent, subject=subject, text=text, project=tx.project.name, follows=last))
     return _note_views(tx.events)[0]
 
 
@@ -124,9 +128,19 @@ def list_notes(context: Context, topic: str | None, since: str | None, limit: in
         raise BadInput("the limit is a whole number, 1 or more")
     context.refresh(MESSAGES)
     is_new = _since(context.ledgers, since.strip(), context.fleet()) if since else lambda _: True
-    listings = [topics.NOTES + subject_name(topic)] if topic else context.messages.listings(topics.NOTES)
-    found = [event for listing in listings for event in context.messages.newest(listing, limit) if is_new(event)]
+    found = filter(is_new, _newest_notes(context.messages, subject_name(topic) if topic else "", context.within, limit))
     return _note_views(sorted(found, key=lambda each: (each.time_s, each.id))[-limit:])
+
+
+def _newest_notes(messages: Ledger, subject: str, within: str, limit: int) -> list[Event]:
+    """Up to `limit` from each listing that concerns the project. No `subject` stands for all."""
+    if subject:
+        shared = topics.notes_listing(subject, "")
+        listings = [shared, *messages.listings(shared)]
+    else:
+        listings = messages.listings(topics.NOTES)
+    own = [listing for listing in listings if overlap(within, listing.rpartition(" ")[2])]
+    return [event for listing in own for event in messages.newest(listing, limit)]
 
 
 def _since(ledgers: Ledgers, since: str, fleet: Fleet) -> Callable[[Event], bool]:
@@ -156,4 +170,4 @@ def _time_s(since: str, now_s: float) -> float | None:
 
 
 def _note_views(events: Iterable[Event]) -> list[Note]:
-    return [Note(x.id, x.subject, x.writer, x.text, x.ts) for x in events if isinstance(x, NoteEvent)]
+    return [Note(x.id, x.subject, x.writer, x.text, x.ts, x.project) for x in events if isinstance(x, NoteEvent)]

@@ -8,7 +8,7 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.forms import Field
 
 
-class Agent(Record):
+class Agent(Record, omit_empty=("project",)):
     name: str
     joined: bool
     state: str
@@ -18,6 +18,7 @@ class Agent(Record):
     status: str = ""
     channels: Sequence[str] = ()
     last_seen: str | None = None
+    project: str = ""
 
 
 class Channel(Record):
@@ -48,17 +49,19 @@ class Form(Record):
     """Why it was refused."""
 
 
-class Note(Record):
+class Note(Record, omit_empty=("project",)):
     id: str
     topic: str
     from_: str
     text: str
     ts: str
+    project: str = ""
 
 
-class Claim(Record):
+class Claim(Record, omit_empty=("project",)):
     id: str
     path: str
     holder: str
     reason: str
     expires: str
+    project: str = ""

@@ -30,7 +30,9 @@ from twinrail.protocol.event_types import (
     Verify,
 )
 from twinrail.protocol.events import Draft, Event, format_time, parse_time
+from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check, words_of
+from twinrail.protocol.record import plain
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
@@ -47,6 +49,7 @@ def _about(state: DecisionState, *, quoting: str = "", names_position: bool = Tr
         "proposal_id": state.id,
         "subject": one_line(quoting or state.position.text, 80),
         "position": state.position.event.hash if names_position else "",
+        "project": state.project,
         "follows": state.events,
     }
 
@@ -129,20 +132,23 @@ def _basis(position: Position) -> list[str]:
     return [each.hash for each in (*position.standing.values(), position.human) if each]
 
 
-def verify(state: DecisionState, me: str, proof: str, check: Check | None, reason: str = "") -> list[Draft]:
+def verify(
+    state: DecisionState, me: str, proof: str, check: Check | None, reason: str = "", code: Code | None = None
+) -> list[Draft]:
     """`reason` says why the check takes the place of those that have failed here. Where it does not, it is dropped."""
     enforce(guards.check_status("verify", state.status))
     mine, words, recorded = state.proofs.get(me), words_of(proof), check.to_json() if check else {}
     if not (check and not check.exit_code and mine and mine.failures.keys() - {tuple(check.command)}):
         reason = ""
-    if mine and mine.fingerprint == "".join(words) and mine.latest.check == recorded and not reason:
+    said_before = mine and (mine.fingerprint, mine.latest.check, Code.of(mine.latest.code))
+    if said_before == ("".join(words), recorded, code) and not reason:
         return []
     if check is None:
         enforce(guards.check_proof(proof, words, me, state.rules, state.proofs))
     elif not check.exit_code:
         enforce(guards.check_failures(mine, check.command, reason))
     about = _about(state, names_position=False)
-    return [Verify(**about, commit=state.commits[0].hash, proof=proof, check=recorded, text=reason)]
+    return [Verify(**about, commit=state.commits[0].hash, proof=proof, check=recorded, text=reason, code=plain(code))]
 
 
 def ask(state: DecisionState, reason: str) -> list[Draft]:

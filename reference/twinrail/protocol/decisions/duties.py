@@ -177,7 +177,7 @@ def failure_notice(state: DecisionState, failure: Verify) -> Notice:
     what = f'#{short(state.id)} "{one_line(state.position.text, 80)}"'
     text = f"{failure.actor}'s check failed, so {what} is not done: {one_line(failure.proof, 300)}"
     topic = sha256(f"failed {failure.hash}".encode()).hexdigest()[:32]
-    return Notice(topic=topic, to=sorted({each.actor for each in state.commits}), text=text)
+    return Notice(topic=topic, to=sorted({each.actor for each in state.commits}), text=text, project=state.project)
 
 
 def timer(state: DecisionState, rules: Rules) -> Timer | None:
@@ -271,10 +271,10 @@ def markers(state: DecisionState) -> list[str]:
     return [NUDGED_MARKER + each.hash[:16] for each in questions(state)]
 
 
-def for_the_human(overdue: Sequence[DecisionState], ages_s: Ages, now_s: float) -> Reminder:
-    """One reminder of each question, and after that one digest a day of all."""
+def for_the_human(overdue: Sequence[DecisionState], ages_s: Ages, now_s: float, series: str = "") -> Reminder:
+    """One reminder of each question, and after that one digest a day of all. Each `series` has a digest of its own."""
     day = int(now_s // DIGEST_EVERY_S)
-    digests = [f"~digest:{day + offset}" for offset in (0, -1, 1)]
+    digests = [f"~digest:{series}{day + offset}" for offset in (0, -1, 1)]
     reminded_s = [ages_s(markers(state)) for state in overdue]
     new = [state for state, ages in zip(overdue, reminded_s) if not ages]
     named = [markers(state)[0] for state in new]

@@ -262,6 +262,10 @@ class DecisionState:
         return self.position.rules
 
     @property
+    def project(self) -> str:
+        return self.root.event.project
+
+    @property
     def task_id(self) -> str:
         """Set when the decision only asks the human to release a task, whose own result then stands for the proof."""
         return self.root.event.task if isinstance(self.root.event, Propose) else ""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from twinrail.protocol.event_types import Member, Move, Msg, Notice, Read
 from twinrail.protocol.events import Draft, Event, strings
 from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
+from twinrail.protocol.projects import concerns
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks.state import DONE, FAILED, SENT, UNAVAILABLE, TaskState, describe_move
 from twinrail.protocol.text import one_line
@@ -70,10 +71,13 @@ class Reader:
         memberships: Sequence[Member],
         joining: Joining,
         is_misdated: Callable[[Event], bool],
+        within: str = "",
     ) -> None:
         """`memberships` are its last MEMBER events. Messages that its `joining` spares come only if they name it."""
         self.machine, self.agent, self.name = machine, agent, inbox(machine, agent)
         self.capabilities, self.joining, self._is_misdated = capabilities, joining, is_misdated
+        self.within = within
+        """The project that limits what it gets."""
         self.channels = {each.to: each for each in memberships if each.present}
         self._kept = {topic for each in memberships for topic in each.unread}
 
@@ -84,7 +88,7 @@ class Reader:
             return False
         if self.name in letter.to or (letter.topic in self._kept and letter.to[0][:1] == "#"):
             return True
-        if self.joining.spares(event) and letter.kind != "task":
+        if not concerns(self.within, event) or (self.joining.spares(event) and letter.kind != "task"):
             return False
         for target in letter.to:
             if target == self.machine:
@@ -192,11 +196,20 @@ def read_by(letter: Letter, events: Sequence[Event]) -> dict[str, bool]:
     return {name: has_read(marks, name, letter.mark) for name in (*named, *known, *others)}
 
 
-def is_delivered(message: Event, events: Sequence[Event], machines_in: Callable[[str], Collection[str]]) -> bool:
-    """Read by somebody, and by everybody that it was for. A group that was empty stands for its machines now."""
+def is_delivered(
+    message: Event,
+    events: Sequence[Event],
+    machines_in: Callable[[str], Collection[str]],
+    absent_from: Callable[[str], Collection[str]],
+) -> bool:
+    """Read by somebody, and by everybody that it was for. A group that was empty stands for its machines now.
+
+    A project's broadcast does not wait for the machines that are `absent_from` that project.
+    """
     read = read_by(first_letter(message.id, [message]), events)
     now_in_group = machines_in(message.to) if isinstance(message, Msg) and not message.recipients else ()
-    return bool(read) and all(read.values()) and {message.actor, *read}.issuperset(now_in_group)
+    awaited = {name for name in read if not read[name]} | set(now_in_group).difference([message.actor], read)
+    return any(read.values()) and awaited.issubset(absent_from(message.project) if message.project else ())
 
 
 def receipts(shown: Sequence[Letter], agent: str) -> list[Draft]:

@@ -14,7 +14,7 @@ from twinrail.protocol.record import Record
 TOMBSTONES_PER_EVENT = 200
 _ENVELOPE = ("event_id", "type", "actor", "ts", "v", "seq", "n", "prev", "sig")
 # Any other field makes it more than chat: a handoff, board mail, or something that a later version knows.
-_PLAIN = frozenset((*_ENVELOPE, "to", "text", "agent", "recipients", "turn", "human"))
+_PLAIN = frozenset((*_ENVELOPE, "to", "text", "agent", "recipients", "turn", "human", "project"))
 
 
 class Tombstone(Record):

@@ -9,6 +9,7 @@ from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound, Refused
 from twinrail.protocol.event_types import ClaimEvent, Lost, Release
 from twinrail.protocol.events import Draft, Event, format_time, founder
+from twinrail.protocol.projects import concerns
 from twinrail.protocol.rooms.members import JUST_AFTER_S
 from twinrail.protocol.text import one_line
 
@@ -60,12 +61,16 @@ def overlap(one: str, other: str) -> bool:
 # Guards
 
 
-def rival(claims: Iterable[ClaimEvent], writer: str, path: str) -> ClaimEvent | None:
-    return next((each for each in claims if each.writer != writer and overlap(each.path, path)), None)
+def rival(claims: Iterable[ClaimEvent], writer: str, path: str, project: str) -> ClaimEvent | None:
+    """Two projects may claim one path. A claim of no project clashes with all."""
+    others = (each for each in claims if each.writer != writer and concerns(project, each))
+    return next((each for each in others if overlap(each.path, path)), None)
 
 
-def check_unclaimed(claims: Iterable[ClaimEvent], writer: str, path: str, dated_s: Dating) -> Refused | None:
-    other = rival(claims, writer, path)
+def check_unclaimed(
+    claims: Iterable[ClaimEvent], writer: str, path: str, project: str, dated_s: Dating
+) -> Refused | None:
+    other = rival(claims, writer, path, project)
     if other is None:
         return None
     why, expires = f' ("{one_line(other.text)}")' if other.text else "", format_time(ends_s(other, dated_s))
@@ -131,7 +136,7 @@ def _is_founded(events: Listings, claim: ClaimEvent, lost: Lost) -> bool:
     if len(others) >= _MAX_LISTED:
         return True  # The winner may lie further back than is read.
     for other in others:
-        if other.seq <= lost.seq and rival([other], claim.writer, claim.path):
+        if other.seq <= lost.seq and rival([other], claim.writer, claim.path, claim.project):
             releases = _releases(other, events.load([other.id]).get(other.id, ()))
             known_released = any(each.actor == lost.actor and each.seq < lost.seq for each in releases)
             if not known_released and _rank(events, other) < _rank(events, claim):
@@ -145,10 +150,10 @@ def _releases(claim: ClaimEvent, events: Sequence[Event]) -> list[Release]:
 
 def settle(events: Listings, claims: Sequence[ClaimEvent]) -> tuple[list[ClaimEvent], list[Draft]]:
     """Those of the live `claims` that hold, and a LOST for each of the others."""
-    contested = [claim for claim in claims if rival(claims, claim.writer, claim.path)]
+    contested = [claim for claim in claims if rival(claims, claim.writer, claim.path, claim.project)]
     winners, drafts = [claim for claim in claims if claim not in contested], []
     for claim in sorted(contested, key=lambda each: _rank(events, each)):
-        if winner := rival(winners, claim.writer, claim.path):
+        if winner := rival(winners, claim.writer, claim.path, claim.project):
             drafts.append(_lost(claim, winner))
         else:
             winners.append(claim)
@@ -159,10 +164,14 @@ def _rank(events: Listings, claim: ClaimEvent) -> tuple[str, str, str, str]:
     """The earlier `since` wins. Only a renewal, which keeps that of the claim before, may reach far back."""
     written_s = claim.time_s - _WRITING_S
     is_true = claim.since >= format_time(written_s) or any(
-        (each.writer, key(each.path), each.since) == (claim.writer, key(claim.path), claim.since) and each.n < claim.n
-        for each in _any_listed(events, written_s)
+        _lease(each) == _lease(claim) and each.n < claim.n for each in _any_listed(events, written_s)
     )
     return claim.since if is_true else format_time(claim.time_s), claim.writer, claim.path, claim.hash
+
+
+def _lease(claim: ClaimEvent) -> tuple[str, str, str, str]:
+    """What a renewal keeps."""
+    return claim.writer, claim.project, key(claim.path), claim.since
 
 
 def _any_listed(events: Listings, unexpired_at_s: float) -> list[ClaimEvent]:
@@ -177,15 +186,21 @@ def _listed(events: Listings, name: str, unexpired_at_s: float) -> list[ClaimEve
 
 
 def claim(
-    own: Sequence[ClaimEvent], agent: str, scopes: Mapping[str, str], reason: str, minutes: float, now_s: float
+    own: Sequence[ClaimEvent],
+    agent: str,
+    scopes: Mapping[str, str],
+    reason: str,
+    minutes: float,
+    now_s: float,
+    project: str,
 ) -> list[Draft]:
     """Claiming a path again renews it, and keeps its place and its reason."""
-    held = {key(each.path): each for each in own}
+    held = {key(each.path): each for each in own if each.project == project}
     drafts = release([held[name] for name in scopes if name in held], agent)
     for name, path in scopes.items():
         last = held.get(name)
         since, text = (last.since, reason or last.text) if last else (format_time(now_s), reason)
-        drafts.append(ClaimEvent(agent=agent, path=path, text=text, since=since, lease_min=minutes))
+        drafts.append(ClaimEvent(agent=agent, path=path, text=text, since=since, lease_min=minutes, project=project))
     return drafts
 
 
@@ -207,4 +222,4 @@ def _lost(claim: ClaimEvent, winner: ClaimEvent) -> Draft:
         f"your claim on {claim.path} is lost: {winner.writer} claimed {winner.path} first, "
         "while you could not see each other. Stop writing there"
     )
-    return Lost(topic=claim.id, to=claim.writer, text=text, follows=[claim, winner])
+    return Lost(topic=claim.id, to=claim.writer, text=text, project=claim.project, follows=[claim, winner])

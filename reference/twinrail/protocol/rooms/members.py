@@ -56,12 +56,19 @@ def require_joined(profile: AgentEvent | None, writer: str) -> AgentEvent:
     return profile
 
 
-def join(last: AgentEvent | None, agent: str, folder: str, branch: str, status: str, now: str) -> list[Draft]:
+def join(
+    last: AgentEvent | None, agent: str, folder: str, branch: str, status: str, project: str, now: str
+) -> list[Draft]:
     """Nothing if the `last` profile says it all."""
-    if last and last.present and last.since and (last.folder, last.branch, last.status) == (folder, branch, status):
+    said = last and last.present and last.since and (last.folder, last.branch, last.status, last.works_in)
+    if said == (folder, branch, status, project):
         return []
     since = last.since if last and last.since else now
-    return [AgentEvent(agent=agent, present=True, folder=folder, branch=branch, status=status, since=since)]
+    return [
+        AgentEvent(
+            agent=agent, present=True, folder=folder, branch=branch, status=status, since=since, works_in=project
+        )
+    ]
 
 
 def check_member(room: str, agent: str, channels: Collection[str]) -> Refused | None:

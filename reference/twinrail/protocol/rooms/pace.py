@@ -9,6 +9,7 @@ from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Notice, Reset, Resume, Speech, StopEvent
 from twinrail.protocol.events import Draft, Event, logical_order
 from twinrail.protocol.names import ALL
+from twinrail.protocol.projects import concerns
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -67,14 +68,16 @@ def check_rate(recent_s: Sequence[float], count: int, limit: float, now_s: float
 # The turn cap
 
 
-def answered(events: Listings, writer: str, addresses: Sequence[str], since_s: float, age_s: Age) -> Event | None:
+def answered(
+    events: Listings, writer: str, addresses: Sequence[str], since_s: float, age_s: Age, within: str
+) -> Event | None:
     """The deepest of the other agents' last words to `addresses` since the human spoke: what `writer` follows.
 
     The count travels with the messages, so it grows around a ring as it does between two.
     `since_s` is the earliest stamp that a recent message can bear.
     """
     heard = [x for to in addresses for x in events.newest(topics.AGENT_TO + to, _RECENT_MESSAGES, above=since_s)]
-    heard = [each for each in heard if age_s(each) < TALK_ENDS_AFTER_S]
+    heard = [each for each in heard if age_s(each) < TALK_ENDS_AFTER_S and concerns(within, each)]
     if not heard:
         return None
     human_seq = max((x.seq for to in addresses for x in events.newest(topics.HUMAN_TO + to, 1)), default=0)
