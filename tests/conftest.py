@@ -1,6 +1,7 @@
 import compileall
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 
@@ -10,6 +11,7 @@ from support.fleet import Fleet
 from support.ntfy_server import ntfy_server
 from support.shell import ROOT, Shell
 from support.synapse import synapse
+from twinrail.ledger.trust.keygen import Keygen
 
 SETTINGS = ("MACHINE_", "TWINRAIL_AGENT", "TWINRAIL_STATE", "BUS_RAIL2_", "HUMAN_ALERT_", "CONSENSUS_", "SYNC_", "XDG_")
 # A worker starts its own copy of a fixture, so the tests that share a server go to one worker.
@@ -93,6 +95,21 @@ def shell(tmp_path):
     made = Shell(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture
+def good_signatures_remembered(monkeypatch):
+    """What `ssh-keygen` has found good for one machine is good for the next, unless the test watches or swaps it."""
+    verify, good, usual = Keygen._verify, set(), ("ssh-keygen", os.environ.get("PATH"), subprocess.Popen)
+
+    def verify_once(keygen, *signed):
+        if (keygen.program, os.environ.get("PATH"), subprocess.Popen) != usual:
+            return verify(keygen, *signed)
+        if verdict := signed in good or verify(keygen, *signed):
+            good.add(signed)
+        return verdict
+
+    monkeypatch.setattr(Keygen, "_verify", verify_once)
 
 
 @pytest.fixture(scope="session")

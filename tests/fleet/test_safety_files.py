@@ -11,6 +11,8 @@ from support.keys import signed, unsigned
 from support.shell import REFERENCE
 from twinrail import BadInput, Files, Refused
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 TERMS = "tier_tripwire.txt"
 POLICY = "_decisions/consensus.json"
 REVOKED = "_engine/signers/REVOKED.txt"

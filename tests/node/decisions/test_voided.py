@@ -9,6 +9,8 @@ from twinrail import BadInput, NotFound
 from twinrail.node.decisions import chasing
 from twinrail.text import render
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 
 def ticking(fleet, *names):
     """Machines with keys that have seen each other tick, so that only the first calls the human."""

@@ -23,6 +23,8 @@ from twinrail.protocol.event_types import HumanApproved
 from twinrail.protocol.events import format_time, parse_time
 from twinrail.protocol.keys import gate, statements
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 
 @pytest.fixture
 def gated(fleet):

@@ -29,6 +29,8 @@ from twinrail.node.keys.answers import HumanSigner
 from twinrail.protocol.events import TYPES
 from twinrail.protocol.keys import statements
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 
 @pytest.fixture
 def processes(monkeypatch):

@@ -6,6 +6,8 @@ from support.fleet import RoomRail
 from support.keys import Unreadable, newcomer, refused, register, settle, signed, write_as
 from twinrail import Haul, Talk
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 ACCOUNT = "@anna:example.org"
 
 

@@ -15,6 +15,8 @@ from twinrail import BadInput, StorageError
 from twinrail.rails.folder import rail as folder_rail
 from twinrail.system.files import Files
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 DAY_MIN = 24 * 60
 
 
