@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support.keys import signed, unsigned
+from support.keys import register, signed, unsigned
 from support.shell import REFERENCE
 from twinrail import BadInput, Files, Refused
 
@@ -31,12 +31,18 @@ RENAMED = [
     "{stem}[Conflict].{ending}",
     "{stem} 2.{ending}",
 ]
+BACKUPS = ["{stem}.{ending}.bak", "{stem}.old.{ending}", "{stem}.bak", "{stem}.{ending}~", "old_{stem}.{ending}"]
 EVICTIONS = {
     "icloud": lambda path: (path.unlink(), path.with_name(f".{path.name}.icloud").write_bytes(b"bplist00")),
     "nextcloud": lambda path: (path.unlink(), path.with_name(f"{path.name}.nextcloud").write_bytes(b" ")),
     "zeros": lambda path: path.write_bytes(bytes(path.stat().st_size)),
     "a folder": lambda path: (path.unlink(), path.mkdir()),
     "empty": lambda path: path.write_bytes(b""),
+}
+UNREADABLE = {
+    **EVICTIONS,
+    "too long": lambda path: path.write_bytes(b"# a note\n" * (MIB // 8) + b"LAPTOP\n"),
+    "an evicted conflict copy": lambda path: path.with_name(".REVOKED 2.txt.icloud").write_bytes(b"bplist00"),
 }
 NEVER_MEANT = [way for way in EVICTIONS if way != "empty"]
 needs_keys = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
@@ -76,6 +82,8 @@ def test_a_plain_line_of_terms_needs_no_warning(fleet, line):
         *(renamed(TERMS, pattern) for pattern in RENAMED),
         *(f"{folder}/{TERMS}" for folder in ("_decisions", "_messages", "_engine/signers", "config")),
         "tier-tripwire.txt",
+        f"../{TERMS}",
+        f"../{TERMS}.txt",
     ],
 )
 def test_terms_count_wherever_they_are_found_but_exemptions_do_not(fleet, path, beside_the_real_one):
@@ -89,9 +97,9 @@ def test_terms_count_wherever_they_are_found_but_exemptions_do_not(fleet, path, 
 
 @pytest.mark.parametrize(
     "path",
-    [f"{TERMS}.bak", f"{TERMS}~", f".{TERMS}.swp", "tier_tripwire.old.txt", f".stversions/{TERMS}", "machines/a.txt"],
+    [f"{TERMS}.off", "tier_tripwire.example.txt", f".{TERMS}.swp", f".stversions/{TERMS}", "machines/a.txt"],
 )
-def test_what_was_put_aside_on_purpose_is_left_alone(fleet, path):
+def test_what_was_switched_off_on_purpose_is_left_alone(fleet, path):
     (hub,) = fleet("HUB")
     put(hub, path, "ledgerd")
     hub.warnings.clear()
@@ -132,12 +140,65 @@ def test_an_empty_file_that_never_held_anything_is_named_and_stops_nothing(fleet
     assert hub.doctor().problems == []
 
 
-def test_a_file_that_is_deleted_is_forgotten(fleet):
+def test_a_file_that_is_deleted_is_forgotten_and_that_is_said_once(fleet):
     (hub,) = fleet("HUB")
     path = put(hub, TERMS, "ledgerd")
     hub.peers()
     path.unlink()
+    hub.warnings.clear()
+    assert [hub.propose("restart ledgerd").tier for _ in range(2)] == [1, 1]
+    (warning,) = hub.warnings
+    assert f"{TERMS} is gone" in warning
+
+
+@pytest.mark.parametrize("pattern", BACKUPS)
+def test_a_backup_of_the_terms_is_named_when_it_would_have_mattered(fleet, pattern):
+    (hub,) = fleet("HUB")
+    path = put(hub, renamed(TERMS, pattern), "ledgerd")
+    hub.warnings.clear()
+    assert (hub.propose("reindex").tier, hub.warnings) == (1, [])
     assert hub.propose("restart ledgerd").tier == 1
+    (warning,) = hub.warnings
+    assert path.name in warning and "ledgerd" in warning and f"{TERMS}.off" in warning
+    report = hub.doctor()
+    assert report.problems == [] and any(path.name in each.what for each in report.notes)
+    put(hub, TERMS, "# none at present")
+    hub.warnings.clear()
+    assert (hub.propose("restart ledgerd").tier, hub.warnings) == (1, [])
+
+
+@pytest.mark.parametrize("path", [POLICY, "machines.json"])
+@pytest.mark.parametrize("place", ["{path}.bak", "../{name}"])
+def test_settings_that_are_put_aside_or_lie_above_the_bus_are_named(fleet, path, place):
+    (hub,) = fleet("HUB")
+    (hub.folder / POLICY).unlink()
+    hub.peers()
+    text = json.dumps({"timeout_min": 600} if path == POLICY else {"machines": {"PI": {}}})
+    stray = put(hub, place.format(path=path, name=path.rpartition("/")[2]), text)
+    hub.warnings.clear()
+    hub.propose("reindex")
+    assert any(stray.name in each and path in each for each in hub.warnings)
+
+
+@needs_keys
+def test_files_above_the_bus_that_are_not_this_fleets_or_add_nothing_are_left_alone(fleet):
+    hub, _ = signed(fleet, "HUB", "LAPTOP")
+    for path, text in {"machines.json": '["lathe"]', "REVOKED.txt": "serial 0A41", TERMS: "ledgerd"}.items():
+        put(hub, f"../{path}", text)
+    put(hub, TERMS, "ledgerd\nbluebird")
+    hub.warnings.clear()
+    assert (hub.propose("reindex").tier, hub.warnings) == (1, [])
+    put(hub, "../_decisions/log-OTHER.jsonl", "")
+    put(hub, "../REVOKED.txt", "LAPTOP")
+    assert (cut_off(hub), hub.warnings) == ([], [])
+
+
+@pytest.mark.parametrize("start", ["{\\rtf1\\ansi\n\\f0 ", "PK\x03\x04"])
+def test_terms_saved_by_a_word_processor_are_refused_for_that_reason(fleet, start):
+    (hub,) = fleet("HUB")
+    put(hub, TERMS, f"{start}ledgerd}}")
+    with pytest.raises(BadInput, match="save it as plain text"):
+        hub.propose("restart ledgerd")
 
 
 def test_a_dataless_file_is_not_taken_for_an_empty_one(fleet):
@@ -241,7 +302,8 @@ def test_a_line_of_revoked_txt_that_names_no_machine_is_named(fleet, text, liste
 @needs_keys
 def test_a_machine_is_cut_off_wherever_the_list_is_found(fleet):
     hub, _ = signed(fleet, "HUB", "LAPTOP")
-    for relative in [*(renamed(REVOKED, each) for each in RENAMED), "REVOKED.txt", "_engine/revoked.txt"]:
+    elsewhere = ["REVOKED.txt", "_engine/revoked.txt", "../REVOKED.txt"]
+    for relative in [*(renamed(REVOKED, each) for each in RENAMED), *elsewhere]:
         path = put(hub, relative, "LAPTOP")
         hub.propose("reindex")
         assert cut_off(hub) == ["LAPTOP"] and is_named(hub, path.name), relative
@@ -261,18 +323,48 @@ def test_an_evicted_list_readmits_nobody(fleet, way):
 
 
 @needs_keys
-@pytest.mark.parametrize("way", NEVER_MEANT)
-def test_nothing_is_committed_while_a_list_that_was_never_read_is_evicted(fleet, way):
-    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+@pytest.mark.parametrize("pattern", BACKUPS)
+def test_a_list_that_is_renamed_to_a_backup_readmits_nobody_until_it_is_switched_off(fleet, pattern):
+    hub, _ = signed(fleet, "HUB", "LAPTOP")
+    path = put(hub, REVOKED, "LAPTOP")
+    assert cut_off(hub) == ["LAPTOP"]
+    path = path.rename(hub.folder / renamed(REVOKED, pattern))
+    assert cut_off(hub) == ["LAPTOP"] and is_named(hub, path.name)
+    path.rename(hub.folder / f"{REVOKED}.off")
+    hub.warnings.clear()
+    assert cut_off(hub) == cut_off(hub) == []
+    (warning,) = hub.warnings
+    assert "LAPTOP" in warning and "count again" in warning
+
+
+@needs_keys
+def test_a_folder_that_is_still_filling_readmits_nobody(fleet):
+    hub, laptop, _ = signed(fleet, "HUB", "LAPTOP", "PI")
+    put(hub, REVOKED, "PI")
+    assert cut_off(hub) == ["PI"]
+    shutil.rmtree(hub.folder / "_engine")
+    fleet.sync(hub, laptop)
+    (hub.folder / "_engine/signers/HUB.pub").unlink(missing_ok=True)
+    assert cut_off(hub) == ["PI"]
+
+
+@needs_keys
+@pytest.mark.parametrize("read_before", [False, True])
+@pytest.mark.parametrize("way", UNREADABLE)
+def test_nothing_is_committed_while_the_list_cannot_be_read_to_its_end(fleet, way, read_before):
+    hub, laptop, _ = signed(fleet, "HUB", "LAPTOP", "PI")
     accepted, approved = hub.propose("reindex").id, hub.propose("reindex again", tier=2).id
     fleet.sync()
     laptop.accept(accepted)
     laptop.approve(approved, "I read the plan in ticket 12")
     fleet.sync()
-    path = put(hub, REVOKED, "LAPTOP")
-    EVICTIONS[way](path)
+    path = put(hub, REVOKED, "PI")
+    if read_before:
+        assert cut_off(hub) == ["PI"]
+    UNREADABLE[way](path)
+    assert any("REVOKED" in each.what for each in hub.doctor(dismiss=True).problems)
     for name in (accepted, approved):
-        with pytest.raises(Refused, match=r"REVOKED\.txt"):
+        with pytest.raises(Refused, match=r"REVOKED.*move it out of the folder"):
             hub.commit(name)
     for each in path.parent.glob("*REVOKED*"):
         each.rmdir() if each.is_dir() else each.unlink()
@@ -285,6 +377,15 @@ def test_a_list_that_has_no_effect_without_keys_is_named_where_a_decision_is_mad
     hub.warnings.clear()
     hub.propose("reindex")
     assert hub.warnings == []
-    put(hub, REVOKED, "LAPTOP")
+    put(hub, f"{REVOKED}.txt", "LAPTOP")
     hub.propose("reindex again")
     assert is_named(hub, "has no effect")
+
+
+def test_a_humans_private_key_that_lies_in_the_bus_folder_is_named(fleet):
+    (hub,) = signed(fleet, "HUB")
+    anna = register(fleet, hub)
+    hub.approve(hub.propose("reindex", tier=2).id, "read it", key=anna.key)
+    assert not any("is synced" in each for each in hub.warnings)
+    hub.approve(hub.propose("reindex more", tier=2).id, "read it", key=shutil.copy(anna.key, hub.folder))
+    assert any("is synced" in each and "remove-human" in each for each in hub.warnings)

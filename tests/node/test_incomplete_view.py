@@ -96,7 +96,8 @@ def test_each_clue_to_a_missing_key_closes_the_gate_until_a_person_dismisses_it(
         shutil.rmtree(laptop.folder / "_engine")
     assert "doctor --dismiss" in refused(INCOMPLETE, laptop.approve, name, "yes")
     assert "missing-key" in problem_kinds(laptop)
-    fleet.node("LAPTOP", agent="bot").doctor(dismiss=True)
+    report = fleet.node("LAPTOP", agent="bot").doctor(dismiss=True)
+    assert any("bot" in each.what and "the human" in each.fix for each in report.notes if each.kind == "not-dismissed")
     refused(INCOMPLETE, laptop.approve, name, "yes")
     laptop.doctor(dismiss=True)
     assert laptop.approve(name, "yes").status == "agreed"
@@ -154,6 +155,32 @@ def test_an_arbiter_that_can_hear_nobody_settles_nothing(fleet):
     fleet.advance(61)
     hub.tick()
     assert hub.status(name).status == "proposed"
+
+
+@pytest.mark.parametrize("how", [".nextcloud", ".rsls", "zeros"])
+def test_other_sync_tools_placeholders_are_closed_shards_too(fleet, how):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    hub.stop("halt")
+    fleet.sync()
+    path = laptop.shard("messages", "HUB")
+    path.write_bytes(bytes(path.stat().st_size)) if how == "zeros" else path.rename(f"{path}{how}")
+    bot = fleet.node("LAPTOP", agent="bot")
+    assert "not downloaded" in refused(INCOMPLETE, bot.send, "HUB", "hello")
+    path.with_name(path.name + how).unlink(missing_ok=True)
+    fleet.sync()
+    refused("stopped", bot.send, "HUB", "hello")
+
+
+def test_a_commit_names_an_empty_shard_that_may_hold_a_reject(fleet):
+    hub, laptop, pi = fleet("HUB", "LAPTOP", "PI")
+    name = hub.propose("reindex").id
+    fleet.sync()
+    laptop.accept(name)
+    pi.reject(name, "not now")
+    fleet.sync()
+    hub.shard("decisions", "PI").write_bytes(b"")
+    hub.commit(name)
+    assert any("log-PI.jsonl" in each and "reject" in each for each in hub.warnings)
 
 
 def test_agents_and_workers_wait_for_a_shard_that_may_hold_a_stop(fleet):

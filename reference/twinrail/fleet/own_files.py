@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Collection, Sequence
 
 from twinrail.fleet.fleet import Beacon, Fleet, Presence, heard_file, parse_presence
+from twinrail.fleet.json_settings import Section
 from twinrail.fleet.shared_files import card_path, presence_path
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
@@ -13,7 +14,6 @@ from twinrail.protocol.errors import BadInput, DamagedState, StorageError
 from twinrail.protocol.events import format_time
 from twinrail.protocol.names import capability_name
 from twinrail.protocol.record import Record
-from twinrail.system.edited_files import Section
 from twinrail.system.files import Files, describe
 from twinrail.system.state import DurableFile, State, expect
 

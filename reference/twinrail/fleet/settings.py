@@ -9,12 +9,13 @@ import zlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from twinrail.fleet.json_settings import Section, parse_file
 from twinrail.ledger.logs.shards import seen_file
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import agent_name, machine_name
 from twinrail.protocol.record import Record
 from twinrail.quick import socket
-from twinrail.system import edited_files
+from twinrail.system.edited_files import read_edited
 from twinrail.system.files import Files, describe, path_within, same_path
 from twinrail.system.state import DurableFile, State, expect
 
@@ -214,12 +215,12 @@ def home(env: Mapping[str, str]) -> str:
     return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 
-def _saved(state_dir: str) -> edited_files.Section:
+def _saved(state_dir: str) -> Section:
     path = os.path.join(state_dir, _SAVED)
-    text, fault = edited_files.read_edited(Files(), path)
+    text, fault = read_edited(Files(), path)
     if fault:
         raise BadInput(f"{fault.what}; {fault.fix}")
-    saved = edited_files.parse_file(text, path, _refuse)
+    saved = parse_file(text, path, _refuse)
     saved.expect(("machine", "bus_dir"))
     return saved
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from twinrail.fleet.json_settings import Section, parse_file
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions import state as decisions
 from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError, as_problem
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.tasks import state as tasks
-from twinrail.system.edited_files import EditedFile, Finder, Section, original_name, parse_file, read_edited
+from twinrail.system.edited_files import EditedFile, Finder, Sought, original_name, read_edited
 from twinrail.system.state import CacheFile, DurableFile, State, expect
 
 ROSTER = "machines.json"
@@ -19,6 +20,8 @@ TERMS = "tier_tripwire.txt"
 CARDS = "_machines"
 PRESENCE = "_presence"
 _COPY = "last-read"
+_AWAITED = "awaited:"
+"""In the copy, before the path of a file that has not been seen since the bus folder moved."""
 _STRAY_SETTINGS = "it is not read"
 _STRAY_TERMS = "its terms count, but no exemption in it does"
 
@@ -39,6 +42,29 @@ POLICY_KEYS = (
 )
 
 
+def _keys_among(known: Collection[str], text: str) -> list[str]:
+    """The text is not parsed, since it may be the file with a slip in it."""
+    return [key for key in known if f'"{key}"' in text.lower()]
+
+
+def _term_lines(text: str) -> list[str]:
+    return [term for line in text.split("\n") if (term := line.partition("#")[0].strip().lower())]
+
+
+_PEOPLES_FILES = {
+    ROSTER: Sought(ROSTER, _STRAY_SETTINGS, lambda text: _keys_among(["machines"], text)),
+    POLICY: Sought(POLICY, _STRAY_SETTINGS, lambda text: _keys_among(POLICY_KEYS, text)),
+    TERMS: Sought(TERMS, _STRAY_TERMS, _term_lines),
+}
+
+
+def await_in_new_folder(state: State, warn: Callable[[str], None]) -> None:
+    """After a move, a file that is missing may be on its way, so it is not taken for deleted until it has been seen."""
+    last = last_read(state)
+    awaited = {_AWAITED + path: "" for path in _PEOPLES_FILES if path in last}
+    CacheFile(state, _COPY, texts_by_name).write({**last, **awaited}, warn=warn)
+
+
 def last_read(state: State) -> dict[str, str]:
     """The texts as this state last found them in its bus folder."""
     return CacheFile(state, _COPY, texts_by_name).read()
@@ -53,19 +79,20 @@ class SharedFiles:
         self._texts: dict[str, str] = {}
         """By lower-case path within the folder, or by absolute path for terms outside it."""
         self._no_copy: Problem | None = None
-        self._finder = None if folder.fault() else folder.finder()
-        if self._finder is None:
+        self.finder = None if folder.fault() else folder.finder()
+        if self.finder is None:
             self._read_only_copy(state)
-            self._edited = {path: self._as_last_read(path) for path in (ROSTER, POLICY, TERMS)}
+            self._edited = {path: self._as_last_read(path) for path in _PEOPLES_FILES}
             return
         last = self._copy.read()
-        self._edited = {
-            path: self._finder.find(path, last.get(path, ""), _STRAY_SETTINGS) for path in (ROSTER, POLICY, TERMS)
-        }
-        self._texts = {path: text for path, text in last.items() if os.path.isabs(path)}
+        self._edited = {path: self._find(self.finder, path, last) for path in _PEOPLES_FILES}
+        awaited = {_AWAITED + path for path, file in self._edited.items() if file.text and not file.current}
+        self._texts = {path: text for path, text in last.items() if os.path.isabs(path) or path in awaited}
+        for path, file in self._edited.items():
+            self._say_if_gone(file, last.get(path, ""))
         self._texts.update({path: file.text for path, file in self._edited.items() if file.text})
         for each in (CARDS, PRESENCE):
-            self._texts.update(self._own_files(each, self._finder.names[each], last))
+            self._texts.update(self._own_files(each, self.finder.names[each], last))
         if self._texts != last:
             self._copy.write(self._texts, warn=warn)
 
@@ -75,22 +102,27 @@ class SharedFiles:
 
     def parsed(self, path: str) -> Section:
         file = self._edited[path].checked(self._warn)
+        for problem in _unused_backups(file):
+            self._warn(f"{problem.what}; {problem.fix}")
         return parse_file(file.text, self.where(path), self._warn)
 
     def settings_problems(self) -> list[Problem]:
-        return [*self._edited[ROSTER].problems, *self._edited[POLICY].problems]
+        files = self._edited[ROSTER], self._edited[POLICY]
+        return [problem for file in files for problem in (*file.problems, *_unused_backups(file))]
 
     def terms(self, more: Sequence[str]) -> list[EditedFile]:
         """The fleet's file of terms, sought more widely than every command can afford, and those at these paths."""
         paths = [os.path.abspath(path) for path in more]
         proper = [os.path.realpath(path) for path in (self.where(TERMS), *paths)]
         found = [self._edited[TERMS]]
-        if self._finder:
-            self._finder.widen()
-            found = [self._finder.find(TERMS, found[0].text, _STRAY_TERMS, proper)]
+        if self.finder:
+            self.finder.widen()
+            found = [self._find(self.finder, TERMS, self._texts, proper)]
         for path in paths:
             folder, name = os.path.split(path)
-            file = Finder(self._files, folder, [""]).find(name, self.text(path), _STRAY_TERMS, proper)
+            sought = _PEOPLES_FILES[TERMS].replace(path=name)
+            file = Finder(self._files, folder, [""]).find(sought, self.text(path), proper)
+            self._say_if_gone(file, self.text(path))
             found.append(file)
             if file.text != self.text(path) and not self._no_copy:
                 self._texts[path] = file.text
@@ -105,6 +137,19 @@ class SharedFiles:
 
     def where(self, path: str) -> str:
         return self._folder.join(path)
+
+    def _find(self, finder: Finder, path: str, last: dict[str, str], besides: Collection[str] = ()) -> EditedFile:
+        file = finder.find(_PEOPLES_FILES[path], last.get(path, ""), besides)
+        if not (file.is_gone and _AWAITED + path in last):
+            return file
+        what = f"{path} has not arrived in the new bus folder, so what it last held still counts"
+        fix = "wait for the sync, or copy it there. To do without it, put one there that holds only a comment or {}"
+        return file.replace(text=last.get(path, ""), problems=[Problem("not-downloaded", what, fix)])
+
+    def _say_if_gone(self, file: EditedFile, last: str) -> None:
+        """Once, since it is then forgotten."""
+        if last and file.is_gone:
+            self._warn(f"{file.path} is gone, so what it held no longer counts; if that is a mistake, put it back")
 
     def _read_only_copy(self, state: State) -> None:
         try:
@@ -133,6 +178,10 @@ class SharedFiles:
             if text or fault:
                 texts[path] = text or last.get(path, "")
         return texts
+
+
+def _unused_backups(file: EditedFile) -> list[Problem]:
+    return [backup.problem("the defaults apply") for backup in file.backups]
 
 
 class Policy:

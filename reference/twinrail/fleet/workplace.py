@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 
+from twinrail.fleet.json_settings import parse_file
 from twinrail.protocol.errors import SettingsSlip
 from twinrail.protocol.names import ANY, capability_name, machine_name, project_name
 from twinrail.protocol.projects import Project
 from twinrail.protocol.text import printable
-from twinrail.system import edited_files
+from twinrail.system.edited_files import EMPTY, read_edited
 from twinrail.system.files import Files
 
 PROJECT_FILE = ".twinrail.json"
@@ -27,8 +28,8 @@ class Workplace:
         """That of the nearest file. Raises `SettingsSlip` if it cannot be understood."""
         for folder in self._upwards():
             path = os.path.join(folder, PROJECT_FILE)
-            text, fault = edited_files.read_edited(self._files, path)
-            if fault and fault.kind != edited_files.EMPTY:
+            text, fault = read_edited(self._files, path)
+            if fault and fault.kind != EMPTY:
                 raise SettingsSlip(f"{fault.what}; {fault.fix}")
             if text or fault or self._holds(path):
                 return _parse(text, printable(path), self._warn)
@@ -69,7 +70,7 @@ def work_tree_top(files: Files, folder: str) -> str | None:
 
 
 def _parse(text: str, file: str, warn: Callable[[str], None]) -> Project:
-    section = edited_files.parse_file(text, file, warn)
+    section = parse_file(text, file, warn)
     section.expect(("project", "review"))
     name, review = section.text("project"), section.text("review")
     if not name:

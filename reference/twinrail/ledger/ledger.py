@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.ledger.index import chains
 from twinrail.ledger.index.database import PAGE_TOPICS, Index
+from twinrail.ledger.index.intake import MOVED
 from twinrail.ledger.index.sources import Hole, holes
 from twinrail.ledger.index.unread import Backlog, Queue
 from twinrail.ledger.logs.shards import ledger_folder, shards_among
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
+from twinrail.protocol.errors import Problem
 from twinrail.protocol.events import DECISIONS, HASH_CHARS, Event, founder
 from twinrail.protocol.mail.letters import Reader
 from twinrail.protocol.names import HUMAN
@@ -99,6 +101,11 @@ class Ledger(Store):
     def with_the_human(self) -> list[str]:
         """The decisions that are escalated or in conflict."""
         return self._names("INDEXED BY open_topics WHERE open AND kind=? AND holder=?", topics.DECISION, HUMAN)
+
+    def moved_commits(self) -> dict[str, Problem]:
+        """By decision: a classic commit that has been seen here on another position than it now stands on."""
+        rows = self._query("SELECT source, kind, what, fix FROM problems WHERE source GLOB ?", MOVED + "*")
+        return {source.removeprefix(MOVED): Problem(*problem) for source, *problem in rows}
 
     def answered(self) -> list[str]:
         """The decisions that hold a human's answer."""

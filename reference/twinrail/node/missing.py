@@ -57,6 +57,10 @@ class Missing:
         keys = [hole for hole in self._machine_keys() if hole.writer in machines]
         return self._standing(keys + self._revoked_list())
 
+    def in_shards(self) -> list[Problem]:
+        """Of both ledgers."""
+        return self._standing(hole for ledger in self._ledgers for hole in ledger.holes())
+
     def closed_shards(self) -> list[Problem]:
         """Of the message ledger. It costs nothing to ask."""
         return [hole.problem for hole in self._ledgers.messages.closed_shards]

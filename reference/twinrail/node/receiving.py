@@ -11,19 +11,15 @@ from twinrail.fleet.own_files import OwnPresence
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.lines import parse
-from twinrail.ledger.logs.shards import REVOKED_LIST, BusFolder
-from twinrail.protocol.errors import Problem
+from twinrail.ledger.logs.shards import BusFolder
+from twinrail.protocol.errors import MOVED_COMMIT, Problem
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
 from twinrail.quick import thread
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Haul, Rail
-from twinrail.system.edited_files import read_edited
 from twinrail.system.state import DurableFile, State
 
-LIST_WITHOUT_KEYS = Problem(
-    "revoked-list", f"{REVOKED_LIST} has no effect while no machine has a key", "run `twinrail keys init`"
-)
-_SLIPS = ("revoked-list", "settings", "conflict-copy")
+_SLIPS = ("revoked-list", "settings", "conflict-copy", MOVED_COMMIT)
 """The kinds of problem that a person mends in a file, so the warning says how. `doctor` has the fix for the rest."""
 _PROBLEMS_SHOWN = 5
 
@@ -60,8 +56,6 @@ class Receiver:
         self.take_in(messages, noted=MESSAGES in names)
         if (trust := self._ledgers.trust()) and trust.follow_key_files(self._ledgers.history_before_listing):
             self.take_in(messages, noted=MESSAGES in names)
-        if not trust and DECISIONS in names:
-            self._warn_of_idle_list()
         self._ledgers.remove_spent_keys(self._warn)
         for name in names:
             ledger = self._ledgers.by_name[name]
@@ -105,11 +99,6 @@ class Receiver:
             found = trust.alarms() + found
         dismissed = self.dismissed.read() if found else {}
         return [problem for problem in found if problem.what not in dismissed]
-
-    def _warn_of_idle_list(self) -> None:
-        text, _ = read_edited(self._files, self._folder.join(REVOKED_LIST))
-        if any(line.partition("#")[0].strip() for line in text.split("\n")):
-            self._warn(f"{LIST_WITHOUT_KEYS.what}; {LIST_WITHOUT_KEYS.fix}")
 
     def listen(self) -> None:
         """Read the two-way rails, and on a recorder the human's too. Never call this while holding the state lock."""

@@ -84,6 +84,7 @@ class Problem(Record):
     fix: str
 
 
+MOVED_COMMIT = "moved-commit"
 INCOMPLETE = "incomplete-view"
 CLOSED_FILE = ("not-downloaded", "unreadable")
 """The kinds of a file that is there and cannot be opened. It can be mended or moved, so it is never dismissed."""

@@ -62,6 +62,7 @@ def revoked_in_a_partition(fleet, lost, tier=1):
 def test_a_commit_that_a_revocation_voids_is_put_to_the_human_once(fleet, lost, tier):
     name, anna, (anchor, *others) = revoked_in_a_partition(fleet, lost, tier)
     assert_said(anchor, name)
+    assert anchor.status(name).waiting == []
     assert [each.pending() for each in (anchor, *others)] == [[], [], []]
     assert ticks(fleet, anchor, *others) == ["escalate"]
     (alert,) = fleet.alerts
@@ -231,6 +232,60 @@ def test_a_late_classic_counter_voids_a_commit_and_the_human_hears(fleet):
     assert_said(hub, proposal.id)
     assert ticks(fleet) == ["escalate"]
     assert 'It applied "reindex"' in fleet.alerts[0]
+
+
+def arrives_late(fleet, written_s, *line, **fields):
+    now_s, fleet.now_s = fleet.now_s, written_s
+    fleet.classic(*line, **fields)
+    fleet.now_s = now_s
+
+
+@pytest.mark.parametrize(
+    "steps", [["B ACCEPT", "OLD COMMIT"], ["OLD COMMIT"], ["OLD COMMIT", "OLD VERIFY", "B VERIFY"]]
+)
+def test_a_classic_commit_that_a_late_counter_moves_to_another_position(fleet, steps):
+    (hub,) = fleet("HUB")
+    fleet.classic("OLD", "PROPOSE", "p1", subject="reindex")
+    between = fleet.now_s
+    fleet.advance(1)
+    for number, step in enumerate(steps):
+        fleet.classic(*step.split(), "p1", proof=f"{number + 12} rows")
+    assert hub.status("p1").position == "reindex"
+    arrives_late(fleet, between, "SLOW", "COUNTER", "p1", text="tomorrow")
+    assert hub.status("p1").position == "tomorrow"
+    assert 'OLD may have applied "reindex"' in hub.warnings[-1]
+    assert "alert" in fleet.tick()
+    ticks(fleet)
+    (alert,) = [line for line in fleet.alerts if "may have applied" in line]
+    assert '"reindex"' in alert and '"tomorrow"' in alert
+    assert hub.doctor(dismiss=True).problems == hub.problems() == []
+
+
+@pytest.mark.parametrize("accepter, read_between", [("OLD", True), ("B", False)])
+def test_an_ordinary_classic_haggle_is_no_alarm(fleet, accepter, read_between):
+    (hub,) = fleet("HUB")
+    fleet.classic("OLD", "PROPOSE", "p1", subject="reindex")
+    between = fleet.now_s
+    fleet.advance(1)
+    fleet.classic(accepter, "ACCEPT", "p1")
+    fleet.classic("OLD", "COMMIT", "p1")
+    if read_between:
+        hub.status("p1")
+    arrives_late(fleet, between, "SLOW", "COUNTER", "p1", text="tomorrow")
+    assert (hub.status("p1").position, hub.problems(), fleet.tick()) == ("tomorrow", [], [])
+
+
+def test_a_classic_commit_that_a_revocation_moves_to_another_position(fleet):
+    anchor, laptop = ticking(fleet, "ANCHOR", "LAPTOP")
+    anna = register(fleet, anchor)
+    fleet.classic("OLD", "PROPOSE", "p1", subject="reindex")
+    laptop.counter("p1", "tomorrow")
+    fleet.classic("OLD", "ACCEPT", "p1")
+    fleet.classic("OLD", "COMMIT", "p1")
+    anchor.revoke_key("LAPTOP", key=anna.key)
+    fleet.sync()
+    assert ticks(fleet, anchor).count("escalate") == 1
+    assert any('it applied "tomorrow"' in line for line in fleet.alerts)
 
 
 @pytest.mark.parametrize("missing, action", [("accept", "escalate"), ("proposal", "alert")])

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.agents import agents, inject, refusal
+from support.keys import signed
 from twinrail import BadInput
 from twinrail.protocol.mail.handoff import MAX_BYTES, stored_name
 
@@ -45,6 +46,14 @@ def test_no_name_escapes_the_inbox(fleet, name):
     inject(fleet, "ROGUE", "MSG", to="HUB", text="here", file={"name": name, "size": 1, "sha256": digest, "stored": 1})
     path = Path(hub.read()[0].file).resolve()
     assert (path.parents[2], path.read_bytes()) == ((hub.local / "inbox").resolve(), b"x")
+
+
+def test_a_machines_private_key_is_not_handed_into_the_synced_folder(fleet):
+    hub, _ = signed(fleet, "HUB", "LAPTOP")
+    (key,) = hub.local.glob("key-*")
+    with pytest.raises(BadInput, match="private key"):
+        hub.handoff(hub.local / ".." / hub.local.name / key.name, "LAPTOP")
+    assert not (hub.folder / "_handoff").exists()
 
 
 def test_a_handoff_that_is_refused_leaves_nothing_in_the_folder(fleet, tmp_path):

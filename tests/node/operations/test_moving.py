@@ -122,6 +122,23 @@ def test_where_it_cannot_be_told_the_user_chooses(desk):
     assert desk.mail("empty") == ["before", "kept"]
 
 
+def test_the_fleets_terms_and_rules_count_until_they_have_arrived_in_the_new_folder(desk):
+    hub = desk("old")
+    hub.init()
+    (desk.root / "old/tier_tripwire.txt").write_text("ledgerd")
+    (desk.root / "old/_decisions/consensus.json").write_text('{"require_evidence": true}')
+    hub.peers()
+    hub = desk("new")
+    hub.init(moved_from=desk.root / "old")
+    decision = hub.propose("restart ledgerd")
+    assert (decision.tier, decision.events[0].fields["rules"].get("require_evidence")) == (2, True)
+    assert any("tier_tripwire.txt has not arrived" in each for each in desk.warnings)
+    (desk.root / "new/tier_tripwire.txt").write_text("bluebird")
+    hub.peers()
+    (desk.root / "new/tier_tripwire.txt").unlink()
+    assert [hub.propose(text).tier for text in ("restart ledgerd", "restart bluebird")] == [1, 1]
+
+
 def test_the_old_place_can_hold_a_new_fleet_or_get_the_folder_back(desk):
     desk.strand()
     desk("new").init()

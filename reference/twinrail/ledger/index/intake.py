@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from twinrail.ledger.index.chains import Chains, link_of
 from twinrail.ledger.index.database import HEARD, MEMORY, RECOVERED, Index, StaleIndex, make_refs, topic_row
 from twinrail.ledger.logs.lines import Mark
+from twinrail.protocol.decisions.duties import moved_by_late_events
 from twinrail.protocol.decisions.state import is_human_answer
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.event_types import HumanApproved, Prune, Reject, Verdict
+from twinrail.protocol.event_types import Commit, HumanApproved, LeaderOverride, Prune, Reject, Verdict
 from twinrail.protocol.events import DECISIONS, KEYS_TOPIC, Event
 from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail.pruning import is_plain_message, tombstones_in
@@ -19,6 +20,8 @@ from twinrail.protocol.topics import NOTHING
 # Large enough that most topics are whole within one batch, small enough to bound a first read's memory.
 BATCH_BYTES = 2 * 1024 * 1024
 LOG_CHECK_BYTES = 1024
+MOVED = ":moved:"
+"""With a topic after it, the source of a problem."""
 _WATCHED = frozenset((HumanApproved, Reject, Prune))
 
 
@@ -135,6 +138,8 @@ class Intake:
             events, where = list(group.values()), " ".join(group)
             if topic in known:
                 events, where = known[topic] + events, f"{known_refs[topic]} {where}"
+                if any(each.classic and isinstance(each, (Commit, LeaderOverride)) for each in known[topic]):
+                    self._report_moved_commit(topic, known_refs[topic], events)
             if len(events) > 1 and len({event.id for event in events}) < len(events):
                 self._report_shared_id(topic, events)
             rows.append(topic_row(changed, topic, where, summarize(topic, events, machine)))
@@ -156,6 +161,12 @@ class Intake:
                 fix = f"see `twinrail status {short(topic)}`; a line was edited, or two machines use the name {actor}"
                 self.index.report(f":id:{topic}", 0, Problem("fork", what, fix))
                 return
+
+    def _report_moved_commit(self, topic: str, refs: str, events: list[Event]) -> None:
+        """Nobody has been shown what an earlier batch of this intake made of the topic."""
+        earlier = self.index.events_at([ref for ref in map(int, refs.split()) if not self.is_new(ref)])
+        if problem := moved_by_late_events(list(earlier.values()), events):
+            self.index.set_problems(MOVED + topic, [problem])
 
     def _watch(self, event: Event, ref: int) -> None:
         if self.ledger == DECISIONS and isinstance(event, Verdict) and is_human_answer(event):

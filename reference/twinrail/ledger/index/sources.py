@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from twinrail.system.files import Stamp
 
 MAX_REPORTS_PER_READ = 50
+_SAMPLE_BYTES = 4096
+"""A shard that has no line and starts with this many zeros is one that a sync tool has yet to fill."""
 
 
 class Hole(Record):
@@ -121,15 +123,14 @@ class Survey:
     def _stamp_all(self, names: list[str]) -> dict[str, Stamp | None]:
         stamps: dict[str, Stamp | None] = {}
         for name in names:
-            if name.lower().startswith("log-") and name.isprintable():
+            if shard := placeholder_for(name):
+                self._not_downloaded(shard)
+            elif name.lower().startswith("log-") and name.isprintable():
                 try:
                     stamps[name] = self._files.stamp(self._path + name)
                 except OSError as error:
                     stamps[name] = None
                     self._unreadable(name, error)
-            elif shard := placeholder_for(name):
-                what = f"{self._where(shard)} is not downloaded yet"
-                self._closed[shard] = Problem("not-downloaded", what, "keep the bus folder downloaded at all times")
         return stamps
 
     def _changed(self, marks: Mapping[str, Mark]) -> dict[Shard, Stamp]:
@@ -178,6 +179,10 @@ class Survey:
                 intake.index.forget(shard.name)
             for chunk in shard_chunks(self._files, path, mark, stamp[0]):
                 yield mark, chunk
+            if stamp[0] and not mark.lines and not self._files.read(path, 0, _SAMPLE_BYTES).strip(b"\0"):
+                self.missed = True
+                self._not_downloaded(shard.name)
+                return
         except FileNotFoundError:
             self.missed = True
             return
@@ -206,6 +211,10 @@ class Survey:
             return _damage(where, mark.lines, damage, shard.owner)
         what = f"{where} line {mark.lines} is ignored: it is an event of {one_line(stray)} in another machine's shard"
         return Problem("wrong-shard", what, "each machine writes its own shard alone; check what wrote this line")
+
+    def _not_downloaded(self, name: str) -> None:
+        what = f"{self._where(name)} is not downloaded yet"
+        self._closed[name] = Problem("not-downloaded", what, "keep the bus folder downloaded at all times")
 
     def _unreadable(self, name: str, error: OSError) -> None:
         self.missed = True

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from twinrail.protocol.events import LEDGERS
-from twinrail.system.edited_files import Finder
+from twinrail.system.edited_files import Finder, original_name
 from twinrail.system.files import describe
 from twinrail.system.state import CacheFile, State, expect
 
@@ -58,8 +58,9 @@ def shards_among(names: Iterable[str]) -> list[Shard]:
 
 
 def placeholder_for(name: str) -> str | None:
-    """The shard that an iCloud placeholder stands for."""
-    return name[1:-7] if name.startswith(".") and name.endswith(".icloud") and parse_name(name[1:-7]) else None
+    """The shard that a sync tool's placeholder stands for."""
+    original = original_name(name)
+    return original if original != name and parse_name(original) else None
 
 
 def _without_conflict_mark(stem: str) -> str:
@@ -101,8 +102,9 @@ class BusFolder:
             return []
 
     def finder(self) -> Finder:
-        """For the files that people edit."""
-        return Finder(self._files, self.path, _WHERE_PEOPLE_PUT_FILES)
+        """For the files that people edit. A folder that is named through a link has two above it."""
+        above = [os.path.dirname(self.path), self.join(os.pardir)] if self.shared else []
+        return Finder(self._files, self.path, _WHERE_PEOPLE_PUT_FILES, above)
 
     def fault(self) -> str | None:
         """Why the folder cannot be used, if it cannot. It is made on first use, and never a second time unasked.

@@ -1,34 +1,28 @@
-"""The files about keys in the bus folder: each machine's public key, and the list of revoked machines."""
+"""The files about keys in the bus folder: each machine's public key, and where it cut off the revoked."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cached_property
 
-from twinrail.ledger.logs.shards import REVOKED_LIST, SIGNERS, BusFolder, shards_among
+from twinrail.ledger.logs.shards import REVOKED_LIST, SIGNERS, BusFolder
 from twinrail.ledger.trust.keybook import KeyBook, parse_pins
-from twinrail.protocol.errors import CLOSED_FILE, Problem, StorageError
+from twinrail.ledger.trust.revoked_list import RevokedList
+from twinrail.protocol.errors import Problem, StorageError
 from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys.keyring import SIGNING
 from twinrail.protocol.keys.statements import Preserved
-from twinrail.protocol.names import is_name
-from twinrail.protocol.text import one_line, printable
-from twinrail.system.edited_files import EMPTY, EditedFile, Finder
-from twinrail.system.files import Files, decode, describe
+from twinrail.system.files import Files, decode, describe, path_within
 from twinrail.system.state import MAX_FILE_BYTES, State
 
 _MAX_BYTES = 64 * 1024
-_MAX_LINES_NAMED = 3
-_SEPARATORS = dict.fromkeys(map(ord, ",;|\u3001\uff0c\uff1b"), " ")
-_DECORATION = "\"'`\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb[]<>*=:.\u2022\u2013\u2014\ufeff\u200b"
 
 
 class SignersFolder:
     """As it is at one moment. Names are matched in any case, and methods raise `OSError`."""
 
-    def __init__(self, files: Files, folder: BusFolder, finder: Finder | None = None) -> None:
-        self._files, self._folder, self._given_finder = files, folder, finder
+    def __init__(self, files: Files, folder: BusFolder) -> None:
+        self._files, self._folder = files, folder
         self._names = {name.upper(): name for name in files.names(folder.join(SIGNERS)) or ()}
 
     def machines(self) -> list[str]:
@@ -39,32 +33,8 @@ class SignersFolder:
         text = self._text(f"{machine}.PUB")
         return None if text is None else signatures.keys_in(text)
 
-    def revoked(self, held: Collection[str] = ()) -> list[str]:
-        """From the list and whatever looks like it. Those `held` so far stay on it while it is evicted or astray."""
-        file = self._revoked_list(held)
-        lines = "\n".join([file.text, *file.doubtful.values()]).split("\n")
-        return list(dict.fromkeys(name for line in lines for name in _names_in(line)))
-
-    def list_problems(self, held: Collection[str], keyed: Collection[str]) -> list[Problem]:
-        """A word that is no machine may be a mistyped one, which goes on counting."""
-        file = self._revoked_list(held)
-        if not (file.current and file.text):
-            return list(file.problems)
-        known, unclear = {*keyed, *self._with_files()}, []
-        fix = "give one machine's name a line, and put remarks after a #"
-        for number, line in enumerate(file.text.split("\n"), 1):
-            if unknown := one_line(" ".join(name for name in _names_in(line) if name not in known), 40):
-                what = f"line {number} of {printable(file.path)} lists '{unknown}', which is no machine here"
-                unclear.append(Problem("revoked-list", what, fix))
-        return [*file.problems, *unclear[:_MAX_LINES_NAMED]]
-
     def has_cuts_of(self, reader: str) -> bool:
         return f"{reader}.CUT" in self._names
-
-    def unread_list(self, held: Collection[str]) -> Problem | None:
-        """Why the list cannot be opened, unless the machines `held` so far stand in for it."""
-        lacking = self._revoked_list(held).lacking
-        return lacking if lacking and lacking.kind in CLOSED_FILE else None
 
     def earliest_cut(self, machine: str, listed: Collection[str]) -> Preserved | None:
         """The least of a listed machine's history that any reader who is not listed has kept. None if none says."""
@@ -78,19 +48,6 @@ class SignersFolder:
                 except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
                     continue  # Without it, less counts.
         return min(cuts, key=lambda each: each[0])[1] if cuts else None
-
-    @cached_property
-    def finder(self) -> Finder:
-        return self._given_finder or self._folder.finder()
-
-    def _revoked_list(self, held: Collection[str]) -> EditedFile:
-        return self.finder.find(REVOKED_LIST, "\n".join(held), "the machines in it are cut off all the same")
-
-    def _with_files(self) -> set[str]:
-        """The machines that have a shard, a card or presence in the folder."""
-        names = [name for found in self.finder.names.values() for name in found or ()]
-        cards = {name[:-5].upper() for name in names if name.endswith(".json")}
-        return cards | {shard.owner for shard in shards_among(names)}
 
     def _path(self, upper: str) -> str:
         return self._folder.join(f"{SIGNERS}/{self._names[upper]}")
@@ -116,23 +73,25 @@ class KeyFiles:
     ) -> None:
         self._machine, self._state, self._folder, self._book = machine, state, folder, book
         self._on_written, self._warn = on_written, warn
-        self._finder: Finder | None = None
-        """Where `follow` last looked for the list. `alarms` speaks of the same moment."""
+        self._followed: RevokedList | None = None
+        """The list as `follow` last found it. `alarms` speaks of the same moment."""
 
     def lists_another(self) -> bool:
         """Whether REVOKED.txt names a machine that has not been cut off here yet."""
-        try:
-            signers = open_signers(self._state.files, self._folder)
-            return bool(signers and set(filter(is_name, signers.revoked())) - self._book.keyring.pins.held.keys())
-        except OSError:
-            return False  # `alarms` reports it.
+        revoked = self._revoked()
+        return bool(revoked and set(revoked.names()) - self._book.keyring.pins.held.keys())
 
     def unread_list(self) -> Problem | None:
-        try:
-            signers = open_signers(self._state.files, self._folder)
-            return signers.unread_list(self._book.keyring.pins.held) if signers else None
-        except OSError:
-            return None  # `alarms` reports it.
+        revoked = self._revoked()
+        return revoked.unread() if revoked else None
+
+    def _revoked(self) -> RevokedList | None:
+        """None without a bus folder that works."""
+        if not self._folder.shared or self._folder.fault():
+            return None
+        keyring = self._book.keyring
+        keyed = [name for name in keyring.machines if keyring.lineage(name)]
+        return RevokedList(self._folder.finder(), keyring.pins.held, keyed)
 
     def follow(self, history: Callable[[str, Preserved | None], Preserved], holds_own_key: bool) -> bool:
         """Pin which key files exist, and cut off each machine that REVOKED.txt newly lists. False if nothing is new.
@@ -141,13 +100,13 @@ class KeyFiles:
         Neither its time nor an event's says what came first: an edit moves the one, and a thief chooses the other.
         """
         keyring = self._book.keyring
+        self._followed = revoked = self._revoked()
         try:
             signers = open_signers(self._state.files, self._folder)
-            self._finder = signers.finder if signers else None
-            # With every key file gone too, it is the folder that is missing, and nobody has taken a name off the list.
-            if signers is None or (keyring.pins.files and not signers.machines() and not signers.revoked()):
+            if signers is None or revoked is None:
                 return False
-            listed = [name for name in signers.revoked(keyring.pins.held) if is_name(name)]
+            # With key files gone too, it is the folder that is incomplete, and nobody has taken a name off the list.
+            listed = list(keyring.pins.held) if revoked.is_gone and self._lacks_key_files(signers) else revoked.names()
             kept = _not_empty(keyring.pins.held)
             cuts = {name: signers.earliest_cut(name, listed) for name in listed if name not in kept}
             present = [name for name in signers.machines() if name in keyring.machines]
@@ -175,7 +134,16 @@ class KeyFiles:
             else:
                 if held != before:
                     self._publish_cuts(held)
+                if before and not held and revoked.is_gone:
+                    fix = "if that is a mistake, put it back"
+                    self._warn(f"{REVOKED_LIST} is gone, so the events of {', '.join(before)} count again; {fix}")
         return True
+
+    def _lacks_key_files(self, signers: SignersFolder) -> bool:
+        keyring = self._book.keyring
+        signing = {name for name, identity in keyring.machines.items() if identity.status == SIGNING}
+        expected = signing.intersection(keyring.pins.files)
+        return bool(keyring.pins.files) and not (signers.machines() and expected.issubset(signers.machines()))
 
     def _publish_cuts(self, held: Mapping[str, Preserved]) -> None:
         """For the readers that were asleep, or join later."""
@@ -208,13 +176,16 @@ class KeyFiles:
         else:
             self._on_written([path])
 
+    def warn_if_synced(self, private_key: str) -> None:
+        if self._folder.shared and path_within(private_key, self._folder.path) is not None:
+            what = f"the private key {private_key} lies in the bus folder and is synced, so any agent may have it"
+            self._warn(f"{what}; add a new one with `twinrail keys add-human`, and `remove-human` this one")
+
     def alarms(self) -> Iterator[Problem]:
+        if revoked := self._followed or self._revoked():
+            yield from revoked.problems()
         try:
-            if signers := open_signers(self._state.files, self._folder, self._finder):
-                keyring = self._book.keyring
-                keyed = [name for name in keyring.machines if keyring.lineage(name)]
-                # An empty list is left to `doctor`, unless it has named a machine.
-                yield from (each for each in signers.list_problems(keyring.pins.held, keyed) if each.kind != EMPTY)
+            if signers := open_signers(self._state.files, self._folder):
                 yield from self._disagreements(signers)
         except OSError as error:
             what = f"cannot read {error.filename or REVOKED_LIST} ({describe(error)})"
@@ -246,18 +217,9 @@ def _reach(places: Collection[str]) -> int:
     return max((int(place.partition(":")[0]) for place in places), default=0)
 
 
-def _names_in(line: str) -> list[str]:
-    """`#` starts a comment. Round brackets stay on their words, so a name within a remark cuts nobody off."""
-    words = line.partition("#")[0].upper().replace("[X]", "").replace("(", " (").translate(_SEPARATORS).split()
-    if len(words) > 1 and words[0][-1] in ".)" and words[0].strip("(.)").isdigit():
-        del words[0]
-    names = (word.lstrip(_DECORATION + "-+").rstrip(_DECORATION).removesuffix(".PUB") for word in words)
-    return list(filter(None, names))
-
-
-def open_signers(files: Files, folder: BusFolder, finder: Finder | None = None) -> SignersFolder | None:
+def open_signers(files: Files, folder: BusFolder) -> SignersFolder | None:
     """None without a bus folder that works. Raises `OSError`."""
-    return SignersFolder(files, folder, finder) if folder.shared and folder.fault() is None else None
+    return SignersFolder(files, folder) if folder.shared and folder.fault() is None else None
 
 
 def key_path(machine: str) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.node.decisions.views import ask_view, with_the_human
-from twinrail.node.operations.notices import ages_s, tell_human
+from twinrail.node.operations.notices import ages_s, digest, tell_human
 from twinrail.node.operations.views import Action
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions import duties
@@ -42,6 +42,16 @@ class DecisionChase:
                 self._tx.warn(f"#{short(topic)} cannot be chased: {error}")
         for (to, project), stalls in self._stalls.items():
             actions += self._tell_of(to, project, stalls)
+        return actions + self._tell_of_moved_commits()
+
+    def _tell_of_moved_commits(self) -> list[Action]:
+        """Whichever machine saw it speaks, since the others may have got the events in another order."""
+        actions = []
+        for topic, problem in self._tx.decisions.moved_commits().items():
+            marker, text = f"~moved:{digest(problem.what)}", f"{problem.what}; {problem.fix}"
+            if not self._tx.messages.load([marker]):
+                tell_human(self._tx, text, [marker])
+                actions.append(Action(topic, "alert", text))
         return actions
 
     def _chase(self, state: DecisionState) -> list[Action]:

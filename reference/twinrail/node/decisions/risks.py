@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings
@@ -12,14 +12,22 @@ from twinrail.protocol.errors import Problem
 from twinrail.protocol.text import one_line, printable
 from twinrail.protocol.tripwire.scan import Hit, scan
 from twinrail.protocol.tripwire.terms import Terms, parse_terms
+from twinrail.system.edited_files import EditedFile
 
 _MAX_LINES_NAMED = 5
 
 
 def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
     """Each as `track: reason`. Pass redacted `parts`: a secret that a quote cuts short can no longer be found."""
-    terms = _terms(fleet, settings)
-    return [_entry(hit) for hit in scan(wording(*parts), terms.watched, terms.exempt)]
+    files, text = fleet.shared.terms(settings.term_files), wording(*parts)
+    terms = _terms(fleet, files)
+    risks = [_entry(hit) for hit in scan(text, terms.watched, terms.exempt)]
+    # Terms that are put aside raise nothing, and are spoken of only when they alone would have.
+    for backup in (each for file in files for each in file.backups if not risks):
+        for hit in scan(text, parse_terms(backup.text).watched, terms.exempt)[:1]:
+            problem = backup.problem(f'its term "{one_line(redact(hit.wording)[0], 60)}" does not call the human')
+            fleet.warn(f"{problem.what}; {problem.fix}")
+    return risks
 
 
 def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> list[str]:
@@ -32,6 +40,7 @@ def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> 
 def term_problems(fleet: Fleet, settings: Settings) -> Iterator[Problem]:
     for file in fleet.shared.terms(settings.term_files):
         yield from file.problems
+        yield from (backup.problem("its terms do not count") for backup in file.backups)
         yield from _unclear_lines(file.path, parse_terms(file.text))
 
 
@@ -40,11 +49,11 @@ def _entry(hit: Hit) -> str:
     return f"{hit.track}: {redact(hit.wording if hit.track == 'fleet' else hit.reason)[0]}"
 
 
-def _terms(fleet: Fleet, settings: Settings) -> Terms:
+def _terms(fleet: Fleet, files: Sequence[EditedFile]) -> Terms:
     """A term counts wherever it was found. An exemption counts only from the file itself, as it is now."""
     watched: list[str] = []
     exempt: list[str] = []
-    for file in fleet.shared.terms(settings.term_files):
+    for file in files:
         terms = parse_terms(file.checked(fleet.warn).text)
         watched += terms.watched
         watched += (term for text in file.doubtful.values() for term in parse_terms(text).watched)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.fleet.fleet import Fleet
+from twinrail.ledger.trust.revoked_list import without_keys
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import overlooked_risks, risks_in
 from twinrail.node.decisions.views import Ask, Decision, ask_view, decision_view, with_the_human
@@ -101,8 +102,8 @@ def commit(context: Context, given: str, seen: str | None) -> Decision:
         try:
             if new := drafts.commit(state, tx.machine, now_s=now_s):
                 enforce(guards.check_grounds(state, tx.missing, has_keys=bool(tx.ledgers.keyring)))
-                for problem in tx.missing.closed_shards():
-                    tx.warn(problem.what)
+                for problem in tx.missing.in_shards()[:1]:
+                    tx.warn(f"{problem.what}, so a reject or a stop may be missing here; {problem.fix}")
             return view(tx, advance(tx, state, new))
         except Refused as refusal:
             if refusal.code == EXPIRED:
@@ -167,6 +168,8 @@ def view(tx: Transaction, state: DecisionState) -> Decision:
         tx.warn("nothing tells the human of this: set HUMAN_ALERT_CMD, or run `twinrail rail add URL --alerts`")
     if state.voided and any(isinstance(each, Commit) for each in tx.events):
         tx.warn(duties.APPLIED_BEFORE)
+    for problem in () if tx.ledgers.keyring else without_keys(tx.fleet.shared.finder):
+        tx.warn(f"{problem.what}; {problem.fix}")
     return decision_view(state)
 
 

@@ -22,6 +22,7 @@ from twinrail.protocol.decisions.state import (
     Proof,
 )
 from twinrail.protocol.event_types import Reject, Verdict, answer_command, answer_commands
+from twinrail.protocol.events import strings
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
@@ -120,6 +121,7 @@ class Decision(
 def decision_view(state: DecisionState) -> Decision:
     position, uncounted = state.position, state.uncounted
     counted = [each for each in state.events if each.hash not in uncounted]
+    uncounted = {**uncounted, **_waiting_in_vain(state)} if state.withheld else uncounted
     return Decision(
         id=state.id,
         status=state.status,
@@ -148,6 +150,19 @@ def decision_view(state: DecisionState) -> Decision:
         voided=[entry(each.event, guards.describe_void(each)) for each in state.voided if each.why or each.told],
         project=state.project,
     )
+
+
+def _waiting_in_vain(state: DecisionState) -> dict[str, str]:
+    """By hash, why an event will not count: what it names has arrived, and the keys have ruled against that."""
+    barred = (each for each in state.withheld if not each.unchecked)
+    reasons = {each.hash: f"it rests on {each.actor}'s {each.type}, which is ignored" for each in barred}
+    for event in state.events:
+        if state.uncounted.get(event.hash, "") is None:
+            named = strings([event.fields.get("position"), event.fields.get("commit")])
+            for name in (*named, *strings(event.fields.get("basis"))):
+                if name in reasons:
+                    reasons[event.hash] = reasons[name]
+    return reasons
 
 
 def with_the_human(ledger: Ledger) -> list[DecisionState]:

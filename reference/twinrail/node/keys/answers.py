@@ -47,6 +47,8 @@ class HumanSigner:
         humans = trust.keyring.gate.claimants if or_rival else trust.keyring.gate.humans
         enforce(changes.check_signer(trust.keyring, self.key, humans, self._path))
         self.name = humans[self.key]
+        if signatures.public_half(read_key_file(files, self._path)):
+            trust.key_files.warn_if_synced(self._path)
 
     def sign(self, message: bytes) -> str:
         try:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from twinrail.ledger.trust.key_files import SignersFolder, key_path, open_signers
+from twinrail.ledger.trust.revoked_list import without_keys
 from twinrail.ledger.trust.trust import CannotSign, Trust
 from twinrail.node.context import Context
-from twinrail.node.receiving import LIST_WITHOUT_KEYS
 from twinrail.protocol.errors import Problem, as_problem
 from twinrail.protocol.keys.keyring import SIGNING, Keyring
 from twinrail.protocol.keys.signatures import CANNOT_CHECK, KEYGEN_ADVICE
 from twinrail.protocol.text import one_line
-from twinrail.system.edited_files import EMPTY
 
 
 def problems(context: Context) -> list[Problem]:
@@ -26,9 +25,11 @@ def problems(context: Context) -> list[Problem]:
     if not (trust and trust.keyring.gate.registered):
         what = "no human key is registered, so approvals are unsigned and any agent could write one"
         found.append(Problem("unsigned-approvals", what, "run `twinrail keys add-human NAME PUBLIC_KEY_FILE`"))
+    if not trust:
+        return found + without_keys(context.fleet().shared.finder)
     try:
         if signers := open_signers(context.files, context.folder):
-            found += _key_files(signers, trust.keyring if trust else None)
+            found += _key_files(signers, trust.keyring)
     except OSError:
         pass  # It is among the alarms.
     return found
@@ -55,12 +56,7 @@ def _rival_humans(keyring: Keyring) -> Iterator[Problem]:
         yield Problem("rival-human", what, "add it with `twinrail keys add-human`, or `remove-human` it")
 
 
-def _key_files(signers: SignersFolder, keyring: Keyring | None) -> Iterator[Problem]:
-    if keyring is None:
-        if signers.revoked():
-            yield LIST_WITHOUT_KEYS
-        return
-    yield from (each for each in signers.list_problems(keyring.pins.held, ()) if each.kind == EMPTY)
+def _key_files(signers: SignersFolder, keyring: Keyring) -> Iterator[Problem]:
     for name, identity in keyring.machines.items():
         if identity.status == SIGNING and name not in keyring.pins.files and signers.keys_of(name) is None:
             fix = f"wait for the sync, or run `twinrail keys init` on {name}"

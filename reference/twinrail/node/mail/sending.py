@@ -14,7 +14,7 @@ from twinrail.node.mail.views import Handoff, Sent
 from twinrail.node.rooms import directory
 from twinrail.node.rooms.pace import Rate, next_turn
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import NotFound, Refused, enforce
+from twinrail.protocol.errors import BadInput, NotFound, Refused, enforce
 from twinrail.protocol.event_types import Msg
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.mail.handoff import pack
@@ -22,6 +22,7 @@ from twinrail.protocol.names import ALL, address, is_broadcast, is_group, machin
 from twinrail.protocol.projects import check_upgraded
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line, suggestion
+from twinrail.system.files import path_within
 
 _RECENT_FOR_S = 1.0
 
@@ -55,6 +56,8 @@ def send(context: Context, recent: Recent, messages: Iterable[tuple[str, str]], 
 
 def hand_over(context: Context, path: str | os.PathLike[str], target: str, text: str) -> Handoff:
     data = handoff.read(context.files, os.fspath(path))
+    if (path_within(os.fspath(path), context.state.folder) or "").startswith("key-"):
+        raise BadInput("that is this machine's private key; for another machine, run `twinrail keys init` there")
     # Dated by the latest clock in the fleet, so that it is not swept at once when a slow one here is set right.
     fleet = context.fleet()
     stored_s = max([fleet.now_s, *map(fleet.shown_s, fleet.presence)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
@@ -23,11 +23,19 @@ from twinrail.node.operations.findings import Findings, memory_file, settings_fa
 from twinrail.node.operations.views import Report
 from twinrail.node.tasks import launchers
 from twinrail.node.tasks.worker import Progress
-from twinrail.protocol.errors import BadInput, DamagedState, Problem, SettingsSlip, StorageError, as_problem
+from twinrail.protocol.errors import (
+    MOVED_COMMIT,
+    BadInput,
+    DamagedState,
+    Problem,
+    SettingsSlip,
+    StorageError,
+    as_problem,
+)
 from twinrail.protocol.events import format_time
 from twinrail.protocol.text import minutes, printable
 from twinrail.rails.registry import saved_rails
-from twinrail.system.edited_files import EMPTY, original_name, read_edited
+from twinrail.system.edited_files import EMPTY, PUT_ASIDE, original_name, read_edited
 from twinrail.system.files import describe
 from twinrail.system.processes import split_command
 from twinrail.system.state import DurableFile, State
@@ -45,6 +53,7 @@ _MINOR = (
     "job-differs",
     "outdated",
     EMPTY,
+    PUT_ASIDE,
 )
 _NEWER_GUARDS = (
     "the bounds of a project",
@@ -62,6 +71,7 @@ _FOR_GOOD = (
     "clock-skew",
     "missing-key",
     "newer-format",
+    MOVED_COMMIT,
     *_IGNORED_LINES,
 )
 
@@ -80,18 +90,29 @@ def examine(context: Context, dismiss: bool) -> Report:
     except (DamagedState, StorageError):
         dismissed = {}  # It is among the problems.
     found = list({problem.what: problem for problem in found if problem.what not in dismissed}.values())
-    lasting = [problem for problem in found if problem.kind in _FOR_GOOD] if dismiss else []
-    if lasting and context.agent:
-        guarding = {problem.what for problem in context.missing.anything()}  # Only the human opens a guard.
-        lasting = [problem for problem in lasting if problem.what not in guarding]
-    if lasting:
+    done, answers = _dismiss(context, found) if dismiss else ([], [])
+    problems = [problem for problem in found if problem.kind not in _MINOR and problem not in done]
+    return Report(problems, [problem for problem in found if problem.kind in _MINOR] + answers)
+
+
+def _dismiss(context: Context, found: Sequence[Problem]) -> tuple[list[Problem], list[Problem]]:
+    """Returns those that it has dismissed, and notes that say so, or why not."""
+    guarding = {problem.what for problem in context.missing.anything()} if context.agent else set()
+    done, notes = [], []
+    for problem in (each for each in found if each.kind in _FOR_GOOD):
+        if problem.what in guarding:
+            what = f"not dismissed, since the agent {context.agent} may not open a guard: {problem.what}"
+            notes.append(Problem("not-dismissed", what, "ask the human to run `twinrail doctor --dismiss` here"))
+        else:
+            done.append(problem)
+            notes.append(Problem("dismissed", f"dismissed: {problem.what}", "nothing; it is not shown again"))
+    if done:
         with context.state.lock:
-            marks = {problem.what: format_time(context.clock()) for problem in lasting}
+            marks = {problem.what: format_time(context.clock()) for problem in done}
             context.receiver.dismissed.write({**context.receiver.dismissed.read(), **marks})
-    problems = [problem for problem in found if problem.kind not in _MINOR and problem not in lasting]
-    notes = [problem for problem in found if problem.kind in _MINOR]
-    notes += [Problem("dismissed", f"dismissed: {each.what}", "nothing; it is not shown again") for each in lasting]
-    return Report(problems, notes)
+    elif not notes and any(problem.kind not in _MINOR for problem in found):
+        notes.append(Problem("not-dismissed", "nothing is dismissed, since each problem can be mended", "see its fix"))
+    return done, notes
 
 
 def _health(context: Context) -> Iterator[Problem]:

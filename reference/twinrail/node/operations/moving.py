@@ -14,7 +14,7 @@ from twinrail.fleet import job
 from twinrail.fleet.fleet import MAX_PRESENCE_CHARS, parse_presence
 from twinrail.fleet.own_files import installation_file, write_own
 from twinrail.fleet.settings import NO_FOLDER, LocalState, Move, Settings, local_states, move_file, real_bus, same_bus
-from twinrail.fleet.shared_files import PRESENCE, card_path, last_read, presence_path
+from twinrail.fleet.shared_files import PRESENCE, await_in_new_folder, card_path, last_read, presence_path
 from twinrail.fleet.syncthing.link import link_file
 from twinrail.ledger.logs.lines import Inventory, Mark, shard_chunks
 from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
@@ -237,6 +237,8 @@ def _unite(context: Context, states: list[LocalState]) -> None:
         if rest and folder.shared:
             # It bears another state's mark, and would pass for a twin's.
             context.files.remove(folder.join(presence_path(settings.machine)))
+        if folder.shared and not same_bus(kept.bus, bus):
+            await_in_new_folder(kept.state, context.warn)
         former = [kept.bus, *(kept.move.former if kept.move else ())]
         move_file(kept.state).write(Move(bus, [each for each in former if not same_bus(each, bus)], merged=False))
     for other in rest:

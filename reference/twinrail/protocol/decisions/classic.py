@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from twinrail.protocol.codec import parse_event
 from twinrail.protocol.decisions import guards
-from twinrail.protocol.decisions.state import REJECTED, Position
+from twinrail.protocol.decisions.state import REJECTED, DecisionState, Position
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Accept, Commit, HumanApproved, LeaderOverride, Reject, Verify
 from twinrail.protocol.events import Event, stamp_order
@@ -50,6 +50,18 @@ def with_overrides_as_commits(events: Sequence[Event]) -> list[Event]:
         else each
         for each in events
     ]
+
+
+def moved_commit(before: DecisionState, after: DecisionState) -> Commit | None:
+    """The commit that counts in both, but for another position. Only one that names none can do that."""
+    commit = before.commits[0] if before.commits else None
+    if not (commit and after.commits and after.commits[0].hash == commit.hash):
+        return None
+    if after.position.event.hash == before.position.event.hash:
+        return None
+    # Its machine's accept makes sense only now, so it had seen the position that was missing.
+    explained = any(each.actor == commit.actor and each.hash in before.uncounted for each in after.position.accepts)
+    return None if explained else commit
 
 
 def _has_seq(event: Event) -> bool:

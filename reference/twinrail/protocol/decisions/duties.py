@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
-from twinrail.protocol.decisions import drafts, guards
-from twinrail.protocol.decisions.fold import SET_ASIDE
+from twinrail.protocol.decisions import classic, drafts, guards
+from twinrail.protocol.decisions.fold import SET_ASIDE, fold
 from twinrail.protocol.decisions.state import (
     AGREED,
     ASKED,
@@ -29,6 +29,7 @@ from twinrail.protocol.decisions.state import (
     Rules,
     Void,
 )
+from twinrail.protocol.errors import MOVED_COMMIT, Problem
 from twinrail.protocol.event_types import Commit, Escalate, Notice, Propose, Verify
 from twinrail.protocol.events import Draft, Event, Timer, stamp_order
 from twinrail.protocol.record import Record
@@ -170,6 +171,17 @@ def orphan_timer(events: Sequence[Event]) -> Timer | None:
 def describe_orphan(commit: Event) -> str:
     what = f'"{one_line(commit.subject, 80)}"' if isinstance(commit, Commit) and commit.subject else "it"
     return f"{commit.actor} has applied {what} by a commit that no longer counts: the proposal is missing"
+
+
+def moved_by_late_events(earlier: Sequence[Event], events: Sequence[Event]) -> Problem | None:
+    """The events alone look like any haggle, so only a reader that had the `earlier` ones first can tell."""
+    before, after = fold(earlier), fold(events)
+    if not (before and after and (commit := classic.moved_commit(before, after))):
+        return None
+    was, now = one_line(before.position.text, 80), one_line(after.position.text, 80)
+    what = f'{one_line(commit.actor)} may have applied "{was}", but a late event makes its commit count for "{now}"'
+    fix = "its commit names no position, so look at which of the two is in place"
+    return Problem(MOVED_COMMIT, f"#{one_line(short(after.id), 40)}: {what}", fix)
 
 
 def failure_notice(state: DecisionState, failure: Verify) -> Notice:

@@ -45,6 +45,7 @@ from twinrail.protocol.event_types import (
 )
 from twinrail.protocol.events import Event, logical_order, strings
 from twinrail.protocol.proofs import words_of
+from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -335,6 +336,9 @@ class _Fold:
             if cause or not (reason and settled):
                 known = commit.hash in told or (not reason and (commit.actor, commit.position) in standing)
                 found.append(Void(commit, cause or reason or "", bool(cause or state.root.event.withheld), known))
+        if before and (moved := classic.moved_commit(before, state)):
+            why = f'{_withheld_from(moved, barred, True)}, and it applied "{one_line(before.position.text, 80)}"'
+            found.append(Void(moved, why, True, moved.hash in told))
         for proof in self._lost_proofs(state, before):
             why = proof.withheld or self.uncounted.get(proof.hash) or ""
             found.append(Void(proof, why, bool(proof.withheld), proof.hash in told))
