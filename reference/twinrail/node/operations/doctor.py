@@ -213,7 +213,7 @@ def _project(context: Context) -> Iterator[Problem]:
 
 def _versions(context: Context) -> Iterator[Problem]:
     fleet = context.fleet()
-    if names := [name for name in fleet.voters if name in fleet.outdated]:
+    if names := [name for name in fleet.outdated if not settings_fault(fleet) and name in fleet.voters]:
         what = f"an older twinrail runs on {', '.join(names)}, which does not yet enforce: {', '.join(_NEWER_GUARDS)}"
         yield Problem("outdated", what, "upgrade twinrail there. Until then it skips the events that need these")
 
