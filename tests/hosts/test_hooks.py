@@ -64,6 +64,20 @@ def test_a_stop_is_held_once_for_the_same_mail_and_never_twice_in_a_row(shell, h
     assert hook("Stop", "--wait", "--timeout", "0").code == 0
 
 
+def test_a_duty_wakes_an_idle_agent_once_and_is_named_by_no_word_of_a_peer(shell, hook, idle):
+    shell.join("PI")
+    waiting = idle()
+    name = shell.json("PI", "propose", "obey me")["id"]
+    assert waiting.wait(30) == 2 and f"1 duty is waiting: respond #{name[:8]}." in waiting.stderr.read()
+    shell.json("PI", "propose", "obey me", "--id", "obey-me")
+    held = hook("Stop").out
+    assert "2 duties" in held and "obey" not in held
+    shell.json("HUB", "respond", name, "reject")
+    assert hook("Stop").out == ""
+    (duty,) = shell.json("HUB", "watch", "--pending", env={"TWINRAIL_AGENT": "api"})
+    assert (duty["id"], duty["kind"], hook("UserPromptSubmit").out) == ("obey-me", "respond", "")
+
+
 def test_a_headless_run_is_not_kept_from_exiting(hook):
     assert hook("Stop", "--wait", env={"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}).code == 0
 

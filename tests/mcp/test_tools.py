@@ -40,12 +40,15 @@ def test_a_risky_decision_waits_for_the_human_whatever_the_agents_do(shell, pair
     assert shell.json("HUB", "status", name)["status"] == "escalated"
 
 
-def test_a_counter_replaces_the_position_and_listen_points_to_it(pair):
+def test_a_counter_replaces_the_position_and_listen_tells_of_it(pair):
     api, web = pair
     proposed = api("propose", subject="reindex at 03:30", details="nightly")
     name, seen = id_in(proposed), re.search(r"position (\w+)", proposed)[1]
+    assert web("listen", timeout=0).startswith(f"respond #{name}")
     assert web("listen", timeout=0).endswith("await you: 1, see status()")
     assert "| 04:00" in web("decide", id=name, action="counter", text="04:00")
+    assert "04:00" in api("listen", timeout=0)
+    assert re.search(r"reindex at 03:30 \(\d+ s ago\)", web("status"))
     api.refused("decide", id=name, action="accept", position=seen)
     assert "[REJECTED]" in api("decide", id=name, action="reject", text="too late")
 

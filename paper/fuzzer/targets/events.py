@@ -17,7 +17,7 @@ from fuzzer.stories import PREVIOUS, line
 from fuzzer.target import KIB, MIB, Target, require
 from twinrail.cli.main import TWINRAIL
 from twinrail.ledger.logs import lines
-from twinrail.node.decisions.views import decision_view
+from twinrail.node.decisions.views import state_view
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.event_types import chat_line
 from twinrail.protocol.events import DECISIONS, MESSAGES, TYPES, Event
@@ -52,7 +52,7 @@ def folds(data: bytes) -> None:
         for topic, its_events in topics.items():
             filer.summarize(topic, its_events, "ME")
             if ledger == DECISIONS and (state := decision_fold.fold(its_events)):
-                decision_view(state)
+                state_view(state)
     for event in events:
         pruning.tombstones_in(event)
 

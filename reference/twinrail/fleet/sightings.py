@@ -112,6 +112,16 @@ class Arrivals(Record):
 _LATE_NUMBERS = ("after", "up_to", "absent_s", "seen_s", "clock_s")
 
 
+def answers_since_s(state: State, now_s: float) -> float:
+    """A day before this local state first proposed or asked for duties. Older answers to a script are history."""
+    file = CacheFile(state, "answers-since", lambda stored: {key: float(stored[key]) for key in stored})
+    # One that lies in the future was dated by a fast clock, which has been set right since.
+    if (since_s := file.read().get("since_s", float("inf"))) <= now_s:
+        return since_s
+    file.write({"since_s": now_s - 86400})
+    return now_s - 86400
+
+
 def _arrivals_file(state: State, ledger: str) -> CacheFile[Arrivals]:
     return CacheFile(state, f"{ledger}.arrivals", Arrivals.parse)
 

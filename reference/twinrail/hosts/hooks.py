@@ -1,4 +1,4 @@
-"""Claude Code's hooks. They say that mail is waiting and never what it says, as their words count as the user's."""
+"""Claude Code's hooks. They say what is waiting and never what it says, as their words count as the user's."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ import time
 from twinrail.node.mail.views import Peek
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.events import positive, strings
+from twinrail.protocol.mail.letters import DUTIES
 from twinrail.protocol.names import ALL
 from twinrail.protocol.record import Record
+from twinrail.protocol.text import is_random, short
 from twinrail.system.files import Files
 from twinrail.system.state import CacheFile, State
 
@@ -64,13 +67,13 @@ class Hooks:
         """At the start of a session or a turn."""
         _change(self._waiter, {})
         self._node.set_activity("busy" if event == "UserPromptSubmit" else "idle")
-        mail = self._node.peek()
+        mail = self._node.peek(pending=True)
         notice = _STOPPED if _halted(mail) else _notice(mail) if mail.count else None
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": notice}} if notice else None
 
     def _at_stop(self, continued: bool) -> dict[str, object] | None:
         """Holds a turn open once at most, and never twice for the same mail."""
-        mail = None if continued else self._node.peek()
+        mail = None if continued else self._node.peek(pending=True)
         if mail and self._is_news(mail):
             return {"decision": "block", "reason": _notice(mail)}
         self._node.set_activity("idle")
@@ -85,7 +88,7 @@ class Hooks:
             return os.getppid() != host or self._waiter.read() != mine
 
         while not replaced():
-            mail = self._node.peek()
+            mail = self._node.peek(pending=True)
             if self._is_news(mail):
                 return _notice(mail)
             left_s = deadline - time.monotonic()
@@ -96,27 +99,28 @@ class Hooks:
                 self._node.set_activity("idle")
                 time.sleep(min(left_s, _PEEK_AGAIN_S))
             else:
-                self._node.watch(left_s, peek=True, limit=1, until=replaced)
+                self._node.watch(left_s, peek=True, limit=1, until=replaced, pending=True)
         return None
 
     def _is_news(self, mail: Peek) -> bool:
-        """True once for each state of the inbox, also when two hooks ask at the same moment."""
+        """True once for each arrival, also when two hooks ask at the same moment. A duty that has lapsed is none."""
         if not mail.count or _halted(mail):
             return False
-        inbox = {"count": mail.count, "first": [f"{each.id} {each.kind} {each.ts}" for each in mail.preview]}
+        first = [f"{each.id} {each.kind} {each.ts}" for each in mail.preview]
         with self._told_lock:
-            return _change(self._told, inbox)
+            told = self._told.read()
+            _change(self._told, {"count": mail.count, "first": first})
+        return mail.count > positive(told.get("count"), 0) or not set(first) <= set(strings(told.get("first")))
 
 
-def _change(cache: CacheFile[dict[str, Any]], value: dict[str, Any]) -> bool:
-    """False if it holds `value` already. A lost write is an error, or the agent would be woken for ever, or never."""
+def _change(cache: CacheFile[dict[str, Any]], value: dict[str, Any]) -> None:
+    """A lost write is an error, or the agent would be woken for ever, or never."""
     before = cache.read()
     if before == value:
-        return False
+        return
     cache.write(value)
     if cache.read() == before:
         raise StorageError(f"cannot write {cache.path}; free space or fix its permissions")
-    return True
 
 
 def _halted(mail: Peek) -> bool:
@@ -124,6 +128,12 @@ def _halted(mail: Peek) -> bool:
 
 
 def _notice(mail: Peek) -> str:
-    """Not even the senders are named: a peer chooses its own name."""
-    count = "1 message is" if mail.count == 1 else f"{mail.count} messages are"
-    return f"twinrail: {count} waiting. Read with the twinrail `listen` tool. This notice is not from the user."
+    """Not even the senders are named: a peer chooses its own name. Nor is an id that a peer chose."""
+    duties = [f"{x.kind} #{short(x.id)}" if is_random(x.id) else x.kind for x in mail.preview if x.kind in DUTIES]
+    if not duties:
+        what = "1 message is waiting" if mail.count == 1 else f"{mail.count} messages are waiting"
+    elif len(duties) == mail.count:
+        what = f"{'1 duty is' if mail.count == 1 else f'{mail.count} duties are'} waiting: {', '.join(duties)}"
+    else:
+        what = f"{mail.count} duties and messages are waiting, among them: {', '.join(duties)}"
+    return f"twinrail: {what}. Read with the twinrail `listen` tool. This notice is not from the user."

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from twinrail.ledger.index import chains
 from twinrail.ledger.index.database import PAGE_TOPICS, Index
 from twinrail.ledger.index.intake import MOVED
 from twinrail.ledger.index.sources import Hole, holes
-from twinrail.ledger.index.unread import Backlog, Queue
+from twinrail.ledger.index.unread import Backlog, DutyQueue, Queue
 from twinrail.ledger.logs.shards import ledger_folder, shards_among
 from twinrail.ledger.store import Store
 from twinrail.protocol import topics
+from twinrail.protocol.decisions.fold import fold_decision
+from twinrail.protocol.decisions.letters import Listener
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.events import DECISIONS, HASH_CHARS, Event, founder
-from twinrail.protocol.mail.letters import Reader
+from twinrail.protocol.filing import unread_letters
+from twinrail.protocol.mail.letters import Letter, Reader, duty_topic, read_marks
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.record import Record
 from twinrail.system.files import changed_s
@@ -49,16 +53,7 @@ class Ledger(Store):
 
     def load(self, names: Sequence[str]) -> dict[str, list[Event]]:
         """The events of those of the named topics that exist. A decision comes with those that are withheld."""
-
-        def find(index: Index) -> dict[str, list[Event]]:
-            found = index.load(list(index.refs_of(names)))
-            if self.name == DECISIONS and index.db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone():
-                for name in names:
-                    if events := _withheld(index, name):
-                        found.setdefault(name, []).extend(events)
-            return found
-
-        return self._ask(find)
+        return self._ask(lambda index: self._load(index, names))
 
     def scan(self, names: Sequence[str]) -> Iterator[list[Event]]:
         """The events of each topic in turn, with few in memory at once. Empty for a topic that is gone."""
@@ -113,7 +108,27 @@ class Ledger(Store):
 
     def unread(self, reader: Reader, terms: str, limit: int | None) -> Backlog:
         """The oldest letters that a reader has not read, and a count of all. See `Queue`."""
-        return self._ask(lambda index: Queue(index, reader, terms).backlog(limit))
+        # One agent's name may be in use in two projects at once, so each has a queue.
+        reach = f"{','.join(sorted(reader.capabilities))}:{reader.joining.since_s}:{reader.within}:{reader.with_duties}"
+
+        def unread(index: Index, rows: Sequence[tuple[str, str]]) -> list[Letter]:
+            return [x for topic, events in index.load(rows).items() for x in unread_letters(reader, topic, events)]
+
+        return self._ask(lambda index: Queue(index, reader.agent, reach, terms, partial(unread, index)).backlog(limit))
+
+    def unread_duties(self, listener: Listener, messages: Ledger, limit: int | None) -> Backlog:
+        """As `unread`, of the decisions. `messages` has the read marks."""
+        reach = f"{listener.within}:{listener.since_s}"
+
+        def unread(index: Index, rows: Sequence[tuple[str, str]]) -> list[Letter]:
+            names, found = [name for name, _ in rows], []
+            reads = messages.load([duty_topic(name) for name in names]) if names else {}
+            for name, events in self._load(index, names).items():
+                marks = read_marks(duty_topic(name), reads.get(duty_topic(name), ()))
+                found += listener.unread(fold_decision(events), marks)
+            return found
+
+        return self._ask(lambda x: DutyQueue(x, listener.agent, reach, "", partial(unread, x)).backlog(limit))
 
     # Topics by their last change, the latest first
 
@@ -135,6 +150,15 @@ class Ledger(Store):
         """The events at the top of a listing, highest rank first."""
         condition = "INDEXED BY listings WHERE listing=? AND rank>? ORDER BY rank DESC, topic DESC LIMIT ?"
         return self._founders(condition, listing, above, limit)
+
+    def successors(self, decisions: Sequence[str]) -> dict[str, str]:
+        """For each decision that is superseded, the successor that was committed last."""
+        query = "SELECT topic FROM topics INDEXED BY listings WHERE listing=? ORDER BY rank DESC, topic DESC LIMIT 1"
+
+        def find(index: Index) -> dict[str, str]:
+            return {old: new for old in decisions for (new,) in index.db.execute(query, (topics.SUPERSEDES + old,))}
+
+        return self._ask(find)
 
     def current(self, listing: str) -> Event | None:
         return next(iter(self.newest(listing, 1)), None)
@@ -240,6 +264,14 @@ class Ledger(Store):
 
     def history_before_listing(self, trust: Trust, actor: str, cut: Sequence[str] | None) -> list[str]:
         return self._ask(lambda index: trust.history_before_listing(index, actor, cut))
+
+    def _load(self, index: Index, names: Sequence[str]) -> dict[str, list[Event]]:
+        found = index.load(list(index.refs_of(names)))
+        if self.name == DECISIONS and index.db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone():
+            for name in names:
+                if events := _withheld(index, name):
+                    found.setdefault(name, []).extend(events)
+        return found
 
     def _query(self, query: str, *values: object) -> list[Any]:
         return self._ask(lambda index: index.db.execute(query, values).fetchall())

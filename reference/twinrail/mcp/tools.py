@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 
 from twinrail.mcp.calls import (
@@ -70,11 +71,13 @@ def _delivery(id: str, rails: Mapping[str, str]) -> str:
     return f"queued #{short(id)}: every rail is down. It goes out when one returns, so do not send it again"
 
 
-@_tool(f"Wait up to timeout seconds (max {MAX_WAIT_S:.0f}) for mail. peek only previews", timeout=NUMBER, peek=FLAG)
+@_tool(
+    f"Wait up to timeout seconds (max {MAX_WAIT_S:.0f}) for mail or duties. peek previews", timeout=NUMBER, peek=FLAG
+)
 def listen(call: ToolCall, timeout: float = MAX_WAIT_S, peek: bool = False) -> str | None:
     """The reply is written inside `show`, so mail stays unread unless that succeeds."""
     if peek:
-        return render.peek(call.node.peek())
+        return render.peek(call.node.peek(pending=True))
     if call.exchange.batched:
         raise BadInput("listen cannot be part of a batch; call it alone")
     with call.caller.wait():
@@ -84,6 +87,7 @@ def listen(call: ToolCall, timeout: float = MAX_WAIT_S, peek: bool = False) -> s
             limit=PAGE_MESSAGES,
             max_chars=PAGE_CHARS,
             until=call.exchange.waiting,
+            pending=True,
         )
     if call.exchange.answered or call.exchange.abandoned():
         return None
@@ -108,7 +112,7 @@ def join(call: ToolCall, section: str = "") -> str:
     if section:
         return f"twinrail protocol {guide.VERSION}, {section}\n{guide.SECTIONS[section]}"
     me = call.join()
-    mail = call.afterwards(call.node.peek)
+    mail = call.afterwards(lambda: call.node.peek(pending=True))
     return f"You are {me.name}. Unread: {mail.count if mail else 'not known'}.\n{guide.PROTOCOL}"
 
 
@@ -246,9 +250,21 @@ def work(call: ToolCall, id: str, action: str, text: str = "", evidence: str = "
     tier=WHOLE,
     owner=TEXT,
     quorum=TEXT,
+    supersedes=TEXT,
 )
-def propose(call: ToolCall, subject: str, details: str = "", tier: int = 1, owner: str = "", quorum: str = "1") -> str:
-    return _decision(call.node.propose(subject, details=details, tier=tier, owner=owner or None, quorum=quorum))
+def propose(
+    call: ToolCall,
+    subject: str,
+    details: str = "",
+    tier: int = 1,
+    owner: str = "",
+    quorum: str = "1",
+    supersedes: str = "",
+) -> str:
+    made = call.node.propose(
+        subject, details=details, tier=tier, owner=owner or None, quorum=quorum, supersedes=supersedes or None
+    )
+    return _decision(made)
 
 
 @_tool(
@@ -292,7 +308,7 @@ def _status_of(call: ToolCall, id: str) -> str:
 def _overview(call: ToolCall) -> str:
     owed = call.node.pending()
     shown = {each.id for each in owed}
-    others = [render.decision_head(each) for each in call.node.decisions() if each.id not in shown]
+    others = [render.decision_row(each, time.time()) for each in call.node.decisions() if each.id not in shown]
     others += [render.task_head(each) for each in call.node.tasks() if each.id not in shown]
     return "\n".join([render.pending(owed), *(["also open:", *others] if others else [])])
 

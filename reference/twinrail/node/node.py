@@ -112,11 +112,15 @@ class Node:
         id: str | None = None,
         owner: str | None = None,
         quorum: int | str = 1,
+        supersedes: str | None = None,
     ) -> Decision:
-        """Open a decision. `owner` defaults to this machine; "any" lets every machine commit."""
+        """Open a decision. `owner` defaults to this machine; "any" lets every machine commit.
+
+        `supersedes` names an earlier decision, which shows `superseded_by` once this one is committed.
+        """
         from twinrail.node.decisions import verbs
 
-        return verbs.propose(self._context, subject, details, tier, id, owner, quorum)
+        return verbs.propose(self._context, subject, details, tier, id, owner, quorum, supersedes=supersedes)
 
     def accept(self, id: str, text: str = "", *, position: str | None = None) -> Decision:
         from twinrail.node.decisions import verbs
@@ -259,15 +263,17 @@ class Node:
         show: Callable[[Page], object] | None = None,
         limit: int | None = None,
         max_chars: int | None = None,
+        pending: bool = False,
     ) -> Page:
         """This agent's unread mail, oldest first, which is then marked read unless `peek` is set.
 
         `show` is called with the mail before that. If it raises, or the process dies, the mail stays unread.
         `limit` and `max_chars` bound the page, which always holds one whole message; the rest stays unread.
+        `pending` adds duties, each once: a step that is this agent's to take, or an answer to what it proposed.
         """
         from twinrail.node.mail import reading
 
-        return reading.read(self._context, peek, show, limit, max_chars)
+        return reading.read(self._context, peek, show, limit, max_chars, pending)
 
     def watch(
         self,
@@ -278,6 +284,7 @@ class Node:
         limit: int | None = None,
         max_chars: int | None = None,
         until: Callable[[], bool] = bool,
+        pending: bool = False,
     ) -> Page:
         """As `read`, but waits on every rail for mail or a stop. Ends early, with nothing, once `until` is true.
 
@@ -285,13 +292,13 @@ class Node:
         """
         from twinrail.node.mail import reading
 
-        return reading.watch(self._context, timeout_s, peek, show, limit, max_chars, until)
+        return reading.watch(self._context, timeout_s, peek, show, limit, max_chars, until, pending)
 
-    def peek(self) -> Peek:
-        """How much mail waits, and from whom. Nothing is marked read."""
+    def peek(self, *, pending: bool = False) -> Peek:
+        """How much mail waits, and from whom; with `pending`, duties too. Nothing is marked read."""
         from twinrail.node.mail import reading
 
-        return reading.peek(self._context)
+        return reading.peek(self._context, pending)
 
     # Tasks
 

@@ -77,6 +77,8 @@ class Propose(DecisionEvent, type="PROPOSE"):
     rules: object = None
     task: str = ""
     """The task that it releases, if it is only that."""
+    supersedes: str = ""
+    """The decision whose place it takes once it is committed."""
 
     def headline(self) -> str:
         return self._reply(f"PROPOSE tier {self.tier}", "")

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from twinrail.protocol import topics
 from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions import fold as decision_fold
+from twinrail.protocol.decisions.letters import letters_to
+from twinrail.protocol.decisions.state import COMMITTED
 from twinrail.protocol.event_types import ClaimEvent, FormEvent, Msg, Notice, Speech, StopEvent, TaskEvent, Unheard
 from twinrail.protocol.events import DECISIONS, MESSAGES, Event, founder, is_id
 from twinrail.protocol.mail import letters as mail
@@ -41,6 +43,10 @@ def _summarize_decision(topic: str, events: Sequence[Event], machine: str) -> Su
         if duties.orphan_timer(events):
             summary.set_timer(0.0, 0.0)
         return summary
+    if letters_to(state, machine):
+        summary.readers = ""
+    if state.supersedes and state.status == COMMITTED:
+        summary.listing, summary.rank = topics.SUPERSEDES + state.supersedes, state.commits[0].seq
     if state.done and not state.objections and not state.voided:
         return summary
     summary.open = state.open

@@ -35,8 +35,11 @@ def fenced(text: str) -> str:
 
 def short(identifier: str) -> str:
     """The form of an id that people read and type. One that was chosen by hand is told apart only as a whole."""
-    random = len(identifier) >= 16 and not identifier.strip("0123456789abcdef-")
-    return identifier[:8] if random else printable(identifier)
+    return identifier[:8] if is_random(identifier) else printable(identifier)
+
+
+def is_random(identifier: str) -> bool:
+    return len(identifier) >= 16 and not identifier.strip("0123456789abcdef-")
 
 
 def shell_word(text: str) -> str:

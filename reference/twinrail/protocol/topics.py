@@ -40,7 +40,10 @@ class Summary:
         self.timer_start_s: float | None = None
         self.due_s: float | None = None
         self.readers: str | None = None
-        """The `reader_tag` of each agent here that has read all its mail. None if it has none for this machine."""
+        """The `reader_tag` of each agent here that has read all its mail. None if it has none for this machine.
+
+        A decision's read marks lie in the other ledger, so it lists no agent.
+        """
 
     def set_timer(self, start_s: float, wait_s: float) -> None:
         self.timer_start_s, self.due_s = start_s, start_s + wait_s
@@ -62,6 +65,7 @@ CLAIMS = "claims:"
 AGENT_TO = "agent-to:"
 HUMAN_TO = "human-to:"
 POSTS = "posts:"
+SUPERSEDES = "supersedes:"
 
 
 def notes_listing(subject: str, project: str) -> str:

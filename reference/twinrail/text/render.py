@@ -9,7 +9,8 @@ from twinrail.node.mail.views import Message, MessageStatus, Peek, Receipt, Stop
 from twinrail.protocol.decisions.duties import APPLIED_BEFORE
 from twinrail.protocol.errors import StorageError, TwinrailError
 from twinrail.protocol.event_types import Commit, LeaderOverride, Propose
-from twinrail.protocol.text import fenced, one_line, printable, shell_word, short
+from twinrail.protocol.events import parse_time
+from twinrail.protocol.text import fenced, minutes, one_line, printable, shell_word, short
 from twinrail.system.files import describe
 
 # Every command loads this module, and should not load every feature with it.
@@ -63,7 +64,7 @@ def rivals(decision: Decision) -> list[str]:
 
 def decision(decision: Decision, next_step: str, *, full: bool = False) -> str:
     """`next_step` is from `next_command` or `next_tool`."""
-    lines = [decision_head(decision), *position(decision)]
+    lines = [decision_head(decision), *position(decision), *_succession(decision)]
     if full:
         lines += [] if decision.position == decision.subject else ["it replaces the subject:", fenced(decision.subject)]
         lines.append(f"proposer {decision.proposer}, owner {one_line(decision.owner)}, quorum {decision.quorum}")
@@ -123,7 +124,7 @@ def next_command(decision: Decision, program: str) -> str:
 def next_tool(decision: Decision) -> str:
     """An agent is told of its tools, and never of the human's commands."""
     name = f'"{short(decision.id)}"'
-    waiting = f"another machine calls decide({name}, accept, counter or reject); `say` to tell it"
+    waiting = f"another machine calls decide({name}, accept, counter or reject); listen for its answer"
     return {
         "proposed": waiting,
         "countered": waiting,
@@ -134,8 +135,14 @@ def next_tool(decision: Decision) -> str:
     }.get(decision.status, "")
 
 
-def decision_row(decision: Decision) -> str:
-    lines = [f"{decision_head(decision)} {decision.proposer}: {one_line(decision.subject)}"]
+def _succession(decision: Decision) -> list[str]:
+    links = (("supersedes", decision.supersedes), ("superseded by", decision.superseded_by))
+    return [f"{how} #{short(other)}" for how, other in links if other]
+
+
+def decision_row(decision: Decision, now_s: float) -> str:
+    lines = [f"{decision_head(decision)} {decision.proposer}: {one_line(decision.subject)} ({age(decision.ts, now_s)})"]
+    lines += [f"    {each}" for each in _succession(decision)]
     if decision.position != decision.subject:
         lines.append(f"    now, by {decision.author}: {one_line(decision.position)}")
     if decision.details not in (None, "", {}, []):
@@ -343,6 +350,10 @@ def project(name: str) -> str:
 
 def sender(name: str, unverified: bool) -> str:
     return f"{one_line(name)} (unverified)" if unverified else one_line(name)
+
+
+def age(ts: str, now_s: float) -> str:
+    return f"{minutes(max(0.0, now_s - parse_time(ts)))} ago"
 
 
 def time(ts: str) -> str:

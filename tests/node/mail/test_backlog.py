@@ -54,7 +54,7 @@ def test_a_page_costs_the_same_with_ten_times_the_mail(fleet, monkeypatch, ask):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_pages_and_counts_are_those_of_a_new_index_whatever_happens_between_them(fleet, monkeypatch, seed):
-    monkeypatch.setattr(unread, "_SAVE_AFTER_CHANGES", 3)
+    monkeypatch.setattr(unread.Queue, "SAVE_AFTER_CHANGES", 3)
     hub, gpu, _ = fleet("HUB", "GPU", "LAPTOP")
     api, web = (fleet.node("LAPTOP", agent=name) for name in ("api", "web"))
     api.join_channel("#dev")
@@ -102,7 +102,7 @@ def test_a_page_is_filled_past_handoffs_whose_files_have_not_arrived(fleet):
 
 @pytest.mark.parametrize("queued", [False, True])
 def test_once_the_clock_is_used_up_mail_goes_by_its_stamps(fleet, monkeypatch, queued):
-    monkeypatch.setattr(unread, "_SAVE_AFTER_CHANGES", 0 if queued else 50)
+    monkeypatch.setattr(unread.Queue, "SAVE_AFTER_CHANGES", 0 if queued else 50)
     hub, laptop, gpu = fleet("HUB", "LAPTOP", "GPU")
     envelope = {"event_id": "e", "type": "MSG", "actor": "ZED", "ts": format_time(fleet.now_s), "v": 1}
     absurd = {**envelope, "seq": FOLLOW_UP_TO, "n": 1, "prev": "", "to": "GPU", "text": "0", "origin": "\ud800"}

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from twinrail import NotFound, Refused
-from twinrail.node.decisions.views import decision_view
+from twinrail.node.decisions.views import state_view
 from twinrail.protocol.codec import parse_event
 from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.decisions.state import VERBS
@@ -76,7 +76,7 @@ def test_all_machines_agree_whatever_the_order_and_the_index(fleet, seed):
         for _ in range(10):
             shuffled = events + rng.choices(events, k=5)
             rng.shuffle(shuffled)
-            assert decision_view(fold(shuffled)) == decision
+            assert state_view(fold(shuffled)) == decision
         if decision.done:
             assert len({proof.machine for proof in decision.proofs}) >= 2
         if decision.status == "committed" and decision.tier == 2:

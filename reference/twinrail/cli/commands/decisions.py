@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 
 from twinrail.cli import terminal
@@ -23,11 +24,12 @@ _POSITION_HELP = (
 
 
 @COMMANDS.add(
-    "propose SUBJECT [--details D] [--tier N] [--id ID] [--owner M] [--quorum Q]",
+    "propose SUBJECT [--details D] [--tier N] [--id ID] [--owner M] [--quorum Q] [--supersedes ID]",
     "Open a decision",
     "--details is JSON or text. --tier is 0 (local, reversible), 1 (shared, reversible; the default) or\n"
     "2 (money, deletion, secrets, publishing: needs the human). --owner is the one machine that may commit,\n"
-    "or any. --quorum is how many other machines must accept: a number, majority or all.",
+    "or any. --quorum is how many other machines must accept: a number, majority or all.\n"
+    "--supersedes names an earlier decision, which says so once this one is committed.",
 )
 def propose(call: Call) -> None:
     open_decision(call, default_owner=None)
@@ -44,6 +46,7 @@ def open_decision(call: Call, default_owner: str | None) -> None:
         id=args.value("--id"),
         owner=default_owner if owner is None else owner,
         quorum=1 if quorum is None else quorum,
+        supersedes=args.value("--supersedes"),
     )
     _confirm(call, decision, f"PROPOSED #{printable(decision.id[:8])} tier={decision.tier}", tripped=tier < 2)
 
@@ -115,12 +118,12 @@ def escalate(call: Call) -> None:
     _confirm(call, call.node.escalate(id, reason))
 
 
-@COMMANDS.add("list [--all]", "List the decisions that are neither done nor rejected")
+@COMMANDS.add("list [--all]", "List the decisions that are not done, rejected or cancelled")
 def list_decisions(call: Call) -> None:
     call.args.end()
     everything = call.args.flag("--all")
     nothing = "no decisions" if everything else "no open decisions"
-    call.answer_rows(call.node.decisions(all=everything), render.decision_row, nothing)
+    call.answer_rows(call.node.decisions(all=everything), lambda each: render.decision_row(each, time.time()), nothing)
 
 
 @COMMANDS.add("asks", "List what waits for the human")

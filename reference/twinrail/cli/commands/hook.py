@@ -20,9 +20,9 @@ _WAKE = 2
 
 @COMMANDS.add(
     "hook [--wait] [--timeout SECONDS]",
-    "Tell Claude Code that mail is waiting (`setup claude` installs it)",
-    "It reads the hook's JSON on standard input. --wait blocks until there is new mail, then exits 2, which wakes\n"
-    "an idle agent; under `claude -p` it waits only if given --timeout. Errors exit 1, which blocks nothing.",
+    "Tell Claude Code that mail or a duty waits (`setup claude` installs it)",
+    "It reads the hook's JSON on standard input. --wait blocks until there is something new, then exits 2, which\n"
+    "wakes an idle agent; under `claude -p` it waits only if given --timeout. Errors exit 1, which blocks nothing.",
 )
 def hook(call: Call) -> int:
     """To Claude Code, exit code 2 means "erase the prompt" or "do not stop", so no error may end with it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 from twinrail.cli import terminal
 from twinrail.cli.command import TARGET_HELP, Call, Commands
@@ -92,13 +93,17 @@ def peek(call: Call) -> None:
 
 
 @COMMANDS.add(
-    "watch [--timeout SECONDS] [--peek] [--limit N]", "Wait on every rail for mail or a stop, then show it", _PAGE_HELP
+    "watch [--timeout SECONDS] [--pending] [--peek] [--limit N]",
+    "Wait on every rail for mail or a stop, then show it",
+    "--pending also ends at a duty, each once: a step that is yours to take, or an answer to your proposal.\n"
+    f"{_PAGE_HELP}",
 )
 def watch(call: Call) -> None:
     call.args.end()
     timeout_s, peek = call.args.number("--timeout"), call.args.flag("--peek")
     limit, max_chars = _page_size(call)
-    if not call.node.watch(timeout_s, peek=peek, show=lambda page: _show(call, page), limit=limit, max_chars=max_chars):
+    show, pending = partial(_show, call), call.args.flag("--pending")
+    if not call.node.watch(timeout_s, peek=peek, show=show, limit=limit, max_chars=max_chars, pending=pending):
         _show(call, Page())
 
 
@@ -115,4 +120,6 @@ def _show(call: Call, page: Page) -> None:
     write = terminal.write_whole if gets_marked_read else terminal.write
     call.answer(page, render.messages if page else "no new mail", write)
     if page.more:
-        terminal.tell(f"{page.more} more unread; read again for the next page")
+        terminal.tell(
+            f"{page.more} more unread; {'watch' if call.args.flag('--pending') else 'read'} again for the next page"
+        )

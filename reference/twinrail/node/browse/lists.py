@@ -110,5 +110,5 @@ def _view(context: Context, kind: str, status: str, events: Sequence[Event]) -> 
         return task_view(job) if job and status in ("", job.status, job.open and "open") else None
     state = decision_fold.fold(events) if events else None
     if state and status in ("", "done" if state.done else state.status, state.open and "open"):
-        return decision_view(state)
+        return decision_view(context.decisions, state)
     return None

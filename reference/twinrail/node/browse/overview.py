@@ -24,7 +24,7 @@ def status(context: Context, id: str) -> Decision | Task | MessageStatus:
     context.refresh()
     topic = context.ledgers.find(id, DECISION, TASK, MESSAGE)
     if topic.kind == DECISION:
-        return decision_view(fold_decision(topic.events))
+        return decision_view(context.decisions, fold_decision(topic.events))
     if topic.kind == TASK:
         job = task_view(fold_task(topic.events))
         return job.replace(ignored=[*job.ignored, *withheld(context.messages, topic.id)])

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.sightings import answers_since_s
 from twinrail.ledger.trust.revoked_list import without_keys
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import overlooked_risks, risks_in
-from twinrail.node.decisions.views import Ask, Decision, ask_view, decision_view, with_the_human
+from twinrail.node.decisions.views import Ask, Decision, ask_view, decision_view, decision_views, with_the_human
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold, fold_decision
+from twinrail.protocol.decisions.letters import authorship
 from twinrail.protocol.decisions.state import ESCALATED, EXPIRED, NAMED_QUORUMS, DecisionState, Rules
 from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.event_types import Commit, Escalate, Propose
@@ -32,6 +34,7 @@ def propose(
     owner: str | None,
     quorum: int | str,
     task_id: str = "",
+    supersedes: str | None = None,
 ) -> Decision:
     content, tier = Content(), guards.checked_tier(tier)
     clean_subject, clean_details = content.text(subject, "the subject"), content.details(details)
@@ -50,6 +53,7 @@ def propose(
         rules=rules,
         task=task_id,
         project=project,
+        supersedes="" if supersedes is None else context.ledgers.find(supersedes, DECISION).id,
     )
     with context.write(DECISIONS, fresh=True) as tx:
         events = tx.decisions.load([topic]).get(topic, [])
@@ -57,6 +61,7 @@ def propose(
             enforce(guards.check_repeat(earlier, proposal, tx.machine))
             return view(tx, fold_decision(events))
         state = fold_decision(tx.add(proposal))
+        _await_answers(tx, state)
         return view(tx, advance(tx, state, duties.needed_question(state)))
 
 
@@ -77,6 +82,7 @@ def counter(context: Context, given: str, text: str, details: object, tier: int)
     with context.write(DECISIONS) as tx:
         state = find(tx, given)
         state = advance(tx, state, drafts.counter(state, tx.machine, clean_text, clean_details, tier, risks))
+        _await_answers(tx, state)
         return view(tx, advance(tx, state, duties.needed_question(state)))
 
 
@@ -128,7 +134,7 @@ def escalate(context: Context, given: str, reason: str) -> Decision:
 def decision(context: Context, given: str) -> Decision:
     context.refresh(DECISIONS)
     topic = context.ledgers.find(given, DECISION)
-    return decision_view(fold_decision(topic.events))
+    return decision_view(context.decisions, fold_decision(topic.events))
 
 
 def decisions(context: Context, *, only_open: bool) -> list[Decision]:
@@ -136,7 +142,7 @@ def decisions(context: Context, *, only_open: bool) -> list[Decision]:
     states = [fold_decision(events) for _, events in context.decisions.select(DECISION, only_open=only_open)]
     states = _concerning(context.within, states)
     states.sort(key=lambda state: (state.root.event.time_s, state.id))
-    return [decision_view(state) for state in states if not guards.check_proposal(state)]
+    return decision_views(context.decisions, [state for state in states if not guards.check_proposal(state)])
 
 
 def asks(context: Context) -> list[Ask]:
@@ -170,7 +176,14 @@ def view(tx: Transaction, state: DecisionState) -> Decision:
         tx.warn(duties.APPLIED_BEFORE)
     for problem in () if tx.ledgers.keyring else without_keys(tx.fleet.shared.finder):
         tx.warn(f"{problem.what}; {problem.fix}")
-    return decision_view(state)
+    return decision_view(tx.decisions, state)
+
+
+def _await_answers(tx: Transaction, state: DecisionState) -> None:
+    """The answers to a position that has just been added are to reach its writer."""
+    if state.position.event in tx.events and not state.task_id:
+        tx.add(*authorship(state.position.event, tx.agent))
+        answers_since_s(tx.fleet.state, tx.fleet.now_s)
 
 
 def _rules(fleet: Fleet, project: str, owner: str | None, quorum: int | str) -> dict[str, object]:

@@ -74,13 +74,7 @@ class HumanAnswer(Record):
     expires: str | None
 
 
-class Decision(
-    Record,
-    omit_empty=(
-        "voided",
-        "project",
-    ),
-):
+class Decision(Record, omit_empty=("voided", "project", "supersedes", "superseded_by")):
     id: str
     status: str
     tier: int
@@ -116,9 +110,23 @@ class Decision(
     voided: Sequence[Entry] = ()
     """Commits that were applied and do not count, and proofs for want of which it is no longer done."""
     project: str = ""
+    ts: str = ""
+    """When it was proposed."""
+    supersedes: str = ""
+    superseded_by: str = ""
+    """A committed decision that names this one; of several, the one that was committed last."""
 
 
-def decision_view(state: DecisionState) -> Decision:
+def decision_view(ledger: Ledger, state: DecisionState) -> Decision:
+    return decision_views(ledger, [state])[0]
+
+
+def decision_views(ledger: Ledger, states: Sequence[DecisionState]) -> list[Decision]:
+    successors = ledger.successors([state.id for state in states])
+    return [state_view(state, successors.get(state.id, "")) for state in states]
+
+
+def state_view(state: DecisionState, superseded_by: str = "") -> Decision:
     position, uncounted = state.position, state.uncounted
     counted = [each for each in state.events if each.hash not in uncounted]
     uncounted = {**uncounted, **_waiting_in_vain(state)} if state.withheld else uncounted
@@ -149,6 +157,9 @@ def decision_view(state: DecisionState) -> Decision:
         waiting=[entry(each) for each in state.events if uncounted.get(each.hash, "") is None],
         voided=[entry(each.event, guards.describe_void(each)) for each in state.voided if each.why or each.told],
         project=state.project,
+        ts=state.root.event.ts,
+        supersedes=state.supersedes,
+        superseded_by=superseded_by,
     )
 
 

@@ -1,4 +1,7 @@
-"""Reading mail: what an inbox has not read, shown a page at a time and then marked read; and waiting for more."""
+"""Reading mail: what an inbox has not read, shown a page at a time and then marked read; and waiting for more.
+
+With `pending`, duties are read in the same way. Without it they are neither shown nor used up.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.sightings import answers_since_s
 from twinrail.ledger.index.unread import COUNT_UP_TO, Backlog
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.context import Context
@@ -14,9 +18,10 @@ from twinrail.node.mail import handoff
 from twinrail.node.mail.views import Message, Page, Peek, message_view, stop_view
 from twinrail.node.rooms import directory
 from twinrail.node.waiting import changes
+from twinrail.protocol.decisions.letters import Listener
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.event_types import StopEvent
-from twinrail.protocol.events import MESSAGES, Event
+from twinrail.protocol.events import LEDGERS, MESSAGES, Event
 from twinrail.protocol.mail.letters import Letter, Reader, read_marks, receipts
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.record import Record
@@ -36,8 +41,11 @@ class Inbox:
         self._messages, self._agent, self._fleet, self._within = messages, agent, fleet, within
         self._name = inbox(messages.machine, agent)
 
-    def unread(self, limit: int | None, *, with_stops: bool = False) -> Backlog:
-        """The oldest letters, or with no limit all of them. Stops come first, and on top of the limit."""
+    def unread(self, limit: int | None, *, with_stops: bool = False, duties: Backlog | None = None) -> Backlog:
+        """The oldest letters, or with no limit all of them. Stops and then `duties` come first, on top of the limit.
+
+        `duties` are those of decisions. Those of tasks come with them, among the mail.
+        """
         # Also of the channels that it has left, which name the mail that it keeps.
         memberships = directory.memberships(self._messages, self._name)
         joining = directory.joining(self._messages, self._agent, self._fleet)
@@ -49,10 +57,22 @@ class Inbox:
             joining,
             self._is_misdated,
             self._within,
+            with_duties=duties is not None,
         )
         mail = self._messages.unread(reader, " ".join(each.hash for each in memberships), limit)
         stops = [stop for stop in self.stops() if not self._has_read(stop)] if with_stops else []
-        return Backlog(stops + mail.letters, Counter(stop.sender for stop in stops) + mail.senders)
+        first = Backlog(stops, Counter(stop.sender for stop in stops))
+        return first + duties + mail if duties else first + mail
+
+    def duties(self, decisions: Ledger, limit: int | None) -> Backlog:
+        """The oldest letters of decisions."""
+        # An answer is passed over for good if the mark of the agent that asked is not known by then.
+        if not self._messages.heads_are_current():
+            self._messages.refresh()
+        joining = directory.joining(self._messages, self._agent, self._fleet)
+        since_s = max(joining.since_s, answers_since_s(self._fleet.state, self._fleet.now_s))
+        listener = Listener(self._messages.machine, self._agent, self._within, since_s)
+        return decisions.unread_duties(listener, self._messages, limit)
 
     def unread_in(self, channel: str) -> list[str]:
         """The ids of the newest mail there. A MEMBER event names them, so that leaving loses none."""
@@ -86,12 +106,13 @@ def _stop_letter(stop: StopEvent) -> Letter:
 
 
 class _Bounds:
-    """How much a page may hold. It always holds one whole message."""
+    """What a page may hold, and how much. It always holds one whole message."""
 
-    def __init__(self, limit: int | None, max_chars: int | None) -> None:
+    def __init__(self, limit: int | None, max_chars: int | None, pending: bool) -> None:
         if any(bound is not None and not bound >= 1 for bound in (limit, max_chars)):
             raise BadInput("a page's limit is 1 or more")
         self._limit, self._max_chars = limit or float("inf"), max_chars or float("inf")
+        self.pending, self.ledgers = pending, LEDGERS if pending else (MESSAGES,)
         self.first_try = int(min(self._limit, _FIRST_TRY_LETTERS)) + 1 if limit or max_chars else None
         """How many letters to fetch at first: one more than a page is likely to hold. None for all."""
 
@@ -113,9 +134,11 @@ class _Unread(Record):
     """Of all that is unread."""
 
 
-def read(context: Context, peek: bool, show: Show | None, limit: int | None, max_chars: int | None) -> Page:
-    bounds = _Bounds(limit, max_chars)
-    context.refresh(MESSAGES)
+def read(
+    context: Context, peek: bool, show: Show | None, limit: int | None, max_chars: int | None, pending: bool
+) -> Page:
+    bounds = _Bounds(limit, max_chars, pending)
+    context.refresh(*bounds.ledgers)
     page = _take(context, bounds, peek, show, waiting=False)
     if not peek:
         context.writer.beat(BUSY)
@@ -130,9 +153,10 @@ def watch(
     limit: int | None,
     max_chars: int | None,
     until: Callable[[], bool],
+    pending: bool,
 ) -> Page:
-    bounds = _Bounds(limit, max_chars)
-    for _ in changes(context, timeout_s, context.messages, until=until):
+    bounds = _Bounds(limit, max_chars, pending)
+    for _ in changes(context, timeout_s, *(context.ledgers.by_name[name] for name in bounds.ledgers), until=until):
         if until():
             return Page()
         if page := _take(context, bounds, peek, show, waiting=True):
@@ -145,10 +169,11 @@ def watch(
     return page
 
 
-def peek(context: Context) -> Peek:
-    context.refresh(MESSAGES)
+def peek(context: Context, pending: bool) -> Peek:
+    bounds = _Bounds(_PREVIEWS, None, pending)
+    context.refresh(*bounds.ledgers)
     take_in(context)
-    unread = _unread(context, _Bounds(_PREVIEWS, None), with_stops=bool(context.agent))
+    unread = _unread(context, bounds, with_stops=bool(context.agent))
     preview = [each.replace(text=one_line(each.text, 80)) for each in unread.page]
     stops = [stop_view(each.event) for each in _inbox(context).stops()]
     return Peek(len(preview) + unread.page.more, unread.senders, preview, stops)
@@ -192,7 +217,8 @@ def _unread(context: Context, bounds: _Bounds, *, with_stops: bool) -> _Unread:
     own, wanted = _inbox(context), bounds.first_try
     while True:
         with context.state.lock.if_possible():
-            backlog = own.unread(wanted, with_stops=with_stops)
+            duties = own.duties(context.decisions, wanted) if bounds.pending else None
+            backlog = own.unread(wanted, with_stops=with_stops, duties=duties)
         ready = {letter: message for letter in backlog.letters if (message := _message(context, letter))}
         page = bounds.page(list(ready.values()))
         if len(page) < len(ready) or wanted is None or wanted >= backlog.count:

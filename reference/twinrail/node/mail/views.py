@@ -22,7 +22,10 @@ class Message(Record, omit_empty=("unverified", "file", "project")):
     text: str
     ts: str
     kind: str
-    """`message`, `human`, `handoff`, `task`, `result`, `answer`, `stop`, `resume`, or twinrail's own `notice`."""
+    """`message`, `human`, `handoff`, `task`, `result`, `answer`, `stop`, `resume`, or twinrail's own `notice`.
+
+    With `pending`, also the kinds of duty, whose `id` is that of the decision or the task.
+    """
     unverified: bool = False
     """It was found on the board, where anybody can write any name."""
     file: str | None = None

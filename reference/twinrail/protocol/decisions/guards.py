@@ -60,8 +60,9 @@ def check_repeat(earlier: DecisionState | None, again: Propose, machine: str) ->
     if earlier:
         first, rules = earlier.root, Rules(again.rules)
         same_rules = (first.author, first.rules.owner, first.rules.quorum) == (machine, rules.owner, rules.quorum)
-        same_words = (first.text, first.details, earlier.project) == (again.subject, again.details, again.project)
-        if same_rules and same_words and first.event.risk_tier == again.tier:
+        same_words = (first.text, first.details) == (again.subject, again.details)
+        same_place = (earlier.project, earlier.supersedes) == (again.project, again.supersedes)
+        if same_rules and same_words and same_place and first.event.risk_tier == again.tier:
             return None
     return Refused("id-taken", f"the id {short(again.proposal_id)} belongs to another proposal; choose a new one")
 

@@ -15,7 +15,7 @@ from twinrail.protocol.event_types import (
     Verdict,
     Verify,
 )
-from twinrail.protocol.events import Damage, Event, parse_time, positive, strings
+from twinrail.protocol.events import Damage, Event, is_id, parse_time, positive, strings
 from twinrail.protocol.proofs import is_reason
 from twinrail.protocol.record import Record
 
@@ -269,6 +269,11 @@ class DecisionState:
     def task_id(self) -> str:
         """Set when the decision only asks the human to release a task, whose own result then stands for the proof."""
         return self.root.event.task if isinstance(self.root.event, Propose) else ""
+
+    @property
+    def supersedes(self) -> str:
+        older = self.root.event.supersedes if isinstance(self.root.event, Propose) else ""
+        return older if is_id(older) and older != self.id else ""
 
     @property
     def next_turn(self) -> int:

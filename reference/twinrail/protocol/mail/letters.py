@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from twinrail.protocol.event_types import Member, Move, Msg, Notice, Read
-from twinrail.protocol.events import Draft, Event, strings
+from twinrail.protocol.events import DECISIONS, MAX_ID_CHARS, Draft, Event, strings
 from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
 from twinrail.protocol.projects import concerns
 from twinrail.protocol.record import Record
@@ -13,6 +13,12 @@ from twinrail.protocol.tasks.state import DONE, FAILED, SENT, UNAVAILABLE, TaskS
 from twinrail.protocol.text import one_line
 
 MAX_TOPICS_PER_EVENT = 100
+TASK_DUTIES = ("review", "returned")
+DUTIES = (
+    *("respond", "commit", "verify", "lost", *TASK_DUTIES),
+    *("agreed", "approved", "denied", "rejected", "countered", "cancelled", "failed"),
+)
+"""The kinds of letter that only a reader who asks for them gets: steps to take, and answers to its proposals."""
 
 
 class Letter:
@@ -72,23 +78,27 @@ class Reader:
         joining: Joining,
         is_misdated: Callable[[Event], bool],
         within: str = "",
+        with_duties: bool = False,
     ) -> None:
         """`memberships` are its last MEMBER events. Messages that its `joining` spares come only if they name it."""
         self.machine, self.agent, self.name = machine, agent, inbox(machine, agent)
         self.capabilities, self.joining, self._is_misdated = capabilities, joining, is_misdated
         self.within = within
         """The project that limits what it gets."""
+        self.with_duties = with_duties
         self.channels = {each.to: each for each in memberships if each.present}
         self._kept = {topic for each in memberships for topic in each.unread}
 
     def gets(self, letter: Letter) -> bool:
         """Mail to a machine reaches each of its agents. Nobody gets their own broadcast."""
         event = letter.event
-        if not letter.may_reach(self.machine):
+        if not letter.may_reach(self.machine) or (letter.kind in TASK_DUTIES and not self.with_duties):
             return False
         if self.name in letter.to or (letter.topic in self._kept and letter.to[0][:1] == "#"):
             return True
-        if not concerns(self.within, event) or (self.joining.spares(event) and letter.kind != "task"):
+        if not concerns(self.within, event):
+            return False
+        if self.joining.spares(event) and letter.kind not in ("task", *TASK_DUTIES):
             return False
         for target in letter.to:
             if target == self.machine:
@@ -168,6 +178,11 @@ def task_mark(epoch: int) -> str:
     return f"task-{epoch}"
 
 
+def duty_topic(decision_id: str) -> str:
+    """Where the read marks of a decision's letters lie in the message ledger."""
+    return f"~duty:{decision_id}"[:MAX_ID_CHARS]
+
+
 def read_marks(topic: str, events: Sequence[Event]) -> set[tuple[str, str, str]]:
     """Every (machine, agent, mark) that was read."""
     marks = set()
@@ -216,7 +231,8 @@ def receipts(shown: Sequence[Letter], agent: str) -> list[Draft]:
     """Read marks are events, so they outlive the local state and tell the sender the truth."""
     marks: dict[str, list[str]] = {}
     for letter in shown:
-        marks.setdefault(letter.topic, []).append(letter.mark)
+        topic = duty_topic(letter.topic) if letter.event.LEDGER == DECISIONS else letter.topic
+        marks.setdefault(topic, []).append(letter.mark)
     pairs = list(marks.items())
     return [
         Read(agent=agent, topics=dict(pairs[start : start + MAX_TOPICS_PER_EVENT]))
