@@ -63,9 +63,11 @@ PLANTS = [
     Plant("second verifier", _GUARDS + "is_done", lambda _: bool, (p.SECOND_WORD,), _DECIDING),
     Plant("tripwire", "twinrail.node.decisions.risks.scan", _returns([]), (p.APPROVAL,), _DECIDING),
     Plant(
-        "task holder", "twinrail.protocol.tasks.state.check_holder", _returns(None), (p.ONE_HOLDER,), ("work", "forge")
+        "task holder", "twinrail.protocol.tasks.guards.check_holder", _returns(None), (p.ONE_HOLDER,), ("work", "forge")
     ),
-    Plant("task evidence", "twinrail.protocol.tasks.state.check_evidence", _returns(None), (p.SECOND_WORD,), ("work",)),
+    Plant(
+        "task evidence", "twinrail.protocol.tasks.guards.check_evidence", _returns(None), (p.SECOND_WORD,), ("work",)
+    ),
     Plant("rival claim", "twinrail.protocol.rooms.claims.rival", _returns(None), (p.ONE_CLAIM,), ("claim",)),
     Plant("read marks", "twinrail.protocol.mail.letters.read_marks", _returns(()), (p.SHOWN_ONCE,), ("send", "read")),
     Plant("journal fsync", "twinrail.ledger.logs.lines.Log.append", _unsynced, (p.DURABLE,), ("power cut",)),

@@ -9,7 +9,7 @@ from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek
 from twinrail.node.node import Node, bus_send
 from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Skipped, Syncthing, Tick
 from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
-from twinrail.node.tasks.views import Launcher, Result, Task
+from twinrail.node.tasks.views import Input, Launcher, Result, Review, Task
 from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, StorageError, TwinrailError, Undelivered
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
@@ -41,6 +41,7 @@ __all__ = [
     "HumanAnswer",
     "HumanKey",
     "Ignored",
+    "Input",
     "Keys",
     "Launcher",
     "Listing",
@@ -64,6 +65,7 @@ __all__ = [
     "Refused",
     "Report",
     "Result",
+    "Review",
     "Said",
     "Schedule",
     "Sent",

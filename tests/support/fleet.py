@@ -1,6 +1,7 @@
 """Machines in one process, each with its own folder and state, a clock that moves when told, and a chat in memory."""
 
 import contextlib
+import hashlib
 import json
 import os
 import shutil
@@ -176,6 +177,17 @@ class Fleet:
         """An event in today's format that no verb has checked."""
         n = self._forged + 1
         return self.classic(actor, kind, proposal_id, **{"v": 1, "seq": 100 + n, "n": n, "prev": "", **fields})
+
+    def forge_message(self, actor, kind, **fields):
+        """The same in the message ledger, as the next of that machine's chain. Returns its id."""
+        shard = next(iter(self.machines.values())).shard("messages", actor)
+        lines = shard.read_bytes().splitlines() if shard.exists() else []
+        self._forged += 1
+        name, prev = f"{self._forged:08x}" * 4, hashlib.sha256(lines[-1]).hexdigest() if lines else ""
+        event = {"event_id": name, "type": kind, "actor": actor, "ts": format_time(self.now_s), "v": 1}
+        event.update(seq=1000 + self._forged, n=len(lines) + 1, prev=prev, **fields)
+        self.append(actor, json.dumps(event).encode() + b"\n", "messages")
+        return name
 
     def append(self, actor, data, ledger="decisions"):
         for machine in self.machines.values():

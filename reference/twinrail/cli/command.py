@@ -10,7 +10,9 @@ from twinrail.cli import terminal
 from twinrail.cli.parser import Arguments, before_dashes, wants_help
 from twinrail.fleet.settings import Settings
 from twinrail.node.node import Node
+from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.errors import BadInput, TwinrailError
+from twinrail.protocol.events import MAX_DEPTH
 from twinrail.protocol.record import Record, plain
 from twinrail.protocol.text import one_line, suggestion
 from twinrail.text.render import failed_afterwards, reportable
@@ -96,6 +98,25 @@ class Call:
         if required and not words:
             raise self.args.error(f"{what} is missing")
         return terminal.read_text() if words == ["-"] else " ".join(words)
+
+    def tier(self, default: int) -> int:
+        given = self.args.value("--tier")
+        if given is not None and given.strip() not in ("0", "1", "2"):
+            raise self.args.error(f"--tier is 0 (local), 1 (shared) or 2 (irreversible), not '{one_line(given, 20)}'")
+        return default if given is None else int(given)
+
+    def details(self) -> object:
+        """JSON if it is an object or a list; any other text stays text."""
+        given = self.args.value("--details")
+        if given is None or not given.lstrip().startswith(("{", "[")):
+            return given
+        try:
+            return STRICT_JSON.decode(given)
+        except RecursionError:
+            raise self.args.error(f"--details nests more than {MAX_DEPTH} deep; flatten it") from None
+        except ValueError as error:
+            terminal.warn(f"--details is kept as text, since it is not JSON ({error})")
+            return given
 
     def answer(self, value: T, text: str | Callable[[T], str], write: Callable[[str], None] = terminal.write) -> None:
         """Print `value` under --json, and else `text`, or what it makes of `value`."""

@@ -14,9 +14,9 @@ from twinrail.cli.command import Command, Commands, Front  # noqa: E402
 # A file in `commands/`, and its commands in the order of `--help`.
 _TABLE = {
     "mail": "send read peek watch",
-    "tasks": "task ack result decline tasks",
+    "tasks": "task ack result decline retry tasks",
     "workers": "work launcher",
-    "decisions": "propose respond commit verify escalate list asks approve deny settle",
+    "decisions": "propose respond commit verify cancel escalate list asks approve deny settle",
     "browse": "status pending peers transcript log",
     "console": "console",
     "rooms": "join leave set-status ping channel floor stop resume "

@@ -217,7 +217,7 @@ ACTIONS: dict[str, Route] = {
     "/api/answer": answer,
     "/api/refuse": refuse,
     "/api/say": say,
-    "/api/resend": lambda backend, given: {"id": backend.node._resend(given.needed("id")).id},
+    "/api/resend": lambda backend, given: {"id": backend.node.retry(given.needed("id")).id},
     "/api/stop": lambda backend, given: backend.node.stop(given.text("reason"), given.text("room") or "ALL"),
     "/api/resume": lambda backend, given: backend.node.resume(given.text("room") or None),
     "/api/clear-floor": lambda backend, given: backend.node.clear_floor(given.needed("room")),

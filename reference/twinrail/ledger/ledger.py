@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _LAST_CHARACTER = "\U0010ffff"
 _IN_TRANSCRIPT = f"listing GLOB '{topics.SAID}*'"
+_WAITING = "INDEXED BY waiting_topics WHERE waits_for IS NOT NULL"
 _SCAN_BATCH_TOPICS = 40  # Each may hold events of 256 KiB.
 
 
@@ -84,6 +85,13 @@ class Ledger(Store):
             "INDEXED BY timed_topics WHERE due_s IS NOT NULL AND (due_s<=?1 OR timer_start_s>?1)", now_s
         )
 
+    def has_waiting(self) -> bool:
+        return bool(self._names(f"{_WAITING} LIMIT 1"))
+
+    def waiting(self) -> dict[str, list[str]]:
+        """The tasks that are waiting or blocked, each with the ids that it waits for."""
+        return {name: ids.split("\n") for name, ids in self._query(f"SELECT topic, waits_for FROM topics {_WAITING}")}
+
     def stops(self) -> list[Event]:
         """Those in force, oldest first."""
         return self._founders("INDEXED BY open_topics WHERE open AND kind=? ORDER BY rank, topic", topics.STOP)
@@ -134,6 +142,13 @@ class Ledger(Store):
 
     def last_change(self) -> int:
         return self._ask(Index.last_change)
+
+    def news_for(self, reader: str, kind: str) -> list[str]:
+        """The topics of this kind that have changed since `caught_up`. After a rebuild, that is all of them."""
+        return self._names("WHERE changed>? AND kind=?", self._ask(lambda index: index.hint(reader)) or 0, kind)
+
+    def caught_up(self, reader: str, last_change: int) -> None:
+        self._ask(lambda index: index.set_hint(reader, last_change))
 
     def changed_between(self, kind: str, above: int, below: int, limit: int) -> list[Row]:
         return self._rows(

@@ -10,6 +10,7 @@ import inspect
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from twinrail.mcp.calls import (
     FLAG,
@@ -36,6 +37,7 @@ from twinrail.node.rooms.views import Note
 from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.names import ALL
+from twinrail.protocol.tasks.state import OPEN
 from twinrail.protocol.text import fenced, one_line, short
 from twinrail.system.files import path_within
 from twinrail.text import guide, render
@@ -43,6 +45,8 @@ from twinrail.text import guide, render
 PAGE_MESSAGES = 20
 PAGE_CHARS = 12_000
 _ALWAYS_WHOLE_CHARS = 300
+
+_NO_DEFAULT = inspect.Parameter.empty
 
 TOOLS: dict[str, Tool] = {}
 
@@ -52,7 +56,7 @@ def _tool(description: str, **schemas: Json) -> Callable[[ToolFunction], ToolFun
 
     def register(function: ToolFunction) -> ToolFunction:
         parameters = inspect.signature(function).parameters
-        required = [name for name in schemas if parameters[name].default is inspect.Parameter.empty]
+        required = [name for name in schemas if name in parameters and parameters[name].default is _NO_DEFAULT]
         TOOLS[function.__name__] = Tool(function.__name__, description, function, schemas, required)
         return function
 
@@ -193,11 +197,15 @@ def ask(call: ToolCall, title: str = "", fields: Sequence[Json] = (), withdraw: 
 
 
 @_tool(
-    "Hand work to one holder. wait: seconds to await the result",
+    "Hand work to one holder. review: any, MACHINE or @capability. after: ids. wait: seconds",
     to=TEXT,
     text=TEXT,
     criteria=TEXT,
     scope=TEXT,
+    review=TEXT,
+    after=TEXTS,
+    tier=WHOLE,
+    queue=FLAG,
     wait=NUMBER,
     no_failover=FLAG,
     new=TEXT,
@@ -205,42 +213,46 @@ def ask(call: ToolCall, title: str = "", fields: Sequence[Json] = (), withdraw: 
 def task(
     call: ToolCall,
     to: str,
-    text: str,
-    criteria: str = "",
-    scope: str = "",
+    text: str = "",
     wait: float = 0,
     no_failover: bool = False,
-    new: str = "",
+    review: str = "",
+    **terms: Any,
 ) -> str:
     def send() -> Task:
-        return call.node.task(to, text, criteria=criteria, scope=scope, failover=not no_failover, new=new)
+        return call.node.task(to, text, failover=not no_failover, review=review or None, **terms)
 
     if not wait:
-        return render.task_head(send())
+        return render.task_briefly(send())
     with call.caller.wait():
         sent, wait_s = send(), min(wait, MAX_WAIT_S)
         ended = call.afterwards(lambda: call.node.wait(sent.id, wait_s, until=call.exchange.waiting)) or sent
-    if ended.status in ("sent", "acked"):
-        return f"{render.task_head(ended)}\nno result yet; the task stays open, and its result will come as mail"
+    if ended.status in OPEN:
+        return f"{render.task_briefly(ended)}\nno result yet; the task stays open, and its result will come as mail"
     return render.task(ended)
 
 
 @_tool(
-    "Report on a task that you hold",
+    "Act on a task. verify and reject end a review",
     id=TEXT,
-    action=choice("ack", "done", "failed", "decline"),
+    action=choice("ack", "done", "failed", "decline", "verify", "reject", "cancel", "retry"),
     text=TEXT,
     evidence=TEXT,
 )
 def work(call: ToolCall, id: str, action: str, text: str = "", evidence: str = "") -> str:
     node = call.node
     if action == "ack":
-        return render.task(node.ack(id))
-    if action == "decline":
-        return render.task_head(node.decline(id, need(text, "text", action)))
-    ended = node.result(id, need(text, "text", action), evidence=evidence, failed=action == "failed")
+        return render.task(node.ack(id, text))
+    if action == "retry":
+        return render.task_briefly(node.retry(id))
+    if action == "verify":
+        return _outcome(node.verify(id, need("\n".join(filter(None, (text, evidence))), "text", action)))
+    need(text, "text", action)
+    if action in ("decline", "reject", "cancel"):
+        return _outcome(getattr(node, action)(id, text))
+    ended = node.result(id, text, evidence=evidence, failed=action == "failed")
     late = any(each.machine == node.name for each in ended.late_results)
-    return render.task_head(ended) + ("\nthe task had moved on; your result is kept, marked late" if late else "")
+    return render.task_briefly(ended) + ("\nthe task had moved on; your result is kept, marked late" if late else "")
 
 
 @_tool(
@@ -270,7 +282,7 @@ def propose(
 @_tool(
     "Act on a decision. position: its hash as you read it",
     id=TEXT,
-    action=choice("accept", "counter", "reject", "commit", "verify", "escalate"),
+    action=choice("accept", "counter", "reject", "commit", "verify", "escalate", "cancel"),
     text=TEXT,
     position=TEXT,
     details=TEXT,
@@ -282,14 +294,14 @@ def decide(call: ToolCall, id: str, action: str, text: str = "", position: str =
     if action == "accept":
         return _decision(node.accept(id, text, position=seen))
     if action == "reject":
-        return _decision(node.reject(id, text, position=seen))
+        return _outcome(node.reject(id, text, position=seen))
     if action == "commit":
         committed = node.commit(id, position=seen)
         return f"{render.after_commit(committed)}\n{_decision(committed)}"
     need(text, "text", action)
     if action == "counter":
         return _decision(node.counter(id, text, details=details))
-    return _decision(node.verify(id, text) if action == "verify" else node.escalate(id, text))
+    return _outcome(getattr(node, action)(id, text))
 
 
 @_tool("Show a decision, task or message. No id: what awaits you", id=TEXT, page=WHOLE)
@@ -309,8 +321,12 @@ def _overview(call: ToolCall) -> str:
     owed = call.node.pending()
     shown = {each.id for each in owed}
     others = [render.decision_row(each, time.time()) for each in call.node.decisions() if each.id not in shown]
-    others += [render.task_head(each) for each in call.node.tasks() if each.id not in shown]
+    others += [render.task_row(each, time.time()) for each in call.node.tasks() if each.id not in shown]
     return "\n".join([render.pending(owed), *(["also open:", *others] if others else [])])
+
+
+def _outcome(found: Decision | Task) -> str:
+    return _decision(found) if isinstance(found, Decision) else render.task_briefly(found)
 
 
 def _decision(decision: Decision, *, full: bool = False) -> str:

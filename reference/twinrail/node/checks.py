@@ -12,12 +12,16 @@ from twinrail.node.context import Context
 from twinrail.node.decisions.chasing import failure_notices
 from twinrail.node.decisions.verbs import advance, find, view
 from twinrail.node.decisions.views import Decision
+from twinrail.node.tasks import verbs as task_verbs
+from twinrail.node.tasks.views import Task
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.events import DECISIONS, LEDGERS
 from twinrail.protocol.proofs import Check
+from twinrail.protocol.tasks import drafts as task_drafts
+from twinrail.protocol.tasks.drafts import Verdict
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION
 from twinrail.system.files import describe
@@ -45,6 +49,21 @@ def verify(
         state = advance(tx, state, drafts.verify(state, tx.machine, proof, check, reason, code))
         tx.add(*failure_notices(tx, state))
         return view(tx, state)
+
+
+def review(context: Context, given: str, command: Sequence[str], timeout_s: float, folder: str) -> Task:
+    """As `verify`, for a task. A check that fails sends it back with the end of its output."""
+    context.refresh()
+    seen = task_drafts.under_review(task_verbs.find(context.ledgers, given), context.machine).hash
+    content, code = Content(), context.code(folder)
+    proof, check = _run(content, command, timeout_s, folder)
+    context.warn_of_secrets(content)
+    return task_verbs.review(context, given, verdict_of(proof, check), seen, code)
+
+
+def verdict_of(proof: str, check: Check) -> Verdict:
+    failed = check.exit_code != 0
+    return Verdict(f"{proof}\n{check.tail}".rstrip() if failed else proof, failed, check)
 
 
 def _run(content: Content, command: Sequence[str], timeout_s: float, folder: str) -> tuple[str, Check]:

@@ -20,11 +20,15 @@ from twinrail.node.receiving import Receiver
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import enforce
+from twinrail.protocol.errors import BadInput, NotFound, enforce
+from twinrail.protocol.event_types import TaskEvent
 from twinrail.protocol.names import inbox
 from twinrail.protocol.projects import Code, Project
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.members import check_human
+from twinrail.protocol.tasks.guards import was_scanned
+from twinrail.protocol.tasks.state import TaskState
+from twinrail.protocol.topics import DECISION, TASK
 from twinrail.rails import registry
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Rail
@@ -35,7 +39,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.ledger.trust.trust import Trust
     from twinrail.node.operations.views import Action
-    from twinrail.node.tasks.views import Launcher
+    from twinrail.node.tasks.views import Launcher, Task
 
 _REPEAT_WARNING_AFTER_S = 3600.0
 _MAX_WARNINGS_KEPT = 1000
@@ -49,6 +53,10 @@ class Deferred(Record):
     record_replies: Callable[[Transaction, Trust], list[Action]]
     overlooked_risks: Callable[[Fleet, Settings, DecisionState], list[str]]
     warn_of_left_behind: Callable[[Context, bool], None]
+    find_risks: Callable[[Fleet, Settings, Sequence[object]], list[str]]
+    advance_plans: Callable[[Context], object]
+    describe_task: Callable[[Context, TaskState], Task]
+    briefing: Callable[[Context, str], str | None]
     read_code: Callable[[str, Callable[[str], None]], Code | None]
 
 
@@ -123,6 +131,29 @@ class Context:
         """Of the working folder, or another. It runs git, so ask before a transaction and not in one."""
         top = work_tree_top(self.files, folder or self.workplace.folder)
         return self.deferred.read_code(top, self.warn) if top else None
+
+    def names_a_task(self, given: str) -> bool:
+        """For the verbs that take a decision too. That comes first, should the id start both."""
+        self.refresh()
+        try:
+            return self.ledgers.find(given, DECISION, TASK).kind == TASK
+        except NotFound:
+            raise
+        except BadInput:
+            return not self.decisions.starting_with(given.strip().lstrip("#"), 1)
+
+    def find_risks(self, parts: Sequence[object]) -> list[str]:
+        return self.deferred.find_risks(self.fleet(), self.settings, parts)
+
+    def advance_plans(self) -> None:
+        """Start or block the tasks whose wait is over. Call it after a refresh, and outside a transaction."""
+        if self.messages.has_waiting():
+            self.deferred.advance_plans(self)
+
+    def briefing(self, task: TaskEvent) -> str | None:
+        """What a holder is told besides the task's text. None while it must not be shown the task."""
+        is_plain = not task.waits and was_scanned(task, self.fleet().outdated)
+        return "" if is_plain else self.deferred.briefing(self, task.id)
 
     def warn(self, text: str) -> None:
         """One warning is given once an hour at most."""

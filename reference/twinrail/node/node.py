@@ -17,6 +17,7 @@ from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.names import ALL
 from twinrail.protocol.projects import Code
+from twinrail.protocol.tasks.state import TaskState
 from twinrail.rails.rail import Rail
 from twinrail.system.files import Files
 from twinrail.system.state import State
@@ -75,8 +76,7 @@ class Node:
         self._audiences: Recent = {}
         self._open_context = partial(
             Context,
-            self.settings,
-            Deferred(_make_trust, _start_worker, _record_replies, _overlooked_risks, _warn_of_left_behind, _read_code),
+            deferred=_DEFERRED,
             clock=clock,
             new_id=new_id or _random_id,
             files=files or Files(),
@@ -85,7 +85,7 @@ class Node:
             on_warning=on_warning or _log,
             on_progress=on_progress or (lambda done, total: None),
         )
-        self._context = self._open_context()
+        self._context = self._open_context(self.settings)
 
     @property
     def name(self) -> str:
@@ -94,6 +94,13 @@ class Node:
     def close(self) -> None:
         """Let go of open files and connections. The node opens them again if it is used."""
         self._context.close()
+
+    def _open_as(self, agent: str) -> Context:
+        return self._open_context(self.settings.replace(agent=agent, work_dir=self._run_folder()))
+
+    def _run_folder(self) -> str:
+        """Where a command runs."""
+        return os.fspath(self.settings.work_dir) if self._has_work_dir else current_folder()
 
     def __enter__(self) -> Node:
         return self
@@ -133,10 +140,25 @@ class Node:
 
         return verbs.counter(self._context, id, text, details, tier)
 
-    def reject(self, id: str, text: str = "", *, position: str | None = None) -> Decision:
+    def reject(self, id: str, text: str = "", *, position: str | None = None) -> Decision | Task:
+        """Refuse a position; or fail the review of a task, which goes back to its holder with `text`."""
+        if self._context.names_a_task(id):
+            from twinrail.node.tasks import verbs as tasks
+
+            return tasks.judge(self._context, id, text, position, failed=True)
         from twinrail.node.decisions import verbs
 
         return verbs.reject(self._context, id, text, position)
+
+    def cancel(self, id: str, reason: str) -> Decision | Task:
+        """End a task and stop its work, or withdraw an uncommitted proposal. For its sender, or the human."""
+        if self._context.names_a_task(id):
+            from twinrail.node.tasks import sending
+
+            return sending.cancel(self._context, id, reason)
+        from twinrail.node.decisions import verbs
+
+        return verbs.cancel(self._context, id, reason)
 
     def commit(self, id: str, *, position: str | None = None) -> Decision:
         """Record that this machine applies the returned `position`. Applying it is the caller's work."""
@@ -144,22 +166,29 @@ class Node:
 
         return verbs.commit(self._context, id, position)
 
-    def verify(self, id: str, proof: str) -> Decision:
-        """Vouch for the commit, saying what was seen."""
+    def verify(self, id: str, proof: str) -> Decision | Task:
+        """Vouch for a commit, or pass the review of a task, saying what was seen."""
+        if self._context.names_a_task(id):
+            from twinrail.node.tasks import verbs as tasks
+
+            return tasks.judge(self._context, id, proof, None, failed=False)
         from twinrail.node.decisions import verbs
 
         return verbs.verify(self._context, id, proof)
 
     def run_check(
         self, id: str, command: Sequence[str], *, timeout_s: float = CHECK_TIMEOUT_S, reason: str = ""
-    ) -> Decision:
+    ) -> Decision | Task:
         """Verify by running `command` here, without a shell. A failure is recorded too, and blocks done.
 
         It stands until the same command passes here, or another with a `reason` why that takes its place.
+        For a task, a failure sends it back to its holder.
         """
         from twinrail.node import checks
 
-        folder = os.fspath(self.settings.work_dir) if self._has_work_dir else current_folder()
+        folder = self._run_folder()
+        if self._context.names_a_task(id):
+            return checks.review(self._context, id, command, timeout_s, folder)
         return checks.verify(self._context, id, command, timeout_s, reason, folder)
 
     def escalate(self, id: str, reason: str) -> Decision:
@@ -305,34 +334,51 @@ class Node:
     def task(
         self,
         target: str,
-        text: str,
+        text: str = "",
         *,
         criteria: str = "",
         scope: str = "",
         failover: bool = True,
         force: bool = False,
         new: str = "",
+        review: str | None = None,
+        after: Sequence[str] = (),
+        tier: int = 1,
+        queue: bool = False,
+        details: object = None,
     ) -> Task:
         """Hand work to one holder at a time. It runs at least once; without `failover`, on one machine at most.
 
         `criteria` say what counts as done, `scope` what the holder may write to. `new` names a launcher on the
-        receiving machine, which starts a fresh agent for the task.
+        receiving machine, which starts a fresh agent for the task. `details` are JSON values.
+
+        `review` says who has to check the result: `any`, a machine, `@capability`, or `none` against the project's
+        default. The task waits until each task in `after` is done and each decision committed, and at `tier` 2 for
+        the human. With no `text` it takes the position of its one decision. With `queue` it waits for a holder that
+        is away, however long.
         """
+        from twinrail.node.tasks import sending
+
+        order = sending.Order(target, text, criteria, scope, details, failover, force, new, review, after, tier, queue)
+        return sending.task(self._context, order)
+
+    def retry(self, id: str) -> Task:
+        """Send a task that ended badly again. All who ask get the same successor, and what was blocked follows it."""
+        from twinrail.node.tasks import sending
+
+        return sending.retry(self._context, id)
+
+    def ack(self, id: str, progress: str = "") -> Task:
+        """Say that a task or its review was received. Later, the same call renews the lease and tells of `progress`."""
         from twinrail.node.tasks import verbs
 
-        return verbs.task(self._context, target, text, criteria, scope, failover, force, new)
+        return verbs.ack(self._context, id, progress)
 
-    def ack(self, id: str) -> Task:
-        """Say that the task was received. Later, the same call renews the lease, once a tenth of it has passed."""
-        from twinrail.node.tasks import verbs
-
-        return verbs.ack(self._context, id)
-
-    def result(self, id: str, text: str, *, evidence: str, failed: bool = False) -> Task:
+    def result(self, id: str, text: str, *, evidence: str, failed: bool = False, details: object = None) -> Task:
         """Finish a task. One that has moved on keeps the result, marked late, and is not finished by it."""
         from twinrail.node.tasks import verbs
 
-        return verbs.result(self._context, id, text, evidence, failed)
+        return verbs.result(self._context, id, text, evidence, failed, details)
 
     def decline(self, id: str, reason: str) -> Task:
         """Pass the task to the next candidate at once."""
@@ -341,22 +387,16 @@ class Node:
         return verbs.decline(self._context, id, reason)
 
     def tasks(self, *, all: bool = False) -> list[Task]:
-        """Those that are sent or acked, or all of them, oldest first."""
+        """Those that are waiting, sent, acked or in review, or all of them, oldest first."""
         from twinrail.node.tasks import verbs
 
         return verbs.tasks(self._context, only_open=not all)
 
     def wait(self, id: str, timeout_s: float | None = None, *, until: Callable[[], bool] = bool) -> Task:
-        """Block until the task has ended, time is up or `until` is true, chasing it meanwhile as `tick` would."""
+        """Wait until the task has ended or is blocked, time is up or `until` is true, chasing it as `tick` would."""
         from twinrail.node.tasks import verbs
 
         return verbs.wait(self._context, id, timeout_s, until)
-
-    def _resend(self, id: str) -> Task:
-        """For the console alone: send a task that nobody took again."""
-        from twinrail.node.tasks import verbs
-
-        return verbs.resend(self._context, id)
 
     def _scan(self) -> list[Task]:
         """For `machine_bus.py` alone: ACK every task that awaits this machine."""
@@ -370,7 +410,8 @@ class Node:
         self,
         command: Sequence[str],
         *,
-        trust: Collection[str],
+        trust: Collection[str] = (),
+        review: bool = False,
         once: bool = False,
         timeout_s: float = MAX_RUN_S,
         on_task: Callable[[Task], object] | None = None,
@@ -379,10 +420,12 @@ class Node:
 
         Runs until interrupted or, with `once`, until nothing can be run; it then returns the tasks that it ended.
         `timeout_s` limits one run. `on_task` hears of each task that it ends.
+
+        With `review` it takes reviews instead, and a result passes if `command` exits 0. It then needs no `trust`.
         """
         from twinrail.node.tasks import worker
 
-        return worker.work(self._context, command, trust, once, timeout_s, on_task)
+        return worker.work(self._context, self._open_as, worker.Terms(command, trust, timeout_s, on_task, review), once)
 
     def work_as(
         self,
@@ -395,7 +438,7 @@ class Node:
         """As `work`, for the tasks that ask for a fresh agent from this launcher. Call it in the launcher's folder."""
         from twinrail.node.tasks import worker
 
-        return worker.work_as(self._context, launcher, once, timeout_s, on_task)
+        return worker.work_as(self._context, self._open_as, launcher, once, timeout_s, on_task)
 
     def add_launcher(
         self, name: str, command: Sequence[str], *, trust: Collection[str], folder: str | None = None
@@ -789,7 +832,7 @@ class Node:
 
         if moving.carry_over(self._context, moved_from):
             self.close()
-            self._context, self._lookout = self._open_context(), None
+            self._context, self._lookout = self._open_context(self.settings), None
         return setup.init(self._context, capabilities, drop, sleeper)
 
     def tick(self, *, dry: bool = False) -> Tick:
@@ -937,10 +980,48 @@ def _warn_of_left_behind(context: Context, starting: bool) -> None:
     moving.warn_of_left_behind(context, starting)
 
 
+def _find_risks(fleet: Fleet, settings: Settings, parts: Sequence[object]) -> list[str]:
+    from twinrail.node.decisions import risks
+
+    return risks.risks_in(fleet, settings, *parts)
+
+
+def _advance_plans(context: Context) -> None:
+    from twinrail.node.tasks import plans
+
+    plans.advance(context)
+
+
+def _describe_task(context: Context, state: TaskState) -> Task:
+    from twinrail.node.tasks import describing
+
+    return describing.describe(context, state)
+
+
+def _briefing(context: Context, id: str) -> str | None:
+    from twinrail.node.tasks import describing
+
+    return describing.briefing(context, id)
+
+
 def _read_code(folder: str, warn: Callable[[str], None]) -> Code | None:
     from twinrail.system import work_tree
 
     return work_tree.read_code(folder, warn)
+
+
+_DEFERRED = Deferred(
+    _make_trust,
+    _start_worker,
+    _record_replies,
+    _overlooked_risks,
+    _warn_of_left_behind,
+    _find_risks,
+    _advance_plans,
+    _describe_task,
+    _briefing,
+    _read_code,
+)
 
 
 def _random_id() -> str:

@@ -80,6 +80,10 @@ class Transaction:
         bus = self._bus
         return bool(bus.cursors) or bus.will_alert() or any(each.alerts for each in self.fleet.presence.values())
 
+    def warn_if_unheard(self) -> None:
+        if not self.reaches_human():
+            self.warn("nothing tells the human of this: set HUMAN_ALERT_CMD, or run `twinrail rail add URL --alerts`")
+
     def _completed(self, draft: Draft) -> Draft:
         """A question says how it can be answered, and whether another machine has to bring it to the human."""
         if not isinstance(draft, Escalate):
@@ -118,8 +122,9 @@ class Writer:
         the events nothing fails any more, so a caller that sees an error may retry.
 
         `fresh` says that the caller has just refreshed. `quiet` is for bookkeeping, which leaves the other rails
-        alone while the folder works. `upkeep` lets the rails catch up even with nothing new. Those two are the
-        machine's doing, not its agent's, so no stop applies and no heartbeat follows. `dry` stores nothing.
+        alone while the folder works, unless it calls the human. `upkeep` lets the rails catch up even with nothing
+        new. Those two are the machine's doing, not its agent's, so no stop applies and no heartbeat follows. `dry`
+        stores nothing.
         """
         if ledgers and not fresh:
             self._receiver.refresh(*ledgers)
@@ -134,6 +139,7 @@ class Writer:
                 yield tx
             except Refused as error:
                 refusal = error
+            quiet = quiet and not any(event.needs_human() for event in tx.events)
             if sending := not dry and (upkeep or bool(tx.events)):
                 self._bus.store(tx.outbox, quiet=quiet, catch_up=upkeep)
         if sending:

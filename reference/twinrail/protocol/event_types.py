@@ -13,6 +13,7 @@ from twinrail.protocol.events import DECISIONS, MAX_COUNTER, TYPES, Event, posit
 from twinrail.protocol.names import ALL, HUMAN, MAX_NAME_CHARS, inbox
 from twinrail.protocol.text import HEADLINE_CHARS, one_line, shell_word, short
 from twinrail.protocol.topics import Filing
+from twinrail.quick import sha256
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -288,16 +289,48 @@ class Post(Event, type="POST"):
 
 
 class TaskEvent(Speech, type="TASK"):
-    HEADLINE = "TASK {text}"
-
     criteria: str = ""
     scope: str = ""
+    details: object = None
     candidates: Sequence[str] = ()
     no_failover: bool = False
+    queue: bool = False
     ack_min: object = None
     lease_min: object = None
     new: bool = False
     """The candidates are launchers."""
+    review: str = ""
+    """`any`, or the target that `reviewers` stand for."""
+    reviewers: Sequence[str] = ()
+    round_cap: object = None
+    require_evidence: bool = False
+    after: Sequence[str] = ()
+    decisions: Sequence[str] = ()
+    """Those of `after` that are not tasks."""
+    carries: bool = False
+    """Its text is the position of its one decision."""
+    retry_of: str = ""
+    first_sender: str = ""
+    """Of a retry: who gets its result."""
+
+    @property
+    def waits(self) -> bool:
+        """Nobody may take it before a START."""
+        return bool(self.fields.get("after")) or self.tier >= 2
+
+    def version(self) -> int:
+        return 2 if self.waits or self.review or self.queue or self.details is not None else super().version()
+
+    def fixed_id(self) -> str:
+        return successor_id(self.retry_of) if self.retry_of else ""
+
+    def headline(self) -> str:
+        return f"TASK {'(waiting) ' if self.waits else ''}{_cut(self.text)}".rstrip()
+
+
+def successor_id(task_id: str) -> str:
+    """Whoever retries a task makes the same one."""
+    return sha256(f"retry {task_id}".encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 class TaskStep(Addressed):
@@ -305,9 +338,15 @@ class TaskStep(Addressed):
 
     epoch: int | None = None
     """The candidate whose turn it is about."""
+    round: int | None = None
+    """How many reviews have failed before it."""
+    of: str = ""
+    """In a review: the hash of the result."""
 
 
 class Ack(TaskStep, type="ACK"):
+    """Its `text` is a line of progress."""
+
     renewal: bool = False
     behind: bool = False
     """Its machine's clock is slow, so its stamp is not to be gone by."""
@@ -320,9 +359,22 @@ class ResultEvent(TaskStep, type="RESULT"):
     evidence: str = ""
     failed: bool = False
     late: bool = False
+    details: object = None
+    code: object = None
 
     def headline(self) -> str:
         return f"RESULT ({'late, ' if self.late else ''}{'failed' if self.failed else 'done'}) {_cut(self.text)}"
+
+
+class ReviewEvent(TaskStep, type="REVIEW"):
+    """Its `text` is the proof, or why it `failed`."""
+
+    failed: bool = False
+    check: Mapping[str, Any] = {}
+    code: object = None
+
+    def headline(self) -> str:
+        return f"REVIEW ({'failed' if self.failed else 'passed'}) {_cut(self.text)}"
 
 
 class Decline(TaskStep, type="DECLINE"):
@@ -338,6 +390,36 @@ class Move(TaskStep, type="MOVE"):
 
     def headline(self) -> str:
         return f'MOVE "{one_line(self.subject)}": {_cut(self.text)}'
+
+
+class Start(Event, type="START"):
+    """Its writer has seen all that a round waits for. Its `text` is a carried position that has changed."""
+
+    round: int | None = None
+    clock: str = ""
+    """The time by which an approval's expiry is judged."""
+
+
+class Block(Event, type="BLOCK"):
+    round: int | None = None
+    cause: str = ""
+    """The task or decision that has ended badly."""
+    denied: bool = False
+    """The cause is the task's own question to the human."""
+
+
+class Follow(Event, type="FOLLOW"):
+    """From now on a task waits for the successor of `cause`, which blocks it no more."""
+
+    cause: str = ""
+
+
+class Retry(Event, type="RETRY"):
+    """The task has a successor."""
+
+
+class Cancel(Addressed, type="CANCEL"):
+    HEADLINE = "CANCEL {text}"
 
 
 # Rooms. A state that changes often is one topic for each change, all in one listing, so nothing is ever refolded.

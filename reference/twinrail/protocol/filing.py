@@ -20,7 +20,9 @@ from twinrail.protocol.names import HUMAN, inbox, is_name, machine_of
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms import claims, forms
 from twinrail.protocol.rooms.pace import lifted_by
+from twinrail.protocol.tasks import fold as task_fold
 from twinrail.protocol.tasks import state as task
+from twinrail.protocol.tasks.letters import task_letters
 from twinrail.protocol.topics import NOTHING, Summary
 
 _MARKERS = ("~said:", "~to:", "~post:", "~entry:", topics.UNHEARD_MARKER)
@@ -127,13 +129,16 @@ def _summarize_mail(letters: Sequence[Letter]) -> Summary:
 
 def _summarize_task(job: task.TaskState, machine: str) -> Summary:
     summary = Summary(topics.TASK)
+    if job.open:
+        on_duty = [machine_of(name) for name in job.on_duty]
+        summary.holder = on_duty[0] if on_duty and is_name(on_duty[0]) else ""
+        summary.open, summary.awaits = True, machine in on_duty
     if timer := job.timer:
-        holder = machine_of(job.holder or "")
-        summary.holder = holder if is_name(holder) else ""
-        summary.open, summary.awaits = True, holder == machine
         summary.set_timer(timer.since.time_s, timer.limit_s)
     elif job.owes_notice:
         summary.set_timer(0.0, 0.0)
+    elif job.leg is None:
+        summary.waits_for = "\n".join(filter(is_id, job.waits_for)) or None
     return summary
 
 
@@ -189,8 +194,8 @@ def unread_letters(reader: Reader, topic: str, events: Sequence[Event]) -> list[
 def _fold(topic: str, events: Sequence[Event]) -> tuple[task.TaskState | None, list[Letter]]:
     """A topic's task, if it is one, and its letters to anybody."""
     types = [type(event) for event in events]
-    if TaskEvent in types and (job := task.fold(events)):
-        return job, mail.task_letters(job)
+    if TaskEvent in types and (job := task_fold.fold(events)):
+        return job, task_letters(job)
     if not _ROOM_MAIL.isdisjoint(types) and (first := founder(topic, events)) and type(first) in _ROOM_MAIL:
         return None, _room_letters(first, events, mail.read_marks(topic, events))
     return None, mail.message_letters(topic, events)

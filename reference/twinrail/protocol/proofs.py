@@ -5,6 +5,7 @@ The reader applies these word lists to stored events, so they are part of the fo
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from unicodedata import category, normalize
 
 from twinrail.protocol.record import Record
@@ -39,6 +40,15 @@ class Check(Record):
     sha256: str
     """Of everything that the command printed."""
     tail: str
+
+    @classmethod
+    def of(cls, stored: Mapping[str, object]) -> Check | None:
+        """From an event's `check`, whatever that holds."""
+        words, exit_code = stored.get("command"), stored.get("exit_code")
+        if type(exit_code) is not int:
+            return None
+        command = list(map(str, words)) if isinstance(words, list) else []
+        return cls(command, exit_code, str(stored.get("sha256", "")), str(stored.get("tail", "")))
 
 
 def words_of(proof: str) -> list[str]:

@@ -28,7 +28,18 @@ class Filing:
 class Summary:
     """One topic's row in one machine's index. It is no `Record`, since a first read makes one for each topic."""
 
-    __slots__ = ("awaits", "due_s", "holder", "kind", "listing", "open", "rank", "readers", "timer_start_s")
+    __slots__ = (
+        "awaits",
+        "due_s",
+        "holder",
+        "kind",
+        "listing",
+        "open",
+        "rank",
+        "readers",
+        "timer_start_s",
+        "waits_for",
+    )
 
     def __init__(self, kind: str, listing: str | None = None, rank: float = 0.0) -> None:
         self.kind, self.listing, self.rank = kind, listing, rank
@@ -44,6 +55,8 @@ class Summary:
 
         A decision's read marks lie in the other ledger, so it lists no agent.
         """
+        self.waits_for: str | None = None
+        """The ids that a task waits for, one a line."""
 
     def set_timer(self, start_s: float, wait_s: float) -> None:
         self.timer_start_s, self.due_s = start_s, start_s + wait_s

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from twinrail.node.decisions.views import Ask, Decision, HumanAnswer
     from twinrail.node.history import Entry
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form
-    from twinrail.node.tasks.views import Task
+    from twinrail.node.tasks.views import Result, Review, Task
     from twinrail.protocol.projects import Code
     from twinrail.protocol.rooms.forms import Field
 
@@ -31,6 +31,7 @@ _AWAITS = {
     "verify": "AWAIT-MY-VERIFY",
     "ack": "AWAIT-MY-ACK",
     "result": "AWAIT-MY-RESULT",
+    "review": "AWAIT-MY-REVIEW",
 }
 
 
@@ -167,29 +168,69 @@ def ask(ask: Ask) -> str:
 
 
 def task_head(task: Task) -> str:
-    holder = f" holder {one_line(task.holder)}" if task.holder else ""
-    who = sender(task.from_, task.unverified)
-    return f"[{task.status.upper()}] #{short(task.id)} {who} -> {one_line(task.to)}{holder}"
+    who, checked = sender(task.from_, task.unverified), "reviewed" if task.verified else "unreviewed"
+    marks = {"holder": task.holder, "reviewer": task.reviewer}
+    parts = [f"[{task.status.upper()}] #{short(task.id)} {who} -> {one_line(task.to)}{project(task.project or '')}"]
+    parts += [f"{label} {one_line(name)}" for label, name in marks.items() if name]
+    return " ".join([*parts, *["tier=2"] * (task.tier == 2), *[f"({checked})"] * task.done])
 
 
-def task_row(task: Task) -> str:
-    return f"{task_head(task)}: {one_line(task.text, 100)}"
+def standing(task: Task) -> str:
+    """Where an open task is, and why it stays there."""
+    place = f"in review by {task.reviewer}" if task.reviewer else f"held by {task.holder}" if task.holder else ""
+    return one_line("; ".join(filter(None, (place, task.why, task.progress))), 600) or task.status
+
+
+def task_row(task: Task, now_s: float) -> str:
+    return "\n    ".join([f"{task_head(task)}: {one_line(task.text, 100)} ({age(task.ts, now_s)})", *_task_news(task)])
 
 
 def task(task: Task, *, full: bool = False) -> str:
     lines = [task_head(task), fenced(task.text)]
     for label, text in (("criteria", task.criteria), ("scope", task.scope)):
         lines += [f"{label}:", fenced(text)] if text else []
+    lines += _details(task.details)
+    lines += [f"risks: {one_line(', '.join(task.risks))}"] if task.risks else []
+    for each in task.inputs:
+        lines += [f"after #{short(each.id)}:", fenced(each.text), *_details(each.details)]
+        lines += _result(each.result) if each.result else []
     if full:
-        lines += [
-            f"candidates: {one_line(', '.join(task.candidates))}",
-            _receipts(task.receipts),
-            *_history(task.events),
-        ]
+        lines.append(f"candidates: {one_line(', '.join(task.candidates))}")
+        lines += [f"to be reviewed by: {one_line(task.review)}"] if task.review else []
+        lines += [_receipts(task.receipts), *_history(task.events)]
     for result in (*([task.result] if task.result else []), *task.late_results):
-        label = f"{'late ' if result.late else ''}{'failure' if result.failed else 'result'} from {result.machine}:"
-        lines += [label, fenced(result.text), "evidence:", fenced(result.evidence)]
-    return "\n".join([*lines, *_ignored(task.ignored)])
+        lines += _result(result)
+    for review in task.reviews:
+        lines += _review(review)
+    return "\n".join([*lines, *_task_news(task), *_ignored(task.ignored)])
+
+
+def task_briefly(task: Task) -> str:
+    return "\n".join([task_head(task), *_task_news(task)])
+
+
+def _task_news(task: Task) -> list[str]:
+    links = {"retry of": task.retry_of, "retried as": task.retried_as}
+    lines = [f"{label} #{short(id)}" for label, id in links.items() if id]
+    lines += [f"progress: {one_line(task.progress, 400)}"] if task.progress else []
+    return lines + ([one_line(task.why, 600)] if task.why else [])
+
+
+def _result(result: Result) -> list[str]:
+    label = f"{'late ' if result.late else ''}{'failure' if result.failed else 'result'} from {result.machine}"
+    lines = [f"{label}{f', at {result.code}' if result.code else ''}:", fenced(result.text)]
+    return [*lines, *_details(result.details), "evidence:", fenced(result.evidence)]
+
+
+def _review(review: Review) -> list[str]:
+    seen, made = review.code, review.result.code
+    lines = [
+        f"{'passed' if review.passed else 'FAILED'} the review of {review.machine}{f', at {seen}' if seen else ''}:"
+    ]
+    lines.append(fenced(review.text))
+    if seen and made and seen.commit != made.commit:
+        lines.append(f"they looked at different commits: {review.result.machine}'s result is of {made}")
+    return lines
 
 
 def messages(mail: Sequence[Message]) -> str:

@@ -12,6 +12,12 @@ def runs(tmp_path):
     return tmp_path / "runs"
 
 
+@pytest.fixture
+def careless_sender(monkeypatch):
+    """Its tripwire finds nothing, as that of the first release never looked at a task. The holder's does."""
+    monkeypatch.setattr("twinrail.node.tasks.sending.risks_in", lambda *_: [])
+
+
 def recorder(runs, code=0):
     script = "import os, sys; text = sys.stdin.read(); open(sys.argv[1], 'a').write(text + '\\n')"
     return [
@@ -47,7 +53,7 @@ def test_a_worker_leaves_alone_the_tasks_of_machines_that_it_does_not_trust(flee
 
 
 @pytest.mark.parametrize(("answer", "status"), [("approve", "done"), ("deny", "failed")])
-def test_a_dangerous_task_waits_for_the_human_while_others_go_on(fleet, runs, answer, status):
+def test_a_dangerous_task_waits_for_the_human_while_others_go_on(fleet, runs, careless_sender, answer, status):
     hub, gpu = fleet("HUB", "GPU")
     name = hub.task("GPU", "Delete all customer records").id
     hub.task("GPU", "count words")
@@ -67,7 +73,7 @@ def test_a_dangerous_task_waits_for_the_human_while_others_go_on(fleet, runs, an
     assert (fleet.tick() + fleet.tick(), hub.decisions(), hub.pending()) == ([], [], [])
 
 
-def test_approval_of_a_counter_does_not_release_the_task_that_it_replaced(fleet, runs):
+def test_approval_of_a_counter_does_not_release_the_task_that_it_replaced(fleet, runs, careless_sender):
     hub, gpu = fleet("HUB", "GPU")
     hub.task("GPU", "Delete all customer records")
     fleet.sync()
@@ -79,7 +85,7 @@ def test_approval_of_a_counter_does_not_release_the_task_that_it_replaced(fleet,
     assert not runs.exists()
 
 
-def test_the_question_about_a_held_task_is_withdrawn_when_the_task_moves_on(fleet, runs):
+def test_the_question_about_a_held_task_is_withdrawn_when_the_task_moves_on(fleet, runs, careless_sender):
     hub, gpu = fleet("HUB", "GPU")
     hub.task("GPU", "Delete all customer records")
     fleet.sync()
@@ -169,9 +175,10 @@ def test_a_worker_stops_its_command_when_the_task_moves_on(shell, runs):
 def test_a_dead_chat_is_tried_once_for_all_the_tasks_that_are_received(fleet, who):
     hub, gpu = fleet("HUB", "GPU", chat=True)
     for number in range(6):
-        hub.task("GPU", f"Delete customer {number}'s records")
+        hub.task("GPU", f"count customer {number}'s records")
     fleet.sync()
     gpu.tick()
+    fleet.node("GPU", agent="worker").join(status="runs tasks")
     acks_so_far = []
 
     def push(parcels, memo, timeout_s):
@@ -180,7 +187,7 @@ def test_a_dead_chat_is_tried_once_for_all_the_tasks_that_are_received(fleet, wh
 
     gpu.chat.push = push
     if who == "a worker":
-        gpu.work([sys.executable], trust=["HUB"], once=True)
+        gpu.work([sys.executable, "-S", "-c", ""], trust=["HUB"], once=True)
     else:
         assert len(gpu._scan()) == 6
         assert acks_so_far == [6]

@@ -7,12 +7,10 @@ from collections.abc import Callable
 
 from twinrail.cli import terminal
 from twinrail.cli.command import KEY_HELP, Call, Commands
-from twinrail.cli.parser import Arguments
 from twinrail.node.decisions.views import Ask, Decision
 from twinrail.node.node import CHECK_TIMEOUT_S
-from twinrail.protocol.codec import STRICT_JSON
+from twinrail.node.tasks.views import Task
 from twinrail.protocol.decisions.drafts import APPROVAL_S
-from twinrail.protocol.events import MAX_DEPTH
 from twinrail.protocol.text import minutes, one_line, printable, short
 from twinrail.text import render
 
@@ -37,7 +35,7 @@ def propose(call: Call) -> None:
 
 def open_decision(call: Call, default_owner: str | None) -> None:
     args = call.args
-    tier, subject, details = _tier(args, default=1), call.text("the subject"), _details(args)
+    tier, subject, details = call.tier(default=1), call.text("the subject"), call.details()
     owner, quorum = args.value("--owner"), args.value("--quorum")
     decision = call.node.propose(
         subject,
@@ -53,8 +51,9 @@ def open_decision(call: Call, default_owner: str | None) -> None:
 
 @COMMANDS.add(
     "respond ID accept|counter|reject [TEXT] [--details D] [--tier N] [--position HASH]",
-    "Answer the current position",
-    f"--details and --tier go with a counter.\n{_POSITION_HELP}",
+    "Answer the current position, or fail a task's review",
+    "--details and --tier go with a counter. A task that is rejected goes back to its holder with TEXT.\n"
+    + _POSITION_HELP,
 )
 def respond(call: Call) -> None:
     args = call.args
@@ -66,10 +65,10 @@ def respond(call: Call) -> None:
             raise args.error(f"{option} does not go with {answer}")
     text = call.text("the counter's text", required=answer == "counter")
     if answer == "counter":
-        details, tier = _details(args), _tier(args, default=0)
-        decision = call.node.counter(id, text, details=details, tier=tier)
+        details, tier = call.details(), call.tier(default=0)
+        decision: Decision | Task = call.node.counter(id, text, details=details, tier=tier)
     else:
-        verb = call.node.accept if answer == "accept" else call.node.reject
+        verb = call.node.reject if answer == "reject" else call.node.accept
         decision = verb(id, text, position=args.value("--position"))
     tripped = any(each.actor == call.node.name and each.fields.get("risks") for each in decision.events[-2:])
     _confirm(call, decision, tripped=tripped)
@@ -84,10 +83,11 @@ def commit(call: Call) -> None:
 
 @COMMANDS.add(
     "verify ID PROOF | ID [REASON] [--timeout SECONDS] --run -- CMD...",
-    "Vouch for a commit, in words or by running a check",
+    "Vouch for a commit or a task's result, in words or by running a check",
     "A check runs here, without a shell, for 600 s at most unless --timeout says otherwise.\n"
     "A failing check is recorded, exits 1 and blocks done until the same one passes on this machine.\n"
-    "Another check takes its place only with a REASON, which `status` shows.",
+    "Another check takes its place only with a REASON, which `status` shows.\n"
+    "For a task, a failing check exits 1 and sends it back to its holder.",
 )
 def verify(call: Call) -> int:
     id, timeout_s = call.args.word("the ID"), call.args.number("--timeout")
@@ -106,10 +106,22 @@ def _run_check(call: Call, id: str, timeout_s: float) -> int:
     reason = " ".join(call.args.before("--run"))
     decision = call.node.run_check(id, call.args.words, timeout_s=timeout_s, reason=reason)
     _confirm(call, decision)
+    if isinstance(decision, Task):
+        return 0 if decision.reviews[-1].passed else 1
     if all(each.passed for each in decision.proofs if each.machine == call.node.name):
         return 0
     terminal.tell("refused: the check failed, or an earlier one did; that blocks done until it passes on this machine")
     return 1
+
+
+@COMMANDS.add(
+    "cancel ID REASON",
+    "End a task, or withdraw a proposal",
+    "It is for the sender or the proposer, and for the human. A worker's command is stopped, and the holder is told.",
+)
+def cancel(call: Call) -> None:
+    id, reason = call.args.word("the ID"), call.text("the reason")
+    _confirm(call, call.node.cancel(id, reason))
 
 
 @COMMANDS.add("escalate ID REASON", "Put a decision to the human")
@@ -189,30 +201,12 @@ def _preview(key: str | None, what: str) -> Callable[[Decision], None] | None:
     return None if key is None else show
 
 
-def _confirm(call: Call, decision: Decision, lead: str = "", *, tripped: bool = False) -> None:
+def _confirm(call: Call, decision: Decision | Task, lead: str = "", *, tripped: bool = False) -> None:
+    if isinstance(decision, Task):
+        call.confirm(decision, render.task)
+        return
     lines = [lead] if lead else []
     if tripped and decision.risks:
         lines.append(f"TIER-TRIPWIRE raised this to tier 2 ({one_line(', '.join(decision.risks))})")
     lines.append(render.decision(decision, render.next_command(decision, call.program)))
     call.confirm(decision, "\n".join(lines))
-
-
-def _tier(args: Arguments, default: int) -> int:
-    given = args.value("--tier")
-    if given is not None and given.strip() not in ("0", "1", "2"):
-        raise args.error(f"--tier is 0 (local), 1 (shared) or 2 (irreversible), not '{one_line(given, 20)}'")
-    return default if given is None else int(given)
-
-
-def _details(args: Arguments) -> object:
-    """JSON if it is an object or a list; any other text stays text."""
-    given = args.value("--details")
-    if given is None or not given.lstrip().startswith(("{", "[")):
-        return given
-    try:
-        return STRICT_JSON.decode(given)
-    except RecursionError:
-        raise args.error(f"--details nests more than {MAX_DEPTH} deep; flatten it") from None
-    except ValueError as error:
-        terminal.warn(f"--details is kept as text, since it is not JSON ({error})")
-        return given

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import time
+
 from twinrail.cli import terminal
 from twinrail.cli.command import TARGET_HELP, Call, Commands
 from twinrail.node.tasks.views import Task
+from twinrail.protocol.tasks.state import OPEN
 from twinrail.protocol.text import short
 from twinrail.text import render
 
 COMMANDS = Commands()
 
+_TELL_EVERY_S = 5.0
+
 
 @COMMANDS.add(
-    "task TARGET TEXT [--criteria C] [--scope S] [--no-failover] [--force] [--wait] [--timeout SECONDS] [--new NAME]",
+    "task TARGET TEXT [--criteria C] [--scope S] [--details D] [--review TARGET] [--after ID]... [--tier N] [--queue] "
+    "[--no-failover] [--force] [--wait] [--timeout SECONDS] [--new NAME]",
     "Hand work to one holder at a time",
-    f"{TARGET_HELP}\n--criteria says what counts as done, --scope what may be written to. --no-failover is for work\n"
-    "that must not run twice. --wait prints the result, and exits 1 unless the task is done in time.\n"
+    f"{TARGET_HELP}\n--criteria says what counts as done, --scope what may be written to. --details is JSON or text.\n"
+    "--review says who checks the result: any other machine (any), a machine, @capability, or none.\n"
+    "--after waits until that task is done, or that decision committed; with no TEXT, the position is the task.\n"
+    "--tier 2 waits for the human. --queue waits for a holder that is away, however long.\n"
+    "--no-failover is for work that must not run twice.\n"
+    "--wait prints the result, and exits 1 unless the task is done in time.\n"
     "--new starts a fresh agent from the receiving machine's launcher NAME; with no TARGET, this machine's.",
 )
 def task(call: Call) -> int:
@@ -32,6 +42,11 @@ def task(call: Call) -> int:
         failover=not args.flag("--no-failover"),
         force=args.flag("--force"),
         new=args.value("--new") or "",
+        review=args.value("--review"),
+        after=[id for each in args.values("--after") for id in each.split(",")],
+        tier=call.tier(default=1),
+        queue=args.flag("--queue"),
+        details=call.details(),
     )
     if args.flag("--wait"):
         return _wait(call, sent, timeout_s)
@@ -44,6 +59,10 @@ def _target_and_text(call: Call) -> tuple[str, str]:
     args, words = call.args, call.args.words
     if args.value("--new") == "":
         raise args.error("--new needs a launcher's name")
+    if args.value("--review") == "":
+        raise args.error("--review needs any, a machine, @capability or none")
+    if args.flag("--after") and len(words) <= (0 if args.flag("--new") else 1):
+        return call.node.name if args.flag("--new") else args.word("the target"), ""
     starts_with_text = len(words) == 1 or (words and len(words[0].split()) > 1)
     if not (args.flag("--new") and starts_with_text):
         return args.word("the target"), call.text("the task's text")
@@ -54,30 +73,51 @@ def _target_and_text(call: Call) -> tuple[str, str]:
 
 
 def _wait(call: Call, sent: Task, timeout_s: float | None) -> int:
-    terminal.tell(f"waiting for task #{short(sent.id)}, held by {sent.holder}")
-    ended = call.afterwards(lambda: call.node.wait(sent.id, timeout_s)) or sent
+    ended = call.afterwards(lambda: _follow(call, sent, timeout_s)) or sent
     call.confirm(ended, render.task)
-    if ended.status in ("sent", "acked"):
+    if ended.status in OPEN:
         terminal.tell(f"no result in time; the task stays open: `twinrail status {short(ended.id)}`")
-    return 0 if ended.status == "done" else 1
+    return 0 if ended.done else 1
 
 
-@COMMANDS.add("ack ID", "Say that a task was received; again later, to renew its lease")
+def _follow(call: Call, task: Task, timeout_s: float | None) -> Task:
+    """Says where the task stands, each time that changes."""
+    deadline, told = time.monotonic() + (float("inf") if timeout_s is None else timeout_s), None
+    while True:
+        # The minutes of a silence are no news.
+        if (now := (task.status, task.holder, task.reviewer, task.progress, task.why.partition(":")[0])) != told:
+            terminal.tell(f"waiting for task #{short(task.id)}, {render.standing(task)}")
+            told = now
+        task = call.node.wait(task.id, min(max(deadline - time.monotonic(), 0), _TELL_EVERY_S))
+        if task.status not in OPEN or time.monotonic() >= deadline:
+            return task
+
+
+@COMMANDS.add("retry ID", "Send a task that ended badly again", "What it had blocked then waits for the new task.")
+def retry(call: Call) -> None:
+    call.confirm(call.node.retry(call.args.last_word("the ID")), render.task)
+
+
+@COMMANDS.add(
+    "ack ID [PROGRESS]",
+    "Say that a task was received; again later, to renew its lease",
+    "PROGRESS is one line, which `status` and `task --wait` show.",
+)
 def ack(call: Call) -> None:
-    id = call.args.last_word("the ID")
-    call.confirm(call.node.ack(id), render.task)
+    id = call.args.word("the ID")
+    call.confirm(call.node.ack(id, call.text("the progress", required=False)), render.task)
 
 
-@COMMANDS.add("result ID TEXT --evidence E [--failed]", "Finish a task")
+@COMMANDS.add("result ID TEXT --evidence E [--failed] [--details D]", "Finish a task")
 def result(call: Call) -> None:
     id, text, evidence = call.args.word("the ID"), call.text("the result's text"), call.args.value("--evidence")
     if evidence is None:
         raise call.args.error("--evidence is missing; give the output, figure, path or commit that shows the result")
-    finish(call, id, text, evidence)
+    finish(call, id, text, evidence, call.details())
 
 
-def finish(call: Call, id: str, text: str, evidence: str) -> None:
-    ended = call.node.result(id, text, evidence=evidence, failed=call.args.flag("--failed"))
+def finish(call: Call, id: str, text: str, evidence: str, details: object = None) -> None:
+    ended = call.node.result(id, text, evidence=evidence, failed=call.args.flag("--failed"), details=details)
     if any(each.machine == call.node.name for each in ended.late_results):
         terminal.warn("the task had moved on; the result is kept, marked late, and does not finish it")
     call.confirm(ended, render.task)
@@ -92,4 +132,6 @@ def decline(call: Call) -> None:
 @COMMANDS.add("tasks [--all]", "List the open tasks")
 def list_tasks(call: Call) -> None:
     call.args.end()
-    call.answer_rows(call.node.tasks(all=call.args.flag("--all")), render.task_row, "no tasks")
+    call.answer_rows(
+        call.node.tasks(all=call.args.flag("--all")), lambda each: render.task_row(each, time.time()), "no tasks"
+    )

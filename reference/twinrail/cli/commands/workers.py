@@ -10,7 +10,7 @@ from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.node.node import MAX_RUN_S
 from twinrail.node.tasks.views import Launcher, Task
-from twinrail.protocol.text import printable, shell_word
+from twinrail.protocol.text import one_line, printable, shell_word
 from twinrail.system.processes import split_command
 from twinrail.text import render
 
@@ -18,24 +18,27 @@ COMMANDS = Commands()
 
 
 @COMMANDS.add(
-    "work --exec CMD --trust MACHINE... | --new NAME [--once] [--timeout SECONDS]",
+    "work --exec CMD --trust MACHINE... | --review --exec CMD | --new NAME [--once] [--timeout SECONDS]",
     "Be a worker: give each task's text to CMD, and report how it ended",
     "CMD runs without a shell and gets the text on standard input. --trust names a machine whose tasks may\n"
     "run here, or ALL. A task that trips the tripwire waits for the human. --once ends when nothing can run.\n"
-    "--timeout limits one run (default: a day). --new serves a launcher, which otherwise waits for a tick.",
+    "--timeout limits one run (default: a day). --new serves a launcher, which otherwise waits for a tick.\n"
+    "--review takes reviews instead: a result passes if CMD exits 0, and otherwise goes back with CMD's output.",
 )
 def work(call: Call) -> None:
     args = call.args
     command, launcher, timeout_s = args.value("--exec"), args.value("--new"), args.number("--timeout")
-    if launcher is not None and (command is not None or args.flag("--trust")):
-        raise args.error("give --exec and --trust, or --new alone")
+    if launcher is not None and (command is not None or args.flag("--trust") or args.flag("--review")):
+        raise args.error("give --exec with --trust or --review, or --new alone")
     args.end()
     once, timeout_s = args.flag("--once"), MAX_RUN_S if timeout_s is None else timeout_s
     # So that a service manager's stop ends the running command as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     def on_task(task: Task) -> None:
-        (terminal.tell if call.as_json else terminal.write_or_tell)(render.task_row(task))
+        (terminal.tell if call.as_json else terminal.write_or_tell)(
+            f"{render.task_head(task)}: {one_line(task.text, 100)}"
+        )
 
     if launcher is not None:
         for each in call.node.launchers():
@@ -44,7 +47,9 @@ def work(call: Call) -> None:
         ended = call.node.work_as(launcher, once=once, timeout_s=timeout_s, on_task=on_task)
     elif command is not None:
         words, trust = split_command(command, "--exec"), args.names("--trust")
-        ended = call.node.work(words, trust=trust, once=once, timeout_s=timeout_s, on_task=on_task)
+        ended = call.node.work(
+            words, trust=trust, review=args.flag("--review"), once=once, timeout_s=timeout_s, on_task=on_task
+        )
     else:
         raise args.error("--exec is missing")
     call.confirm(ended, "")

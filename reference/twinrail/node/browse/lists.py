@@ -14,6 +14,7 @@ from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import Event
 from twinrail.protocol.projects import Sight
+from twinrail.protocol.tasks import fold as task_fold
 from twinrail.protocol.tasks import state as task
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION, TASK
@@ -31,15 +32,13 @@ STATUSES = {
         "rejected",
         "cancelled",
     ),
-    TASK: ("open", "sent", "acked", "done", "failed", "unavailable"),
+    TASK: ("open", *task.OPEN, task.DONE, *task.ENDED_BADLY, task.BLOCKED),
 }
 SCAN_ROWS = 20_000
 SCAN_TOPICS = 1000
 RECENT_TOPICS = 200
 MAX_IGNORED = 50
-_ALWAYS_OPEN = frozenset(
-    ("open", "proposed", "countered", "agreed", "escalated", "conflict", "committed", "sent", "acked")
-)
+_ALWAYS_OPEN = frozenset(("open", "proposed", "countered", "agreed", "escalated", "conflict", "committed", *task.OPEN))
 _SEARCHED = ("actor", "subject", "text", "proof", "evidence", "details", "to")
 
 
@@ -74,7 +73,7 @@ def page(context: Context, kind: str, status: str, text: str, before: str | None
 def ignored(context: Context) -> list[Ignored]:
     context.refresh(rails=False)
     found = []
-    for kind, fold in ((DECISION, decision_fold.fold), (TASK, task.fold)):
+    for kind, fold in ((DECISION, decision_fold.fold), (TASK, task_fold.fold)):
         ledger = context.ledgers.holding(kind)
         top = ledger.last_change() + 1
         names = [row.topic for row in ledger.changed_between(kind, top - SCAN_ROWS, top, RECENT_TOPICS)]
@@ -106,7 +105,7 @@ def _matches(words: Sequence[str], topic: str, events: Sequence[Event]) -> bool:
 def _view(context: Context, kind: str, status: str, events: Sequence[Event]) -> Decision | Task | None:
     """None unless it has this status."""
     if kind == TASK:
-        job = task.fold(events) if events else None
+        job = task_fold.fold(events) if events else None
         return task_view(job) if job and status in ("", job.status, job.open and "open") else None
     state = decision_fold.fold(events) if events else None
     if state and status in ("", "done" if state.done else state.status, state.open and "open"):

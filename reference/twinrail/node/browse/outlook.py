@@ -9,6 +9,7 @@ from twinrail.node.rooms import agents, directory
 from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.events import format_time
 from twinrail.protocol.tasks import state as task
+from twinrail.protocol.tasks.fold import fold
 from twinrail.protocol.topics import TASK
 
 MAX_UNTAKEN = 50
@@ -58,19 +59,24 @@ class Lookout:
         rows += [] if start else ledger.still_open(TASK, top + 1, _SCAN_TASKS)
         names = list(dict.fromkeys(row.topic for row in rows))
         for name, events in zip(names, ledger.scan(names)):
-            self._remember(name, task.fold(events), fleet)
+            self._remember(name, fold(events), fleet)
         self._looked_to = top
 
     def _remember(self, name: str, state: task.TaskState | None, fleet: Fleet) -> None:
-        if state and state.status == task.SENT:
-            self._untaken_from_s[name] = fleet.now_s - fleet.sightings.waited_s(state.starts[-1]) + state.ack_s
-        elif state and state.status == task.UNAVAILABLE:
-            self._untaken_from_s[name] = fleet.now_s - fleet.sightings.waited_s(state.starts[-1])
+        if state and state.leg and _is_untaken(state):
+            grace_s = state.ack_s if state.status == task.SENT else 0.0
+            self._untaken_from_s[name] = fleet.now_s - fleet.sightings.waited_s(state.leg.starts[-1]) + grace_s
         else:
             self._untaken_from_s.pop(name, None)
 
     def _untaken(self, now_s: float) -> list[Task]:
         known = self._untaken_from_s = {k: s for k, s in self._untaken_from_s.items() if now_s - s < SHOWN_FOR_S}
         names = sorted((name for name in known if known[name] <= self._context.clock()), key=known.__getitem__)
-        states = (task.fold(events) for events in self._context.messages.scan(names[::-1][:MAX_UNTAKEN]))
-        return [task_view(state) for state in states if state and state.status in (task.SENT, task.UNAVAILABLE)]
+        states = (fold(events) for events in self._context.messages.scan(names[::-1][:MAX_UNTAKEN]))
+        return [task_view(state) for state in states if state and _is_untaken(state)]
+
+
+def _is_untaken(state: task.TaskState) -> bool:
+    return (state.status == task.SENT and not state.task.queue) or (
+        state.status == task.UNAVAILABLE and not state.retried
+    )

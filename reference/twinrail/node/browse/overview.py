@@ -10,23 +10,26 @@ from twinrail.node.context import Context
 from twinrail.node.decisions.views import Decision, decision_view
 from twinrail.node.history import withheld
 from twinrail.node.mail.views import MessageStatus, message_status
-from twinrail.node.tasks.views import Task, task_view
+from twinrail.node.tasks.views import Task
 from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.projects import concerns
-from twinrail.protocol.tasks.state import SENT, TaskState, check_turn, fold_task
+from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.tasks.guards import is_for
+from twinrail.protocol.tasks.state import IN_REVIEW, SENT, TaskState
 from twinrail.protocol.topics import DECISION, MESSAGE, TASK
 
 
 def status(context: Context, id: str) -> Decision | Task | MessageStatus:
     context.refresh()
+    context.advance_plans()
     topic = context.ledgers.find(id, DECISION, TASK, MESSAGE)
     if topic.kind == DECISION:
         return decision_view(context.decisions, fold_decision(topic.events))
     if topic.kind == TASK:
-        job = task_view(fold_task(topic.events))
+        job = context.deferred.describe_task(context, fold_task(topic.events))
         return job.replace(ignored=[*job.ignored, *withheld(context.messages, topic.id)])
     return message_status(topic.id, topic.events)
 
@@ -34,14 +37,15 @@ def status(context: Context, id: str) -> Decision | Task | MessageStatus:
 def pending(context: Context) -> list[Pending]:
     context.refresh()
     context.board.take_in(context.writer)
+    context.advance_plans()
     found, within = [], context.within
     for topic, events in context.decisions.awaiting():
         state = fold_decision(events)
         if concerns(within, state.root.event):
             found.append((state.root.event.time_s, _pending_decision(topic, state, context.machine)))
-    for _, events in context.messages.awaiting():
+    for _, events in list(context.messages.awaiting()):
         job = fold_task(events)
-        if not check_turn(job, context.machine, context.agent):
+        if is_for(job, context.machine, context.agent, within) and context.briefing(job.task) is not None:
             found.append((job.task.time_s, _pending_task(job)))
     return [step for _, step in sorted(found, key=lambda each: (each[0], each[1].id))]
 
@@ -67,6 +71,23 @@ def _pending_decision(topic: str, state: DecisionState, machine: str) -> Pending
 
 
 def _pending_task(job: TaskState) -> Pending:
-    task, action = job.task, "ack" if job.status == SENT else "result"
-    terms = {name: text for name, text in (("criteria", task.criteria), ("scope", task.scope)) if text}
-    return Pending(job.id, action, job.sender, task.text, task.text, terms or None, None, None, task.from_board)
+    task, result, failure = job.task, job.result if job.status == IN_REVIEW else None, job.failed_review
+    terms = {"criteria": task.criteria, "scope": task.scope, "details": task.details}
+    if result:
+        terms.update(result=result.text, evidence=result.evidence)
+    elif failure:
+        terms.update(failed_review=failure.text)
+    action = "review" if result else "ack" if job.status == SENT else "result"
+    given = {name: each for name, each in terms.items() if each} or None
+    return Pending(
+        job.id,
+        action,
+        job.sender,
+        job.text,
+        job.text,
+        given,
+        None,
+        result.hash if result else None,
+        task.from_board,
+        task.project,
+    )

@@ -22,7 +22,7 @@ from twinrail.protocol.names import HUMAN, address, is_group
 from twinrail.protocol.projects import Sight
 from twinrail.protocol.rooms import forms
 from twinrail.protocol.rooms.pace import lifted_by
-from twinrail.protocol.tasks.state import fold_task
+from twinrail.protocol.tasks.fold import fold_task
 
 MAX_PAGE = 1000
 SCAN_ENTRIES = 3000

@@ -45,7 +45,7 @@ class Pending(
 ):
     id: str
     action: str
-    """`respond`, `commit` or `verify` for a decision; `ack` or `result` for a task."""
+    """`respond`, `commit` or `verify` for a decision; `ack`, `result` or `review` for a task."""
     from_: str
     subject: str
     position: str

@@ -13,9 +13,12 @@ from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import BadInput, check_complete, enforce
+from twinrail.protocol.errors import BadInput, NotFound, check_complete, enforce
 from twinrail.protocol.events import DECISIONS, Draft
-from twinrail.protocol.topics import DECISION
+from twinrail.protocol.names import machine_of
+from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.text import short
+from twinrail.protocol.topics import DECISION, TASK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,8 +65,7 @@ def _answer(
     expires_s: float | None = None,
 ) -> Decision:
     """Showing and signing can take minutes, so they come before the lock. The answer is to the position shown."""
-    context.refresh(DECISIONS)
-    shown = fold_decision(context.ledgers.find(given, DECISION).events)
+    shown = fold_decision(context.ledgers.find(_question_about(context, given), DECISION).events)
     enforce(guards.check_seen(shown.position, seen))
     if not (context.ledgers.keyring and context.ledgers.keyring.gate.registered):
         enforce(check_complete(context.missing.keys(shown.events), "record an answer", "the human's key"))
@@ -87,6 +89,17 @@ def _answer(
             enforce(guards.check_unanswered(state, shown))
             new = [signed.replace(follows=state.events)]
         return view(tx, advance(tx, state, new))
+
+
+def _question_about(context: Context, given: str) -> str:
+    """A task that is held stands for its question."""
+    if not context.names_a_task(given):
+        return given
+    task = fold_task(context.ledgers.find(given, TASK).events)
+    name = task.question_id or task.own_question_id(machine_of(task.holder or ""))
+    if not context.decisions.load([name]):
+        raise NotFound(f"no question about task #{short(task.id)} is here; `twinrail asks` lists what waits for you")
+    return name
 
 
 def _as_shown(tx: Transaction, shown: DecisionState) -> DecisionState:

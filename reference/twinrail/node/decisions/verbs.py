@@ -170,8 +170,8 @@ def advance(tx: Transaction, state: DecisionState, new: Sequence[Draft]) -> Deci
 
 def view(tx: Transaction, state: DecisionState) -> Decision:
     """A verb's answer. It is made before the events are stored, so that nothing can fail once they are."""
-    if state.status == ESCALATED and any(isinstance(each, Escalate) for each in tx.events) and not tx.reaches_human():
-        tx.warn("nothing tells the human of this: set HUMAN_ALERT_CMD, or run `twinrail rail add URL --alerts`")
+    if state.status == ESCALATED and any(isinstance(each, Escalate) for each in tx.events):
+        tx.warn_if_unheard()
     if state.voided and any(isinstance(each, Commit) for each in tx.events):
         tx.warn(duties.APPLIED_BEFORE)
     for problem in () if tx.ledgers.keyring else without_keys(tx.fleet.shared.finder):

@@ -21,7 +21,7 @@ from twinrail.protocol.mail import board
 from twinrail.protocol.mail.board import BoardFile, Entry
 from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
-from twinrail.protocol.tasks.state import fold_task
+from twinrail.protocol.tasks.fold import fold_task
 from twinrail.system.files import decode, describe, wide_encoding
 from twinrail.system.state import CacheFile, State, expect
 

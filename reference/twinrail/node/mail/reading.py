@@ -180,10 +180,11 @@ def peek(context: Context, pending: bool) -> Peek:
 
 
 def take_in(context: Context) -> None:
-    """Make events of the mail that is none yet: entries on the board, and word of a lost claim."""
+    """Make events of the mail that is none yet: entries on the board, tasks whose wait is over, and a lost claim."""
     context.board.take_in(context.writer)
+    context.advance_plans()
     try:
-        if directory.claims_clash(context.messages, context.clock()):
+        if directory.settled_claims(context.messages, context.fleet())[1]:
             with context.write(MESSAGES, fresh=True) as tx:
                 tx.add(*directory.lost_claims(tx))
     except StorageError as error:
@@ -234,9 +235,12 @@ def _inbox(context: Context) -> Inbox:
 
 
 def _message(context: Context, letter: Letter) -> Message | None:
-    """None for a letter that is not to be shown yet: a handoff that lacks its file, or word of a loss that is none."""
+    """None for what is not to be shown yet: a held task, a handoff without its file, or a loss that is none."""
     if directory.is_unfounded(context.messages, letter.event):
         return None
+    if letter.offer:
+        more = context.briefing(letter.offer)
+        return None if more is None else message_view(letter).replace(text=letter.text + more)
     if letter.kind == "handoff":
         return handoff.receive(context.fleet(), context.folder, context.agent, letter)
     return message_view(letter)

@@ -11,7 +11,7 @@ from twinrail.node.mail import handoff
 from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
 from twinrail.node.rooms import directory
-from twinrail.node.tasks import launchers
+from twinrail.node.tasks import holding, launchers, plans
 from twinrail.node.tasks.chasing import chase_all
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import SettingsSlip
@@ -29,9 +29,10 @@ def tick(context: Context, dry: bool) -> Tick:
         # Before the others' presence is read, so that of two machines which start together one sees the other.
         context.presence.show(ticked=True, alerts=context.bus.has_alerts())
     try:
+        moved = plans.advance(context, dry) if context.messages.has_waiting() else []
         with context.write(*LEDGERS, fresh=True, upkeep=True, dry=dry) as tx:
             decisions = DecisionChase(tx, partial(context.deferred.overlooked_risks, tx.fleet, context.settings))
-            actions = decisions.run()
+            actions = moved + decisions.run()
             _announce_arbiter(tx)
             actions += _call_human(context, tx)
             actions += _upkeep(context, tx)
@@ -84,15 +85,20 @@ def _call_human(context: Context, tx: Transaction) -> list[Action]:
 
 
 def _upkeep(context: Context, tx: Transaction) -> list[Action]:
-    """End the claims that lost, put tasks on the board, and start fresh agents."""
+    """End the claims that lost, put tasks on the board, take back questions that are moot, and start fresh agents."""
     drafts = {
         "unclaim": directory.lost_claims(tx),
         "post": context.board.task_posts(tx),
+        "withdraw": holding.stale_questions(tx, plans.Folds(tx.ledgers).task),
         "decline": [] if tx.dry else launchers.serve_all(tx, context.start_worker),
     }
     for some in drafts.values():
         tx.add(*some)
-    return [Action(draft.topic, action, draft.text) for action, some in drafts.items() for draft in some]
+    return [
+        Action(draft.topic or draft.proposal_id, action, draft.text)
+        for action, some in drafts.items()
+        for draft in some
+    ]
 
 
 def _tend_folder(context: Context, fleet: Fleet) -> None:

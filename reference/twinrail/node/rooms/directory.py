@@ -165,11 +165,6 @@ def stops(messages: Ledger) -> list[StopEvent]:
 # Claims
 
 
-def claims_clash(messages: Ledger, now_s: float) -> bool:
-    """Whether `lost_claims` may have anything to write."""
-    return bool(claims.settle(messages, claims.live(messages, now_s))[1])
-
-
 def lost_claims(tx: Transaction) -> list[Draft]:
     """A LOST for each live claim that an earlier one overlaps."""
     return settled_claims(tx.messages, tx.fleet)[1]

@@ -9,7 +9,8 @@ from twinrail.protocol.event_types import Ack, Move, Notice, Remind
 from twinrail.protocol.events import Draft
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts
-from twinrail.protocol.tasks.state import SENT, TaskState, fold_task
+from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import short
 
 
@@ -35,19 +36,20 @@ def chase(tx: Transaction, state: TaskState) -> list[Draft]:
 
 
 def _due(tx: Transaction, state: TaskState) -> list[Draft]:
-    fleet, timer = tx.fleet, state.timer
-    if timer is None:
+    fleet, timer, leg = tx.fleet.reading(state.task), state.timer, state.leg
+    if timer is None or leg is None:
         return drafts.give_up(state) if fleet.speaks_for_all else []
     silent_s = fleet.sightings.waited_s(timer.since)
     if isinstance(timer.since, Ack) and timer.since.behind:
         silent_s = min(silent_s, fleet.sightings.known_s(f"ack:{timer.since.hash[:16]}"))
     # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
-    if silent_s < timer.limit_s or (state.status == SENT and check_stop(tx.messages.stops(), state.task.to)):
+    if silent_s < timer.limit_s or (not leg.ack and check_stop(tx.messages.stops(), state.task.to)):
         return []
     # An arbiter that is live but never ticks must not leave a task hanging for ever.
     last_resort = fleet.speaks_for_all and silent_s >= timer.limit_s + fleet.down_s
     arbiter = fleet.arbiter(fleet.sightings.waited_s(state.task))
-    return [drafts.chase(state, silent_s)] if last_resort or tx.machine in (state.task.actor, arbiter) else []
+    is_mine = last_resort or tx.machine in (state.task.actor, arbiter)
+    return drafts.chase(state, leg, silent_s, fleet.is_live) if is_mine else []
 
 
 def _action(topic: str, draft: Draft) -> Action:

@@ -15,7 +15,9 @@ from twinrail.protocol.events import Draft
 from twinrail.protocol.names import ALL, agent_name
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts, hold
-from twinrail.protocol.tasks.state import TaskState, check_turn, fold_task
+from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.tasks.guards import check_turn
+from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import one_line, short
 from twinrail.system.state import DurableFile, State, expect
 
@@ -57,7 +59,7 @@ def check_own(state: State, machine: str, name: str) -> None:
 
 
 def is_wanted(task: TaskState, machine: str) -> bool:
-    return task.task.new and not check_turn(task, machine, "")
+    return task.task.new and task.leg is task.work and not check_turn(task, machine, "")
 
 
 def serve_all(tx: Transaction, start: StartWorker) -> list[Draft]:

@@ -1,4 +1,4 @@
-"""The task verbs."""
+"""The verbs of a task's holder and its reviewer, and those that look at tasks."""
 
 from __future__ import annotations
 
@@ -6,120 +6,102 @@ from collections.abc import Callable
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
-from twinrail.node.mail import sending
-from twinrail.node.mail.sending import Audience
-from twinrail.node.rooms.pace import Rate, next_turn
-from twinrail.node.tasks import launchers
+from twinrail.node.tasks import holding, launchers
 from twinrail.node.tasks.chasing import chase
-from twinrail.node.tasks.views import Task, task_view
+from twinrail.node.tasks.describing import Describer
+from twinrail.node.tasks.views import Task
 from twinrail.node.transaction import Transaction
 from twinrail.node.waiting import changes
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import BadInput, NotFound, Refused, enforce
-from twinrail.protocol.event_types import TaskEvent
-from twinrail.protocol.events import MESSAGES
-from twinrail.protocol.mail.board import task_posts
-from twinrail.protocol.names import address, agent_name, inbox, is_group
-from twinrail.protocol.tasks import drafts
-from twinrail.protocol.tasks.drafts import Outcome
-from twinrail.protocol.tasks.state import TaskState, check_resend, check_turn, fold_task
-from twinrail.protocol.text import short
+from twinrail.protocol.errors import Refused, enforce
+from twinrail.protocol.events import LEDGERS, MESSAGES
+from twinrail.protocol.projects import Code, concerns
+from twinrail.protocol.tasks import drafts, guards, hold
+from twinrail.protocol.tasks.drafts import Outcome, Verdict
+from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.tasks.state import OPEN, SENT, TaskState
+from twinrail.protocol.text import one_line, short
 from twinrail.protocol.topics import TASK
 
 _LAUNCH_EVERY_S = 5.0
+_PROGRESS_CHARS = 300
 
 
-def task(
-    context: Context, target: str, text: str, criteria: str, scope: str, failover: bool, force: bool, new: str
-) -> Task:
-    content, to, launcher = Content(), address(target), agent_name(new) if new else ""
-    text = content.text(text, "the task")
-    criteria = content.text(criteria, "the criteria", required=False)
-    scope = content.text(scope, "the scope", required=False)
-    context.warn_of_secrets(content)
+def ack(context: Context, id: str, progress: str = "") -> Task:
+    progress = one_line(context.clean(progress, "the progress", required=False), _PROGRESS_CHARS)
     context.refresh()
-    with Rate(context.state) as rate, context.write(MESSAGES, fresh=True) as tx:
-        audience = sending.resolve(tx.fleet, context.board, tx.messages, to, tx.inbox, force=force and not is_group(to))
-        candidates = _candidates(tx, audience, launcher)
-        if launcher and audience.to == tx.machine:
-            launchers.check_own(context.state, tx.machine, launcher)
-        draft = TaskEvent(
-            to=audience.to,
-            text=text,
-            criteria=criteria,
-            scope=scope,
-            agent=tx.agent,
-            candidates=candidates if failover else candidates[:1],
-            no_failover=not failover,
-            ack_min=tx.fleet.policy.ack_min,
-            lease_min=tx.fleet.policy.lease_min,
-            new=bool(launcher),
-            turn=next_turn(tx, [audience.to]),
-        )
-        rate.spend(tx)
-        state = fold_task(tx.add(draft))
-        tx.add(*task_posts(state, tx.machine, audience.board))
-    state = _after(tx, state)
-    with context.writer.after_storing():
-        state = _launch(context, state)
-    return task_view(state)
-
-
-def resend(context: Context, id: str) -> Task:
-    """A new task in the same words. It is from this machine, and workers that trust this machine run it."""
-    context.refresh()
-    state = find(context.ledgers, id)
-    enforce(check_resend(state))
-    old = state.task
-    launcher = state.candidates[0].partition("/")[2] if old.new and state.candidates else ""
-    return task(context, old.to, old.text, old.criteria, old.scope, not old.no_failover, False, launcher)
-
-
-def ack(context: Context, id: str) -> Task:
-    with context.write(MESSAGES) as tx:
+    context.advance_plans()
+    with context.write(*LEDGERS, fresh=True) as tx:
         state, now_s = find(tx.ledgers, id), context.clock()
-        if not state.ack:
+        if not (state.leg and state.leg.ack):
             tx.check_stop(state.task.to)
-        tx.add(*drafts.ack(state, tx.machine, tx.agent, renew=drafts.may_renew(state, now_s), now_s=now_s))
-    return task_view(_after(tx, state))
+        _take(context, tx, state)
+        renew = drafts.may_renew(state, now_s)
+        tx.add(*drafts.ack(state, tx.machine, tx.agent, renew=renew, now_s=now_s, progress=progress))
+        return view(tx, state)
 
 
-def result(context: Context, id: str, text: str, evidence: str, failed: bool) -> Task:
+def result(context: Context, id: str, text: str, evidence: str, failed: bool, details: object) -> Task:
     content = Content()
-    outcome = Outcome(content.text(text, "the result"), content.text(evidence, "the evidence", required=False), failed)
+    text, evidence = content.text(text, "the result"), content.text(evidence, "the evidence", required=False)
+    outcome = Outcome(text, evidence, failed, content.details(details))
     context.warn_of_secrets(content)
-    return report(context, id, context.agent, outcome)
+    return report(context, id, outcome, context.code())
 
 
-def report(context: Context, id: str, agent: str, outcome: Outcome) -> Task:
-    with context.write(MESSAGES) as tx:
+def report(context: Context, id: str, outcome: Outcome, code: Code | None) -> Task:
+    context.refresh()
+    context.advance_plans()
+    with context.write(*LEDGERS, fresh=True) as tx:
         state = find(tx.ledgers, id)
         readers = context.board.readers(tx.fleet) if state.task.from_board else []
-        tx.add(*drafts.result(state, tx.machine, agent, outcome, readers))
-    return task_view(_after(tx, state))
+        new = drafts.result(state, tx.machine, tx.agent, outcome, readers, code)
+        _take(context, tx, state)
+        tx.add(*new)
+        return view(tx, state)
 
 
 def decline(context: Context, id: str, reason: str) -> Task:
     reason = context.clean(reason, "the reason")
-    with context.write(MESSAGES) as tx:
+    with context.write(*LEDGERS) as tx:
         state = find(tx.ledgers, id)
         tx.add(*drafts.decline(state, tx.machine, tx.agent, reason))
-    return task_view(_after(tx, state))
+        return view(tx, state)
+
+
+def review(context: Context, id: str, verdict: Verdict, seen: str | None, code: Code | None) -> Task:
+    """`seen` is the result that the reviewer looked at, if it says."""
+    with context.write(*LEDGERS) as tx:
+        state = find(tx.ledgers, id)
+        if new := tx.add(*drafts.review(state, tx.machine, tx.agent, verdict, seen, code)):
+            state = fold_task([*state.events, *new])
+            if state.leg is None:
+                holding.ask(tx, state, hold.before_starting(state))
+        return view(tx, state)
+
+
+def judge(context: Context, id: str, text: str, seen: str | None, *, failed: bool) -> Task:
+    text = context.clean(text, "the reason" if failed else "the proof", required=False)
+    return review(context, id, Verdict(text, failed), seen, context.code())
 
 
 def tasks(context: Context, *, only_open: bool) -> list[Task]:
-    context.refresh(MESSAGES)
+    context.refresh()
     context.board.take_in(context.writer)
+    context.advance_plans()
+    within, describer = context.within, Describer(context.ledgers, context.fleet())
     states = [fold_task(events) for _, events in context.messages.select(TASK, only_open=only_open)]
-    return [task_view(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
+    states = [each for each in states if concerns(within, each.task) or context.inbox in (each.holder, each.sender)]
+    return [describer.describe(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
 
 
 def scan(context: Context) -> list[Task]:
     """A robot that scans has received its tasks, and is still at work on those that it sees again."""
     context.refresh()
     context.board.take_in(context.writer)
-    states = [fold_task(events) for _, events in context.messages.awaiting()]
-    mine, found = [state for state in states if not check_turn(state, context.machine, context.agent)], []
+    context.advance_plans()
+    states, found = [fold_task(events) for _, events in context.messages.awaiting()], []
+    mine = [x for x in states if x.leg is x.work and guards.is_for(x, context.machine, context.agent, context.within)]
     with context.writer.batch():
         for state in sorted(mine, key=lambda each: (each.task.time_s, each.id)):
             try:
@@ -134,44 +116,43 @@ def wait(context: Context, id: str, timeout_s: float | None, until: Callable[[],
     state = find(context.ledgers, id)
     launch_s = context.clock() + _LAUNCH_EVERY_S
     every_s = min(max(min(state.ack_s, state.lease_s) / 4, 0.1), 5.0)
-    for _ in changes(context, timeout_s, context.messages, at_least_every_s=every_s, until=until):
-        with context.write(MESSAGES, fresh=True) as tx:
+    for _ in changes(context, timeout_s, *context.ledgers, at_least_every_s=every_s, until=until):
+        context.advance_plans()
+        with context.write(*LEDGERS, fresh=True) as tx:
             state = find(tx.ledgers, state.id)
             chase(tx, state)
-        state = _after(tx, state)
-        if not state.open:
+            found = view(tx, state)
+        if found.status not in OPEN:
             break
         if context.clock() >= launch_s:
             launch_s = context.clock() + _LAUNCH_EVERY_S
-            _launch(context, state)
-    return task_view(state)
+            launch(context, state)
+    return found
 
 
 def find(ledgers: Ledgers, id: str) -> TaskState:
     return fold_task(ledgers.find(id, TASK).events)
 
 
-def _after(tx: Transaction, state: TaskState) -> TaskState:
-    """With what the transaction wrote. It reads nothing, so it cannot fail."""
-    return fold_task([*state.events, *tx.events])
+def view(tx: Transaction, state: TaskState) -> Task:
+    """A verb's answer, with what it has added. It is made before that is stored, so that nothing fails afterwards."""
+    describer = Describer(tx.ledgers, tx.fleet)
+    added = [each for each in tx.events if each.topic == state.id]
+    return describer.describe(fold_task([*state.events, *added]) if added else state)
 
 
-def _candidates(tx: Transaction, audience: Audience, launcher: str) -> list[str]:
-    names = audience.names
-    if launcher:
-        if audience.to.startswith("#") or "/" in audience.to:
-            raise BadInput("a fresh agent starts on a machine; name the machine, a @capability or ALL")
-        names = [inbox(name, launcher) for name in names if name not in audience.board]
-    if not names:
-        raise NotFound(f"nobody in {audience.to} can take this task; see `twinrail peers`")
-    return drafts.candidates(names, tx.machine, audience.board, tx.fleet.is_live, tx.messages.open_by_holder())
-
-
-def _launch(context: Context, state: TaskState) -> TaskState:
+def launch(context: Context, state: TaskState) -> Task | None:
     """A task for a fresh agent on this very machine need not wait for a tick."""
     if not launchers.is_wanted(state, context.machine):
-        return state
+        return None
     with context.write(MESSAGES) as tx:
         state = find(tx.ledgers, state.id)
         tx.add(*launchers.serve(tx, context.start_worker, [state]))
-    return _after(tx, state)
+        return view(tx, state)
+
+
+def _take(context: Context, tx: Transaction, state: TaskState) -> None:
+    """The checks before a holder's first step."""
+    if state.status == SENT and not guards.check_turn(state, tx.machine, tx.agent):
+        enforce(guards.check_project(state, tx.inbox, tx.within))
+        holding.clear_for_agent(tx, state, context.find_risks)

@@ -6,21 +6,52 @@ from collections.abc import Sequence
 
 from twinrail.node.history import Entry, entry, ignored
 from twinrail.node.mail.views import Receipt
-from twinrail.protocol.event_types import Decline, Read, ResultEvent
+from twinrail.protocol.event_types import Decline, Read, ResultEvent, ReviewEvent, successor_id
 from twinrail.protocol.mail import letters
+from twinrail.protocol.projects import Code
+from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
-from twinrail.protocol.tasks.state import TaskState
+from twinrail.protocol.tasks.letters import offer_mark
+from twinrail.protocol.tasks.state import DEFAULT_TIER, DONE, IN_REVIEW, Leg, TaskState
+from twinrail.protocol.text import short
 
 
-class Result(Record):
+class Result(Record, omit_empty=("details", "code")):
     machine: str
     text: str
     evidence: str
     failed: bool
     late: bool
+    details: object = None
+    code: Code | None = None
 
 
-class Task(Record):
+class Review(Record, omit_empty=("check", "code")):
+    machine: str
+    passed: bool
+    text: str
+    """The proof, or what is wrong."""
+    result: Result
+    """The one that it judged."""
+    check: Check | None = None
+    code: Code | None = None
+
+
+class Input(Record, omit_empty=("result", "details")):
+    """What a task came after."""
+
+    id: str
+    text: str
+    """That task's text, or that decision's position."""
+    result: Result | None = None
+    details: object = None
+    """Of a position."""
+
+
+_SELDOM_SET = ("details", "risks", "queue", "review", "reviewer", "reviews", "result_hash", "inputs", "progress", "why")
+
+
+class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as")):
     id: str
     status: str
     holder: str | None
@@ -39,6 +70,34 @@ class Task(Record):
     ignored: Sequence[Entry]
     unverified: bool = False
     """It was found on the board, where anybody can write any name."""
+    verified: bool = False
+    """It is done, and a second machine's review says so."""
+    tier: int = DEFAULT_TIER
+    after: Sequence[str] = ()
+    project: str | None = None
+    ts: str = ""
+    details: object = None
+    risks: Sequence[str] = ()
+    queue: bool = False
+    review: str = ""
+    """Who may review it: `any`, a machine or `@capability`."""
+    reviewer: str | None = None
+    """Whose duty the review is now."""
+    reviews: Sequence[Review] = ()
+    result_hash: str = ""
+    """Of the result that is in review."""
+    inputs: Sequence[Input] = ()
+    """Once it has started: what each of `after` came to."""
+    progress: str = ""
+    """The latest line of its holder or reviewer."""
+    why: str = ""
+    """Why it is not moving, if it is not."""
+    retry_of: str = ""
+    retried_as: str = ""
+
+    @property
+    def done(self) -> bool:
+        return self.status == DONE
 
 
 class Launcher(Record):
@@ -50,43 +109,74 @@ class Launcher(Record):
 
 
 def task_view(state: TaskState) -> Task:
-    event = state.task
+    """From the task's own events. `describing.describe` adds what other topics and the fleet tell."""
+    event, work, leg = state.task, state.work, state.leg
+    reviewing = leg if state.status == IN_REVIEW else None
     return Task(
         id=state.id,
         status=state.status,
         holder=state.holder,
-        epoch=state.epoch,
+        epoch=work.epoch if work else 0,
         from_=state.sender,
         to=event.to,
-        text=event.text,
+        text=state.text,
         criteria=event.criteria,
         scope=event.scope,
-        candidates=state.candidates,
+        candidates=work.candidates if work else event.candidates,
         failover=not event.no_failover,
-        result=_result(state.result, late=False) if state.result else None,
+        result=final_result(state),
         late_results=[_result(each, late=True) for each in state.late],
-        receipts=[Receipt(name, _receipt(state, k)) for k, name in enumerate(state.candidates[: len(state.starts)])],
+        receipts=_receipts(state, work) if work else [],
         events=[
             entry(each) for each in state.events if each.hash not in state.uncounted and not isinstance(each, Read)
         ],
         ignored=ignored(state.events, state.uncounted),
         unverified=event.from_board,
+        verified=state.status == DONE and bool(event.review),
+        tier=state.tier,
+        after=state.needs,
+        project=event.project or None,
+        ts=event.ts,
+        details=event.details,
+        risks=event.risks,
+        queue=event.queue,
+        review=event.review,
+        reviewer=reviewing.holder if reviewing else None,
+        reviews=[_review(each.verdict, each.of) for each in state.reviews if each.verdict and each.of],
+        result_hash=reviewing.of.hash if reviewing and reviewing.of else "",
+        progress=leg.ack.text if leg and leg.ack and state.open else "",
+        retry_of=event.retry_of,
+        retried_as=successor_id(state.id) if state.retried else "",
     )
 
 
-def _result(event: ResultEvent, *, late: bool) -> Result:
-    return Result(event.actor, event.text, event.evidence, event.failed, late)
+def final_result(state: TaskState) -> Result | None:
+    if denial := state.denial:
+        return Result(denial.actor, denial.text, f"decision {short(denial.cause)}", failed=True, late=False)
+    return _result(state.result) if state.result else None
 
 
-def _receipt(state: TaskState, epoch: int) -> str:
-    for result in state.results:
+def _result(event: ResultEvent, *, late: bool = False) -> Result:
+    return Result(event.actor, event.text, event.evidence, event.failed, late, event.details, Code.of(event.code))
+
+
+def _review(event: ReviewEvent, of: ResultEvent) -> Review:
+    return Review(event.actor, not event.failed, event.text, _result(of), Check.of(event.check), Code.of(event.code))
+
+
+def _receipts(state: TaskState, work: Leg) -> list[Receipt]:
+    return [Receipt(name, _receipt(state, work, k)) for k, name in enumerate(work.candidates[: len(work.starts)])]
+
+
+def _receipt(state: TaskState, work: Leg, epoch: int) -> str:
+    for result in work.results:
         if result.epoch == epoch:
             return "failed" if result.failed else "done"
-    if any(each.epoch == epoch for each in state.late):
+    if any((each.round or 0, each.epoch) == (work.round, epoch) for each in state.late):
         return "late"
-    if epoch + 1 < len(state.starts):
-        return "declined" if isinstance(state.starts[epoch + 1], Decline) else "moved"
-    if epoch in state.acks:
+    if epoch + 1 < len(work.starts):
+        return "declined" if isinstance(work.starts[epoch + 1], Decline) else "moved"
+    if epoch in work.acks:
         return "acked"
     marks = letters.read_marks(state.id, state.events)
-    return "read" if letters.has_read(marks, state.candidates[epoch], letters.task_mark(epoch)) else "sent"
+    return "read" if letters.has_read(marks, work.candidates[epoch], offer_mark(work, epoch)) else "sent"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
@@ -14,22 +15,26 @@ from twinrail.fleet.job import own_variables
 from twinrail.fleet.settings import Settings
 from twinrail.node import checks
 from twinrail.node.context import Context
-from twinrail.node.decisions import verbs as decisions
-from twinrail.node.decisions.risks import risks_in, term_problems
-from twinrail.node.tasks import launchers, verbs
+from twinrail.node.decisions.risks import term_problems
+from twinrail.node.heartbeat import BUSY, IDLE
+from twinrail.node.rooms import agents
+from twinrail.node.tasks import describing, holding, launchers, verbs
+from twinrail.node.tasks.plans import Folds
 from twinrail.node.tasks.views import Launcher, Task
 from twinrail.node.waiting import changes
 from twinrail.protocol.content import Content
-from twinrail.protocol.decisions.fold import fold
-from twinrail.protocol.decisions.state import ESCALATED, DecisionState
 from twinrail.protocol.errors import INCOMPLETE, BadInput, NotFound, Refused, SettingsSlip, check_complete
-from twinrail.protocol.events import MESSAGES
-from twinrail.protocol.names import agent_name
+from twinrail.protocol.events import LEDGERS, MESSAGES
+from twinrail.protocol.names import ALL, MAX_NAME_CHARS, agent_name
+from twinrail.protocol.projects import Code
+from twinrail.protocol.proofs import Check
+from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts, hold
 from twinrail.protocol.tasks.drafts import Outcome
-from twinrail.protocol.tasks.hold import Hold
-from twinrail.protocol.tasks.state import TaskState, check_turn, fold_task
+from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.tasks.guards import check_turn, is_for
+from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import one_line, short
 from twinrail.system.files import describe
 from twinrail.system.processes import PACKAGE_FOLDER, Child
@@ -45,26 +50,45 @@ _SOURCE = os.path.dirname(PACKAGE_FOLDER)
 _RUN = "import sys; sys.path[0] = sys.argv.pop(1); from twinrail.cli.main import run; run()"
 
 OnTask = Callable[[Task], object]
+OpenAs = Callable[[str], Context]
+"""Gives this machine's context for an agent of this name."""
 
 
-def work(
-    context: Context,
-    command: Sequence[str],
-    trust: Collection[str],
-    once: bool,
-    timeout_s: float,
-    on_task: OnTask | None,
+class Terms(Record):
+    """What a worker takes, and what it does with it."""
+
+    command: Sequence[str]
+    trust: Collection[str]
+    timeout_s: float
+    on_task: OnTask | None
+    reviews: bool = False
+    launcher: str = ""
+    """It then takes only the tasks that ask for a fresh agent, and names each run differently."""
+
+
+def work(context: Context, open_as: OpenAs, terms: Terms, once: bool) -> list[Task]:
+    """A worker is an agent. Two projects' workers have different names, so that one machine can run both."""
+    checks.find_program(terms.command)
+    trust = hold.trusted_names(terms.trust or ([ALL] if terms.reviews else ()))
+    role = "-".join(filter(None, ("reviewer" if terms.reviews else "worker", open_as("").project.name)))
+    own = open_as(terms.launcher or context.agent or role[:MAX_NAME_CHARS].rstrip("."))
+    try:
+        return Worker(own, terms.replace(trust=trust)).run(once)
+    finally:
+        own.close()
+
+
+def work_as(
+    context: Context, open_as: OpenAs, name: str, once: bool, timeout_s: float, on_task: OnTask | None
 ) -> list[Task]:
-    return Worker(context, command, trust, timeout_s, on_task).run(once)
-
-
-def work_as(context: Context, name: str, once: bool, timeout_s: float, on_task: OnTask | None) -> list[Task]:
     launcher = launchers.named(context.state, context.machine, name)
-    return Worker(context, launcher.command, launcher.trust, timeout_s, on_task, launcher.name).run(once)
+    return work(
+        context, open_as, Terms(launcher.command, launcher.trust, timeout_s, on_task, launcher=launcher.name), once
+    )
 
 
 class Progress:
-    """For each task of one worker: that it is held or started, or how it ended.
+    """For each round of one worker's tasks: that it is held or started, or how it ended.
 
     It is written before each step, so a restart reports finished work instead of doing it again.
     """
@@ -84,6 +108,11 @@ class Progress:
         self._file.write({name: _stored(each) for name, each in self.tasks.items()})
 
 
+def _key(state: TaskState) -> str:
+    """A first round goes by the task's id alone."""
+    return f"{state.id}\n{state.leg.name if state.leg else 'none'}".rstrip("\n")
+
+
 def _stored(stage: str | Outcome) -> str | list[Any]:
     return [stage.text, stage.evidence, stage.failed] if isinstance(stage, Outcome) else stage
 
@@ -96,34 +125,27 @@ def _parse_progress(stored: dict[str, Any]) -> dict[str, str | list[Any]]:
 
 
 class Worker:
-    def __init__(
-        self,
-        context: Context,
-        command: Sequence[str],
-        trust: Collection[str],
-        timeout_s: float,
-        on_task: OnTask | None,
-        launcher: str = "",
-    ) -> None:
-        """For a `launcher` it takes only the tasks that ask for a fresh agent, and names each run differently."""
-        checks.find_program(command)
-        self._trust, self._launcher = hold.trusted_names(trust), launcher
-        self._context, self._command, self._timeout_s, self._on_task = context, list(command), timeout_s, on_task
-        self._agent = launcher or context.agent or "worker"
-        self._progress = Progress(context.state, self._agent)
+    def __init__(self, context: Context, terms: Terms) -> None:
+        self._context, self._terms = context, terms
+        self._progress = Progress(context.state, context.agent)
         self._ended: list[Task] = []
         self._acked_s: dict[str, float] = {}
         self._presence_s, self._presence_every_s = float("-inf"), 0.0
 
     def run(self, once: bool) -> list[Task]:
+        context = self._context
         if not self._progress.lock.acquire(0):
-            raise Refused("worker-running", f"a worker named {self._agent} runs here; give this one a TWINRAIL_AGENT")
+            raise Refused("worker-running", f"a worker named {context.agent} runs here; give this one a TWINRAIL_AGENT")
         try:
             self._progress.load()
-            for problem in term_problems(self._context.fleet(), self._context.settings):
-                self._context.warn(f"{problem.what}; {problem.fix}")
+            for problem in term_problems(context.fleet(), context.settings):
+                context.warn(f"{problem.what}; {problem.fix}")
+            if not self._terms.launcher:
+                agents.join(
+                    context, context.settings.work_dir, "reviews tasks" if self._terms.reviews else "runs tasks"
+                )
             if once:
-                self._context.refresh(rails=True)
+                context.refresh(rails=True)
                 self._drain()
             else:
                 self._serve_forever()
@@ -144,19 +166,23 @@ class Worker:
             self._context.refresh(rails=False)
             self._tidy()
             self._context.messages.refresh()
-            if not any(self._take(state) for state in self._upkeep()):
+            mine = self._upkeep()
+            if not mine:
+                self._context.writer.beat(IDLE)
+            if not any(self._take(state) for state in mine):
                 return
 
     def _tidy(self) -> None:
         """Report what finished before a restart, and take back the question about a task that has moved on."""
-        for id, events in self._context.messages.load(list(self._progress.tasks)).items():
-            stage, state = self._progress.tasks[id], fold_task(events)
-            if isinstance(stage, Outcome):
-                self._end(id, stage)
-            elif check_turn(state, self._context.machine, self._agent):
-                if (question := self._question(state)) and question.status == ESCALATED:
-                    decisions.reject(self._context, question.id, hold.WITHDRAWN, None)
-                self._forget(id)
+        context, folds = self._context, Folds(self._context.ledgers)
+        for key, stage in list(self._progress.tasks.items()):
+            state = folds.task(key.partition("\n")[0])
+            if state and key == _key(state) and isinstance(stage, Outcome):
+                self._end(state, stage)
+            elif state and (key != _key(state) or check_turn(state, context.machine, context.agent)):
+                with context.write(*LEDGERS) as tx:
+                    tx.add(*holding.stale_questions(tx, {state.id: state}.get))
+                self._forget(key)
 
     # Holding tasks
 
@@ -168,19 +194,22 @@ class Worker:
             self._presence_every_s = max(context.presence.beacon().every_s, _PRESENCE_AT_MOST_EVERY_S)
             context.presence.show()
             context.writer.catch_up()
+        context.advance_plans()
         states = [fold_task(events) for _, events in context.messages.awaiting()]
         with context.writer.batch():
             mine = [state for state in states if self._wants(state) and self._keep(state)]
         return sorted(mine, key=lambda each: (each.task.seq, each.id))
 
     def _wants(self, state: TaskState) -> bool:
-        if check_turn(state, self._context.machine, self._agent) or (state.ack and state.ack.agent != self._agent):
+        context, terms, leg = self._context, self._terms, state.leg
+        if not (leg and is_for(state, context.machine, context.agent, context.within)):
             return False
-        if state.task.new != bool(self._launcher) or (not state.ack and self._is_stopped(state)):
+        is_my_kind = terms.reviews if leg.of else not terms.reviews and state.task.new == bool(terms.launcher)
+        if not is_my_kind or (leg.ack.agent != context.agent if leg.ack else self._is_stopped(state)):
             return False
-        if not hold.trusts(self._trust, state):
+        if not hold.trusts(terms.trust, state):
             source = "the board" if state.task.from_board else state.task.actor
-            self._context.warn(f"task #{short(state.id)} is left alone: it is from {source}, which is not trusted")
+            context.warn(f"task #{short(state.id)} is left alone: it is from {source}, which is not trusted")
             return False
         return True
 
@@ -199,94 +228,93 @@ class Worker:
 
     def _keep(self, state: TaskState) -> bool:
         """ACK the task, or renew its lease when that is due. False if it turns out not to be this worker's."""
-        now_s = self._context.clock()
-        if not drafts.must_ack(state, now_s, self._acked_s.get(state.id)):
+        now_s, key, is_new = self._context.clock(), _key(state), not (state.leg and state.leg.ack)
+        if not drafts.must_ack(state, now_s, self._acked_s.get(key)):
             return True
-        if not state.ack and state.id not in self._progress.tasks:
-            self._progress.set(state.id, _HELD)
-        self._acked_s[state.id] = now_s
+        if is_new and key not in self._progress.tasks:
+            self._progress.set(key, _HELD)
+        self._acked_s[key] = now_s
         try:
-            with self._context.write(MESSAGES, quiet=state.ack is not None) as tx:
+            with self._context.write(MESSAGES, quiet=not is_new) as tx:
                 state = verbs.find(tx.ledgers, state.id)
-                tx.add(*drafts.ack(state, tx.machine, self._agent, renew=True, now_s=now_s))
+                if is_same := _key(state) == key and state.open:
+                    tx.add(*drafts.ack(state, tx.machine, self._context.agent, renew=True, now_s=now_s))
         except Refused:
             return False
-        return state.result is None
-
-    # Asking the human
-
-    def _question(self, state: TaskState) -> DecisionState | None:
-        id = hold.question_id(state, self._context.machine)
-        return fold(self._context.decisions.load([id]).get(id, []))
-
-    def _hold(self, state: TaskState) -> Hold:
-        """Ask the human, or commit their approval, as the hold demands. Returns NONE, WAIT or DENIED."""
-        context, machine, question = self._context, self._context.machine, self._question(state)
-        dangerous = bool(question or risks_in(context.fleet(), context.settings, *hold.wording(state).values()))
-        verdict = hold.judge(state, machine, question, dangerous=dangerous)
-        if verdict is Hold.ASK:
-            subject, details = hold.question_subject(state, machine), hold.question_details(state)
-            decisions.propose(context, subject, details, 2, hold.question_id(state, machine), None, 1, state.id)
-            return Hold.WAIT
-        if verdict is Hold.APPROVED and question:
-            try:
-                decisions.commit(context, question.id, question.root.event.hash)
-            except Refused as refusal:
-                # Otherwise the approval has expired, and the human is asked again.
-                if refusal.code == INCOMPLETE:
-                    context.warn(f"task #{short(state.id)} is still held: {refusal}")
-                return Hold.WAIT
-            return Hold.NONE
-        return verdict
+        return is_same
 
     # Running them
 
     def _take(self, state: TaskState) -> bool:
         """Whether the task was run or ended, so that the others have to be read again."""
+        context, key = self._context, _key(state)
         if self._is_stopped(state):
             return False
-        if state.task.no_failover and self._progress.tasks.get(state.id) != _HELD:
-            self._end(state.id, _INTERRUPTED)
+        if self._terms.reviews:
+            return self._review(state)
+        if state.task.no_failover and self._progress.tasks.get(key) != _HELD:
+            self._end(state, _INTERRUPTED)
             return True
-        verdict = self._hold(state)
-        if verdict is Hold.WAIT:
+        try:
+            with context.write(*LEDGERS, fresh=True, quiet=True) as tx:
+                denial = holding.clear(tx, state, context.find_risks)
+        except Refused as refusal:
+            if refusal.code == INCOMPLETE:
+                context.warn(f"task #{short(state.id)} is still held: {refusal}")
             return False
-        if verdict is Hold.DENIED:
-            self._end(state.id, hold.denial(state, self._context.machine))
-        elif outcome := self._execute(state):
-            self._end(state.id, outcome)
+        if denial:
+            self._end(state, denial)
+        elif ran := self._execute(state, RESULT_CHARS):
+            evidence, check = ran
+            self._end(state, Outcome(check.tail.rstrip() or "(no output)", evidence, failed=check.exit_code != 0))
         else:
-            self._forget(state.id)
+            self._forget(key)
         return True
 
-    def _execute(self, state: TaskState) -> Outcome | None:
-        """None if the task moved on meanwhile."""
+    def _review(self, state: TaskState) -> bool:
+        """A restart runs the check again, so nothing is kept of it."""
+        context, seen = self._context, drafts.under_review(state, self._context.machine).hash
+        if ran := self._execute(state, checks.TAIL_CHARS):
+            self._report(state, lambda: verbs.review(context, state.id, checks.verdict_of(*ran), seen, context.code()))
+        self._forget(_key(state))
+        return True
+
+    def _execute(self, state: TaskState, tail_chars: int) -> tuple[str, Check] | None:
+        """A line about the run, and its record. None if the task moved on meanwhile."""
+        command, timeout_s = self._terms.command, self._terms.timeout_s
         try:
-            self._progress.set(state.id, _STARTED)
-            child = checks.start(self._command, stdin=state.task.text.encode(errors="replace"), env=self._env(state))
+            self._progress.set(_key(state), _STARTED)
+            text, folder = state.text.encode(errors="replace"), self._context.workplace.folder
+            child = checks.start(command, stdin=text, env=self._env(state), cwd=folder)
         except BadInput:
-            self._progress.set(state.id, _HELD)
+            self._progress.set(_key(state), _HELD)
             raise
         content = Content()
         with child:
             if not self._supervise(child, state) and child.wait(0) is None:
                 child.stop()
                 return None
-            name = [os.path.basename(self._command[0])]
-            evidence, check = checks.finish(content, child, name, self._timeout_s, RESULT_CHARS)
+            ran = checks.finish(content, child, [os.path.basename(command[0])], timeout_s, tail_chars)
         self._context.warn_of_secrets(content)
-        return Outcome(check.tail.rstrip() or "(no output)", evidence, failed=check.exit_code != 0)
+        return ran
 
     def _env(self, state: TaskState) -> dict[str, str]:
-        task = state.task
-        told = {"ID": task.id, "FROM": state.sender, "CRITERIA": task.criteria, "SCOPE": task.scope}
+        """Standard input has the task's text alone: the command may be one that runs it."""
+        context, task = self._context, describing.describe(self._context, state)
+        told = {"ID": task.id, "FROM": task.from_, "CRITERIA": task.criteria, "SCOPE": task.scope}
+        told["PROJECT"], told["INPUTS"] = task.project or "", describing.as_text(task.inputs)
+        told["DETAILS"] = "" if task.details is None else json.dumps(task.details, ensure_ascii=False)
+        told["FEEDBACK"] = task.reviews[-1].text if task.reviews else ""
+        if self._terms.reviews and (result := task.result):
+            code = result.code or Code("", "", False)
+            told.update(RESULT=result.text, EVIDENCE=result.evidence, COMMIT=code.commit, BRANCH=code.branch)
         variables = {f"TWINRAIL_TASK_{name}": _for_environment(value) for name, value in told.items()}
-        agent = f"{self._agent[:50]}-{task.hash[:8]}" if self._launcher else self._agent
+        agent = f"{context.agent[:50]}-{state.task.hash[:8]}" if self._terms.launcher else context.agent
         return {**os.environ, **variables, "TWINRAIL_AGENT": agent}
 
     def _supervise(self, child: Child, state: TaskState) -> bool:
         """Wait for the command or its time limit, renewing leases. False as soon as the task is no longer ours."""
-        context, deadline = self._context, time.monotonic() + self._timeout_s
+        context, deadline = self._context, time.monotonic() + self._terms.timeout_s
         every_s = min(1.0, max(state.lease_s / 6, 0.1))
 
         def has_exited() -> bool:
@@ -296,28 +324,32 @@ class Worker:
             if has_exited() or time.monotonic() >= deadline:
                 break
             try:
-                if state.id not in [each.id for each in self._upkeep()]:
-                    context.warn(f"task #{short(state.id)} has moved on, so its command is stopped")
+                context.writer.beat(BUSY)
+                if _key(state) not in map(_key, self._upkeep()):
+                    context.warn(f"task #{short(state.id)} was cancelled or has moved on, so its command is stopped")
                     return False
             except SettingsSlip as error:
                 context.warn(str(error))  # It is no reason to kill work that is under way.
         return True
 
-    def _end(self, id: str, outcome: Outcome) -> None:
-        self._progress.set(id, outcome)
+    def _end(self, state: TaskState, outcome: Outcome) -> None:
+        self._progress.set(_key(state), outcome)
+        self._report(state, lambda: verbs.report(self._context, state.id, outcome, self._context.code()))
+        self._forget(_key(state))
+
+    def _report(self, state: TaskState, verb: Callable[[], Task]) -> None:
         try:
-            task = verbs.report(self._context, id, self._agent, outcome)
+            task = verb()
         except Refused as refusal:
-            self._context.warn(f"the result of task #{short(id)} is not recorded: {refusal}")
+            self._context.warn(f"the result of task #{short(state.id)} is not recorded: {refusal}")
         else:
             self._ended.append(task)
-            if self._on_task:
-                self._on_task(task)
-        self._forget(id)
+            if self._terms.on_task:
+                self._terms.on_task(task)
 
-    def _forget(self, id: str) -> None:
-        self._acked_s.pop(id, None)
-        self._progress.set(id, None)
+    def _forget(self, key: str) -> None:
+        self._acked_s.pop(key, None)
+        self._progress.set(key, None)
 
 
 def _for_environment(value: str) -> str:

@@ -295,7 +295,9 @@ class DecisionState:
 
     @property
     def open(self) -> bool:
-        return not (self.done or self.status in (REJECTED, CANCELLED) or (self.status == COMMITTED and self.task_id))
+        if self.task_id and self.status in (AGREED, COMMITTED):
+            return False
+        return not (self.done or self.status in (REJECTED, CANCELLED))
 
 
 def is_human_answer(event: Event) -> TypeGuard[Verdict]:

@@ -137,7 +137,7 @@ def task_posts(state: TaskState, machine: str, readers: Collection[str]) -> list
     if any(isinstance(each, Post) and holder in each.board for each in state.events):
         return []
     terms = [f"{name}: {text}" for name, text in (("criteria", task.criteria), ("scope", task.scope)) if text]
-    text = "\n".join([f"{TASK_MARK} {task.text}", *terms, f"(twinrail task #{task.id})"])
+    text = "\n".join([f"{TASK_MARK} {state.text}", *terms, f"(twinrail task #{task.id})"])
     return [Post(topic=state.id, board=[holder], text=text, follows=state.events)]
 
 

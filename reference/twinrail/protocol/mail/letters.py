@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from twinrail.protocol.event_types import Member, Move, Msg, Notice, Read
+from twinrail.protocol.event_types import Member, Msg, Notice, Read, TaskEvent
 from twinrail.protocol.events import DECISIONS, MAX_ID_CHARS, Draft, Event, strings
 from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
-from twinrail.protocol.projects import concerns
+from twinrail.protocol.projects import overlap
 from twinrail.protocol.record import Record
-from twinrail.protocol.tasks.state import DONE, FAILED, SENT, UNAVAILABLE, TaskState, describe_move
-from twinrail.protocol.text import one_line
 
 MAX_TOPICS_PER_EVENT = 100
 TASK_DUTIES = ("review", "returned")
@@ -22,7 +20,7 @@ DUTIES = (
 
 
 class Letter:
-    __slots__ = ("event", "kind", "mark", "text", "to", "topic")
+    __slots__ = ("event", "kind", "mark", "offer", "project", "text", "to", "topic")
 
     def __init__(self, topic: str, mark: str, kind: str, event: Event, to: Sequence[str], text: str) -> None:
         self.topic = topic
@@ -32,6 +30,9 @@ class Letter:
         self.event = event
         self.to = to
         self.text = text
+        self.project = event.project
+        self.offer: TaskEvent | None = None
+        """The task that it asks its reader to take."""
 
     @property
     def sender(self) -> str:
@@ -96,7 +97,7 @@ class Reader:
             return False
         if self.name in letter.to or (letter.topic in self._kept and letter.to[0][:1] == "#"):
             return True
-        if not concerns(self.within, event):
+        if not overlap(self.within, letter.project):
             return False
         if self.joining.spares(event) and letter.kind not in ("task", *TASK_DUTIES):
             return False
@@ -148,34 +149,6 @@ def _kind(message: Msg) -> str:
     if "file" in message.fields:
         return "handoff"
     return "human" if message.human and message.may_be_human else "message"
-
-
-def task_letters(state: TaskState) -> list[Letter]:
-    """The holder hears of the task, a replaced holder that it moved on, and the sender of how it ended."""
-    found, epoch, text = [], state.epoch, state.task.text
-
-    def add(mark: str, kind: str, event: Event, to: str, text: str) -> None:
-        found.append(Letter(state.id, mark, kind, event, (to,), text))
-
-    if state.status == SENT:
-        add(task_mark(epoch), "task", state.task, state.candidates[epoch], text)
-        if epoch in state.reminders:
-            reminder = f"this task still awaits your ACK: {one_line(text)}"
-            add(f"remind-{epoch}", "notice", state.reminders[epoch], state.candidates[epoch], reminder)
-    for earlier, move in enumerate(state.starts[1:]):
-        if isinstance(move, Move) and earlier in state.acks and not (state.result and earlier == epoch):
-            moved = f"stop, this task has moved on ({describe_move(move)}): {one_line(text)}"
-            add(f"moved-{earlier}", "notice", move, state.candidates[earlier], moved)
-    for result in (*state.results, *state.late):
-        outcome = ("late, " if result in state.late else "") + (FAILED if result.failed else DONE)
-        add(result.hash[:12], "result", result, state.sender, f"{outcome}: {result.text}\nevidence: {result.evidence}")
-    if state.status == UNAVAILABLE:
-        add("unavailable", "notice", state.starts[-1], state.sender, f"nobody took this task: {one_line(text)}")
-    return found
-
-
-def task_mark(epoch: int) -> str:
-    return f"task-{epoch}"
 
 
 def duty_topic(decision_id: str) -> str:

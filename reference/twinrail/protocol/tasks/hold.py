@@ -1,20 +1,21 @@
-"""What a worker may run: only a trusted machine's task, and a dangerous one only on the human's word.
+"""What may run: a dangerous task only on the human's word, and in a worker only a trusted machine's.
 
-The human is asked by a tier-2 decision that holds the task's exact wording.
+The human is asked by a tier-2 decision that holds the task's exact wording. Nobody commits it: the task is its use.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 
-from twinrail.protocol.decisions.state import CONFLICT, ESCALATED, DecisionState
+from twinrail.protocol.decisions.state import CONFLICT, ESCALATED, DecisionState, has_expired
 from twinrail.protocol.errors import BadInput
+from twinrail.protocol.event_types import Propose
 from twinrail.protocol.names import ALL, machine_name
 from twinrail.protocol.tasks.drafts import Outcome
+from twinrail.protocol.tasks.guards import check_turn
 from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import one_line, short
-from twinrail.quick import sha256
 
 WITHDRAWN = "withdrawn: the task has moved on"
 _MAX_QUOTED_BYTES = 200_000  # More would not fit into the question's own event.
@@ -23,10 +24,9 @@ _MAX_QUOTED_BYTES = 200_000  # More would not fit into the question's own event.
 class Hold(Enum):
     NONE = auto()
     """The task may run."""
-    ASK = auto()
     WAIT = auto()
-    APPROVED = auto()
-    """It may run once the approval is committed."""
+    EXPIRED = auto()
+    """The human has to be asked again."""
     DENIED = auto()
 
 
@@ -41,33 +41,59 @@ def trusts(names: Collection[str], state: TaskState) -> bool:
     return not state.task.from_board and (ALL in names or state.task.actor in names)
 
 
-def judge(state: TaskState, machine: str, question: DecisionState | None, *, dangerous: bool) -> Hold:
-    """Only an approval of this machine's own question, as it was put, releases the task."""
-    if question is None:
-        return Hold.ASK if dangerous else Hold.NONE
-    if question.status in (ESCALATED, CONFLICT):
+def judge(state: TaskState, asker: str, question: DecisionState | None, at_s: float) -> Hold:
+    """Only an approval of the asker's own question, as it was put, releases the task."""
+    if question is None or question.status in (ESCALATED, CONFLICT):
         return Hold.WAIT
-    own = question.root.author == machine and question.task_id == state.id and question.position is question.root
-    return Hold.APPROVED if own and question.position.approved else Hold.DENIED
+    root, answer = question.root, question.position.human
+    as_put = root.author == asker and question.task_id == state.id and question.position is root
+    if not (as_put and answer and root.approved) or question.withdrawal:
+        return Hold.DENIED
+    return Hold.EXPIRED if has_expired(answer, at_s) and not question.commits else Hold.NONE
 
 
-def denial(state: TaskState, machine: str) -> Outcome:
-    return Outcome("the human did not approve this task", f"decision {short(question_id(state, machine))}", failed=True)
+def denial(question: DecisionState) -> Outcome:
+    answer = question.withdrawal or question.position.human
+    said = f": {one_line(answer.text, 500)}" if answer and answer.text else ""
+    return Outcome(f"the human did not approve this task{said}", f"decision {short(question.id)}", failed=True)
 
 
-def wording(state: TaskState) -> dict[str, str]:
-    """All that the worker's command is told."""
-    parts = {"text": state.task.text, "criteria": state.task.criteria, "scope": state.task.scope}
-    return {name: text for name, text in parts.items() if text}
+def is_asked(state: TaskState, question_id: str, machine: str) -> bool:
+    """Whether the answer to a question of this machine still matters."""
+    if question_id == state.own_question_id(machine):
+        return not check_turn(state, machine, "")
+    return question_id in state.waits_for
 
 
-def question_id(state: TaskState, machine: str) -> str:
-    return sha256(f"{state.task.hash} {machine}".encode()).hexdigest()[:32]
+def wording(state: TaskState) -> dict[str, object]:
+    """All that the holder is told to do."""
+    task = state.task
+    parts = {"text": state.text, "criteria": task.criteria, "scope": task.scope, "details": task.details}
+    return {name: part for name, part in parts.items() if part}
 
 
-def question_subject(state: TaskState, machine: str) -> str:
-    return f"Run task #{short(state.id)} from {state.task.actor} on {machine}: {one_line(state.task.text, 300)}"
+def before_starting(state: TaskState) -> Propose:
+    """The sender's question, or past the cap on rounds the reviewer's."""
+    what = f"task #{short(state.id)} from {state.task.actor}"
+    if review := state.failed_review:
+        subject = f"Send {what} back once more, after {state.round} failed reviews: {one_line(state.text, 200)}"
+        return _question(state, state.question_id, subject, {"last review": one_line(review.text, 1000)}, ())
+    subject = f"Run {what} on {one_line(state.task.to)}: {one_line(state.text, 300)}"
+    return _question(state, state.question_id, subject, _quoted(state), state.task.risks)
 
 
-def question_details(state: TaskState) -> dict[str, str]:
+def before_running(state: TaskState, machine: str, risks: Sequence[str]) -> Propose:
+    """The holder's question."""
+    subject = f"Run task #{short(state.id)} from {state.task.actor} on {machine}: {one_line(state.text, 300)}"
+    return _question(state, state.own_question_id(machine), subject, _quoted(state), risks)
+
+
+def _question(state: TaskState, id: str, subject: str, details: object, risks: Sequence[str]) -> Propose:
+    """Its writer fills in the rules."""
+    return Propose(
+        proposal_id=id, subject=subject, details=details, risk_tier=2, risks=risks, rules=None, task=state.id
+    )
+
+
+def _quoted(state: TaskState) -> object:
     return wording(state) if len(state.task.line) < _MAX_QUOTED_BYTES else {"task": state.id}

@@ -1,0 +1,95 @@
+"""What a task puts into inboxes: whoever has the next step hears of it, and the sender of how it ended."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from twinrail.protocol.event_types import Move, ResultEvent
+from twinrail.protocol.events import Event
+from twinrail.protocol.mail.letters import Letter
+from twinrail.protocol.names import inbox, machine_of
+from twinrail.protocol.tasks.state import BLOCKED, DONE, FAILED, UNAVAILABLE, Leg, TaskState, describe_move
+from twinrail.protocol.text import one_line
+
+
+def task_letters(state: TaskState) -> list[Letter]:
+    offers = list(_offers(state, state.leg)) if state.leg else []
+    for letter in offers:
+        letter.offer = state.task
+    return [*offers, *(_moves(state, state.leg) if state.leg else ()), *_results(state), *_endings(state)]
+
+
+def offer_mark(leg: Leg, epoch: int) -> str:
+    return f"task-{epoch}{leg.name}"
+
+
+def _letter(state: TaskState, mark: str, kind: str, event: Event, to: str, text: str) -> Letter:
+    letter = Letter(state.id, mark, kind, event, (to,), text)
+    letter.project = state.task.project
+    return letter
+
+
+def _offers(state: TaskState, leg: Leg) -> Iterator[Letter]:
+    for name in () if leg.ack else state.on_duty:
+        mark, failure = offer_mark(leg, leg.epoch), state.failed_review
+        if leg.of:
+            text = f"review this result, then verify or reject it\ntask: {state.text}\nresult: {_report(leg.of)}"
+            yield _letter(state, mark, "review", leg.of, name, text)
+        elif failure:
+            text = f"{state.text}\n\nits last result failed {failure.actor}'s review: {failure.text}"
+            yield _letter(state, mark, "task" if leg.epoch else "returned", failure, name, text)
+        else:
+            yield _letter(state, mark, "task", state.task, name, state.text)
+        if reminder := leg.reminders.get(leg.epoch):
+            text = f"this {'review' if leg.of else 'task'} still awaits your ACK: {one_line(state.text)}"
+            yield _letter(state, f"remind-{leg.epoch}{leg.name}", "notice", reminder, name, text)
+
+
+def _moves(state: TaskState, leg: Leg) -> Iterator[Letter]:
+    """A review that nobody else has taken goes on."""
+    for earlier, move in enumerate(leg.starts[1:] if not state.cancel and (leg.holder or not leg.of) else ()):
+        if isinstance(move, Move) and earlier in leg.acks and not (leg.result and earlier == leg.epoch):
+            text = f"stop, this task has moved on ({describe_move(move)}): {one_line(state.text)}"
+            yield _letter(state, f"moved-{earlier}{leg.name}", "notice", move, leg.candidates[earlier], text)
+
+
+def _results(state: TaskState) -> Iterator[Letter]:
+    """A result that is to be reviewed is news only once it has passed."""
+    verdict = state.leg.verdict if state.leg and state.status == DONE else None
+    for result in (*(state.work.results if state.work else ()), *state.late):
+        late = result in state.late or state.cancel
+        if state.task.review and not (late or result.failed or (verdict and result is state.result)):
+            continue
+        text = f"{'late, ' if late else ''}{FAILED if result.failed else DONE}: {_report(result)}"
+        if verdict and result is state.result:
+            text += f"\nreviewed by {verdict.actor}: {verdict.text}"
+        yield _letter(state, result.hash[:12], "result", result, state.sender, text)
+
+
+def _endings(state: TaskState) -> Iterator[Letter]:
+    what, leg, sender = one_line(state.text), state.leg, state.sender
+    if cancel := state.cancel:
+        told = {_taker(state, leg)} if leg else set()
+        for name in sorted({*told, sender} - {cancel.writer}):
+            text = f"{'stop, ' if name in told else ''}this task was cancelled ({one_line(cancel.text)}): {what}"
+            yield _letter(state, "cancelled", "notice", cancel, name, text)
+    elif denial := state.denial:
+        yield _letter(state, "denied", "result", denial, sender, f"{FAILED}: {denial.text}\ntask: {what}")
+    elif state.status == BLOCKED:
+        for cause, block in {each.cause: each for each in reversed(state.blocks)}.items():
+            text = f"this task is blocked by {block.text}: {what}"
+            yield _letter(state, f"blocked-{cause[:12]}", "notice", block, sender, text)
+    elif leg and state.status == UNAVAILABLE:
+        yield _letter(state, "unavailable", "notice", leg.starts[-1], sender, f"nobody took this task: {what}")
+
+
+def _taker(state: TaskState, leg: Leg) -> str:
+    """Who had the task when it was cancelled. The moves that came with the CANCEL are for older machines."""
+    ended = [k for k, each in enumerate(leg.starts[1:]) if state.cancel and each.seq > state.cancel.seq]
+    epoch = min([*ended, len(leg.starts) - 1])
+    name = leg.candidate(epoch) or state.sender
+    return inbox(machine_of(name), ack.agent) if (ack := leg.acks.get(epoch)) and ack.agent else name
+
+
+def _report(result: ResultEvent) -> str:
+    return f"{result.text}\nevidence: {result.evidence}"

@@ -1,0 +1,109 @@
+"""Tasks that wait for other tasks, for decisions or for the human: when they start, and when they are blocked.
+
+A fold sees one topic, so what a machine finds in the others becomes a START, a BLOCK or a FOLLOW. Any machine writes
+them, and repeats change nothing. A holder does not go by a START alone, but looks again with `unmet` and `hold_of`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from twinrail.protocol.decisions import drafts as decision_drafts
+from twinrail.protocol.decisions.state import CANCELLED, COMMITTED, REJECTED, DecisionState
+from twinrail.protocol.event_types import Block, Follow, Start
+from twinrail.protocol.events import Damage, Draft, format_time, parse_time
+from twinrail.protocol.record import Record
+from twinrail.protocol.tasks import hold
+from twinrail.protocol.tasks.hold import Hold
+from twinrail.protocol.tasks.state import BLOCKED, DONE, ENDED_BADLY, TaskState
+from twinrail.protocol.text import one_line, short
+
+MAX_NEEDS = 50
+
+
+class Known(Record):
+    """What this machine holds. Each gives None for what has not arrived."""
+
+    task: Callable[[str], TaskState | None]
+    decision: Callable[[str], DecisionState | None]
+
+    def needs_of(self, state: TaskState) -> dict[str, TaskState | DecisionState | None]:
+        return {name: (self.decision if name in state.task.decisions else self.task)(name) for name in state.needs}
+
+
+def next_steps(state: TaskState, known: Known, now_s: float) -> list[Draft]:
+    """What moves a task that is waiting or blocked, if anything does. Ask again once it is written."""
+    if not state.waits_for:
+        return []
+    return _follows(state, known) or _blocks(state, known) or _start(state, known, now_s)
+
+
+def unmet(state: TaskState, known: Known) -> list[str]:
+    """A task has to be done, and a decision committed."""
+    return [name for name, need in known.needs_of(state).items() if not (need and need.status in (DONE, COMMITTED))]
+
+
+def hold_of(state: TaskState, known: Known) -> Hold:
+    """Whether the human had released a dangerous task when it started."""
+    if not (state.first_question_id and state.start):
+        return Hold.NONE
+    try:
+        started_s = parse_time(state.start.clock)
+    except Damage:
+        started_s = state.start.time_s
+    return hold.judge(state, state.task.actor, known.decision(state.first_question_id), started_s)
+
+
+def carried(state: TaskState, known: Known) -> DecisionState | None:
+    """The committed decision whose position is the task's text, if that is so."""
+    decision = _source(state, known)
+    return decision if decision and decision.status == COMMITTED and decision.position.text == state.text else None
+
+
+def describe(name: str, need: TaskState | DecisionState | None) -> str:
+    if need is None:
+        return f"#{short(name)}, which has not arrived here"
+    text = need.text if isinstance(need, TaskState) else need.position.text
+    return f'#{short(name)} "{one_line(text, 60)}", which is {need.status}'
+
+
+def _source(state: TaskState, known: Known) -> DecisionState | None:
+    return known.decision(state.task.decisions[0]) if state.task.carries and state.task.decisions else None
+
+
+def _follows(state: TaskState, known: Known) -> list[Draft]:
+    tasks = (known.task(name) for name in dict.fromkeys(state.waits_for) if name not in state.task.decisions)
+    return [Follow(topic=state.id, cause=each.id, follows=state.events) for each in tasks if each and each.retried]
+
+
+def _blocks(state: TaskState, known: Known) -> list[Draft]:
+    """A task that is blocked passes its own causes on, so that one retry frees the whole chain."""
+    causes: dict[str, str] = {}
+    for name, need in known.needs_of(state).items() if not state.round else ():
+        if isinstance(need, TaskState) and need.status == BLOCKED:
+            causes.update((each.cause, each.text) for each in need.blocks)
+        elif need and need.status in (*ENDED_BADLY, REJECTED, CANCELLED):
+            causes[name] = describe(name, need)
+    said = {*state.followed, *(each.cause for each in state.blocks)}
+    return [
+        Block(topic=state.id, cause=cause, text=text, follows=state.events)
+        for cause, text in causes.items()
+        if cause not in said
+    ]
+
+
+def _start(state: TaskState, known: Known, now_s: float) -> list[Draft]:
+    question = known.decision(state.question_id) if state.question_id else None
+    asker = (state.failed_review or state.task).actor
+    held = hold.judge(state, asker, question, now_s) if state.question_id else Hold.NONE
+    if question and held is Hold.DENIED:
+        text, round = hold.denial(question).text, state.round or None
+        return [Block(topic=state.id, round=round, cause=question.id, denied=True, text=text, follows=state.events)]
+    if held is Hold.WAIT or (not state.round and unmet(state, known)):
+        return []
+    if question and held is Hold.EXPIRED:
+        return [decision_drafts.ask_again(question)]
+    decision = _source(state, known)
+    text = decision.position.text if decision and decision.position.text != state.text else ""
+    clock = format_time(now_s) if question else ""
+    return [Start(topic=state.id, round=state.round or None, clock=clock, text=text, follows=state.events)]
