@@ -12,15 +12,16 @@ from support.servers import ServerProcess, find_program, free_port, http
 
 
 @contextlib.contextmanager
-def ntfy_server(request_burst=1_000_000, private=False):
-    """A private server admits only the accounts that `add_user` makes."""
+def ntfy_server(request_burst=1_000_000, private=False, daily_messages=None):
+    """A limit of None is ntfy's own. A private server admits only the accounts that `add_user` makes."""
     program = find_program("ntfy")
-    with tempfile.TemporaryDirectory() as folder, Ntfy(program, folder, request_burst, private) as server:
+    limits = {"visitor-request-limit-burst": request_burst, "visitor-message-daily-limit": daily_messages}
+    with tempfile.TemporaryDirectory() as folder, Ntfy(program, folder, limits, private) as server:
         yield server
 
 
 class Ntfy(ServerProcess):
-    def __init__(self, program, folder, request_burst, private):
+    def __init__(self, program, folder, limits, private):
         self.address = f"127.0.0.1:{free_port()}"
         self._program = program
         self._config = os.path.join(folder, "server.yml")
@@ -28,7 +29,7 @@ class Ntfy(ServerProcess):
             "listen-http": self.address,
             "cache-file": os.path.join(folder, "cache.db"),
             "cache-startup-queries": "pragma synchronous = off;",
-            "visitor-request-limit-burst": request_burst,
+            **{name: limit for name, limit in limits.items() if limit},
         }
         if private:
             config.update({"auth-file": os.path.join(folder, "auth.db"), "auth-default-access": "deny-all"})

@@ -16,12 +16,14 @@ from twinrail.protocol.errors import MOVED_COMMIT, Problem
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
 from twinrail.quick import thread
 from twinrail.rails.bus import Bus
+from twinrail.rails.cursor import RailCursor
 from twinrail.rails.rail import Haul, Rail
 from twinrail.system.state import DurableFile, State
 
 _SLIPS = ("revoked-list", "settings", "conflict-copy", MOVED_COMMIT)
 """The kinds of problem that a person mends in a file, so the warning says how. `doctor` has the fix for the rest."""
 _PROBLEMS_SHOWN = 5
+_SHORTEST_POLL_S = 0.5
 
 
 class Receiver:
@@ -102,8 +104,18 @@ class Receiver:
 
     def listen(self) -> None:
         """Read the two-way rails, and on a recorder the human's too. Never call this while holding the state lock."""
+        self._bus.receive(self._keep, self._wanted())
+
+    def poll(self, within_s: float) -> float:
+        """`listen`, for a wait that ends `within_s`: it shares each read with the machine's other waits.
+
+        Returns the time until it should be called again.
+        """
+        return max(self._bus.poll(self._keep, self._wanted(), within_s), _SHORTEST_POLL_S)
+
+    def _wanted(self) -> Callable[[RailCursor], bool]:
         records = self._bus.has_alerts() and self._records_replies()
-        self._bus.receive(self._keep, lambda cursor: cursor.rail.two_way or (records and cursor.alerts))
+        return lambda cursor: cursor.rail.two_way or (records and cursor.alerts)
 
     def _records_replies(self) -> bool:
         self._ledgers.messages.refresh()

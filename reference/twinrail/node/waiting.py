@@ -18,8 +18,6 @@ from twinrail.system.files import Files
 POLL_S = 0.06
 AGENT_POLL_S = 0.025
 REFRESH_EVERY_S = 5.0
-CHAT_EVERY_S = 6.0  # ntfy grants one request in five seconds.
-BROKER_EVERY_S = 1.0
 
 
 def changes(
@@ -32,8 +30,9 @@ def changes(
     """Yields at once, and then whenever the ledgers may hold something new, having caught up with them."""
     if timeout_s is not None and not timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
-    deadline = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
-    listener, folder, files = _Listener(context.bus, context.receiver), context.folder, context.files
+    within_s = float("inf") if timeout_s is None else timeout_s
+    deadline = time.monotonic() + within_s
+    listener, folder, files = _Listener(context.bus, context.receiver, within_s), context.folder, context.files
     try:
         over = False
         while True:
@@ -57,10 +56,9 @@ def changes(
 class _Listener:
     """Reads the other rails in the background, so that a slow one never delays what the folder brings."""
 
-    def __init__(self, bus: Bus, receiver: Receiver) -> None:
-        self._receiver = receiver
+    def __init__(self, bus: Bus, receiver: Receiver, within_s: float) -> None:
+        self._receiver, self._within_s = receiver, within_s
         rails = [cursor.rail for cursor in bus.cursors if cursor.rail.two_way]
-        self._every_s = CHAT_EVERY_S if any(rail.for_people for rail in rails) else BROKER_EVERY_S
         self._next = 0.0 if rails else float("inf")
         self._thread: threading.Thread | None = None
         self._listened = not rails
@@ -84,10 +82,10 @@ class _Listener:
 
     def _listen(self) -> None:
         try:
-            self._receiver.listen()
+            self._next = time.monotonic() + self._receiver.poll(self._within_s)
         except Exception as error:  # It is raised again in the thread that waits.
             self._error = error
-        self._listened, self._next = True, time.monotonic() + self._every_s
+        self._listened = True
 
 
 def _growing_files(folder: BusFolder, ledger: Ledger) -> list[str]:

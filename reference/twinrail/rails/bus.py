@@ -245,6 +245,19 @@ class Bus:
                 self._warn(f"cannot read all of the {name} rail: {outcome.reason}")
         return outcomes
 
+    def poll(self, keep: Callable[[Rail, Haul], None], wanted: Callable[[RailCursor], bool], within_s: float) -> float:
+        """`receive`, from the rails whose turn it is. Returns the time until the next turn.
+
+        A post that a service has held back goes first, or the read would take the request that it is waiting for.
+        """
+        cursors = [cursor for cursor in self.cursors if wanted(cursor)]
+        mine = [cursor for cursor in cursors if cursor.turns.take(within_s)]
+        if any(cursor.is_throttled(PUSH) for cursor in mine):
+            self._push(None)
+            self._pass_on()
+        self.receive(keep, mine.__contains__)
+        return min((cursor.turns.left_s(within_s) for cursor in cursors), default=float("inf"))
+
     def probe(self, rails: Sequence[Rail], beacon: Beacon) -> dict[str, str]:
         """Post a test line on each rail and read from it. For each: why it failed, or nothing."""
         began, machine = time.monotonic(), self._ledgers[MESSAGES].machine

@@ -13,6 +13,7 @@ from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 from twinrail.rails.health import OK, PULL, PUSH, Outcome
 from twinrail.rails.rail import PRESENCE, Haul, Memo, Parcel, Rail, RailDown, Throttled
+from twinrail.rails.turns import Turns
 from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
@@ -23,6 +24,7 @@ FAILURES_BEFORE_BACK_OFF = 3
 _FIRST_BACK_OFF_S = 5.0
 _LONGEST_BACK_OFF_S = 600.0
 _LONGEST_THROTTLE_S = 3600.0
+_THROTTLED_IS_DOWN_S = 240.0  # Less than the time between two passes of the monitor.
 _SHORTEST_CALL_S = 0.3
 _FAIR_CALL_S = 2.5  # A call that had less time than this proves nothing by running out of it.
 _WINDOW_EVENTS = 1000
@@ -54,6 +56,8 @@ class _Place(Record, omit_empty=True):
     beacon_s: float
     failures: int
     pause: _Pause | None
+    throttled_s: float
+    """Since when the service has answered every call by asking for a pause."""
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> _Place:
@@ -70,7 +74,11 @@ class _Place(Record, omit_empty=True):
             expect(stored.get("beacon_s", 0), float),
             expect(stored.get("failures", 0), int),
             pause and pause.replace(from_s=float(pause.from_s), until_s=float(pause.until_s)),
+            expect(stored.get("throttled_s", 0), float),
         )
+
+    def forgiven(self) -> _Place:
+        return self.replace(failures=0, pause=None, throttled_s=0.0)
 
 
 class _PlaceFile(DurableFile["_Place"]):
@@ -141,6 +149,7 @@ class RailCursor:
         self._state, self._ledgers, self._clock = state, ledgers, clock
         self._files = {way: _PlaceFile(state, rail.name, way) for way in (PUSH, PULL, _ANCHOR)}
         self._locks = {way: state.named_lock(f"rail.{rail.name}.{way}") for way in (PUSH, PULL)}
+        self.turns = Turns(rail, state, lambda: self.is_throttled(PUSH) or self.is_throttled(PULL))
 
     def start(self) -> None:
         """A rail that is new begins at the journal's end, and is not sent the history. Callers hold the state lock."""
@@ -162,7 +171,13 @@ class RailCursor:
             with lock:
                 place = self._read(way)
                 if place.failures:
-                    self._files[way].write(place.replace(failures=0, pause=None))
+                    self._files[way].write(place.forgiven())
+
+    def is_throttled(self, way: str) -> bool:
+        try:
+            return bool(self._files[way].read().throttled_s)
+        except StorageError:
+            return False  # Its next push or pull says why.
 
     def behind(self) -> int:
         """How many events that it would post are waiting, up to about 2,000. Raises if its place cannot be read."""
@@ -194,6 +209,8 @@ class RailCursor:
                 return False
             sent = self.rail.push(parcels, place.memo, budget.given_s) if parcels else 0
             place.offsets.update(_passed(waiting, sent))
+            if parcels:
+                place.throttled_s = 0.0
             self._save_offsets(place, anchor=self.alerts and bool(parcels))
         if beacon and eager:
             recent = self.rail.for_people and place.beacon_s and 0 <= now_s - place.beacon_s < beacon.every_s
@@ -208,6 +225,7 @@ class RailCursor:
             memo_before, before = repr(place.memo), _stream_place(place.memo)
             haul = self.rail.pull(place.memo, timeout_s)
             keep(self.rail, haul)
+            place.throttled_s = 0.0
             after = _stream_place(place.memo)
             if before and after and (after[0] != before[0] or after[1] < before[1]):
                 place.losses += 1
@@ -258,23 +276,26 @@ class RailCursor:
         except RailDown as error:
             return Outcome("behind", "time ran out") if budget.cut_short() else self._back_off(way, error)
         if budget.given_s and (place.failures or pause):
-            self._files[way].write(place.replace(failures=0, pause=None))
+            self._files[way].write(place.forgiven())
         if not finished:
             return Outcome("behind", "its backlog is still going out")
         return OK if budget.given_s else Outcome("idle")
 
     def _back_off(self, way: str, error: RailDown) -> Outcome:
         """The place is read again, since a call that failed may have left half a change in the memo."""
-        place, now_s = self._read(way), self._clock()
+        place, now_s, reason = self._read(way), self._clock(), str(error)
         if isinstance(error, Throttled):
             status, pause_s = "behind", min(error.retry_after_s, _LONGEST_THROTTLE_S)
+            place.throttled_s = min(place.throttled_s or now_s, now_s)
+            if now_s + pause_s - place.throttled_s >= _THROTTLED_IS_DOWN_S:
+                status, place.failures, reason = "down", place.failures + 1, f"it stays throttled: {error}"
         else:
-            status, place.failures = "down", place.failures + 1
+            status, place.failures, place.throttled_s = "down", place.failures + 1, 0.0
             doublings = min(place.failures - FAILURES_BEFORE_BACK_OFF, 10)
             pause_s = min(_FIRST_BACK_OFF_S * 2**doublings, _LONGEST_BACK_OFF_S) if doublings >= 0 else 0
-        place.pause = _Pause(now_s, now_s + pause_s, status, str(error))
+        place.pause = _Pause(now_s, now_s + pause_s, status, reason)
         self._files[way].write(place)
-        return Outcome(status, str(error))
+        return Outcome(status, reason)
 
     def _ends(self) -> dict[str, int]:
         """Under the lock, so that a write which is about to fail and be undone is never seen."""

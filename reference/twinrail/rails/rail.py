@@ -57,7 +57,7 @@ class RailDown(Exception):
 
 
 class Throttled(RailDown):
-    """The service asked for a pause. The rail is behind, not broken."""
+    """The service asked for a pause. The rail is behind, and counts as down only if that goes on for minutes."""
 
     def __init__(self, reason: str, retry_after_s: float) -> None:
         super().__init__(reason)
@@ -79,6 +79,11 @@ class Rail:
     """People read it, so bookkeeping waits for company instead of being posted at once."""
     waits = True
     """Its calls can block, so the bus runs them in a thread, beside those of the other rails."""
+
+    @property
+    def poll_every_s(self) -> float:
+        """How often a machine reads it while any process waits. ntfy grants one request in five seconds."""
+        return 6.0 if self.for_people else 1.0
 
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
         """Make one post, with as many of the leading parcels as fit, and return how many are now delivered.

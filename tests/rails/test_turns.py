@@ -1,0 +1,92 @@
+"""A machine asks a rail for news once, however many of its processes wait."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.fleet import RoomRail
+from support.ntfy_server import ntfy_server
+from support.syncthing import wait_for
+from twinrail import Node, Settings, Throttled
+from twinrail.rails.chat.ntfy import NtfyRail
+
+
+class Counted(RoomRail):
+    def __init__(self, room, poll_every_s):
+        super().__init__(room)
+        self.read_at, self._every_s = [], poll_every_s
+
+    @property
+    def poll_every_s(self):
+        return self._every_s
+
+    def pull(self, memo, timeout_s):
+        self.read_at.append(time.monotonic())
+        return super().pull(memo, timeout_s)
+
+
+@pytest.mark.parametrize("folder", ["works", "is gone"])
+def test_six_agents_that_wait_share_each_read_and_all_hear_what_it_brings(fleet, folder):
+    hub, laptop = fleet("HUB", "LAPTOP", chat=True)
+    chat = Counted(fleet.room, 1.5)
+    agents = [fleet.node("LAPTOP", agent=f"agent{number}", rails=[chat]) for number in range(6)]
+    for agent in agents:
+        agent.read()
+    if folder == "is gone":
+        laptop.lose_folder()
+    with ThreadPoolExecutor(6) as pool:
+        waits = [pool.submit(agent.watch, 30) for agent in agents]
+        wait_for(lambda: chat.read_at and time.monotonic() > chat.read_at[0] + 1)
+        assert len(chat.read_at) == 1
+        hub.send("ALL", "lunch")
+        assert all("lunch" in [each.text for each in wait.result()] for wait in waits)
+    assert len(chat.read_at) <= 3
+
+
+def test_a_wait_that_is_shorter_than_a_turn_still_reads(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP", chat=True)
+    for text in ("one", "two"):
+        hub.send("LAPTOP", text)
+        assert text in [each.text for each in laptop.watch(0)]
+
+
+def test_once_a_service_throttles_a_waiting_machine_posts_first_and_asks_less_often(fleet):
+    fleet("HUB", "LAPTOP")
+    chat = Counted(fleet.room, 0.2)
+    hub = fleet.node("HUB", rails=[chat])
+    chat.fault = Throttled("too many requests", 0)
+    hub.send("LAPTOP", "held back")
+    chat.mend()
+    with ThreadPoolExecutor(1) as pool:
+        wait = pool.submit(hub.watch, 30)
+        wait_for(lambda: len(chat.read_at) >= 2)
+        fleet.node("HUB", rails=[]).send("HUB", "enough")
+        wait.result()
+    assert "held back" in fleet.room.lines[0]
+    assert chat.read_at[1] - chat.read_at[0] > 0.6
+
+
+def test_waiting_agents_leave_ntfys_default_allowance_to_the_sends(tmp_path, monkeypatch):
+    """Twelve waits that each asked for themselves, even once, would take what the last sends need."""
+    reads, fetch = [], NtfyRail.fetch
+    monkeypatch.setattr(NtfyRail, "fetch", lambda *given: reads.append(1) or fetch(*given))
+
+    def node(agent=""):
+        return Node(Settings("HUB", tmp_path / "bus", tmp_path / "state", agent))
+
+    def wait(number):
+        with node(f"agent{number}") as agent:
+            return agent.watch(60)
+
+    with ntfy_server(request_burst=None) as server, node() as hub, ThreadPoolExecutor(12) as pool:
+        hub.add_rail(server.room().url("HUB"))
+        reads.clear()
+        waits = [pool.submit(wait, number) for number in range(12)]
+        wait_for(lambda: reads)
+        sent = [hub.send("LAPTOP", f"number {number}", force=True).rails["ntfy"] for number in range(48)]
+        asked = len(reads)
+        hub.send("ALL", "that is all")
+        assert all(each.result() for each in waits)
+    assert sent == ["ok"] * 48
+    assert asked < 6
