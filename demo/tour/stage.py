@@ -55,7 +55,7 @@ class Stage(Narrator):
         """Each machine runs `tick`, and then they sync. Returns the names of the actions that they took."""
         nodes = among or self._nodes
         self.line("cron", f"tick on {', '.join(node.name for node in nodes)}")
-        actions = [action.action for node in nodes for action in node.tick().actions]
+        actions: list[str] = [action.action for node in nodes for action in node.tick().actions]
         self.sync(*among)
         return actions
 

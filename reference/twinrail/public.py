@@ -1,10 +1,11 @@
 """The whole public library, which docs/LIBRARY.md describes. Import these names from `twinrail` itself."""
 
 from twinrail.fleet.settings import Settings
+from twinrail.hints import resolve
 from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
-from twinrail.node.decisions.views import Ask, Decision, HumanAnswer, Verification
+from twinrail.node.decisions.views import Ask, Decision, HumanAnswer, Show, Verification
 from twinrail.node.history import Entry
-from twinrail.node.keys.views import Audit, Finding, HumanKey, Keys, MachineKey
+from twinrail.node.keys.views import Audit, Finding, HumanKey, KeyFile, Keys, MachineKey
 from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
 from twinrail.node.node import Node, bus_send
 from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Skipped, Syncthing, Tick
@@ -84,3 +85,5 @@ __all__ = [
     "Verification",
     "bus_send",
 ]
+
+resolve({**globals(), "KeyFile": KeyFile, "Show": Show})

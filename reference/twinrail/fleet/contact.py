@@ -18,7 +18,7 @@ _NEARLY_STALE = 0.9
 _AWAY = ("peer-disconnected", "peer-silent", "peer-frozen", "peer-unsynced", "peer-paused")
 
 
-class PeerMemory(Record, omit_empty=True):
+class PeerMemory(Record, omit_empty=True, frozen=False):
     """What one pass leaves for the next about one peer. A time of 0 is none."""
 
     passed_s: float = 0.0

@@ -31,7 +31,7 @@ class Installed(Record):
     at_s: float
 
 
-class Job(Record, omit_empty=("installed",)):
+class Job(Record, omit_empty=("installed",), frozen=False):
     variables: Mapping[str, str]
     """Empty until `schedule` has run."""
     cwd: str

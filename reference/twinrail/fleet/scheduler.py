@@ -18,6 +18,10 @@ from twinrail.system.files import Files, describe
 from twinrail.system.processes import PACKAGE_FOLDER, Child
 from twinrail.system.state import State
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import Scheduler
+
 EVERY_MIN = 5
 _INTERVALS_MIN = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60)
 _CALL_S = 30.0
@@ -177,11 +181,16 @@ class TaskScheduler(Entry):
         return windowless if self._files.stamp(windowless) else self._command[0]
 
 
-SCHEDULERS = {"cron": Cron, "systemd": Systemd, "launchd": Launchd, "schtasks": TaskScheduler}
+SCHEDULERS: dict[Scheduler, type[Entry]] = {
+    "cron": Cron,
+    "systemd": Systemd,
+    "launchd": Launchd,
+    "schtasks": TaskScheduler,
+}
 _USUAL = {"win32": "schtasks", "darwin": "launchd"}.get(sys.platform, "cron")
 
 
-def scheduler_name(given: str | None) -> str:
+def scheduler_name(given: str | None) -> Scheduler:
     """By default, this system's usual one."""
     name = (given or _USUAL).lower()
     if name not in SCHEDULERS:

@@ -27,8 +27,11 @@ NO_FOLDER = "none"
 _SAVED = "settings.json"
 
 
-class Settings(Record):
-    """All that a `Node` needs to know of its machine. docs/SETTINGS.md gives each field's environment variable."""
+class Settings(Record, frozen=False):
+    """All that a `Node` needs to know of its machine. docs/SETTINGS.md gives each field's environment variable.
+
+    Fields can be assigned until it is first hashed. From then on it is frozen, so a set or a cache never loses it.
+    """
 
     machine: str
     bus_dir: str | os.PathLike[str]
@@ -51,6 +54,14 @@ class Settings(Record):
     """The path of `ssh-keygen`. Empty means the one on the PATH."""
     work_dir: str | os.PathLike[str] = ""
     """Where the project and the Git work tree are looked for. Empty means the current folder."""
+
+    def __hash__(self) -> int:
+        vars(self)["_frozen"] = True
+        return super().__hash__()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy has not been hashed."""
+        return {name: value for name, value in vars(self).items() if name != "_frozen"}
 
     @classmethod
     def from_env(cls, env: Mapping[str, str] | None = None) -> Settings:

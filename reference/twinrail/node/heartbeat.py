@@ -21,10 +21,10 @@ from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Final
 
-IDLE = "idle"
-BUSY = "busy"
+IDLE: Final = "idle"
+BUSY: Final = "busy"
 _FOLDER = "_agents"
 _FORGET_AFTER_S = 30 * 86400.0
 _MAX_BYTES = 1024 * 1024

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class Entry(Record):
+class Entry(Record, frozen=False):
     """One event in a history."""
 
     event_id: str

@@ -24,14 +24,14 @@ from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from twinrail.ledger.trust.keygen import Keygen
     from twinrail.ledger.trust.trust import Trust
     from twinrail.node.browse.outlook import Lookout
     from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
-    from twinrail.node.decisions.human import Show
-    from twinrail.node.decisions.views import Ask, Decision
-    from twinrail.node.keys.answers import KeyFile
-    from twinrail.node.keys.views import Audit, Keys, MachineKey
+    from twinrail.node.decisions.views import Ask, Decision, Show
+    from twinrail.node.keys.views import Audit, KeyFile, Keys, MachineKey
     from twinrail.node.mail.sending import Recent
     from twinrail.node.mail.views import Handoff, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Syncthing, Tick
@@ -47,6 +47,9 @@ class Node:
 
     An `id` may be any unambiguous start of one. `position` is the start of the `position_hash` that the caller read:
     the verb is refused if a counter has come since. A `room` is `ALL` or a channel.
+
+    `verify`, `run_check` and `reject` give a `Task` for a task's id. No checker can tell which an id names, so they
+    say `Decision | Any`: a decision's fields need no test first, and a task's need `isinstance`.
 
     Once a human is registered, their verbs need `key`: a private key's file, or a public key's if ssh-agent holds it.
     `prompt` lets ssh-keygen ask for a passphrase on the terminal. `show` is given the decision before anything is
@@ -140,7 +143,7 @@ class Node:
 
         return verbs.counter(self._context, id, text, details, tier)
 
-    def reject(self, id: str, text: str = "", *, position: str | None = None) -> Decision | Task:
+    def reject(self, id: str, text: str = "", *, position: str | None = None) -> Decision | Any:
         """Refuse a position; or fail the review of a task, which goes back to its holder with `text`."""
         if self._context.names_a_task(id):
             from twinrail.node.tasks import verbs as tasks
@@ -166,7 +169,7 @@ class Node:
 
         return verbs.commit(self._context, id, position)
 
-    def verify(self, id: str, proof: str) -> Decision | Task:
+    def verify(self, id: str, proof: str) -> Decision | Any:
         """Vouch for a commit, or pass the review of a task, saying what was seen."""
         if self._context.names_a_task(id):
             from twinrail.node.tasks import verbs as tasks
@@ -178,7 +181,7 @@ class Node:
 
     def run_check(
         self, id: str, command: Sequence[str], *, timeout_s: float = CHECK_TIMEOUT_S, reason: str = ""
-    ) -> Decision | Task:
+    ) -> Decision | Any:
         """Verify by running `command` here, without a shell. A failure is recorded too, and blocks done.
 
         It stands until the same command passes here, or another with a `reason` why that takes its place.

@@ -22,6 +22,10 @@ from twinrail.protocol.rooms.pace import check_stop
 from twinrail.rails.bus import Bus
 from twinrail.system.state import State
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import RailState
+
 
 class Transaction:
     """What a verb reads and adds while it holds the state lock. Queries do not see what it has added."""
@@ -42,7 +46,7 @@ class Transaction:
         self.ledgers, self.decisions, self.messages = ledgers, ledgers.decisions, ledgers.messages
         self.missing, self.dry, self.warn, self.new_id = missing, dry, warn, bus.new_id
         self.outbox = bus.outbox()
-        self.rails: dict[str, str] = {}
+        self.rails: dict[str, RailState] = {}
         """Once the block has ended: `ok`, `down` or `off` for each rail."""
         self._bus, self._read_fleet, self._workplace = bus, fleet, workplace
 

@@ -10,9 +10,15 @@ from unicodedata import category, normalize
 
 from twinrail.protocol.record import Record
 
-CHECK = "check"
-EVIDENCE = "evidence"
-CLAIM = "claim"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Final
+
+    from twinrail.protocol.vocabulary import Grade
+
+CHECK: Final = "check"
+EVIDENCE: Final = "evidence"
+CLAIM: Final = "claim"
 
 _STOCK = (
     "ok okay k kk yes yep yeah y sure done good great fine nice perfect lgtm sgtm wfm ack acked agreed agree approved "
@@ -32,7 +38,7 @@ _NO_REASON_WORDS = frozenset(_NO_REASON.split())
 _NO_MARKS = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(128)).lower().ljust(256)
 
 
-class Check(Record):
+class Check(Record, frozen=False):
     """A command that a machine ran to verify a decision. It is a record: nothing ever runs it again."""
 
     command: list[str]
@@ -69,7 +75,7 @@ def is_reason(text: str) -> bool:
     return not is_stock([word for word in words_of(text) if word not in _NO_REASON_WORDS])
 
 
-def grade(proof: str) -> str:
+def grade(proof: str) -> Grade:
     """`evidence` when the proof holds something that another person could look up: a figure, path, link or output."""
     if any(char.isdigit() for char in proof) or any(mark in proof for mark in ("`", "=", "->", "$ ")):
         return EVIDENCE

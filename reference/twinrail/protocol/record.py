@@ -24,22 +24,30 @@ else:
         return lambda cls: cls
 
 
-@dataclass_transform()
+@dataclass_transform(frozen_default=True)
 class Record:
-    """Annotated class attributes become fields, as in a dataclass. Defaults are shared, so keep them immutable."""
+    """Annotated class attributes become fields, as in a frozen dataclass. Defaults are shared: keep them immutable."""
 
     if TYPE_CHECKING:
         _fields: ClassVar[tuple[str, ...]]
         _required: ClassVar[frozenset[str]]
         _least: ClassVar[int]
         _omit_empty: ClassVar[tuple[str, ...]]
+        _frozen: ClassVar[bool]
+    else:
+        _fields, _required, _omit_empty, _frozen = (), frozenset(), (), True
 
-    def __init_subclass__(cls, omit_empty: bool | tuple[str, ...] = ()) -> None:
-        """`omit_empty` names the fields that `to_json` leaves out while they are empty. True stands for all."""
-        cls._fields = tuple(cls.__annotations__)
-        cls._required = frozenset(name for name in cls._fields if name not in vars(cls))
+    def __init_subclass__(cls, omit_empty: bool | tuple[str, ...] = (), frozen: bool = True) -> None:
+        """`omit_empty` names the fields that `to_json` leaves out while they are empty. True stands for all.
+
+        A record that is not `frozen` can be changed, and so cannot be hashed. A subclass inherits all of this.
+        """
+        cls._fields = tuple(dict.fromkeys((*cls._fields, *getattr(cls, "__annotations__", ()))))
+        cls._required = frozenset(name for name in cls._fields if not hasattr(cls, name))
         cls._least = max((place for place, name in enumerate(cls._fields, 1) if name in cls._required), default=0)
-        cls._omit_empty = cls._fields if omit_empty is True else omit_empty or ()
+        cls._omit_empty = cls._fields if omit_empty is True else omit_empty or cls._omit_empty
+        if not frozen:
+            cls._frozen, cls.__hash__ = False, vars(cls).get("__hash__")  # type: ignore[method-assign, assignment]
 
     def __init__(self, *values: object, **named: object) -> None:
         kind, given = type(self), self.__dict__
@@ -73,7 +81,22 @@ class Record:
         return isinstance(other, Record) and type(other) is type(self) and self._items() == other._items()
 
     def __hash__(self) -> int:
-        return hash(tuple(self._items().values()))
+        """Lists and JSON details are left out: they cannot be hashed, and nothing keeps them from changing."""
+        return hash(tuple(value for value in self._items().values() if type(value).__hash__ is not None))
+
+    if not TYPE_CHECKING:  # A checker that saw these would allow any misspelled field.
+
+        def __setattr__(self, name: str, value: object) -> None:
+            self._refuse_change(name)
+            super().__setattr__(name, value)
+
+        def __delattr__(self, name: str) -> None:
+            self._refuse_change(name)
+            super().__delattr__(name)
+
+    def _refuse_change(self, name: str) -> None:
+        if self._frozen and name in self._fields:
+            raise AttributeError(f"this {type(self).__name__} is frozen; `replace({name}=...)` gives a changed copy")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._items().items())})"

@@ -20,6 +20,10 @@ from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, Outcome
 from twinrail.rails.rail import ALERT, CHAT, Haul, Rail, RailDown
 from twinrail.system.state import State
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import RailState
+
 # No command waits more than 10 s on rails. Pulling, pushing and announcing an outage share that, with room to start.
 WAIT_S = 8.0
 PULL_S = 5.0
@@ -209,9 +213,9 @@ class Bus:
         if self._sync_fault and not quiet:
             self._warn(f"the folder was not syncing when last checked: {self._sync_fault}")
 
-    def report(self, outbox: Outbox) -> dict[str, str]:
+    def report(self, outbox: Outbox) -> dict[str, RailState]:
         """`ok`, `down` or `off` for each rail. It warns of those that did not take the events."""
-        rails = {FOLDER: "off"}
+        rails: dict[str, RailState] = {FOLDER: "off"}
         alerts = [cursor.rail.name for cursor in self._cursors or () if cursor.alerts]
         for name, outcome in outbox.outcomes.items():
             if not outcome.works:

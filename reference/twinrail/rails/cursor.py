@@ -41,7 +41,7 @@ class _Pause(Record):
     reason: str
 
 
-class _Place(Record, omit_empty=True):
+class _Place(Record, omit_empty=True, frozen=False):
     """How far one way of a rail has come. Only pushing has offsets."""
 
     offsets: dict[str, int]

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from ssl import SSLContext
     from typing import Any
 
-Memo = dict[str, "Any"]
+    from typing_extensions import TypeAlias
+
+Memo: TypeAlias = "dict[str, Any]"
 
 # The names of the rails that BUS_RAIL2_CMD and HUMAN_ALERT_CMD give.
 CHAT = "chat"
@@ -43,7 +45,7 @@ class Talk(Record):
     """When the service received it, in seconds since the epoch."""
 
 
-class Haul(Record):
+class Haul(Record, frozen=False):
     """One page read off a rail."""
 
     parcels: Sequence[Parcel] = ()

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     T = TypeVar("T")
-    Stamp = tuple[int, int]
-    """A file's size, and a number that changes whenever the file does."""
+
+Stamp = tuple[int, int]
+"""A file's size, and a number that changes whenever the file does."""
 
 DatabaseError = sqlite3.Error
 

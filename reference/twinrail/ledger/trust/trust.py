@@ -31,10 +31,14 @@ if TYPE_CHECKING:
     class Talk(Protocol):
         """What an account wrote in a chat, as a rail gives it."""
 
-        id: str
-        account: str
-        text: str
-        time_s: float
+        @property
+        def id(self) -> str: ...
+        @property
+        def account(self) -> str: ...
+        @property
+        def text(self) -> str: ...
+        @property
+        def time_s(self) -> float: ...
 
 
 NEW_KEY = "key-new-"

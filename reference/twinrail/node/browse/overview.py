@@ -21,6 +21,10 @@ from twinrail.protocol.tasks.guards import is_for
 from twinrail.protocol.tasks.state import IN_REVIEW, SENT, TaskState
 from twinrail.protocol.topics import DECISION, MESSAGE, TASK
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import DecisionStep, TaskStep
+
 
 def status(context: Context, id: str) -> Decision | Task | MessageStatus:
     context.refresh()
@@ -41,8 +45,8 @@ def pending(context: Context) -> list[Pending]:
     found, within = [], context.within
     for topic, events in context.decisions.awaiting():
         state = fold_decision(events)
-        if concerns(within, state.root.event):
-            found.append((state.root.event.time_s, _pending_decision(topic, state, context.machine)))
+        if concerns(within, state.root.event) and (owed := duties.owed_by(state, context.machine)):
+            found.append((state.root.event.time_s, _pending_decision(topic, state, owed)))
     for _, events in list(context.messages.awaiting()):
         job = fold_task(events)
         if is_for(job, context.machine, context.agent, within) and context.briefing(job.task) is not None:
@@ -55,8 +59,8 @@ def problems(context: Context) -> list[Problem]:
     return context.receiver.problems()
 
 
-def _pending_decision(topic: str, state: DecisionState, machine: str) -> Pending:
-    now, action = state.position, duties.owed_by(state, machine) or ""
+def _pending_decision(topic: str, state: DecisionState, action: DecisionStep) -> Pending:
+    now = state.position
     return Pending(
         topic,
         action,
@@ -77,7 +81,7 @@ def _pending_task(job: TaskState) -> Pending:
         terms.update(result=result.text, evidence=result.evidence)
     elif failure:
         terms.update(failed_review=failure.text)
-    action = "review" if result else "ack" if job.status == SENT else "result"
+    action: TaskStep = "review" if result else "ack" if job.status == SENT else "result"
     given = {name: each for name, each in terms.items() if each} or None
     return Pending(
         job.id,

@@ -24,6 +24,10 @@ from twinrail.protocol.rooms import forms
 from twinrail.protocol.rooms.pace import lifted_by
 from twinrail.protocol.tasks.fold import fold_task
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import SaidKind, SaidStatus
+
 MAX_PAGE = 1000
 SCAN_ENTRIES = 3000
 _SPOKEN = (Speech, Notice, FormEvent, StopEvent, Resume)
@@ -197,15 +201,17 @@ def _said(row: Row, events: Sequence[Event]) -> Said:
         return _entry(topic, "task", state.task, job.to, job.status).replace(receipts=job.receipts)
     if row.kind == topics.FORM:
         form = forms.fold_form(topic, events)
-        return _entry(topic, row.kind, form.form, HUMAN, form.status)
+        return _entry(topic, "form", form.form, HUMAN, form.status)
     if row.kind == topics.STOP and isinstance(stop := founder(topic, events), StopEvent):
-        return _entry(topic, row.kind, stop, stop.to, "lifted" if lifted_by(events) else "stopped")
+        return _entry(topic, "stop", stop, stop.to, "lifted" if lifted_by(events) else "stopped")
     letter, status = mail.first_letter(topic, events), message_status(topic, events)
-    said = _entry(topic, letter.kind, letter.event, letter.to[0] if letter.to else HUMAN, status.status)
+    said = _entry(
+        topic, mail.spoken_kind(letter.event), letter.event, letter.to[0] if letter.to else HUMAN, status.status
+    )
     return said.replace(to=status.to or HUMAN, receipts=status.receipts)
 
 
-def _entry(topic: str, kind: str, event: Event, to: str, status: str) -> Said:
+def _entry(topic: str, kind: SaidKind, event: Event, to: str, status: SaidStatus) -> Said:
     sender = event.origin or event.writer
     conversation = mail.conversation(sender, to)
     return Said(

@@ -13,38 +13,33 @@ from twinrail.protocol.record import Record
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.node.rooms.views import Agent
+    from twinrail.protocol.vocabulary import GateStatus, SaidKind, SaidStatus, Step
 
 
-class Listing(Record):
+class Listing(Record, frozen=False):
     entries: Sequence[Decision | Task]
     """The latest to change first."""
     older: str | None
     """Give this as `before` to look further. None once there is nothing left to look at."""
 
 
-class Outlook(Record):
+class Outlook(Record, frozen=False):
     arbiter: str | None
-    gate: str
+    gate: GateStatus
     """As in `Keys`."""
     untaken: Sequence[Task]
     """Tasks of the last week that ran out of candidates, or have had no ACK in time. The newest 50."""
 
 
-class Ignored(Record):
+class Ignored(Record, frozen=False):
     id: str
     """Of the decision, task or message that the event belongs to."""
     event: Entry
 
 
-class Pending(
-    Record,
-    omit_empty=(
-        "unverified",
-        "project",
-    ),
-):
+class Pending(Record, omit_empty=("unverified", "project")):
     id: str
-    action: str
+    action: Step
     """`respond`, `commit` or `verify` for a decision; `ack`, `result` or `review` for a task."""
     from_: str
     subject: str
@@ -57,13 +52,7 @@ class Pending(
     project: str = ""
 
 
-class Peer(
-    Record,
-    omit_empty=(
-        "agents",
-        "outdated",
-    ),
-):
+class Peer(Record, omit_empty=("agents", "outdated"), frozen=False):
     name: str
     live: bool
     capabilities: Sequence[str]
@@ -82,20 +71,19 @@ class Peer(
 class Said(Record, omit_empty=("project",)):
     id: str
     conversation: str
-    kind: str
-    """`message`, `human`, `handoff`, `notice`, `task`, `form` or `stop`."""
+    kind: SaidKind
     from_: str
     to: str
     text: str
     ts: str
-    status: str
+    status: SaidStatus
     """That of the message, task or form; `stopped` or `lifted` for a stop."""
     receipts: Sequence[Receipt] = ()
     unverified: bool = False
     project: str = ""
 
 
-class Transcript(Record):
+class Transcript(Record, frozen=False):
     entries: Sequence[Said]
     """Newest first."""
     older: str | None

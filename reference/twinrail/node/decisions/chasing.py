@@ -8,7 +8,7 @@ from functools import partial
 from twinrail.fleet.fleet import Fleet
 from twinrail.node.decisions.views import ask_view, with_the_human
 from twinrail.node.operations.notices import ages_s, digest, tell_human
-from twinrail.node.operations.views import Action
+from twinrail.node.operations.views import Action, action_of
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.duties import Stall
@@ -189,4 +189,4 @@ def _fit(lead: str, lines: Sequence[str]) -> str:
 
 def _action(topic: str, draft: Draft) -> Action:
     reason = "by override: unopposed at tier 0" if isinstance(draft, Commit) else draft.text
-    return Action(topic, "remind" if isinstance(draft, Notice) else draft.type.lower(), reason)
+    return action_of(topic, draft, reason)

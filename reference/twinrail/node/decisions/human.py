@@ -22,9 +22,8 @@ from twinrail.protocol.topics import DECISION, TASK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.keys.answers import KeyFile
-
-    Show = Callable[[Decision], object] | None
+    from twinrail.node.decisions.views import Show
+    from twinrail.node.keys.views import KeyFile
 
 _LONGEST_APPROVAL_S = 366 * 24 * 3600
 

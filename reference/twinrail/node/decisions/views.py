@@ -27,8 +27,18 @@ from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
-class Ask(Record, omit_empty=("project",)):
+    from typing_extensions import TypeAlias
+
+    from twinrail.protocol.vocabulary import AnswerWay, DecisionStatus, Grade
+
+Show: TypeAlias = "Callable[[Decision], object] | None"
+
+
+class Ask(Record, omit_empty=("project",), frozen=False):
     """A decision that waits for the human."""
 
     id: str
@@ -52,7 +62,7 @@ class Ask(Record, omit_empty=("project",)):
 class Verification(Record, omit_empty=("replaces", "reason", "code")):
     machine: str
     proof: str
-    grade: str
+    grade: Grade
     """`check` for a command that was run, `evidence` for something that can be looked up, else `claim`."""
     passed: bool
     check: Check | None
@@ -65,7 +75,7 @@ class Verification(Record, omit_empty=("replaces", "reason", "code")):
 
 
 class HumanAnswer(Record):
-    how: str
+    how: AnswerWay
     """`signed`, `phone`, or `unsigned`, which any agent could have written."""
     by: str
     """The human's name. Empty if unsigned."""
@@ -74,9 +84,9 @@ class HumanAnswer(Record):
     expires: str | None
 
 
-class Decision(Record, omit_empty=("voided", "project", "supersedes", "superseded_by")):
+class Decision(Record, omit_empty=("voided", "project", "supersedes", "superseded_by"), frozen=False):
     id: str
-    status: str
+    status: DecisionStatus
     tier: int
     subject: str
     position: str
@@ -214,7 +224,7 @@ def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
 
 def _answer(event: Verdict) -> HumanAnswer:
     terms = event.warrant
-    how = "signed" if "signature" in terms else "phone" if terms else "unsigned"
+    how: AnswerWay = "signed" if "signature" in terms else "phone" if terms else "unsigned"
     expires = str(terms.get("expires")) if terms and not isinstance(event, Reject) else None
     return HumanAnswer(how, str(terms.get("by", "")), event.actor, expires)
 

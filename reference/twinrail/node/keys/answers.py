@@ -26,7 +26,7 @@ from twinrail.system.files import Files, decode, describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    KeyFile = str | os.PathLike[str] | None
+    from twinrail.node.keys.views import KeyFile
 
 _MAX_KEY_FILE_BYTES = 64 * 1024
 _SHORT_ID_CHARS = 8

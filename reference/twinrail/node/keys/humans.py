@@ -25,7 +25,7 @@ from twinrail.system.files import Files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.keys.answers import KeyFile
+    from twinrail.node.keys.views import KeyFile
 
 
 def add_human(

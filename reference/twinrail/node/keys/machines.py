@@ -24,7 +24,7 @@ from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.keys.answers import KeyFile
+    from twinrail.node.keys.views import KeyFile
 
 _MAX_PRIVATE_KEY_BYTES = 8192
 

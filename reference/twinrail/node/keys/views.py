@@ -9,10 +9,20 @@ from twinrail.protocol.keys.signatures import fingerprint, key_line
 from twinrail.protocol.keys.statements import MACHINE
 from twinrail.protocol.record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import os
+
+    from typing_extensions import TypeAlias
+
+    from twinrail.protocol.vocabulary import GateStatus, HumanKeyStatus, MachineKeyStatus
+
+KeyFile: TypeAlias = "str | os.PathLike[str] | None"
+
 
 class MachineKey(Record):
     machine: str
-    status: str
+    status: MachineKeyStatus
     """`signing`, `unsigned`, `revoked`, `listed` (in REVOKED.txt), `contested`, or `untrusted` for a rival key."""
     fingerprint: str
     public_key: str
@@ -20,9 +30,9 @@ class MachineKey(Record):
     """The private half is in this machine's local state."""
 
 
-class HumanKey(Record):
+class HumanKey(Record, frozen=False):
     name: str
-    status: str
+    status: HumanKeyStatus
     """`active`, or `rival` for a first human whose key does not open the gate."""
     fingerprint: str
     public_key: str
@@ -31,8 +41,8 @@ class HumanKey(Record):
     recorders: Sequence[str]
 
 
-class Keys(Record):
-    gate: str
+class Keys(Record, frozen=False):
+    gate: GateStatus
     """`unsigned` until a human is registered, then `signed`, or `closed` while first humans are rivals."""
     machines: Sequence[MachineKey]
     humans: Sequence[HumanKey]
@@ -50,7 +60,7 @@ class Finding(Record):
     reason: str
 
 
-class Audit(Record):
+class Audit(Record, frozen=False):
     ok: bool
     shards: int
     events: int
@@ -71,7 +81,7 @@ def own_key_view(keyring: Keyring, machine: str, key: str) -> MachineKey:
 
 
 def _machine_keys(keyring: Keyring, name: str, holds: Callable[[str], bool]) -> Iterator[MachineKey]:
-    def row(status: str, key: str) -> MachineKey:
+    def row(status: MachineKeyStatus, key: str) -> MachineKey:
         return MachineKey(name, status, key and fingerprint(key), key and key_line(key), holds(key))
 
     identity = keyring.machines.get(name)
@@ -87,5 +97,5 @@ def _human_keys(keyring: Keyring) -> Iterator[HumanKey]:
     for key, name in {**gate.claimants, **gate.humans}.items():
         accounts = phones[key].accounts if key in phones else []
         recorders = [machine for machine in keyring.machines if key in keyring.grants_to(machine)]
-        status = "active" if key in gate.humans else "rival"
+        status: HumanKeyStatus = "active" if key in gate.humans else "rival"
         yield HumanKey(name, status, fingerprint(key), key_line(key), accounts, recorders)

@@ -8,10 +8,16 @@ from twinrail.protocol.events import Event
 from twinrail.protocol.mail.letters import Letter, first_letter, read_by
 from twinrail.protocol.record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from twinrail.protocol.vocabulary import Delivery, MessageKind, RailState, ReceiptStatus
+
 
 class Receipt(Record):
     to: str
-    status: str
+    status: ReceiptStatus
     """`sent`, `read`, `acked` or `done`; for a task also `failed`, `declined`, `moved` or `late`."""
 
 
@@ -21,7 +27,7 @@ class Message(Record, omit_empty=("unverified", "file", "project")):
     to: str
     text: str
     ts: str
-    kind: str
+    kind: MessageKind
     """`message`, `human`, `handoff`, `task`, `result`, `answer`, `stop`, `resume`, or twinrail's own `notice`.
 
     With `pending`, also the kinds of duty, whose `id` is that of the decision or the task.
@@ -36,8 +42,11 @@ class Message(Record, omit_empty=("unverified", "file", "project")):
 class Page(list[Message]):
     """Messages, oldest first."""
 
-    more = 0
+    more: int = 0
     """How many are unread beyond these. Counting ends near 10,000."""
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [message.to_json() for message in self]
 
 
 class Stop(Record):
@@ -48,7 +57,7 @@ class Stop(Record):
     ts: str
 
 
-class Peek(Record):
+class Peek(Record, frozen=False):
     count: int
     senders: Sequence[str]
     preview: Sequence[Message]
@@ -56,9 +65,9 @@ class Peek(Record):
     stops: Sequence[Stop]
 
 
-class MessageStatus(Record, omit_empty=("project",)):
+class MessageStatus(Record, omit_empty=("project",), frozen=False):
     id: str
-    status: str
+    status: Delivery
     """`read` once every recipient has read it; until then `sent`."""
     from_: str
     to: str
@@ -68,9 +77,9 @@ class MessageStatus(Record, omit_empty=("project",)):
     project: str = ""
 
 
-class Sent(Record):
+class Sent(Record, frozen=False):
     id: str
-    rails: Mapping[str, str]
+    rails: Mapping[str, RailState]
     """`ok`, `down` or `off` for each rail. `ok` says that the rail took it, not that anybody has read it."""
 
     @property
@@ -78,13 +87,13 @@ class Sent(Record):
         return "ok" in self.rails.values()
 
 
-class Handoff(Record):
+class Handoff(Record, frozen=False):
     id: str
     to: str
     name: str
     size_bytes: int
     sha256: str
-    rails: Mapping[str, str]
+    rails: Mapping[str, RailState]
 
 
 def message_view(letter: Letter) -> Message:
@@ -101,7 +110,7 @@ def stop_view(stop: Event) -> Stop:
 def message_status(topic: str, events: Sequence[Event]) -> MessageStatus:
     letter = first_letter(topic, events)
     receipts = [Receipt(name, "read" if read else "sent") for name, read in read_by(letter, events).items()]
-    status = "read" if receipts and all(each.status == "read" for each in receipts) else "sent"
+    status: Delivery = "read" if receipts and all(each.status == "read" for each in receipts) else "sent"
     return MessageStatus(
         topic,
         status,

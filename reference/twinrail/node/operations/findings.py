@@ -22,7 +22,7 @@ NAME = "name"
 CUT_OFF = "cut-off"
 
 
-class Memory(Record):
+class Memory(Record, frozen=False):
     """What one pass of the monitor leaves for the next. Without it, its waits begin again."""
 
     peers: dict[str, PeerMemory]

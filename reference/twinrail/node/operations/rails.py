@@ -14,6 +14,10 @@ from twinrail.rails.health import FOLDER
 from twinrail.rails.rail import ALERT, CHAT
 from twinrail.rails.registry import SavedRail, SavedRails, masked, open_rail, saved_rails
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import RailState
+
 
 def statuses(context: Context) -> list[RailStatus]:
     outages, saved = context.bus.outages(), saved_rails(context.state).read().rails
@@ -102,7 +106,8 @@ def _status(cursor: RailCursor, saved: SavedRail | None, reason: str) -> RailSta
         behind = cursor.behind()
     except (StorageError, DamagedState) as error:
         behind, reason = 0, str(error)
-    url, status = masked(saved.url) if saved else "", "down" if reason else "ok"
+    url = masked(saved.url) if saved else ""
+    status: RailState = "down" if reason else "ok"
     return RailStatus(cursor.rail.name, url, status, reason, cursor.rail.two_way, cursor.alerts, behind)
 
 

@@ -21,6 +21,13 @@ from twinrail.protocol.names import ALL
 from twinrail.protocol.text import minutes
 from twinrail.rails.folder import keeping
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.protocol.events import Draft
+    from twinrail.protocol.vocabulary import Upkeep
+
 
 def tick(context: Context, dry: bool) -> Tick:
     dry = dry or context.settings.dry
@@ -86,7 +93,7 @@ def _call_human(context: Context, tx: Transaction) -> list[Action]:
 
 def _upkeep(context: Context, tx: Transaction) -> list[Action]:
     """End the claims that lost, put tasks on the board, take back questions that are moot, and start fresh agents."""
-    drafts = {
+    drafts: dict[Upkeep, Sequence[Draft]] = {
         "unclaim": directory.lost_claims(tx),
         "post": context.board.task_posts(tx),
         "withdraw": holding.stale_questions(tx, plans.Folds(tx.ledgers).task),

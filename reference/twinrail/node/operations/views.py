@@ -5,17 +5,37 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.protocol.errors import Problem
+from twinrail.protocol.event_types import Accept, Block, Commit, Escalate, Follow, Notice, Start
+from twinrail.protocol.events import Draft
 from twinrail.protocol.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import ActionName, RailState, Scheduler
+
+_ACTION_OF: dict[type[Draft], ActionName] = {
+    Accept: "accept",
+    Commit: "commit",
+    Escalate: "escalate",
+    Notice: "remind",
+    Start: "start",
+    Block: "block",
+    Follow: "follow",
+}
 
 
 class Action(Record):
     id: str
-    action: str
-    """`accept`, `commit`, `escalate`, `remind`, `move` or `alert`."""
+    action: ActionName
     reason: str
 
 
-class Tick(Record):
+def action_of(topic: str, draft: Draft, reason: str) -> Action:
+    """For what a tick writes to move a decision, or a waiting task."""
+    return Action(topic, _ACTION_OF[type(draft)], reason)
+
+
+class Tick(Record, frozen=False):
     actions: Sequence[Action]
     arbiter: str | None
     dry: bool
@@ -25,8 +45,7 @@ class RailStatus(Record):
     name: str
     url: str
     """With its secret masked. Empty for the folder and for a command."""
-    status: str
-    """`ok`, `down` or `off`."""
+    status: RailState
     reason: str
     two_way: bool
     alerts: bool
@@ -34,15 +53,14 @@ class RailStatus(Record):
     """Events that it has yet to post."""
 
 
-class Report(Record):
+class Report(Record, frozen=False):
     problems: Sequence[Problem]
     notes: Sequence[Problem] = ()
     """Worth knowing, but not wrong."""
 
 
 class Schedule(Record):
-    using: str
-    """`cron`, `systemd`, `launchd` or `schtasks`."""
+    using: Scheduler
     entry: str
     every_min: int
     settings_file: str
@@ -62,7 +80,7 @@ class Skipped(Record):
     reason: str
 
 
-class Archive(Record):
+class Archive(Record, frozen=False):
     compressed: Sequence[str]
     """The segments, by their old paths within the bus folder."""
     skipped: Sequence[Skipped]

@@ -21,7 +21,13 @@ from twinrail.protocol.rooms import members
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, decode
 
-QUIET = "quiet"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Final
+
+    from twinrail.protocol.vocabulary import AgentState
+
+QUIET: Final = "quiet"
 _LINE_CHARS = 200
 _MAX_GIT_BYTES = 4096
 
@@ -102,7 +108,7 @@ def _view(profile: AgentEvent, channels: Sequence[str], beats: Beats, fleet: Fle
     if beat and beat.seen_s >= seen_s:
         activity, seen_s = beat.activity, beat.seen_s
     silent_s = fleet.age_s("agent", profile.writer, seen_s)
-    state = QUIET if silent_s >= heartbeat.quiet_after_s(fleet) else IDLE if activity == IDLE else BUSY
+    state: AgentState = QUIET if silent_s >= heartbeat.quiet_after_s(fleet) else IDLE if activity == IDLE else BUSY
     folder, branch, status = (one_line(line, _LINE_CHARS) for line in (profile.folder, profile.branch, profile.status))
     seen, project = format_time(fleet.now_s - silent_s), one_line(profile.works_in, _LINE_CHARS)
     return Agent(profile.writer, True, state, folder, branch, status, channels, seen, project)

@@ -7,11 +7,15 @@ from collections.abc import Mapping, Sequence
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.forms import Field
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import AgentState, FormStatus
+
 
 class Agent(Record, omit_empty=("project",)):
     name: str
     joined: bool
-    state: str
+    state: AgentState
     """`idle` while it waits for mail, else `busy`, or `quiet` with no heartbeat. A machine is `live` or `quiet`."""
     folder: str = ""
     branch: str = ""
@@ -21,13 +25,13 @@ class Agent(Record, omit_empty=("project",)):
     project: str = ""
 
 
-class Channel(Record):
+class Channel(Record, frozen=False):
     name: str
     topic: str
     members: Sequence[str]
 
 
-class Floor(Record):
+class Floor(Record, frozen=False):
     room: str
     holder: str | None
     reason: str
@@ -36,10 +40,9 @@ class Floor(Record):
     """In the order in which they were raised."""
 
 
-class Form(Record):
+class Form(Record, frozen=False):
     id: str
-    status: str
-    """`open`, `answered`, `refused` or `withdrawn`."""
+    status: FormStatus
     title: str
     fields: Sequence[Field]
     askers: Sequence[str]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
-from twinrail.node.operations.views import Action
+from twinrail.node.operations.views import Action, action_of
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.decisions.drafts import time_of_commit
@@ -86,7 +86,7 @@ def _move_all(context: Context, news: set[str], dry: bool) -> tuple[list[Action]
                 tx.warn(f"task #{short(name)} goes on waiting: {refusal}")
                 is_whole = False
                 continue
-            actions += [Action(name, step.type.lower(), step.text) for step in steps]
+            actions += [action_of(name, step, step.text) for step in steps]
             due += followers.get(name, ()) if steps and not dry else ()
     return actions, is_whole
 

@@ -15,6 +15,10 @@ from twinrail.protocol.tasks.letters import offer_mark
 from twinrail.protocol.tasks.state import DEFAULT_TIER, DONE, IN_REVIEW, Leg, TaskState
 from twinrail.protocol.text import short
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import ReceiptStatus, TaskStatus
+
 
 class Result(Record, omit_empty=("details", "code")):
     machine: str
@@ -51,9 +55,9 @@ class Input(Record, omit_empty=("result", "details")):
 _SELDOM_SET = ("details", "risks", "queue", "review", "reviewer", "reviews", "result_hash", "inputs", "progress", "why")
 
 
-class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as")):
+class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as"), frozen=False):
     id: str
-    status: str
+    status: TaskStatus
     holder: str | None
     epoch: int
     from_: str
@@ -100,7 +104,7 @@ class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as")):
         return self.status == DONE
 
 
-class Launcher(Record):
+class Launcher(Record, frozen=False):
     name: str
     command: Sequence[str]
     trust: Sequence[str]
@@ -168,7 +172,7 @@ def _receipts(state: TaskState, work: Leg) -> list[Receipt]:
     return [Receipt(name, _receipt(state, work, k)) for k, name in enumerate(work.candidates[: len(work.starts)])]
 
 
-def _receipt(state: TaskState, work: Leg, epoch: int) -> str:
+def _receipt(state: TaskState, work: Leg, epoch: int) -> ReceiptStatus:
     for result in work.results:
         if result.epoch == epoch:
             return "failed" if result.failed else "done"

@@ -37,9 +37,15 @@ from twinrail.protocol.text import minutes, one_line, short
 from twinrail.protocol.topics import NUDGED_MARKER
 from twinrail.quick import sha256
 
-RESPOND = "respond"
-COMMIT = "commit"
-VERIFY = "verify"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Final
+
+    from twinrail.protocol.vocabulary import DecisionStep
+
+RESPOND: Final = "respond"
+COMMIT: Final = "commit"
+VERIFY: Final = "verify"
 
 APPLIED_BEFORE = "a commit that does not count was applied before: if this is in place already, do not apply it again"
 
@@ -53,7 +59,7 @@ Ages = Callable[[Sequence[str]], list[float]]
 # What is owed, and what is due
 
 
-def owed_by(state: DecisionState, machine: str) -> str | None:
+def owed_by(state: DecisionState, machine: str) -> DecisionStep | None:
     """The step that the decision awaits from this machine, if any."""
     position = state.position
     if not state.open or state.task_id:

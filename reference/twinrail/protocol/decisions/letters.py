@@ -19,7 +19,13 @@ from twinrail.protocol.projects import concerns
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 
-LOST = "lost"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Final
+
+    from twinrail.protocol.vocabulary import DutyKind
+
+LOST: Final = "lost"
 _STEPS = (RESPOND, COMMIT, VERIFY)
 
 Marks = Collection[tuple[str, str, str]]
@@ -128,13 +134,13 @@ def _loss(state: DecisionState, machine: str) -> Iterator[Letter]:
         yield _letter(state, LOST, verdicts[-1], text)
 
 
-def _position(state: DecisionState, kind: str, advice: str) -> Letter:
+def _position(state: DecisionState, kind: DutyKind, advice: str) -> Letter:
     position = state.position
     what = f'counters "{one_line(state.subject, 80)}", and replaces it whole' if position.parent else "proposes this"
     return _letter(state, kind, position.event, f"{position.author} {what}, at tier {state.tier}. {advice}")
 
 
-def _agreement(state: DecisionState, kind: str, advice: str) -> Letter:
+def _agreement(state: DecisionState, kind: DutyKind, advice: str) -> Letter:
     """One more accept is no news. An agreement that is regained after a reject is."""
     position = state.position
     if isinstance(approval := position.human, HumanApproved):
@@ -145,7 +151,7 @@ def _agreement(state: DecisionState, kind: str, advice: str) -> Letter:
     return _letter(state, kind, deciding, text, _mark(AGREED, start))
 
 
-def _letter(state: DecisionState, kind: str, event: Event, news: str, mark: str = "") -> Letter:
+def _letter(state: DecisionState, kind: DutyKind, event: Event, news: str, mark: str = "") -> Letter:
     """Its mark is the event that it tells of, unless one is given. It is addressed once its reader is known."""
     position = state.position
     text = f"{news}\nposition {position.event.hash[:8]}: {position.text}{summary_of(position.details)}"

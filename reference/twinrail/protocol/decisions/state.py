@@ -21,18 +21,20 @@ from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Final
 
     from typing_extensions import TypeGuard
 
-PROPOSED = "proposed"
-COUNTERED = "countered"
-AGREED = "agreed"
-REJECTED = "rejected"
-ESCALATED = "escalated"
-COMMITTED = "committed"
-CONFLICT = "conflict"
-CANCELLED = "cancelled"
+    from twinrail.protocol.vocabulary import DecisionStatus
+
+PROPOSED: Final = "proposed"
+COUNTERED: Final = "countered"
+AGREED: Final = "agreed"
+REJECTED: Final = "rejected"
+ESCALATED: Final = "escalated"
+COMMITTED: Final = "committed"
+CONFLICT: Final = "conflict"
+CANCELLED: Final = "cancelled"
 
 _UNCOMMITTED = (PROPOSED, COUNTERED, AGREED, REJECTED, ESCALATED)
 
@@ -222,7 +224,7 @@ class Void(Record):
 class DecisionState:
     """What the events of one proposal add up to. `fold` makes it."""
 
-    status = PROPOSED
+    status: DecisionStatus = PROPOSED
     done = False
     tier = 0
     rivals: Sequence[Propose | Commit] = ()

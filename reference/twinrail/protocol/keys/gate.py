@@ -13,6 +13,10 @@ from twinrail.protocol.keys.signatures import FindSigner, Objection
 from twinrail.protocol.keys.statements import ANSWERS, LAPSED_ANSWERS, KeyStatement, Preserved
 from twinrail.protocol.text import one_line
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import GateStatus
+
 CLOSED = "gate-closed"
 LAPSED = "lapsed"
 NOT_HUMAN = "not-human"
@@ -100,7 +104,7 @@ class Gate:
         self._preserved, self._lapsed = self._answers(ANSWERS, known), self._answers(LAPSED_ANSWERS, known)
 
     @property
-    def status(self) -> str:
+    def status(self) -> GateStatus:
         return "closed" if self.closed else "signed" if self.registered else "unsigned"
 
     @property

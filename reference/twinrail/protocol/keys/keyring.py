@@ -19,10 +19,16 @@ from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 
-SIGNING = "signing"
-REVOKED = "revoked"
-LISTED = "listed"
-CONTESTED = "contested"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Final
+
+    from twinrail.protocol.vocabulary import MachineKeyStatus
+
+SIGNING: Final = "signing"
+REVOKED: Final = "revoked"
+LISTED: Final = "listed"
+CONTESTED: Final = "contested"
 _MAX_RIVALS_SHOWN = 3
 
 
@@ -167,7 +173,7 @@ class MachineIdentity:
     def __init__(
         self,
         machine: str,
-        status: str,
+        status: MachineKeyStatus,
         lineage: Sequence[KeyStatement],
         rivals: Sequence[KeyStatement] = (),
         before_listing: Preserved | None = None,
@@ -255,7 +261,7 @@ def identify(
     if len(options) != 1:
         return MachineIdentity(machine, CONTESTED, [], options)
     lineage = lineage_of(options[0].id, by_id)
-    status = SIGNING if lineage[0].kind == MACHINE else REVOKED
+    status: MachineKeyStatus = SIGNING if lineage[0].kind == MACHINE else REVOKED
     return MachineIdentity(machine, status, lineage, [claim for claim in keys if claim not in lineage])
 
 

@@ -10,6 +10,10 @@ from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
 from twinrail.protocol.projects import overlap
 from twinrail.protocol.record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import MessageKind, SpokenKind
+
 MAX_TOPICS_PER_EVENT = 100
 TASK_DUTIES = ("review", "returned")
 DUTIES = (
@@ -22,7 +26,7 @@ DUTIES = (
 class Letter:
     __slots__ = ("event", "kind", "mark", "offer", "project", "text", "to", "topic")
 
-    def __init__(self, topic: str, mark: str, kind: str, event: Event, to: Sequence[str], text: str) -> None:
+    def __init__(self, topic: str, mark: str, kind: MessageKind, event: Event, to: Sequence[str], text: str) -> None:
         self.topic = topic
         self.mark = mark
         """Its name in a READ. Two machines that say the same thing make one letter, with one mark."""
@@ -132,7 +136,7 @@ def message_letters(topic: str, events: Sequence[Event]) -> list[Letter]:
     for event in events:
         if isinstance(event, Msg) and event.id == topic:
             mark = event.hash[:12]
-            found[mark] = Letter(topic, mark, _kind(event), event, (event.to,), event.text)
+            found[mark] = Letter(topic, mark, spoken_kind(event), event, (event.to,), event.text)
         elif isinstance(event, Notice) and topic == (event.topic or event.id):
             letter = Letter(topic, "notice", "notice", event, event.to, event.text)
             if "notice" not in found or event.hash < found["notice"].event.hash:
@@ -145,7 +149,9 @@ def first_letter(topic: str, events: Sequence[Event]) -> Letter:
     return min(message_letters(topic, events), key=lambda each: each.event.hash)
 
 
-def _kind(message: Msg) -> str:
+def spoken_kind(message: Event) -> SpokenKind:
+    if not isinstance(message, Msg):
+        return "notice"
     if "file" in message.fields:
         return "handoff"
     return "human" if message.human and message.may_be_human else "message"

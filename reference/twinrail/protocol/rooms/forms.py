@@ -11,20 +11,26 @@ from twinrail.protocol.names import HUMAN, is_name
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 
-OPEN = "open"
-ANSWERED = "answered"
-REFUSED = "refused"
-WITHDRAWN = "withdrawn"
-TYPES = ("radio", "checkbox", "text", "textarea")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Final
+
+    from twinrail.protocol.vocabulary import FieldType, FormStatus
+
+OPEN: Final = "open"
+ANSWERED: Final = "answered"
+REFUSED: Final = "refused"
+WITHDRAWN: Final = "withdrawn"
+TYPES: tuple[FieldType, ...] = ("radio", "checkbox", "text", "textarea")
 MAX_FIELDS = 20
 MAX_OPTIONS = 50
 _KEYS = ("name", "label", "type", "options", "required", "allow_other")
 
 
-class Field(Record):
+class Field(Record, frozen=False):
     name: str
     label: str
-    type: str
+    type: FieldType
     options: Sequence[str]
     required: bool
     allow_other: bool
@@ -39,7 +45,7 @@ class FormState(Record):
     """The answer or the refusal that counts."""
 
     @property
-    def status(self) -> str:
+    def status(self) -> FormStatus:
         if self.end:
             return REFUSED if self.end.refused else ANSWERED
         return OPEN if self.askers else WITHDRAWN

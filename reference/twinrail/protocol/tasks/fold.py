@@ -37,6 +37,10 @@ from twinrail.protocol.tasks.state import (
     TaskState,
 )
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import TaskStatus
+
 
 def fold(events: Iterable[Event]) -> TaskState | None:
     """None until the TASK has arrived."""
@@ -176,7 +180,7 @@ def _check_step(leg: Leg, step: TaskStep) -> Refused | None:
     return Refused(IN_REVIEW, "a reviewer gives no result") if leg.of else guards.check_evidence(step.evidence)
 
 
-def _status(state: TaskState) -> str:
+def _status(state: TaskState) -> TaskStatus:
     leg = state.leg
     if state.cancel:
         return CANCELLED

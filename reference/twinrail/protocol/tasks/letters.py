@@ -11,6 +11,10 @@ from twinrail.protocol.names import inbox, machine_of
 from twinrail.protocol.tasks.state import BLOCKED, DONE, FAILED, UNAVAILABLE, Leg, TaskState, describe_move
 from twinrail.protocol.text import one_line
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import MessageKind
+
 
 def task_letters(state: TaskState) -> list[Letter]:
     offers = list(_offers(state, state.leg)) if state.leg else []
@@ -23,7 +27,7 @@ def offer_mark(leg: Leg, epoch: int) -> str:
     return f"task-{epoch}{leg.name}"
 
 
-def _letter(state: TaskState, mark: str, kind: str, event: Event, to: str, text: str) -> Letter:
+def _letter(state: TaskState, mark: str, kind: MessageKind, event: Event, to: str, text: str) -> Letter:
     letter = Letter(state.id, mark, kind, event, (to,), text)
     letter.project = state.task.project
     return letter

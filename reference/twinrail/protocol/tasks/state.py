@@ -23,15 +23,21 @@ from twinrail.protocol.names import machine_of
 from twinrail.protocol.text import one_line
 from twinrail.quick import sha256
 
-WAITING = "waiting"
-SENT = "sent"
-ACKED = "acked"
-IN_REVIEW = "in-review"
-DONE = "done"
-FAILED = "failed"
-UNAVAILABLE = "unavailable"
-CANCELLED = "cancelled"
-BLOCKED = "blocked"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Final
+
+    from twinrail.protocol.vocabulary import TaskStatus
+
+WAITING: Final = "waiting"
+SENT: Final = "sent"
+ACKED: Final = "acked"
+IN_REVIEW: Final = "in-review"
+DONE: Final = "done"
+FAILED: Final = "failed"
+UNAVAILABLE: Final = "unavailable"
+CANCELLED: Final = "cancelled"
+BLOCKED: Final = "blocked"
 OPEN = (WAITING, SENT, ACKED, IN_REVIEW)
 ENDED_BADLY = (FAILED, UNAVAILABLE, CANCELLED)
 
@@ -91,7 +97,7 @@ class Leg:
 class TaskState:
     """What the events of one task add up to. `fold` makes it."""
 
-    status = WAITING
+    status: TaskStatus = WAITING
     round = 0
     """How many reviews have failed."""
     leg: Leg | None = None
