@@ -2,7 +2,18 @@
 
 from twinrail.fleet.settings import Settings
 from twinrail.hints import resolve
-from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
+from twinrail.node.browse.views import (
+    Brief,
+    Conversation,
+    Headline,
+    Ignored,
+    Listing,
+    Outlook,
+    Peer,
+    Pending,
+    Said,
+    Transcript,
+)
 from twinrail.node.decisions.views import Ask, Decision, HumanAnswer, Show, Verification
 from twinrail.node.history import Entry
 from twinrail.node.keys.views import Audit, Finding, HumanKey, KeyFile, Keys, MachineKey
@@ -25,6 +36,7 @@ __all__ = [
     "Ask",
     "Audit",
     "BadInput",
+    "Brief",
     "Channel",
     "Check",
     "Claim",
@@ -39,6 +51,7 @@ __all__ = [
     "Form",
     "Handoff",
     "Haul",
+    "Headline",
     "HumanAnswer",
     "HumanKey",
     "Ignored",

@@ -171,6 +171,9 @@ def test_older_pages_and_search(fleet, pair, serve, visit, expect):
     page.keyboard.press("/")
     page.keyboard.type("broken BUILD")
     expect(page.locator(".said .prose")).to_have_text(["build 3 is Broken"])
+    hub.propose("revert the broken build")
+    page.locator(".said[data-kind=decision]").get_by_text("Timeline").click()
+    expect(page).to_have_url(re.compile("#/decisions/"))
 
 
 def test_filters_and_a_timeline_with_a_lane_for_each_machine(fleet, pair, serve, visit, expect):

@@ -108,6 +108,7 @@ STAGES = {
     "README.md": readme,
     "docs/AGENTS-GUIDE.md": agents_guide,
     "docs/CONSOLE.md": console,
+    "docs/FINDING.md": retention,
     "docs/FLEET.md": fleet,
     "docs/MCP.md": mcp,
     "docs/RAILS.md": rails,

@@ -40,6 +40,14 @@ def test_a_risky_decision_waits_for_the_human_whatever_the_agents_do(shell, pair
     assert shell.json("HUB", "status", name)["status"] == "escalated"
 
 
+def test_status_also_searches_and_gives_a_brief(pair):
+    api, web = pair
+    name = id_in(api("propose", subject="Prices include VAT"))
+    assert web("status", search="price", since="1h").endswith("[proposed]\n| Prices include VAT")
+    assert f"#{name} [proposed, waits for LAPTOP]" in web("status", since="1d")
+    assert "id alone" in web.refused("status", id=name, search="price")
+
+
 def test_a_counter_replaces_the_position_and_listen_tells_of_it(pair):
     api, web = pair
     proposed = api("propose", subject="reindex at 03:30", details="nightly")

@@ -37,8 +37,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         figures = {"time_ms": 1000 * time_s["huge"], "small_ms": 1000 * time_s["small"]}
         name = f"first screen on {bench.huge:,} events / on {bench.small:,}"
         yield Row(name, time_s["huge"] / time_s["small"], "x", at_most=1.5, figures=figures)
+        _look_through(many, "transcript")
         search_s = elapsed_s(lambda: _look_through(many, "transcript"))
-        yield Row("searching the whole transcript in vain", search_s, "s")
+        yield Row("searching in vain, with the index built", search_s, "s")
         for kind in ("decision", "task"):
             _look_through(many, "list", kind=kind)
         delays_ms = _delays_ms(bench, huge, many.url)

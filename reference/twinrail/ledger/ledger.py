@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _LAST_CHARACTER = "\U0010ffff"
 _IN_TRANSCRIPT = f"listing GLOB '{topics.SAID}*'"
 _WAITING = "INDEXED BY waiting_topics WHERE waits_for IS NOT NULL"
+_LATEST_FIRST = "ORDER BY ended_s DESC, topic DESC"
 _SCAN_BATCH_TOPICS = 40  # Each may hold events of 256 KiB.
 
 
@@ -45,6 +46,13 @@ class Row(Record):
     rank: float
     changed: int
     """The number of its last change. A rebuilt index counts afresh."""
+
+
+class Place(Record):
+    """In a list that runs from the newest to the oldest."""
+
+    time_s: float
+    topic: str
 
 
 class Ledger(Store):
@@ -155,9 +163,36 @@ class Ledger(Store):
             "WHERE changed>? AND changed<? AND kind=? ORDER BY changed DESC LIMIT ?", above, below, kind, limit
         )
 
+    def changed_after(self, above: int, limit: int) -> list[Row]:
+        """Unlike the others, the earliest first."""
+        return self._rows("WHERE changed>? ORDER BY changed LIMIT ?", above, limit)
+
     def still_open(self, kind: str, below: int, limit: int) -> list[Row]:
         condition = "INDEXED BY open_topics WHERE open AND kind=? AND changed<? ORDER BY changed DESC LIMIT ?"
         return self._rows(condition, kind, below, limit)
+
+    def memo(self, name: str) -> str:
+        """Empty after a rebuild."""
+        return str(self._ask(lambda index: index.hint(name)) or "")
+
+    def set_memo(self, name: str, value: str) -> None:
+        self._ask(lambda index: index.set_hint(name, value))
+
+    # Decisions and tasks by their outcome, the latest first. A row's rank is its time.
+
+    def outcomes(self, before: Place, limit: int) -> list[Row]:
+        condition = f"INDEXED BY outcomes WHERE ended_s<=?1 AND (ended_s<?1 OR topic<?2) {_LATEST_FIRST} LIMIT ?3"
+        return self._rows(condition, before.time_s, before.topic, limit, rank="ended_s")
+
+    def outcomes_in(self, names: Sequence[str]) -> list[Row]:
+        return [row for name in names for row in self._rows("WHERE topic=? AND outcome>''", name, rank="ended_s")]
+
+    def ended(self, outcome: str, within: str, since_s: float, limit: int) -> tuple[list[Row], int]:
+        """The latest with this outcome that concern a project, and a count of all."""
+        condition = "INDEXED BY outcomes WHERE ended_s>? AND (outcome=? OR outcome GLOB ?)"
+        values = since_s, f"{outcome} ", f"{outcome} {within.lower() or '*'}"
+        ((count,),) = self._query(f"SELECT count(*) FROM topics {condition}", *values)
+        return self._rows(f"{condition} {_LATEST_FIRST} LIMIT ?", *values, min(count, limit), rank="ended_s"), count
 
     # Listings
 
@@ -197,13 +232,13 @@ class Ledger(Store):
         with self._state.lock.if_possible():
             return [event for listing in self.listings(prefix) for event in self.newest(listing, 1)]
 
-    def said(self, listing: str | None, limit: int, below_rank: float = float("inf"), topic: str = "") -> list[Row]:
-        """The transcript of one conversation or of all, newest first. At `below_rank` it starts below `topic`."""
+    def said(self, listing: str | None, before: Place, limit: int) -> list[Row]:
+        """The transcript of one conversation or of all, newest first."""
         source = f"transcript WHERE {_IN_TRANSCRIPT}" if listing is None else "listings WHERE listing=?4"
         condition = (
             f"INDEXED BY {source} AND rank<=?1 AND (rank<?1 OR topic<?2) ORDER BY rank DESC, topic DESC LIMIT ?3"
         )
-        return self._rows(condition, below_rank, topic, limit, *([] if listing is None else [listing]))
+        return self._rows(condition, before.time_s, before.topic, limit, *([] if listing is None else [listing]))
 
     def said_in(self, names: Sequence[str]) -> list[Row]:
         """Those of these topics that are in the transcript."""
@@ -257,8 +292,9 @@ class Ledger(Store):
     def is_pruned(self, event: Event) -> bool:
         return self._ask(lambda index: chains.is_pruned(index, event))
 
-    def has_pruned(self) -> bool:
-        return bool(self._query("SELECT 1 FROM prunes WHERE counts LIMIT 1"))
+    def prunes(self) -> int:
+        """How many PRUNE events count."""
+        return int(self._query("SELECT count(*) FROM prunes WHERE counts")[0][0])
 
     # What keys have ruled
 
@@ -291,8 +327,8 @@ class Ledger(Store):
     def _query(self, query: str, *values: object) -> list[Any]:
         return self._ask(lambda index: index.db.execute(query, values).fetchall())
 
-    def _rows(self, condition: str, *values: object) -> list[Row]:
-        query = f"SELECT topic, kind, listing, rank, changed FROM topics {condition}"
+    def _rows(self, condition: str, *values: object, rank: str = "rank") -> list[Row]:
+        query = f"SELECT topic, kind, listing, {rank}, changed FROM topics {condition}"
         return [Row(*columns) for columns in self._query(query, *values)]
 
     def _names(self, condition: str, *values: object) -> list[str]:

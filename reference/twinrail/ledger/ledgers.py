@@ -142,7 +142,7 @@ class Ledgers:
         if waiting and topics.DECISION in kinds:
             events = self.decisions.load([near[0].topic]).get(near[0].topic, [])
             waiting += "".join(f"{each.actor} has applied it; " for each in events if isinstance(each, Commit))
-        pruned = ", unless it was pruned" if topics.MESSAGE in kinds and self.messages.has_pruned() else ""
+        pruned = ", unless it was pruned" if topics.MESSAGE in kinds and self.messages.prunes() else ""
         advice = f"{waiting}check it, or wait for the sync{pruned}"
         return NotFound(f"no {' or '.join(kinds)} here has the id '{one_line(prefix, 40)}'; {advice}")
 

@@ -31,6 +31,7 @@ from twinrail.mcp.calls import (
     shortened,
 )
 from twinrail.mcp.rpc import Json
+from twinrail.node.browse.views import Transcript
 from twinrail.node.decisions.views import Decision
 from twinrail.node.mail.views import Message
 from twinrail.node.rooms.views import Note
@@ -304,12 +305,29 @@ def decide(call: ToolCall, id: str, action: str, text: str = "", position: str =
     return _outcome(getattr(node, action)(id, text))
 
 
-@_tool("Show a decision, task or message. No id: what awaits you", id=TEXT, page=WHOLE)
-def status(call: ToolCall, id: str = "", page: int = 1) -> str:
-    found = pages(_status_of(call, id) if id else _overview(call), MAX_RESULT_CHARS - 100)
+@_tool(
+    "Show an id, or what awaits you. search: find words. since alone (1d): a brief",
+    id=TEXT,
+    search=TEXT,
+    since=TEXT,
+    project=TEXT,
+    page=WHOLE,
+)
+def status(call: ToolCall, id: str = "", search: str = "", since: str = "", project: str = "", page: int = 1) -> str:
+    if (id and (search or since)) or (project and not search):
+        raise BadInput("give an id alone, search with or without since and project, or since alone")
+    if search:
+        text = _hits(call.node.search(search, since=since, project=project))
+    else:
+        text = _status_of(call, id) if id else render.brief(call.node.brief(since)) if since else _overview(call)
+    found = pages(text, MAX_RESULT_CHARS - 100)
     if not 1 <= page <= len(found):
         raise BadInput(f"the pages are 1 to {len(found)}")
     return found[page - 1] + (f"\n[page {page} of {len(found)}]" if len(found) > 1 else "")
+
+
+def _hits(found: Transcript) -> str:
+    return render.hits(found) + ("\n\n[older matches are left out; add a word]" if found.older else "")
 
 
 def _status_of(call: ToolCall, id: str) -> str:

@@ -29,7 +29,17 @@ if TYPE_CHECKING:
     from twinrail.ledger.trust.keygen import Keygen
     from twinrail.ledger.trust.trust import Trust
     from twinrail.node.browse.outlook import Lookout
-    from twinrail.node.browse.views import Conversation, Ignored, Listing, Outlook, Peer, Pending, Said, Transcript
+    from twinrail.node.browse.views import (
+        Brief,
+        Conversation,
+        Ignored,
+        Listing,
+        Outlook,
+        Peer,
+        Pending,
+        Said,
+        Transcript,
+    )
     from twinrail.node.decisions.views import Ask, Decision, Show
     from twinrail.node.keys.views import Audit, KeyFile, Keys, MachineKey
     from twinrail.node.mail.sending import Recent
@@ -779,11 +789,16 @@ class Node:
 
         return lists.ignored(self._context)
 
-    def transcript(self, conversation: str | None = None, *, before: str | None = None, limit: int = 50) -> Transcript:
-        """What was said in one conversation or in all, newest first. Nothing is marked read."""
+    def transcript(
+        self, conversation: str | None = None, *, before: str | None = None, limit: int = 50, outcomes: bool = False
+    ) -> Transcript:
+        """What was said in one conversation or in all, newest first. Nothing is marked read.
+
+        `outcomes` adds the decisions, and the results of tasks.
+        """
         from twinrail.node.browse import transcript
 
-        return transcript.page(self._context, conversation, before, limit)
+        return transcript.page(self._context, conversation, before, limit, outcomes)
 
     def conversations(self) -> list[Conversation]:
         from twinrail.node.browse import transcript
@@ -791,15 +806,36 @@ class Node:
         return transcript.conversations(self._context)
 
     def search(
-        self, text: str, conversation: str | None = None, *, before: str | None = None, limit: int = 50
+        self,
+        text: str,
+        conversation: str | None = None,
+        *,
+        before: str | None = None,
+        limit: int = 50,
+        since: str | None = None,
+        project: str | None = None,
     ) -> Transcript:
-        """The transcript's entries that hold every word of `text`, in any case. Paged like `browse`."""
-        from twinrail.node.browse import transcript
+        """The mail, notes, tasks and decisions that hold every word of `text`, in any case. Paged like `transcript`.
 
-        return transcript.search(self._context, text, conversation, before, limit)
+        `since` is an age such as "2h", a date or a time. The first search builds an index, and is slower.
+        """
+        from twinrail.node.browse import search
+
+        return search.search(self._context, text, conversation, before, limit, since, project)
+
+    def brief(self, since: str = "1d", *, limit: int = 5) -> Brief:
+        """What was decided, done and failed since then, and what is waiting: up to `limit` of each."""
+        from twinrail.node.browse import brief
+
+        return brief.brief(self._context, since, limit)
 
     def follow(
-        self, conversation: str | None = None, *, last: int = 0, until: Callable[[], bool] = bool
+        self,
+        conversation: str | None = None,
+        *,
+        last: int = 0,
+        until: Callable[[], bool] = bool,
+        outcomes: bool = False,
     ) -> Iterator[list[Said]]:
         """Yields the `last` entries of the transcript, oldest first, and then those that arrive, until `until()`.
 
@@ -807,7 +843,7 @@ class Node:
         """
         from twinrail.node.browse import transcript
 
-        return transcript.follow(self._context, conversation, last, until)
+        return transcript.follow(self._context, conversation, last, until, outcomes)
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Within this `with` block the calling thread's questions share one look at the folder, which is quicker."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.record import dataclass_transform
 from twinrail.protocol.text import HEADLINE_CHARS, one_line
@@ -40,6 +41,8 @@ HASH_CHARS = 32
 CANNOT_CHECK = "cannot-check"
 """The one objection to a signature that says nothing of the event: this reader has no means to check it."""
 LATEST_S = 2.2e11  # About the year 8900: late enough to be wrong, early enough for every date library.
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_JUST_BEFORE_S = 1e-6
 
 
 class Damage(ValueError):
@@ -273,6 +276,21 @@ def parse_time(ts: str) -> float:
     if not 0 <= time_s <= LATEST_S:
         raise Damage("its ts is out of range")
     return time_s
+
+
+def parse_since(since: str, now_s: float) -> float:
+    """The moment after which things are wanted, from an age, a date or a time. Raises `BadInput`."""
+    since = since.strip()
+    count = since[:-1]
+    if count.isascii() and count.isdigit() and len(count) < 6 and since[-1].lower() in _UNITS_S:
+        return now_s - int(count) * _UNITS_S[since[-1].lower()]
+    try:
+        time = f"{since}T00:00:00" if len(since) == 10 else f"{since}:00" if len(since) == 16 else since
+        return parse_time(time) - _JUST_BEFORE_S
+    except Damage:
+        raise BadInput(
+            f"'{one_line(since, 40)}' is no time; write 2h, 3d, 2026-07-11 or 2026-07-11T03:30:00Z"
+        ) from None
 
 
 def _parse_other_time(ts: str) -> float:

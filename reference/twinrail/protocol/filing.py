@@ -49,6 +49,9 @@ def _summarize_decision(topic: str, events: Sequence[Event], machine: str) -> Su
         summary.readers = ""
     if state.supersedes and state.status == COMMITTED:
         summary.listing, summary.rank = topics.SUPERSEDES + state.supersedes, state.commits[0].seq
+    ending = state.ending
+    outcome = topics.DECIDED if state.status == COMMITTED else topics.FAILED if ending else topics.UNSETTLED
+    summary.set_outcome(outcome, state.project, (ending or state.position.event).time_s)
     if state.done and not state.objections and not state.voided:
         return summary
     summary.open = state.open
@@ -129,6 +132,9 @@ def _summarize_mail(letters: Sequence[Letter]) -> Summary:
 
 def _summarize_task(job: task.TaskState, machine: str) -> Summary:
     summary = Summary(topics.TASK)
+    if ending := job.ending:
+        outcome = topics.UNSETTLED if job.open else topics.DONE if job.status == task.DONE else topics.FAILED
+        summary.set_outcome(outcome, job.task.project, ending.time_s)
     if job.open:
         on_duty = [machine_of(name) for name in job.on_duty]
         summary.holder = on_duty[0] if on_duty and is_name(on_duty[0]) else ""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from twinrail.protocol.text import printable
+
 DECISION = "decision"
 MESSAGE = "message"
 TASK = "task"
@@ -31,10 +33,12 @@ class Summary:
     __slots__ = (
         "awaits",
         "due_s",
+        "ended_s",
         "holder",
         "kind",
         "listing",
         "open",
+        "outcome",
         "rank",
         "readers",
         "timer_start_s",
@@ -57,6 +61,12 @@ class Summary:
         """
         self.waits_for: str | None = None
         """The ids that a task waits for, one a line."""
+        self.outcome: str | None = None
+        """What a decision or a task has come to, a space, and its project."""
+        self.ended_s: float | None = None
+
+    def set_outcome(self, outcome: str, project: str, time_s: float) -> None:
+        self.outcome, self.ended_s = f"{outcome} {printable(project.lower())}", time_s
 
     def set_timer(self, start_s: float, wait_s: float) -> None:
         self.timer_start_s, self.due_s = start_s, start_s + wait_s
@@ -64,6 +74,13 @@ class Summary:
 
 NOTHING = Summary("")
 """Of a topic that does not count, or whose first event has yet to arrive."""
+
+# Outcomes.
+DECIDED = "decided"
+DONE = "done"
+FAILED = "failed"
+UNSETTLED = "unsettled"
+"""A position that is neither committed nor refused, or a result that is in review."""
 
 # How the names of listings start.
 SAID = "said:"

@@ -39,5 +39,7 @@ ActionName = Literal[
 ]
 
 Step = Literal[DecisionStep, TaskStep]
-SaidKind = Literal[SpokenKind, "task", "form", "stop"]
-SaidStatus = Literal[Delivery, TaskStatus, FormStatus, "stopped", "lifted"]
+SaidKind = Literal[SpokenKind, "task", "form", "stop", "note", "decision", "result"]
+SaidStatus = Literal[Delivery, TaskStatus, FormStatus, DecisionStatus, "stopped", "lifted", ""]
+HeadlineKind = Literal["decision", "task", "form"]
+HeadlineStatus = Literal[DecisionStatus, TaskStatus, FormStatus]

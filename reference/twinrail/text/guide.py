@@ -38,6 +38,7 @@ work(id, "reject", text) with what is wrong. To record a check's run: twinrail v
 propose(subject, details, tier) before a change that other machines depend on. Tier 0 is local and reversible,
 1 shared and reversible, 2 money, deletion, secrets or publishing. Tier 2 waits for the human, and no tool approves.
 listen tells you once of each step that is yours, and of each answer to your proposal. status() lists what you owe.
+Before you propose, status(search="words") finds what was decided or said; status(since="1d") sums up the last day.
 Another machine calls decide(id, "accept", "counter" or "reject", text). Agents on one machine share one vote.
 A counter replaces the whole position, details too, so write out all that is to be applied, not only the change.
 Pass the position's hash as you read it, so that a counter cannot slip in. The owner then calls decide(id, "commit")

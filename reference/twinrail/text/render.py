@@ -16,7 +16,7 @@ from twinrail.system.files import describe
 # Every command loads this module, and should not load every feature with it.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.browse.views import Pending, Said, Transcript
+    from twinrail.node.browse.views import Brief, Headline, Pending, Said, Transcript
     from twinrail.node.decisions.views import Ask, Decision, HumanAnswer
     from twinrail.node.history import Entry
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form
@@ -344,12 +344,37 @@ def said(said: Said) -> str:
     who = sender(said.from_, said.unverified)
     state = ", ".join(f"{one_line(each.to)} {each.status}" for each in said.receipts) or said.status
     to = one_line(said.to) + project(said.project)
-    return f"{said.kind} #{short(said.id)} {who} -> {to} {time(said.ts)} [{state}]\n{fenced(said.text)}"
+    state += f", superseded by #{short(said.superseded_by)}" if said.superseded_by else ""
+    head = f"{said.kind} #{short(said.id)} {who} -> {to} {time(said.ts)}{state and f' [{state}]'}"
+    return f"{head}\n{fenced(said.text)}"
 
 
 def transcript(page: Transcript) -> str:
     """Oldest first, so that the newest is next to the prompt."""
     return "\n\n".join(map(said, reversed(page.entries))) or "nothing was said"
+
+
+def hits(page: Transcript) -> str:
+    return "\n\n".join(map(said, page.entries)) or "nothing holds all of these words"
+
+
+def brief(brief: Brief) -> str:
+    lines = [f"since {time(brief.since)}"]
+    sections = {"decided": brief.decided, "done": brief.done, "failed": brief.failed, "waiting": brief.waiting}
+    for name, some in sections.items():
+        count = len(some) + brief.more.get(name, 0)
+        lines.append(f"{name}: {count or 'nothing'}{f', of which {len(some)} are shown' if count > len(some) else ''}")
+        lines += [f"  {_headline(each)}" for each in some]
+    return "\n".join(lines)
+
+
+def _headline(line: Headline) -> str:
+    checked = {"done": ("unreviewed", "reviewed"), "committed": ("unverified", "verified")}.get(line.status)
+    marks = [line.status, *([checked[line.verified]] if checked else [])]
+    marks += [f"superseded by #{short(line.superseded_by)}"] if line.superseded_by else []
+    marks += [f"waits for {one_line(', '.join(line.waits_for), 80)}"] if line.waits_for else []
+    head = f"{line.kind} #{short(line.id)}{project(line.project)} [{', '.join(marks)}] {one_line(line.text, 100)}"
+    return f"{head} => {one_line(line.outcome, 100)}" if line.outcome else head
 
 
 def reportable(error: TwinrailError | OSError) -> TwinrailError:

@@ -1,4 +1,4 @@
-"""Looking at what spans the features: any id, what awaits this machine, its peers, and all that was said."""
+"""Looking at what spans the features: any id, what awaits this machine, its peers, and all that happened."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from twinrail.text import render
 COMMANDS = Commands()
 
 _PAGE_ENTRIES = 50
+_BRIEF_LINES = 5
+_WHEN_HELP = "WHEN is an age such as 2h or 3d, a date, or a time in UTC such as 2026-07-11T03:30."
 
 
 @COMMANDS.add("status ID", "Show a decision, a task, or a message's receipts")
@@ -66,10 +68,10 @@ def transcript(call: Call) -> None:
 
 
 @COMMANDS.add(
-    "log [CONVERSATION] [--follow] [--limit N]",
+    "log [CONVERSATION] [--follow] [--outcomes] [--limit N]",
     "Show the latest of all that was said, and with --follow what comes",
     "CONVERSATION is '#channel', ALL, HUMAN, or the two who talk. Nothing is marked read.\n"
-    "--follow --json prints one entry a line.",
+    "--outcomes adds decisions and results. --follow --json prints one entry a line.",
 )
 def log(call: Call) -> None:
     _show_what_was_said(call, paged=False)
@@ -79,12 +81,38 @@ def _show_what_was_said(call: Call, *, paged: bool) -> None:
     """If `paged`, the answer says where the older entries start. Otherwise its JSON is a list, oldest first."""
     conversation = call.text("the conversation", required=False) or None
     limit = call.args.count("--limit") or _PAGE_ENTRIES
+    outcomes = call.args.flag("--outcomes")
     if call.args.flag("--follow"):
-        for entries in call.node.follow(conversation, last=limit):
+        for entries in call.node.follow(conversation, last=limit, outcomes=outcomes):
             for entry in entries:
                 call.answer(entry, f"{render.said(entry)}\n")
         return
-    page = call.node.transcript(conversation, before=call.args.value("--before"), limit=limit)
+    page = call.node.transcript(conversation, before=call.args.value("--before"), limit=limit, outcomes=outcomes)
     call.answer(page if paged else page.entries[::-1], lambda _: render.transcript(page))
     if paged and page.older and not call.as_json:
         terminal.tell(f"for what is older, add --before {shell_word(page.older)}")
+
+
+@COMMANDS.add(
+    "search WORDS [--since WHEN] [--project NAME] [--before CURSOR] [--limit N]",
+    "Find the mail, notes, tasks and decisions that hold every word",
+    f"The newest come first. Case and accents do not matter, and no character is special.\n{_WHEN_HELP}",
+)
+def search(call: Call) -> None:
+    words, limit = call.text("a word to search for"), call.args.count("--limit") or _PAGE_ENTRIES
+    since, project, before = map(call.args.value, ("--since", "--project", "--before"))
+    page = call.node.search(words, since=since, project=project, before=before, limit=limit)
+    call.answer(page.entries, lambda _: render.hits(page))
+    if page.older:
+        terminal.tell(f"for what is older, add --before {shell_word(page.older)}")
+
+
+@COMMANDS.add(
+    "brief [--since WHEN] [--limit N]",
+    "Show what was decided, done and failed in the last day, and what is waiting",
+    f"{_WHEN_HELP}\n--limit is for each of the four lists.",
+)
+def brief(call: Call) -> None:
+    call.args.end()
+    since, limit = call.args.value("--since") or "1d", call.args.count("--limit") or _BRIEF_LINES
+    call.answer(call.node.brief(since, limit=limit), render.brief)

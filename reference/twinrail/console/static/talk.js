@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { composer } from "./composer.js";
 import { h, show, showList } from "./dom.js";
 import { Pager } from "./pager.js";
-import { avatar, badge, empty, markdown, plural, receipts, route, searchBox } from "./parts.js";
+import { avatar, badge, empty, markdown, plural, receipts, route, searchBox, short } from "./parts.js";
 import { clock } from "./times.js";
 
 const NAMES = { "": "Everything", ALL: "To all", HUMAN: "To you" };
@@ -40,7 +40,7 @@ export function talkView() {
   function logTop({ older, busy, error, none }) {
     const label = busy ? "Looking…" : words ? "Search further back" : "Older messages";
     const nothing = words
-      ? empty("talk", older ? "No match so far" : "No match", "A match holds every word, in its text, sender or recipient.")
+      ? empty("talk", older ? "No match so far" : "No match", "A match holds every word, in its text, sender or recipient. Under Everything, notes, results and decisions are searched too.")
       : empty("talk", "Nothing has been said here", "Write below, or have an agent join:", "TWINRAIL_AGENT=coder twinrail join");
     return h("div.more", error && h("p.note", error), none && nothing, older && h("button.button.small", { onclick: () => pager.more() }, label));
   }
@@ -92,10 +92,11 @@ function entry(said) {
       h("div.meta", h("b", said.from), h("a", { href: route("talk", said.conversation) }, `→ ${said.to}`),
         said.project && badge(said.project, "plain"),
         said.kind !== "message" && badge(said.kind, said.kind === "human" ? "good" : "plain"),
-        ["task", "form", "stop"].includes(said.kind) && badge(said.status), said.unverified && badge("unverified"), clock(said.ts),
-        said.kind === "task" && h("a", { href: route("tasks", said.id) }, "Timeline"),
+        ["task", "form", "stop", "decision"].includes(said.kind) && badge(said.status), said.unverified && badge("unverified"), clock(said.ts),
+        ["task", "decision"].includes(said.kind) && h("a", { href: route(`${said.kind}s`, said.id) }, "Timeline"),
+        said.superseded_by && h("a", { href: route("decisions", said.superseded_by) }, `Superseded by ${short(said.superseded_by)}`),
         said.kind === "form" && said.status === "open" && h("a", { href: route("needs") }, "Answer")),
       body,
-      said.cut && (["form", "stop"].includes(said.kind) ? h("p.note", "The rest is in twinrail log.") : h("button.button.small", { onclick: showAll }, "Show all")),
+      said.cut && (["form", "stop", "note", "decision"].includes(said.kind) ? h("p.note", `The rest is in twinrail ${said.conversation ? "log" : "search"}.`) : h("button.button.small", { onclick: showAll }, "Show all")),
       receipts(said.receipts)));
 }

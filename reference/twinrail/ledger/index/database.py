@@ -30,13 +30,14 @@ CREATE TABLE hints(name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 -- `changed` counts up, so the topic that changed last comes last. The columns after `refs` are a Summary.
 CREATE TABLE topics(changed INTEGER PRIMARY KEY, topic TEXT UNIQUE, refs TEXT, kind TEXT, open INTEGER, awaits INTEGER,
                     holder TEXT, listing TEXT, rank REAL, timer_start_s REAL, due_s REAL, readers TEXT,
-                    waits_for TEXT);
+                    waits_for TEXT, outcome TEXT, ended_s REAL);
 CREATE INDEX open_topics ON topics(kind, holder) WHERE open;
 CREATE INDEX listings ON topics(listing, rank) WHERE listing IS NOT NULL;
 CREATE INDEX transcript ON topics(rank) WHERE listing GLOB 'said:*';
 CREATE INDEX awaiting_topics ON topics(changed) WHERE awaits;
 CREATE INDEX timed_topics ON topics(due_s, timer_start_s) WHERE due_s IS NOT NULL;
 CREATE INDEX waiting_topics ON topics(changed, topic, waits_for) WHERE waits_for IS NOT NULL;
+CREATE INDEX outcomes ON topics(ended_s, outcome) WHERE ended_s IS NOT NULL;
 CREATE INDEX mail_topics ON topics(changed, readers) WHERE readers IS NOT NULL;
 
 -- Each inbox's queue of unread letters.
@@ -178,7 +179,7 @@ class Index:
     def put_topics(self, rows: Iterable[Sequence[object]], replaced: Iterable[str]) -> None:
         """Each row is a `topic_row`. `replaced` names those of the topics that the index already has."""
         self.db.executemany("DELETE FROM unread WHERE topic=?", zip(replaced))
-        insert_many(self.db, "INSERT OR REPLACE INTO topics VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+        insert_many(self.db, "INSERT OR REPLACE INTO topics VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
 
     def refs_of(self, topics: Sequence[str]) -> Iterator[tuple[str, str]]:
         for start in range(0, len(topics), _MAX_VARIABLES):
@@ -231,6 +232,8 @@ def topic_row(changed: int, topic: str, refs: str, summary: Summary) -> tuple[ob
         _NULL if summary.due_s is None else summary.due_s,
         _NULL if summary.readers is None else summary.readers,
         _NULL if summary.waits_for is None else summary.waits_for,
+        _NULL if summary.outcome is None else summary.outcome,
+        _NULL if summary.ended_s is None else summary.ended_s,
     )
 
 

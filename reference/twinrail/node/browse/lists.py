@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.node import history
-from twinrail.node.browse.transcript import check_limit, mentions
+from twinrail.node.browse.entries import check_limit
 from twinrail.node.browse.views import Ignored, Listing
 from twinrail.node.context import Context
 from twinrail.node.decisions.views import Decision, decision_view
@@ -18,6 +18,7 @@ from twinrail.protocol.tasks import fold as task_fold
 from twinrail.protocol.tasks import state as task
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION, TASK
+from twinrail.protocol.words import missing, words_of
 
 STATUSES = {
     DECISION: (
@@ -45,7 +46,7 @@ _SEARCHED = ("actor", "subject", "text", "proof", "evidence", "details", "to")
 def page(context: Context, kind: str, status: str, text: str, before: str | None, limit: int) -> Listing:
     _check_choice(kind, status, before)
     check_limit(limit)
-    ledger, words = context.ledgers.holding(kind), text.casefold().split()
+    ledger, words = context.ledgers.holding(kind), words_of(text)
     context.refresh(ledger.name, rails=False)
     below = int(before) if before else ledger.last_change() + 1
     if status in _ALWAYS_OPEN:
@@ -99,7 +100,7 @@ def _matches(words: Sequence[str], topic: str, events: Sequence[Event]) -> bool:
     if not words:
         return True
     texts = [str(each.fields[name]) for each in events for name in _SEARCHED if name in each.fields]
-    return mentions(words, f"#{topic}", *texts)
+    return not missing(words, f"#{topic}", *texts)
 
 
 def _view(context: Context, kind: str, status: str, events: Sequence[Event]) -> Decision | Task | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from twinrail.node.decisions.views import Decision
 from twinrail.node.history import Entry
@@ -13,7 +13,7 @@ from twinrail.protocol.record import Record
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.node.rooms.views import Agent
-    from twinrail.protocol.vocabulary import GateStatus, SaidKind, SaidStatus, Step
+    from twinrail.protocol.vocabulary import GateStatus, HeadlineKind, HeadlineStatus, SaidKind, SaidStatus, Step
 
 
 class Listing(Record, frozen=False):
@@ -68,19 +68,22 @@ class Peer(Record, omit_empty=("agents", "outdated"), frozen=False):
     """It runs an older twinrail, which skips what belongs to a project."""
 
 
-class Said(Record, omit_empty=("project",)):
+class Said(Record, omit_empty=("project", "superseded_by")):
     id: str
     conversation: str
     kind: SaidKind
+    """Only a search gives a `note`, whose `to` is its topic. A `decision` comes from a search, or with outcomes."""
     from_: str
     to: str
     text: str
     ts: str
     status: SaidStatus
-    """That of the message, task or form; `stopped` or `lifted` for a stop."""
+    """That of the message, task, form or decision; `stopped` or `lifted` for a stop; empty for a note."""
     receipts: Sequence[Receipt] = ()
     unverified: bool = False
     project: str = ""
+    superseded_by: str = ""
+    """As in `Decision`."""
 
 
 class Transcript(Record, frozen=False):
@@ -93,3 +96,35 @@ class Transcript(Record, frozen=False):
 class Conversation(Record):
     name: str
     last: Said
+
+
+class Headline(Record, omit_empty=("outcome", "waits_for", "superseded_by", "project"), frozen=False):
+    id: str
+    kind: HeadlineKind
+    status: HeadlineStatus
+    text: str
+    """A decision's position, a task's text or a form's title."""
+    ts: str
+    """When it ended or was committed. Until then, when it was put forward."""
+    verified: bool = False
+    """A decision that is done, or a task that has passed its review."""
+    outcome: str = ""
+    """A task's result; or why it failed, was refused or is not moving."""
+    waits_for: Sequence[str] = ()
+    """Machines, agents or `HUMAN`."""
+    superseded_by: str = ""
+    project: str = ""
+
+
+class Brief(Record, frozen=False):
+    since: str
+    decided: Sequence[Headline]
+    """Decisions that are committed, the latest first."""
+    done: Sequence[Headline]
+    """Tasks."""
+    failed: Sequence[Headline]
+    """Tasks that ended badly or are blocked, and decisions that were rejected or withdrawn."""
+    waiting: Sequence[Headline]
+    """All that is open, however old. What needs the human comes first."""
+    more: Mapping[str, int]
+    """By the name of each list that was cut short, how many it leaves out."""

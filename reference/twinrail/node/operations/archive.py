@@ -10,6 +10,7 @@ from functools import cache, partial
 from itertools import islice
 
 from twinrail.fleet.fleet import Fleet
+from twinrail.ledger.index.search import SearchIndex
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs import rewriting
@@ -139,8 +140,10 @@ class _OwnFiles:
         """Take the text of every pruned message out of them. Returns how many were other machines'."""
         ledger, dropped = self._ledgers.messages, 0
         ledger.refresh()
-        if not ledger.has_pruned():
+        if not ledger.prunes():
             return 0
+        if not self._dry:
+            SearchIndex(self._state, ledger).erase_pruned()
         # The logs go first, since a shard is refilled from them.
         for number, log in enumerate(ledger.logs):
             with self._changing(log.path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.workplace import work_tree_top
@@ -16,7 +17,7 @@ from twinrail.node.rooms.views import Claim, Note
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, enforce
 from twinrail.protocol.event_types import MAX_CLAIM_MIN, ClaimEvent, NoteEvent
-from twinrail.protocol.events import MESSAGES, Damage, Event, format_time, parse_time
+from twinrail.protocol.events import MESSAGES, Event, format_time, parse_since
 from twinrail.protocol.names import subject_name
 from twinrail.protocol.projects import concerns, overlap
 from twinrail.protocol.rooms import claims
@@ -24,8 +25,6 @@ from twinrail.protocol.text import one_line
 from twinrail.system.files import path_within
 
 MAX_PATHS = 100
-_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_JUST_BEFORE_S = 1e-6
 
 
 def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -> list[Claim]:
@@ -145,7 +144,8 @@ def _newest_notes(messages: Ledger, subject: str, within: str, limit: int) -> li
 
 def _since(ledgers: Ledgers, since: str, fleet: Fleet) -> Callable[[Event], bool]:
     """Tells whether a note is new. `since` is an age, a date or time, or a note's id."""
-    if (after_s := _time_s(since, fleet.now_s)) is not None:
+    with suppress(BadInput):
+        after_s = parse_since(since, fleet.now_s)
         return lambda note: note.time_s > after_s or fleet.now_s - fleet.sightings.event_age_s(note) > after_s
     try:
         match = ledgers.find(since, topics.NOTE)
@@ -156,17 +156,6 @@ def _since(ledgers: Ledgers, since: str, fleet: Fleet) -> Callable[[Event], bool
     last = min((event for event in match.events if event.id == match.id), key=lambda each: each.time_s)
     # One that crossed it on the way may not have been here when it was read.
     return lambda note: note.id != last.id and (note.time_s > last.time_s or note.seq >= last.seq)
-
-
-def _time_s(since: str, now_s: float) -> float | None:
-    count = since[:-1]
-    if count.isascii() and count.isdigit() and len(count) < 6 and since[-1].lower() in _UNITS_S:
-        return now_s - int(count) * _UNITS_S[since[-1].lower()]
-    try:
-        time = f"{since}T00:00:00" if len(since) == 10 else f"{since}:00" if len(since) == 16 else since
-        return parse_time(time) - _JUST_BEFORE_S
-    except Damage:
-        return None
 
 
 def _note_views(events: Iterable[Event]) -> list[Note]:

@@ -130,7 +130,7 @@ def task_view(state: TaskState) -> Task:
         failover=not event.no_failover,
         result=final_result(state),
         late_results=[_result(each, late=True) for each in state.late],
-        receipts=_receipts(state, work) if work else [],
+        receipts=receipts(state, work) if work else [],
         events=[
             entry(each) for each in state.events if each.hash not in state.uncounted and not isinstance(each, Read)
         ],
@@ -168,7 +168,7 @@ def _review(event: ReviewEvent, of: ResultEvent) -> Review:
     return Review(event.actor, not event.failed, event.text, _result(of), Check.of(event.check), Code.of(event.code))
 
 
-def _receipts(state: TaskState, work: Leg) -> list[Receipt]:
+def receipts(state: TaskState, work: Leg) -> list[Receipt]:
     return [Receipt(name, _receipt(state, work, k)) for k, name in enumerate(work.candidates[: len(work.starts)])]
 
 

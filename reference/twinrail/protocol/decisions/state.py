@@ -296,6 +296,17 @@ class DecisionState:
         return [each for each in self.voided if isinstance(each.event, Verify)]
 
     @property
+    def ending(self) -> Event | None:
+        """What withdrew, refused or committed it; once it is done, its last proof."""
+        if self.done and self.proofs:
+            return max([proof.latest for proof in self.proofs.values()], key=lambda each: each.time_s)
+        if self.status == COMMITTED:
+            return self.commits[0]
+        if self.status == REJECTED:
+            return self.position.human or next(reversed(self.position.rejects), self.position.event)
+        return self.withdrawal if self.status == CANCELLED else None
+
+    @property
     def open(self) -> bool:
         if self.task_id and self.status in (AGREED, COMMITTED):
             return False

@@ -159,6 +159,14 @@ class TaskState:
         return next((each for each in self.blocks if each.denied), None)
 
     @property
+    def ending(self) -> Event | None:
+        """What ended or blocked it; while it is in review, its result."""
+        leg = self.leg
+        if self.cancel or leg is None:
+            return self.cancel or self.denial or next(iter(self.blocks), None)
+        return leg.verdict or leg.of or leg.result or (leg.starts[-1] if self.status == UNAVAILABLE else None)
+
+    @property
     def needs(self) -> list[str]:
         """What it comes after. A task that was retried has given its place to its successor."""
         found = []
