@@ -1,6 +1,7 @@
 import pytest
 
 from support.discord_stand_in import Discord
+from support.git_remote import GitFolder, GitServer
 from support.nats_server import nats_server
 from support.script_chat import ScriptChat
 from support.slack_stand_in import Slack
@@ -27,6 +28,17 @@ def ntfy(shared_ntfy):
 @pytest.fixture
 def nats(shared_nats):
     return shared_nats.room()
+
+
+@pytest.fixture
+def git_file(tmp_path):
+    return GitFolder(tmp_path)
+
+
+@pytest.fixture
+def git_http(tmp_path):
+    with GitServer(tmp_path) as server:
+        yield server
 
 
 @pytest.fixture

@@ -16,7 +16,8 @@ from twinrail.rails.rail import Parcel, RailDown
 
 WITH_ACCOUNTS = ["matrix", "telegram", "slack", "discord"]
 CHATS = [*WITH_ACCOUNTS, "ntfy", "command"]
-ALL = [*CHATS, "nats"]
+GITS = ["git_file", "git_http"]
+ALL = [*CHATS, "nats", *GITS]
 
 
 def on(kinds):
@@ -29,14 +30,14 @@ def room(request):
 
 
 @pytest.fixture
-def join(room):
+def join(room, tmp_path):
     ends = []
 
     def join(machine, two_way=True):
         if isinstance(room, ScriptChat):
             ends.append(End(CommandRail("chat", room.post_command, room.read_command if two_way else None)))
         else:
-            ends.append(End(room.url(machine), two_way))
+            ends.append(End(room.url(machine), two_way, tmp_path / machine))
         return ends[-1]
 
     yield join
@@ -78,7 +79,8 @@ def test_a_machine_that_first_reads_later_gets_what_was_just_posted(join):
     assert laptop.read() == arrived([parcel(1), parcel(2)])
 
 
-@on(ALL)
+# Git takes an event of any length in one push.
+@on([kind for kind in ALL if kind not in GITS])
 def test_two_long_events_cross_while_every_call_is_a_new_process(join):
     hub, anchor, laptop = join("HUB"), join("ANCHOR"), join("LAPTOP")
     size_bytes = 3 * getattr(hub.rail, "max_post", 60_000)
@@ -217,6 +219,7 @@ URLS = [
     "slack://xoxb-secret/C01?api=http://{}",
     "discord://secret/1?api=http://{}",
     "nats://secret@{}",
+    "git+http://hub:secret@{}/fleet.git",
 ]
 
 
@@ -228,15 +231,16 @@ def assert_down(end, why, timeout_s):
 
 
 @pytest.mark.parametrize("url", URLS)
-def test_a_dead_server_is_a_rail_that_is_down(url):
-    assert_down(End(url.format(f"127.0.0.1:{free_port()}")), "refused", 10)
+def test_a_dead_server_is_a_rail_that_is_down(url, tmp_path):
+    assert_down(End(url.format(f"127.0.0.1:{free_port()}"), home=tmp_path / "HUB"), "refused|to connect", 10)
 
 
 @pytest.mark.parametrize("url", URLS)
 @pytest.mark.parametrize("timeout_s", [0.1, 0, -1])
-def test_a_silent_server_is_given_up_on(url, timeout_s):
+def test_a_silent_server_is_given_up_on(url, timeout_s, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        assert_down(End(url.format(f"127.0.0.1:{silent.getsockname()[1]}")), "timed out|earlier call", timeout_s)
+        end = End(url.format(f"127.0.0.1:{silent.getsockname()[1]}"), home=tmp_path / "HUB")
+        assert_down(end, "timed out|earlier call", timeout_s)
 
 
 @pytest.mark.parametrize(

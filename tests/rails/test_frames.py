@@ -10,6 +10,7 @@ import pytest
 from support.rail_ends import arrived, long_parcel, parcel
 from twinrail.rails import frames
 from twinrail.rails.rail import Parcel
+from twinrail.rails.rows import read_rows
 
 
 def framed(*parcels):
@@ -17,7 +18,7 @@ def framed(*parcels):
 
 
 def found_in(text):
-    return [found for body in frames.find_bodies(text) for found in frames.read_rows(frames.unpack(body[1:]))]
+    return [found for body in frames.find_bodies(text) for found in read_rows(frames.unpack(body[1:]))]
 
 
 def folded(text, width):
@@ -73,7 +74,7 @@ def test_a_garbled_load_never_raises():
         dice = random.Random(seed)
         start = dice.randrange(len(load))
         rows = frames.unpack(load[:start] + dice.choice("Z012aQ") + load[start + dice.randint(0, 9) :])
-        assert all(found.ledger == "messages" for found in frames.read_rows(rows or b"")), f"seed {seed}"
+        assert all(found.ledger == "messages" for found in read_rows(rows or b"")), f"seed {seed}"
 
 
 def test_a_load_that_would_unpack_to_a_huge_size_is_refused_early():
@@ -89,7 +90,7 @@ def test_a_load_that_would_unpack_to_a_huge_size_is_refused_early():
 
 
 def test_rows_of_an_unknown_ledger_are_skipped():
-    assert frames.read_rows(b"../x {}\nmessages {}\nmessages \ndecisions {") == [Parcel("messages", b"{}")]
+    assert read_rows(b"../x {}\nmessages {}\nmessages \ndecisions {") == [Parcel("messages", b"{}")]
 
 
 def test_a_frame_of_format_1_stays_readable():

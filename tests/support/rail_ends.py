@@ -4,8 +4,10 @@ import base64
 import json
 import random
 
-from twinrail.rails.rail import Parcel
+from twinrail.rails.rail import FullRail, Home, Parcel
 from twinrail.rails.registry import open_rail
+from twinrail.system.files import Files
+from twinrail.system.state import State
 
 TIMEOUT_S = 30
 MAX_CALLS = 2000
@@ -44,11 +46,14 @@ def arrived(parcels):
 class End:
     """Each call gets its memo afresh from JSON, and only a call that returns has it stored."""
 
-    def __init__(self, rail, two_way=True):
+    def __init__(self, rail, two_way=True, home=None):
+        """`home` is the local state of a rail that needs one: a folder with the machine's name."""
         self.rail = open_rail(rail, two_way=two_way) if isinstance(rail, str) else rail
         self.memos = {"push": "{}", "pull": "{}"}
         self.pushes = 0
-        self.talk = []
+        self.talk, self.warnings = [], []
+        if isinstance(self.rail, FullRail):
+            self.rail.attach(Home(home.name, State(Files(), str(home)), self.warnings.append, self.warnings.append))
 
     def _call(self, kind, *arguments, timeout_s=TIMEOUT_S):
         memo = json.loads(self.memos[kind])

@@ -16,6 +16,7 @@ from fuzzer.target import MIB, Target, require, text_of
 from twinrail import Parcel, RailDown
 from twinrail.rails import defusing, frames
 from twinrail.rails.registry import open_rail
+from twinrail.rails.rows import MAX_LINE_BYTES
 
 _PARCEL = Parcel("messages", line("MSG", to="ALL", text=" ".join(map(str, range(60)))).strip().encode(), "HUB: hi")
 _BODY = frames.WHOLE + frames.pack([_PARCEL])
@@ -112,8 +113,8 @@ def headline_seeds() -> list[str]:
     return [f"HUB -> @gpu: /run <@a> [x](y) ||z|| \\x7e %7e &#1; ~/a {_FRAME} #1a2b"]
 
 
-_ZEROS = frames.WHOLE + frames.pack([Parcel("messages", b"0" * frames.MAX_LINE_BYTES)])
-_CRUMBS = frames.WHOLE + frames.pack([Parcel("messages", b"0")] * (frames.MAX_LINE_BYTES // 11))
+_ZEROS = frames.WHOLE + frames.pack([Parcel("messages", b"0" * MAX_LINE_BYTES)])
+_CRUMBS = frames.WHOLE + frames.pack([Parcel("messages", b"0")] * (MAX_LINE_BYTES // 11))
 
 TARGETS = (
     Target(

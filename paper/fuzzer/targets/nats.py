@@ -14,6 +14,7 @@ from twinrail import Parcel, RailDown
 from twinrail.rails import frames
 from twinrail.rails.nats.wire import Connection
 from twinrail.rails.registry import open_rail
+from twinrail.rails.rows import row
 
 _PARCEL = Parcel("messages", line("MSG", to="ALL", text="hi").strip().encode())
 _HELLO = b'INFO {"max_payload":4096,"headers":true}\r\nPING\r\nPONG\r\n'
@@ -71,7 +72,7 @@ def _on_the_wire(payloads: bytes) -> bytes:
 def answer_seeds() -> list[bytes]:
     info = b'{"created":"then","state":{"messages":%d,"bytes":200,"first_seq":1,"last_seq":%d}}'
     framed = frames.frame(frames.WHOLE + frames.pack([_PARCEL])).encode()
-    return [b"\n".join([b'{"stream":"twinrail","seq":1}', info % (2, 2), info % (0, 0), frames.row(_PARCEL) + framed])]
+    return [b"\n".join([b'{"stream":"twinrail","seq":1}', info % (2, 2), info % (0, 0), row(_PARCEL) + framed])]
 
 
 def wire_seeds() -> list[bytes]:

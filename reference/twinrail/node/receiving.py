@@ -117,6 +117,10 @@ class Receiver:
         records = self._bus.has_alerts() and self._records_replies()
         return lambda cursor: cursor.rail.two_way or (records and cursor.alerts)
 
+    def transfer(self, *added: str) -> None:
+        """Take up to minutes over the full rails that were just `added`, and those that need it."""
+        self._bus.transfer(self._keep, [x for x in self._bus.full_rails if x.name in added or x.needs_time()])
+
     def _records_replies(self) -> bool:
         self._ledgers.messages.refresh()
         trust = self._ledgers.trust()

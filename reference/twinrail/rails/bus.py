@@ -17,7 +17,7 @@ from twinrail.quick import thread
 from twinrail.rails.cursor import RailCursor, forget_place, has_place, probe
 from twinrail.rails.folder.rail import FolderRail, behind
 from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, Outcome
-from twinrail.rails.rail import ALERT, CHAT, Haul, Rail, RailDown
+from twinrail.rails.rail import ALERT, CHAT, FullRail, Haul, Home, Rail, RailDown
 from twinrail.system.state import State
 
 TYPE_CHECKING = False
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 WAIT_S = 8.0
 PULL_S = 5.0
 ANNOUNCE_S = 1.0
+TRANSFER_S = 240.0
+"""For a whole history or a file, where a person or the monitor can wait."""
 _OVERRUN_S = 0.3
 _CATCH_UP_EVERY_S = 1.0
 _BEACON_EVERY_S = 5.0
@@ -140,6 +142,8 @@ class Bus:
         """When the last pull began and ended, so that the push which follows gets only the time that is left."""
         self._caught_up_at = self._beacon_at = float("-inf")
         self._sync_fault = ""
+        self._news: dict[str, str] = {}
+        """What each rail has to tell the fleet."""
         self._owed: dict[int, bool] = {}
         """For each thread that is between `hold` and `let_go`: whether the other rails have something to take."""
 
@@ -149,10 +153,14 @@ class Bus:
         if self._cursors is None:
             rails, alerts = self._open_rails()
             self._cursors = [
-                RailCursor(rail, self._state, self._ledgers, self._clock, alerts=rail in alerts)
+                RailCursor(self._attached(rail), self._state, self._ledgers, self._clock, alerts=rail in alerts)
                 for rail in (*rails, *alerts)
             ]
         return self._cursors
+
+    @property
+    def full_rails(self) -> list[FullRail]:
+        return [cursor.rail for cursor in self.cursors if isinstance(cursor.rail, FullRail)]
 
     def has_alerts(self) -> bool:
         return any(cursor.alerts for cursor in self.cursors)
@@ -262,11 +270,25 @@ class Bus:
         self.receive(keep, mine.__contains__)
         return min((cursor.turns.left_s(within_s) for cursor in cursors), default=float("inf"))
 
+    def transfer(self, keep: Callable[[Rail, Haul], None], rails: Sequence[FullRail]) -> None:
+        """Give these rails minutes, for what does not get through in a command's seconds."""
+        for cursor in (cursor for cursor in self.cursors if cursor.rail in rails):
+            deadline, name = time.monotonic() + TRANSFER_S, cursor.rail.name
+            cursor.forgive()
+            outcome = cursor.pull(deadline, keep)
+            self._announce(PULL, {name: outcome})
+            if outcome.works:
+                self._announce(PUSH, {name: cursor.push(deadline, hurry=True, beacon=None)})
+
     def probe(self, rails: Sequence[Rail], beacon: Beacon) -> dict[str, str]:
         """Post a test line on each rail and read from it. For each: why it failed, or nothing."""
         began, machine = time.monotonic(), self._ledgers[MESSAGES].machine
-        outcomes = _side_by_side(rails, lambda rail: probe(rail, machine, beacon, began + PULL_S), began + PULL_S)
-        self._pulled = (began, time.monotonic())
+        # Before a full rail can post, it may have to fetch what this machine once wrote.
+        ends = {self._attached(x).name: began + (TRANSFER_S if isinstance(x, FullRail) else PULL_S) for x in rails}
+        latest = max(ends.values(), default=began)
+        outcomes = _side_by_side(rails, lambda rail: probe(rail, machine, beacon, ends[rail.name]), latest)
+        ended = time.monotonic()
+        self._pulled = (max(began, ended - PULL_S), ended)
         return {name: outcome.reason for name, outcome in outcomes.items()}
 
     def reopen(self, forget: str | None = None, *, keep_backlog: bool = False) -> None:
@@ -283,6 +305,15 @@ class Bus:
                 health = Health(self._state)
                 health.forget(forget)
                 health.save(self._warn)
+
+    def _attached(self, rail: Rail) -> Rail:
+        def announce(text: str) -> None:
+            self._warn(text)
+            self._news[rail.name] = text
+
+        if isinstance(rail, FullRail):
+            rail.attach(Home(self._ledgers[MESSAGES].machine, self._state, self._warn, announce))
+        return rail
 
     def _pass_on(self) -> None:
         paths = []
@@ -327,6 +358,9 @@ class Bus:
                 for rail, text in health.record(way, outcomes, self._ledgers[MESSAGES].machine, self._clock()).items():
                     if notice := self._notice(rail, text):
                         outbox.add(notice)
+                while self._news:
+                    rail, text = self._news.popitem()
+                    outbox.add(Notice(to=[ALL], human=False, rail=rail, text=text))
                 if outbox.events:
                     self._start_cursors()
                     outbox.store(catch_up=False)

@@ -12,7 +12,7 @@ from twinrail.protocol.event_types import Notice, chat_line
 from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 from twinrail.rails.health import OK, PULL, PUSH, Outcome
-from twinrail.rails.rail import PRESENCE, Haul, Memo, Parcel, Rail, RailDown, Throttled
+from twinrail.rails.rail import PRESENCE, FullRail, Haul, Memo, Parcel, Rail, RailDown, Throttled
 from twinrail.rails.turns import Turns
 from twinrail.system.state import DurableFile, State, expect
 
@@ -146,13 +146,14 @@ class RailCursor:
         self.rail = rail
         self.alerts = alerts
         """It carries only what needs the human."""
+        self.is_full = isinstance(rail, FullRail)
         self._state, self._ledgers, self._clock = state, ledgers, clock
         self._files = {way: _PlaceFile(state, rail.name, way) for way in (PUSH, PULL, _ANCHOR)}
         self._locks = {way: state.named_lock(f"rail.{rail.name}.{way}") for way in (PUSH, PULL)}
         self.turns = Turns(rail, state, lambda: self.is_throttled(PUSH) or self.is_throttled(PULL))
 
     def start(self) -> None:
-        """A rail that is new begins at the journal's end, and is not sent the history. Callers hold the state lock."""
+        """A rail that is new is not sent the history, unless it is a full one. Callers hold the state lock."""
         try:
             place = self._read(PUSH)
         except (StorageError, DamagedState):
@@ -161,7 +162,7 @@ class RailCursor:
             raise
         if not place.offsets:
             for name, ledger in self._ledgers.items():
-                place.offsets[name] = place.first[name] = ledger.journal.end()
+                place.offsets[name] = place.first[name] = 0 if self.is_full else ledger.journal.end()
                 ledger.journal.make_durable(place.offsets[name])
             self._save_offsets(place, anchor=True)
 
@@ -207,7 +208,10 @@ class RailCursor:
                 break
             if parcels and not budget.next_call_s():
                 return False
-            sent = self.rail.push(parcels, place.memo, budget.given_s) if parcels else 0
+            # A second post would double a command's wait.
+            extra = [Parcel(PRESENCE, beacon.line)] if beacon and self.is_full else []
+            sent = self.rail.push(parcels + extra, place.memo, budget.given_s) if parcels else 0
+            beacon = None if sent > len(parcels) else beacon
             place.offsets.update(_passed(waiting, sent))
             if parcels:
                 place.throttled_s = 0.0

@@ -15,9 +15,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 
 from twinrail.rails.rail import Memo, Parcel
+from twinrail.rails.rows import MAX_LINE_BYTES, read_rows, row
 
-LEDGERS = (b"decisions", b"messages", b"presence")
-MAX_LINE_BYTES = 1 << 20
 MAX_ROWS_BYTES = MAX_LINE_BYTES + 64
 MAX_LOAD_CHARS = 2 * MAX_ROWS_BYTES
 
@@ -56,20 +55,6 @@ _PIECE_COST_CHARS = 64
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_CHARS]
-
-
-def row(parcel: Parcel) -> bytes:
-    return b"%s %s\n" % (parcel.ledger.encode(), parcel.line)
-
-
-def read_rows(rows: bytes) -> list[Parcel]:
-    """The parcels in `rows`. A ledger that this version does not know is skipped."""
-    parcels = []
-    for entry in rows.split(b"\n")[:-1]:
-        ledger, _, line = entry.partition(b" ")
-        if ledger in LEDGERS and 0 < len(line) <= MAX_LINE_BYTES:
-            parcels.append(Parcel(ledger.decode(), line))
-    return parcels
 
 
 def pack(parcels: Iterable[Parcel]) -> str:

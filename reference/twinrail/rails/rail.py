@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from typing_extensions import TypeAlias
 
+    from twinrail.system.state import State
+
 Memo: TypeAlias = "dict[str, Any]"
 
 # The names of the rails that BUS_RAIL2_CMD and HUMAN_ALERT_CMD give.
@@ -102,6 +104,47 @@ class Rail:
         """Drop any connection that was kept open."""
 
 
+class Home(Record):
+    """The machine that a full rail serves."""
+
+    machine: str
+    state: State
+    warn: Callable[[str], None]
+    announce: Callable[[str], None]
+    """Warns, and tells the whole fleet."""
+
+
+class FullRail(Rail):
+    """One that can stand in for the folder altogether: it is given the journal from its start, and carries files.
+
+    It may keep a copy in the local state. The bus attaches it before any other call. Each call raises `RailDown`.
+    """
+
+    two_way = True
+    for_people = False
+
+    def attach(self, home: Home) -> None:
+        raise NotImplementedError
+
+    def needs_time(self) -> bool:
+        """Whether something was too much for the usual few seconds, so that it should be given minutes."""
+        raise NotImplementedError
+
+    def file_names(self) -> list[str] | None:
+        """As of this process's last pull. None if it has made none, or that failed."""
+        raise NotImplementedError
+
+    def put_file(self, name: str, data: bytes, timeout_s: float) -> None:
+        raise NotImplementedError
+
+    def get_file(self, name: str, timeout_s: float) -> bytes | None:
+        """None if it has no such file."""
+        raise NotImplementedError
+
+    def remove_file(self, name: str, timeout_s: float) -> None:
+        raise NotImplementedError
+
+
 class Address(Record):
     """What a rail's URL says."""
 
@@ -138,6 +181,9 @@ class Deadline:
 
     def __init__(self, timeout_s: float) -> None:
         self._end_s = time.monotonic() + timeout_s
+
+    def is_over(self) -> bool:
+        return time.monotonic() >= self._end_s
 
     def left_s(self) -> float:
         """The time that remains. Raises `TimeoutError`, an `OSError`, when none does."""

@@ -97,6 +97,22 @@ _SERVICES = (
         tls_scheme="nats+tls",
         option="ca",
     ),
+    _Service(
+        "git",
+        "git+ssh",
+        "git.rail.GitRail",
+        "git+ssh://[USER@]HOST[:PORT]/PATH, with a slash after the host and no password",
+        rf"(?:(?P<account>[A-Za-z0-9_][A-Za-z0-9_.-]*)@)?{_HOST}/(?P<place>.+)",
+    ),
+    _Service(
+        "git",
+        "git+http",
+        "git.rail.GitRail",
+        "git+https://[USER:PASSWORD@]HOST[:PORT]/PATH (git+http:// for plain HTTP)",
+        rf"{_LOGIN}{_HOST}/(?P<place>[^@]+)",
+        tls_scheme="git+https",
+    ),
+    _Service("git", "git+file", "git.rail.GitRail", "git+file:///FULL/PATH", r"(?P<place>/.+)"),
 )
 _SCHEMES = {scheme: each for each in _SERVICES for scheme in (each.scheme, each.tls_scheme) if scheme}
 
@@ -174,7 +190,8 @@ def masked(url: str) -> str:
         scheme = url.strip().partition("://")[0].lower()
         return f"{scheme}://***" if scheme in _SCHEMES else "***"
     service = _SCHEMES[address.scheme]
-    login = f"{address.user}:***" if address.user else "***" if address.secret else ""
+    hidden = "***" if address.secret else ""
+    login = ":".join(filter(None, (address.user, hidden)))
     # Whoever knows an open topic's name can read and write it.
     place = address.place[: len(address.place) // 4] + "***" if service.name == "ntfy" and not login else address.place
     path = "/".join(filter(None, ("@".join(filter(None, (login, address.server))), place)))
@@ -196,7 +213,7 @@ def _parse(url: str) -> Address:
     if not colon:
         user, secret = "", user or parts.get("token", "")
     host, port, place = parts.get("host", ""), parts.get("port", ""), _decoded(parts.get("place", ""))
-    user, secret = _decoded(user), _decoded(secret)
+    user, secret = _decoded(user) or parts.get("account", ""), _decoded(secret)
     # A token goes into a header as it is. A password is encoded first, so it may hold anything.
     token_fits = user or service.name == "nats" or re.fullmatch(r"[!-~]*", secret)
     if not (found and token_fits and (user + secret + place).isprintable() and _is_server(host, port)):

@@ -1,9 +1,9 @@
-"""The way of a handed-over file: from the sender's disk, through the bus folder, into the receiver's local inbox."""
+"""The way of a handed-over file: from the sender's disk, through the folder or a rail, into the receiver's inbox."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from twinrail.fleet.fleet import Fleet
@@ -17,10 +17,13 @@ from twinrail.protocol.events import Event, strings
 from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, Parcel, parcel_of, stored_at_s
 from twinrail.protocol.mail.letters import Letter, is_delivered
 from twinrail.protocol.text import one_line, short
+from twinrail.rails.bus import PULL_S, TRANSFER_S, WAIT_S
+from twinrail.rails.rail import FullRail, RailDown
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.state import CacheFile, State
 
 _SCANNED_BYTES = 256 * 1024
+_SLOW_LINE_BYTES_PER_S = 100_000
 _LATE_S = 86400.0  # A machine that has been away for long gets the message sooner than the file.
 
 
@@ -42,8 +45,12 @@ def secrets_in(data: bytes) -> str:
     return ", ".join(dict.fromkeys(redact(decode(data[:_SCANNED_BYTES]))[1]))
 
 
-def store(files: Files, folder: BusFolder, parcel: Parcel, data: bytes) -> None:
-    path = folder.join(parcel.path)
+def kept_path(state: State, path: str) -> str:
+    """Where the sender keeps a file that goes by a rail, until it is swept. `path` is as within the bus folder."""
+    return os.path.join(state.folder, *path.split("/"))
+
+
+def store(files: Files, path: str, data: bytes) -> None:
     try:
         files.make_folder(os.path.dirname(path))
         files.replace(path, data, durable=True)
@@ -51,7 +58,17 @@ def store(files: Files, folder: BusFolder, parcel: Parcel, data: bytes) -> None:
         raise StorageError(f"cannot write {path} ({describe(error)}), so nothing was sent") from None
 
 
-def receive(fleet: Fleet, folder: BusFolder, agent: str, letter: Letter) -> Message | None:
+def upload(fleet: Fleet, rails: Sequence[FullRail], path: str) -> None:
+    """Raises `OSError`."""
+    for rail in rails:
+        data = fleet.state.files.read(kept_path(fleet.state, path), 0, MAX_BYTES)
+        try:
+            rail.put_file(os.path.basename(path), data, min(WAIT_S + len(data) / _SLOW_LINE_BYTES_PER_S, TRANSFER_S))
+        except RailDown as error:
+            fleet.warn(f"the {rail.name} rail has not taken a handed-over file: {error}. It goes at a later tick")
+
+
+def receive(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], agent: str, letter: Letter) -> Message | None:
     """The message with a checked copy of its file, or None while the file is not whole."""
     event, message = letter.event, message_view(letter)
     parcel, files = parcel_of(event), fleet.state.files
@@ -62,6 +79,11 @@ def receive(fleet: Fleet, folder: BusFolder, agent: str, letter: Letter) -> Mess
     if _whole(files, path, parcel) is not None:
         return message.replace(file=path)
     data = _whole(files, folder.join(parcel.path), parcel)
+    try:
+        data = _download(rails, parcel) if data is None else data
+    except RailDown as error:
+        fleet.warn(f"handoff #{short(event.id)} from {event.actor} waits for its file: {error}")
+        return None
     if data is None:
         is_old = fleet.sightings.event_age_s(event) > KEEP_S and fleet.witnessed_s() - event.time_s > KEEP_S
         if is_old and fleet.sightings.known_s(parcel.path) > _LATE_S:
@@ -80,6 +102,11 @@ def receive(fleet: Fleet, folder: BusFolder, agent: str, letter: Letter) -> Mess
     return message.replace(file=path)
 
 
+def _download(rails: Sequence[FullRail], parcel: Parcel) -> bytes | None:
+    copies = (rail.get_file(os.path.basename(parcel.path), PULL_S) for rail in rails)
+    return next((data for data in copies if data is not None and parcel.holds(data)), None)
+
+
 def _whole(files: Files, path: str, parcel: Parcel) -> bytes | None:
     try:
         stamp = files.stamp(path)
@@ -96,9 +123,12 @@ def remember(state: State, parcel: Parcel, message: Event) -> None:
         _messages_file(state).write({**known, parcel.path: [*known.get(parcel.path, ()), message.id]})
 
 
-def sweep(fleet: Fleet, folder: BusFolder, messages: Ledger) -> None:
-    """Remove this machine's own files from the bus folder once they have had their time, and have been fetched."""
-    stored = {f"{FOLDER}/{name}": at_s for name in folder.names(FOLDER) if (at_s := stored_at_s(name, fleet.machine))}
+def sweep(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], messages: Ledger) -> None:
+    """Remove this machine's own files once they have had their time and have been fetched. Send what a rail lacks."""
+    held = {rail: names for rail in rails if (names := rail.file_names()) is not None}
+    kept = fleet.state.files.names(kept_path(fleet.state, FOLDER)) or []
+    every = {*folder.names(FOLDER), *kept, *(name for names in held.values() for name in names)}
+    stored = {f"{FOLDER}/{name}": at_s for name in sorted(every) if (at_s := stored_at_s(name, fleet.machine))}
     old = [path for path, at_s in stored.items() if _has_had_its_time(fleet, path, at_s)]
     ids = _message_ids(fleet.state, messages, stored) if old else {}
     absent_from = partial(directory.absent_from, messages, fleet)
@@ -107,10 +137,22 @@ def sweep(fleet: Fleet, folder: BusFolder, messages: Ledger) -> None:
         sent = [event for topic, events in topics.items() for event in events if event.id == topic]
         delivered = (is_delivered(each, topics[each.id], fleet.machines_in, absent_from) for each in sent)
         if len(topics) == len(ids[path]) and all(delivered):
-            try:
-                fleet.state.files.remove(folder.join(path))
-            except OSError as error:
-                fleet.warn(f"cannot remove the old handoff {os.path.basename(path)} ({describe(error)})")
+            _remove(fleet, folder, [rail for rail in held if os.path.basename(path) in held[rail]], path)
+            del stored[path]
+    for name in kept:
+        if (path := f"{FOLDER}/{name}") in stored:
+            upload(fleet, [rail for rail in held if name not in held[rail]], path)
+
+
+def _remove(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], path: str) -> None:
+    name = os.path.basename(path)
+    try:
+        for place in (folder.join(path), kept_path(fleet.state, path)):
+            fleet.state.files.remove(place)
+        for rail in rails:
+            rail.remove_file(name, WAIT_S)
+    except (OSError, RailDown) as error:
+        fleet.warn(f"cannot remove the old handoff {name} ({describe(error) if isinstance(error, OSError) else error})")
 
 
 def _has_had_its_time(fleet: Fleet, path: str, stored_s: float) -> bool:

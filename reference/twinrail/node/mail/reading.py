@@ -242,7 +242,7 @@ def _message(context: Context, letter: Letter) -> Message | None:
         more = context.briefing(letter.offer)
         return None if more is None else message_view(letter).replace(text=letter.text + more)
     if letter.kind == "handoff":
-        return handoff.receive(context.fleet(), context.folder, context.agent, letter)
+        return handoff.receive(context.fleet(), context.folder, context.bus.full_rails, context.agent, letter)
     return message_view(letter)
 
 

@@ -63,19 +63,25 @@ def hand_over(context: Context, path: str | os.PathLike[str], target: str, text:
     stored_s = max([fleet.now_s, *map(fleet.shown_s, fleet.presence)])
     parcel = pack(os.path.basename(path), data, context.machine, stored_s)
     text = context.clean(text, "the message", required=False) or parcel.name
-    if not context.folder.shared or context.folder.fault():
-        reason = "a file travels only through the bus folder, which is not there; send text or a link"
+    by_folder, rails = context.folder.shared and not context.folder.fault(), context.bus.full_rails
+    if by_folder and fleet.members.keys() <= fleet.folder_presence.keys():
+        rails = []
+    if not (by_folder or rails):
+        reason = "a file travels only through the bus folder or a Git rail, and neither is there; send text or a link"
         raise Refused("no_folder", reason)
     audience = _audience(context, {}, address(target), force=False)
     draft = _message(context, audience, text, file=parcel.description())
     with Rate(context.state) as rate, context.write(*_ledgers_to_read(context, human=False)) as tx:
         (event,) = tx.add(*_paced(tx, rate, [draft]))
-        handoff.store(context.files, context.folder, parcel, data)
+        places = [context.folder.join(parcel.path)] if by_folder else []
+        for place in places + ([handoff.kept_path(context.state, parcel.path)] if rails else []):
+            handoff.store(context.files, place, data)
     with context.writer.after_storing():
         handoff.remember(context.state, parcel, event)
         context.scans.ask([parcel.path])
+        handoff.upload(fleet, rails, parcel.path)
     if kinds := handoff.secrets_in(data):
-        stored = context.folder.join(parcel.path)
+        stored = " and ".join([*places, *(f"the {rail.name} rail" for rail in rails)])
         context.warn(f"{parcel.name} seems to hold a secret ({kinds}) and went as it is, to {stored}")
     return Handoff(event.id, audience.to, parcel.name, parcel.size_bytes, parcel.sha256, tx.rails)
 

@@ -11,7 +11,7 @@ from twinrail.protocol.names import is_name
 from twinrail.protocol.text import one_line
 from twinrail.rails.cursor import RailCursor
 from twinrail.rails.health import FOLDER
-from twinrail.rails.rail import ALERT, CHAT
+from twinrail.rails.rail import ALERT, CHAT, FullRail
 from twinrail.rails.registry import SavedRail, SavedRails, masked, open_rail, saved_rails
 
 TYPE_CHECKING = False
@@ -53,7 +53,9 @@ def add(context: Context, url: str, name: str | None, alerts: bool) -> RailStatu
         file.write(SavedRails({**rails, name: SavedRail(url.strip(), alerts)}))
     # With a new token for the same room, the rail keeps its place and sends what it still owes.
     elsewhere = name in rails and (masked(rails[name].url), rails[name].alerts) != (masked(url), alerts)
-    context.bus.reopen(name if elsewhere else None, keep_backlog=bool(owed))
+    # A new full rail is given the whole journal, whatever a rail of that name was owed.
+    afresh = isinstance(rail, FullRail) and (elsewhere or name not in rails)
+    context.bus.reopen(name if elsewhere or afresh else None, keep_backlog=bool(owed) and not afresh)
     _catch_up(context, [name])
     return next(each for each in statuses(context) if each.name == name)
 
@@ -121,6 +123,8 @@ def _catch_up(context: Context, working: list[str]) -> None:
     for cursor in context.bus.cursors:
         if cursor.rail.name in working:
             cursor.forgive()
+    # Before anything is written: a machine that lost its local state goes on from its own history.
+    context.receiver.transfer(*working)
     context.writer.catch_up()
     if any(name in working for name in context.bus.outages()):
         context.receiver.listen()

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 def tick(context: Context, dry: bool) -> Tick:
     dry = dry or context.settings.dry
+    if not dry:
+        context.receiver.transfer()
     context.refresh(rails=True)
     if not dry:
         # Before the others' presence is read, so that of two machines which start together one sees the other.
@@ -115,4 +117,4 @@ def _tend_folder(context: Context, fleet: Fleet) -> None:
             context.scans.ask(changed)
     context.board.take_in(context.writer)
     context.board.post()
-    handoff.sweep(fleet, context.folder, context.messages)
+    handoff.sweep(fleet, context.folder, context.bus.full_rails, context.messages)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from twinrail.protocol.record import Record
 from twinrail.rails import defusing, frames
 from twinrail.rails.rail import Deadline, Haul, Memo, Parcel, Rail, Talk
+from twinrail.rails.rows import row
 
 HISTORY_POSTS = 1000
 """How far back a first pull reads: enough for the longest event on the service with the shortest posts."""
@@ -111,7 +112,7 @@ class ChatRail(Rail):
         for parcel in parcels:
             line = self._line(parcel.headline, line_room)
             room -= self.size(line + self.separator) if line else 0
-            rows_room -= len(frames.row(parcel)) if self.two_way else 0
+            rows_room -= len(row(parcel)) if self.two_way else 0
             if lines and min(room, rows_room) < 0:
                 break
             lines.append(line)

@@ -16,6 +16,7 @@ from twinrail.rails import frames
 from twinrail.rails.defusing import describe_fault, quoted
 from twinrail.rails.nats.wire import NO_RESPONDERS, Connection, Message, Request, Server
 from twinrail.rails.rail import PRESENCE, Address, Deadline, Haul, Memo, Parcel, Rail, RailDown
+from twinrail.rails.rows import read_rows, row
 from twinrail.system.json_input import at, int_at, parse_reply, text_at
 
 TYPE_CHECKING = False
@@ -95,15 +96,15 @@ class NatsRail(Rail):
         rows, presence = [], {}
         count = size_bytes = 0
         for parcel in parcels:
-            row = frames.row(parcel)
-            size_bytes += len(row)
+            entry = row(parcel)
+            size_bytes += len(entry)
             if size_bytes > room_bytes:
                 break
             count += 1
             if parcel.ledger == PRESENCE:
-                presence[_machine(parcel)] = row
+                presence[_machine(parcel)] = entry
             else:
-                rows.append(row)
+                rows.append(entry)
         if parcels and not count:
             if self._cutter is None or self._cutter.parcel != parcels[0]:
                 self._cutter = frames.Cutter(parcels[0])
@@ -111,7 +112,7 @@ class NatsRail(Rail):
             self._store(link, [self._event_message(frame.encode())], deadline)
             return self._cutter.mark_sent(memo, frame)
         requests = [self._event_message(b"".join(rows))] if rows else []
-        requests += [Request(f"{self._subject}.presence.{machine}", row) for machine, row in presence.items()]
+        requests += [Request(f"{self._subject}.presence.{machine}", line) for machine, line in presence.items()]
         self._store(link, requests, deadline)
         return count
 
@@ -143,7 +144,7 @@ class NatsRail(Rail):
         cut = [payload.decode("latin-1") for payload in payloads if payload.startswith(b"~")]
         if cut or "pieces" in memo:
             frames.take_in(memo, [body for text in cut for body in frames.find_bodies(text)])
-        parcels = [parcel for payload in payloads for parcel in frames.read_rows(payload)] + frames.hand_out(memo)
+        parcels = [parcel for payload in payloads for parcel in read_rows(payload)] + frames.hand_out(memo)
         return Haul(parcels, more=more or frames.waiting(memo))
 
     def _page(

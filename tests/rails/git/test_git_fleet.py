@@ -1,0 +1,192 @@
+"""Fleets with no bus folder, whose only way to each other is a bare repository."""
+
+import random
+import shutil
+
+import pytest
+
+from support.fleet import Disk
+from twinrail import Node, Settings, Undelivered
+from twinrail.rails.git import repository
+
+
+@pytest.fixture
+def machine(fleet, git_file):
+    def machine(name, *capabilities, state="state", agent="", remote=git_file):
+        def now():
+            fleet.now_s += 0.002
+            return fleet.now_s
+
+        warnings = []
+        settings = Settings(name, "none", fleet.root / name / state, agent, work_dir=fleet.root)
+        node = Node(settings, clock=now, on_warning=warnings.append, files=Disk())
+        node.warnings = warnings
+        fleet.nodes.append(node)
+        if not agent:
+            node.init(capabilities)
+        if remote and not agent:
+            node.add_rail(remote.url())
+        return node
+
+    return machine
+
+
+def texts(node):
+    return [message.text for message in node.read()]
+
+
+def test_a_reviewed_task_a_decision_and_a_file_need_no_folder(machine, git_http, tmp_path):
+    hub, gpu = machine("HUB", remote=git_http), machine("GPU.1", "gpu", remote=git_http)
+    task = hub.task("@gpu", "add coupons", review="any").id
+    gpu.result(task, "added the coupons", evidence="commit 3f2a")
+    assert hub.verify(task, "3 tests pass here").verified
+
+    decision = hub.propose("reindex at 03:30").id
+    gpu.accept(decision)
+    hub.commit(decision)
+    gpu.verify(decision, "the index has 1,204 rows")
+    assert hub.verify(decision, "crontab -l shows 03:30").done
+
+    report = tmp_path / "report.bin"
+    report.write_bytes(b"\r\n\0" + random.Random(1).randbytes(100_000))
+    hub.handoff(report, "GPU.1", "the report")
+    (handed,) = [each for each in gpu.read() if each.file]
+    with open(handed.file, "rb") as file:
+        assert file.read() == report.read_bytes()
+    assert (gpu.status(task).status, gpu.status(decision).done) == ("done", True)
+    assert hub.warnings + gpu.warnings == []
+
+
+def test_a_newcomer_gets_what_was_written_before_the_rail_and_who_is_there(machine, git_file):
+    hub = machine("HUB", "db", remote=None)
+    key = hub.init_key()
+    decision = hub.propose("reindex at 03:30").id
+    hub.add_rail(git_file.url())
+    machine("HUB", agent="shop").join()
+    late = machine("LATE")
+    assert late.status(decision).status == hub.status(decision).status
+    assert [(peer.name, peer.live, peer.capabilities) for peer in late.peers()][0] == ("HUB", True, ["db"])
+    assert [agent.name for agent in late.agents()] == ["HUB/shop"]
+    assert key.fingerprint in [each.fingerprint for each in late.keys().machines]
+    assert late.problems() == []
+
+
+def test_a_machine_that_lost_its_state_goes_on_from_its_own_history(machine, git_file):
+    hub, laptop = machine("HUB"), machine("LAPTOP")
+    hub.send("ALL", "before")
+    before = git_file.git("rev-parse", "refs/twinrail/events/HUB")
+    hub = machine("HUB", state="new")
+    hub.send("ALL", "after")
+    assert texts(laptop) == ["before", "after"]
+    assert laptop.problems() == hub.problems() == hub.warnings == []
+    git_file.git("merge-base", "--is-ancestor", before, "refs/twinrail/events/HUB")
+
+
+def test_two_machines_under_one_name_are_noticed_and_lose_nothing(machine, fleet):
+    hub, laptop = machine("HUB"), machine("LAPTOP")
+    fleet.advance(1)
+    twin = machine("HUB", state="elsewhere")
+    assert "two machines" in str(hub.doctor())
+    twin.send("ALL", "from the twin")
+    hub.send("ALL", "from the first")
+    assert any("two machines use the name HUB" in each for each in hub.warnings)
+    assert {"from the twin", "from the first"} <= set(texts(laptop))
+    assert "fork" in [problem.kind for problem in laptop.problems()]
+
+
+@pytest.mark.parametrize("loss", ["emptied", "rewound", "emptied, and the copy too", "written over"])
+@pytest.mark.parametrize("next_step", ["tick", "send"])
+def test_a_remote_that_lost_events_is_refilled(machine, git_file, fleet, loss, next_step):
+    hub, ref = machine("HUB"), "refs/twinrail/events/HUB"
+    early = git_file.git("rev-parse", ref)
+    hub.send("ALL", "one")
+    if loss.startswith("emptied"):
+        shutil.rmtree(git_file.path)
+        git_file.create()
+    else:
+        other = git_file.git("commit-tree", f"{early}^{{tree}}", "-p", early, stdin=b"twinrail 1\n\n")
+        git_file.git("update-ref", ref, early if loss == "rewound" else other)
+    if "copy" in loss:
+        shutil.rmtree(next((fleet.root / "HUB").rglob("git-*/HEAD")).parent)
+    if next_step == "send":
+        hub.send("ALL", "two")
+    hub.tick()
+    late = machine("LATE")
+    said = [each.text for each in late.transcript().entries]
+    assert "one" in said
+    assert ("two" in said) == (next_step == "send")
+    assert late.problems() == []
+    if "copy" not in loss:
+        assert any("had lost events of HUB" in each for each in hub.warnings)
+        assert any("had lost events of HUB" in each for each in said)
+
+
+@pytest.mark.parametrize(
+    ("setting", "why"), [("receive.hideRefs", "must take refs under"), ("uploadpack.hideRefs", "does not show it")]
+)
+def test_a_remote_that_refuses_or_hides_such_refs_is_not_added(machine, git_file, setting, why):
+    git_file.git("config", setting, "refs/twinrail")
+    with pytest.raises(Undelivered, match=why):
+        machine("HUB")
+
+
+def test_a_send_is_one_push_and_an_idle_check_is_one_listing(machine, fleet, monkeypatch):
+    hub, run, commands = machine("HUB"), repository.run, []
+    hub.read()
+    monkeypatch.setattr(repository, "run", lambda argv, *rest: commands.append(argv) or run(argv, *rest))
+    hub.read()
+    fleet.advance(5)
+    hub.send("ALL", "with its presence")
+    hub.tick()
+    hub.tick()
+    reaching = [word for argv in commands for word in argv if word in ("ls-remote", "fetch", "push")]
+    assert reaching == ["ls-remote", "push", "ls-remote", "push", "ls-remote"]
+
+
+def test_a_history_and_a_file_that_are_too_slow_for_a_command_come_with_a_tick(machine, tmp_path, monkeypatch):
+    laptop, hub, fetch = machine("LAPTOP"), machine("HUB"), repository.Repository.fetch
+
+    def over_a_slow_line(self, refs, deadline):
+        if deadline.left_s() < 60:
+            raise TimeoutError
+        fetch(self, refs, deadline)
+
+    monkeypatch.setattr(repository.Repository, "fetch", over_a_slow_line)
+    (tmp_path / "dump.sql").write_text("select 1")
+    hub.handoff(tmp_path / "dump.sql", "LAPTOP")
+    for waiting in ("cannot read HUB's events", "waits for its file"):
+        assert laptop.read() == []
+        assert any(waiting in each and "twinrail tick" in each for each in laptop.warnings)
+        laptop.tick()
+    assert texts(laptop) == ["dump.sql"]
+    assert "HUB" in [peer.name for peer in machine("LATE").peers()]
+    assert machine("HUB", state="new").problems() == []
+
+
+def test_a_file_waits_for_the_remote_and_leaves_it_after_a_month(machine, git_file, fleet, tmp_path):
+    hub, laptop = machine("HUB"), machine("LAPTOP")
+    hub.peers()
+    (tmp_path / "dump.sql").write_text("select 1")
+    git_file.path.rename(tmp_path / "away")
+    assert hub.handoff(tmp_path / "dump.sql", "LAPTOP").rails["git"] == "down"
+    (tmp_path / "away").rename(git_file.path)
+    hub.tick()
+    assert texts(laptop) == ["dump.sql"]
+    assert len(git_file.refs()) == 3
+    fleet.advance(31 * 24 * 60)
+    laptop.tick()
+    hub.tick()
+    assert git_file.refs() == ["refs/twinrail/events/HUB", "refs/twinrail/events/LAPTOP"]
+    assert list((fleet.root / "HUB").rglob("*.bin")) == []
+
+
+def test_a_copy_that_a_power_cut_damaged_is_made_again(machine, fleet):
+    hub, laptop = machine("HUB"), machine("LAPTOP")
+    hub.send("ALL", "one")
+    for path in (fleet.root / "HUB").rglob("git-*/objects/??/*"):
+        path.chmod(0o600)
+        path.write_bytes(b"")
+    assert not hub.send("ALL", "two").delivered
+    hub.tick()
+    assert {"one", "two"} <= set(texts(laptop))
+    assert [each.status for each in hub.rails()] == ["off", "ok"]
