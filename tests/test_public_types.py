@@ -12,7 +12,7 @@ import pytest
 
 import twinrail
 from support.pages import PAGES
-from twinrail import Decision, Message, Node, Pending, Settings
+from twinrail import Decision, Message, Node, Pending, Settings, testing
 from twinrail.fleet.scheduler import SCHEDULERS
 from twinrail.protocol import proofs, vocabulary
 from twinrail.protocol.decisions import state as decisions
@@ -21,7 +21,7 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.rooms import forms
 from twinrail.protocol.tasks import state as tasks
 
-PUBLIC = {name: getattr(twinrail, name) for name in twinrail.__all__}
+PUBLIC = {name: getattr(module, name) for module in (twinrail, testing) for name in module.__all__}
 RECORDS = [each for each in PUBLIC.values() if isinstance(each, type) and issubclass(each, Record)]
 OPEN_SETS = {"Entry.type", "Problem.kind", "Finding.kind", "Agent.status"}
 HASHED_DESPITE_A_LIST = {"Agent", "Said", "Settings", "Verification"}

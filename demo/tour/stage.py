@@ -1,63 +1,55 @@
-"""What a story plays on: machines with a folder each, a sync step, a clock, a chat and the human's alert channel."""
+"""What a story plays on: `twinrail.testing.Fleet`, with every step told aloud, and a chat."""
 
 from __future__ import annotations
 
 import random
-import shutil
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from tour.chat import Room, RoomRail
+from tour.chat import Chat, ChatRail
 from tour.narrator import Narrator
-from twinrail import Message, Node, Settings
-
-START_S = 1_790_000_000.0
+from twinrail import Message, Node
+from twinrail.testing import Fleet
 
 
 class Stage(Narrator):
     def __init__(self, root: Path) -> None:
-        super().__init__(root)
-        self.chat = Room(partial(self.line, "chat"))
-        self.alerts = Room(partial(self.line, "to human"))
-        self._nodes: list[Node] = []
-        self._agents: list[Node] = []
-        self._now_s = START_S
+        self._fleet = Fleet(root)
+        super().__init__(self._fleet.root)
+        self.chat = Chat(partial(self.line, "chat"))
+        self.alerts = Chat(partial(self.line, "to human"))
         self._random = random.Random(0)
 
     def machines(self, *names: str, two_way_chat: bool = False) -> list[Node]:
-        """Machines that know each other. "GPU1@gpu" has a capability.
+        """Machines that know each other, and are then apart until each `sync`. "GPU1@gpu" has a capability.
 
         The chat only shows what happens, unless `two_way_chat` lets it carry events too.
         """
-        for entry in names:
-            name, *capabilities = entry.split("@")
-            node = self._node(Settings(name, self.root / name / "bus", self.root / name / "state"), name, two_way_chat)
-            self._nodes.append(node)
-            node.init(capabilities)
-        _copy_own_files(self._nodes)
-        return self._nodes[-len(names) :]
+        nodes = [self._fleet.add(name, **self._options(name.partition("@")[0], two_way_chat))[0] for name in names]
+        for node in nodes:
+            self._fleet.partition(node)
+        self._fleet.sync()
+        return nodes
 
     def agent(self, machine: Node, name: str) -> Node:
-        self._agents.append(self._node(machine.settings.replace(agent=name), f"{machine.name}/{name}", False))
-        return self._agents[-1]
+        return self._fleet.agent(machine, name, **self._options(f"{machine.name}/{name}", two_way_chat=False))
 
     def sync(self, *among: Node) -> None:
         """What Syncthing or Dropbox would do, between these machines or all."""
-        nodes = list(among or self._nodes)
-        _copy_own_files(nodes)
-        self.line("sync", " <-> ".join(node.name for node in nodes))
+        self._fleet.sync(*among)
+        self.line("sync", " <-> ".join(self._names(among)))
 
     def wait(self, minutes: float) -> None:
-        self._now_s += 60 * minutes
+        self._fleet.advance(minutes)
         self.line("clock", f"{minutes:g} minutes pass")
 
     def cron(self, *among: Node) -> list[str]:
         """Each machine runs `tick`, and then they sync. Returns the names of the actions that they took."""
-        nodes = among or self._nodes
-        self.line("cron", f"tick on {', '.join(node.name for node in nodes)}")
-        actions: list[str] = [action.action for node in nodes for action in node.tick().actions]
+        self.line("cron", f"tick on {', '.join(self._names(among))}")
+        actions = self._fleet.tick(*among)
         self.sync(*among)
-        return actions
+        return [each.action for each in actions]
 
     def read(self, node: Node) -> list[Message]:
         mail = node.read()
@@ -66,39 +58,15 @@ class Stage(Narrator):
         return mail
 
     def close(self) -> None:
-        for node in (*self._nodes, *self._agents):
-            node.close()
+        self._fleet.close()
 
-    def _node(self, settings: Settings, label: str, two_way_chat: bool) -> Node:
-        return Node(
-            settings,
-            clock=self._clock,
-            new_id=lambda: f"{self._random.getrandbits(128):032x}",
-            rails=[RoomRail(self.chat, "chat", two_way_chat)],
-            alert_rails=[RoomRail(self.alerts, "alert", two_way=False)],
-            on_warning=partial(self._warn, label),
-        )
+    def _names(self, among: tuple[Node, ...]) -> list[str]:
+        return [node.name for node in among] or list(self._fleet.machines)
 
-    def _clock(self) -> float:
-        self._now_s += 0.001
-        return self._now_s
-
-    def _warn(self, machine: str, warning: str) -> None:
-        self.line("warning", f"{machine}: {warning}")
-
-
-def folder_of(node: Node) -> Path:
-    return Path(node.settings.bus_dir)
-
-
-def _copy_own_files(nodes: list[Node]) -> None:
-    """Every file has one writer, whose name it bears, so there is never anything to merge."""
-    for writer in nodes:
-        for path in folder_of(writer).rglob("*.*"):
-            if path.name.removeprefix("log-").partition(".")[0] != writer.name:
-                continue
-            for reader in nodes:
-                copy = folder_of(reader) / path.relative_to(folder_of(writer))
-                if not copy.exists() or copy.read_bytes() != path.read_bytes():
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(path, copy)
+    def _options(self, label: str, two_way_chat: bool) -> dict[str, Any]:
+        return {
+            "new_id": lambda: f"{self._random.getrandbits(128):032x}",
+            "rails": [ChatRail(self.chat, "chat", two_way_chat)],
+            "alert_rails": [ChatRail(self.alerts, "alert", two_way=False)],
+            "on_warning": lambda warning: self.line("warning", f"{label}: {warning}"),
+        }

@@ -1,18 +1,18 @@
-"""A group chat in memory, and a machine's rail to it."""
+"""The group chat in memory, with the ways in which a machine's rail to it can fail."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from twinrail import Haul, Parcel, Rail, RailDown
+from twinrail import Parcel, RailDown, testing
 
 WORKS, DEAD, SLOW, UNSURE = "works", "is dead", "is slow", "loses its replies"
 
 
-class Room:
+class Room(testing.Room):
     def __init__(self) -> None:
-        self.posts: list[Sequence[Parcel]] = []
+        super().__init__()
         self.delayed: list[Sequence[Parcel]] = []
         """Accepted, but not shown yet, so that later posts overtake them."""
 
@@ -21,11 +21,11 @@ class Room:
         self.delayed.clear()
 
 
-class RoomRail(Rail):
-    waits = False
+class RoomRail(testing.RoomRail):
+    room: Room
 
     def __init__(self, room: Room, name: str, *, two_way: bool) -> None:
-        self.room, self.name, self.two_way = room, name, two_way
+        super().__init__(room, name, two_way)
         self.condition = WORKS
         self.unsure_posts = 0
         """How many posts arrived although the machine was told otherwise."""
@@ -38,8 +38,7 @@ class RoomRail(Rail):
             raise RailDown("no answer")
         return len(parcels)
 
-    def pull(self, memo: dict[str, Any], timeout_s: float) -> Haul:
+    def _reach(self) -> Room:
         if self.condition == DEAD:
             raise RailDown("no answer")
-        posts, memo["at"] = self.room.posts[memo.get("at", 0) :], len(self.room.posts)
-        return Haul([parcel for post in posts for parcel in post])
+        return self.room

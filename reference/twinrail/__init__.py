@@ -1,6 +1,7 @@
 """Messages, tasks and verified decisions for coding agents on several machines.
 
-The names in `__all__` are the whole public library; docs/LIBRARY.md describes them. Every submodule is internal.
+The names in `__all__` are the whole public library; docs/LIBRARY.md describes them. Every submodule is internal,
+except `twinrail.testing`.
 """
 
 __version__ = "0.1.0"

@@ -1,49 +1,21 @@
-"""Machines in one process, each with its own folder and state, a clock that moves when told, and a chat in memory."""
+"""`twinrail.testing.Fleet` with forging and sabotage. Its machines are all apart: files travel only at `sync`."""
 
 import contextlib
 import hashlib
 import json
-import os
 import shutil
 import tempfile
 from pathlib import Path
 
-from twinrail import Haul, Node, Rail, RailDown, Settings
+from twinrail import Node, RailDown, Settings, testing
 from twinrail.ledger.index.database import Index
 from twinrail.protocol.events import format_time
 from twinrail.system.files import Files
-
-START_S = 1_790_000_000.0
-
-
-class Room:
-    """What was posted: one list of parcels for each post."""
-
-    def __init__(self):
-        self.posts = []
-
-    @property
-    def lines(self):
-        return [parcel.headline for post in self.posts for parcel in post if parcel.headline]
+from twinrail.testing import Room
 
 
-class RoomRail(Rail):
-    waits = False
-
-    def __init__(self, room, name="chat", two_way=True):
-        self.room, self.name, self.two_way = room, name, two_way
-        self.fault = None
-        self.calls = 0
-
-    def push(self, parcels, memo, timeout_s):
-        self._call()
-        self.room.posts.append(list(parcels))
-        return len(parcels)
-
-    def pull(self, memo, timeout_s):
-        self._call()
-        posts, memo["at"] = self.room.posts[memo.get("at", 0) :], len(self.room.posts)
-        return Haul([parcel for post in posts for parcel in post])
+class RoomRail(testing.RoomRail):
+    fault, calls = None, 0
 
     def cut(self):
         self.fault = RailDown("the cable is cut")
@@ -51,10 +23,11 @@ class RoomRail(Rail):
     def mend(self):
         self.fault = None
 
-    def _call(self):
+    def _reach(self):
         self.calls += 1
         if self.fault:
             raise self.fault
+        return self.room
 
 
 class Disk(Files):
@@ -84,8 +57,7 @@ class Machine(Node):
         fleet.nodes.append(self)
 
     def now(self):
-        self.fleet.now_s += 0.002
-        return self.fleet.now_s + self.skew_s
+        return self.fleet._clock() + self.skew_s
 
     def shard(self, ledger="decisions", of=None):
         return self.folder / f"_{ledger}" / f"log-{of or self.name}.jsonl"
@@ -116,30 +88,28 @@ class Machine(Node):
         return self.fleet.node(self.name)
 
 
-class Fleet:
+class Fleet(testing.Fleet):
     def __init__(self, root):
-        self.root, self.now_s = root, START_S
-        self.room, self.alert_room = Room(), Room()
-        self.machines, self.nodes = {}, []
+        super().__init__(root)
+        self.room, self.alert_room, self.nodes = Room(), self._alert_room, self._nodes
         self._forged = 0
 
     def __call__(self, *names, chat=False, **policy):
         """Machines that know each other. "GPU1@gpu" has a capability. The first one leads."""
-        for entry in names:
-            name, *capabilities = entry.split("@")
-            self.machines[name] = self.node(name, chat=chat)
-            self.machines[name].init(capabilities)
+        added = self.add(*names, chat=chat)
         self.configure(**{"leader": next(iter(self.machines)), **policy})
         self.sync()
-        return [self.machines[entry.split("@")[0]] for entry in names]
+        return added
+
+    def _open(self, name, agent, options):
+        return self.node(name, agent=agent, **options)
+
+    def _side_of(self, name):
+        return []
 
     def node(self, name, **options):
         """Another process on a machine: an agent, say."""
         return Machine(self, name, **options)
-
-    @property
-    def alerts(self):
-        return self.alert_room.lines
 
     def configure(self, **policy):
         self.put("_decisions/consensus.json", json.dumps(policy).encode())
@@ -148,21 +118,9 @@ class Fleet:
         for machine in self.machines.values():
             (machine.folder / relative).write_bytes(data)
 
-    def advance(self, minutes):
-        self.now_s += 60 * minutes
-
-    def sync(self, *among):
-        """Copy each machine's own files to the others, replacing them whole as a sync tool does."""
-        machines = [each for each in among or self.machines.values() if each.folder.exists()]
-        for source in machines:
-            for relative, data in _own_files(source):
-                for target in machines:
-                    if target is not source:
-                        _deliver(data, target.folder / relative)
-
     def tick(self, *among):
         """One cron round: all tick before anything has travelled. Returns each action's name."""
-        actions = [action.action for each in among or self.machines.values() for action in each.tick().actions]
+        actions = [action.action for action in super().tick(*among)]
         self.sync(*among)
         return actions
 
@@ -195,10 +153,6 @@ class Fleet:
                 shard.write(data)
         return data
 
-    def close(self):
-        for node in self.nodes:
-            node.close()
-
 
 def _empty_index():
     with tempfile.TemporaryDirectory() as folder:
@@ -208,18 +162,3 @@ def _empty_index():
 
 
 _EMPTY_INDEX = _empty_index()
-
-
-def _own_files(machine):
-    for folder, _, names in os.walk(machine.folder):
-        for name in names:
-            if name.removeprefix("log-").split(".")[0] == machine.name and (path := Path(folder, name)).is_file():
-                yield path.relative_to(machine.folder), path.read_bytes()
-
-
-def _deliver(data, target):
-    if not target.exists() or target.read_bytes() != data:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        temporary = target.with_name(f".syncthing.{target.name}.tmp")
-        temporary.write_bytes(data)
-        temporary.replace(target)

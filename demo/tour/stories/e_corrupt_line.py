@@ -1,6 +1,7 @@
 """A corrupt line costs that line alone, and is reported."""
 
-from tour.stage import Stage, folder_of
+from tour.stage import Stage
+from twinrail.testing import folder_of
 
 
 def play(stage: Stage) -> None:

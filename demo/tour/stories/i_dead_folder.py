@@ -1,6 +1,7 @@
 """With the folder dead, a whole decision completes through the chat."""
 
-from tour.stage import Stage, folder_of
+from tour.stage import Stage
+from twinrail.testing import folder_of
 
 
 def play(stage: Stage) -> None:

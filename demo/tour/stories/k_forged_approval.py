@@ -5,7 +5,8 @@ import shutil
 import subprocess
 
 from tour.narrator import Skip
-from tour.stage import Stage, folder_of
+from tour.stage import Stage
+from twinrail.testing import folder_of
 
 
 def play(stage: Stage) -> None:
