@@ -100,10 +100,16 @@ def test_a_temporary_folder_goes_and_a_given_one_stays(tmp_path):
     assert (temporary.root.exists(), kept.root.exists()) == (False, True)
 
 
+def test_a_machine_that_is_added_again_has_restarted(fleet):
+    hub, laptop = fleet.add("HUB", "LAPTOP")
+    hub.send("LAPTOP", "read before")
+    laptop.read()
+    hub.send("LAPTOP", "still unread")
+    assert texts(*fleet.add("laptop")) == ["still unread"]
+
+
 def test_slips_are_named(fleet):
     (hub,) = fleet.add("HUB")
-    with pytest.raises(BadInput, match="HUB already"):
-        fleet.add("hub")
     with pytest.raises(BadInput, match="one side"):
         fleet.partition()
     with pytest.raises(BadInput, match="a node that `add` returned"):

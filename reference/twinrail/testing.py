@@ -45,15 +45,16 @@ class Fleet:
         self._lock = threading.RLock()
 
     def add(self, *names: str, **options: Any) -> list[Node]:
-        """Machines that join the fleet. "GPU1@gpu" has a capability. `options` are keywords of `Node`."""
+        """Machines that join the fleet. "GPU1@gpu" has a capability. `options` are keywords of `Node`.
+
+        A name that is there already gives a new node with the same state, as after a restart.
+        """
         added = []
         for name, *capabilities in (entry.split("@") for entry in names):
-            if (name := machine_name(name)) in self.machines:
-                raise BadInput(f"this fleet has a machine {name} already; it is `fleet.machines[{name!r}]`")
-            node = self._open(name, "", options)
+            node = self._open(machine_name(name), "", options)
             node.init(capabilities)
             with self._lock:
-                self.machines[name] = node
+                self.machines[node.name] = node
             added.append(node)
         self._settle()
         return added
