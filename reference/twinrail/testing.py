@@ -143,8 +143,9 @@ class Fleet:
 
     def _spread(self, name: str, bus: Path, path: str) -> None:
         if Path(path).is_relative_to(bus):
+            relative = Path(path).relative_to(bus)
             with self._lock:
-                self._writers[relative := Path(path).relative_to(bus)] = name
+                self._writers[relative] = name
                 _carry(bus, relative, [each for each in self._side_of(name) if each.name != name])
 
     def _files_of(self, machine: Node) -> list[Path]:
