@@ -36,6 +36,33 @@ def agent_in_release(fleet, machine="LAPTOP"):
     return agent
 
 
+def test_a_plan_and_a_withdrawn_proposal_can_be_listed_and_opened(fleet, pair, serve, visit, expect):
+    hub, laptop = pair
+    first = hub.task("LAPTOP", "count the words", review="any").id
+    dropped = hub.task("LAPTOP", "print it").id
+    for text, before in (("draw the chart", first), ("frame it", dropped)):
+        hub.task("LAPTOP", text, after=[before])
+    hub.cancel(dropped, "no paper")
+    hub.cancel(hub.propose("use tabs").id, "never mind")
+    fleet.sync()
+    laptop.result(first, "1204", evidence="wc -w")
+    fleet.sync()
+    hub.tick()
+    url = serve(hub).url
+    for section, status, title, shown in (
+        ("tasks", "in-review", "count the words", "Reviewer"),
+        ("tasks", "waiting", "draw the chart", "waiting for"),
+        ("tasks", "blocked", "frame it", "blocked by"),
+        ("tasks", "cancelled", "print it", "no paper"),
+        ("decisions", "cancelled", "use tabs", "never mind"),
+    ):
+        page = visit(url, section)
+        page.get_by_label("Status").select_option(status)
+        expect(page.locator(".listing a")).to_have_count(1)
+        page.locator(".listing a", has_text=title).click()
+        expect(page.locator(".record")).to_contain_text(shown)
+
+
 def test_the_human_reads_the_exact_position_and_approves_or_denies(fleet, pair, serve, visit, expect):
     hub, laptop = pair
     first = laptop.propose("delete the old backups", details={"bytes": 2**63 - 1, "path": "/srv/\u202ecod"}).id

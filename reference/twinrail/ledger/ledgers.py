@@ -138,6 +138,10 @@ class Ledgers:
                         return NotFound(
                             f"the {event.type} with the id '{one_line(row.topic, 40)}' is ignored: {event.withheld}"
                         )
+        others = (row for ledger in self for row in ledger.starting_with(prefix, 1) if len(prefix) >= 8)
+        if other := next((each for each in others if each.kind in {topics.DECISION, topics.TASK} - {*kinds}), None):
+            what = f"'{one_line(prefix, 40)}' is a {other.kind}, not a {' or '.join(kinds)}"
+            return NotFound(f"{what}; its status says what it awaits")
         waiting = "" if all(row.kind for row in near) else "answers to it have arrived, but not its first event; "
         if waiting and topics.DECISION in kinds:
             events = self.decisions.load([near[0].topic]).get(near[0].topic, [])

@@ -239,17 +239,21 @@ def task(
     action=choice("ack", "done", "failed", "decline", "verify", "reject", "cancel", "retry"),
     text=TEXT,
     evidence=TEXT,
+    position=TEXT,
 )
-def work(call: ToolCall, id: str, action: str, text: str = "", evidence: str = "") -> str:
-    node = call.node
+def work(call: ToolCall, id: str, action: str, text: str = "", evidence: str = "", position: str = "") -> str:
+    node, seen = call.node, position or None
     if action == "ack":
         return render.task(node.ack(id, text))
     if action == "retry":
         return render.task_briefly(node.retry(id))
     if action == "verify":
-        return _outcome(node.verify(id, need("\n".join(filter(None, (text, evidence))), "text", action)))
+        proof = need("\n".join(filter(None, (text, evidence))), "text", action)
+        return _outcome(node.verify(id, proof, position=seen))
     need(text, "text", action)
-    if action in ("decline", "reject", "cancel"):
+    if action == "reject":
+        return _outcome(node.reject(id, text, position=seen))
+    if action in ("decline", "cancel"):
         return _outcome(getattr(node, action)(id, text))
     ended = node.result(id, text, evidence=evidence, failed=action == "failed")
     late = any(each.machine == node.name for each in ended.late_results)
@@ -302,6 +306,8 @@ def decide(call: ToolCall, id: str, action: str, text: str = "", position: str =
     need(text, "text", action)
     if action == "counter":
         return _decision(node.counter(id, text, details=details))
+    if action == "verify":
+        return _outcome(node.verify(id, text, position=seen))
     return _outcome(getattr(node, action)(id, text))
 
 

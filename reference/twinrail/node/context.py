@@ -21,7 +21,6 @@ from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, NotFound, enforce
-from twinrail.protocol.event_types import TaskEvent
 from twinrail.protocol.names import inbox
 from twinrail.protocol.projects import Code, Project
 from twinrail.protocol.record import Record
@@ -150,9 +149,10 @@ class Context:
         if self.messages.has_waiting():
             self.deferred.advance_plans(self)
 
-    def briefing(self, task: TaskEvent) -> str | None:
+    def briefing(self, state: TaskState) -> str | None:
         """What a holder is told besides the task's text. None while it must not be shown the task."""
-        is_plain = not task.waits and was_scanned(task, self.fleet().outdated)
+        task, is_held = state.task, state.leg and state.leg.holds
+        is_plain = not (task.waits or is_held) and was_scanned(task, self.fleet().outdated)
         return "" if is_plain else self.deferred.briefing(self, task.id)
 
     def warn(self, text: str) -> None:

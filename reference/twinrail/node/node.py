@@ -179,15 +179,15 @@ class Node:
 
         return verbs.commit(self._context, id, position)
 
-    def verify(self, id: str, proof: str) -> Decision | Any:
-        """Vouch for a commit, or pass the review of a task, saying what was seen."""
+    def verify(self, id: str, proof: str, *, position: str | None = None) -> Decision | Any:
+        """Vouch for a commit, or pass the review of a task, saying what was seen. A task's `position` is its result."""
         if self._context.names_a_task(id):
             from twinrail.node.tasks import verbs as tasks
 
-            return tasks.judge(self._context, id, proof, None, failed=False)
+            return tasks.judge(self._context, id, proof, position, failed=False)
         from twinrail.node.decisions import verbs
 
-        return verbs.verify(self._context, id, proof)
+        return verbs.verify(self._context, id, proof, position)
 
     def run_check(
         self, id: str, command: Sequence[str], *, timeout_s: float = CHECK_TIMEOUT_S, reason: str = ""
@@ -400,7 +400,7 @@ class Node:
         return verbs.decline(self._context, id, reason)
 
     def tasks(self, *, all: bool = False) -> list[Task]:
-        """Those that are waiting, sent, acked or in review, or all of them, oldest first."""
+        """Those that are waiting, blocked, sent, acked or in review, or all of them, oldest first."""
         from twinrail.node.tasks import verbs
 
         return verbs.tasks(self._context, only_open=not all)

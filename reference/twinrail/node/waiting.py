@@ -36,7 +36,8 @@ def changes(
     try:
         over = False
         while True:
-            paths = [path for ledger in ledgers for path in _growing_files(folder, ledger)]
+            # Both are looked at, since a decision can release a task.
+            paths = [path for ledger in context.ledgers for path in _growing_files(folder, ledger)]
             paths += _other_mail(folder, context.machine)
             seen, again = _stamps(files, paths), time.monotonic() + at_least_every_s
             context.refresh(*(each.name for each in ledgers), rails=False)

@@ -381,6 +381,10 @@ class Decline(TaskStep, type="DECLINE"):
     pass
 
 
+class Held(TaskStep, type="HELD"):
+    """Its writer wanted to take the task, and has to wait for the human."""
+
+
 class Remind(TaskStep, type="REMIND"):
     pass
 

@@ -46,7 +46,7 @@ def decision_head(decision: Decision) -> str:
 def position(decision: Decision) -> list[str]:
     """Wherever a decision is shown, so is what would be applied."""
     lines = [f"position {decision.position_hash[:8]} by {decision.author}:", fenced(decision.position)]
-    return lines + _details(decision.details)
+    return lines + _details(_unquoted(decision.details, decision.position))
 
 
 def after_commit(decision: Decision) -> str:
@@ -146,8 +146,8 @@ def decision_row(decision: Decision, now_s: float) -> str:
     lines += [f"    {each}" for each in _succession(decision)]
     if decision.position != decision.subject:
         lines.append(f"    now, by {decision.author}: {one_line(decision.position)}")
-    if decision.details not in (None, "", {}, []):
-        lines.append(f"    details: {one_line(json.dumps(decision.details, ensure_ascii=False))}")
+    if (details := _unquoted(decision.details, decision.position)) not in (None, "", {}, []):
+        lines.append(f"    details: {one_line(json.dumps(details, ensure_ascii=False))}")
     return "\n".join(lines)
 
 
@@ -157,7 +157,7 @@ def ask(ask: Ask) -> str:
     )
     lines = [head, fenced(ask.position)]
     lines += [] if ask.position == ask.subject else ["it replaces the subject:", fenced(ask.subject)]
-    lines += [*_details(ask.details), *(f"why you: {one_line(why, 500)}" for why in ask.why)]
+    lines += [*_details(_unquoted(ask.details, ask.position)), *(f"why you: {one_line(why, 500)}" for why in ask.why)]
     only = "name the one that stands" if ask.cause == "conflict" else "to prove it again"
     lines += [f"yes: {ask.yes}", f"no:  {ask.no}"] if ask.no else [f"{only}: {ask.yes}"]
     lines += [f"from the phone: ok {ask.reply}, or no {ask.reply}"] if ask.reply else []
@@ -212,6 +212,7 @@ def task_briefly(task: Task) -> str:
 def _task_news(task: Task) -> list[str]:
     links = {"retry of": task.retry_of, "retried as": task.retried_as}
     lines = [f"{label} #{short(id)}" for label, id in links.items() if id]
+    lines += [f"the result in review is {task.result_hash[:8]}"] if task.result_hash else []
     lines += [f"progress: {one_line(task.progress, 400)}"] if task.progress else []
     return lines + ([one_line(task.why, 600)] if task.why else [])
 
@@ -395,6 +396,17 @@ def _details(value: object) -> list[str]:
     if value in (None, "", {}, []):
         return []
     return ["details:", fenced(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))]
+
+
+def _unquoted(details: object, position: str) -> object:
+    """A question about a task has its text in the details, for when that does not fit into the position."""
+    if (
+        isinstance(details, dict)
+        and position.startswith("Run task #")
+        and position.endswith(f": {details.get('text')}")
+    ):
+        return {name: each for name, each in details.items() if name != "text"}
+    return details
 
 
 def _history(entries: Sequence[Entry]) -> list[str]:

@@ -203,7 +203,8 @@ def test_a_dangerous_task_from_an_older_machine_is_held_where_it_arrives(fleet):
     assert (agent.texts(), agent.pending(), refusal(agent.ack, name), len(fleet.alerts)) == ([], [], "needs-human", 1)
     assert "held for the human" in gpu.status(name).why
     gpu.approve(name, "I have read it")
-    assert (agent.texts(), agent.ack(name).status) == ([DANGEROUS], "acked")
+    (text,) = agent.texts()
+    assert (text.startswith(DANGEROUS), agent.ack(name).status) == (True, "acked")
 
 
 # Queues, cancelling, and who gets a task

@@ -82,21 +82,24 @@ def commit(call: Call) -> None:
 
 
 @COMMANDS.add(
-    "verify ID PROOF | ID [REASON] [--timeout SECONDS] --run -- CMD...",
+    "verify ID PROOF [--position HASH] | ID [REASON] [--timeout SECONDS] --run -- CMD...",
     "Vouch for a commit or a task's result, in words or by running a check",
     "A check runs here, without a shell, for 600 s at most unless --timeout says otherwise.\n"
     "A failing check is recorded, exits 1 and blocks done until the same one passes on this machine.\n"
     "Another check takes its place only with a REASON, which `status` shows.\n"
-    "For a task, a failing check exits 1 and sends it back to its holder.",
+    "For a task, a failing check exits 1 and sends it back to its holder.\n"
+    "--position is the start of the hash of the position, or the task's result, as you read it.",
 )
 def verify(call: Call) -> int:
     id, timeout_s = call.args.word("the ID"), call.args.number("--timeout")
     if call.args.flag("--run"):
+        if call.args.flag("--position"):
+            raise call.args.error("--position goes with a proof in words; a check is of what stands when it starts")
         return _run_check(call, id, CHECK_TIMEOUT_S if timeout_s is None else timeout_s)
     if timeout_s is not None:
         raise call.args.error("--timeout goes with --run")
     proof = call.text("the proof")
-    _confirm(call, call.node.verify(id, proof))
+    _confirm(call, call.node.verify(id, proof, position=call.args.value("--position")))
     return 0
 
 

@@ -129,7 +129,7 @@ def decline(call: Call) -> None:
     call.confirm(call.node.decline(id, reason), render.task)
 
 
-@COMMANDS.add("tasks [--all]", "List the open tasks")
+@COMMANDS.add("tasks [--all]", "List the open and the blocked tasks")
 def list_tasks(call: Call) -> None:
     call.args.end()
     call.answer_rows(

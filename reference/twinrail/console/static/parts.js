@@ -4,8 +4,8 @@ import { parse } from "./markdown.js";
 
 const TONES = {
   good: "live ok done agreed read idle answered check lifted approved",
-  busy: "busy proposed countered acked committed evidence open",
-  warn: "quiet escalated moved late declined claim unverified",
+  busy: "busy proposed countered acked in-review committed evidence open",
+  warn: "quiet blocked escalated moved late declined claim unverified",
   bad: "down conflict rejected failed unavailable stopped refused ignored",
 };
 const ICONS = {

@@ -8,10 +8,13 @@ import { ago } from "./times.js";
 
 const KINDS = {
   decision: {
-    statuses: "open proposed countered agreed escalated conflict committed done rejected",
+    statuses: "open proposed countered agreed escalated conflict committed done rejected cancelled",
     example: 'twinrail propose "reindex at 03:30"',
   },
-  task: { statuses: "open sent acked done failed unavailable", example: 'twinrail task ALL "run the tests"' },
+  task: {
+    statuses: "open waiting sent acked in-review done failed unavailable cancelled blocked",
+    example: 'twinrail task ALL "run the tests"',
+  },
 };
 
 export function recordsView(kind) {

@@ -8,6 +8,8 @@ const STEPS = new Map(Object.entries({
   ESCALATE: ["Escalated", "warn"], HUMAN_APPROVED: ["Approved by the human", "good"], COMMIT: ["Committed", "busy"],
   VERIFY: ["Verified", "good"], TASK: ["Sent", "busy"], ACK: ["Acknowledged", "busy"], RESULT: ["Result", "good"],
   DECLINE: ["Declined", "warn"], MOVE: ["Moved on", "warn"], REMIND: ["Reminded", "warn"], NOTICE: ["Told the human", "bad"],
+  REVIEW: ["Review passed", "good"], START: ["Started", "busy"], BLOCK: ["Blocked", "warn"], FOLLOW: ["Follows a retry", "busy"],
+  HELD: ["Held for the human", "warn"], RETRY: ["Sent again", "busy"], CANCEL: ["Cancelled", "plain"],
 }));
 const GRADES = { check: "A command was run", evidence: "It can be looked up", claim: "Only the machine's word" };
 
@@ -32,7 +34,8 @@ const decisionFacts = (found) => [
 
 const taskFacts = (found) => [
   h("div.question", markdown(found.text)),
-  facts([["From", found.from], ["To", found.to], ["Holder", found.holder], ["Done when", found.criteria], ["Scope", found.scope],
+  facts([["From", found.from], ["To", found.to], ["Holder", found.holder], ["Reviewer", found.reviewer], ["Not moving", found.why],
+    ["Done when", found.criteria], ["Scope", found.scope],
     ["Candidates", found.candidates.join(", ")], ["Receipts", found.receipts.length > 0 && receipts(found.receipts)]]),
 ];
 
@@ -53,7 +56,7 @@ function lanes({ events, ignored, waiting, receipts: offered = [] }) {
 
 function step(event) {
   let [label, tone] = STEPS.get(event.type) ?? [event.type, "plain"];
-  if (event.failed) [label, tone] = [event.type === "VERIFY" ? "Check failed" : "Failed", "bad"];
+  if (event.failed) [label, tone] = [{ VERIFY: "Check failed", REVIEW: "Review failed" }[event.type] ?? "Failed", "bad"];
   if (event.type === "REJECT" && event.human) label = "Denied by the human";
   if (event.settles) label = "Settled by the human";
   return h(`div.step.${event.reason ? "uncounted" : tone}`, { role: "group", "aria-label": `${event.actor}: ${label}` },

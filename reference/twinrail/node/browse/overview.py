@@ -49,7 +49,7 @@ def pending(context: Context) -> list[Pending]:
             found.append((state.root.event.time_s, _pending_decision(topic, state, owed)))
     for _, events in list(context.messages.awaiting()):
         job = fold_task(events)
-        if is_for(job, context.machine, context.agent, within) and context.briefing(job.task) is not None:
+        if is_for(job, context.machine, context.agent, within) and context.briefing(job) is not None:
             found.append((job.task.time_s, _pending_task(job)))
     return [step for _, step in sorted(found, key=lambda each: (each[0], each[1].id))]
 

@@ -117,10 +117,10 @@ def commit(context: Context, given: str, seen: str | None) -> Decision:
             raise
 
 
-def verify(context: Context, given: str, proof: str) -> Decision:
+def verify(context: Context, given: str, proof: str, seen: str | None) -> Decision:
     proof, code = context.clean(proof, "the proof", required=False), context.code()
     with context.write(DECISIONS) as tx:
-        state = find(tx, given)
+        state = find(tx, given, seen)
         return view(tx, advance(tx, state, drafts.verify(state, tx.machine, proof, None, code=code)))
 
 

@@ -58,8 +58,9 @@ _MINOR = (
 _NEWER_GUARDS = (
     "the bounds of a project",
     "claims made in a project",
-    "a task's review, order and hold for the human",
-    "cancelling",
+    "a task's review, order, queue and details",
+    "holding a dangerous task for the human before an agent sees it",
+    "the withdrawal of a proposal",
 )
 _IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human")
 _FOR_GOOD = (

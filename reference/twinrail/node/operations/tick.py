@@ -97,7 +97,7 @@ def _upkeep(context: Context, tx: Transaction) -> list[Action]:
     """End the claims that lost, put tasks on the board, take back questions that are moot, and start fresh agents."""
     drafts: dict[Upkeep, Sequence[Draft]] = {
         "unclaim": directory.lost_claims(tx),
-        "post": context.board.task_posts(tx),
+        "post": [each for each in context.board.task_posts(tx) if holding.may_post(tx, each.topic)],
         "withdraw": holding.stale_questions(tx, plans.Folds(tx.ledgers).task),
         "decline": [] if tx.dry else launchers.serve_all(tx, context.start_worker),
     }

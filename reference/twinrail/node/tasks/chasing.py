@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from twinrail.node.operations.views import Action
+from twinrail.node.tasks.plans import Folds
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import Ack, Move, Notice, Remind
 from twinrail.protocol.events import Draft
+from twinrail.protocol.names import machine_of
 from twinrail.protocol.rooms.pace import check_stop
-from twinrail.protocol.tasks import drafts
+from twinrail.protocol.tasks import drafts, hold
 from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.tasks.hold import Hold
 from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import short
 
@@ -18,7 +21,7 @@ def chase_all(tx: Transaction) -> list[Action]:
     actions: list[Action] = []
     for topic, events in tx.messages.due(tx.fleet.now_s):
         try:
-            actions += [_action(topic, draft) for draft in chase(tx, fold_task(events))]
+            actions += [_action(topic, draft) for draft in chase(tx, fold_task(events)) if not isinstance(draft, Ack)]
         except BadInput as error:
             tx.warn(f"#{short(topic)} cannot be chased: {error}")
     return actions
@@ -42,6 +45,15 @@ def _due(tx: Transaction, state: TaskState) -> list[Draft]:
     silent_s = fleet.sightings.waited_s(timer.since)
     if isinstance(timer.since, Ack) and timer.since.behind:
         silent_s = min(silent_s, fleet.sightings.known_s(f"ack:{timer.since.hash[:16]}"))
+    holder = machine_of(leg.holder or "")
+    if not (leg.ack or leg.of) and (question := Folds(tx.ledgers).decision(state.own_question_id(holder))):
+        # The next candidate might not see the risk, so the task stays, and its holder's time counts from the answer.
+        held, answer = hold.judge(state, holder, question, fleet.now_s), question.position.human
+        if held is Hold.DENIED and holder == tx.machine:
+            return drafts.result(state, holder, "", hold.denial(question), ())
+        if held in (Hold.WAIT, Hold.DENIED) or answer is None:
+            return []
+        silent_s = min(silent_s, fleet.sightings.waited_s(answer))
     # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
     if silent_s < timer.limit_s or (not leg.ack and check_stop(tx.messages.stops(), state.task.to)):
         return []
@@ -55,4 +67,4 @@ def _due(tx: Transaction, state: TaskState) -> list[Draft]:
 def _action(topic: str, draft: Draft) -> Action:
     if isinstance(draft, Remind):
         return Action(topic, "remind", f"no ACK yet from {draft.to}")
-    return Action(topic, "alert" if isinstance(draft, Notice) else "move", draft.text)
+    return Action(topic, "alert" if isinstance(draft, Notice) else draft.type.lower(), draft.text)

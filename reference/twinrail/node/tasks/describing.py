@@ -46,7 +46,7 @@ class Describer:
         if question := self._open_question(state):
             yield f"held for the human, who is asked in #{short(question)}"
         known = self._folds.known
-        for name in plans.unmet(state, known)[:_MAX_NAMED] if state.leg is None or state.status == SENT else ():
+        for name in plans.unmet(state, known)[:_MAX_NAMED]:
             yield f"waiting for {plans.describe(name, known.needs_of(state)[name])}"
         if state.status == SENT and check_stop(self._messages.stops(), state.task.to):
             yield "a stop is in force"

@@ -23,15 +23,19 @@ from twinrail.protocol.tasks.hold import Hold
 from twinrail.protocol.tasks.state import SENT, WAITING, TaskState
 from twinrail.protocol.text import short
 
+NEEDS_HUMAN = "needs-human"
+
 FindRisks = Callable[[Sequence[object]], list[str]]
 
 
 def clear(tx: Transaction, state: TaskState, find_risks: FindRisks) -> Outcome | None:
-    """None if the task may run, and its outcome if the human has denied it. Raises `Refused` while it has to wait.
+    """None if the task may run, and its outcome if it never will. Raises `Refused` while it has to wait.
 
     It asks the human about a risk that the sender did not: that one may be older, or lack this machine's terms.
     """
     folds = Folds(tx.ledgers)
+    if ending := plans.undone(state, folds.known):
+        return ending
     if missing := plans.unmet(state, folds.known):
         need = plans.describe(missing[0], folds.known.needs_of(state)[missing[0]])
         raise Refused(WAITING, f"the task waits for {need}; take it when that is done")
@@ -47,7 +51,7 @@ def clear(tx: Transaction, state: TaskState, find_risks: FindRisks) -> Outcome |
     if question and held is Hold.DENIED:
         return hold.denial(question)
     if held is not Hold.NONE:
-        raise Refused("needs-human", f"the task is held for the human, who has to approve #{short(name)} first")
+        raise Refused(NEEDS_HUMAN, f"the task is held for the human, who has to approve #{short(name)} first")
     check_view(tx, folds, state, name)
     return None
 
@@ -90,6 +94,13 @@ def may_show(context: Context, state: TaskState) -> bool:
     except (Refused, StorageError):
         return False
     return True
+
+
+def may_post(tx: Transaction, id: str) -> bool:
+    """Whoever reads the board can check nothing, so the machine that posts a task there does it for them."""
+    folds = Folds(tx.ledgers)
+    state = folds.task(id)
+    return bool(state and not plans.unmet(state, folds.known) and plans.hold_of(state, folds.known) is Hold.NONE)
 
 
 def stale_questions(tx: Transaction, find: Callable[[str], TaskState | None], *, by_human: bool = False) -> list[Draft]:

@@ -20,7 +20,7 @@ from twinrail.protocol.decisions.guards import checked_tier
 from twinrail.protocol.errors import BadInput, NotFound, Refused, enforce
 from twinrail.protocol.event_types import Retry, TaskEvent, successor_id
 from twinrail.protocol.events import LEDGERS
-from twinrail.protocol.mail.board import task_posts
+from twinrail.protocol.mail.board import cancel_posts, task_posts
 from twinrail.protocol.names import ALL, address, agent_name, inbox, is_group, machine_of
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks import drafts, guards, hold
@@ -63,6 +63,7 @@ def task(context: Context, order: Order) -> Task:
 def retry(context: Context, id: str) -> Task:
     """The successor is from this machine, and workers that trust this machine run it."""
     context.refresh()
+    context.advance_plans()
     with Rate(context.state) as rate, context.write(*LEDGERS, fresh=True) as tx:
         old = find(tx.ledgers, id)
         if successor := Folds(tx.ledgers).task(successor_id(old.id)):
@@ -80,7 +81,7 @@ def cancel(context: Context, id: str, reason: str) -> Task:
     with context.write(*LEDGERS) as tx:
         state, folds = find(tx.ledgers, id), Folds(tx.ledgers)
         new = drafts.cancel(state, tx.machine, tx.agent, reason, for_outdated=bool(tx.fleet.outdated))
-        state = folds.add(state, tx.add(*new))
+        state = folds.add(state, tx.add(*new, *cancel_posts(state, reason)))
         tx.add(*holding.stale_questions(tx, {state.id: state}.get, by_human=not tx.agent))
         return view(tx, state)
 

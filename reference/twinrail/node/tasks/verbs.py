@@ -91,6 +91,9 @@ def tasks(context: Context, *, only_open: bool) -> list[Task]:
     context.advance_plans()
     within, describer = context.within, Describer(context.ledgers, context.fleet())
     states = [fold_task(events) for _, events in context.messages.select(TASK, only_open=only_open)]
+    if only_open:
+        blocked = context.messages.waiting().keys() - {each.id for each in states}
+        states += map(fold_task, context.messages.load(list(blocked)).values())
     states = [each for each in states if concerns(within, each.task) or context.inbox in (each.holder, each.sender)]
     return [describer.describe(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
 
@@ -155,4 +158,9 @@ def _take(context: Context, tx: Transaction, state: TaskState) -> None:
     """The checks before a holder's first step."""
     if state.status == SENT and not guards.check_turn(state, tx.machine, tx.agent):
         enforce(guards.check_project(state, tx.inbox, tx.within))
-        holding.clear_for_agent(tx, state, context.find_risks)
+        try:
+            holding.clear_for_agent(tx, state, context.find_risks)
+        except Refused as refusal:
+            if refusal.code == holding.NEEDS_HUMAN and not state.first_question_id:
+                tx.add(*drafts.held(state, tx.agent))
+            raise

@@ -141,6 +141,13 @@ def task_posts(state: TaskState, machine: str, readers: Collection[str]) -> list
     return [Post(topic=state.id, board=[holder], text=text, follows=state.events)]
 
 
+def cancel_posts(state: TaskState, reason: str) -> list[Draft]:
+    """For those who were given the task on the board."""
+    readers = sorted({name for each in state.events if isinstance(each, Post) for name in each.board})
+    text = f"stop, this task was cancelled ({one_line(reason)}): {one_line(state.text)}"
+    return [Post(topic=state.id, board=readers, text=text, follows=state.events)] if readers and state.open else []
+
+
 def header(event: Event, reader: str) -> str:
     to = event.to if isinstance(event, Addressed) and (event.to == ALL or event.to.startswith("@")) else reader
     time = format_time(event.time_s)[:19].replace("T", " ")

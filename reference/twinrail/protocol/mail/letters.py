@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from twinrail.protocol.event_types import Member, Msg, Notice, Read, TaskEvent
+from twinrail.protocol.event_types import Member, Msg, Notice, Read
 from twinrail.protocol.events import DECISIONS, MAX_ID_CHARS, Draft, Event, strings
 from twinrail.protocol.names import ALL, HUMAN, inbox, is_group, machine_of
 from twinrail.protocol.projects import overlap
 from twinrail.protocol.record import Record
+from twinrail.protocol.tasks.state import TaskState
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Letter:
         self.to = to
         self.text = text
         self.project = event.project
-        self.offer: TaskEvent | None = None
+        self.offer: TaskState | None = None
         """The task that it asks its reader to take."""
 
     @property

@@ -9,6 +9,7 @@ from twinrail.protocol.event_types import (
     Ack,
     Cancel,
     Decline,
+    Held,
     Move,
     Notice,
     Remind,
@@ -132,6 +133,12 @@ def result(
     return [report] if late else [*ack(state, machine, agent, renew=False), report]
 
 
+def held(state: TaskState, agent: str) -> list[Draft]:
+    """The holder has read the task by now, so this makes a new letter of it for when the human has answered."""
+    leg = state.leg
+    return [Held(**_about(state, leg, leg.epoch), agent=agent)] if leg and leg.epoch not in leg.holds else []
+
+
 def decline(state: TaskState, machine: str, agent: str, reason: str) -> list[Draft]:
     if state.leg and state.leg.has_declined(machine):
         return []
@@ -147,7 +154,7 @@ def under_review(state: TaskState, machine: str, seen: str | None = None) -> Res
     assert found is not None
     enforce(guards.check_reviewer(state.task, found, machine))
     if seen is not None and not (len(seen) >= 4 and found.hash.startswith(seen.lower())):
-        raise Refused("result-changed", f"the result is now {found.actor}'s {found.hash[:8]}; review that one")
+        raise guards.result_changed(found)
     return found
 
 
@@ -158,6 +165,8 @@ def review(
     if last and (last.actor, last.text, last.failed) == (machine, verdict.text, verdict.failed):
         return []
     found, check = under_review(state, machine, seen), verdict.check
+    if seen is None:
+        enforce(guards.check_read(state, found, machine, agent))
     enforce(guards.check_verdict(state.task, found, verdict.text, check and check.exit_code, verdict.failed))
     return [
         ReviewEvent(

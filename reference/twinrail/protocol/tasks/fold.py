@@ -11,6 +11,7 @@ from twinrail.protocol.event_types import (
     Cancel,
     Decline,
     Follow,
+    Held,
     Move,
     Remind,
     ResultEvent,
@@ -143,6 +144,8 @@ class _Fold:
             leg.acks[epoch] = step
         elif isinstance(step, Remind):
             leg.reminders.setdefault(epoch, step)
+        elif isinstance(step, Held):
+            leg.holds.setdefault(epoch, step)
         elif isinstance(step, ResultEvent):
             ended_it = epoch + 1 < len(leg.starts) and leg.starts[epoch + 1].actor == step.actor
             (self.state.late if ended_it or step.late else leg.results).append(step)

@@ -7,7 +7,8 @@ from collections.abc import Collection
 from twinrail.protocol import proofs
 from twinrail.protocol.decisions.guards import check_substance
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.event_types import ResultEvent, TaskEvent
+from twinrail.protocol.event_types import Ack, ResultEvent, ReviewEvent, TaskEvent
+from twinrail.protocol.mail.letters import read_marks
 from twinrail.protocol.names import inbox, machine_of
 from twinrail.protocol.projects import concerns
 from twinrail.protocol.tasks.state import (
@@ -111,6 +112,22 @@ def check_reviewer(task: TaskEvent, result: ResultEvent, machine: str) -> Refuse
     return Refused("not-reviewer", f"the review is for {one_line(task.review)}; leave it to them")
 
 
+def check_read(state: TaskState, result: ResultEvent, machine: str, agent: str) -> Refused | None:
+    """A reviewer that was given one result, and has yet to judge it, does not mean another that it was never given."""
+    marks = [mark for *reader, mark in read_marks(state.id, state.events) if reader == [machine, agent]]
+    steps = [each for each in state.events if isinstance(each, (Ack, ReviewEvent)) and each.actor == machine]
+    given = {each.of for each in steps if each.of and each.agent == agent}
+    given.update(x.hash for x in state.events if isinstance(x, ResultEvent) and any(x.hash[:8] in y for y in marks))
+    judged = {each.of for each in steps if isinstance(each, ReviewEvent)}
+    return result_changed(result) if given - judged and result.hash not in given else None
+
+
+def result_changed(result: ResultEvent) -> Refused:
+    name = result.hash[:8]
+    advice = f"read it in the task's status, and give {name} as the position"
+    return Refused("result-changed", f"the result is no longer the one that you read, but {result.actor}'s; {advice}")
+
+
 def check_verdict(task: TaskEvent, result: ResultEvent, text: str, exit_code: object, failed: bool) -> Refused | None:
     """A review that passes rests on a check that passed, or on the reviewer's own words."""
     if failed:
@@ -141,7 +158,9 @@ def check_cancel(state: TaskState) -> Refused | None:
 def check_retry(state: TaskState, machine: str, agent: str) -> Refused | None:
     """One that is still open would run twice, and one from the board would gain a sender whom workers trust."""
     if state.status == BLOCKED:
-        return Refused(BLOCKED, f"this task is blocked; retry #{short(state.blocks[0].cause)}, and it follows")
+        cause = state.blocks[0].cause
+        way = "cancel it, and send a new one" if cause in state.task.decisions else "retry that, and it follows"
+        return Refused(BLOCKED, f"this task is blocked by #{short(cause)}; {way}")
     if state.status not in ENDED_BADLY:
         return Refused("not-failed", f"the task is {state.status}; only one that has ended badly can be tried again")
     if state.task.from_board:

@@ -8,8 +8,8 @@ from twinrail.protocol.event_types import Move, ResultEvent
 from twinrail.protocol.events import Event
 from twinrail.protocol.mail.letters import Letter
 from twinrail.protocol.names import inbox, machine_of
-from twinrail.protocol.tasks.state import BLOCKED, DONE, FAILED, UNAVAILABLE, Leg, TaskState, describe_move
-from twinrail.protocol.text import one_line
+from twinrail.protocol.tasks.state import BLOCKED, DONE, FAILED, IN_REVIEW, UNAVAILABLE, Leg, TaskState, describe_move
+from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 def task_letters(state: TaskState) -> list[Letter]:
     offers = list(_offers(state, state.leg)) if state.leg else []
     for letter in offers:
-        letter.offer = state.task
-    return [*offers, *(_moves(state, state.leg) if state.leg else ()), *_results(state), *_endings(state)]
+        letter.offer = state
+    return [*offers, *(_moves(state, state.leg) if state.leg else ()), *_results(state), *_setbacks(state)]
 
 
 def offer_mark(leg: Leg, epoch: int) -> str:
-    return f"task-{epoch}{leg.name}"
+    return f"{'held' if epoch in leg.holds else 'task'}-{epoch}{leg.name}"
 
 
 def _letter(state: TaskState, mark: str, kind: MessageKind, event: Event, to: str, text: str) -> Letter:
@@ -37,13 +37,16 @@ def _offers(state: TaskState, leg: Leg) -> Iterator[Letter]:
     for name in () if leg.ack else state.on_duty:
         mark, failure = offer_mark(leg, leg.epoch), state.failed_review
         if leg.of:
-            text = f"review this result, then verify or reject it\ntask: {state.text}\nresult: {_report(leg.of)}"
+            criteria = f"\ncriteria: {state.task.criteria}" if state.task.criteria else ""
+            what = f"task: {state.text}{criteria}\nresult {leg.of.hash[:8]}: {_report(leg.of)}"
+            text = f"review this result, then verify or reject it\n{what}"
             yield _letter(state, mark, "review", leg.of, name, text)
         elif failure:
             text = f"{state.text}\n\nits last result failed {failure.actor}'s review: {failure.text}"
             yield _letter(state, mark, "task" if leg.epoch else "returned", failure, name, text)
         else:
-            yield _letter(state, mark, "task", state.task, name, state.text)
+            approved = "\n\nthe human has approved this task; ACK it again" if leg.epoch in leg.holds else ""
+            yield _letter(state, mark, "task", state.task, name, state.text + approved)
         if reminder := leg.reminders.get(leg.epoch):
             text = f"this {'review' if leg.of else 'task'} still awaits your ACK: {one_line(state.text)}"
             yield _letter(state, f"remind-{leg.epoch}{leg.name}", "notice", reminder, name, text)
@@ -68,9 +71,13 @@ def _results(state: TaskState) -> Iterator[Letter]:
         if verdict and result is state.result:
             text += f"\nreviewed by {verdict.actor}: {verdict.text}"
         yield _letter(state, result.hash[:12], "result", result, state.sender, text)
+        held = state.work.holds.get(result.epoch or 0) if state.work else None
+        if held and short(state.own_question_id(held.actor)) in result.evidence:
+            text = f"leave it undone, since {result.text}\ntask: {one_line(state.text)}"
+            yield _letter(state, "refused", "notice", result, held.writer, text)
 
 
-def _endings(state: TaskState) -> Iterator[Letter]:
+def _setbacks(state: TaskState) -> Iterator[Letter]:
     what, leg, sender = one_line(state.text), state.leg, state.sender
     if cancel := state.cancel:
         told = {_taker(state, leg)} if leg else set()
@@ -85,6 +92,12 @@ def _endings(state: TaskState) -> Iterator[Letter]:
             yield _letter(state, f"blocked-{cause[:12]}", "notice", block, sender, text)
     elif leg and state.status == UNAVAILABLE:
         yield _letter(state, "unavailable", "notice", leg.starts[-1], sender, f"nobody took this task: {what}")
+    elif leg and state.status == IN_REVIEW and leg.holder is None:
+        text = f"no reviewer has taken this task's result: {what}"
+        yield _letter(state, f"unreviewed{leg.name}", "notice", leg.starts[-1], sender, text)
+    elif leg is None and (failure := state.failed_review):
+        text = f"this task has failed review {state.round}, so the human is asked: {what}\nreview: {failure.text}"
+        yield _letter(state, f"capped-{state.round}", "notice", failure, sender, text)
 
 
 def _taker(state: TaskState, leg: Leg) -> str:

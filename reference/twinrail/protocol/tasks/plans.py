@@ -14,6 +14,7 @@ from twinrail.protocol.event_types import Block, Follow, Start
 from twinrail.protocol.events import Damage, Draft, format_time, parse_time
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks import hold
+from twinrail.protocol.tasks.drafts import Outcome
 from twinrail.protocol.tasks.hold import Hold
 from twinrail.protocol.tasks.state import BLOCKED, DONE, ENDED_BADLY, TaskState
 from twinrail.protocol.text import one_line, short
@@ -41,6 +42,14 @@ def next_steps(state: TaskState, known: Known, now_s: float) -> list[Draft]:
 def unmet(state: TaskState, known: Known) -> list[str]:
     """A task has to be done, and a decision committed."""
     return [name for name, need in known.needs_of(state).items() if not (need and need.status in (DONE, COMMITTED))]
+
+
+def undone(state: TaskState, known: Known) -> Outcome | None:
+    """The end of a task that started on a result which a cancel has crossed. Nothing else would ever move it."""
+    for name, need in known.needs_of(state).items():
+        if isinstance(need, TaskState) and need.cancel and need.result and not need.result.failed:
+            return Outcome(f"it was not run, since it needs {describe(name, need)}", f"task {short(name)}", failed=True)
+    return None
 
 
 def hold_of(state: TaskState, known: Known) -> Hold:

@@ -10,6 +10,7 @@ from twinrail.protocol.event_types import (
     Block,
     Cancel,
     Decline,
+    Held,
     Notice,
     Remind,
     ResultEvent,
@@ -59,6 +60,7 @@ class Leg:
         self.acks: dict[int, Ack] = {}
         """Each epoch's last ACK. A repeat renews the lease."""
         self.reminders: dict[int, Remind] = {}
+        self.holds: dict[int, Held] = {}
         self.result: ResultEvent | None = None
         """The one that stands among `results`."""
         self.results: list[ResultEvent] = []
