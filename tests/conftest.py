@@ -9,6 +9,7 @@ import pytest
 
 from support.fleet import Fleet
 from support.ntfy_server import ntfy_server
+from support.release import release_shell
 from support.shell import ROOT, Shell
 from support.synapse import synapse
 from twinrail.ledger.trust.keygen import Keygen
@@ -93,6 +94,14 @@ def fleet(tmp_path):
 @pytest.fixture
 def shell(tmp_path):
     made = Shell(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def release(shell):
+    """As `shell`, in the same fleet, but running the first release."""
+    made = release_shell(shell)
     yield made
     made.close()
 

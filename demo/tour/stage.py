@@ -32,8 +32,9 @@ class Stage(Narrator):
         self._fleet.sync()
         return nodes
 
-    def agent(self, machine: Node, name: str) -> Node:
-        return self._fleet.agent(machine, name, **self._options(f"{machine.name}/{name}", two_way_chat=False))
+    def agent(self, machine: Node, name: str, folder: Path | None = None) -> Node:
+        options = self._options(f"{machine.name}/{name}", two_way_chat=False)
+        return self._fleet.agent(machine, name, work_dir=folder, **options)
 
     def sync(self, *among: Node) -> None:
         """What Syncthing or Dropbox would do, between these machines or all."""

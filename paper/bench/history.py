@@ -60,10 +60,11 @@ class Shard:
 class History:
     """Finished decisions, read mail and finished tasks, up to now, and then `open_tasks` that are not yet overdue.
 
+    Each of the `waiting_tasks` comes after a queued task of its own.
     `ME` is one of the writers. Its chains are the product's to continue, so news comes from the other two.
     """
 
-    def __init__(self, bus: Path, events: int, open_tasks: int = 0) -> None:
+    def __init__(self, bus: Path, events: int, open_tasks: int = 0, waiting_tasks: int = 0) -> None:
         self.bus, self.events = bus, 0
         self._random = random.Random(events)
         self._seq: Counter[str] = Counter()
@@ -77,11 +78,13 @@ class History:
                     node.init()
         mix = [recorded(story, cast) for story in MIX for cast in permutations(MACHINES)]
         self._time_s = time.time() - (events + 10) * EVENT_EVERY_S
-        while self.events < events - 3 * open_tasks:
+        while self.events < events - 3 * open_tasks - 2 * waiting_tasks:
             self._tell(self._random.choice(mix))
         self._time_s = time.time()
         for _ in range(open_tasks):
             self._tell(recorded(stories.task, (ME, *self._random.sample(_PEERS, 2)))[:3])
+        for _ in range(waiting_tasks):
+            self._tell(recorded(stories.plan, (ME, *self._random.sample(_PEERS, 2))))
         self._flush()
 
     def add_news(self) -> News:

@@ -75,6 +75,11 @@ def task(first: Node, second: Node, third: Node) -> None:
     first.read()
 
 
+def plan(first: Node, second: Node, third: Node) -> None:
+    topic = first.task(second.name, f"train checkpoint {_SERIAL}", queue=True).id
+    first.task(third.name, f"evaluate checkpoint {_SERIAL}", after=[topic], review="any")
+
+
 Story = Callable[[Node, Node, Node], None]
 
 

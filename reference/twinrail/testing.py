@@ -59,9 +59,9 @@ class Fleet:
         self._settle()
         return added
 
-    def agent(self, machine: Node, name: str, **options: Any) -> Node:
-        """An agent on that machine. Like any agent, it becomes visible with `join()`."""
-        return self._open(self._name_of(machine), name, options)
+    def agent(self, machine: Node, name: str, *, work_dir: Path | None = None, **options: Any) -> Node:
+        """An agent on that machine, in the project of `work_dir` if that has one. It becomes visible with `join()`."""
+        return self._open(self._name_of(machine), name, options, work_dir)
 
     @property
     def alerts(self) -> list[str]:
@@ -109,7 +109,7 @@ class Fleet:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self, name: str, agent: str, options: dict[str, Any]) -> Node:
+    def _open(self, name: str, agent: str, options: dict[str, Any], work_dir: Path | None = None) -> Node:
         bus, state = self.root / name / "bus", self.root / name / "state"
         usual = {
             "clock": self._clock,
@@ -117,7 +117,7 @@ class Fleet:
             "rails": [],
             "alert_rails": [RoomRail(self._alert_room, ALERT, two_way=False)],
         }
-        node = Node(Settings(name, bus, state, agent, work_dir=self.root), **{**usual, **options})
+        node = Node(Settings(name, bus, state, agent, work_dir=work_dir or self.root), **{**usual, **options})
         self._nodes.append(node)
         return node
 

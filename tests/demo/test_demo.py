@@ -93,7 +93,7 @@ def test_it_leaves_the_users_own_fleet_alone(checkout):
         ("decisions.guards", "check_owner", "d_split_brain"),
         ("decisions.guards", "check_substance", "f_rubber_stamp"),
         ("tripwire.scan", "scan", "c_tripwire"),
-        ("tasks.state", "check_evidence", "h_failover"),
+        ("tasks.guards", "check_evidence", "h_failover"),
     ],
 )
 def test_it_fails_when_a_guard_is_switched_off(checkout, module, guard, story):
@@ -116,6 +116,12 @@ def test_a_story_in_a_new_file_can_skip_with_a_reason(checkout):
     assert done.returncode == 0
     assert "it needs ssh-keygen" in done.stdout
     assert checkout.outcomes("skipped") == {"z_extra": "it needs ssh-keygen"}
+
+
+def test_without_git_the_plan_says_that_it_skips(checkout):
+    checkout.keep_stories("p_plan")
+    assert checkout.run("--json", checkout.report, PATH=str(checkout.root / "home")).returncode == 0
+    assert checkout.outcomes("skipped") == {"p_plan": "it needs git, which is not installed"}
 
 
 def test_a_story_that_crashes_or_checks_nothing_fails(checkout):

@@ -42,7 +42,7 @@ def test_a_second_project_on_the_fleet_sees_none_of_it(fleet, within, tmp_path):
         assert other.texts() == ["for all", "for gpus", "schema.sql", "for the machine", "of no project"]
         found = [*other.pending(), *other.decisions(), *other.notes(), *other.claims()]
         assert [each.to_json()["project"] for each in found] == ["shop"] * 4
-    assert "project=shop" in render.decision_row(human.decisions()[0])
+    assert "project=shop" in render.decision_row(human.decisions()[0], fleet.now_s)
     assert "project" not in laptop.transcript().entries[0].to_json()
 
 
