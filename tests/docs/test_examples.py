@@ -104,6 +104,10 @@ def security(stage):
     stage.before["twinrail asks"] = lambda: reader("twinrail propose pay the invoice --id 1a2b3c4d")
 
 
+def tasks(stage):
+    stage.before["twinrail task @gpu draw"] = lambda: stage.remember("COUNT", "MACHINE_KEY=HUB twinrail tasks")
+
+
 STAGES = {
     "README.md": readme,
     "docs/AGENTS-GUIDE.md": agents_guide,
@@ -114,6 +118,7 @@ STAGES = {
     "docs/RAILS.md": rails,
     "docs/RETENTION.md": retention,
     "docs/SECURITY.md": security,
+    "docs/TASKS.md": tasks,
 }
 
 

@@ -6,7 +6,7 @@ from twinrail.node.operations.views import Action
 from twinrail.node.tasks.plans import Folds
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.event_types import Ack, Move, Notice, Remind
+from twinrail.protocol.event_types import Ack, Move, Notice, Remind, ResultEvent
 from twinrail.protocol.events import Draft
 from twinrail.protocol.names import machine_of
 from twinrail.protocol.rooms.pace import check_stop
@@ -67,4 +67,6 @@ def _due(tx: Transaction, state: TaskState) -> list[Draft]:
 def _action(topic: str, draft: Draft) -> Action:
     if isinstance(draft, Remind):
         return Action(topic, "remind", f"no ACK yet from {draft.to}")
-    return Action(topic, "alert" if isinstance(draft, Notice) else draft.type.lower(), draft.text)
+    if isinstance(draft, ResultEvent):
+        return Action(topic, "deny", draft.text)
+    return Action(topic, "alert" if isinstance(draft, Notice) else "move", draft.text)
