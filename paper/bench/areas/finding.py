@@ -6,6 +6,7 @@ import json
 import subprocess
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from bench.history import History
 from bench.install import PROGRAMS
@@ -27,7 +28,12 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 def _searches(bench: Bench) -> Iterator[Row]:
     machine, size = bench.machine(bench.huge), f"{bench.huge:,} events"
-    first = machine.run("search", "reindex", "--json")
+    with machine.node() as node:
+        # Another area may have searched already.
+        for path in Path(node.settings.local_folder).glob("*.search.sqlite"):
+            path.unlink()
+    command = *bench.install.twinrail, "search", "reindex", "--json"
+    first = bench.install.run(*command, env=machine.env, stderr=subprocess.DEVNULL)
     require(len(json.loads(first.output)) == 50, f"the first search printed {first.output[:300]!r}")
     yield Row(f"first search on {size}", first.time_s, "s", figures={"cpu_s": first.cpu_s, "peak_mb": first.peak_mb})
 

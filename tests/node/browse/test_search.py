@@ -127,8 +127,17 @@ def test_the_index_and_the_scan_agree_on_random_text(fleet, monkeypatch, few_row
     def random_text(most):
         return "".join(chance.choices(letters, k=chance.randint(1, most)))
 
-    texts = {fleet.forge_message("GPU", "MSG", to="ALL", text=(text := random_text(25))): text for _ in range(80)}
-    for _ in range(150):
+    def write():
+        text = random_text(25)
+        fleet.advance(1)
+        texts[fleet.forge_message("GPU", "MSG", to="ALL", text=text)] = text
+
+    texts = {}
+    for _ in range(50):
+        write()
+    for number in range(100):
+        if number % 4 == 3:
+            write()
         text = chance.choice(list(texts.values()))
         start = chance.randrange(len(text))
         query = chance.choice([random_text(3), text[start : start + chance.randint(1, 6)].upper()])
@@ -146,7 +155,13 @@ def test_a_search_reads_only_what_has_changed_and_no_other_command_builds_the_fi
     hub.search("early")
     late, read, document = hub.send("ALL", "late").id, [], searching._document
     monkeypatch.setattr(searching, "_document", lambda row, events: read.append(row.topic) or document(row, events))
-    assert ids(fleet.node("HUB"), "late") == ids(hub, "late") == read == [late]
+    stored = file_of(hub).read_bytes()
+    assert (ids(fleet.node("HUB"), "late"), ids(hub, "te"), read) == ([late], [late], [late, late])
+    assert file_of(hub).read_bytes() == stored
+    hub.send_many([("ALL", "more")] * search.SAVE_AFTER_CHANGES)
+    hub.search("more")
+    read.clear()
+    assert (ids(hub, "late"), read) == ([late], [])
 
 
 def test_since_goes_by_the_latest_word_and_not_by_a_reading(fleet, pair):
@@ -212,7 +227,8 @@ def test_pruned_text_leaves_the_file(fleet):
 
 
 @pytest.mark.parametrize("accident", ["deleted", "emptied", "garbled", "edited", "older", "a folder", "new index"])
-def test_no_accident_to_the_file_changes_an_answer(fleet, accident):
+def test_no_accident_to_the_file_changes_an_answer(fleet, monkeypatch, accident):
+    monkeypatch.setattr(search, "SAVE_AFTER_CHANGES", 0)
     (hub,) = fleet("HUB")
     first = hub.send("ALL", "zebra one").id
     hub.search("zebra")

@@ -85,5 +85,6 @@ def test_nonsense_in_any_field_breaks_no_view(fleet, seed):
     for view in (api.read, api.peek, api.peers, api.channels, api.floors, api.forms, api.stops, api.notes, api.claims):
         view()
     api.tick()
+    assert api.search("which").entries and api.brief().waiting and api.transcript(outcomes=True).entries
     assert api.conversations()
     assert "Which?" in [x.text for x in api.transcript(limit=1000).entries]

@@ -39,6 +39,8 @@ CREATE VIRTUAL TABLE occurrences USING fts5vocab(trigrams, instance);
 """
 FEW_ROWS = 5000
 """A word that is in more rows is soon met by reading from the newest on."""
+SAVE_AFTER_CHANGES = 20
+"""Reading fewer again is quicker than a write to the disk."""
 _PAGES_A_COMMIT = 20
 _MAX_WORDS = 32
 _MAX_TRIGRAMS = 48
@@ -95,6 +97,13 @@ class SearchIndex:
         self._memo: str | None = None
         """What the ledger's index should remember. None while no file is used."""
 
+    def erase_pruned(self) -> None:
+        """SQLite keeps traces of a deleted row, so the whole file goes. Raises `OSError`."""
+        if self._files.stamp(self._path):
+            with self._lock:
+                if self._looked_to() is None:
+                    self._files.remove(self._path)
+
     def find(self, query: Query, kinds: Collection[str], describe: Describe) -> list[Place]:
         """Newest first. If the file fails it is built again, and after that done without."""
         with self._lock.if_possible() as locked:
@@ -108,21 +117,14 @@ class SearchIndex:
                     fault = str(error)
         raise StorageError(f"cannot search the local state in {self._state.folder} ({fault})")
 
-    def erase_pruned(self) -> None:
-        """SQLite keeps traces of a deleted row, so the whole file goes. Raises `OSError`."""
-        if self._files.stamp(self._path):
-            with self._lock:
-                if self._looked_to() is None:
-                    self._files.remove(self._path)
-
-    def _seal(self) -> str:
-        """It changes when anybody writes to the file, and when messages are pruned."""
-        return f"{VERSION} {self._prunes} {self._files.stamp(self._path)}"
-
     def _looked_to(self) -> int | None:
         self._prunes, self._memo = self._ledger.prunes(), self._ledger.memo(_MEMO)
         change, _, seal = self._memo.partition(" ")
         return int(change) if seal == self._seal() else None
+
+    def _seal(self) -> str:
+        """It changes when anybody writes to the file, and when messages are pruned."""
+        return f"{VERSION} {self._prunes} {self._files.stamp(self._path)}"
 
     def _resume(self) -> tuple[sqlite3.Connection, int]:
         looked_to = self._looked_to()
@@ -143,41 +145,51 @@ class SearchIndex:
         db.executescript(_SCHEMA)
         return db, 0
 
+    def _check_memo(self) -> None:
+        if self._memo is not None and self._ledger.memo(_MEMO) != self._memo:
+            raise _Overtaken
+
     def _remember(self, looked_to: int) -> None:
-        if self._memo is not None:
-            with self._state.lock.if_possible():
-                if self._ledger.memo(_MEMO) != self._memo:
-                    raise _Overtaken
+        with self._state.lock.if_possible():
+            self._check_memo()
+            if self._memo is not None:
                 self._memo = f"{looked_to} {self._seal()}"
                 self._ledger.set_memo(_MEMO, self._memo)
 
-    def _catch_up(
-        self,
-        db: sqlite3.Connection,
-        looked_to: int,
-        kinds: Collection[str],
-        describe: Describe,
-    ) -> None:
+    def _catch_up(self, db: sqlite3.Connection, looked_to: int, kinds: Collection[str], describe: Describe) -> None:
+        """A few changes stay in an open transaction, which never reaches the file."""
         # A write that is cut short breaks the seal, so no journal is needed on the disk.
         db.executescript("PRAGMA journal_mode=MEMORY; PRAGMA synchronous=NORMAL")
-        behind = looked_to < self._ledger.last_change()
-        while behind:
-            start = looked_to
-            with db:
-                db.execute("BEGIN")
-                for _ in range(_PAGES_A_COMMIT):
-                    with self._state.lock.if_possible():
-                        rows = self._ledger.changed_after(looked_to, PAGE_TOPICS)
-                        loaded = self._ledger.load([row.topic for row in rows if row.kind in kinds])
-                    _put(db, rows, {row.topic: describe(row, loaded[row.topic]) for row in rows if row.topic in loaded})
-                    looked_to, behind = rows[-1].changed if rows else looked_to, len(rows) == PAGE_TOPICS
-                    if not behind:
-                        break
-                if _has_trigrams(db):
-                    # With two spaces after it, even a text's last letter starts a trigram.
-                    added = "SELECT changed, text || '  ' FROM documents WHERE changed>?"
-                    db.execute(f"INSERT INTO trigrams(rowid, text) {added}", (start,))
-            self._remember(looked_to)
+        last = self._ledger.last_change()
+        if looked_to and last - looked_to <= SAVE_AFTER_CHANGES:
+            db.executescript("PRAGMA cache_spill=OFF; BEGIN")
+            self._add_changes(db, looked_to, kinds, describe)
+        else:
+            while looked_to < last:
+                with db:
+                    db.execute("BEGIN")
+                    looked_to = self._add_changes(db, looked_to, kinds, describe)
+                self._remember(looked_to)
+                self._ledger.end_scan()
+                last = self._ledger.last_change()
+        self._check_memo()
+
+    def _add_changes(self, db: sqlite3.Connection, start: int, kinds: Collection[str], describe: Describe) -> int:
+        """As many as one commit should hold. Returns the number of the last."""
+        looked_to = start
+        for _ in range(_PAGES_A_COMMIT):
+            with self._state.lock.if_possible():
+                rows = self._ledger.changed_after(looked_to, PAGE_TOPICS)
+                loaded = self._ledger.load([row.topic for row in rows if row.kind in kinds])
+            _put(db, rows, {x.topic: describe(x, loaded[x.topic]) for x in rows if x.topic in loaded})
+            looked_to = rows[-1].changed if rows else looked_to
+            if len(rows) < PAGE_TOPICS:
+                break
+        if _has_trigrams(db):
+            # With two spaces after it, even a text's last letter starts a trigram.
+            added = "SELECT changed, text || '  ' FROM documents WHERE changed>?"
+            db.execute(f"INSERT INTO trigrams(rowid, text) {added}", (start,))
+        return looked_to
 
 
 def _put(db: sqlite3.Connection, rows: Sequence[Row], documents: dict[str, Document | None]) -> None:
