@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from twinrail.ledger.index import chains
@@ -99,6 +99,16 @@ class Ledger(Store):
     def waiting(self) -> dict[str, list[str]]:
         """The tasks that are waiting or blocked, each with the ids that it waits for."""
         return {name: ids.split("\n") for name, ids in self._query(f"SELECT topic, waits_for FROM topics {_WAITING}")}
+
+    def lacking(self, kind: str, names: Collection[str]) -> set[str]:
+        """Those of the names that no topic of this kind has."""
+        left, listed = set(names), list(names)
+        for start in range(0, len(listed), _SCAN_BATCH_TOPICS):
+            some = listed[start : start + _SCAN_BATCH_TOPICS]
+            left.difference_update(
+                self._names(f"WHERE +kind=? AND topic IN ({','.join('?' * len(some))})", kind, *some)
+            )
+        return left
 
     def stops(self) -> list[Event]:
         """Those in force, oldest first."""

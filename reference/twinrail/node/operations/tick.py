@@ -12,7 +12,7 @@ from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
 from twinrail.node.rooms import directory
 from twinrail.node.tasks import holding, launchers, plans
-from twinrail.node.tasks.chasing import chase_all
+from twinrail.node.tasks.chasing import chase_all, tell_of_missing
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import SettingsSlip
 from twinrail.protocol.event_types import Notice
@@ -45,7 +45,7 @@ def tick(context: Context, dry: bool) -> Tick:
             _announce_arbiter(tx)
             actions += _call_human(context, tx)
             actions += _upkeep(context, tx)
-            actions += chase_all(tx)
+            actions += chase_all(tx) + tell_of_missing(tx)
             if not dry:
                 relaying.hand_over(tx, context.bus.will_alert())
             done = Tick(actions, tx.fleet.arbiter(decisions.longest_wait_s), dry)

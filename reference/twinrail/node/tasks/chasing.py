@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from twinrail.node.operations.notices import tell_human
 from twinrail.node.operations.views import Action
 from twinrail.node.tasks.plans import Folds
 from twinrail.node.transaction import Transaction
@@ -13,8 +14,12 @@ from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts, hold
 from twinrail.protocol.tasks.fold import fold_task
 from twinrail.protocol.tasks.hold import Hold
-from twinrail.protocol.tasks.state import TaskState
-from twinrail.protocol.text import short
+from twinrail.protocol.tasks.plans import describe
+from twinrail.protocol.tasks.state import WAITING, TaskState
+from twinrail.protocol.text import one_line, short
+from twinrail.protocol.topics import DECISION, TASK
+
+_MAX_NAMED = 5
 
 
 def chase_all(tx: Transaction) -> list[Action]:
@@ -36,6 +41,26 @@ def chase(tx: Transaction, state: TaskState) -> list[Draft]:
         tx.add(*following)
         due += following
     return due
+
+
+def tell_of_missing(tx: Transaction) -> list[Action]:
+    """A task that waits has no timer, so the human hears, once, if what it waits for does not even arrive."""
+    waiting = tx.messages.waiting() if tx.fleet.upgraded.speaks_for_all else {}
+    missing = tx.decisions.lacking(DECISION, tx.messages.lacking(TASK, {id for ids in waiting.values() for id in ids}))
+    folds, actions, markers = Folds(tx.ledgers), [], []
+    for name, id in ((name, id) for name, ids in waiting.items() for id in ids if id in missing):
+        marker = f"~missing:{name}:{id}"
+        if tx.messages.load([marker]) or tx.fleet.sightings.known_s(f"missing:{id}") < tx.fleet.down_s:
+            continue
+        if (state := folds.task(name)) and state.status == WAITING:
+            line = f'task #{short(name)} "{one_line(state.text, 60)}" waits for {describe(id, None)}'
+            actions.append(Action(name, "alert", line))
+            markers.append(marker)
+    if actions:
+        lines = "\n".join(each.reason for each in actions[:_MAX_NAMED])
+        lead = f"{len(actions)} waiting in vain; run `twinrail doctor`, or cancel and send again"
+        tell_human(tx, f"{lead}:\n{lines}", markers)
+    return actions
 
 
 def _due(tx: Transaction, state: TaskState) -> list[Draft]:

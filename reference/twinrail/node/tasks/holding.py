@@ -61,7 +61,9 @@ def _ask_if_dangerous(tx: Transaction, state: TaskState, folds: Folds, find_risk
     if approved := bool(decision and decision.position.approved):
         wording.pop("text", None)
     risks = find_risks(list(wording.values()))
-    if not risks and (approved or max(state.tier, decision.tier if decision else 0) < 2):
+    # Any machine can write the START that gives a carried text, so one that nobody committed needs the human.
+    is_vouched = decision or not state.task.carries
+    if is_vouched and not risks and (approved or max(state.tier, decision.tier if decision else 0) < 2):
         return Hold.NONE
     ask(tx, state, hold.before_running(state, tx.machine, risks))
     return Hold.WAIT

@@ -67,6 +67,8 @@ def retry(context: Context, id: str) -> Task:
     with Rate(context.state) as rate, context.write(*LEDGERS, fresh=True) as tx:
         old = find(tx.ledgers, id)
         if successor := Folds(tx.ledgers).task(successor_id(old.id)):
+            # A crash can come between the successor and this.
+            tx.add(*[] if old.retried else [Retry(topic=old.id, agent=tx.agent, follows=old.events)])
             return view(tx, successor)
         enforce(guards.check_retry(old, tx.machine, tx.agent))
         order, first_sender = _again(old), "" if old.sender == tx.inbox else old.sender
