@@ -39,7 +39,10 @@ def ledgers() -> list[bytes]:
     classic = ("PROPOSE", "ESCALATE", "COUNTER", "REJECT", "ACCEPT", "HUMAN_APPROVED", "COMMIT", "VERIFY")
     fields = {"proposal_id": "p", "subject": "reindex", "proof": "7 rows", "risk_tier": "1"}
     old = "".join(line(kind, ("HUB", "LAPTOP")[at % 2], at, **fields) for at, kind in enumerate(classic))
-    return [*map(_told, (_agreed, _approved, _task, _mail, _room, _form)), old.encode()]
+    return [
+        *map(_told, (_agreed, _approved, _task, _reviewed, _planned, _withdrawn, _mail, _room, _form)),
+        old.encode(),
+    ]
 
 
 def _told(story: Callable[[Node, Node, Node], None]) -> bytes:
@@ -78,6 +81,38 @@ def _task(hub: Node, laptop: Node, _: Node) -> None:
     laptop.result(done.id, "built", evidence="exit 0, 7 files")
     laptop.decline(declined.id, "busy")
     hub.task("ME", "deploy")
+
+
+def _reviewed(hub: Node, laptop: Node, _: Node) -> None:
+    name = hub.task("@gpu", "build", review="any", queue=True, details={"flags": ["-O2"]}).id
+    laptop.ack(name, "half way")
+    laptop.result(name, "built", evidence="6 files", details={"files": 6})
+    hub.reject(name, "one file is missing")
+    laptop.result(name, "built again", evidence="7 files")
+    hub.verify(name, "counted 7 in dist")
+    laptop.result(laptop.task("LAPTOP", "sign", review="ME", after=[name]).id, "signed", evidence="7 signatures")
+
+
+def _planned(hub: Node, laptop: Node, agent: Node) -> None:
+    first = agent.task("ME", "count").id
+    hub.task("ME", "draw", after=[first])
+    agent.cancel(first, "wrong file")
+    laptop.tasks()
+    hub.retry(first)
+    hub.deny(hub.task("LAPTOP", "wipe", tier=2).id, "no")
+    hub.approve(hub.task("ME", "drop table users").id, "go ahead")
+    laptop.tasks()
+
+
+def _withdrawn(hub: Node, laptop: Node, agent: Node) -> None:
+    agent.propose("use tabs", id="old")
+    agent.cancel("old", "second thoughts")
+    hub.propose("use spaces", id="p", supersedes="old")
+    hub.task("ME", after=["p"])
+    laptop.counter("p", "use four spaces")
+    hub.accept("p")
+    hub.commit("p")
+    hub.read(pending=True)
 
 
 def _mail(hub: Node, laptop: Node, _: Node) -> None:

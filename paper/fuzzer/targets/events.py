@@ -18,12 +18,14 @@ from fuzzer.target import KIB, MIB, Target, require
 from twinrail.cli.main import TWINRAIL
 from twinrail.ledger.logs import lines
 from twinrail.node.decisions.views import state_view
+from twinrail.node.tasks.views import task_view
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.event_types import chat_line
 from twinrail.protocol.events import DECISIONS, MESSAGES, TYPES, Event
 from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.record import plain
+from twinrail.protocol.tasks import fold as task_fold
 
 _LISTINGS = "pending,list --all,status p,asks,tasks --all,read --peek,peers,floor status,forms,claims,notes,log"
 _ACTOR = re.compile(rb'"actor":"(HUB|LAPTOP)"')
@@ -53,6 +55,8 @@ def folds(data: bytes) -> None:
             filer.summarize(topic, its_events, "ME")
             if ledger == DECISIONS and (state := decision_fold.fold(its_events)):
                 state_view(state)
+            elif ledger == MESSAGES and (task := task_fold.fold(its_events)):
+                task_view(task)
     for event in events:
         pruning.tombstones_in(event)
 
@@ -69,7 +73,15 @@ def _lay_out(data: bytes) -> None:
 def ledger(data: bytes) -> None:
     _lay_out(data)
     with machine.node("ME", after_s=60) as me:
-        shown = [me.pending(), me.read(), me.problems(), me.peers(), me.agents(), me.channels(), me.floors()]
+        shown = [
+            me.pending(),
+            me.read(pending=True),
+            me.problems(),
+            me.peers(),
+            me.agents(),
+            me.channels(),
+            me.floors(),
+        ]
         shown += [me.stops(), me.notes(), me.claims(), me.forms(all=True), me.conversations(), me.ignored(), me.asks()]
         decisions, tasks = me.decisions(all=True), me.tasks(all=True)
         json.dumps(plain([shown, decisions, tasks, me.transcript(), me.search("e")]), allow_nan=False)
@@ -79,6 +91,9 @@ def ledger(data: bytes) -> None:
             attempt(me.verify, decision.id, "9 rows")
         for task in tasks[:3]:
             attempt(me.ack, task.id)
+            attempt(me.verify, task.id, "9 rows")
+            attempt(me.cancel, task.id, "enough")
+            attempt(me.retry, task.id)
         attempt(me.claim, ["src"])
     with machine.node("ME", after_s=86_400) as later:
         later.tick()
@@ -120,6 +135,16 @@ def _decision(*kinds: str, classic: bool, tier: int = 1) -> Case:
     return bomb(first, "".join(rounds).replace('"event_id":"', '"event_id":"@N@').replace("-@N@", ""))
 
 
+def _task(*kinds: str) -> Case:
+    """One reviewed task that waits, and then these events again and again."""
+    new = {"v": 2, "seq": 1, "n": 1, "prev": ""}
+    terms = {"candidates": ["LAPTOP"], "review": "any", "reviewers": ["HUB"], "after": ["u"]}
+    step = {"topic": "t", "epoch": 0, "evidence": "7 rows", "text": "row 8", "cause": "u@N@", **new}
+    actors = {kind: "LAPTOP" if kind == "RESULT" else "HUB" for kind in kinds}
+    steps = (line(kind, actor, 1, of=PREVIOUS * (kind == "REVIEW"), **step) for kind, actor in actors.items())
+    return bomb(line("TASK", "HUB", 0, event_id="t", **terms, **new), "".join(steps))
+
+
 _MESSAGE = line("MSG", to="ALL", text="?").split("?")
 _SHAPES: Sequence[Case] = (
     bomb(_MESSAGE[0], "x", _MESSAGE[1]),
@@ -139,6 +164,8 @@ TARGETS = (
             _decision("COUNTER", "ESCALATE", "HUMAN_APPROVED", classic=True),
             _decision("COUNTER", "ACCEPT", "COMMIT", classic=True, tier=2),
             _decision("COUNTER", classic=False),
+            _task("START", "RESULT", "REVIEW"),
+            _task("BLOCK", "FOLLOW"),
         ),
         bomb_bytes=MIB,
     ),

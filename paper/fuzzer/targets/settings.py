@@ -13,6 +13,7 @@ from twinrail import BadInput, Files, Settings
 from twinrail.fleet import json_settings, shared_files
 from twinrail.fleet.fleet import Presence
 from twinrail.fleet.syncthing import link, status
+from twinrail.fleet.workplace import PROJECT_FILE, Workplace
 from twinrail.rails import registry
 from twinrail.system.files import decode
 
@@ -76,6 +77,22 @@ def saved_seeds() -> list[str]:
     return ['{"machine": "HUB", "bus_dir": "~/bus"}', '{"machine": "hub", "bus_dir": "none"}']
 
 
+def project(data: bytes) -> None:
+    """A file that is there names a project or is refused, so that work never strays into no project."""
+    Path(PROJECT_FILE).write_bytes(data)
+    require(Workplace(Files(), str(Path.cwd()), "api", lambda _: None).project().name, "it passes for no project")
+
+
+def project_seeds() -> list[bytes]:
+    reviewed = json.dumps({"project": "shop", "review": "@gpu"}, indent=1)
+    return [
+        b'{"project": "blog"}',
+        b'{"project": "a-1", "review": "any"}',
+        reviewed.encode(),
+        reviewed.encode("utf-16"),
+    ]
+
+
 def syncthing(data: bytes) -> None:
     Path("config.xml").write_bytes(data)
     config = status.read_config(Files(), "config.xml")
@@ -111,6 +128,9 @@ TARGETS = (
     Target("policy", rules, rule_seeds, (BadInput,), shared_files.POLICY_KEYS, _JSON_BOMBS, bomb_bytes=MIB // 32),
     Target("roster", members, member_seeds, (BadInput,), shared_files.MEMBER_KEYS, _JSON_BOMBS),
     Target("shared-files", shared_file, shared_seeds, share=0.05, memory_floor_bytes=2 * MIB),
+    Target(
+        "project-file", project, project_seeds, (BadInput,), ["HUB", "none"], _JSON_BOMBS, memory_floor_bytes=2 * MIB
+    ),
     Target("saved-settings", saved, saved_seeds, (BadInput,), share=0.5, memory_floor_bytes=2 * MIB),
     Target(
         "syncthing",
