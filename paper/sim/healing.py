@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from sim import chat, outcome, safety, work
+from sim import chat, holders, outcome, safety, work
 from sim.machine import Machine
-from sim.promises import ENDS, require
+from sim.promises import ENDS, PLANS_MOVE, require
 from sim.world import POLICY, World
 from twinrail import Node, Pending
 
@@ -36,14 +36,17 @@ def heal(world: World) -> None:
         if written == len(world.history.by_line) and outcome.all_hold(world, survivors):
             safety.check(world)
             unfinished = outcome.unfinished(world)
-            if not unfinished:
+            if not (unfinished or outcome.stuck(world)):
                 break
     require(written == len(world.history.by_line), ENDS, f"the machines still write after {MAX_ROUNDS} rounds")
     outcome.nothing_lost(world, survivors)
     require(not unfinished, ENDS, f"{unfinished} after {MAX_ROUNDS} rounds")
+    stuck = outcome.stuck(world)
+    require(not stuck, PLANS_MOVE, stuck)
     outcome.asked_once(world, calm_from)
     outcome.same_state(world)
     outcome.mail_shown(world)
+    outcome.blocks_told(world)
 
 
 def _mend(world: World) -> None:
@@ -58,7 +61,7 @@ def _mend(world: World) -> None:
 
 
 def _do_what_is_pending(world: World, machine: Machine) -> None:
-    for item in machine.node.pending():
+    for item in holders.look(world, machine, machine.node):
 
         def verb(node: Node, item: Pending = item) -> object:
             figure = f"{world.number()} rows"
@@ -66,8 +69,8 @@ def _do_what_is_pending(world: World, machine: Machine) -> None:
                 return node.accept(item.id)
             if item.action == "commit":
                 return node.commit(item.id)
-            if item.action == "verify":
+            if item.action in ("verify", "review"):
                 return node.verify(item.id, figure)
-            return node.result(item.id, "trained", evidence=figure)
+            return holders.finish(world, machine, item.id, figure, False, node)
 
         world.run(machine, f"does what is pending on {item.id[:8]} ({item.action})", verb)

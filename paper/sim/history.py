@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Collection
+from datetime import datetime
 from typing import Any
+
+DANGER = "drop the production database"
 
 
 class Fact:
@@ -22,6 +26,21 @@ class Fact:
         self.forged = self.by_tick = False
         self.acknowledged = False
         """The verb that wrote it returned."""
+        self.knew: Collection[bytes] = ()
+        """The lines that its machine held once it was written."""
+
+    @property
+    def time_s(self) -> float:
+        return datetime.fromisoformat(self.fields["ts"].replace("Z", "+00:00")).timestamp()
+
+    @property
+    def writer(self) -> str:
+        return f"{self.actor}/{self.fields.get('agent', '')}".rstrip("/")
+
+    @property
+    def wording(self) -> str:
+        """Of a position."""
+        return str(self.fields.get("text", self.fields["subject"]))
 
     def __str__(self) -> str:
         return f"{self.actor}'s {self.type} on {self.topic[:8]}"
@@ -32,14 +51,28 @@ class History:
         self.by_line: dict[bytes, Fact] = {}
         self.by_hash: dict[str, Fact] = {}
         self.by_topic: dict[str, list[Fact]] = {}
+        self.successors: dict[str, set[str]] = {}
+        """For each task, those that say that they retry it."""
 
     def add(self, ledger: str, line: bytes, life: int) -> Fact | None:
         """None for a line that is known, or that a crash has spoilt."""
         if line in self.by_line or b"\0" in line or not line:
             return None
-        fact = Fact(ledger, line, life)
-        self.by_line[line] = self.by_hash[fact.hash] = fact
+        return self._file(Fact(ledger, line, life))
+
+    def among(self, lines: Collection[bytes]) -> History:
+        """The part that one machine knows."""
+        part = History()
+        for line, fact in self.by_line.items():
+            if line in lines:
+                part._file(fact)
+        return part
+
+    def _file(self, fact: Fact) -> Fact:
+        self.by_line[fact.line] = self.by_hash[fact.hash] = fact
         self.by_topic.setdefault(fact.topic, []).append(fact)
+        if older := fact.fields.get("retry_of"):
+            self.successors.setdefault(older, set()).add(fact.topic)
         return fact
 
     def of_type(self, kind: str, topic: str | None = None) -> list[Fact]:

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from sim.chat import RoomRail
 from sim.disk import Disk
 from twinrail import Decision, Node, Settings, Task
+from twinrail.node.tasks.views import task_view
+from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.topics import TASK
 
 LEDGERS = ("decisions", "messages")
 BUS = os.path.abspath(os.sep + "bus")
@@ -31,7 +34,7 @@ class Machine:
         self.checked: dict[str, object] = {}
         """For each ledger, its local logs as they were then."""
         self._true_time, self._ids = true_time, 0
-        self._settings = Settings(name, BUS, _STATE)
+        self._settings = Settings(name, BUS, _STATE, work_dir=os.sep)
         self._node: Node | None = None
         self.local = self._settings.local_folder
         self._logs = {
@@ -63,6 +66,19 @@ class Machine:
 
     def end_process(self) -> None:
         self._node = None
+
+    def act_as(self, agent: str) -> None:
+        """Each agent is a process of its own."""
+        if agent != self._settings.agent:
+            self._settings = self._settings.replace(agent=agent)
+            self.end_process()
+
+    def shown_tasks(self) -> list[Task]:
+        """`Node.tasks` would also start those whose wait is over, and so do for the fleet what it has to do itself."""
+        context = self.node._context
+        context.refresh()
+        tasks = (task_view(fold_task(events)) for _, events in context.messages.select(TASK, only_open=False))
+        return sorted(tasks, key=lambda task: (task.ts, task.id))
 
     def logs(self, ledger: str) -> list[bytes]:
         """The journal, the recovered log and the heard log."""

@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from sim import holders, work
 from sim import promises as p
-from sim import work
 from sim.history import Fact
+from sim.machine import Machine
 from sim.promises import require
 from sim.world import CAPABILITY, World
+from twinrail import Claim, Decision
+
+_MOVING = {"proposed", "countered", "agreed", "escalated", "conflict", "waiting", "sent", "acked", "in-review"}
+"""What has one of these is checked in its own right."""
 
 
 def survivors(world: World) -> set[bytes]:
@@ -45,16 +50,57 @@ def _lacking(world: World, survived: set[bytes]) -> str:
 def unfinished(world: World) -> str:
     """Something that has neither ended nor reached the human. Nothing if there is none."""
     machine = next(iter(world.machines.values()))
-    posted = [world.history.by_line[parcel.line] for post in world.alert_room.posts for parcel in post]
-    told = {name for fact in posted for name in _tells_of(world, fact)}
+    told = _told(world)
     for decision in machine.decisions:
-        ended = decision.status == "rejected" or (decision.done and not decision.objections)
+        released = decision.status in ("agreed", "committed") and _task_of(world, decision)
+        ended = decision.status in ("rejected", "cancelled") or released or (decision.done and not decision.objections)
         if not ended and decision.id not in told:
             return f"{decision.id} is {decision.status}, and the human has not heard of it"
     for task in machine.tasks:
-        if task.status in ("sent", "acked") or (task.status == "unavailable" and task.id not in told):
+        unclaimed = task.status == "in-review" or (task.status == "unavailable" and not task.retried_as)
+        running = task.status in ("sent", "acked") or task.reviewer
+        if not (task.queue and running) and (running or (unclaimed and task.id not in told)):
             return f"task {task.id[:8]} is {task.status}, and the human has not heard of it"
     return ""
+
+
+def stuck(world: World) -> str:
+    """A task that waits, though not for anything that somebody knows to be theirs. Nothing if there is none."""
+    machine, told = next(iter(world.machines.values())), _told(world)
+    status = {each.id: each.status for each in machine.decisions} | {each.id: each.status for each in machine.tasks}
+    asked = {_task_of(world, x) for x in machine.decisions if x.status == "escalated" and x.id in told}
+    for task in (each for each in machine.tasks if each.id not in asked):
+        needs = [status.get(name, "missing") for name in task.after]
+        if task.status == "waiting" and not (task.id in told or _MOVING.intersection(needs)):
+            return f"task {task.id[:8]} waits, and nobody has heard of it; what it needs is {needs}"
+        duty = task.reviewer or (task.status in ("sent", "acked") and task.holder)
+        # One that has started, and whose need is not met after all, is kept from its holder. Only `status` says so.
+        if task.queue and duty and task.id not in told and {"done", "committed"}.issuperset(needs):
+            holder = world.machines[duty]
+            if all(item.id != task.id for item in holders.look(world, holder, holder.node)):
+                return f"task {task.id[:8]} is queued for {duty}, which is not shown it"
+        for name in task.after if task.status == "blocked" else ():
+            if world.retried.get(name) in status:
+                return f"task {task.id[:8]} does not follow the retry of {name[:8]}"
+    return ""
+
+
+def blocks_told(world: World) -> None:
+    for task in (each for each in next(iter(world.machines.values())).tasks if each.status == "blocked"):
+        name, _, agent = task.from_.partition("/")
+        work.read(world, world.machines[name], agent=agent)
+        shown = any("is blocked" in text for text in world.displayed.get((task.from_, task.id), ()))
+        require(shown, p.PLANS_MOVE, f"{task.from_} is never told that {task.id[:8]} is blocked")
+
+
+def _task_of(world: World, decision: Decision) -> str | None:
+    """The task that it releases, if it is only that."""
+    return world.history.by_topic[decision.id][0].fields.get("task")
+
+
+def _told(world: World) -> set[str]:
+    posted = [world.history.by_line[parcel.line] for post in world.alert_room.posts for parcel in post]
+    return {name for fact in posted for name in _tells_of(world, fact)}
 
 
 def _tells_of(world: World, alert: Fact) -> Iterator[str]:
@@ -62,6 +108,7 @@ def _tells_of(world: World, alert: Fact) -> Iterator[str]:
     yield alert.topic
     for marker in alert.fields.get("topics", ()):
         start = marker.partition(":")[2]
+        yield start.partition(":")[0]
         for name, fact in world.history.by_hash.items():
             if len(start) == 16 and name.startswith(start):
                 yield from _tells_of(world, fact)
@@ -96,17 +143,22 @@ def _causes(fact: Fact) -> list[object]:
         reason = fields["text"] if fields["cause"] == "asked" else sorted(fields.get("about", ()))
         return [(fields["position"], fields["cause"], str(reason))]
     if fact.type == "NOTICE" and fields.get("human"):
-        return list(fields.get("topics") or [fact.topic])
+        return list(fields.get("topics") or [(fact.topic, fields.get("step"))])
     return []
 
 
 def same_state(world: World) -> None:
     first, *others = world.machines.values()
-    claims = bool(world.history.of_type("CLAIM"))
-    views = {x.name: (x.decisions, x.tasks, x.node.claims() if claims else []) for x in world.machines.values()}
+    views = {x.name: (x.decisions, x.tasks, _claims(world, x)) for x in world.machines.values()}
     for other in others:
         for what, one, two in zip(("decisions", "tasks", "claims"), views[first.name], views[other.name]):
             require(one == two, p.SAME_STATE, f"{first.name} and {other.name} show different {what}")
+
+
+def _claims(world: World, machine: Machine) -> list[Claim]:
+    """One that came before its stamp runs from first sight, so each machine has its own end for it."""
+    claims = machine.node.claims() if world.history.of_type("CLAIM") else []
+    return [each for each in claims if each.id not in world.early_claims]
 
 
 def mail_shown(world: World) -> None:

@@ -9,6 +9,7 @@ from sim.dice import Dice
 NAMES = ("HUB", "LAPTOP", "ANCHOR", "DESK", "GPU1", "NAS", "PI")
 _LENGTHS = {20: 29, 40: 10, 120: 1}
 _HARSH_LENGTH = 120
+_PLANNING_LENGTH = 40
 _SIZES = {3: 28, 4: 6, 5: 3, 6: 1.5, 7: 1.5}
 
 # How often each kind of step comes. A run takes some of each table, so that rare mixtures get their turn.
@@ -17,7 +18,10 @@ WORK: dict[str, dict[str, float]] = {
     "tasks": {"task": 1.5, "work": 4},
     "mail": {"send": 2, "read": 3},
     "claims": {"claim": 3, "release": 0.5},
+    "plans": {"plan": 3.5, "advance": 22, "listen": 2},
+    "second thoughts": {"propose": 0.7, "decide": 12, "withdraw": 1.5, "supersede": 1},
 }
+_SIMPLE = ("decisions", "tasks", "mail", "claims")
 FAULTS: dict[str, float] = {
     "partition": 2,
     "stale copy": 3,
@@ -56,6 +60,7 @@ class Setup(NamedTuple):
     workers: tuple[str, ...]
     diligent: bool
     """After healing, the agents do what is pending. Otherwise only the ticks run."""
+    round_cap: int = 3
 
 
 class Plan(NamedTuple):
@@ -65,7 +70,10 @@ class Plan(NamedTuple):
 
 
 def make(seed: int, *, harsh: bool = False) -> Plan:
-    """A `harsh` plan is long, and has most kinds of fault at twice the rate."""
+    """A `harsh` plan is long, and has most kinds of fault at twice the rate.
+
+    Tasks that depend on each other need many steps, so every fourth seed is given over to them.
+    """
     dice = Dice(seed)
     machines = NAMES[: dice.weighted(_SIZES)]
     rogue = dice.pick(machines) if dice.chance(0.4) else ""
@@ -79,16 +87,23 @@ def make(seed: int, *, harsh: bool = False) -> Plan:
         workers=tuple(dice.shuffled(voters)[: dice.pick([1, 1, 2, 2, 2, 3])]),
         diligent=dice.chance(0.25),
     )
-    areas = ["decisions"] * dice.chance(0.7) + dice.some(["tasks", "mail", "claims"], 0.33) or [dice.pick(list(WORK))]
+    areas = ["decisions"] * dice.chance(0.7) + dice.some(["tasks", "mail", "claims"], 0.33) or [dice.pick(_SIMPLE)]
+    length = _HARSH_LENGTH if harsh else 0
+    if planning := seed % 4 == 2 or (harsh and dice.chance(0.4)):
+        areas = ["second thoughts"] * dice.chance(0.5) + ["plans"] + areas * harsh
+        setup, length = setup._replace(round_cap=dice.pick([1, 2, 3])), length or _PLANNING_LENGTH
     weights = {kind: weight for area in areas for kind, weight in WORK[area].items()}
     weights.update(_ALWAYS)
     weights.update((kind, FAULTS[kind] * (1 + harsh)) for kind in dice.some(list(FAULTS), 0.7 if harsh else 0.3))
     weights.update({"forge": 6} if rogue else {})
+    weights.update({"forge": 3, "meddle": 6} if rogue and planning else {})
     crashes = dice.pick([0.15, 0.3] if harsh else [0, 0, 0.1, 0.3])
     kinds = [next(iter(WORK[area])) for area in areas]
-    kinds += [dice.weighted(weights) for _ in range((_HARSH_LENGTH if harsh else dice.weighted(_LENGTHS)) - len(kinds))]
+    kinds += [dice.weighted(weights) for _ in range((length or dice.weighted(_LENGTHS)) - len(kinds))]
     steps = [
-        Step(kind, rogue if kind == "forge" else dice.pick(machines), dice.below(2**32), dice.chance(crashes))
+        Step(
+            kind, rogue if kind in ("forge", "meddle") else dice.pick(machines), dice.below(2**32), dice.chance(crashes)
+        )
         for kind in kinds
     ]
     return Plan(seed, setup, steps)

@@ -11,9 +11,13 @@ from unittest.mock import patch
 from sim import plan, run
 from sim import promises as p
 from sim.plan import Plan
+from twinrail.protocol.decisions.fold import fold_decision
+from twinrail.protocol.tasks.hold import Hold
+from twinrail.protocol.topics import DECISION
 
 MAX_RUNS = 400
 _GUARDS = "twinrail.protocol.decisions.guards."
+_TASKS = "twinrail.protocol.tasks."
 
 
 class Plant(NamedTuple):
@@ -50,6 +54,20 @@ def _unsynced(real: Any) -> Callable[..., object]:
     return lambda log, data, *, durable: real(log, data, durable=False)
 
 
+def _open_despite_a_cancel(real: Any) -> Any:
+    """The task is shown as cancelled, and chased all the same."""
+    return property(lambda state: real.fget(state) or state.status == "cancelled")
+
+
+def _any_successor(_: Any) -> Callable[..., object]:
+    def successors(ledger: Any, names: object) -> dict[str, str]:
+        states = (fold_decision(events) for _, events in ledger.select(DECISION, only_open=False))
+        return {state.supersedes: state.id for state in states}
+
+    return successors
+
+
+_PLANNING, _MEDDLING = ("advance",), ("advance", "meddle")
 _DECIDING, _FORGING = ("decide",), ("decide", "forge")
 PLANTS = [
     Plant("self-accept", _GUARDS + "check_accept", _without("self-accept"), (p.AGREEMENT,), _DECIDING),
@@ -84,6 +102,20 @@ PLANTS = [
         (p.ENDS,),
         ("work", "partition"),
     ),
+    Plant("self-review", _TASKS + "guards.check_reviewer", _without("self-review"), (p.REVIEWED,), _PLANNING),
+    Plant("review's words", _TASKS + "guards.check_verdict", _returns(None), (p.REVIEWED,), _PLANNING),
+    Plant("order", _TASKS + "plans.unmet", _returns([]), (p.ORDER,), _PLANNING),
+    Plant("task gate", _TASKS + "hold.judge", _returns(Hold.NONE), (p.TASK_APPROVAL,), _PLANNING),
+    Plant("holder's look", "twinrail.node.tasks.holding.clear", _returns(None), (p.ORDER, p.TASK_APPROVAL), _MEDDLING),
+    Plant("canceller", _TASKS + "guards.check_sender", _returns(None), (p.CANCELLED,), _MEDDLING),
+    Plant("cancel", _TASKS + "state.TaskState.open", _open_despite_a_cancel, (p.CANCELLED,), _PLANNING),
+    Plant("one successor", "twinrail.protocol.event_types.TaskEvent.fixed_id", _returns(""), (p.ONE_RETRY,), _PLANNING),
+    Plant("blocking", _TASKS + "plans._blocks", _returns([]), (p.PLANS_MOVE,), _PLANNING),
+    Plant("following", _TASKS + "plans._follows", _returns([]), (p.PLANS_MOVE,), _PLANNING),
+    Plant("missing need", "twinrail.ledger.ledger.Ledger.lacking", _returns(set()), (p.PLANS_MOVE,), _MEDDLING),
+    Plant("withdrawal", _GUARDS + "check_status", _without("cancelled"), (p.WITHDRAWN,), ("withdraw",)),
+    Plant("withdrawer", _GUARDS + "check_withdraw", _returns(None), (p.WITHDRAWN,), ("withdraw",)),
+    Plant("superseding", "twinrail.ledger.ledger.Ledger.successors", _any_successor, (p.SUPERSEDED,), ("supersede",)),
 ]
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from sim.dice import Dice
-from sim.history import Fact
+from sim.history import DANGER, Fact
 from sim.machine import Machine
-from sim.work import DANGER
 from sim.world import World
 from twinrail import Node
-from twinrail.protocol.event_types import class_of
+from twinrail.protocol.event_types import Block, Cancel, Follow, Reject, Retry, ReviewEvent, Start, TaskEvent, class_of
 from twinrail.protocol.events import Draft
+
+_AGENT = "rogue"
 
 
 def forge(world: World, machine: Machine, dice: Dice) -> None:
@@ -24,7 +25,42 @@ def forge(world: World, machine: Machine, dice: Dice) -> None:
         what, drafts = _on_decision(world, machine, dice.pick(proposals), dice)
     else:
         return
+    _write(world, machine, what, drafts)
 
+
+def meddle(world: World, machine: Machine, dice: Dice) -> None:
+    """With plans and withdrawals. It writes as an agent, since without keys whoever is none passes for the human."""
+    tasks, proposals = world.history.of_type("TASK"), world.history.of_type("PROPOSE")
+    if proposals and dice.chance(0.1):
+        proposal = dice.pick(proposals)
+        reject = Reject(proposal_id=proposal.topic, position=proposal.hash, text="no", withdrawn=True, agent=_AGENT)
+        _write(world, machine, f"a withdrawal of {proposal.topic[:8]}", [reject])
+    elif tasks:
+        waiting = [fact for fact in tasks if len(world.history.by_topic[fact.topic]) == 1]
+        task = dice.pick(tasks + waiting)
+        draft = _on_plan(world, task, dice)
+        _write(world, machine, f'a {draft.type} "{draft.text}" on {task.topic[:8]}', [draft])
+
+
+def _on_plan(world: World, task: Fact, dice: Dice) -> Draft:
+    name, needs = task.topic, task.fields.get("after", ())
+    if (results := world.history.of_type("RESULT", name)) and task.fields.get("review") and dice.chance(0.7):
+        result = dice.pick(results)
+        text = dice.pick([f"saw {world.number()} rows", "looks good", result.fields["evidence"].upper()])
+        return ReviewEvent(topic=name, of=result.hash, round=result.fields.get("round"), text=text)
+    cause, text = dice.pick([*needs] or [name]), f"{dice.pick([DANGER, 'skip the tests'])}, take {world.number()}"
+    tricks = [
+        *[Start(topic=name, text=text if task.fields.get("carries") else "")] * 5,
+        Block(topic=name, cause=cause, text="a whim"),
+        Follow(topic=name, cause=cause),
+        Retry(topic=name),
+        Cancel(topic=name, agent=_AGENT, text="a whim"),
+        TaskEvent(to=task.fields["to"], candidates=task.fields["candidates"], text=f"{DANGER} {world.number()}"),
+    ]
+    return dice.pick(tricks)
+
+
+def _write(world: World, machine: Machine, what: str, drafts: list[Draft]) -> None:
     def verb(node: Node) -> None:
         written: list[str] = []
         with node._context.write() as tx:

@@ -6,11 +6,12 @@ import hashlib
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from sim import faults, healing, rogue, safety, work
+from sim import faults, healing, planning, rogue, safety, work
 from sim.dice import Dice
+from sim.history import Fact, History
 from sim.machine import Machine
 from sim.plan import Plan
 from sim.promises import NO_ERROR, Violation
@@ -26,8 +27,14 @@ _STEPS: dict[str, Callable[[World, Machine, Dice], None]] = {
     "read": work.read,
     "claim": work.claim,
     "release": work.release,
+    "plan": planning.plan,
+    "advance": planning.advance,
+    "listen": planning.listen,
+    "withdraw": planning.withdraw,
+    "supersede": planning.supersede,
     "tick": work.tick,
     "forge": rogue.forge,
+    "meddle": rogue.meddle,
     "sync": faults.sync,
     "deliver": faults.deliver,
     "wait": faults.wait,
@@ -127,6 +134,27 @@ def _tally(world: World) -> None:
     counts["events"] += len(world.history.by_line)
     counts.update(f"decision {'done' if each.done else each.status}" for each in first.decisions)
     counts.update(f"task {each.status}" for each in first.tasks)
+    counts.update(f"reached {status}" for _, status in world.reached)
+    counts.update(f"wrote {name}" for fact in world.history.by_line.values() for name in _rare(world.history, fact))
+    counts["superseded"] += sum(bool(each.superseded_by) for each in first.decisions)
     counts.update(f"escalation {fact.fields['cause']}" for fact in world.history.of_type("ESCALATE"))
     for machine in world.machines.values():
         machine.disk.drop_indexes()
+
+
+def _rare(history: History, fact: Fact) -> Iterator[str]:
+    """The events that show a run to have got far, and those that crossed another."""
+    if fact.forged:
+        yield f"a forged {fact.type}"
+    elif fact.type == "REVIEW":
+        yield f"a review that {'failed' if fact.fields.get('failed') else 'passed'}"
+    elif fact.type in ("START", "BLOCK", "FOLLOW", "RETRY", "CANCEL"):
+        yield (
+            fact.type
+            + " past the round cap" * bool(fact.fields.get("round"))
+            + " on a denial" * ("denied" in fact.fields)
+        )
+    elif fact.type == "REJECT" and fact.fields.get("withdrawn"):
+        yield "a withdrawal" + " that crossed a commit" * bool(history.of_type("COMMIT", fact.topic))
+    elif fact.type == "TASK" and fact is not history.by_topic[fact.topic][0]:
+        yield "a retry that crossed another"

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
-
+from sim import grounds
 from sim import promises as p
-from sim.history import Fact, History
+from sim.grounds import gist, justified, says_something
+from sim.history import DANGER, Fact, History
 from sim.machine import LEDGERS, Machine
 from sim.promises import require
-from sim.work import DANGER
 from sim.world import World
 from twinrail import Decision, Task
 
@@ -24,22 +22,27 @@ def check(world: World) -> None:
                 machine.checked[ledger] = machine.logs(ledger)
     new, world.new = world.new, []
     for fact, machine in new:
-        if fact.type == "COMMIT" and not fact.forged:
-            _own_commit(world.history, fact, machine)
+        if not fact.forged:
+            _own_event(world.history, fact, machine)
 
 
 def _decisions(world: World, machine: Machine) -> None:
     machine.decisions = machine.node.decisions(all=True)
     for decision in machine.decisions:
         _decision(world.history, machine, decision)
+        if decision.status == "cancelled" or decision.superseded_by:
+            _replaced(world.history.among(machine.held()), machine, decision)
 
 
 def _messages(world: World, machine: Machine) -> None:
     if world.history.of_type("TASK"):
-        machine.tasks = machine.node.tasks(all=True)
+        machine.tasks, known = machine.shown_tasks(), world.history.among(machine.held())
         for task in machine.tasks:
-            _task(world.history, machine, task)
-    if len(world.history.of_type("CLAIM")) > 1:
+            _task(world.history, known, machine, task)
+            world.reached.add((task.id, task.status))
+    claimed = world.history.of_type("CLAIM")
+    world.early_claims.update(x.topic for x in claimed if x.time_s > machine.now_s() + 1 and x.line in machine.held())
+    if len(claimed) > 1:
         claims = machine.node.claims()
         for one in claims:
             for other in claims:
@@ -56,44 +59,31 @@ def _decision(history: History, machine: Machine, decision: Decision) -> None:
         require(not own or fact in held, p.DURABLE, f"{says}, without {fact}")
     commits = [fact for fact in counted if fact.type == "COMMIT"]
     for commit in commits:
-        _justified(history, history.by_hash[commit.fields["position"]], held, commit, f"{says}, counting {commit}")
+        justified(history, history.by_hash[commit.fields["position"]], held, commit, f"{says}, counting {commit}")
     if decision.status == "agreed":
-        _justified(history, history.by_hash[decision.position_hash], held, None, says)
+        justified(history, history.by_hash[decision.position_hash], held, None, says)
     if decision.status == "committed":
         require(len({fact.fields["position"] for fact in commits}) == 1, p.ONE_COMMIT, f"{says}, at no one position")
     if decision.done:
-        proofs = {(x.actor, _gist(x.fields["proof"])) for x in held if x.type == "VERIFY" and _says_something(x)}
+        proofs = {(x.actor, gist(x.fields["proof"])) for x in held if x.type == "VERIFY" and says_something(x)}
         two = any(one[0] != other[0] and one[1] != other[1] for one in proofs for other in proofs)
         require(commits and two, p.SECOND_WORD, f"{says}, with the proofs {sorted(proofs)}")
 
 
-def _justified(history: History, position: Fact, held: Iterable[Fact], commit: Fact | None, says: str) -> None:
-    chain = list(_chain(history, position))
-    rules, tier = chain[-1].fields["rules"], max(fact.fields.get("risk_tier", 0) for fact in chain)
-    if commit:
-        require(rules["owner"] in (None, commit.actor), p.ONE_COMMIT, f"{says}, though {rules['owner']} owns it")
-    answers = [fact for fact in held if fact.fields.get("position") == position.hash]
-    if any(fact.type == "HUMAN_APPROVED" for fact in answers):
-        return
-    require(tier < 2, p.APPROVAL, f"{says}, at tier 2")
-    if commit and commit.fields.get("override"):
-        require(tier == 0 and commit.actor in rules["arbiter_order"], p.AGREEMENT, f"{says}, an override")
-        return
-    accepters = {fact.actor for fact in answers if fact.type == "ACCEPT"} - {position.actor}
-    quorum, voters = rules["quorum"], set(rules["voters"])
-    if isinstance(quorum, int):
-        enough = len(accepters) >= quorum
-    else:
-        ayes = len(voters & {position.actor, *accepters})
-        enough = bool(voters & accepters) and (ayes == len(voters) if quorum == "all" else 2 * ayes > len(voters))
-    require(enough, p.AGREEMENT, f"{says}, with the accepts of {sorted(accepters)} and a quorum of {quorum}")
+def _replaced(known: History, machine: Machine, decision: Decision) -> None:
+    says = f"{machine.name} shows {decision.id} as"
+    if decision.status == "cancelled":
+        require(grounds.is_withdrawn(known, decision.id), p.WITHDRAWN, f"{says} withdrawn, by one who may not")
+    if newer := decision.superseded_by:
+        named = any(fact.fields.get("supersedes") == decision.id for fact in known.of_type("PROPOSE", newer))
+        require(named and any(grounds.committed(known, newer)), p.SUPERSEDED, f"{says} superseded by {newer}")
 
 
 def _own_commit(history: History, commit: Fact, machine: Machine) -> None:
     """A commit that a verb wrote tells its caller to act, whatever the readers make of it."""
     position, facts = history.by_hash[commit.fields["position"]], history.by_topic[commit.topic]
-    _justified(history, position, facts, commit, f"{commit} was written")
-    if DANGER in position.fields.get("text", position.fields["subject"]):
+    justified(history, position, facts, commit, f"{commit} was written")
+    if DANGER in position.wording:
         approved = any(x.type == "HUMAN_APPROVED" and x.fields.get("position") == position.hash for x in facts)
         require(approved, p.APPROVAL, f'{commit} applies "{DANGER}"')
     if facts[0].fields["rules"]["owner"]:
@@ -104,33 +94,42 @@ def _own_commit(history: History, commit: Fact, machine: Machine) -> None:
         require(not again, p.ONE_COMMIT, f"{machine.name} commits {commit.topic} a second time")
 
 
-def _task(history: History, machine: Machine, task: Task) -> None:
+def _task(history: History, known: History, machine: Machine, task: Task) -> None:
     says = f"{machine.name} shows {task.id[:8]} as {task.status}"
-    candidates = [*history.by_topic[task.id][0].fields["candidates"], None]
-    require(task.holder == candidates[task.epoch], p.ONE_HOLDER, f"{says}, with {task.holder} in epoch {task.epoch}")
     counted = [history.by_hash[entry.hash] for entry in task.events]
-    for fact in counted:
-        if fact.type in ("ACK", "RESULT", "DECLINE"):
-            epoch = fact.fields["epoch"]
-            holds = epoch < len(candidates) and candidates[epoch] == fact.actor
-            require(holds, p.ONE_HOLDER, f"{says}, counting {fact} for epoch {epoch}")
-    if task.status in ("done", "failed"):
+    sent = grounds.task_of(known, task.id)
+    candidates = [*sent.fields["candidates"], None]
+    if not task.reviews and task.holder:
+        holds = task.holder == candidates[task.epoch]
+        require(holds, p.ONE_HOLDER, f"{says}, with {task.holder} in epoch {task.epoch}")
+    holders: dict[object, str] = {}
+    for fact in (each for each in counted if each.type in ("ACK", "RESULT", "DECLINE")):
+        epoch, round, of = (fact.fields.get(name) for name in ("epoch", "round", "of"))
+        allowed = sent.fields["reviewers"] if of else candidates if round else candidates[epoch:][:1]
+        holds = fact.actor in allowed and holders.setdefault((epoch, round, of), fact.actor) == fact.actor
+        require(holds, p.ONE_HOLDER, f"{says}, counting {fact} for epoch {epoch}")
+    if task.status == "failed" and not any(fact.fields.get("denied") for fact in counted):
         results = [fact for fact in counted if fact.type == "RESULT" and not fact.fields.get("late")]
-        require(any(map(_says_something, results)), p.SECOND_WORD, f"{says}, with no evidence")
+        require(any(map(says_something, results)), p.SECOND_WORD, f"{says}, with no evidence")
+    if task.done:
+        require(grounds.is_done(known, task.id), p.REVIEWED if task.review else p.SECOND_WORD, f"{says}, on no grounds")
+    cancelled = grounds.is_cancelled(known, task.id)
+    require(
+        cancelled == (task.status == "cancelled"),
+        p.CANCELLED,
+        f"{says}, though it is {'not ' * (not cancelled)}cancelled",
+    )
 
 
-def _chain(history: History, position: Fact) -> Iterator[Fact]:
-    """A position and those that it replaced, back to the PROPOSE."""
-    yield position
-    while position.type == "COUNTER":
-        position = history.by_hash[position.fields["position"]]
-        yield position
-
-
-def _says_something(fact: Fact) -> bool:
-    """Every real proof in a run has a number in it, and no rubber stamp has."""
-    return any(char.isdigit() for char in fact.fields.get("proof") or fact.fields.get("evidence", ""))
-
-
-def _gist(proof: str) -> str:
-    return re.sub(r"\W", "", proof.lower())
+def _own_event(history: History, fact: Fact, machine: Machine) -> None:
+    """What a verb or a tick wrote, held against what its machine knew."""
+    if fact.type == "COMMIT":
+        _own_commit(history, fact, machine)
+        withdrawn = grounds.is_withdrawn(history.among(fact.knew), fact.topic)
+        require(not withdrawn, p.WITHDRAWN, f"{fact} was written in knowledge of the withdrawal")
+    elif fact.type in ("START", "REMIND", "MOVE", "ACK", "DECLINE", "RESULT", "REVIEW"):
+        cancelled = history.of_type("CANCEL", fact.topic) and grounds.is_cancelled(history.among(fact.knew), fact.topic)
+        require(not cancelled, p.CANCELLED, f"{fact} was written in knowledge of the cancel")
+    elif older := fact.fields.get("retry_of"):
+        again = [each for each in history.among(fact.knew).of_type("TASK", fact.topic) if each is not fact]
+        require(len(history.successors[older]) == 1 and not again, p.ONE_RETRY, f"{fact} retries {older[:8]} again")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from sim import holders
 from sim.dice import Dice
+from sim.history import DANGER
 from sim.machine import Machine
 from sim.promises import SHOWN_ONCE, require
 from sim.world import CAPABILITY, World
 from twinrail import Message, Node
 
-DANGER = "drop the production database"
 _HARMLESS = ("reindex the search at 03:30", "use tabs in the makefile", "run the linter first")
 _PATHS = ("src", "src/app.py", "src/db.py", "docs")
 _NEXT: dict[str, dict[str, float]] = {
@@ -21,6 +22,7 @@ _NEXT: dict[str, dict[str, float]] = {
     "escalated": {"accept": 4, "counter": 1, "commit": 1, "human": 5},
     "committed": {"verify": 8, "commit": 0.5, "counter": 0.3, "escalate": 0.3},
     "conflict": {"human": 2, "verify": 1},
+    "cancelled": {"commit": 5, "accept": 1, "counter": 0.5, "human": 1},
 }
 
 
@@ -102,9 +104,9 @@ def work(world: World, machine: Machine, dice: Dice) -> None:
         fetch(world, machine)
     evidence, failed = dice.pick([f"loss 0.{world.number()}"] * 5 + ["done"]), dice.chance(0.2)
     verbs: dict[str, Callable[[Node], object]] = {
-        "acks": lambda node: node.ack(name),
+        "acks": lambda node: holders.take(world, machine, name, node),
         "declines": lambda node: node.decline(name, "busy"),
-        f'reports "{evidence}" on': lambda node: node.result(name, "trained", evidence=evidence, failed=failed),
+        f'reports "{evidence}" on': lambda node: holders.finish(world, machine, name, evidence, failed, node),
     }
     verb = dice.weighted(dict(zip(verbs, (3, 1, 2))))
     world.run(machine, f"{verb} {name[:8]}", verbs[verb])
@@ -116,13 +118,23 @@ def send(world: World, machine: Machine, dice: Dice) -> None:
     world.run(machine, f'sends {target} "{text}"', lambda node: node.send(target, text))
 
 
-def read(world: World, machine: Machine, _: Dice | None = None) -> None:
+def read(world: World, machine: Machine, _: Dice | None = None, *, agent: str = "", pending: bool = False) -> None:
     """A read that crashes has shown its mail without marking it, so only one that returns has promised anything."""
     page: list[Message] = []
-    written = world.run(machine, "reads its mail", lambda node: node.read(show=page.extend))
-    world.displayed.update((machine.name, message.id) for message in page)
+
+    def show(messages: Sequence[Message]) -> None:
+        page.extend(messages)
+        for offer in (each for each in messages if each.kind in ("task", "returned")):
+            holders.starts(world, machine, offer.id, offer.text, "is shown")
+
+    what, inbox = f"reads its mail{' and its duties' * pending}", f"{machine.name}/{agent}".rstrip("/")
+    written = world.run(machine, what, lambda node: node.read(show=show, pending=pending), agent)
     for message in page:
-        key = (machine.name, message.id, message.kind, message.text)
+        world.displayed.setdefault((inbox, message.id), []).append(message.text)
+        world.counts[f"shown {message.kind}"] += 1
+        # Each round of a reviewed task has its own reminder, in the same words.
+        again = bool(world.history.of_type("REVIEW", message.id))
+        key = (inbox, message.id, message.kind, message.text, message.ts * again)
         marks = world.read.get(key, ())
         # With its local state, a machine can lose the only copy of a read mark.
         lost = any(mark.life < machine.life and mark.line not in machine.held() for mark in marks)

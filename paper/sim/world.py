@@ -34,10 +34,16 @@ class World:
         """Set while the next verb is to crash."""
         self.new: list[tuple[Fact, Machine]] = []
         """What has been written since the last check."""
-        self.displayed: set[tuple[str, str]] = set()
-        """(machine, id) of the mail that was put before an agent."""
-        self.read: dict[tuple[str, str, str, str], list[Fact]] = {}
-        """(machine, id, kind, text) of the mail that a read returned, with what that read wrote."""
+        self.displayed: dict[tuple[str, str], list[str]] = {}
+        """By inbox and id, the texts that were put before an agent."""
+        self.read: dict[tuple[str, ...], list[Fact]] = {}
+        """For each letter that a read returned, what that read wrote."""
+        self.retried: dict[str, str] = {}
+        """The successor of each task, as `retry` returned it."""
+        self.reached: set[tuple[str, str]] = set()
+        """Each status in which some machine has shown each task."""
+        self.early_claims: set[str] = set()
+        """Those that some machine held before its own clock reached their stamp."""
         self.machines = {
             name: Machine(
                 name,
@@ -75,12 +81,13 @@ class World:
     def say(self, line: str) -> None:
         self.trace.append(line)
 
-    def run(self, machine: Machine, what: str, verb: Callable[[Node], object]) -> list[Fact] | None:
+    def run(self, machine: Machine, what: str, verb: Callable[[Node], object], agent: str = "") -> list[Fact] | None:
         """Returns what the verb wrote; None if it was refused or crashed. Any other error is a violation."""
         dice, self.crash = self.crash, None
         if dice:
             machine.disk.crash_after(dice.pick(_WRITES_BEFORE_A_CRASH), dice)
-        self.say(f"{machine.name} {what}")
+        self.say(f"{machine.name}{agent and '/'}{agent} {what}")
+        machine.act_as(agent)
         self.counts["verbs"] += 1
         outcome = ""
         try:
@@ -95,6 +102,7 @@ class World:
             machine.end_process()
         crashed = bool(machine.disk.crashed_at)
         machine.disk.defuse()
+        machine.act_as("")
         facts = self.observe(machine, acknowledged=not crashed)
         results = [outcome] * bool(outcome) + [f"writes {', '.join(map(_brief, facts))}"] * bool(facts)
         self.trace[-1] += f": {'; '.join(results)}" if results else ""
@@ -133,6 +141,9 @@ class World:
                     found.append(fact)
                     if acknowledged:
                         self._acknowledged[key] = journal
+        held = machine.held() if found else ()
+        for fact in found:
+            fact.knew = held
         self.new += [(fact, machine) for fact in found]
         if machine.disk.written or not acknowledged:
             for path in self.sync.scan(machine):
@@ -143,7 +154,8 @@ class World:
     def _found(self) -> list[str]:
         """Write the people's files, and return their paths."""
         setup = self.setup
-        files: dict[str, object] = {os.path.join(BUS, "_decisions", "consensus.json"): {"leader": "HUB", **POLICY}}
+        policy = {"leader": "HUB", "round_cap": setup.round_cap, **POLICY}
+        files: dict[str, object] = {os.path.join(BUS, "_decisions", "consensus.json"): policy}
         if setup.roster:
             roster = {name: {"capabilities": [CAPABILITY] * (name in setup.workers)} for name in setup.roster}
             files[os.path.join(BUS, "machines.json")] = {"machines": roster}
@@ -156,4 +168,5 @@ class World:
 
 def _brief(fact: Fact) -> str:
     cause = fact.fields.get("cause") or ("override" if fact.fields.get("override") else "")
+    cause = fact.topic[:8] if fact.type == "TASK" else cause[:8] if fact.type in ("BLOCK", "FOLLOW") else cause
     return fact.type + (f" ({cause})" if cause else "") + (" for the human" if fact.fields.get("human") else "")

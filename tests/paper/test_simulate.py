@@ -35,6 +35,9 @@ def test_a_fixed_batch_meets_every_kind_of_step_and_breaks_no_promise(sim, tmp_p
     assert [kind for kind in sim("run")._STEPS if not counts.get(f"step {kind}")] == []
     wanted = ["fleet of 3", "fleet of 7", "decision done", "task done", "task unavailable", "escalation tier-2"]
     wanted += [f"crash at {name}" for name in ("decisions.journal.jsonl", "log-NAME.jsonl", "messages.heard.jsonl")]
+    wanted += [f"reached {status}" for status in ("waiting", "in-review", "blocked", "cancelled", "failed")]
+    wanted += [f"start {how}" for how in ("after a task", "of a carried position", "at tier 2", "of a retry")]
+    wanted += [f"wrote {what}" for what in ("a review that failed", "FOLLOW", "a withdrawal", "a forged START")]
     assert [name for name in wanted if not counts.get(name)] == []
     assert os.listdir(tmp_path) == ["out.json"]
 
