@@ -56,7 +56,8 @@ def unfinished(world: World) -> str:
         ended = decision.status in ("rejected", "cancelled") or released or (decision.done and not decision.objections)
         if not ended and decision.id not in told:
             return f"{decision.id} is {decision.status}, and the human has not heard of it"
-    for task in machine.tasks:
+    asked = _asked(world, machine, told)
+    for task in (each for each in machine.tasks if each.id not in asked):
         unclaimed = task.status == "in-review" or (task.status == "unavailable" and not task.retried_as)
         running = task.status in ("sent", "acked") or task.reviewer
         if not (task.queue and running) and (running or (unclaimed and task.id not in told)):
@@ -68,7 +69,7 @@ def stuck(world: World) -> str:
     """A task that waits, though not for anything that somebody knows to be theirs. Nothing if there is none."""
     machine, told = next(iter(world.machines.values())), _told(world)
     status = {each.id: each.status for each in machine.decisions} | {each.id: each.status for each in machine.tasks}
-    asked = {_task_of(world, x) for x in machine.decisions if x.status == "escalated" and x.id in told}
+    asked = _asked(world, machine, told)
     for task in (each for each in machine.tasks if each.id not in asked):
         needs = [status.get(name, "missing") for name in task.after]
         if task.status == "waiting" and not (task.id in told or _MOVING.intersection(needs)):
@@ -91,6 +92,11 @@ def blocks_told(world: World) -> None:
         work.read(world, world.machines[name], agent=agent)
         shown = any("is blocked" in text for text in world.displayed.get((task.from_, task.id), ()))
         require(shown, p.PLANS_MOVE, f"{task.from_} is never told that {task.id[:8]} is blocked")
+
+
+def _asked(world: World, machine: Machine, told: set[str]) -> set[str | None]:
+    """The tasks about which a question is open, and was posted."""
+    return {_task_of(world, x) for x in machine.decisions if x.status == "escalated" and x.id in told}
 
 
 def _task_of(world: World, decision: Decision) -> str | None:

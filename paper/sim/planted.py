@@ -102,7 +102,7 @@ PLANTS = [
         (p.ENDS,),
         ("work", "partition"),
     ),
-    Plant("self-review", _TASKS + "guards.check_reviewer", _without("self-review"), (p.REVIEWED,), _PLANNING),
+    Plant("reviewer", _TASKS + "guards.check_reviewer", _returns(None), (p.REVIEWED,), _PLANNING),
     Plant("review's words", _TASKS + "guards.check_verdict", _returns(None), (p.REVIEWED,), _PLANNING),
     Plant("order", _TASKS + "plans.unmet", _returns([]), (p.ORDER,), _PLANNING),
     Plant("task gate", _TASKS + "hold.judge", _returns(Hold.NONE), (p.TASK_APPROVAL,), _PLANNING),

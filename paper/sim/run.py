@@ -148,10 +148,10 @@ def _rare(history: History, fact: Fact) -> Iterator[str]:
         yield f"a forged {fact.type}"
     elif fact.type == "REVIEW":
         yield f"a review that {'failed' if fact.fields.get('failed') else 'passed'}"
-    elif fact.type in ("START", "BLOCK", "FOLLOW", "RETRY", "CANCEL"):
+    elif fact.type in ("START", "BLOCK", "FOLLOW", "RETRY", "CANCEL", "HELD"):
         yield (
             fact.type
-            + " past the round cap" * bool(fact.fields.get("round"))
+            + " past the round cap" * (fact.type != "HELD" and "round" in fact.fields)
             + " on a denial" * ("denied" in fact.fields)
         )
     elif fact.type == "REJECT" and fact.fields.get("withdrawn"):

@@ -127,7 +127,7 @@ def _own_event(history: History, fact: Fact, machine: Machine) -> None:
         _own_commit(history, fact, machine)
         withdrawn = grounds.is_withdrawn(history.among(fact.knew), fact.topic)
         require(not withdrawn, p.WITHDRAWN, f"{fact} was written in knowledge of the withdrawal")
-    elif fact.type in ("START", "REMIND", "MOVE", "ACK", "DECLINE", "RESULT", "REVIEW"):
+    elif fact.type in ("START", "REMIND", "MOVE", "HELD", "ACK", "DECLINE", "RESULT", "REVIEW"):
         cancelled = history.of_type("CANCEL", fact.topic) and grounds.is_cancelled(history.among(fact.knew), fact.topic)
         require(not cancelled, p.CANCELLED, f"{fact} was written in knowledge of the cancel")
     elif older := fact.fields.get("retry_of"):

@@ -140,7 +140,7 @@ def _task(*kinds: str) -> Case:
     new = {"v": 2, "seq": 1, "n": 1, "prev": ""}
     terms = {"candidates": ["LAPTOP"], "review": "any", "reviewers": ["HUB"], "after": ["u"]}
     step = {"topic": "t", "epoch": 0, "evidence": "7 rows", "text": "row 8", "cause": "u@N@", **new}
-    actors = {kind: "LAPTOP" if kind == "RESULT" else "HUB" for kind in kinds}
+    actors = {kind: "LAPTOP" if kind in ("HELD", "RESULT") else "HUB" for kind in kinds}
     steps = (line(kind, actor, 1, of=PREVIOUS * (kind == "REVIEW"), **step) for kind, actor in actors.items())
     return bomb(line("TASK", "HUB", 0, event_id="t", **terms, **new), "".join(steps))
 
@@ -164,7 +164,7 @@ TARGETS = (
             _decision("COUNTER", "ESCALATE", "HUMAN_APPROVED", classic=True),
             _decision("COUNTER", "ACCEPT", "COMMIT", classic=True, tier=2),
             _decision("COUNTER", classic=False),
-            _task("START", "RESULT", "REVIEW"),
+            _task("START", "HELD", "RESULT", "REVIEW"),
             _task("BLOCK", "FOLLOW"),
         ),
         bomb_bytes=MIB,
