@@ -121,6 +121,7 @@ def url_seeds() -> list[str]:
         f"slack://xoxb-{_SECRET}/C1?api=http://localhost",
         f"discord://{_SECRET}/1?api=http://localhost",
         f"nats+tls://{_SECRET}@localhost/stream?ca=~/ca.pem",
+        f"git+https://me:{_SECRET}@localhost:8443/team/my%20fleet.git",
     ]
 
 

@@ -119,7 +119,7 @@ class Receiver:
 
     def transfer(self, *added: str) -> None:
         """Take up to minutes over the full rails that were just `added`, and those that need it."""
-        self._bus.transfer(self._keep, [x for x in self._bus.full_rails if x.name in added or x.needs_time()])
+        self._bus.transfer(self._keep, added)
 
     def _records_replies(self) -> bool:
         self._ledgers.messages.refresh()

@@ -270,9 +270,11 @@ class Bus:
         self.receive(keep, mine.__contains__)
         return min((cursor.turns.left_s(within_s) for cursor in cursors), default=float("inf"))
 
-    def transfer(self, keep: Callable[[Rail, Haul], None], rails: Sequence[FullRail]) -> None:
-        """Give these rails minutes, for what does not get through in a command's seconds."""
-        for cursor in (cursor for cursor in self.cursors if cursor.rail in rails):
+    def transfer(self, keep: Callable[[Rail, Haul], None], added: Collection[str]) -> None:
+        """Give minutes to the full rails that were just `added`, and to those that answer and need the time."""
+        answering = (rail for rail in self.full_rails if PULL not in Health(self._state).faults(rail.name))
+        names = {*added, *(rail.name for rail in answering if rail.needs_time())}
+        for cursor in (cursor for cursor in self.cursors if cursor.is_full and cursor.rail.name in names):
             deadline, name = time.monotonic() + TRANSFER_S, cursor.rail.name
             cursor.forgive()
             outcome = cursor.pull(deadline, keep)

@@ -150,12 +150,11 @@ def open_all(settings: Settings, state: State) -> tuple[list[Rail], list[Rail]]:
 
 def open_rail(url: str, *, name: str | None = None, two_way: bool = True) -> Rail:
     """The rail that `url` names. Nothing is contacted before its first push or pull."""
-    from importlib import import_module
-
     address = _parse(url)
     service = _SCHEMES[address.scheme]
     module, _, kind = service.rail.rpartition(".")
-    rail: Rail = getattr(import_module(f"twinrail.rails.{module}"), kind)(name or service.name, two_way, address)
+    loaded = __import__(f"twinrail.rails.{module}", fromlist=[kind])  # importlib would add a millisecond.
+    rail: Rail = getattr(loaded, kind)(name or service.name, two_way, address)
     return rail
 
 
@@ -190,8 +189,9 @@ def masked(url: str) -> str:
         scheme = url.strip().partition("://")[0].lower()
         return f"{scheme}://***" if scheme in _SCHEMES else "***"
     service = _SCHEMES[address.scheme]
-    hidden = "***" if address.secret else ""
-    login = ":".join(filter(None, (address.user, hidden)))
+    login = f"{address.user}:***" if address.user else "***" if address.secret else ""
+    if service.name == "git":  # Over HTTP, hosting services also take a token in place of the user's name.
+        login = address.user if address.scheme == "git+ssh" else login and "***"
     # Whoever knows an open topic's name can read and write it.
     place = address.place[: len(address.place) // 4] + "***" if service.name == "ntfy" and not login else address.place
     path = "/".join(filter(None, ("@".join(filter(None, (login, address.server))), place)))

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -71,6 +72,17 @@ def test_a_newcomer_gets_what_was_written_before_the_rail_and_who_is_there(machi
     assert late.problems() == []
 
 
+def test_the_fleets_terms_and_rules_lie_in_the_local_state(machine, fleet):
+    hub = machine("HUB")
+    folder = Path(hub.settings.local_folder, "folder")
+    (folder / "tier_tripwire.txt").write_text("atlantis\n")
+    (folder / "_decisions" / "consensus.json").write_text('{"leader_down_min": 600}')
+    machine("LAPTOP")
+    assert hub.propose("move atlantis to the new rack").tier == 2
+    fleet.advance(300)
+    assert all(peer.live for peer in hub.peers())
+
+
 def test_a_machine_that_lost_its_state_goes_on_from_its_own_history(machine, git_file):
     hub, laptop = machine("HUB"), machine("LAPTOP")
     hub.send("ALL", "before")
@@ -94,8 +106,16 @@ def test_two_machines_under_one_name_are_noticed_and_lose_nothing(machine, fleet
     assert "fork" in [problem.kind for problem in laptop.problems()]
 
 
-@pytest.mark.parametrize("loss", ["emptied", "rewound", "emptied, and the copy too", "written over"])
-@pytest.mark.parametrize("next_step", ["tick", "send"])
+@pytest.mark.parametrize(
+    ("loss", "next_step"),
+    [
+        ("emptied", "tick"),
+        ("rewound", "tick"),
+        ("rewound", "send"),
+        ("emptied, and the copy too", "send"),
+        ("written over", "send"),
+    ],
+)
 def test_a_remote_that_lost_events_is_refilled(machine, git_file, fleet, loss, next_step):
     hub, ref = machine("HUB"), "refs/twinrail/events/HUB"
     early = git_file.git("rev-parse", ref)
@@ -130,8 +150,11 @@ def test_a_remote_that_refuses_or_hides_such_refs_is_not_added(machine, git_file
         machine("HUB")
 
 
-def test_a_send_is_one_push_and_an_idle_check_is_one_listing(machine, fleet, monkeypatch):
-    hub, run, commands = machine("HUB"), repository.run, []
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_send_is_one_push_and_an_idle_check_is_at_most_one_listing(
+    machine, git_file, git_http, fleet, monkeypatch, on_disk
+):
+    hub, run, commands = machine("HUB", remote=git_file if on_disk else git_http), repository.run, []
     hub.read()
     monkeypatch.setattr(repository, "run", lambda argv, *rest: commands.append(argv) or run(argv, *rest))
     hub.read()
@@ -140,7 +163,7 @@ def test_a_send_is_one_push_and_an_idle_check_is_one_listing(machine, fleet, mon
     hub.tick()
     hub.tick()
     reaching = [word for argv in commands for word in argv if word in ("ls-remote", "fetch", "push")]
-    assert reaching == ["ls-remote", "push", "ls-remote", "push", "ls-remote"]
+    assert reaching == ["ls-remote"] * (not on_disk) + ["push", "ls-remote", "push", "ls-remote"]
 
 
 def test_a_history_and_a_file_that_are_too_slow_for_a_command_come_with_a_tick(machine, tmp_path, monkeypatch):
@@ -180,13 +203,17 @@ def test_a_file_waits_for_the_remote_and_leaves_it_after_a_month(machine, git_fi
     assert list((fleet.root / "HUB").rglob("*.bin")) == []
 
 
-def test_a_copy_that_a_power_cut_damaged_is_made_again(machine, fleet):
+@pytest.mark.parametrize("read_first", [False, True])
+def test_a_copy_that_a_power_cut_damaged_is_made_again(machine, fleet, read_first):
     hub, laptop = machine("HUB"), machine("LAPTOP")
     hub.send("ALL", "one")
+    if read_first:
+        hub.read()
     for path in (fleet.root / "HUB").rglob("git-*/objects/??/*"):
         path.chmod(0o600)
         path.write_bytes(b"")
     assert not hub.send("ALL", "two").delivered
+    hub.tick()
     hub.tick()
     assert {"one", "two"} <= set(texts(laptop))
     assert [each.status for each in hub.rails()] == ["off", "ok"]

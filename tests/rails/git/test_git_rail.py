@@ -86,7 +86,7 @@ def test_it_takes_the_users_stored_login_and_never_asks_for_one(end, git_http, c
     assert end("LAPTOP", git_http.url(login=f"{USER}@")).read() == arrived([parcel(1)])
 
 
-@pytest.mark.parametrize("login", ["fleet:hunter2@", "hunter2@"])
+@pytest.mark.parametrize("login", ["fleet:hunter2@", "hunter2@", "hunter2:x-oauth-basic@"])
 def test_a_secret_is_in_no_error_command_line_or_file(end, git_http, configure, tmp_path, monkeypatch, login):
     run, seen = repository.run, []
     monkeypatch.setattr(repository, "run", lambda argv, *rest: seen.append(argv) or run(argv, *rest))
@@ -171,6 +171,15 @@ def test_a_peer_whose_ref_is_gone_or_rewound_is_named(end, git_file):
         git_file.git("update-ref", *change)
         assert laptop.read() == []
         assert ref in laptop.warnings.pop()
+
+
+def test_news_is_seen_also_once_the_remote_has_packed_its_refs(end, git_file):
+    hub, laptop = end("HUB"), end("LAPTOP")
+    for number in range(3):
+        hub.send(parcel(number))
+        git_file.git("pack-refs", "--all")
+        (git_file.path / "refs/twinrail").mkdir(exist_ok=True)
+        assert laptop.read() == arrived([parcel(number)])
 
 
 def test_a_long_history_comes_in_pages(end, monkeypatch):

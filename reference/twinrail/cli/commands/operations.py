@@ -120,11 +120,12 @@ def _show_identity(call: Call, capabilities: Sequence[str], project: str = "") -
 
 @COMMANDS.add(
     "rail add URL [--name N] [--alerts] | list | test [NAME] | remove NAME",
-    "Set up, list, test or remove a chat or NATS rail",
+    "Set up, list, test or remove a chat, NATS or Git rail",
     "--alerts makes it the human-alert channel. A URL of - is read from standard input, which keeps its token\n"
     "out of the shell's history. URLs:\n"
     "  matrixs://TOKEN@HOST/!ROOM   ntfys://HOST/TOPIC   nats://TOKEN@HOST\n"
-    "  tgram://BOT_TOKEN/CHAT_ID    slack://BOT_TOKEN/CHANNEL_ID   discord://BOT_TOKEN/CHANNEL_ID",
+    "  tgram://BOT_TOKEN/CHAT_ID    slack://BOT_TOKEN/CHANNEL_ID   discord://BOT_TOKEN/CHANNEL_ID\n"
+    "  git+ssh://USER@HOST/PATH     git+https://HOST/PATH          git+file:///PATH",
 )
 def rail(call: Call) -> int:
     args = call.args

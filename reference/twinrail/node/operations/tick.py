@@ -31,10 +31,9 @@ if TYPE_CHECKING:
 
 def tick(context: Context, dry: bool) -> Tick:
     dry = dry or context.settings.dry
-    if not dry:
-        context.receiver.transfer()
     context.refresh(rails=True)
     if not dry:
+        context.receiver.transfer()
         # Before the others' presence is read, so that of two machines which start together one sees the other.
         context.presence.show(ticked=True, alerts=context.bus.has_alerts())
     try:

@@ -59,12 +59,13 @@ class _Notes(Record):
     epoch: str
     """It changes when the copy can no longer show that the remote has all of this machine's events."""
     stuck: dict[str, _Stuck]
-    push_failed: bool
+    troubled: bool
+    """A push has failed, or packing took too long. More time or a new copy may help."""
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> _Notes:
         stuck = {name: _Stuck.parse(each) for name, each in stored.get("stuck", {}).items()}
-        return cls(expect(stored.get("epoch", ""), str), stuck, bool(stored.get("push_failed")))
+        return cls(expect(stored.get("epoch", ""), str), stuck, bool(stored.get("troubled")))
 
 
 class Mirror:
@@ -86,7 +87,7 @@ class Mirror:
 
     def needs_time(self) -> bool:
         notes = self._notes.read()
-        return notes.push_failed or any(each.is_due(patient=True) for each in notes.stuck.values())
+        return notes.troubled or any(each.is_due(patient=True) for each in notes.stuck.values())
 
     def mend(self, deadline: Deadline) -> None:
         """A copy that a power cut has damaged is made again."""
@@ -94,6 +95,20 @@ class Mirror:
             if self.repository.exists() and not self.repository.is_whole(deadline):
                 self._home.warn(f"{self.repository.path} is damaged, and is fetched again")
                 self.repository.remove()
+
+    def overhaul(self, deadline: Deadline) -> None:
+        """What `needs_time` asks for, before the next fetch and push."""
+        self._note(troubled=False)
+        self.mend(deadline)
+        if self.repository.exists():
+            self.repository.tidy(deadline)
+
+    def tidy(self, timeout_s: float) -> None:
+        try:
+            if not self._notes.read().troubled:
+                self.repository.tidy(Deadline(timeout_s))
+        except TimeoutError:
+            self._note(troubled=True)
 
     def tip(self, machine: str) -> str:
         return self.repository.ref(_local(machine))
@@ -107,7 +122,7 @@ class Mirror:
             try:
                 self._append(message, deadline)
             except (Refused, TimeoutError):
-                self._note_push(failed=True)
+                self._note(troubled=True)
                 raise
 
     def follow(self, pushed: str, tips: Mapping[str, str], deadline: Deadline) -> bool:
@@ -164,7 +179,6 @@ class Mirror:
             self.repository.set_ref(_local(self._machine), commit)
             if parent and found != commit and not (found and parent.startswith(found)):
                 self._report_loss()
-            self._note_push(failed=False)
             return
 
     def _settle(self, found: str, deadline: Deadline) -> None:
@@ -222,10 +236,10 @@ class Mirror:
             if notes.stuck.pop(machine, None):
                 self._notes.overwrite(notes, fsync=True)
 
-    def _note_push(self, *, failed: bool) -> None:
-        if self._notes.read().push_failed != failed:
+    def _note(self, *, troubled: bool) -> None:
+        if self._notes.read().troubled != troubled:
             with self._home.state.lock:
-                self._notes.overwrite(self._notes.read().replace(push_failed=failed), fsync=True)
+                self._notes.overwrite(self._notes.read().replace(troubled=troubled), fsync=True)
 
     @contextmanager
     def _locked(self, deadline: Deadline) -> Iterator[None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import accumulate
 
 from twinrail.fleet.fleet import parse_presence
@@ -12,7 +12,7 @@ from twinrail.quick import sha256
 from twinrail.rails.git.handoffs import Handoffs, files_among, ref_of_file
 from twinrail.rails.git.mirror import LONG_S, REFS, Mirror, ref_of, tips_among
 from twinrail.rails.git.remote import Remote
-from twinrail.rails.git.repository import Object, Repository
+from twinrail.rails.git.repository import Object, Refused, Repository
 from twinrail.rails.rail import PRESENCE, Address, Deadline, FullRail, Haul, Home, Memo, Parcel, RailDown
 from twinrail.rails.rows import read_rows, row
 from twinrail.system.files import describe
@@ -38,7 +38,7 @@ class GitRail(FullRail):
     @property
     def poll_every_s(self) -> float:
         """Each look is a new connection and a new login, which a hosting service counts."""
-        return 1.0 if self._remote.url.startswith("file:") else 5.0
+        return 1.0 if self._remote.path else 5.0
 
     def attach(self, home: Home) -> None:
         name = "git-" + sha256(self._remote.url.encode()).hexdigest()[:12]
@@ -62,20 +62,22 @@ class GitRail(FullRail):
         with self._failing_as_a_rail():
             deadline, fetching = Deadline(timeout_s), Deadline(timeout_s * _SHARE_FOR_FETCHING)
             if timeout_s > LONG_S and self._mirror.needs_time():
-                self._mirror.mend(deadline)
+                self._mirror.overhaul(deadline)
             self._mirror.open(deadline)
-            pushed = self._mirror.tip(self._home.machine)
-            tips = tips_among(self._list(deadline))
+            pushed, tips = self._mirror.tip(self._home.machine), self._tips(memo, deadline)
             more = self._mirror.follow(pushed, tips, fetching)
             if timeout_s > LONG_S:
                 self._handoffs.fetch_slow_ones(fetching)
             for machine, fault in self._mirror.faults().items():
                 self._home.warn(f"cannot read {machine}'s events on the {self.name} rail: {fault}")
             # The cursor answers a new epoch by posting the whole journal again.
-            epoch = {"created": self._mirror.open(deadline), "seq": 0}
-            if memo.get("events") != epoch:
+            if memo.get("events") != (epoch := {"created": self._mirror.open(deadline), "seq": 0}):
                 memo.update(events=epoch, read={})
-            haul = self._page(memo["read"], tips, deadline)
+            try:
+                haul = self._page(memo["read"], tips, deadline)
+            except Refused:
+                self._mirror.mend(deadline)
+                raise
             return haul.replace(more=more or haul.more)
 
     def needs_time(self) -> bool:
@@ -98,12 +100,18 @@ class GitRail(FullRail):
         with self._failing_as_a_rail():
             self._repository.push("", ref_of_file(name), Deadline(timeout_s))
 
+    def _tips(self, memo: Memo, deadline: Deadline) -> dict[str, str]:
+        """Git is not asked again while a repository on a disk looks as it did."""
+        self._files_seen, glance = None, self._remote.glance(self._home.state.files, REFS)
+        refs = memo["refs"] if glance and memo.get("glance") == glance else self._list(deadline)
+        if glance:
+            memo.update(glance=glance, refs=refs)
+        self._files_seen = files_among(refs)
+        return tips_among(refs)
+
     def _list(self, deadline: Deadline) -> dict[str, str]:
         """Every long call starts with this, so that a remote which gives no answer is not waited for."""
-        self._files_seen = None
-        refs = self._repository.remote_refs(REFS, Deadline(min(deadline.left_s(), _ANSWER_S)))
-        self._files_seen = files_among(refs)
-        return refs
+        return self._repository.remote_refs(REFS, Deadline(min(deadline.left_s(), _ANSWER_S)))
 
     def _page(self, read: dict[str, str], tips: Mapping[str, str], deadline: Deadline) -> Haul:
         """`read` has the last commit that was read of each machine, and moves on."""
@@ -144,8 +152,7 @@ class GitRail(FullRail):
                 parcels += read_rows(message)
             else:
                 self._warn_of_strangers()
-        with suppress(TimeoutError):
-            self._repository.tidy(deadline)
+        self._mirror.tidy(deadline.left_s() / 2)
         return parcels
 
     def _warn_of_strangers(self) -> None:

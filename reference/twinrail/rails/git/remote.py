@@ -6,7 +6,9 @@ import binascii
 import os
 
 from twinrail.protocol.text import one_line
+from twinrail.quick import sha256
 from twinrail.rails.rail import Address
+from twinrail.system.files import Files
 
 # A Git hook's environment names the repository that ran it.
 _OF_ANOTHER_REPOSITORY = frozenset(
@@ -40,6 +42,7 @@ _SETTINGS = (
 )
 _PLAIN_IN_A_PATH = b"/:@~_-.+,=!$&'()*;"
 _SHOWN_CHARS = 300
+_REF_BYTES = 100
 
 
 class Remote:
@@ -49,9 +52,10 @@ class Remote:
         account = f"{address.user}@" if self.is_ssh and address.user else ""
         self.url = f"{scheme}://{account}{address.server}/{_encoded(address.place.lstrip('/'))}"
         """It holds no secret, since every user of the machine can read a command line."""
+        self.path = address.place if scheme == "file" else ""
         self._secrets = [address.secret] if address.secret else []
         self.settings = list(_SETTINGS)
-        if address.user and address.secret:
+        if address.user and not self.is_ssh:
             login = binascii.b2a_base64(f"{address.user}:{address.secret}".encode(), newline=False).decode()
             self._secrets.append(login)
             # A redirect would take the header to another host, and no helper is to store it.
@@ -67,6 +71,20 @@ class Remote:
         for number, (key, value) in enumerate(self.settings, first):
             env[f"GIT_CONFIG_KEY_{number}"], env[f"GIT_CONFIG_VALUE_{number}"] = key, value
         return {**env, **_NO_PROMPTS, "GIT_CONFIG_COUNT": str(first + len(self.settings))}
+
+    def glance(self, files: Files, prefix: str) -> str:
+        """For a bare repository on a disk, a text that changes when a ref under `prefix` does. Else it is empty.
+
+        It costs a tenth of asking git. Loose refs are read first, since packing moves them the other way.
+        """
+        if not (self.path and os.path.isdir(top := os.path.join(self.path, prefix))):
+            return ""
+        try:
+            paths = sorted(os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)
+            loose = [(path, files.read(path, 0, _REF_BYTES)) for path in paths]
+            return sha256(ascii((loose, files.stamp(os.path.join(self.path, "packed-refs")))).encode()).hexdigest()
+        except OSError:
+            return ""
 
     def complaint(self, said: str) -> str:
         """What git or the server said, without its hints and without the secret."""

@@ -53,7 +53,7 @@ class Repository:
         self._knows_ssh = not remote.is_ssh
 
     def exists(self) -> bool:
-        return self._files.stamp(self._join("HEAD")) is not None
+        return all(self._files.stamp(self._join(name)) for name in ("HEAD", "config", "objects", "refs"))
 
     def create(self) -> None:
         """Not by `git init`, which would follow the user's templates and formats."""
@@ -114,7 +114,7 @@ class Repository:
 
     def after(self, known: str, tip: str, deadline: Deadline) -> list[str]:
         """The commits up to `tip` that `known` does not lead to, oldest first."""
-        span = [tip, f"^{known}"] if known else [tip]
+        span = [tip, "--ignore-missing", f"^{known}"] if known else [tip]
         return self._git(deadline, "rev-list", "--reverse", "--first-parent", *span, "--").decode().split()
 
     def remote_refs(self, prefix: str, deadline: Deadline) -> dict[str, str]:
