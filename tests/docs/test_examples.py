@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from support.discord_stand_in import Discord
-from support.git_remote import GitFolder
+from support.git_remote import GitServer
 from support.keys import Person
 from support.nats_server import self_signed
 from support.pages import PAGES, blocks, examples, spans
@@ -82,7 +82,7 @@ def rails(stage):
     stage.rail(page, "matrixs:", synapse.room().url("HUB", by_alias=True))
     stage.rail(page, "ntfys:", ntfy.room().url("HUB"))
     stage.rail(page, "ntfy:", ntfy.room().url("HUB"))
-    stage.rail(page, "git+ssh:", GitFolder(reader.home).url())
+    stage.rail(page, "git+ssh:", stage.enter(GitServer(reader.home)).url())
     port, (certificate, key) = free_port(), self_signed(reader.home)
     stage.rail(page, "nats+tls:", f"nats+tls://TOKEN@127.0.0.1:{port}/fleet?ca={certificate}")
     reader.stands_for.update({"https://matrix.example.org": synapse.base, "https://chat.example.org": chat.base})

@@ -186,6 +186,19 @@ def test_a_history_and_a_file_that_are_too_slow_for_a_command_come_with_a_tick(m
     assert machine("HUB", state="new").problems() == []
 
 
+def test_a_file_goes_by_git_as_well_only_once_a_machine_has_no_folder(machine, git_file, fleet, tmp_path):
+    (tmp_path / "dump.sql").write_text("select 1")
+    with Node(Settings("HUB", tmp_path / "bus", tmp_path / "state"), clock=lambda: fleet.now_s) as hub:
+        hub.init()
+        hub.add_rail(git_file.url())
+        hub.handoff(tmp_path / "dump.sql", "HUB")
+        assert git_file.refs() == ["refs/twinrail/events/HUB"]
+        laptop = machine("LAPTOP")
+        hub.tick()
+        hub.handoff(tmp_path / "dump.sql", "LAPTOP")
+    assert texts(laptop) == ["dump.sql"]
+
+
 def test_a_file_waits_for_the_remote_and_leaves_it_after_a_month(machine, git_file, fleet, tmp_path):
     hub, laptop = machine("HUB"), machine("LAPTOP")
     hub.peers()
