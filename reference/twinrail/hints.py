@@ -22,7 +22,9 @@ from twinrail.protocol.record import Record
 def resolve(public: abc.Mapping[str, Any]) -> None:
     """An annotation may name what its module has, what is in `public` or the vocabulary, and the usual types."""
     known = {"Self": typing.TypeVar("Self"), **vars(typing), **vars(abc), **vars(vocabulary), **public}
-    for each in (Record, *(public[name] for name in public["__all__"])):
+    # Bases come first, since a subclass shows their fields too.
+    listed = sorted((public[name] for name in public["__all__"]), key=lambda each: len(getattr(each, "__mro__", ())))
+    for each in (Record, *listed):
         names = {**known, **vars(sys.modules[each.__module__])}
         members = [each, *vars(each).values()] if isinstance(each, type) else [each]
         for member in map(_function_of, members):

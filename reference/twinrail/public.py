@@ -21,11 +21,12 @@ from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek
 from twinrail.node.node import Node, bus_send
 from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Skipped, Syncthing, Tick
 from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
-from twinrail.node.tasks.views import Input, Launcher, Result, Review, Task
+from twinrail.node.tasks.views import Input, Launcher, Result, Review, RunningTask, Task
 from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, StorageError, TwinrailError, Undelivered
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.rooms.forms import Field
+from twinrail.protocol.tasks.drafts import Outcome
 from twinrail.rails.rail import Haul, Parcel, Rail, RailDown, Talk, Throttled
 from twinrail.system.files import Files
 
@@ -65,6 +66,7 @@ __all__ = [
     "Node",
     "NotFound",
     "Note",
+    "Outcome",
     "Outlook",
     "Page",
     "Parcel",
@@ -80,6 +82,7 @@ __all__ = [
     "Report",
     "Result",
     "Review",
+    "RunningTask",
     "Said",
     "Schedule",
     "Sent",

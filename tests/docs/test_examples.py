@@ -146,5 +146,6 @@ def test_the_commands_run(reader, request, page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_the_python_examples_run(shell, page):
     env = {**shell.env, "MACHINE_KEY": "HUB"}
-    for code in blocks(page, "python"):
+    # The service runs until it gets a signal, which `test_service.py` sends it.
+    for code in (each for each in blocks(page, "python") if "signal.SIGTERM" not in each):
         subprocess.run([sys.executable, "-c", code], env=env, cwd=shell.home, check=True, timeout=60)

@@ -30,7 +30,7 @@ from twinrail.system.processes import Child
 TAIL_CHARS = 2000
 TIMED_OUT = 124  # As timeout(1) reports it.
 # Secrets are looked for in more than is kept, so that the cut cannot leave half of one behind.
-_MARGIN_BYTES = 16 * 1024
+MARGIN_BYTES = 16 * 1024
 
 
 def verify(
@@ -87,7 +87,7 @@ def start(
     command: Sequence[str], *, stdin: bytes = b"", env: dict[str, str] | None = None, cwd: str | None = None
 ) -> Child:
     try:
-        return Child(command, stdin=stdin, env=env, cwd=cwd)
+        return Child(command, stdin=stdin, env=env, cwd=cwd, tethered=True)
     except (OSError, ValueError) as error:
         cause = describe(error) if isinstance(error, OSError) else str(error)
         raise BadInput(
@@ -105,6 +105,6 @@ def finish(content: Content, child: Child, words: list[str], timeout_s: float, t
     digest = sha256()
     for piece in child.output():
         digest.update(piece)
-    end = child.tail(tail_chars + _MARGIN_BYTES).decode(errors="ignore")
+    end = child.tail(tail_chars + MARGIN_BYTES).decode(errors="ignore")
     check = Check(words, exit_code, digest.hexdigest(), content.text(end, "the output", required=False)[-tail_chars:])
     return f"ran `{one_line(shlex.join(words))}`: {ended}, output sha256 {check.sha256[:12]}", check

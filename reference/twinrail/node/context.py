@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from twinrail.fleet.fleet import Fleet
@@ -78,6 +79,8 @@ class Context:
         self.inbox = inbox(machine, agent)
         self._given_rails, self._on_warning = (rails, alert_rails), on_warning
         self._warned_s: dict[str, float] = {}
+        self.finishing: list[Callable[[], object]] = []
+        """Each waits for the read marks that an asyncio watch has left to a thread."""
 
         self.state = state = State(files, settings.local_folder)
         # With no bus folder, the files that would lie there (card, presence, settings) are kept in the local state.
@@ -180,7 +183,14 @@ class Context:
         """For what only the human may do."""
         enforce(check_human(self.agent))
 
+    def finish(self) -> None:
+        for wait in list(self.finishing):
+            wait()
+            with suppress(ValueError):  # Another thread has waited for it too.
+                self.finishing.remove(wait)
+
     def close(self) -> None:
+        self.finish()
         self.bus.reopen()
         self.ledgers.close()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 
@@ -43,10 +43,10 @@ if TYPE_CHECKING:
     from twinrail.node.decisions.views import Ask, Decision, Show
     from twinrail.node.keys.views import Audit, KeyFile, Keys, MachineKey
     from twinrail.node.mail.sending import Recent
-    from twinrail.node.mail.views import Handoff, MessageStatus, Page, Peek, Sent, Stop
+    from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Syncthing, Tick
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
-    from twinrail.node.tasks.views import Launcher, Task
+    from twinrail.node.tasks.views import Launcher, RunningTask, Task
 
 CHECK_TIMEOUT_S = 600.0
 MAX_RUN_S = 24 * 3600.0
@@ -334,7 +334,40 @@ class Node:
         """
         from twinrail.node.mail import reading
 
-        return reading.watch(self._context, timeout_s, peek, show, limit, max_chars, until, pending)
+        bounds = reading.Bounds(limit, max_chars, pending)
+        return reading.wait_for_mail(self._context, timeout_s, peek, show, bounds, until).page
+
+    async def watch_async(
+        self,
+        timeout_s: float | None = None,
+        *,
+        peek: bool = False,
+        limit: int | None = None,
+        max_chars: int | None = None,
+        pending: bool = False,
+    ) -> Page:
+        """As `watch`. Mail is marked read only if it is returned, so cancelling loses none."""
+        from twinrail.node import awaiting
+        from twinrail.node.mail import reading
+
+        return await awaiting.watch(self._context, timeout_s, peek, reading.Bounds(limit, max_chars, pending))
+
+    def stream(self, timeout_s: float | None = None, *, until: Callable[[], bool] = bool) -> Iterator[Message]:
+        """This agent's mail, duties and outcomes, one at a time, as `watch(pending=True)` gives them.
+
+        An item is marked read when the next is asked for. After a break or an exception, the last one comes again.
+        It ends when time is up and nothing is unread, or once `until` is true.
+        """
+        from twinrail.node.mail import reading
+
+        return filter(None, reading.stream(self._context, timeout_s, until))
+
+    def stream_async(self, timeout_s: float | None = None) -> AsyncIterator[Message]:
+        """As `stream`. A wait for the next item may be cancelled, and the iterator then goes on."""
+        from twinrail.node import awaiting
+        from twinrail.node.mail import reading
+
+        return awaiting.Steps(partial(reading.stream, self._context, timeout_s, bool))
 
     def peek(self, *, pending: bool = False) -> Peek:
         """How much mail waits, and from whom; with `pending`, duties too. Nothing is marked read."""
@@ -405,11 +438,24 @@ class Node:
 
         return verbs.tasks(self._context, only_open=not all)
 
-    def wait(self, id: str, timeout_s: float | None = None, *, until: Callable[[], bool] = bool) -> Task:
-        """Wait until the task has ended or is blocked, time is up or `until` is true, chasing it as `tick` would."""
-        from twinrail.node.tasks import verbs
+    def wait(
+        self, id: str, timeout_s: float | None = None, *, done: bool = False, until: Callable[[], bool] = bool
+    ) -> Task | Any:
+        """Wait until a task has ended or is blocked, or a decision is answered, chasing it as `tick` would.
 
-        return verbs.wait(self._context, id, timeout_s, until)
+        A decision is answered once it is agreed, committed, rejected or cancelled, or a counter to this machine's
+        position awaits it. With `done`, only being done, rejected or cancelled ends the wait.
+        When time is up or `until` is true, it gives the `Task` or the `Decision` as it stands.
+        """
+        from twinrail.node import outcomes
+
+        return outcomes.wait(self._context, id, timeout_s, done, until)
+
+    async def wait_async(self, id: str, timeout_s: float | None = None, *, done: bool = False) -> Task | Any:
+        """As `wait`."""
+        from twinrail.node import awaiting
+
+        return await awaiting.in_thread(lambda until: self.wait(id, timeout_s, done=done, until=until))
 
     def _scan(self) -> list[Task]:
         """For `machine_bus.py` alone: ACK every task that awaits this machine."""
@@ -421,7 +467,34 @@ class Node:
 
     def work(
         self,
-        command: Sequence[str],
+        command: Sequence[str] | Callable[[RunningTask], object],
+        *,
+        trust: Collection[str] = (),
+        review: bool = False,
+        once: bool = False,
+        timeout_s: float = MAX_RUN_S,
+        on_task: Callable[[Task], object] | None = None,
+        until: Callable[[], bool] = bool,
+    ) -> list[Task]:
+        """Be a worker: give each task from a trusted machine to `command`, and report how it ended.
+
+        A program gets the text on stdin. A function, plain or async, gets the task and returns text, JSON values or
+        an `Outcome`; an exception is a failure.
+
+        Runs until interrupted or `until` is true. With `once` it ends when nothing can be run, and returns the tasks
+        that it ended. `timeout_s` limits one run. `on_task` hears of each task that it ends.
+
+        With `review` it takes reviews instead, and needs no `trust`. A result passes if the program exits 0, or the
+        function returns anything but False or a failed `Outcome`.
+        """
+        from twinrail.node.tasks import runners, worker
+
+        terms = worker.Terms(runners.runner_for(command, _finish_alone), trust, timeout_s, on_task, review, until)
+        return worker.work(self._context, self._open_as, terms, once)
+
+    async def work_async(
+        self,
+        command: Sequence[str] | Callable[[RunningTask], object],
         *,
         trust: Collection[str] = (),
         review: bool = False,
@@ -429,16 +502,18 @@ class Node:
         timeout_s: float = MAX_RUN_S,
         on_task: Callable[[Task], object] | None = None,
     ) -> list[Task]:
-        """Be a worker: give each task from a trusted machine to `command` on stdin, and report how it ended.
+        """As `work`, until it is cancelled. An async function runs on the caller's loop, and so does `on_task`."""
+        from twinrail.node import awaiting
+        from twinrail.node.tasks import runners, worker
 
-        Runs until interrupted or, with `once`, until nothing can be run; it then returns the tasks that it ended.
-        `timeout_s` limits one run. `on_task` hears of each task that it ends.
+        loop = awaiting.Loop()
 
-        With `review` it takes reviews instead, and a result passes if `command` exits 0. It then needs no `trust`.
-        """
-        from twinrail.node.tasks import worker
+        def work(until: Callable[[], bool]) -> list[Task]:
+            tell = partial(loop.call, on_task, until) if on_task else None
+            terms = worker.Terms(runners.runner_for(command, loop.finish), trust, timeout_s, tell, review, until)
+            return worker.work(self._context, self._open_as, terms, once)
 
-        return worker.work(self._context, self._open_as, worker.Terms(command, trust, timeout_s, on_task, review), once)
+        return await awaiting.in_thread(work)
 
     def work_as(
         self,
@@ -457,9 +532,9 @@ class Node:
         self, name: str, command: Sequence[str], *, trust: Collection[str], folder: str | None = None
     ) -> Launcher:
         """Let `trust`ed machines start `command` in `folder` with `task(new=name)`. Not for agents."""
-        from twinrail.node.tasks import worker
+        from twinrail.node.tasks import launching
 
-        return worker.add_launcher(self._context, name, command, trust, folder)
+        return launching.add_launcher(self._context, name, command, trust, folder)
 
     def remove_launcher(self, name: str) -> None:
         from twinrail.node.tasks import launchers
@@ -843,7 +918,16 @@ class Node:
         """
         from twinrail.node.browse import transcript
 
-        return transcript.follow(self._context, conversation, last, until, outcomes)
+        return transcript.follow(self._context, conversation, last, outcomes, until)
+
+    def follow_async(
+        self, conversation: str | None = None, *, last: int = 0, outcomes: bool = False
+    ) -> AsyncIterator[list[Said]]:
+        """As `follow`. A wait for the next entries may be cancelled, and the iterator then goes on."""
+        from twinrail.node import awaiting
+        from twinrail.node.browse import transcript
+
+        return awaiting.Steps(partial(transcript.follow, self._context, conversation, last, outcomes, bool))
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Within this `with` block the calling thread's questions share one look at the folder, which is quicker."""
@@ -996,9 +1080,15 @@ def _make_trust(context: Context) -> Trust:
 
 
 def _start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
-    from twinrail.node.tasks import worker
+    from twinrail.node.tasks import launching
 
-    return worker.start_worker(settings, state, launcher)
+    return launching.start_worker(settings, state, launcher)
+
+
+def _finish_alone(awaitable: Awaitable[object], is_cancelled: Callable[[], bool]) -> object:
+    from twinrail.node import awaiting
+
+    return awaiting.finish_alone(awaitable, is_cancelled)
 
 
 def _record_replies(tx: Transaction, trust: Trust) -> list[Action]:

@@ -19,15 +19,21 @@ POLL_S = 0.06
 AGENT_POLL_S = 0.025
 REFRESH_EVERY_S = 5.0
 
+Until = Callable[[], bool]
+
 
 def changes(
     context: Context,
     timeout_s: float | None,
     *ledgers: Ledger,
     at_least_every_s: float = REFRESH_EVERY_S,
-    until: Callable[[], bool] = bool,
+    until: Until = bool,
+    wake: Until = bool,
 ) -> Iterator[None]:
-    """Yields at once, and then whenever the ledgers may hold something new, having caught up with them."""
+    """Yields at once, and then whenever the ledgers may hold something new, having caught up with them.
+
+    It yields a last time when time is up or `until` is true. While `wake` is true it yields without waiting.
+    """
     if timeout_s is not None and not timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
     within_s = float("inf") if timeout_s is None else timeout_s
@@ -46,8 +52,9 @@ def changes(
                 return
             while True:
                 listener.keep_going()
-                over = until() or (time.monotonic() >= deadline and listener.has_listened())
-                if over or time.monotonic() >= again or _stamps(files, paths) != seen:
+                woken = wake()
+                over = until() or (not woken and time.monotonic() >= deadline and listener.has_listened())
+                if over or woken or time.monotonic() >= again or _stamps(files, paths) != seen:
                     break
                 time.sleep(AGENT_POLL_S if context.agent else POLL_S)
     finally:

@@ -41,6 +41,8 @@ class Child:
 
     Input and output go through temporary files, so a child that reads nothing, or a grandchild that keeps the
     output open, cannot block us. Starting raises `OSError` when the program cannot be run.
+
+    One that is `tethered` is also killed if this process is, however that happens.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Child:
         env: Mapping[str, str] | None = None,
         merge_stderr: bool = True,
         cwd: str | None = None,
+        tethered: bool = False,
     ) -> None:
         program = shutil.which(argv[0]) if sys.platform == "win32" else None
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
@@ -70,6 +73,12 @@ class Child:
                 )
         except BaseException:
             self._close()
+            raise
+        self._tether: subprocess.Popen[bytes] | None = None
+        try:
+            self._tether = _tether(self._process.pid) if tethered else None
+        except BaseException:
+            self.__exit__()
             raise
 
     def wait(self, timeout_s: float) -> int | None:
@@ -114,4 +123,17 @@ class Child:
     def __exit__(self, *_: object) -> None:
         if self._process.poll() is None:
             self.stop(0.1)
+        if self._tether:
+            self._tether.kill()
+            self._tether.communicate()
         self._close()
+
+
+def _tether(pid: int) -> subprocess.Popen[bytes]:
+    """A shell that kills a command and its children at the end of its input, which comes when this process is gone."""
+    if sys.platform == "win32":
+        argv = ["cmd", "/d", "/c", f"more >nul & taskkill /F /T /PID {pid}"]
+    else:
+        argv = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{pid}"]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)

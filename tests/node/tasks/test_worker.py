@@ -1,3 +1,5 @@
+import signal
+import socket
 import sys
 
 import pytest
@@ -169,6 +171,29 @@ def test_a_worker_stops_its_command_when_the_task_moves_on(shell, runs):
     size = runs.stat().st_size
     assert shell.json("HUB", "status", name)["late_results"] == []
     assert runs.stat().st_size == size
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")
+@pytest.mark.parametrize("how", ["cancel", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_a_command_and_its_children_end_with_their_worker(shell, how):
+    """Both hold one connection, which closes only when the last of them is gone."""
+    shell.join("HUB", "GPU")
+    name = shell.json("HUB", "task", "GPU", "work it out")["id"]
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        connect = f"import os, socket; s = socket.create_connection({server.getsockname()})"
+        command = python(f"{connect}; os.fork() or s.send(b'.'); s.recv(1)")
+        worker = shell.start("GPU", "work", "--trust", "HUB", "--exec", command)
+        with server.accept()[0] as connection:
+            connection.settimeout(15)
+            assert connection.recv(1) == b"."
+            if how == "cancel":
+                shell.json("HUB", "cancel", name, "no longer needed")
+            else:
+                worker.send_signal(getattr(signal, how))
+                assert worker.wait(30) == (-signal.SIGKILL if how == "SIGKILL" else 130)
+            assert connection.recv(1) == b""
+    assert shell.json("HUB", "status", name)["result"] is None
 
 
 @pytest.mark.parametrize("who", ["a worker", "a classic robot"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from collections.abc import Sequence
 
 from twinrail.cli import terminal
@@ -32,8 +33,7 @@ def work(call: Call) -> None:
         raise args.error("give --exec with --trust or --review, or --new alone")
     args.end()
     once, timeout_s = args.flag("--once"), MAX_RUN_S if timeout_s is None else timeout_s
-    # So that a service manager's stop ends the running command as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _end_as_on_ctrl_c()
 
     def on_task(task: Task) -> None:
         (terminal.tell if call.as_json else terminal.write_or_tell)(
@@ -53,6 +53,13 @@ def work(call: Call) -> None:
     else:
         raise args.error("--exec is missing")
     call.confirm(ended, "")
+
+
+def _end_as_on_ctrl_c() -> None:
+    """At a service manager's stop, and when the terminal closes, unless `nohup` says to ignore that."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 @COMMANDS.add(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
 from twinrail.ledger.ledger import Ledger, Place, Row
@@ -10,7 +10,7 @@ from twinrail.node.browse import entries
 from twinrail.node.browse.views import Conversation, Said, Transcript
 from twinrail.node.context import Context
 from twinrail.node.mail.reading import take_in
-from twinrail.node.waiting import changes
+from twinrail.node.waiting import Until, changes
 from twinrail.protocol import topics
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.errors import BadInput
@@ -39,7 +39,7 @@ def conversations(context: Context) -> list[Conversation]:
 
 
 def follow(
-    context: Context, conversation: str | None, last: int, until: Callable[[], bool], outcomes: bool
+    context: Context, conversation: str | None, last: int, outcomes: bool, until: Until, wake: Until = bool
 ) -> Iterator[list[Said]]:
     """It goes by arrival, so what a sleeping machine wrote hours ago still shows."""
     reader = _Reader(context, _listing(conversation, outcomes), outcomes)
@@ -51,7 +51,7 @@ def follow(
         recent = list(reader.page(None, last).entries)[::-1] if last else []
     shown: dict[tuple[str, str, str], None] = {}
     yield _unseen(recent, shown)
-    for _ in changes(context, None, *context.ledgers, until=until):
+    for _ in changes(context, None, *context.ledgers, until=until, wake=wake):
         take_in(context)
         ends = [ledger.ends() for ledger in ledgers]
         if ends == starts:

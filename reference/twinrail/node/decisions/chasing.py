@@ -32,9 +32,12 @@ class DecisionChase:
         """By who is told, and by project."""
         self.longest_wait_s = 0.0
 
-    def run(self) -> list[Action]:
+    def run(self, only: str = "") -> list[Action]:
+        """`only` is the id of the one decision to chase."""
         actions = []
         for topic, events in self._tx.decisions.due(self._fleet.now_s):
+            if only not in ("", topic):
+                continue
             try:
                 state = fold(events)
                 actions += self._chase(state) if state else self._tell_of_orphan(topic, events)

@@ -6,7 +6,7 @@ With `pending`, duties are read in the same way. Without it they are neither sho
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.sightings import answers_since_s
@@ -17,7 +17,7 @@ from twinrail.node.heartbeat import BUSY, IDLE
 from twinrail.node.mail import handoff
 from twinrail.node.mail.views import Message, Page, Peek, message_view, stop_view
 from twinrail.node.rooms import directory
-from twinrail.node.waiting import changes
+from twinrail.node.waiting import Until, changes
 from twinrail.protocol.decisions.letters import Listener
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.event_types import StopEvent
@@ -105,7 +105,7 @@ def _stop_letter(stop: StopEvent) -> Letter:
     return Letter(stop.id, "stop", "stop", stop, (stop.to,), f"{who} stopped until the human resumes{why}")
 
 
-class _Bounds:
+class Bounds:
     """What a page may hold, and how much. It always holds one whole message."""
 
     def __init__(self, limit: int | None, max_chars: int | None, pending: bool) -> None:
@@ -126,7 +126,7 @@ class _Bounds:
         return page
 
 
-class _Unread(Record):
+class Unread(Record):
     page: Page
     letters: list[Letter]
     """Those on the page."""
@@ -137,40 +137,57 @@ class _Unread(Record):
 def read(
     context: Context, peek: bool, show: Show | None, limit: int | None, max_chars: int | None, pending: bool
 ) -> Page:
-    bounds = _Bounds(limit, max_chars, pending)
+    bounds = Bounds(limit, max_chars, pending)
+    context.finish()
     context.refresh(*bounds.ledgers)
-    page = _take(context, bounds, peek, show, waiting=False)
+    page = _take(context, bounds, peek, show, waiting=False).page
     if not peek:
         context.writer.beat(BUSY)
     return page
 
 
-def watch(
-    context: Context,
-    timeout_s: float | None,
-    peek: bool,
-    show: Show | None,
-    limit: int | None,
-    max_chars: int | None,
-    until: Callable[[], bool],
-    pending: bool,
-) -> Page:
-    bounds = _Bounds(limit, max_chars, pending)
+def wait_for_mail(
+    context: Context, timeout_s: float | None, peek: bool, show: Show | None, bounds: Bounds, until: Until
+) -> Unread:
+    context.finish()
     for _ in changes(context, timeout_s, *(context.ledgers.by_name[name] for name in bounds.ledgers), until=until):
         if until():
-            return Page()
-        if page := _take(context, bounds, peek, show, waiting=True):
-            context.writer.beat(BUSY)
-            return page
-        context.writer.beat(IDLE)
+            return Unread(Page(), [], [])
+        if (found := _look(context, bounds, peek, show)).page:
+            return found
     page = Page(map(message_view, _inbox(context).stops() if context.agent else ()))
     if page and show:
         show(page)
-    return page
+    return Unread(page, [], [])
+
+
+def stream(context: Context, timeout_s: float | None, until: Until, wake: Until = bool) -> Iterator[Message | None]:
+    """None when there is nothing. A letter is marked read when the next is asked for, and no lock is held till then."""
+    bounds, found = Bounds(1, None, pending=True), Unread(Page(), [], [])
+
+    def may_have_more() -> bool:
+        return bool(found.page) or wake()
+
+    context.finish()
+    for _ in changes(context, timeout_s, *context.ledgers, until=until, wake=may_have_more):
+        if until():
+            return
+        found = _look(context, bounds, True, None)
+        yield found.page[0] if found.page else None
+        if found.letters:
+            _mark_read(context, found.letters)  # If it only warned, the letter would come again at once, for ever.
+
+
+def _look(context: Context, bounds: Bounds, peek: bool, show: Show | None) -> Unread:
+    """One look of a wait."""
+    found = _take(context, bounds, peek, show, waiting=True)
+    context.writer.beat(BUSY if found.page else IDLE)
+    return found
 
 
 def peek(context: Context, pending: bool) -> Peek:
-    bounds = _Bounds(_PREVIEWS, None, pending)
+    bounds = Bounds(_PREVIEWS, None, pending)
+    context.finish()
     context.refresh(*bounds.ledgers)
     take_in(context)
     unread = _unread(context, bounds, with_stops=bool(context.agent))
@@ -191,10 +208,10 @@ def take_in(context: Context) -> None:
         context.warn(f"some mail waits: {error}")
 
 
-def _take(context: Context, bounds: _Bounds, peek: bool, show: Show | None, *, waiting: bool) -> Page:
+def _take(context: Context, bounds: Bounds, peek: bool, show: Show | None, *, waiting: bool) -> Unread:
     """While `waiting`, an empty page is not shown, and a stop is news to a script too."""
 
-    def show_unread() -> _Unread:
+    def show_unread() -> Unread:
         unread = _unread(context, bounds, with_stops=bool(context.agent) or waiting)
         if show and (unread.page or not waiting):
             show(unread.page)
@@ -202,18 +219,18 @@ def _take(context: Context, bounds: _Bounds, peek: bool, show: Show | None, *, w
 
     take_in(context)
     if peek:
-        return show_unread().page
+        return show_unread()
     # Readers of one inbox take turns, so that each message is shown once. Writers are not held up by this.
     with context.state.named_lock(f"inbox.{context.agent}", _INBOX_WAIT_S).if_possible():
         if not context.messages.heads_are_current():
             context.messages.refresh()
         shown = show_unread()
         if shown.letters:
-            _mark_read(context, shown.letters)
-        return shown.page
+            mark_shown(context, shown.letters)
+        return shown
 
 
-def _unread(context: Context, bounds: _Bounds, *, with_stops: bool) -> _Unread:
+def _unread(context: Context, bounds: Bounds, *, with_stops: bool) -> Unread:
     """It fetches ever more letters, until the page is full and one is left over."""
     own, wanted = _inbox(context), bounds.first_try
     while True:
@@ -227,7 +244,7 @@ def _unread(context: Context, bounds: _Bounds, *, with_stops: bool) -> _Unread:
         wanted *= 4
     senders = backlog.senders - Counter(letter.sender for letter in backlog.letters if letter not in ready)
     page.more = sum(senders.values()) - len(page)
-    return _Unread(page, list(ready)[: len(page)], list(senders))
+    return Unread(page, list(ready)[: len(page)], list(senders))
 
 
 def _inbox(context: Context) -> Inbox:
@@ -246,9 +263,13 @@ def _message(context: Context, letter: Letter) -> Message | None:
     return message_view(letter)
 
 
-def _mark_read(context: Context, letters: Sequence[Letter]) -> None:
+def mark_shown(context: Context, letters: Sequence[Letter]) -> None:
     try:
-        with context.write(quiet=True) as tx:
-            tx.add(*receipts(letters, context.agent))
+        _mark_read(context, letters)
     except StorageError as error:
         context.warn(f"this mail will be shown again, since it could not be marked read: {error}")
+
+
+def _mark_read(context: Context, letters: Sequence[Letter]) -> None:
+    with context.write(quiet=True) as tx:
+        tx.add(*receipts(letters, context.agent))

@@ -22,7 +22,7 @@ from twinrail.node.operations import moving
 from twinrail.node.operations.findings import Findings, memory_file, settings_fault
 from twinrail.node.operations.views import Report
 from twinrail.node.tasks import launchers
-from twinrail.node.tasks.worker import Progress
+from twinrail.node.tasks.progress import Progress
 from twinrail.protocol.errors import (
     MOVED_COMMIT,
     BadInput,

@@ -1,6 +1,6 @@
 """Launchers, which start a fresh agent for `task --new`. What runs, and for whom, comes from the local state alone.
 
-Adding and starting one need a process, and so lie in `worker`.
+Adding and starting one need a process, and so lie in `launching`.
 """
 
 from __future__ import annotations

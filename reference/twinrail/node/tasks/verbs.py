@@ -9,7 +9,7 @@ from twinrail.node.context import Context
 from twinrail.node.tasks import holding, launchers
 from twinrail.node.tasks.chasing import chase
 from twinrail.node.tasks.describing import Describer
-from twinrail.node.tasks.views import Task
+from twinrail.node.tasks.views import PROGRESS_CHARS, Task
 from twinrail.node.transaction import Transaction
 from twinrail.node.waiting import changes
 from twinrail.protocol.content import Content
@@ -24,11 +24,10 @@ from twinrail.protocol.text import one_line, short
 from twinrail.protocol.topics import TASK
 
 _LAUNCH_EVERY_S = 5.0
-_PROGRESS_CHARS = 300
 
 
 def ack(context: Context, id: str, progress: str = "") -> Task:
-    progress = one_line(context.clean(progress, "the progress", required=False), _PROGRESS_CHARS)
+    progress = one_line(context.clean(progress, "the progress", required=False), PROGRESS_CHARS)
     context.refresh()
     context.advance_plans()
     with context.write(*LEDGERS, fresh=True) as tx:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from twinrail.node.history import Entry, entry, ignored
 from twinrail.node.mail.views import Receipt
+from twinrail.protocol.content import Content
 from twinrail.protocol.event_types import Decline, Read, ResultEvent, ReviewEvent, successor_id
 from twinrail.protocol.mail import letters
 from twinrail.protocol.projects import Code
@@ -13,11 +14,13 @@ from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks.letters import offer_mark
 from twinrail.protocol.tasks.state import DEFAULT_TIER, DONE, IN_REVIEW, Leg, TaskState
-from twinrail.protocol.text import short
+from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.protocol.vocabulary import ReceiptStatus, TaskStatus
+
+PROGRESS_CHARS = 300
 
 
 class Result(Record, omit_empty=("details", "code")):
@@ -102,6 +105,33 @@ class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as"), frozen=F
     @property
     def done(self) -> bool:
         return self.status == DONE
+
+
+class Wire:
+    """What a worker and the function that it has called tell each other."""
+
+    cancelled = False
+    progress = ""
+
+    def attach(self, task: Task) -> RunningTask:
+        running = RunningTask(**vars(task))
+        vars(running)["_wire"] = self
+        return running
+
+
+class RunningTask(Task, frozen=False):
+    """The task that a worker's function is given. Neither addition blocks, so an async function may use them."""
+
+    _wire = Wire()
+
+    @property
+    def cancelled(self) -> bool:
+        """The function should return: the task was cancelled or has moved on, its time is up, or the worker ends."""
+        return self._wire.cancelled
+
+    def post_progress(self, text: str) -> None:
+        """Show one line as the task's `progress`. The latest is posted, every five seconds at most."""
+        self._wire.progress = one_line(Content().text(text, "the progress", required=False), PROGRESS_CHARS)
 
 
 class Launcher(Record, frozen=False):

@@ -1,54 +1,40 @@
-"""Workers, which give tasks to a command one at a time and answer for them; and starting one for a launcher."""
+"""The worker, which takes tasks one at a time, has its runner do them, and answers for them."""
 
 from __future__ import annotations
 
-import json
-import os
-import subprocess
-import sys
-import threading
 import time
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from typing import TypeVar
 
-from twinrail.fleet.job import own_variables
-from twinrail.fleet.settings import Settings
-from twinrail.node import checks
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import term_problems
 from twinrail.node.heartbeat import BUSY, IDLE
 from twinrail.node.rooms import agents
 from twinrail.node.tasks import describing, holding, launchers, verbs
 from twinrail.node.tasks.plans import Folds
-from twinrail.node.tasks.views import Launcher, Task
-from twinrail.node.waiting import changes
+from twinrail.node.tasks.progress import HELD, STARTED, Progress, key_of
+from twinrail.node.tasks.runners import Assignment, CommandRunner, Run, Runner
+from twinrail.node.tasks.views import Task
+from twinrail.node.waiting import Until, changes
 from twinrail.protocol.content import Content
-from twinrail.protocol.errors import INCOMPLETE, BadInput, NotFound, Refused, SettingsSlip, check_complete
+from twinrail.protocol.errors import INCOMPLETE, BadInput, Refused, SettingsSlip, check_complete
 from twinrail.protocol.events import LEDGERS, MESSAGES
-from twinrail.protocol.names import ALL, MAX_NAME_CHARS, agent_name
-from twinrail.protocol.projects import Code
-from twinrail.protocol.proofs import Check
+from twinrail.protocol.names import ALL, MAX_NAME_CHARS
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts, hold
-from twinrail.protocol.tasks.drafts import Outcome
+from twinrail.protocol.tasks.drafts import Outcome, Verdict
 from twinrail.protocol.tasks.fold import fold_task
 from twinrail.protocol.tasks.guards import check_turn, is_for
 from twinrail.protocol.tasks.state import TaskState
-from twinrail.protocol.text import one_line, short
-from twinrail.system.files import describe
-from twinrail.system.processes import PACKAGE_FOLDER, Child
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.protocol.text import short
 
-RESULT_CHARS = 32_000
 _PRESENCE_AT_MOST_EVERY_S = 0.25
-_HELD = "held"
-_STARTED = "started"
+_PROGRESS_AT_MOST_EVERY_S = 5.0
 _INTERRUPTED = Outcome("the worker was interrupted", "not run again, since it must not run twice", failed=True)
-# The worker is this very copy of twinrail, installed or not, and never one that lies in the launcher's folder.
-_SOURCE = os.path.dirname(PACKAGE_FOLDER)
-_RUN = "import sys; sys.path[0] = sys.argv.pop(1); from twinrail.cli.main import run; run()"
 
+Ending = TypeVar("Ending", Outcome, Verdict)
 OnTask = Callable[[Task], object]
 OpenAs = Callable[[str], Context]
 """Gives this machine's context for an agent of this name."""
@@ -57,18 +43,21 @@ OpenAs = Callable[[str], Context]
 class Terms(Record):
     """What a worker takes, and what it does with it."""
 
-    command: Sequence[str]
+    runner: Runner
     trust: Collection[str]
     timeout_s: float
     on_task: OnTask | None
     reviews: bool = False
+    until: Until = bool
+    """Once it is true the worker ends, and what it was running counts as interrupted."""
     launcher: str = ""
     """It then takes only the tasks that ask for a fresh agent, and names each run differently."""
 
 
 def work(context: Context, open_as: OpenAs, terms: Terms, once: bool) -> list[Task]:
     """A worker is an agent. Two projects' workers have different names, so that one machine can run both."""
-    checks.find_program(terms.command)
+    if not terms.timeout_s >= 0:
+        raise BadInput("a timeout is a number of seconds, 0 or more")
     trust = hold.trusted_names(terms.trust or ([ALL] if terms.reviews else ()))
     role = "-".join(filter(None, ("reviewer" if terms.reviews else "worker", open_as("").project.name)))
     own = open_as(terms.launcher or context.agent or role[:MAX_NAME_CHARS].rstrip("."))
@@ -82,46 +71,8 @@ def work_as(
     context: Context, open_as: OpenAs, name: str, once: bool, timeout_s: float, on_task: OnTask | None
 ) -> list[Task]:
     launcher = launchers.named(context.state, context.machine, name)
-    return work(
-        context, open_as, Terms(launcher.command, launcher.trust, timeout_s, on_task, launcher=launcher.name), once
-    )
-
-
-class Progress:
-    """For each round of one worker's tasks: that it is held or started, or how it ended.
-
-    It is written before each step, so a restart reports finished work instead of doing it again.
-    """
-
-    def __init__(self, state: State, agent: str) -> None:
-        self.lock = state.named_lock(f"work.{agent}")
-        """The worker holds it for as long as it runs."""
-        self.tasks: dict[str, str | Outcome] = {}
-        self._file = DurableFile(state, f"work.{agent}", _parse_progress, "expect its open tasks to run again")
-
-    def load(self) -> None:
-        self.tasks = {id: Outcome(*each) if isinstance(each, list) else each for id, each in self._file.read().items()}
-
-    def set(self, id: str, stage: str | Outcome | None) -> None:
-        """Should the file fail, this process still knows."""
-        self.tasks = {name: each for name, each in {**self.tasks, id: stage}.items() if each is not None}
-        self._file.write({name: _stored(each) for name, each in self.tasks.items()})
-
-
-def _key(state: TaskState) -> str:
-    """A first round goes by the task's id alone."""
-    return f"{state.id}\n{state.leg.name if state.leg else 'none'}".rstrip("\n")
-
-
-def _stored(stage: str | Outcome) -> str | list[Any]:
-    return [stage.text, stage.evidence, stage.failed] if isinstance(stage, Outcome) else stage
-
-
-def _parse_progress(stored: dict[str, Any]) -> dict[str, str | list[Any]]:
-    for stage in stored.values():
-        if stage not in (_HELD, _STARTED) and list(map(type, expect(stage, list))) != [str, str, bool]:
-            raise ValueError(stage)
-    return stored
+    terms = Terms(CommandRunner(launcher.command), launcher.trust, timeout_s, on_task, launcher=launcher.name)
+    return work(context, open_as, terms, once)
 
 
 class Worker:
@@ -154,7 +105,7 @@ class Worker:
             self._progress.lock.release()
 
     def _serve_forever(self) -> None:
-        for _ in changes(self._context, None, *self._context.ledgers, at_least_every_s=1.0):
+        for _ in changes(self._context, None, *self._context.ledgers, at_least_every_s=1.0, until=self._terms.until):
             try:
                 self._drain()
             except SettingsSlip as error:
@@ -162,7 +113,7 @@ class Worker:
             self._ended.clear()
 
     def _drain(self) -> None:
-        while True:
+        while not self._terms.until():
             self._context.refresh(rails=False)
             self._tidy()
             self._context.messages.refresh()
@@ -177,9 +128,9 @@ class Worker:
         context, folds = self._context, Folds(self._context.ledgers)
         for key, stage in list(self._progress.tasks.items()):
             state = folds.task(key.partition("\n")[0])
-            if state and key == _key(state) and isinstance(stage, Outcome):
+            if state and key == key_of(state) and isinstance(stage, Outcome):
                 self._end(state, stage)
-            elif state and (key != _key(state) or check_turn(state, context.machine, context.agent)):
+            elif state and (key != key_of(state) or check_turn(state, context.machine, context.agent)):
                 with context.write(*LEDGERS) as tx:
                     tx.add(*holding.stale_questions(tx, {state.id: state}.get))
                 self._forget(key)
@@ -228,17 +179,23 @@ class Worker:
 
     def _keep(self, state: TaskState) -> bool:
         """ACK the task, or renew its lease when that is due. False if it turns out not to be this worker's."""
-        now_s, key, is_new = self._context.clock(), _key(state), not (state.leg and state.leg.ack)
+        now_s, key, is_new = self._context.clock(), key_of(state), not (state.leg and state.leg.ack)
         if not drafts.must_ack(state, now_s, self._acked_s.get(key)):
             return True
         if is_new and key not in self._progress.tasks:
-            self._progress.set(key, _HELD)
-        self._acked_s[key] = now_s
+            self._progress.set(key, HELD)
+        return self._ack(state, quiet=not is_new)
+
+    def _ack(self, state: TaskState, progress: str = "", *, quiet: bool = True) -> bool:
+        key = key_of(state)
+        now_s = self._acked_s[key] = self._context.clock()
         try:
-            with self._context.write(MESSAGES, quiet=not is_new) as tx:
+            with self._context.write(MESSAGES, quiet=quiet) as tx:
                 state = verbs.find(tx.ledgers, state.id)
-                if is_same := _key(state) == key and state.open:
-                    tx.add(*drafts.ack(state, tx.machine, self._context.agent, renew=True, now_s=now_s))
+                if is_same := key_of(state) == key and state.open:
+                    tx.add(
+                        *drafts.ack(state, tx.machine, self._context.agent, renew=True, now_s=now_s, progress=progress)
+                    )
         except Refused:
             return False
         return is_same
@@ -247,12 +204,12 @@ class Worker:
 
     def _take(self, state: TaskState) -> bool:
         """Whether the task was run or ended, so that the others have to be read again."""
-        context, key = self._context, _key(state)
-        if self._is_stopped(state):
+        context, key = self._context, key_of(state)
+        if self._is_stopped(state) or self._terms.runner.still_runs(state.id):
             return False
         if self._terms.reviews:
             return self._review(state)
-        if state.task.no_failover and self._progress.tasks.get(key) != _HELD:
+        if state.task.no_failover and self._progress.tasks.get(key) != HELD:
             self._end(state, _INTERRUPTED)
             return True
         try:
@@ -264,9 +221,8 @@ class Worker:
             return False
         if denial:
             self._end(state, denial)
-        elif ran := self._execute(state, RESULT_CHARS):
-            evidence, check = ran
-            self._end(state, Outcome(check.tail.rstrip() or "(no output)", evidence, failed=check.exit_code != 0))
+        elif outcome := self._execute(state, lambda run, content: run.outcome(content)):
+            self._end(state, outcome)
         else:
             self._forget(key)
         return True
@@ -274,68 +230,66 @@ class Worker:
     def _review(self, state: TaskState) -> bool:
         """A restart runs the check again, so nothing is kept of it."""
         context, seen = self._context, drafts.under_review(state, self._context.machine).hash
-        if ran := self._execute(state, checks.TAIL_CHARS):
-            self._report(state, lambda: verbs.review(context, state.id, checks.verdict_of(*ran), seen, context.code()))
-        self._forget(_key(state))
+        if verdict := self._execute(state, lambda run, content: run.verdict(content)):
+            self._report(state, lambda: verbs.review(context, state.id, verdict, seen, context.code()))
+        self._forget(key_of(state))
         return True
 
-    def _execute(self, state: TaskState, tail_chars: int) -> tuple[str, Check] | None:
-        """A line about the run, and its record. None if the task moved on meanwhile."""
-        command, timeout_s = self._terms.command, self._terms.timeout_s
-        try:
-            self._progress.set(_key(state), _STARTED)
-            text, folder = state.text.encode(errors="replace"), self._context.workplace.folder
-            child = checks.start(command, stdin=text, env=self._env(state), cwd=folder)
-        except BadInput:
-            self._progress.set(_key(state), _HELD)
-            raise
+    def _execute(self, state: TaskState, ending_of: Callable[[Run, Content], Ending]) -> Ending | None:
+        """None if the run was cut short: because the task moved on, or because the worker is ending."""
         content = Content()
-        with child:
-            if not self._supervise(child, state) and child.wait(0) is None:
-                child.stop()
+        self._progress.set(key_of(state), STARTED)
+        with ExitStack() as stack:
+            try:
+                run = stack.enter_context(self._terms.runner.start(self._assignment(state)))
+            except BadInput:
+                self._progress.set(key_of(state), HELD)
+                raise
+            if not self._supervise(run, state) and not run.has_ended():
+                run.stop()
                 return None
-            ran = checks.finish(content, child, [os.path.basename(command[0])], timeout_s, tail_chars)
+            ending = ending_of(run, content)
         self._context.warn_of_secrets(content)
-        return ran
+        # Whatever ends the worker may have reached the run first, and then its failure is not the task's.
+        return None if ending.failed and self._terms.until() else ending
 
-    def _env(self, state: TaskState) -> dict[str, str]:
-        """Standard input has the task's text alone: the command may be one that runs it."""
-        context, task = self._context, describing.describe(self._context, state)
-        told = {"ID": task.id, "FROM": task.from_, "CRITERIA": task.criteria, "SCOPE": task.scope}
-        told["PROJECT"], told["INPUTS"] = task.project or "", describing.as_text(task.inputs)
-        told["DETAILS"] = "" if task.details is None else json.dumps(task.details, ensure_ascii=False)
-        told["FEEDBACK"] = task.reviews[-1].text if task.reviews else ""
-        if self._terms.reviews and (result := task.result):
-            code = result.code or Code("", "", False)
-            told.update(RESULT=result.text, EVIDENCE=result.evidence, COMMIT=code.commit, BRANCH=code.branch)
-        variables = {f"TWINRAIL_TASK_{name}": _for_environment(value) for name, value in told.items()}
-        agent = f"{context.agent[:50]}-{state.task.hash[:8]}" if self._terms.launcher else context.agent
-        return {**os.environ, **variables, "TWINRAIL_AGENT": agent}
+    def _assignment(self, state: TaskState) -> Assignment:
+        context, terms = self._context, self._terms
+        agent = f"{context.agent[:50]}-{state.task.hash[:8]}" if terms.launcher else context.agent
+        task = describing.describe(context, state)
+        return Assignment(task, terms.reviews, agent, context.workplace.folder, terms.timeout_s, context.warn)
 
-    def _supervise(self, child: Child, state: TaskState) -> bool:
-        """Wait for the command or its time limit, renewing leases. False as soon as the task is no longer ours."""
+    def _supervise(self, run: Run, state: TaskState) -> bool:
+        """Wait for the run or its time limit, renewing leases. False as soon as it has to be stopped."""
         context, deadline = self._context, time.monotonic() + self._terms.timeout_s
         every_s = min(1.0, max(state.lease_s / 6, 0.1))
+        posted, post_at = "", 0.0
 
-        def has_exited() -> bool:
-            return child.wait(0) is not None
+        def is_over() -> bool:
+            return run.has_ended() or time.monotonic() >= deadline or self._terms.until()
 
-        for _ in changes(context, None, context.messages, at_least_every_s=every_s, until=has_exited):
-            if has_exited() or time.monotonic() >= deadline:
+        def has_news() -> bool:
+            return run.progress() != posted and time.monotonic() >= post_at
+
+        for _ in changes(context, None, context.messages, at_least_every_s=every_s, until=is_over, wake=has_news):
+            if is_over():
                 break
             try:
+                if has_news():
+                    posted, post_at = run.progress(), time.monotonic() + _PROGRESS_AT_MOST_EVERY_S
+                    self._ack(state, posted)
                 context.writer.beat(BUSY)
-                if _key(state) not in map(_key, self._upkeep()):
-                    context.warn(f"task #{short(state.id)} was cancelled or has moved on, so its command is stopped")
+                if key_of(state) not in map(key_of, self._upkeep()):
+                    context.warn(f"task #{short(state.id)} was cancelled or has moved on, so its work is stopped")
                     return False
             except SettingsSlip as error:
                 context.warn(str(error))  # It is no reason to kill work that is under way.
-        return True
+        return not self._terms.until()
 
     def _end(self, state: TaskState, outcome: Outcome) -> None:
-        self._progress.set(_key(state), outcome)
+        self._progress.set(key_of(state), outcome)
         self._report(state, lambda: verbs.report(self._context, state.id, outcome, self._context.code()))
-        self._forget(_key(state))
+        self._forget(key_of(state))
 
     def _report(self, state: TaskState, verb: Callable[[], Task]) -> None:
         try:
@@ -350,54 +304,3 @@ class Worker:
     def _forget(self, key: str) -> None:
         self._acked_s.pop(key, None)
         self._progress.set(key, None)
-
-
-def _for_environment(value: str) -> str:
-    """No system takes a NUL in a variable, and Windows takes 32,767 characters at most."""
-    return value.replace("\0", "").encode(errors="replace").decode()[:30_000]
-
-
-# Launchers
-
-
-def add_launcher(
-    context: Context, name: str, command: Sequence[str], trust: Collection[str], folder: str | None
-) -> Launcher:
-    context.refuse_agents()
-    program, folder = checks.find_program(command), os.path.abspath(folder or os.getcwd())
-    if not os.path.isdir(folder):
-        raise NotFound(f"there is no folder {one_line(folder)}; name the one that the agent should work in")
-    launcher = Launcher(agent_name(name), [program, *command[1:]], hold.trusted_names(trust), folder)
-    file = launchers.saved(context.state)
-    with context.state.lock:
-        file.write({**file.read(), launcher.name: launcher})
-    return launcher
-
-
-def start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
-    """Why it cannot be started, if it cannot. The worker outlives this process, and ends when nothing is left."""
-    progress = Progress(state, launcher.name)
-    if not progress.lock.acquire(0):
-        return ""
-    progress.lock.release()
-    progress.load()  # The worker would refuse a damaged file too, but into a log that nobody reads.
-    try:
-        checks.find_program(launcher.command)
-        with open(state.path(f"launcher.{launcher.name}.log"), "wb") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-c", _RUN, _SOURCE, "work", "--once", "--new", launcher.name],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd=launcher.folder,
-                env={**os.environ, **own_variables(settings), "TWINRAIL_AGENT": ""},
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-    except NotFound:
-        return f"the program of its launcher '{launcher.name}' is gone"
-    except (OSError, ValueError) as error:
-        cause = describe(error) if isinstance(error, OSError) else error
-        return f"its launcher '{launcher.name}' cannot start ({cause})"
-    threading.Thread(target=process.wait, daemon=True).start()  # So that a long-lived caller leaves no zombie.
-    return ""

@@ -80,6 +80,13 @@ def owed_by(state: DecisionState, machine: str) -> DecisionStep | None:
     return None if machine in position.standing or guards.check_accept(position, machine) else RESPOND
 
 
+def is_answered(state: DecisionState, machine: str) -> bool:
+    """Whether this machine no longer waits for others' word: it is settled, or a counter to its own awaits it."""
+    if state.status in (AGREED, COMMITTED) or not state.open:
+        return True
+    return owed_by(state, machine) == RESPOND and any(each.author == machine for each in state.positions.values())
+
+
 def needed_question(state: DecisionState, risks: Sequence[str] = ()) -> list[Draft]:
     """The question that a position needs at tier 2 or after a denial, unless it has been asked or answered.
 

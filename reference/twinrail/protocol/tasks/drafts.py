@@ -34,11 +34,11 @@ _RENEW_AT_MOST_EVERY_S = 0.25
 
 
 class Outcome(Record):
-    """What the holder reports."""
+    """What the holder reports. A worker's function returns one to give evidence of its own, or to fail."""
 
     text: str
     evidence: str
-    failed: bool
+    failed: bool = False
     details: object = None
 
 

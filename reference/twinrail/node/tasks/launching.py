@@ -1,0 +1,71 @@
+"""Adding a launcher, and starting its worker. Both need a process, which the rest in `launchers` does not."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Collection, Sequence
+
+from twinrail.fleet.job import own_variables
+from twinrail.fleet.settings import Settings
+from twinrail.node import checks
+from twinrail.node.context import Context
+from twinrail.node.tasks import launchers
+from twinrail.node.tasks.progress import Progress
+from twinrail.node.tasks.views import Launcher
+from twinrail.protocol.errors import NotFound
+from twinrail.protocol.names import agent_name
+from twinrail.protocol.tasks import hold
+from twinrail.protocol.text import one_line
+from twinrail.system.files import describe
+from twinrail.system.processes import PACKAGE_FOLDER
+from twinrail.system.state import State
+
+# The worker is this very copy of twinrail, installed or not, and never one that lies in the launcher's folder.
+_SOURCE = os.path.dirname(PACKAGE_FOLDER)
+_RUN = "import sys; sys.path[0] = sys.argv.pop(1); from twinrail.cli.main import run; run()"
+
+
+def add_launcher(
+    context: Context, name: str, command: Sequence[str], trust: Collection[str], folder: str | None
+) -> Launcher:
+    context.refuse_agents()
+    program, folder = checks.find_program(command), os.path.abspath(folder or os.getcwd())
+    if not os.path.isdir(folder):
+        raise NotFound(f"there is no folder {one_line(folder)}; name the one that the agent should work in")
+    launcher = Launcher(agent_name(name), [program, *command[1:]], hold.trusted_names(trust), folder)
+    file = launchers.saved(context.state)
+    with context.state.lock:
+        file.write({**file.read(), launcher.name: launcher})
+    return launcher
+
+
+def start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
+    """Why it cannot be started, if it cannot. The worker outlives this process, and ends when nothing is left."""
+    progress = Progress(state, launcher.name)
+    if not progress.lock.acquire(0):
+        return ""
+    progress.lock.release()
+    progress.load()  # The worker would refuse a damaged file too, but into a log that nobody reads.
+    try:
+        checks.find_program(launcher.command)
+        with open(state.path(f"launcher.{launcher.name}.log"), "wb") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-c", _RUN, _SOURCE, "work", "--once", "--new", launcher.name],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=launcher.folder,
+                env={**os.environ, **own_variables(settings), "TWINRAIL_AGENT": ""},
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+    except NotFound:
+        return f"the program of its launcher '{launcher.name}' is gone"
+    except (OSError, ValueError) as error:
+        cause = describe(error) if isinstance(error, OSError) else error
+        return f"its launcher '{launcher.name}' cannot start ({cause})"
+    threading.Thread(target=process.wait, daemon=True).start()  # So that a long-lived caller leaves no zombie.
+    return ""
