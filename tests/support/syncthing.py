@@ -1,8 +1,10 @@
 """Real Syncthing instances on loopback that share one folder: `with mesh("HUB", "LAPTOP") as (hub, laptop)`."""
 
 import contextlib
+import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -31,11 +33,12 @@ OFFLINE = {
 
 
 @contextlib.contextmanager
-def mesh(*names, tls=False):
-    program = find_program("syncthing")
+def mesh(*names, tls=False, programs=("syncthing",)):
+    """The instances take the `programs` in turn."""
+    found = itertools.cycle([find_program(program) for program in programs])
     with tempfile.TemporaryDirectory(prefix="syncthing-") as root, contextlib.ExitStack() as stack:
         with ThreadPoolExecutor() as pool:
-            instances = list(pool.map(lambda name: Instance(program, Path(root) / name), names))
+            instances = list(pool.map(Instance, found, [Path(root) / name for name in names]))
         for instance in instances:
             instance.configure(instances, tls)
             stack.callback(instance.stop)
@@ -67,7 +70,9 @@ class Instance:
         (self.bus / ".stfolder").mkdir(parents=True)
         self.home.mkdir(parents=True)
         self._command = [program, "serve", "--home", self.home, "--no-browser", "--no-restart", "--no-upgrade"]
-        generate = [program, "generate", "--home", self.home, "--no-default-folder", "--skip-port-probing"]
+        self.major = int(re.search(rb" v(\d+)", subprocess.check_output([program, "--version"], timeout=60))[1])
+        flags = ["--no-default-folder", "--skip-port-probing"] if self.major == 1 else ["--no-port-probing"]
+        generate = [program, "generate", "--home", self.home, *flags]
         subprocess.run(generate, check=True, capture_output=True, timeout=120)
         config = ElementTree.parse(self.home / "config.xml")
         self.id, self.key = config.find("device").get("id"), config.findtext("gui/apikey")

@@ -1,4 +1,4 @@
-"""Each state that the monitor tells apart, against real Syncthing."""
+"""Each state that the monitor tells apart, against real Syncthing 1 and 2."""
 
 import shutil
 import signal
@@ -48,7 +48,9 @@ class Pair:
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    with mesh("HUB", "LAPTOP") as instances:
+    """A fleet in mid-upgrade."""
+    with mesh("HUB", "LAPTOP", programs=["syncthing2", "syncthing"]) as instances:
+        assert instances[0].major == 2
         pair = Pair(tmp_path_factory.mktemp("pair"), instances)
         yield pair
         for node in pair.nodes:
@@ -60,6 +62,11 @@ def pair(running):
     running.well()
     running.hub.told()
     return running
+
+
+@pytest.fixture(params=["hub", "laptop"], ids=["Syncthing 2", "Syncthing 1"])
+def either(pair, request):
+    return getattr(pair, request.param)
 
 
 def test_a_healthy_pair_is_silent_and_each_knows_the_others_device(pair):
@@ -104,13 +111,13 @@ def test_a_stopped_daemon_is_its_own_fault_here_and_a_drop_there(pair):
     assert pair.laptop.rails()[0].status == "ok"
 
 
-def test_a_wrong_key_is_named_and_the_folder_is_still_trusted(pair):
-    wrong = Member(pair.hub.sync, pair, sync_apikey="not-the-key")
+def test_a_wrong_key_is_named_and_the_folder_is_still_trusted(pair, either):
+    wrong = Member(either.sync, pair, sync_apikey="not-the-key")
     assert wrong.kinds() == ["sync-key"]
     assert "not-the-key" not in wrong.told()
     assert wrong.rails()[0].status == "ok"
     with pytest.raises(BadInput, match="refuses the API key"):
-        wrong.use_syncthing(home=str(pair.hub.sync.home))
+        wrong.use_syncthing(home=str(either.sync.home))
 
 
 @pytest.mark.parametrize(
@@ -120,28 +127,28 @@ def test_a_wrong_key_is_named_and_the_folder_is_still_trusted(pair):
         ({"type": "sendonly"}, {"type": "sendreceive"}, "sync-one-way"),
     ],
 )
-def test_a_folder_that_is_paused_or_one_way(pair, broken, mended, kind):
-    pair.hub.sync.change_folder(**broken)
+def test_a_folder_that_is_paused_or_one_way(either, broken, mended, kind):
+    either.sync.change_folder(**broken)
     try:
-        assert pair.hub.kinds() == [kind]
+        assert either.kinds() == [kind]
     finally:
-        pair.hub.sync.change_folder(**mended)
+        either.sync.change_folder(**mended)
 
 
-def test_a_missing_marker(pair):
-    shutil.rmtree(pair.hub.sync.bus / ".stfolder")
+def test_a_missing_marker(either):
+    shutil.rmtree(either.sync.bus / ".stfolder")
     try:
-        assert pair.hub.kinds() == ["sync-marker"]
+        assert either.kinds() == ["sync-marker"]
     finally:
-        (pair.hub.sync.bus / ".stfolder").mkdir()
+        (either.sync.bus / ".stfolder").mkdir()
 
 
-def test_a_folder_in_error(pair):
-    ignores = pair.hub.sync.bus / ".stignore"
+def test_a_folder_in_error(either):
+    ignores = either.sync.bus / ".stignore"
     ignores.write_text("#include missing-file\n")
     try:
-        assert pair.hub.kinds() == ["sync-error"]
-        assert "missing-file" in pair.hub.told()
+        assert either.kinds() == ["sync-error"]
+        assert "missing-file" in either.told()
     finally:
         ignores.unlink()
 
@@ -180,17 +187,21 @@ def test_a_peer_that_sends_but_takes_nothing_is_stuck_behind(pair):
 
 
 def test_a_paused_peer_is_told_from_a_dropped_one(pair):
+    connected(*pair.instances)
+    pair.well()
     pair.hub.sync.change_device(pair.laptop.sync, paused=True)
     wait_for(lambda: not pair.laptop.sync.sees(pair.hub.sync))
     try:
-        assert (pair.hub.kinds(), pair.laptop.kinds()) == (["peer-paused"], ["peer-disconnected"])
+        wait_for(lambda: (pair.hub.kinds(), pair.laptop.kinds()) == (["peer-paused"], ["peer-disconnected"]))
         assert "LAPTOP is paused in Syncthing on HUB" in pair.hub.told()
     finally:
         pair.hub.sync.change_device(pair.laptop.sync, paused=False)
 
 
-def test_a_gui_with_tls_and_a_bus_folder_deep_in_the_shared_one(tmp_path):
-    with mesh("HUB", tls=True) as (sync,), Node(Settings("HUB", sync.bus / "a b" / "bus", tmp_path)) as hub:
+@pytest.mark.parametrize("program", ["syncthing", "syncthing2"])
+def test_a_gui_with_tls_and_a_bus_folder_deep_in_the_shared_one(tmp_path, program):
+    alone = mesh("HUB", tls=True, programs=[program])
+    with alone as (sync,), Node(Settings("HUB", sync.bus / "a b" / "bus", tmp_path)) as hub:
         hub.init()
         assert hub.use_syncthing(home=str(sync.home)).api == f"https://{sync.gui}/rest"
         assert hub.monitor().problems == []
