@@ -19,6 +19,7 @@ BACK = "back"
 MAX_NUDGES = 3
 NUDGE_EVERY_S = 30 * 60.0
 REMIND_EVERY_S = 3 * 3600.0
+_TOLD_IN_FULL = 3
 TURN_S = 10 * 60.0
 """How long each machine leaves a notice to those before it in the order: more than a pass and a slow sync."""
 
@@ -33,6 +34,8 @@ class Watch(Record):
     """Other machines see it too."""
     peer: str = ""
     """The machine that it is about, if that is another. It is nudged, and does not speak of it."""
+    rail: str = ""
+    """The rail that it is about. The same fault on many machines is that of the service."""
 
 
 class Speakers(Record):
@@ -48,6 +51,10 @@ class Speakers(Record):
     def has_turn(self, due_for_s: float, peer: str = "") -> bool:
         """The first machine speaks at once. The next does if that came to nothing, as when the first only ticks."""
         return due_for_s >= self._place(peer) * TURN_S
+
+    def has_turn_at_own_fault(self, due_for_s: float) -> bool:
+        """For one that the first machine may have too. The others wait one turn, since only they may know of it."""
+        return due_for_s >= min(self._place(""), 1) * TURN_S
 
     def may_close(self, watch: Watch, teller: str, *, saw_it: bool) -> bool:
         """Whoever told of an outage tells of its end. Two machines that see it differently would never stop."""
@@ -66,11 +73,12 @@ def is_open(notices: Sequence[Notice]) -> bool:
 
 
 def due_notice(
-    watch: Watch, seen_for_s: float, said: Sequence[Notice], age_s: Callable[[Notice], float]
+    watch: Watch, seen_for_s: float, said: Sequence[Notice], age_s: Callable[[Notice], float], *, early: bool = False
 ) -> Notice | None:
     """What is due, given the notices of the open outage so far.
 
-    Two machines that say the same thing at once give it one number, so it counts once.
+    Two machines that say the same thing at once give it one number, so it counts once. With `early`, the human is
+    being reminded of something else, and this reminder goes along: outages that began a pass apart then share theirs.
     """
     if watch.problem is None or seen_for_s < watch.grace_s:
         return None
@@ -84,7 +92,7 @@ def due_notice(
     def quiet_s(*steps: str) -> float:
         return min((age_s(each) for each in said if each.step in steps), default=float("inf"))
 
-    if quiet_s(DOWN, REMIND) >= REMIND_EVERY_S:
+    if quiet_s(DOWN, REMIND) >= (NUDGE_EVERY_S if early else REMIND_EVERY_S):
         text = f"still so after {minutes(age_s(said[0]))}: {text}"
         return Notice(step=REMIND, number=next_number(REMIND), to=[], human=True, text=text)
     if watch.peer and (number := next_number(NUDGE)) <= MAX_NUDGES and quiet_s(DOWN, NUDGE) >= NUDGE_EVERY_S:
@@ -95,3 +103,23 @@ def due_notice(
 
 def closing_notice(watch: Watch, lasted_s: float) -> Notice:
     return Notice(step=BACK, to=[ALL], human=True, text=f"{watch.recovery}, after {minutes(lasted_s)}")
+
+
+def together(due: Sequence[tuple[Watch, Notice]]) -> Notice:
+    """Notices of one step as one. Where many peers have the same trouble, it is spelled out for the first alone."""
+    alike: dict[object, list[tuple[Watch, Notice]]] = {}
+    for watch, notice in due:
+        trouble = watch.problem.kind if watch.problem else BACK
+        alike.setdefault(trouble if watch.peer else notice.text, []).append((watch, notice))
+    lines = []
+    for some in alike.values():
+        if len(some) <= _TOLD_IN_FULL:
+            lines += [notice.text for _, notice in some]
+        else:
+            lines.append(f"{some[0][1].text}. The same goes for {len(some) - 1} more: {_peers(some[1:])}")
+    latest = max((notice for _, notice in due), key=lambda each: each.number or 0)
+    return latest.replace(to=list(dict.fromkeys(name for _, each in due for name in each.to)), text="\n".join(lines))
+
+
+def _peers(due: Sequence[tuple[Watch, Notice]]) -> str:
+    return ", ".join(watch.peer for watch, _ in due)

@@ -7,6 +7,7 @@ import pytest
 
 from support.fleet import RoomRail
 from support.shell import python
+from twinrail import RailDown
 
 
 def cron(fleet, *machines, minutes=5):
@@ -224,3 +225,41 @@ def test_in_a_fleet_of_two_the_peer_has_dropped_and_nothing_says_that_this_machi
     hub, _ = fleet("HUB", "LAPTOP")
     assert run_for(fleet, 80, hub) == [["peer-silent"]]
     assert hub.warnings == ["the folder was not syncing when last checked: nothing came from LAPTOP"]
+
+
+def test_peers_that_fall_silent_together_are_told_of_together_and_so_is_their_return(fleet):
+    names = [f"RACK{number:02}" for number in range(8)]
+    hub, anchor, *rack = fleet("HUB", "ANCHOR", *names)
+    fleet.advance(30)
+    rack[-1].tick()
+    fleet.sync()
+    for minutes in (45, 30, 30, 30, 30, 30, 30, 30):
+        fleet.advance(minutes)
+        anchor.tick()
+        fleet.sync(hub, anchor)
+        cron(fleet, hub, minutes=0)
+    fleet.tick(*rack)
+    fleet.sync()
+    hub.monitor()
+    steps = [each for each in hub.written("messages") if "step" in each]
+    said = [each for each in steps if each["step"] != "nudge"]
+    assert [(each["step"], len(each["topics"])) for each in said] == [
+        ("down", 7),
+        ("down", 1),
+        ("remind", 8),
+        ("back", 8),
+    ]
+    assert all(name in fleet.alerts[-1] for name in names)
+    assert len(steps) - len(said) == 6
+    fleet.sync()
+    assert [sum("nudge" in text for text in each.texts()) for each in (rack[3], rack[-1], anchor)] == [3, 3, 0]
+
+
+def test_a_chat_that_is_down_for_all_calls_the_human_once_and_another_fault_again(fleet):
+    machines = fleet("HUB", "ANCHOR", "LAPTOP", "GPU", chat=True)
+    for each in machines:
+        each.chat.cut()
+    machines[-1].chat.fault = RailDown("the token is wrong")
+    for _ in range(8):
+        cron(fleet, *machines, minutes=30)
+    assert (told(fleet, "the cable is cut"), told(fleet, "the token is wrong")) == (["HUB"], ["GPU"])

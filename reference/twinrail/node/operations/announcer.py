@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from twinrail.node.operations import notices
 from twinrail.node.operations.findings import CUT_OFF, NAME, Findings, Memory
+from twinrail.node.operations.notices import Episode
 from twinrail.node.transaction import Transaction
 from twinrail.protocol import alerts
 from twinrail.protocol.alerts import REMIND_EVERY_S, Speakers, Watch
@@ -13,9 +14,16 @@ from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.event_types import Notice
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
+from twinrail.protocol.record import Record
 from twinrail.rails.health import FOLDER, SYNC
 
 _PROBLEMS_NAMED = 3
+
+
+class _Due(Record):
+    watch: Watch
+    episode: Episode
+    notice: Notice
 
 
 class Announcer:
@@ -27,11 +35,14 @@ class Announcer:
         self._was_due_s, memory.due = memory.due, {}
 
     def tell_of_outages(self, tx: Transaction) -> None:
+        """What falls due in one pass most likely has one cause, so each step of it is one notice."""
         watches = _watches(self._found)
-        for subject, episode in notices.latest(tx, watches).items():
-            watch = watches[subject]
-            if notice := self._go_on(watch, episode) if watch.problem else self._close(watch, episode):
-                tx.add(notice)
+        episodes = notices.latest(tx, watches)
+        due = self._all_due(tx, watches, episodes, early=False)
+        if any(each.notice.step == alerts.REMIND for each in due):
+            due = self._all_due(tx, watches, episodes, early=True)
+        mended = [self._close(watch, episodes[name]) for name, watch in watches.items() if not watch.problem]
+        tx.add(*_merged([*due, *filter(None, mended)]))
 
     def tell_of_damage(self, tx: Transaction, damage: Sequence[Problem]) -> None:
         """It is there for good, so the human hears of it once, with no reminders."""
@@ -44,30 +55,71 @@ class Announcer:
             text = f"{'; '.join(named)}; see `twinrail doctor` on {tx.machine}"
             tx.add(Notice(topic=tx.new_id(), topics=new, to=[], human=True, text=text))
 
-    def _go_on(self, watch: Watch, episode: notices.Episode) -> Notice | None:
+    def _all_due(
+        self, tx: Transaction, watches: Mapping[str, Watch], episodes: Mapping[str, Episode], *, early: bool
+    ) -> list[_Due]:
+        due = (self._go_on(tx, watch, episodes[name], early) for name, watch in watches.items() if watch.problem)
+        return [each for each in due if each]
+
+    def _go_on(self, tx: Transaction, watch: Watch, episode: Episode, early: bool) -> _Due | None:
         now_s, since, subject = self._fleet.now_s, self._memory.since, episode.subject
         since[subject] = min(now_s, since.get(subject, now_s))
         if not alerts.is_open(episode.notices):
             episode = episode.following()
-        due = alerts.due_notice(watch, now_s - since[subject], episode.notices, self._fleet.sightings.event_age_s)
+        age_s = self._fleet.sightings.event_age_s
+        due = alerts.due_notice(watch, now_s - since[subject], episode.notices, age_s, early=early)
         if due is None:
             return None
-        saying = f"{due.step}:{due.number}"
-        timer = f"{subject}:{episode.number}:{saying}"
+        timer = f"{subject}:{episode.number}:{_saying(due)}"
         if watch.shared and not self._speakers.has_turn(self._due_for_s(timer), watch.peer):
             return None
-        return episode.notice(saying, due)
+        if watch.rail and due.step == alerts.DOWN:
+            has_turn = self._speakers.has_turn_at_own_fault(self._due_for_s(timer))
+            if not has_turn or self._told_by_a_peer(tx, watch, due):
+                return None
+        return _Due(watch, episode, due)
 
-    def _close(self, watch: Watch, episode: notices.Episode) -> Notice | None:
+    def _told_by_a_peer(self, tx: Transaction, watch: Watch, due: Notice) -> bool:
+        """Whether a machine that is up has told the human that the same rail fails in the same way there."""
+        machine, fleet = tx.machine, self._fleet
+        peers = {_rail_subject(name, watch.rail): name for name in fleet.silent_s if fleet.is_live(name)}
+        return any(
+            due.text.replace(f" on {machine}: ", f" on {peers[subject]}: ", 1) in episode.notices[0].text
+            for subject, episode in notices.latest(tx, peers).items()
+            if alerts.is_open(episode.notices)
+        )
+
+    def _close(self, watch: Watch, episode: Episode) -> _Due | None:
         said, saw_it = episode.notices, self._memory.since.pop(episode.subject, None) is not None
         if not (alerts.is_open(said) and self._speakers.may_close(watch, said[-1].actor, saw_it=saw_it)):
             return None
-        return episode.notice(alerts.BACK, alerts.closing_notice(watch, self._fleet.sightings.event_age_s(said[0])))
+        return _Due(watch, episode, alerts.closing_notice(watch, self._fleet.sightings.event_age_s(said[0])))
 
     def _due_for_s(self, saying: str) -> float:
         now_s = self._fleet.now_s
         self._memory.due[saying] = due_s = min(now_s, self._was_due_s.get(saying, now_s))
         return now_s - due_s
+
+
+def _merged(due: Sequence[_Due]) -> Iterator[Notice]:
+    """What only this machine sees is kept apart, so that two machines which say the rest at once make one letter."""
+    steps: dict[tuple[bool, str], list[_Due]] = {}
+    for each in due:
+        step = _saying(each.notice) if each.notice.step == alerts.NUDGE else each.notice.step
+        steps.setdefault((each.watch.shared, step), []).append(each)
+    for alike in steps.values():
+        for start in range(0, len(alike), MAX_TOPICS_PER_EVENT):
+            some = alike[start : start + MAX_TOPICS_PER_EVENT]
+            said = alerts.together([(each.watch, each.notice) for each in some])
+            yield notices.notice_of([each.episode for each in some], _saying(said), said)
+
+
+def _saying(notice: Notice) -> str:
+    return notice.step if notice.step == alerts.BACK else f"{notice.step}:{notice.number}"
+
+
+def _rail_subject(machine: str, rail: str) -> str:
+    return f"{machine}/rail/{rail}"
 
 
 def _speakers(found: Findings) -> Speakers:
@@ -94,7 +146,8 @@ def _watches(found: Findings) -> dict[str, Watch]:
     }
     for name, problem in found.rails.items():
         # The bus has told the other rails at once. The human hears of an outage that lasts.
-        watches[f"{machine}/rail/{name}"] = Watch(problem, f"the {name} rail on {machine} works again", REMIND_EVERY_S)
+        recovery = f"the {name} rail on {machine} works again"
+        watches[_rail_subject(machine, name)] = Watch(problem, recovery, REMIND_EVERY_S, rail=name)
     if found.contacts and not (found.blind and found.fleet.may_have_slept):
         watches[f"{machine}/{CUT_OFF}"] = Watch(own.get(CUT_OFF), f"{machine} reaches its peers again", grace_s)
     for peer in () if found.blind else found.contacts:

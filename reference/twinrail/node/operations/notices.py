@@ -35,7 +35,13 @@ class Episode(Record):
 
     def notice(self, saying: str, said: Notice) -> Notice:
         """`said` as one of its notices. The same `saying` from two machines makes one letter."""
-        return Notice(topic=digest(f"{self.marker}:{saying}"), topics=[self.marker], **said.fields)
+        return notice_of([self], saying, said)
+
+
+def notice_of(episodes: Sequence[Episode], saying: str, said: Notice) -> Notice:
+    """`said` as a notice of each of these."""
+    markers = [each.marker for each in episodes]
+    return Notice(topic=digest(f"{' '.join(markers)}:{saying}"), topics=markers, **said.fields)
 
 
 def latest(tx: Transaction, subjects: Collection[str]) -> dict[str, Episode]:
