@@ -101,9 +101,29 @@ def test_a_systemd_timer_replaces_the_cron_line(shell, tools):
 def test_the_launchd_job_holds_a_command_that_runs(shell, tools):
     shell.json("HUB", "schedule", "--install", "--using", "launchd")
     (path,) = (shell.home / "Library" / "LaunchAgents").iterdir()
-    assert f"load -w {path}" in (tools / "launchctl.calls").read_text()
+    assert f"bootstrap gui/{os.getuid()} {path}" in (tools / "launchctl.calls").read_text()
     assert subprocess.run(plistlib.loads(path.read_bytes())["ProgramArguments"], env={}, timeout=60).returncode == 0
     assert shell.json("HUB", "schedule", "--remove")["removed"] and not path.exists()
+
+
+def test_the_launchd_job_may_download_evicted_files_and_has_a_log_that_stays_small(fleet):
+    (hub,) = fleet("HUB")
+    job, log = plistlib.loads(hub.schedule(using="launchd").entry.encode()), hub.local / "monitor.log"
+    assert job["MaterializeDatalessFiles"] is True
+    assert job["StandardOutPath"] == job["StandardErrorPath"] == str(log)
+    log.write_bytes(b"a pass\n" * 200_000)
+    hub.monitor()
+    assert log.read_bytes() == b""
+
+
+def test_a_job_that_launchd_does_not_take_is_an_error_and_one_that_it_has_is_replaced(shell, tools):
+    install = ("HUB", "schedule", "--install", "--using", "launchd")
+    assert [shell(*install).code for _ in range(2)] == [0, 0]
+    shell.json("HUB", "schedule", "--remove")
+    assert not (tools / "launchctl.loaded").exists()
+    (tools / "launchctl.broken").touch()
+    failed = shell(*install)
+    assert failed.code == 2 and "Bootstrap failed" in failed.err
 
 
 def test_the_windows_task_is_well_formed(shell, tools, tmp_path):

@@ -19,6 +19,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+LOG = "monitor.log"
+_MAX_LOG_BYTES = 1024 * 1024
 _REMEDY = "run `twinrail schedule --install` again"
 # Besides twinrail's own: what the user's commands, proxies and certificates commonly depend on.
 _PASSED_ON = """PATH HOME LANG LC_ALL SSL_CERT_FILE SSL_CERT_DIR
@@ -117,3 +119,9 @@ def enter(path: str) -> None:
 
 def _runs_file(state: State) -> CacheFile[_Run]:
     return CacheFile(state, "schedule-ran", lambda stored: _Run(float(stored.get("at_s", 0))))
+
+
+def trim_log(state: State) -> None:
+    """launchd only ever appends to it. Raises `OSError`."""
+    if (stamp := state.files.stamp(state.path(LOG))) and stamp[0] > _MAX_LOG_BYTES:
+        state.files.truncate(state.path(LOG), 0)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from html import escape
 
-from twinrail.fleet.job import job_file
+from twinrail.fleet.job import LOG, job_file
 from twinrail.fleet.settings import home
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
@@ -57,7 +57,7 @@ class Cron(Entry):
     def text(self) -> str:
         """The output goes to a file, or cron would mail it at every pass of an outage."""
         command = " ".join(map(_cron_word, self._command))
-        command += f" >{_cron_word(os.path.join(self._folder, 'monitor.log'))} 2>&1 # {self._name}"
+        command += f" >{_cron_word(os.path.join(self._folder, LOG))} 2>&1 # {self._name}"
         if len(os.fsencode(command)) > _MAX_CRON_COMMAND_BYTES:
             raise BadInput("the line is too long for cron; set TWINRAIL_STATE_DIR to a shorter path")
         return f"{'0' if self._every_min == 60 else f'*/{self._every_min}'} * * * * {command}"
@@ -122,19 +122,28 @@ class Systemd(Entry):
 class Launchd(Entry):
     def text(self) -> str:
         job = {"Label": self._name, "ProgramArguments": list(self._command), "StartInterval": 60 * self._every_min}
-        return plistlib.dumps({**job, "RunAtLoad": True}).decode().rstrip()
+        log = dict.fromkeys(("StandardOutPath", "StandardErrorPath"), os.path.join(self._folder, LOG))
+        # Without the last key, a job cannot read a file that a cloud folder has evicted.
+        return plistlib.dumps({**job, **log, "RunAtLoad": True, "MaterializeDatalessFiles": True}).decode().rstrip()
 
     def install(self) -> None:
+        """With `bootstrap`, since `load` exits 0 when it fails."""
         self.remove()
         self._write(self._path(), self.text().encode() + b"\n")
-        _require("launchctl", "load", "-w", self._path())
+        _call("launchctl", "enable", f"{self._domain()}/{self._name}")
+        _require("launchctl", "bootstrap", self._domain(), self._path())
 
     def remove(self) -> bool:
         present = self._files.stamp(self._path()) is not None
         if present:
-            _call("launchctl", "unload", self._path())
+            _call("launchctl", "bootout", f"{self._domain()}/{self._name}")
             self._files.remove(self._path())
         return present
+
+    def _domain(self) -> str:
+        if sys.platform == "win32":
+            raise BadInput("Windows has no launchd; leave --using out")
+        return f"gui/{os.getuid()}"
 
     def _path(self) -> str:
         return os.path.join(home(os.environ), "Library", "LaunchAgents", f"{self._name}.plist")

@@ -13,7 +13,7 @@ from twinrail.protocol.event_types import Escalate
 from twinrail.protocol.events import Event
 from twinrail.protocol.text import one_line
 from twinrail.rails.bus import Bus
-from twinrail.system.files import decode
+from twinrail.system.files import decode, remedy
 from twinrail.system.state import DurableFile, State
 
 _KEY_LINE_BYTES = 1024
@@ -70,7 +70,7 @@ class Missing:
         fault = self._folder.fault()
         if not fault or any(cursor.rail.two_way for cursor in self._bus.cursors):
             return []
-        return [Problem("folder", fault, "mount it or fix its permissions")]
+        return [Problem("folder", fault, remedy(fault, "mount it or fix its permissions"))]
 
     def _standing(self, holes: Iterable[Hole]) -> list[Problem]:
         found = list(dict.fromkeys(hole.problem for hole in holes))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from twinrail.protocol.errors import Problem, SettingsSlip
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import printable
-from twinrail.system.files import Files, decode, describe
+from twinrail.system.files import KEEP_DOWNLOADED, Files, decode, describe, remedy
 
 MAX_FILE_BYTES = 1024 * 1024
 EMPTY = "empty-file"
@@ -21,7 +21,6 @@ _BACKUP = ("bak", "backup", "old", "orig")
 _NOT_MEANT = ("off", "disabled", "example", "sample", "template", "schema")
 _SCRATCH = ("swp", "swo", "tmp")
 _DOCUMENT_STARTS = (b"{\\rtf", b"PK\x03\x04")
-_DOWNLOAD = "keep its folder downloaded at all times"
 
 
 class Sought(Record):
@@ -161,7 +160,7 @@ def read_edited(files: Files, path: str) -> tuple[str, Problem | None]:
     folder, name = os.path.split(path)
     shown = printable(os.path.join(folder, original_name(name)))
     if original_name(name) != name:
-        return "", Problem("not-downloaded", f"{shown} is not downloaded", _DOWNLOAD)
+        return "", Problem("not-downloaded", f"{shown} is not downloaded", KEEP_DOWNLOADED)
     try:
         stamp = files.stamp(path)
         if stamp is None:
@@ -172,14 +171,13 @@ def read_edited(files: Files, path: str) -> tuple[str, Problem | None]:
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not os.path.islink(path):
             return "", None
-        return "", Problem(
-            "unreadable", f"cannot read {shown} ({describe(error)})", "download it, or fix its permissions"
-        )
+        what = f"cannot read {shown} ({describe(error)})"
+        return "", Problem("unreadable", what, remedy(what, "download it, or fix its permissions"))
     if not (data or stamp[0]):
         what = f"{shown} is empty, as some sync tools leave a file that is not downloaded"
         return "", Problem(EMPTY, what, "download it, or delete it if it is meant to hold nothing")
     if not data.strip(b"\0"):
-        return "", Problem("not-downloaded", f"{shown} is not downloaded", _DOWNLOAD)
+        return "", Problem("not-downloaded", f"{shown} is not downloaded", KEEP_DOWNLOADED)
     if data.startswith(_DOCUMENT_STARTS):
         return "", Problem("unreadable", f"{shown} is a word processor's document", "save it as plain text")
     if len(data) > MAX_FILE_BYTES:

@@ -27,6 +27,8 @@ _READ = os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0)
 _WRITE = os.O_WRONLY | os.O_CREAT | _BINARY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 _APPEND = _WRITE | os.O_APPEND
 _RETRY_PAUSES_S = (0.02, 0.05, 0.1, 0.2, 0.4)
+_EVICTED = "the sync tool has evicted it from this disk"
+KEEP_DOWNLOADED = "keep its folder downloaded at all times"
 
 
 class Files:
@@ -138,7 +140,13 @@ class Files:
 
 
 def describe(error: OSError) -> str:
-    return error.strerror or str(error)
+    """macOS keeps an evicted file's name, and gives EDEADLK to a process that may not download it."""
+    return _EVICTED if error.errno == errno.EDEADLK else error.strerror or str(error)
+
+
+def remedy(fault: str, usual: str) -> str:
+    """What to do about a fault whose text quotes `describe`."""
+    return KEEP_DOWNLOADED if _EVICTED in fault else usual
 
 
 def changed_s(path: str) -> float | None:

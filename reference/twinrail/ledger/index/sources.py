@@ -23,7 +23,7 @@ from twinrail.protocol.errors import Problem
 from twinrail.protocol.events import Damage
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line, printable
-from twinrail.system.files import Files, describe
+from twinrail.system.files import Files, describe, remedy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -219,7 +219,8 @@ class Survey:
     def _unreadable(self, name: str, error: OSError) -> None:
         self.missed = True
         what = f"{self._where(name)} cannot be read ({describe(error)}), so its new events are missing"
-        self._closed[name] = Problem("unreadable", what, "fix its permissions, or let the sync tool download it")
+        fix = remedy(what, "fix its permissions, or let the sync tool download it")
+        self._closed[name] = Problem("unreadable", what, fix)
 
     def _where(self, name: str) -> str:
         return printable(f"{self._relative}/{name}")

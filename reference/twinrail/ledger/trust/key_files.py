@@ -12,7 +12,7 @@ from twinrail.protocol.errors import Problem, StorageError
 from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys.keyring import SIGNING
 from twinrail.protocol.keys.statements import Preserved
-from twinrail.system.files import Files, decode, describe, path_within
+from twinrail.system.files import Files, decode, describe, path_within, remedy
 from twinrail.system.state import MAX_FILE_BYTES, State
 
 _MAX_BYTES = 64 * 1024
@@ -189,7 +189,7 @@ class KeyFiles:
                 yield from self._disagreements(signers)
         except OSError as error:
             what = f"cannot read {error.filename or REVOKED_LIST} ({describe(error)})"
-            yield Problem("unreadable", what, "fix its permissions")
+            yield Problem("unreadable", what, remedy(what, "fix its permissions"))
 
     def _shows_an_earlier_key(self, signers: SignersFolder) -> bool:
         earlier = {each.key for each in self._book.keyring.machines[self._machine].lineage[1:]}

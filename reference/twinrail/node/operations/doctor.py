@@ -36,7 +36,7 @@ from twinrail.protocol.events import format_time
 from twinrail.protocol.text import minutes, printable
 from twinrail.rails.registry import saved_rails
 from twinrail.system.edited_files import EMPTY, PUT_ASIDE, original_name, read_edited
-from twinrail.system.files import describe
+from twinrail.system.files import describe, remedy
 from twinrail.system.processes import split_command
 from twinrail.system.state import DurableFile, State
 
@@ -142,7 +142,8 @@ def _room_to_write(context: Context) -> Iterator[Problem]:
             context.files.replace(probe, b"\n")
             context.files.remove(probe)
         except OSError as error:
-            yield Problem(kind, f"cannot write in {folder} ({describe(error)})", "fix its permissions, or free space")
+            what = f"cannot write in {folder} ({describe(error)})"
+            yield Problem(kind, what, remedy(what, "fix its permissions, or free space"))
 
 
 def _durable_state(context: Context) -> Iterator[Problem]:

@@ -15,6 +15,7 @@ from twinrail.protocol.record import Record
 from twinrail.rails.bus import Bus
 from twinrail.rails.health import FOLDER, SYNC, Health
 from twinrail.rails.registry import open_syncthing
+from twinrail.system.files import remedy
 from twinrail.system.state import CacheFile, State, expect
 
 # With `FOLDER` and `SYNC`, what a machine's own fault can be about.
@@ -89,7 +90,7 @@ class Findings:
             faults = Health(self.fleet.state).faults(FOLDER)
             fault = self._folder.fault() or "; ".join(why for way, why in faults.items() if way != SYNC)
         if fault:
-            fix = "mount it or fix its permissions; if it was emptied on purpose, run `twinrail init`"
+            fix = remedy(fault, "mount it or fix its permissions; if it was emptied on purpose, run `twinrail init`")
             self.own[FOLDER] = Problem("folder", f"on {machine}, {fault}", fix)
         if sync_fault:
             self.own[SYNC] = sync_fault

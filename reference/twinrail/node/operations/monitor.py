@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from twinrail.fleet.job import trim_log
 from twinrail.fleet.shared_files import presence_path
 from twinrail.node.context import Context
 from twinrail.node.operations.announcer import Announcer
@@ -50,6 +51,8 @@ def _pass(context: Context) -> list[Problem]:
     with context.write(MESSAGES, fresh=True) as tx:
         announcer.tell_of_outages(tx)
         announcer.tell_of_damage(tx, damage)
+    with context.writer.after_storing():
+        trim_log(context.state)
     # Without its memory, every pass begins each wait anew, and an outage is never announced.
     file.write(memory, warn=lambda fault: problems.append(as_problem(StorageError(fault))))
     if memory.sweep:
