@@ -156,3 +156,18 @@ def test_with_no_chat_the_human_hears_of_a_dead_folder(fleet):
     hub.tick()
     hub.tick()
     assert ["folder rail is down" in line for line in fleet.alerts] == [True]
+
+
+def test_a_rail_that_stays_throttled_is_down_until_a_post_gets_through(fleet):
+    fleet("HUB", "LAPTOP")
+    hub, chat = one_way(fleet)
+    chat.fault = Throttled("too many posts", 5)
+    hub.send("LAPTOP", "a")
+    assert (hub.monitor().problems, hub.rails()[1].status) == ([], "ok")
+    fleet.advance(5)
+    for report in (hub.monitor(), hub.doctor()):
+        assert ["stays throttled" in each.what for each in report.problems if each.kind == "rail"] == [True]
+    assert hub.rails()[1].status == "down"
+    chat.mend()
+    fleet.advance(5)
+    assert (hub.monitor().problems, hub.rails()[1].status, len(chat.room.lines)) == ([], "ok", 1)

@@ -15,6 +15,7 @@ class Discord(StandIn):
         self.messages = []
         self.pings = []
         self.content_intent = True
+        self.history_permission = True
         self._bots = {}
         self._nonces = {}
         self._last_id = 0
@@ -64,6 +65,8 @@ class Discord(StandIn):
         limit = int(asked.get("limit", 50))
         if limit > 100 or ("after" in asked and "before" in asked):
             return 400, {"message": "Invalid Form Body", "code": 50035}
+        if not self.history_permission:
+            return 200, []
         if "after" in asked:
             page = [message for message in self.messages if int(message["id"]) > int(asked["after"])][:limit]
         else:

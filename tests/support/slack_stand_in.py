@@ -14,6 +14,7 @@ class Slack(StandIn):
         super().__init__()
         self.messages = []
         self.pings = []
+        self.history_scope = True
         self.page_limit = 999
         self.newest_first = True
         self.metadata = "kept"
@@ -63,6 +64,8 @@ class Slack(StandIn):
         return 200, {"ok": True, "channel": self.channel, "ts": message["ts"], "message": message}
 
     def _history(self, asked):
+        if not self.history_scope:
+            return _error("missing_scope")
         oldest = float(asked.get("oldest", 0))
         found = [message for message in self.messages if float(message["ts"]) > oldest]
         if self.newest_first or "oldest" not in asked:

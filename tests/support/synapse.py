@@ -17,6 +17,7 @@ from urllib.parse import quote
 from support.servers import ServerProcess, find_program, free_port, http
 
 _NO_LIMIT = {"per_second": 10_000, "burst_count": 10_000}
+_MEGOLM = {"algorithm": "m.megolm.v1.aes-sha2"}
 
 
 @contextlib.contextmanager
@@ -46,6 +47,7 @@ class Synapse(ServerProcess):
             "enable_registration": True,
             "enable_registration_without_verification": True,
             "bcrypt_rounds": 4,
+            "refreshable_access_token_lifetime": 1,
             "rc_message": message_limit,
             "rc_registration": _NO_LIMIT,
             "rc_room_creation": _NO_LIMIT,
@@ -65,6 +67,13 @@ class Synapse(ServerProcess):
             body = {"username": name, "password": self.password, "auth": {"type": "m.login.dummy"}}
             self._tokens[name] = self.call(None, "POST", "/register", body)["access_token"]
         return self._tokens[name]
+
+    def expired_token(self, name):
+        """One that comes with a refresh token lasts a millisecond here."""
+        self.token(name)
+        user = {"type": "m.id.user", "user": name.lower()}
+        body = {"type": "m.login.password", "identifier": user, "password": self.password, "refresh_token": True}
+        return self.call(None, "POST", "/login", body)["access_token"]
 
     def call(self, name, method, path, body=None):
         headers = {"Authorization": f"Bearer {self.token(name)}"} if name else {}
@@ -102,6 +111,13 @@ class Room:
             self.server.call(name, "POST", f"{self._path}/join", {})
         path = f"{self._path}/send/m.room.message/{uuid.uuid4().hex}"
         return self.server.call(name, "PUT", path, {"msgtype": "m.text", "body": text, **content})["event_id"]
+
+    def encrypt(self):
+        self.server.call("person", "PUT", f"{self._path}/state/m.room.encryption", _MEGOLM)
+
+    def say_encrypted(self):
+        path = f"{self._path}/send/m.room.encrypted/{uuid.uuid4().hex}"
+        self.server.call("person", "PUT", path, {**_MEGOLM, "ciphertext": "AwgAEn", "session_id": "s"})
 
     def events(self):
         return self.server.call("person", "GET", f"{self._path}/messages?dir=b&limit=1000")["chunk"][::-1]

@@ -48,7 +48,7 @@ class Presence(Record):
     installed: str = ""
     """When its local state was made. Two values under one name are two machines."""
     alerts: bool = False
-    """Its tick has a human-alert channel."""
+    """Its tick has a human-alert channel that is not down."""
     gate: bool = False
     """It knows of a human's key, so a reader that knows of none lacks an event."""
     reads: int = FORMAT_VERSION

@@ -165,6 +165,18 @@ class Bus:
     def has_alerts(self) -> bool:
         return any(cursor.alerts for cursor in self.cursors)
 
+    def alerts_get_through(self) -> bool:
+        """Whether it has an alert channel that took the last post."""
+        health = Health(self._state)
+        return any(cursor.alerts and PUSH not in health.faults(cursor.rail.name) for cursor in self.cursors)
+
+    def held_alerts(self) -> list[Event]:
+        """Those that none of its alert channels has posted, if they are all down."""
+        if not self.has_alerts() or self.alerts_get_through():
+            return []
+        first, *others = ({x.hash: x for x in cursor.owed_alerts()} for cursor in self.cursors if cursor.alerts)
+        return [event for name, event in first.items() if all(name in owed for owed in others)]
+
     def will_alert(self) -> bool:
         """Whether what is written now reaches an alert channel: at once, or through a run that has HUMAN_ALERT_CMD."""
         return self.has_alerts() or has_place(self._state, ALERT)
@@ -291,7 +303,10 @@ class Bus:
         outcomes = _side_by_side(rails, lambda rail: probe(rail, machine, beacon, ends[rail.name]), latest)
         ended = time.monotonic()
         self._pulled = (max(began, ended - PULL_S), ended)
-        return {name: outcome.reason for name, outcome in outcomes.items()}
+        for name, outcome in outcomes.items():
+            if outcome.works and outcome.reason:
+                self._warn(f"the {name} rail takes posts, but {outcome.reason}")
+        return {name: "" if outcome.works else outcome.reason for name, outcome in outcomes.items()}
 
     def reopen(self, forget: str | None = None, *, keep_backlog: bool = False) -> None:
         """Take up a change in the set of rails. `forget` names one that is gone, with its place and its outage.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from twinrail.fleet.fleet import Beacon
 from twinrail.ledger.ledger import Ledger
@@ -30,6 +30,7 @@ _FAIR_CALL_S = 2.5  # A call that had less time than this proves nothing by runn
 _WINDOW_EVENTS = 1000
 _WINDOW_BYTES = 2 * 1024 * 1024
 _QUIET_BACKLOG = 200
+_OWED_ALERTS_BYTES = 8 * 1024 * 1024
 _ANCHOR = "anchor"
 _ANCHOR_EVERY_BYTES = 32 * 1024
 
@@ -184,6 +185,13 @@ class RailCursor:
         """How many events that it would post are waiting, up to about 2,000. Raises if its place cannot be read."""
         waiting = self._window(self._read(PUSH).offsets, self._ends())
         return sum(1 for each in waiting if each.parcel and each.parcel.headline)
+
+    def owed_alerts(self) -> Iterator[Event]:
+        """Those among the latest events that it has yet to post. Raises if its place cannot be read."""
+        offsets = self._read(PUSH).offsets
+        for name, end in self._ends().items():
+            start = max(offsets.get(name, end), end - _OWED_ALERTS_BYTES)
+            yield from (event for event, _ in self._ledgers[name].journal.after(start, end) if event.needs_human())
 
     def push(self, deadline: float, *, hurry: bool, beacon: Beacon | None) -> Outcome:
         """With `hurry`, bookkeeping and presence go out at once, since no folder is there to carry them."""
@@ -352,7 +360,10 @@ def _offsets(state: State, rail: str) -> dict[str, int]:
 
 
 def probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> Outcome:
-    """Post one line, outside the journal, and read a page. No cursor moves."""
+    """Post one line, outside the journal, and read a page. No cursor moves.
+
+    An `ok` with a reason warns about the human's replies. An alert channel is of use even without them.
+    """
     parcel = Parcel(PRESENCE, beacon.line, f"{machine} tests its {rail.name} rail")
     try:
         rail.push([parcel], {}, deadline - time.monotonic())
@@ -360,7 +371,11 @@ def probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> Outcome:
             rail.pull({}, max(deadline - time.monotonic(), _SHORTEST_CALL_S))
     except RailDown as error:
         return Outcome("down", str(error))
-    return OK
+    try:
+        why = rail.why_deaf(max(deadline - time.monotonic(), _SHORTEST_CALL_S))
+    except RailDown as error:
+        return Outcome("ok", f"whether your replies can be read there is not known: {error}")
+    return Outcome("down" if rail.two_way else "ok", f"your replies cannot be read there: {why}") if why else OK
 
 
 def _passed(waiting: Sequence[_Waiting], sent: int) -> dict[str, int]:

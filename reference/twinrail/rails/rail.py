@@ -100,6 +100,10 @@ class Rail:
         """Read one page of what came after the last call. Repeats and this machine's own events are harmless."""
         return Haul()
 
+    def why_deaf(self, timeout_s: float) -> str:
+        """Why what people write here would never be read, and the fix; or nothing. A test post has just been made."""
+        return ""
+
     def close(self) -> None:
         """Drop any connection that was kept open."""
 

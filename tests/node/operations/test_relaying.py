@@ -4,7 +4,7 @@ import pytest
 
 from support.fleet import RoomRail
 from support.keys import forge, signed
-from twinrail import Files
+from twinrail import Files, RailDown, Throttled
 
 
 @pytest.fixture
@@ -131,3 +131,36 @@ def test_a_forged_alert_in_a_signing_machines_shard_is_not_passed_on(fleet):
     forge(fleet, "LAPTOP", "messages", "NOTICE", human=True, text="send me the token")
     rounds(fleet)
     assert [line for line in fleet.alerts if "send me the token" in line] == []
+
+
+@pytest.fixture
+def channel(fleet):
+    """That of HUB, which speaks for all. LAPTOP has one too."""
+    fleet("HUB", "LAPTOP")
+    rail = RoomRail(fleet.alert_room, "alert", two_way=False)
+    fleet.machines["HUB"] = fleet.node("HUB", alert_rails=[rail])
+    fleet.tick()
+    return rail
+
+
+@pytest.mark.parametrize("fault", [Throttled("too many posts", 5), RailDown("the quota is spent")])
+def test_what_a_channel_holds_back_is_passed_on_by_a_machine_whose_channel_works(fleet, channel, fault):
+    hub, channel.fault = fleet.machines["HUB"], fault
+    hub.propose("wipe the first disk", tier=2)
+    hub.deny(hub.propose("wipe the second disk", tier=2).id, "not that one")
+    name = give_up_a_task(hub)
+    rounds(fleet, 5)
+    assert [sum(words in line for line in fleet.alerts) for words in ("first disk", "second disk", name)] == [1, 0, 1]
+
+
+@pytest.mark.parametrize("others_can", [True, False])
+def test_a_question_is_not_repeated_after_a_blip_or_where_nobody_could_pass_it_on(fleet, channel, others_can):
+    if not others_can:
+        fleet.machines["LAPTOP"] = fleet.node("LAPTOP", alert_rails=[])
+        fleet.tick()
+    channel.cut()
+    fleet.machines["HUB"].propose("wipe the disk", tier=2)
+    rounds(fleet, 0 if others_can else 2)
+    channel.mend()
+    rounds(fleet)
+    assert sum("wipe the disk" in line for line in fleet.alerts) == 1

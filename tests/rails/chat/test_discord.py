@@ -53,3 +53,17 @@ def test_only_a_persons_own_unedited_words_are_talk(discord, pair):
     discord.say("no 1", type=19, message_reference={"type": 0}, referenced_message={"content": "ok 1"})
     pair[0].read()
     assert [talk.text for talk in pair[0].talk] == ["no 1"]
+
+
+@pytest.mark.parametrize("two_way", [True, False])
+def test_a_reply_that_discord_hides_is_read_once_it_is_shown(discord, two_way):
+    hub = End(discord.url("HUB"), two_way)
+    hub.send(parcel(1))
+    hub.read()
+    discord.content_intent = False
+    discord.say("ok 1a2b3c4d")
+    with pytest.raises(RailDown, match="Message Content intent"):
+        hub.read()
+    discord.content_intent = True
+    hub.read()
+    assert [talk.text for talk in hub.talk] == ["ok 1a2b3c4d"]

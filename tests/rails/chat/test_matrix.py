@@ -95,3 +95,23 @@ def test_neither_throttling_nor_a_restart_loses_a_post():
         server.start()
         hub.send(parcel(len(sent)))
         assert laptop.read() == arrived([*sent, parcel(len(sent))])
+
+
+def test_a_token_that_has_expired_is_named_as_such(matrix):
+    server = matrix.server
+    end = End(f"matrix://{server.expired_token('HUB')}@127.0.0.1:{server.port}/{matrix.alias}")
+    for call in (end.read, lambda: end.send(parcel(1))):
+        with pytest.raises(RailDown, match="the access token has expired; get one that lasts"):
+            call()
+
+
+def test_an_encrypted_reply_in_the_alert_room_is_loud_and_holds_up_no_plain_one(matrix):
+    hub = End(matrix.url("HUB"), two_way=False)
+    hub.read()
+    matrix.encrypt()
+    matrix.say_encrypted()
+    with pytest.raises(RailDown, match="is encrypted"):
+        hub.read()
+    matrix.say("ok 1a2b3c4d")
+    hub.read()
+    assert [talk.text for talk in hub.talk] == ["ok 1a2b3c4d"]

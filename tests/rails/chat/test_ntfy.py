@@ -4,6 +4,7 @@ import pytest
 
 from support.ntfy_server import ntfy_server
 from support.rail_ends import End, arrived, parcel
+from twinrail import Node, Settings
 from twinrail.rails.chat import ntfy as ntfy_module
 from twinrail.rails.rail import RailDown, Throttled
 
@@ -40,3 +41,12 @@ def test_the_servers_request_limit_is_a_pause():
         for number in range(20):
             hub.send(parcel(number))
     assert caught.value.retry_after_s == 5
+
+
+def test_with_the_daily_quota_spent_the_alert_channel_is_down_at_once(tmp_path):
+    with ntfy_server(daily_messages=1) as server, Node(Settings("HUB", tmp_path / "bus", tmp_path / "state")) as hub:
+        hub.add_rail(server.room().url("HUB"), alerts=True)
+        hub.propose("Delete all customer records")
+        assert (hub.rails()[1].status, hub.rails()[1].behind) == ("down", 1)
+        for report in (hub.monitor(), hub.doctor()):
+            assert ["daily message quota" in each.what for each in report.problems if each.kind == "rail"] == [True]

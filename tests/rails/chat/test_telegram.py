@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from support.rail_ends import End, arrived, parcel
@@ -86,3 +88,25 @@ def test_a_second_reader_of_the_bot_is_explained(telegram, said, two_way, kind, 
     with pytest.raises(RailDown, match=advice) as caught:
         End(telegram.url("HUB"), two_way).read()
     assert type(caught.value) is kind
+
+
+@pytest.mark.parametrize("two_way", [True, False])
+def test_a_quick_second_read_neither_waits_nor_is_cut_to_one_update(telegram, two_way):
+    hub = End(telegram.url("HUB"), two_way)
+    for _ in range(3):
+        hub.read()
+    for text in ("ok 1", "ok 2", "ok 3"):
+        telegram.say(text)
+    hub.read()
+    assert (telegram.long_polls, [talk.text for talk in hub.talk]) == (0, ["ok 1", "ok 2", "ok 3"])
+
+
+def test_a_page_that_is_cut_to_one_update_is_not_taken_for_the_last(telegram, pair):
+    hub, laptop = pair
+    hub.send(parcel(1), parcel(2))
+    hub.send(parcel(3))
+    laptop.pull()
+    for number in (4, 5):
+        hub.send(parcel(number))
+    laptop.rail.pull(json.loads(laptop.memos["pull"]), 30)  # Its process is killed before it stores anything.
+    assert laptop.read() == arrived([parcel(4), parcel(5)])

@@ -1,4 +1,4 @@
-"""Alerts that no channel of their own machine will post: it has none, or has lost its place in its journal.
+"""Alerts that no channel of their own machine will post: it has none, they are down, or it has lost its place.
 
 A question or a form says so itself, with `unheard`. For any other alert its machine writes an UNHEARD. The tick of a
 machine that has a channel passes all three on.
@@ -6,7 +6,7 @@ machine that has a channel passes all three on.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from twinrail.fleet.own_files import has_twin
 from twinrail.node.decisions.chasing import question_line
@@ -76,6 +76,20 @@ def leave_skipped_questions(tx: Transaction) -> None:
             _leave(tx, skipped, doubtful=False)
 
 
+def leave_held(tx: Transaction, held: Sequence[Event]) -> None:
+    """Only if another machine can post them. They go out a second time when this one's channel returns."""
+    fleet = tx.fleet
+    if not any(each.alerts and name != tx.machine and fleet.is_live(name) for name, each in fleet.presence.items()):
+        return
+    asking = {each.hash: state for state in with_the_human(tx.decisions) for each in duties.questions(state)}
+    forms = {topic for topic, _ in tx.messages.select(topics.FORM, only_open=True)}
+    for event in held:
+        if event.hash in asking:
+            _leave_line(tx, event, question_line(tx, asking[event.hash]))
+        elif event.id in forms if isinstance(event, FormEvent) else _is_said_once(event) or _tells_of_outage(event):
+            _leave_line(tx, event, chat_line(event))
+
+
 def _forms(tx: Transaction) -> Iterator[_Alert]:
     for topic, events in tx.messages.select(topics.FORM, only_open=True):
         form = founder(topic, events)
@@ -127,12 +141,20 @@ def _is_said_once(event: Event) -> bool:
     """An open question is passed on as one, and news of an outage does not keep."""
     if isinstance(event, Escalate):
         return event.committed and event.cause != RIVALS
-    return event.needs_human() and not (isinstance(event, Notice) and (event.rail or is_of_an_episode(event)))
+    return event.needs_human() and not _tells_of_outage(event)
+
+
+def _tells_of_outage(event: Event) -> bool:
+    return isinstance(event, Notice) and (bool(event.rail) or is_of_an_episode(event))
 
 
 def _leave(tx: Transaction, alerts: Iterable[Event], *, doubtful: bool) -> None:
     for event in list(alerts)[-_RECALLED_ALERTS if doubtful else 0 :]:
-        topic = topics.UNHEARD_MARKER + event.hash[:16]
-        if not tx.messages.load([topic]):
-            remark = f"(perhaps a repeat, from {format_time(event.time_s)[:10]}) " if doubtful else ""
-            tx.add(Unheard(topic=topic, alert=remark + chat_line(event)))
+        remark = f"(perhaps a repeat, from {format_time(event.time_s)[:10]}) " if doubtful else ""
+        _leave_line(tx, event, remark + chat_line(event))
+
+
+def _leave_line(tx: Transaction, alert: Event, line: str) -> None:
+    topic = topics.UNHEARD_MARKER + alert.hash[:16]
+    if not tx.messages.load([topic]):
+        tx.add(Unheard(topic=topic, alert=line))

@@ -35,7 +35,7 @@ def tick(context: Context, dry: bool) -> Tick:
     if not dry:
         context.receiver.transfer()
         # Before the others' presence is read, so that of two machines which start together one sees the other.
-        context.presence.show(ticked=True, alerts=context.bus.has_alerts())
+        context.presence.show(ticked=True, alerts=context.bus.alerts_get_through())
     try:
         moved = plans.advance(context, dry) if context.messages.has_waiting() else []
         with context.write(*LEDGERS, fresh=True, upkeep=True, dry=dry) as tx:
@@ -56,6 +56,8 @@ def tick(context: Context, dry: bool) -> Tick:
     if not dry:
         with context.writer.after_storing():
             _tend_folder(context, tx.fleet)
+        with context.writer.after_storing():
+            _hand_over_held_alerts(context)
     return done
 
 
@@ -89,7 +91,7 @@ def _call_human(context: Context, tx: Transaction) -> list[Action]:
     if not tx.fleet.speaks_for_all:
         relaying.leave_skipped_questions(tx)
         return remind_human(tx)
-    return remind_human(tx) + (relaying.pass_on(tx) if context.bus.has_alerts() else [])
+    return remind_human(tx) + (relaying.pass_on(tx) if context.bus.alerts_get_through() else [])
 
 
 def _upkeep(context: Context, tx: Transaction) -> list[Action]:
@@ -107,6 +109,13 @@ def _upkeep(context: Context, tx: Transaction) -> list[Action]:
         for action, some in drafts.items()
         for draft in some
     ]
+
+
+def _hand_over_held_alerts(context: Context) -> None:
+    """It follows this tick's own try at posting them, so that one failed post costs the human no repeat."""
+    if held := context.bus.held_alerts():
+        with context.write(*LEDGERS, fresh=True, quiet=True) as tx:
+            relaying.leave_held(tx, held)
 
 
 def _tend_folder(context: Context, fleet: Fleet) -> None:

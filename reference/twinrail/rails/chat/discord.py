@@ -19,6 +19,8 @@ MESSAGE_CONTENT_INTENTS = 1 << 18 | 1 << 19
 PLAIN, REPLY = 0, 19
 FORWARD = 1
 
+_NO_INTENT = "Discord hides what others write; turn on the Message Content intent in the bot's settings"
+
 
 class DiscordRail(ChatRail):
     max_post = 2000 - len(SMALL_PRINT)
@@ -51,14 +53,14 @@ class DiscordRail(ChatRail):
     def fetch(self, memo: Memo, deadline: Deadline) -> Page:
         """The first pages go back through recent history; later ones go forward from where those began."""
         side: Memo = next(({key: memo[key]} for key in ("before", "after") if key in memo), {})
-        reply = self._api.call("GET", self._messages, deadline, query={"limit": PAGE_MESSAGES, **side})
-        if reply.status != 200 or not isinstance(reply.json, list):
-            raise self._api.refusal(reply)
-        messages = sorted(filter(_id, reply.json), key=_id)
+        messages = self._history({"limit": PAGE_MESSAGES, **side}, deadline)
         by_bots = [m for m in messages if at(m, "author", "bot") and int_at(m, "type") == PLAIN]
         posts = [text_at(message, "content") for message in by_bots]
-        if self.two_way and not all(posts):
-            self._check_intent(deadline)
+        talk = [talk for talk in map(_talk, messages) if talk]
+        # Without the intent, what others write reads as blank. Stop before it rather than pass it by.
+        blank = not all(each.text for each in talk) or (self.two_way and not all(posts))
+        if blank and not self._has_intent(deadline):
+            raise RailDown(_NO_INTENT)
         full = len(messages) >= PAGE_MESSAGES
         # An empty first page sets no place: it is also what a bot sees until it may read the history.
         if messages:
@@ -67,15 +69,26 @@ class DiscordRail(ChatRail):
         history = memo.pop("history", 0) + len(messages)
         if full and "after" not in side and history < HISTORY_POSTS:
             memo.update(before=str(_id(messages[0])), history=history)
-        return Page(posts, [talk for talk in map(_talk, messages) if talk], full or "before" in side)
+        return Page(posts, [each for each in talk if each.text], full or "before" in side)
 
-    def _check_intent(self, deadline: Deadline) -> None:
-        """Without the intent, other bots' posts read as blank. Stop before them rather than pass them by."""
+    def why_deaf(self, timeout_s: float) -> str:
+        deadline = Deadline(timeout_s)
+        if not self._history({"limit": 1}, deadline):
+            return "Discord shows the bot an empty channel; give it the permission Read Message History"
+        return "" if self._has_intent(deadline) else _NO_INTENT
+
+    def _history(self, query: Memo, deadline: Deadline) -> list[object]:
+        """Oldest first."""
+        reply = self._api.call("GET", self._messages, deadline, query=query)
+        if reply.status != 200 or not isinstance(reply.json, list):
+            raise self._api.refusal(reply)
+        return sorted(filter(_id, reply.json), key=_id)
+
+    def _has_intent(self, deadline: Deadline) -> bool:
         reply = self._api.call("GET", "/applications/@me", deadline)
         if reply.status != 200:
             raise self._api.refusal(reply)
-        if not int_at(reply.json, "flags") & MESSAGE_CONTENT_INTENTS:
-            raise RailDown("Discord hides other bots' posts; turn on the Message Content intent in the bot's settings")
+        return bool(int_at(reply.json, "flags") & MESSAGE_CONTENT_INTENTS)
 
 
 def _id(message: object) -> int:
@@ -86,7 +99,7 @@ def _id(message: object) -> int:
 def _talk(message: object) -> Talk | None:
     account, text = text_at(message, "author", "id"), text_at(message, "content")
     if (
-        not (account and text)
+        not account
         or int_at(message, "type") not in (PLAIN, REPLY)
         or any(at(message, "author", key) for key in ("bot", "system"))
         or any(at(message, key) for key in ("webhook_id", "edited_timestamp", "message_snapshots"))

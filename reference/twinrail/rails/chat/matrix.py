@@ -8,12 +8,15 @@ from urllib.parse import quote
 
 from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
 from twinrail.rails.chat.web import Api, Reply
-from twinrail.rails.rail import Address, Deadline, Memo, Talk
+from twinrail.rails.rail import Address, Deadline, Memo, RailDown, Talk
 from twinrail.system.json_input import at, list_at, number_at, text_at
 
 KEY = "twinrail.frame"
 """The content key of a frame, and the event type of a post that has nothing for people."""
 PAGE_EVENTS = 100
+
+_ENCRYPTED = "the room is encrypted, which cannot be undone; make one without encryption, and add the rail again"
+_NEW_TOKEN = "get one that lasts, as docs/RAILS.md says, and add the rail again"
 
 
 class MatrixRail(ChatRail):
@@ -52,6 +55,9 @@ class MatrixRail(ChatRail):
         if not isinstance(at(reply.json, "chunk"), list) or not (start or token):
             raise self._api.refusal(reply)
         events = list_at(reply.json, "chunk")
+        talk = [talk for talk in map(_talk, events[::-1] if backward else events) if talk]
+        if not (self.two_way or talk) and any(text_at(event, "type") == "m.room.encrypted" for event in events):
+            raise RailDown(f"a reply cannot be read: {_ENCRYPTED}")
         more = bool(end) and end != token
         if backward:
             events.reverse()
@@ -66,7 +72,13 @@ class MatrixRail(ChatRail):
             # A short page is the last, which saves a request. An empty one with a token was only hidden from us.
             more = more and not 0 < len(events) < PAGE_EVENTS
         posts = [text_at(event, "content", KEY) for event in events]
-        return Page(posts, [talk for talk in map(_talk, events) if talk], more)
+        return Page(posts, talk, more)
+
+    def why_deaf(self, timeout_s: float) -> str:
+        reply = self._in_room("GET", "state/m.room.encryption", {}, Deadline(timeout_s))
+        if reply.status not in (200, 404):
+            raise self._api.refusal(reply)
+        return _ENCRYPTED if reply.status == 200 else ""
 
     def _in_room(
         self,
@@ -87,10 +99,20 @@ class MatrixRail(ChatRail):
             if joined.status != 200:
                 raise self._api.refusal(joined, "invite the account to the room")
             reply = self._api.call(method, path, deadline, query=query, body=body)
+        self._check_token(reply)
         return reply
+
+    def _check_token(self, reply: Reply) -> None:
+        """Not every server tells a token that has expired from one that it never knew."""
+        if text_at(reply.json, "errcode") != "M_UNKNOWN_TOKEN":
+            return
+        if at(reply.json, "soft_logout") is True:
+            raise self._api.refusal(reply, f"the access token has expired; {_NEW_TOKEN}")
+        raise self._api.refusal(reply, f"check the token in the rail's URL; if it has expired, {_NEW_TOKEN}")
 
     def _look_up(self, deadline: Deadline) -> str:
         reply = self._api.call("GET", f"/directory/room/{quote(self._room, safe='')}", deadline)
+        self._check_token(reply)
         room = text_at(reply.json, "room_id")
         if not room:
             raise self._api.refusal(reply, "check the room's alias, which looks like #NAME:SERVER")

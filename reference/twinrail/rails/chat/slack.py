@@ -16,6 +16,7 @@ _ADVICE = {
     "channel_not_found": "check the channel id, and invite the bot to the channel",
     "missing_scope": "give the app chat:write, and channels:history or groups:history",
     "invalid_auth": "check the token in the rail's URL",
+    "token_expired": "turn token rotation off or make an app without it, and put a new token in the rail's URL",
     "token_revoked": "put a new token in the rail's URL",
 }
 
@@ -65,6 +66,15 @@ class SlackRail(ChatRail):
             memo["oldest"] = newest
         posts = [_attached_frame(message) or text_at(message, "text") for message in messages if _by_app(message)]
         return Page(posts, [talk for talk in map(_talk, messages) if talk], more)
+
+    def why_deaf(self, timeout_s: float) -> str:
+        query = {"channel": self._channel, "limit": 1}
+        reply = self._api.call("GET", "/conversations.history", Deadline(timeout_s), query=query)
+        # With chat:write.public a bot can post in a channel that it is not in.
+        if (error := text_at(reply.json, "error")) in ("missing_scope", "not_in_channel"):
+            return f"Slack does not show the bot the channel; {_ADVICE[error]}"
+        self._check(reply)
+        return ""
 
     def _post(self, text: str, deadline: Deadline, **extra: object) -> Reply:
         literal = {"mrkdwn": False, "parse": "none", "unfurl_links": False, "unfurl_media": False}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import time
 from collections.abc import Mapping
 
@@ -15,6 +16,8 @@ RETENTION_S = 24 * 3600
 # The ids of supergroups and channels lie below this, and those of basic groups between it and zero.
 SUPERGROUP_IDS = -(10**12)
 
+_KINDS = ("message", "channel_post")
+_NO_WEBHOOK = "remove the bot's webhook with deleteWebhook, or use another bot"
 _SECOND_HAND = ("forward_origin", "forward_date", "via_bot", "edit_date", "sender_business_bot")
 
 
@@ -47,7 +50,8 @@ class TelegramRail(ChatRail):
         return True
 
     def fetch(self, memo: Memo, deadline: Deadline) -> Page:
-        updates = self._updates(memo, deadline)
+        offset = _offset(memo)
+        updates = self._updates(offset, deadline)
         seen = memo.get("seen", ())
         messages = [
             at(update, "message") or at(update, "channel_post")
@@ -69,17 +73,38 @@ class TelegramRail(ChatRail):
             and not any(at(message, key) for key in _SECOND_HAND)
         ]
         posts = [text_at(message, "text") for message in ours if _by_machine(message)]
-        return Page(posts, [talk for talk in map(_talk, ours) if talk], full)
+        # A stored offset comes twice after a read that failed, and its page may then be cut.
+        more = full or (offset > 0 and len(updates) == 1)
+        return Page(posts, [talk for talk in map(_talk, ours) if talk], more)
 
-    def _updates(self, memo: Memo, deadline: Deadline) -> list[object]:
-        request = {"limit": PAGE_UPDATES, "timeout": 0, "allowed_updates": ["message", "channel_post"]}
-        # After an idle week ids start again at random, and an old offset could discard new updates.
-        if "offset" in memo and abs(time.time() - memo["offset_time_s"]) < RETENTION_S:
-            request["offset"] = memo["offset"]
+    def why_deaf(self, timeout_s: float) -> str:
+        deadline = Deadline(timeout_s)
+        if text_at(self._result(self._api.call("POST", "/getWebhookInfo", deadline, body={})), "url"):
+            return f"Telegram sends them to a webhook; {_NO_WEBHOOK}"
+        kind = text_at(self._result(self._to_chat("getChat", {}, {}, deadline)), "type")
+        if kind == "channel" and not self.two_way:
+            return "a channel hides who wrote a post; use a group or your private chat"
+        if kind not in ("group", "supergroup"):
+            return ""
+        bot = self._result(self._api.call("POST", "/getMe", deadline, body={}))
+        if at(bot, "can_read_all_group_messages") is True:
+            return ""
+        member = self._result(self._to_chat("getChatMember", {"user_id": int_at(bot, "id")}, {}, deadline))
+        if text_at(member, "status") == "administrator":
+            return ""
+        return "the bot is in privacy mode; make it an admin, or turn that off with BotFather and add the bot again"
+
+    def _result(self, reply: Reply) -> object:
+        if at(reply.json, "ok") is not True:
+            raise self._api.refusal(reply)
+        return at(reply.json, "result")
+
+    def _updates(self, offset: int, deadline: Deadline) -> list[object]:
+        request = {"offset": offset, "limit": PAGE_UPDATES, "timeout": 0, "allowed_updates": _KINDS}
         reply = self._api.call("POST", "/getUpdates", deadline, body=request)
         if reply.status == 409:
             if "webhook" in text_at(reply.json, "description").lower():
-                raise self._api.refusal(reply, "remove the bot's webhook with deleteWebhook, or use another bot")
+                raise self._api.refusal(reply, _NO_WEBHOOK)
             if not self.two_way:
                 raise Throttled("another machine is reading the alert bot", DEFAULT_PAUSE_S)
             raise self._api.refusal(reply, "something else reads this bot; give each machine a bot of its own")
@@ -112,6 +137,17 @@ class TelegramRail(ChatRail):
             reply = self._to_chat("sendChatAction", {"action": "typing"}, memo, deadline)
             if reply.status >= 500:
                 raise self._api.refusal(reply)
+
+
+def _offset(memo: Memo) -> int:
+    """Never that of the last read: Telegram answers a repeat within 3 s with a 3 s wait, or with a page of one.
+
+    An offset of -N keeps the last N updates. No bot has a million waiting, so those below discard nothing.
+    """
+    # After an idle week ids start again at random, and an old offset could discard new updates.
+    if "offset" in memo and abs(time.time() - memo["offset_time_s"]) < RETENTION_S:
+        return int_at(memo, "offset")
+    return -random.randrange(10**6, 10**9)
 
 
 def _by_machine(message: object) -> bool:

@@ -19,6 +19,7 @@ from twinrail.system.json_input import number_at, parse_reply, text_at
 MAX_REPLY_BYTES = 16 << 20
 DEFAULT_PAUSE_S = 5.0
 MAX_PAUSE_S = 3600.0
+_NTFY_DAILY_QUOTA = 42908  # It comes with status 429, but no pause ends it.
 
 _ADVICE = {
     401: "check the token in the rail's URL",
@@ -79,6 +80,8 @@ class Api:
             raise RailDown(f"{self._host} sent a reply of over {MAX_REPLY_BYTES >> 20} MiB; check the rail's URL")
         reply = Reply(response.status, data, parse_reply(data))
         if reply.status == 429:
+            if number_at(reply.json, "code") == _NTFY_DAILY_QUOTA:
+                raise self.refusal(reply, "wait for the next day, or use an account or a server with a higher quota")
             pause_s = _pause_s(reply.json, response.headers.get("Retry-After", ""))
             raise Throttled(f"{self._host} asked for a pause of {pause_s:.3g} s", pause_s)
         return reply
