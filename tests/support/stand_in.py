@@ -13,11 +13,14 @@ class StandIn:
     An answer is `(status, body)` or `(status, body, headers)`, or a function of the handler that writes its own.
     """
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, listener=None):
         self.script = []
         self.requests = []
         self.lock = threading.RLock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        if listener:
+            self._server.socket.close()
+            self._server.socket = listener
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self._server.stand_in = self

@@ -1,0 +1,114 @@
+"""The real Claude Code, Codex and Gemini CLI that .ci/install-hosts installed, talking to a scripted model.
+
+Each runs with the test's empty home and a made-up key, in namespaces of its own: its network is loopback alone, and
+whatever it has started ends with it. The model stays in the test's process, on a socket that is opened inside.
+"""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from support.scripted_model import ScriptedModel
+from support.servers import MissingProgram
+
+NAMES = ("claude", "codex", "gemini")
+_PORT = 8400
+_URL, _KEY = f"http://127.0.0.1:{_PORT}", "made-up-key"
+_UNSHARE = ("unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child")
+_INSIDE = f"""
+import fcntl, socket, struct, subprocess, sys
+assert [name for _, name in socket.if_nameindex()] == ["lo"]
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+with socket.socket(fileno=int(sys.argv[1])) as test, socket.create_server(("127.0.0.1", {_PORT})) as listener:
+    socket.send_fds(test, [b"."], [listener.fileno()])
+sys.exit(subprocess.call(sys.argv[2:]))
+"""
+
+
+class RealHost:
+    """Its user has trusted `project`, its hooks and its tools, and has changed no other setting."""
+
+    def __init__(self, name, home, project, env):
+        programs = Path(os.environ.get("TWINRAIL_CI_TOOLS") or Path.home() / ".cache/twinrail-ci")
+        programs /= "hosts/node_modules/.bin"
+        if not (programs / name).exists():
+            raise MissingProgram(f"{name} is not installed; run .ci/install-hosts")
+        if sys.platform != "linux" or subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode:
+            raise MissingProgram("a host is run only in a network namespace, which this system does not give")
+        self._project = project
+        words, own_env = _PREPARE[name](home, project)
+        self._command = [str(programs / name), *words]
+        self._env = {**env, **own_env, "HOME": str(home), "PATH": f"{programs}:/usr/bin:/bin"}
+
+    @contextmanager
+    def started(self, turns, command, **streams):
+        """Gives the process and the model."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            inside = [*_UNSHARE, sys.executable, "-I", "-c", _INSIDE, str(theirs.fileno()), *command]
+            process = subprocess.Popen(inside, cwd=self._project, env=self._env, pass_fds=[theirs.fileno()], **streams)
+            try:
+                ours.settimeout(60)
+                (listener,) = socket.recv_fds(ours, 1, 1)[1]
+                with ScriptedModel(turns, socket.socket(fileno=listener)) as model:
+                    yield process, model
+            finally:
+                process.kill()
+                process.wait()
+
+    def run(self, prompt, turns, timeout_s=180):
+        """One prompt, without a terminal, until the host exits. Returns what the model was asked at each turn."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with self.started(turns, [*self._command, prompt], **streams) as (process, model):
+            self.output = process.communicate(timeout=timeout_s)[0].decode(errors="replace")
+        assert (process.returncode, model.turns) == (0, []), self.output
+        return model.asked
+
+
+def _claude(home, project):
+    trusted = {"hasCompletedOnboarding": True, "projects": {str(project): {"hasTrustDialogAccepted": True}}}
+    _write(home / ".claude.json", json.dumps(trusted))
+    allowed = {"enableAllProjectMcpServers": True, "permissions": {"allow": ["Bash", "mcp__twinrail"]}}
+    _write(home / ".claude/settings.json", json.dumps(allowed))
+    env = {"ANTHROPIC_BASE_URL": _URL, "ANTHROPIC_API_KEY": _KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    return ["--print"], env
+
+
+def _codex(home, project):
+    settings = f"""
+model = "scripted"
+model_provider = "scripted"
+approval_policy = "never"
+sandbox_mode = "danger-full-access"
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{_URL}/v1"
+env_key = "OPENAI_API_KEY"
+
+[projects.{json.dumps(str(project))}]
+trust_level = "trusted"
+"""
+    _write(home / ".codex/config.toml", settings)
+    return ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust"], {"OPENAI_API_KEY": _KEY}
+
+
+def _gemini(home, project):
+    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
+    _write(home / ".gemini/settings.json", json.dumps(settings))
+    _write(home / ".gemini/trustedFolders.json", json.dumps({str(project): "TRUST_FOLDER"}))
+    env = {"GOOGLE_GEMINI_BASE_URL": _URL, "GEMINI_API_KEY": _KEY}
+    return ["--model", "gemini-2.5-flash", "--yolo", "--prompt"], env
+
+
+def _write(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+
+
+_PREPARE = {"claude": _claude, "codex": _codex, "gemini": _gemini}
