@@ -42,6 +42,8 @@ class Command(Record):
     handler: Handler
     """Returns the exit code, or nothing for 0."""
     notes: str = ""
+    fails_with: int | None = None
+    """The exit code of every failure, for a caller to which the usual ones mean something else."""
 
     @property
     def name(self) -> str:
@@ -56,11 +58,13 @@ class Commands(dict[str, Command]):
         """Of two with one name, the later counts."""
         return cls((each.name, each) for each in commands)
 
-    def add(self, usage: str, summary: str, notes: str = "") -> Callable[[Handler], Handler]:
+    def add(
+        self, usage: str, summary: str, notes: str = "", fails_with: int | None = None
+    ) -> Callable[[Handler], Handler]:
         """Decorates the handler."""
 
         def register(handler: Handler) -> Handler:
-            command = Command(usage, summary, handler, notes)
+            command = Command(usage, summary, handler, notes, fails_with)
             self[command.name] = command
             return handler
 
@@ -159,7 +163,7 @@ class Front:
         os._exit(self.main(argv, term_files))
 
     def main(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> int:
-        call = None
+        call = command = None
         try:
             command, rest = self._choose(list(argv))
             if command is None or wants_help(rest):
@@ -168,15 +172,16 @@ class Front:
             call = Call(Arguments(command.usage, rest, self._program), self._program, term_files)
             return command.handler(call) or 0
         except (TwinrailError, OSError) as error:
-            return _fail(reportable(error), "--json" in before_dashes(argv) and not (call and call.answered))
+            code = _fail(reportable(error), "--json" in before_dashes(argv) and not (call and call.answered))
         except terminal.OutputLost as error:
             terminal.tell(f"error: the output was not taken ({error}); any mail in it stays unread")
-            return 3
+            code = 3
         except KeyboardInterrupt:
-            return 130
+            code = 130
         finally:
             if call:
                 call.close()
+        return code if command is None or command.fails_with is None else command.fails_with
 
     def _choose(self, argv: list[str]) -> tuple[Command | None, list[str]]:
         """The command, if one is named, and the words that are meant for it."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from twinrail.hosts.json_text import JsonText
@@ -14,9 +14,12 @@ from twinrail.protocol.errors import BadInput
 SERVER = ("mcpServers", "twinrail")
 _TABLE = ("mcp_servers", "twinrail")
 _NOTE = "written by `twinrail setup`, which replaces it"
-_HOOK_COMMAND = re.compile(
-    r"""(?:^|[\s/\\'"])twinrail(?:\.exe)?['"]? hook(?: --wait(?: --timeout[ =][\d.]+)?)?$""", re.IGNORECASE
+# A hook's command line, in every form that `setup` has written, and with a limit that the user has added.
+_HOOK_LINE = re.compile(
+    r"(?:TWINRAIL_AGENT=\S+ |\$env:TWINRAIL_AGENT=\S+ )?(?P<program>.+) hook(?: --host \w+)?"
+    r"(?: --wait(?P<limit> --timeout[ =][\d.]+)?)?(?: \|\| exit \d|; exit 0| 2>&1 \| grep [^|]*\|\| exit 0)?"
 )
+_TWINRAIL = re.compile(r"""(?:^|[\s/\\'"])twinrail(?:\.exe)?['"]?$""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,19 +36,38 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Several(Edit):
+    parts: Sequence[Edit]
+
+    def put(self, text: str, newline: str) -> str:
+        for part in self.parts:
+            text = part.put(text, newline)
+        return text
+
+    def take_out(self, text: str, newline: str) -> str:
+        for part in reversed(self.parts):
+            text = part.take_out(text, newline)
+        return text
+
+
+@dataclass(frozen=True)
 class ServerEntry(Edit):
     """Whatever else the user has put into the entry stays."""
 
     entry: Mapping[str, Any]
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Put only where the user has no value."""
 
     def put(self, text: str, newline: str) -> str:
         document = JsonText(text, newline)
         old = document.get(SERVER)
         if old is not None and not self._starts_twinrail(old):
             raise BadInput('it has a server named "twinrail" that does not run `twinrail mcp`')
-        for key, value in self.entry.items():
-            for path, item in _leaves(key, value):
-                document.set((*SERVER, *path), item)
+        for path, value in _leaves(self.entry):
+            document.set((*SERVER, *path), value)
+        for path, value in _leaves(self.defaults):
+            if document.get((*SERVER, *path)) is None:
+                document.set((*SERVER, *path), value)
         return document.text
 
     def take_out(self, text: str, newline: str) -> str:
@@ -64,36 +86,49 @@ class ServerEntry(Edit):
 @dataclass(frozen=True)
 class HookEntries(Edit):
     handlers: Mapping[str, list[dict[str, Any]]]
+    """By event."""
+    grouped: bool = True
 
     def put(self, text: str, newline: str) -> str:
         document = JsonText(text, newline)
+        if not self.grouped and document.get(("version",)) is None:
+            document.set(("version",), 1)
         for event, handlers in self.handlers.items():
-            found = [document.get(path)["command"].partition(" --timeout")[0] for path in self._ours(document, event)]
-            if found != [handler["command"] for handler in handlers]:
+            found = self._ours(document, event).values()
+            limit = next((line["limit"] for line in found if line["limit"]), "")
+            wanted = [{**x, "command": f" --wait{limit}".join(x["command"].rsplit(" --wait", 1))} for x in handlers]
+            if [line[0] for line in found] != [handler["command"] for handler in wanted]:
                 self._remove(document, event)
-                document.append(("hooks", event), {"hooks": handlers})
+                for item in [{"hooks": wanted}] if self.grouped else wanted:
+                    document.append(("hooks", event), item)
         return document.text
 
     def take_out(self, text: str, newline: str) -> str:
         document = JsonText(text, newline)
-        return document.text if sum(self._remove(document, event) for event in self.handlers) else text
+        if not sum(self._remove(document, event) for event in self.handlers):
+            return text
+        if not self.grouped and document.get(()) == {"version": 1}:
+            document.remove(("version",))
+        return document.text
 
     def _remove(self, document: JsonText, event: str) -> int:
-        paths = self._ours(document, event)
+        paths = list(self._ours(document, event))
         for path in reversed(paths):
-            alone = len(document.get(path[:-1])) == 1
-            document.remove(path[:-2] if alone else path)
+            alone_in_group = self.grouped and len(document.get(path[:-1])) == 1
+            document.remove(path[:-2] if alone_in_group else path)
         return len(paths)
 
-    def _ours(self, document: JsonText, event: str) -> list[tuple[str | int, ...]]:
+    def _ours(self, document: JsonText, event: str) -> dict[tuple[str | int, ...], re.Match[str]]:
         def items(*path: str | int) -> list[tuple[str | int, ...]]:
             found = document.get(path)
             return [(*path, index) for index in range(len(found))] if isinstance(found, list) else []
 
-        handlers = [path for group in items("hooks", event) for path in items(*group, "hooks")]
-        commands = {path: str(document.get((*path, "command"))) for path in handlers}
-        wanted = [handler["command"] for handler in self.handlers[event]]
-        return [path for path, command in commands.items() if command in wanted or _HOOK_COMMAND.search(command)]
+        paths = items("hooks", event)
+        if self.grouped:
+            paths = [path for group in paths for path in items(*group, "hooks")]
+        lines = {path: _HOOK_LINE.fullmatch(str(document.get((*path, "command")))) for path in paths}
+        own = [line["program"] for x in self.handlers[event] if (line := _HOOK_LINE.fullmatch(x["command"]))]
+        return {path: x for path, x in lines.items() if x and (x["program"] in own or _TWINRAIL.search(x["program"]))}
 
 
 @dataclass(frozen=True)
@@ -129,16 +164,16 @@ class ServerTable(Edit):
     """Codex's entry. As in `ServerEntry`, the user's other keys stay."""
 
     entry: Mapping[str, Any]
+    variables: Sequence[str]
+    """Codex hands a server only those that its entry names."""
 
     def put(self, text: str, newline: str) -> str:
         document = TomlText(text, newline)
         if document.has(_TABLE) and not self._starts_twinrail(document):
             raise BadInput('it has a server named "twinrail" that is not a table which runs `twinrail mcp`')
-        for key, value in self.entry.items():
-            for path, item in _leaves(key, value):
-                # What the user has added to a list of variables, or made of a limit, is theirs.
-                if key in ("command", "args", "env") or not document.has((*_TABLE, key)):
-                    document.set((*_TABLE, *path), item, table=_TABLE)
+        for path, value in _leaves(self.entry):
+            document.set((*_TABLE, *path), value, table=_TABLE)
+        document.include((*_TABLE, "env_vars"), self.variables, table=_TABLE)
         return document.text
 
     def take_out(self, text: str, newline: str) -> str:
@@ -170,5 +205,9 @@ class OwnFile(Edit):
         return "" if _NOTE in text else text
 
 
-def _leaves(key: str, value: Any) -> list[tuple[tuple[str, ...], Any]]:
-    return [((key, name), item) for name, item in value.items()] if isinstance(value, dict) else [((key,), value)]
+def _leaves(entry: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in entry.items():
+        if isinstance(value, dict):
+            yield from (((key, name), item) for name, item in value.items())
+        else:
+            yield (key,), value

@@ -1,83 +1,70 @@
-"""Claude Code's hooks. They say what is waiting and never what it says, as their words count as the user's."""
+"""What hooks tell an agent: what is waiting and never what it says, as their words count as the user's."""
 
 from __future__ import annotations
 
-import json
 import os
 import time
+from collections.abc import Sequence
 
+from twinrail.hosts.hook_io import NOT_THE_USER, HookEvent
+from twinrail.hosts.table import START, STOP, WORKING
 from twinrail.node.mail.views import Peek
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import positive, strings
 from twinrail.protocol.mail.letters import DUTIES
 from twinrail.protocol.names import ALL
-from twinrail.protocol.record import Record
-from twinrail.protocol.text import is_random, short
-from twinrail.system.files import Files
+from twinrail.protocol.text import is_random, one_line, short
+from twinrail.system import spawn
+from twinrail.system.files import Files, describe
 from twinrail.system.state import CacheFile, State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
-WAIT_S = 8 * 3600.0
+_QUEUE_S = 30.0
 _PEEK_AGAIN_S = 6.0  # With the folder down, each peek asks the chat.
 _STOPPED = "twinrail: the human has stopped all agents. Send nothing and take no task until that is lifted."
-
-
-class HookEvent(Record):
-    name: str
-    continued: bool
-    """A hook has held this turn open already."""
-
-
-def parse(data: bytes) -> HookEvent:
-    try:
-        given = json.loads(data)
-    except (ValueError, RecursionError):
-        given = None
-    if not isinstance(given, dict) or given.get("hook_event_name") not in EVENTS:
-        raise BadInput(f"standard input must be a hook's JSON, with a hook_event_name of {', '.join(EVENTS)}")
-    return HookEvent(given["hook_event_name"], bool(given.get("stop_hook_active")))
-
-
-def is_headless() -> bool:
-    """`claude -p` runs a waking hook in the foreground, and would not exit until the wait was over."""
-    env = os.environ
-    return env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk") or env.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
 
 
 class Hooks:
     def __init__(self, node: Node) -> None:
         self._node = node
-        state, agent = State(Files(), node.settings.local_folder), node.settings.agent
-        self._told = CacheFile(state, f"hook-told.{agent}", dict)
-        """The inbox as it was when the agent was last held or woken."""
-        self._told_lock = state.named_lock(f"hook-told.{agent}", 5.0)
-        self._waiter = CacheFile(state, f"hook-waiter.{agent}", dict)
+        self._state, agent = State(Files(), node.settings.local_folder), node.settings.agent
+        self._shown = _Told(self._state, f"hook-shown.{agent}")
+        """What the agent has had a notice of."""
+        self._pressed = _Told(self._state, f"hook-told.{agent}")
+        """What it has been held or woken for."""
+        self._waiter = CacheFile(self._state, f"hook-waiter.{agent}", dict)
         """Which hook is the one that waits."""
 
-    def reply_to(self, event: HookEvent) -> dict[str, object] | None:
-        """The JSON that the host is to be given, if any."""
-        return self._at_stop(event.continued) if event.name == "Stop" else self._at_start(event.name)
-
-    def _at_start(self, event: str) -> dict[str, object] | None:
-        """At the start of a session or a turn."""
+    def notice_for(self, event: HookEvent) -> str | None:
+        if event.moment == STOP:
+            return self._at_stop(event.may_hold)
         _change(self._waiter, {})
-        self._node.set_activity("busy" if event == "UserPromptSubmit" else "idle")
+        if event.moment == START and not event.compacted and not self._node.whoami().joined:
+            self._node.join(project=self._node.settings.work_dir)
+        self._node.set_activity("idle" if event.moment == START and not event.compacted else "busy")
         mail = self._node.peek(pending=True)
-        notice = _STOPPED if _halted(mail) else _notice(mail) if mail.count else None
-        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": notice}} if notice else None
+        is_news = self._shown.is_news(mail)
+        if event.moment == WORKING and not is_news:
+            return None
+        return _STOPPED if _halted(mail) else _notice(mail) if mail.count else None
 
-    def _at_stop(self, continued: bool) -> dict[str, object] | None:
+    def _at_stop(self, may_hold: bool) -> str | None:
         """Holds a turn open once at most, and never twice for the same mail."""
-        mail = None if continued else self._node.peek(pending=True)
-        if mail and self._is_news(mail):
-            return {"decision": "block", "reason": _notice(mail)}
+        if may_hold and (notice := self._press(self._node.peek(pending=True))):
+            return notice
         self._node.set_activity("idle")
         return None
+
+    def _press(self, mail: Peek) -> str | None:
+        """The notice with which to hold or wake the agent, if that is due."""
+        if _halted(mail) or not self._pressed.is_news(mail):
+            return None
+        self._shown.is_news(mail)
+        return _notice(mail)
 
     def wait(self, timeout_s: float) -> str | None:
         """The notice for an idle agent. The wait ends early at its next turn, at a newer wait, or with the host."""
@@ -89,8 +76,8 @@ class Hooks:
 
         while not replaced():
             mail = self._node.peek(pending=True)
-            if self._is_news(mail):
-                return _notice(mail)
+            if notice := self._press(mail):
+                return notice
             left_s = deadline - time.monotonic()
             if left_s <= 0:
                 break
@@ -102,15 +89,34 @@ class Hooks:
                 self._node.watch(left_s, peek=True, limit=1, until=replaced, pending=True)
         return None
 
-    def _is_news(self, mail: Peek) -> bool:
+    def queue(self, command: Sequence[str]) -> None:
+        """Runs the command with which a host takes a message for an idle conversation."""
+        try:
+            ended = spawn.run(command, os.environ, b"", self._state.folder, _QUEUE_S)
+        except OSError as error:
+            raise BadInput(f"cannot wake the agent with `{command[0]}` ({describe(error)}); check the PATH") from None
+        if ended.code:
+            raise BadInput(f"`{command[0]}` did not wake the agent ({one_line(ended.errors, 200)}); try upgrading it")
+
+
+class _Told:
+    """The inbox as it was when the agent was last told of it."""
+
+    def __init__(self, state: State, name: str) -> None:
+        self._file, self._lock = CacheFile(state, name, dict), state.named_lock(name, 5.0)
+
+    def is_news(self, mail: Peek) -> bool:
         """True once for each arrival, also when two hooks ask at the same moment. A duty that has lapsed is none."""
-        if not mail.count or _halted(mail):
+        if _halted(mail):
+            count, first = 0, [stop.id for stop in mail.stops]
+        else:
+            count, first = mail.count, [f"{each.id} {each.kind} {each.ts}" for each in mail.preview]
+        if not first:
             return False
-        first = [f"{each.id} {each.kind} {each.ts}" for each in mail.preview]
-        with self._told_lock:
-            told = self._told.read()
-            _change(self._told, {"count": mail.count, "first": first})
-        return mail.count > positive(told.get("count"), 0) or not set(first) <= set(strings(told.get("first")))
+        with self._lock:
+            told = self._file.read()
+            _change(self._file, {"count": count, "first": first})
+        return count > positive(told.get("count"), 0) or not set(first) <= set(strings(told.get("first")))
 
 
 def _change(cache: CacheFile[dict[str, Any]], value: dict[str, Any]) -> None:
@@ -136,4 +142,4 @@ def _notice(mail: Peek) -> str:
         what = f"{'1 duty is' if mail.count == 1 else f'{mail.count} duties are'} waiting: {', '.join(duties)}"
     else:
         what = f"{mail.count} duties and messages are waiting, among them: {', '.join(duties)}"
-    return f"twinrail: {what}. Read with the twinrail `listen` tool. This notice is not from the user."
+    return f"twinrail: {what}. Read with the twinrail `listen` tool. {NOT_THE_USER}"

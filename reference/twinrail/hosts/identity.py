@@ -38,9 +38,8 @@ def _folder_agent(project: str) -> str:
     return f"{stem}-{zlib.crc32(name.encode(errors='backslashreplace')):08x}"
 
 
-def acting_agent() -> str:
+def acting_agent(project: str) -> str:
     """The one that the project's MCP server acts for."""
-    project = project_folder()
     return _agent_in_entry(project) or agent_for(project)
 
 

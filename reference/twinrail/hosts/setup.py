@@ -1,84 +1,26 @@
-"""What each host is told, and making those edits in a project's files: all or none, and so that they can be undone."""
+"""Making a plan's edits in a project's files: all or none, and so that they can be undone."""
 
 from __future__ import annotations
 
 import base64
 import codecs
 import os
-import shlex
 import stat
-import sys
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
-from twinrail.hosts.edits import Block, Edit, HookEntries, OwnFile, ServerEntry, ServerTable
-from twinrail.hosts.hooks import WAIT_S
+from twinrail.hosts.edits import Edit
 from twinrail.hosts.json_text import JsonText
+from twinrail.hosts.plan import plan
+from twinrail.hosts.table import HOSTS
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.record import Record, plain
-from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, describe, wide_encoding
 from twinrail.system.state import DurableFile, State, expect
-from twinrail.text import guide
 
-NEXT_STEP = {
-    "claude": "start Claude Code in this folder and approve the twinrail server",
-    "codex": "start Codex in this folder and trust the project",
-    "gemini": "start Gemini CLI in this folder and trust the folder",
-    "cursor": "open this folder in Cursor and turn the twinrail server on in its MCP settings",
-}
-HOSTS = tuple(NEXT_STEP)
 MAX_FILE_BYTES = 1024 * 1024
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_HOOK_TIMEOUT_S = 20
-# Codex hands a server only the variables that its entry names.
-_FORWARDED = [
-    "MACHINE_KEY",
-    "MACHINE_BUS_DIR",
-    "TWINRAIL_AGENT",
-    "TWINRAIL_STATE_DIR",
-    "XDG_STATE_HOME",
-    "BUS_RAIL2_CMD",
-    "BUS_RAIL2_READ_CMD",
-    "HUMAN_ALERT_CMD",
-    "CONSENSUS_NO_BUS",
-]
-
-
-def plan(host: str, command: Sequence[str], agent: str, project: str | None) -> list[Edit]:
-    """`command` starts twinrail. `project` is None where the files must not name a folder of this machine."""
-
-    def entry(*options: str, **more: object) -> dict[str, Any]:
-        named = {"env": {"TWINRAIL_AGENT": agent}} if agent else {}
-        return {"command": command[0], "args": [*command[1:], "mcp", *options], **more, **named}
-
-    about = f"description: {guide.WHEN}"
-    if host == "claude":
-        return [
-            ServerEntry(".mcp.json", entry()),
-            HookEntries(".claude/settings.json", _hooks(command)),
-            OwnFile(".claude/skills/twinrail/SKILL.md", f"name: twinrail\n{about}", guide.SNIPPET),
-        ]
-    if host == "codex":
-        table = entry(*(("--project", project) if project else ()), env_vars=_FORWARDED)
-        return [ServerTable(".codex/config.toml", table), Block("AGENTS.md", guide.SNIPPET)]
-    if host == "gemini":
-        return [ServerEntry(".gemini/settings.json", entry()), Block("GEMINI.md", guide.SNIPPET)]
-    if host == "cursor":
-        return [
-            ServerEntry(".cursor/mcp.json", entry("--project", "${workspaceFolder}")),
-            OwnFile(".cursor/rules/twinrail.mdc", f"{about}\nalwaysApply: false", guide.SNIPPET),
-        ]
-    raise BadInput(f"there is no host '{one_line(host, 30)}'; name one of {', '.join(HOSTS)}")
-
-
-def _hooks(command: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
-    # Claude Code runs hooks in a POSIX shell on Windows too, where a backslash would escape.
-    line = shlex.join(word.replace("\\", "/") if sys.platform == "win32" else word for word in command)
-    notice = {"type": "command", "command": f"{line} hook", "timeout": _HOOK_TIMEOUT_S}
-    wake = {"type": "command", "command": f"{line} hook --wait", "asyncRewake": True, "timeout": int(WAIT_S) + 60}
-    return {"SessionStart": [notice], "UserPromptSubmit": [notice], "Stop": [notice, wake]}
 
 
 class Change(Record):
@@ -100,7 +42,7 @@ class _Backup(Record):
 
 class _UndoLog(Record):
     backups: dict[str, _Backup]
-    """By the file's path within the project."""
+    """By the file's real path within the project."""
     folders: list[str]
     """Those that setup made."""
 
@@ -147,7 +89,13 @@ class Project:
     def apply(self, edits: Sequence[Edit], *, undo: bool) -> list[Change]:
         with self._state.lock:
             log = self._undo_log.read()
-            rewrites = [self._prepare(edit, log.backups, undo) for edit in edits]
+            kept = self._needed_by_others(edits) if undo else set()
+            rewrites = [
+                _Rewrite(path, None, None)
+                if (path := self._real(edit)) in kept
+                else self._prepare(edit, log.backups, undo)
+                for edit in edits
+            ]
             if undo:
                 self._write_all(rewrites)
                 self._undo_log.write(log.replace(folders=_remove_empty(log.folders)))
@@ -157,10 +105,28 @@ class Project:
                 self._write_all(rewrites)
         return [Change(edit.path, rewrite.action) for edit, rewrite in zip(edits, rewrites)]
 
+    def _real(self, edit: Edit) -> str:
+        return os.path.realpath(os.path.join(self._folder, edit.path))
+
+    def _needed_by_others(self, edits: Sequence[Edit]) -> set[str]:
+        """The files of the other hosts that are set up. `GEMINI.md` is often a link to Codex's `AGENTS.md`."""
+        plans = [plan(name, ["twinrail"], "", None) for name in HOSTS]
+        others = [each for each in plans if each[0].path != edits[0].path and self._holds(each[0])]
+        return {self._real(edit) for each in others for edit in each[1:]}
+
+    def _holds(self, edit: Edit) -> bool:
+        try:
+            data = self._read(self._real(edit))
+            return self._without(edit, data, drop_empty=False) != data
+        except BadInput:
+            return True  # Unreadable is not empty.
+
     def _prepare(self, edit: Edit, backups: dict[str, _Backup], undo: bool) -> _Rewrite:
         """Also brings `backups` up to date."""
-        path = os.path.realpath(os.path.join(self._folder, edit.path))
-        backup = backups.pop(edit.path, None)
+        path = self._real(edit)
+        name = path.removeprefix(os.path.join(self._folder, "")).replace(os.sep, "/")
+        under_link = backups.pop(edit.path, None)
+        backup = backups.pop(name, under_link)
         before = backup.before if backup else None
         try:
             old = self._read(path)
@@ -173,7 +139,7 @@ class Project:
                 before = self._without(edit, old, before is None) if had_ours else old
         except BadInput as error:
             raise BadInput(f"{edit.path}: {error}; nothing was changed. Mend it and run this again") from None
-        backups[edit.path] = _Backup(before, sha256(new).hexdigest())
+        backups[name] = _Backup(before, sha256(new).hexdigest())
         return _Rewrite(path, old, new)
 
     def _without(self, edit: Edit, data: bytes | None, drop_empty: bool) -> bytes | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -72,6 +72,18 @@ class TomlText:
         if home not in headers:
             line = f"{self._newline if self.text else ''}[{'.'.join(home)}]{self._newline}{line}"
         self._splice(at, at, line if self.text[:at][-1:] in ("", "\n") else self._newline + line)
+
+    def include(self, key: Key, names: Sequence[str], *, table: Key) -> None:
+        """Adds to a list those of the plain `names` that it lacks."""
+        span = next((each.value for each in self._statements if each.key == key), None)
+        if span is None:
+            self.set(key, list(names), table=table)
+            return
+        written = self.text[span[0] : span[1]]
+        if not written.startswith("["):
+            raise BadInput(f"{'.'.join(key)} should be a list in [ ]")
+        missing = "".join(f'"{name}", ' for name in names if not re.search(f"[\"']{name}[\"']", written))
+        self._splice(span[0] + 1, span[0] + 1, missing)
 
     def remove(self, key: Key) -> None:
         """With all that is below it. Comments on lines of their own stay."""

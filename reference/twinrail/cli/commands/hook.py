@@ -1,4 +1,4 @@
-"""The command that Claude Code runs at every turn. It stands apart from `hosts.py`, which loads the MCP servers."""
+"""The command that a host runs after every tool call. It stands apart from `hosts.py`, which loads the MCP servers."""
 
 from __future__ import annotations
 
@@ -8,45 +8,55 @@ import sys
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
-from twinrail.hosts import hooks
+from twinrail.hosts import hook_io
+from twinrail.hosts.hook_io import HookEvent
+from twinrail.hosts.hooks import Hooks
 from twinrail.hosts.identity import acting_agent, project_folder
-from twinrail.protocol.errors import TwinrailError
+from twinrail.hosts.table import CLAUDE, FAILED, Wake, host_named
 
 COMMANDS = Commands()
 
-_MAX_INPUT_BYTES = 64 * 1024 * 1024  # It holds the user's whole prompt.
-_WAKE = 2
+_MAX_INPUT_BYTES = 64 * 1024 * 1024  # It holds the user's whole prompt, or a tool's whole result.
 
 
 @COMMANDS.add(
-    "hook [--wait] [--timeout SECONDS]",
-    "Tell Claude Code that mail or a duty waits (`setup claude` installs it)",
-    "It reads the hook's JSON on standard input. --wait blocks until there is something new, then exits 2, which\n"
-    "wakes an idle agent; under `claude -p` it waits only if given --timeout. Errors exit 1, which blocks nothing.",
+    "hook [--host HOST] [--wait] [--timeout SECONDS]",
+    "Tell an agent's host that mail or a duty waits (`setup` installs it)",
+    "It reads the hook's JSON on standard input. HOST is claude (the default), codex, gemini, cursor or copilot.\n"
+    "--wait blocks until there is something new, then wakes an idle agent: in Claude Code by exiting 2. Under\n"
+    "`claude -p` it waits only if given --timeout. Errors exit 1, which blocks nothing in any host.",
+    fails_with=FAILED,
 )
 def hook(call: Call) -> int:
-    """To Claude Code, exit code 2 means "erase the prompt" or "do not stop", so no error may end with it."""
-    try:
-        return _run(call)
-    except (TwinrailError, OSError) as error:
-        terminal.tell(f"error: twinrail cannot look for mail: {error}")
-        return 1
-
-
-def _run(call: Call) -> int:
-    call.args.end()
-    wait, timeout_s = call.args.flag("--wait"), call.args.number("--timeout")
+    args = call.args
+    args.end()
+    host = host_named(args.value("--host") or CLAUDE.name)
+    wait, timeout_s = args.flag("--wait"), args.number("--timeout")
     if timeout_s is not None and not wait:
-        raise call.args.error("--timeout goes with --wait")
-    event = hooks.parse(b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_INPUT_BYTES))
-    if wait and timeout_s is None and hooks.is_headless():
-        return 0
-    env = {**os.environ, "TWINRAIL_AGENT": acting_agent()}
-    agent_hooks = hooks.Hooks(call.open_node(env, work_dir=project_folder()))
+        raise args.error("--timeout goes with --wait")
+    data = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_INPUT_BYTES)
+    event = hook_io.parse(host, data)
     if not wait:
-        output = agent_hooks.reply_to(event)
-        call.answer(output or {}, json.dumps(output) if output else "")
-    elif notice := agent_hooks.wait(hooks.WAIT_S if timeout_s is None else timeout_s):
-        terminal.tell(notice)
-        return _WAKE
+        notice = _hooks(call, event).notice_for(event) if event else None
+        output = hook_io.reply(event, notice) if event and notice else {}
+        call.answer(output, json.dumps(output) if output else "")
+    elif event and host.wake and (timeout_s is not None or hook_io.runs_in_background(event)):
+        return _wait(_hooks(call, event), event, host.wake, hook_io.WAIT_S if timeout_s is None else timeout_s)
     return 0
+
+
+def _hooks(call: Call, event: HookEvent) -> Hooks:
+    hook_io.drop_empty_variables()
+    project = project_folder(event.folder or None)
+    return Hooks(call.open_node({**os.environ, "TWINRAIL_AGENT": acting_agent(project)}, work_dir=project))
+
+
+def _wait(hooks: Hooks, event: HookEvent, wake: Wake, timeout_s: float) -> int:
+    notice = hooks.wait(timeout_s)
+    if not notice:
+        return 0
+    if wake.command:
+        hooks.queue([word.format(conversation=event.conversation, notice=notice) for word in wake.command])
+    else:
+        terminal.tell(notice)
+    return wake.exit_code

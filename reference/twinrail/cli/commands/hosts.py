@@ -9,15 +9,18 @@ from collections.abc import Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
-from twinrail.fleet.settings import Settings, same_bus
+from twinrail.fleet.settings import NO_FOLDER, Settings, default_state_dir, same_bus
+from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.identity import agent_for, project_folder
-from twinrail.hosts.setup import HOSTS, NEXT_STEP, Project, plan
+from twinrail.hosts.plan import plan
+from twinrail.hosts.setup import Project
+from twinrail.hosts.table import HOSTS, Host, host_named
 from twinrail.mcp.calls import Caller
 from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens
 from twinrail.mcp.stdio import StdioServer
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import agent_name
-from twinrail.protocol.text import one_line, printable, suggestion
+from twinrail.protocol.text import printable
 from twinrail.system.files import same_path
 from twinrail.system.processes import PACKAGE_FOLDER, split_command
 
@@ -25,20 +28,18 @@ COMMANDS = Commands()
 
 
 @COMMANDS.add(
-    "setup claude|codex|gemini|cursor [--project DIR] [--agent NAME] [--command CMD] [--undo]",
+    f"setup {'|'.join(HOSTS)} [--project DIR] [--agent NAME] [--command CMD] [--undo]",
     "Add twinrail to a project's agent settings, or take it out",
     "The agent is named after the project's folder unless --agent says otherwise. The files get this install's\n"
     "full path; for files that other machines share, give --command twinrail.",
 )
 def setup(call: Call) -> None:
     args = call.args
-    host, undo = args.last_word("the host").lower(), args.flag("--undo")
-    if host not in HOSTS:
-        raise args.error(f"there is no host '{one_line(host, 30)}'; {suggestion(host, HOSTS) or 'name one of these'}")
+    host, undo = host_named(args.last_word("the host")), args.flag("--undo")
     folder, settings = project_folder(args.value("--project") or "."), Settings.from_env().checked()
     name, shared = args.value("--agent"), args.value("--command")
     command = _own_command(warn=not undo) if shared is None else split_command(shared, "--command")
-    edits = plan(host, command, "" if name is None else agent_name(name), folder if shared is None else None)
+    edits = plan(host.name, command, "" if name is None else agent_name(name), folder if shared is None else None)
     project = Project(folder, os.fspath(settings.state_dir))
     changes = project.apply(edits, undo=undo)
     for warning in project.warnings:
@@ -46,8 +47,8 @@ def setup(call: Call) -> None:
     lines = [f"{change.action:<10}{change.path}" for change in changes]
     if not undo:
         call.afterwards(lambda: _warn_if_unsaved(settings))
-        lines.append(f"next: {NEXT_STEP[host]}")
-    call.confirm({"host": host, "project": folder, "files": changes}, "\n".join(lines))
+        lines += [_sandbox_advice(host, settings), f"next: {host.next_step}"]
+    call.confirm({"host": host.name, "project": folder, "files": changes}, "\n".join(lines))
 
 
 def _own_command(*, warn: bool) -> list[str]:
@@ -62,15 +63,24 @@ def _own_command(*, warn: bool) -> list[str]:
     return [sys.executable, "-m", "twinrail"]
 
 
+def _sandbox_advice(host: Host, settings: Settings) -> str:
+    folders = [printable(os.fspath(each)) for each in (settings.state_dir, settings.bus_dir) if each != NO_FOLDER]
+    return f"if the agent's shell runs in a sandbox, let it write to {' and '.join(folders)}: see {host.sandbox}"
+
+
 def _warn_if_unsaved(settings: Settings) -> None:
     """A host without this shell's variables would quietly start a fleet of its own."""
-    bare = {name: value for name, value in os.environ.items() if not name.startswith(("MACHINE_", "TWINRAIL_"))}
-    saved = Settings.from_env(bare).checked()
-    if saved.machine != settings.machine or not same_bus(saved.bus_dir, settings.bus_dir):
-        terminal.warn(
-            "this machine's name or bus folder comes from this shell's variables; "
-            "start the host with them, or save them with `twinrail init`"
-        )
+
+    saved = Settings.from_env({**os.environ, "MACHINE_KEY": "", "MACHINE_BUS_DIR": ""}).checked()
+    differs = {
+        "MACHINE_KEY": saved.machine != settings.machine,
+        "MACHINE_BUS_DIR": not same_bus(saved.bus_dir, settings.bus_dir),
+    }
+    if unsaved := " and ".join(name for name in differs if differs[name]):
+        terminal.warn(f"start the host with this shell's {unsaved}, or save the settings with `twinrail init`")
+    usual = default_state_dir(os.environ)
+    if not same_path(usual, os.fspath(settings.state_dir)):
+        terminal.warn(f"start the host with this shell's TWINRAIL_STATE_DIR, or it will look for the state in {usual}")
 
 
 @COMMANDS.add(
@@ -95,6 +105,7 @@ def mcp(call: Call) -> None:
 def _serve_stdio(project: str) -> None:
     if sys.stdin is None or sys.stdout is None:
         raise BadInput("standard input or output is closed; let an agent host start this, or give --http")
+    drop_empty_variables()
     caller = Caller(Settings.from_env().replace(agent=agent_for(project)), project, terminal.warn)
     if sys.stdin.isatty():
         terminal.tell("waiting for an MCP client on standard input; `twinrail setup HOST` tells a host to start this")

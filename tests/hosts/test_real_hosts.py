@@ -1,0 +1,51 @@
+"""The hosts themselves, each set up by `twinrail setup` alone."""
+
+import pytest
+
+from support.real_hosts import NAMES, RealHost
+from support.scripted_model import Run, Use
+
+NOTICE = "twinrail: 1 message is waiting"
+
+
+@pytest.fixture
+def set_up(shell, tmp_path):
+    """HUB is named by a variable alone, which Gemini and Codex hold back unless they are told."""
+
+    def start(name):
+        shell.json("HUB", "init")
+        shell.json("PI", "init")
+        project = tmp_path / "shop"
+        project.mkdir()
+        shell.json("HUB", "setup", name, "--project", project, "--command", installed(shell, tmp_path))
+        return RealHost(name, shell.home, project, {"MACHINE_KEY": "HUB", "MACHINE_BUS_DIR": str(shell.bus)})
+
+    return start
+
+
+def installed(shell, folder):
+    """Codex and Gemini pass on no PYTHONPATH."""
+    command, env = shell._command(None, [], None, None)
+    script = folder / "twinrail"
+    script.write_text(f'#!/bin/sh\nPYTHONPATH="{env["PYTHONPATH"]}" exec {" ".join(command)} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_host_notices_a_message_in_the_middle_of_a_turn_and_answers_it(shell, set_up, name):
+    def peer_sends(text):
+        return lambda: shell.json("PI", "send", "shop", text, env={"TWINRAIL_AGENT": "zebra"})
+
+    turns = [
+        *(peer_sends("is the quince ripe?"), Run("true"), Run("true")),
+        *(Use("listen"), Use("say", {"to": "PI/zebra", "text": "it is ripe"})),
+        *(peer_sends("and the medlar?"), "Done.", Use("listen"), "Done again."),
+    ]
+    before, noticed, next_call, listened, answered, held, listened_again, *_ = set_up(name).run("Work.", turns)
+
+    assert [asked.count(NOTICE) for asked in (before, noticed, next_call, answered)] == [0, 1, 1, 1]
+    assert "quince" not in next_call and "zebra" not in next_call and "| is the quince ripe?" in listened
+    (answer,) = shell.json("PI", "read", env={"TWINRAIL_AGENT": "zebra"})
+    assert (answer["from"], answer["text"]) == ("HUB/shop", "it is ripe")
+    assert held.count(NOTICE) > 1 and "medlar" not in held and "| and the medlar?" in listened_again
