@@ -17,6 +17,7 @@ if sys.platform == "linux":
     import select
 
 _PROGRESS_FROM_BYTES = 8 * 1024 * 1024
+_MAX_ANSWER_CHARS = 4096
 _FIONREAD = 0x541B
 _DRAIN_WAIT_S = 2.0
 _HANG_UP_S = 0.003
@@ -91,6 +92,19 @@ def _wait_for_reader(descriptor: int) -> None:
 
 def can_prompt() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
+def ask(question: str, default: str = "") -> str:
+    """For where `can_prompt`. The end of input gives up, since nobody has chosen the default."""
+    tell(f"{question} [{default}]" if default else question)
+    if not (line := sys.stdin.readline(_MAX_ANSWER_CHARS)):
+        raise BadInput("the input ended before the question was answered")
+    return line.strip() or default
+
+
+def agrees(question: str) -> bool:
+    tell(f"{question} [y/N]")
+    return sys.stdin.readline(_MAX_ANSWER_CHARS).strip().lower() in ("y", "yes")
 
 
 def read_text() -> str:

@@ -21,7 +21,7 @@ from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import FORMAT_VERSION, Damage, Event, format_time, parse_time, strings
-from twinrail.protocol.names import ALL, capability_name, is_name, machine_name, machine_of
+from twinrail.protocol.names import ALL, capability_name, is_name, machine_name, machine_of, renamed
 from twinrail.protocol.record import Record
 from twinrail.system.state import CacheFile, State
 
@@ -53,13 +53,15 @@ class Presence(Record):
     """It knows of a human's key, so a reader that knows of none lacks an event."""
     reads: int = FORMAT_VERSION
     """The highest format version that it reads."""
+    members_only: bool = False
+    """As `gate`, of the first admission."""
 
     def encode(self) -> bytes:
         times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
         fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
         fields.update({"installed": self.installed} if self.installed else {})
         version = {"reads": self.reads} if self.reads > 1 else {}
-        flags = {name: True for name, is_set in (("alerts", self.alerts), ("gate", self.gate)) if is_set}
+        flags = {name: True for name in ("alerts", "gate", "members_only") if getattr(self, name)}
         return json.dumps(
             {"machine": self.machine, **fields, **flags, **version, "capabilities": list(self.capabilities)}
         ).encode()
@@ -94,6 +96,7 @@ def _parsed(text: str) -> Presence | None:
             fields.get("alerts") is True,
             fields.get("gate") is True,
             fields["reads"] if type(fields.get("reads")) is int else 1,
+            fields.get("members_only") is True,
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
         return None
@@ -126,7 +129,8 @@ class Fleet:
     ) -> None:
         """`wrote_s` is the time of each writer's latest event, whichever rail brought it."""
         self.machine, self.now_s, self.keyring = machine, now_s, keyring
-        self.state, self._wrote_s, self.warn = state, wrote_s, warn
+        self.state, self.warn = state, warn
+        self._wrote_s = {name: time_s for name, time_s in wrote_s.items() if not self.is_out(name)}
         self.shared, self._folder = SharedFiles(state, folder, warn), folder
         self.passed_over: Sequence[str] = ()
         """The machines that `reading` has left out."""
@@ -147,11 +151,20 @@ class Fleet:
         return fleet
 
     def _kept(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if name not in self.passed_over]
+        return [name for name in names if name not in self.passed_over and not self.is_out(name)]
+
+    def is_out(self, machine: str) -> bool:
+        """Whether it is another machine, and a stranger, retired or revoked. Its files then count for nothing."""
+        return self.keyring is not None and machine != self.machine and self.keyring.is_out(machine)
+
+    def _present_name(self, machine: str) -> str:
+        """Empty for one that has left."""
+        name = renamed(machine, self.keyring.departed) if self.keyring else machine
+        return "" if self.is_out(name) else name
 
     @cached_property
     def policy(self) -> Policy:
-        return Policy(self.shared.parsed(POLICY))
+        return Policy(self.shared.parsed(POLICY), self._present_name)
 
     @cached_property
     def sightings(self) -> Sightings:
@@ -164,7 +177,7 @@ class Fleet:
         for name, heard in _by_machine(heard_file(self.state).read().items()).items():
             if name not in found or self._staleness("heard", heard) < self._staleness("filed", found[name]):
                 found[name] = heard
-        return found
+        return {name: each for name, each in found.items() if not self.is_out(name)}
 
     @cached_property
     def _believed(self) -> dict[str, Presence]:
@@ -178,7 +191,8 @@ class Fleet:
 
     @cached_property
     def folder_presence(self) -> dict[str, Presence]:
-        return _by_machine(self.shared.within(PRESENCE))
+        found = _by_machine(self.shared.within(PRESENCE))
+        return {name: each for name, each in found.items() if not self.is_out(name)}
 
     @cached_property
     def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
@@ -200,7 +214,7 @@ class Fleet:
 
     @property
     def voters(self) -> list[str]:
-        """With a `machines.json`, a machine that is neither in it nor has a card is retired."""
+        """With a `machines.json`, a machine that is neither in it nor has a card has no vote."""
         return self._enrolled[1]
 
     @property
@@ -261,7 +275,7 @@ class Fleet:
             return self.now_s
         self.warn(
             f"no other machine's clock has got past {format_time(latest_s)[:10]}, so what is old is judged as of then; "
-            f"check the clocks of {self.machine} and {name}, or retire {name} in machines.json if it is gone"
+            f"check the clocks of {self.machine} and {name}, or retire {name} if it is gone"
         )
         return latest_s
 

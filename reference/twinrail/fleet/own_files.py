@@ -138,7 +138,11 @@ def _next_presence(fleet: Fleet) -> Presence:
     since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
     ticked_s, alerts = (last.ticked_s, last.alerts) if last else (0.0, False)
     gate = fleet.keyring.gate.registered if fleet.keyring else bool(last and last.gate)
-    return Presence(fleet.machine, now_s, since_s, ticked_s, capabilities, _mark(fleet, last), alerts, gate)
+    members_only = fleet.keyring.members_only if fleet.keyring else bool(last and last.members_only)
+    mark = _mark(fleet, last)
+    return Presence(
+        fleet.machine, now_s, since_s, ticked_s, capabilities, mark, alerts, gate, members_only=members_only
+    )
 
 
 def _capabilities(fleet: Fleet) -> list[str]:

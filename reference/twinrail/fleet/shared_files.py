@@ -187,16 +187,19 @@ def _unused_backups(file: EditedFile) -> list[Problem]:
 class Policy:
     """The fleet's rules, from `_decisions/consensus.json`."""
 
-    def __init__(self, file: Section) -> None:
+    def __init__(self, file: Section, present_name: Callable[[str], str] = str) -> None:
+        """`present_name` gives what a machine in the file is called now, and nothing for one that has left."""
         file.expect(POLICY_KEYS)
         leader = file.text("leader")
-        self.leader = file.checked("leader", leader, machine_name) if leader else ""
-        self.arbiter_order = file.words("arbiter_order", machine_name)
+        self.leader = present_name(file.checked("leader", leader, machine_name)) if leader else ""
+        self.arbiter_order = list(filter(None, map(present_name, file.words("arbiter_order", machine_name))))
         self.round_cap = file.number("round_cap", decisions.DEFAULT_ROUND_CAP, least=1, whole=True)
         self.timeout_min = file.number("timeout_min", decisions.TIMEOUT_MIN)
         peers = file.section("peer_timeout_min")
         self.peer_timeout_min = {
-            peers.checked(name, name, machine_name): peers.number(name, self.timeout_min) for name in peers.names()
+            machine: peers.number(name, self.timeout_min)
+            for name in peers.names()
+            if (machine := present_name(peers.checked(name, name, machine_name)))
         }
         self.leader_down_min = file.number("leader_down_min", decisions.LEADER_DOWN_MIN)
         self.grace_min = file.number("grace_min", 0)

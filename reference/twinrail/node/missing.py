@@ -39,7 +39,8 @@ class Missing:
 
     def keys(self, events: Iterable[Event] = ()) -> list[Problem]:
         """Every sign that a key event may be missing. A question among `events` says whether there is a human."""
-        return self._standing([*self._ledgers.messages.holes(), *self._machine_keys(), *self._human_key(events)])
+        holes = self._ledgers.messages.holes()
+        return self._standing([*holes, *self._machine_keys(), *self._human_key(events), *self._admission()])
 
     def anything(self, events: Iterable[Event] | None = None) -> list[Problem]:
         """In either ledger. Without `events`, the questions are those that wait for the human."""
@@ -53,9 +54,9 @@ class Missing:
         return self._standing(hole for hole in holes if hole.writer in (machine, ""))
 
     def keys_of(self, machines: Collection[str]) -> list[Problem]:
-        """Every sign that the key of one of these machines, or its revocation, may be missing."""
+        """Every sign that the key of one of these machines, its revocation or the first admission may be missing."""
         keys = [hole for hole in self._machine_keys() if hole.writer in machines]
-        return self._standing(keys + self._revoked_list())
+        return self._standing(keys + self._revoked_list() + self._admission())
 
     def in_shards(self) -> list[Problem]:
         """Of both ledgers."""
@@ -63,7 +64,7 @@ class Missing:
 
     def closed_shards(self) -> list[Problem]:
         """Of the message ledger. It costs nothing to ask."""
-        return [hole.problem for hole in self._ledgers.messages.closed_shards]
+        return [hole.problem for hole in self._ledgers.messages.closed_shards if self._matters(hole)]
 
     def every_rail(self) -> list[Problem]:
         """Whether nothing at all can come in, so that the others' silence means nothing."""
@@ -73,9 +74,26 @@ class Missing:
         return [Problem("folder", fault, remedy(fault, "mount it or fix its permissions"))]
 
     def _standing(self, holes: Iterable[Hole]) -> list[Problem]:
-        found = list(dict.fromkeys(hole.problem for hole in holes))
+        found = list(dict.fromkeys(hole.problem for hole in holes if self._matters(hole)))
         dismissed = self._dismissed.read() if found else {}
         return [problem for problem in found if problem.kind in CLOSED_FILE or problem.what not in dismissed]
+
+    def _matters(self, hole: Hole) -> bool:
+        """A stranger must not be able to hold the fleet up. An admitted machine whose key is late is none."""
+        keyring = self._ledgers.keyring
+        admitted = ("", self._ledgers.messages.machine, *keyring.admissions.latest) if keyring else ()
+        return not (keyring and keyring.members_only) or hole.writer in admitted
+
+    def _admission(self) -> list[Hole]:
+        keyring = self._ledgers.keyring
+        if keyring and keyring.admissions.is_incomplete:
+            what = "a machine has been admitted, but no first admission that counts is here, so strangers may count"
+            fix = "wait until _messages/ has synced, and see `twinrail keys`; if its signer is gone, admit all again"
+            return [Hole("", Problem("missing-key", what, fix))]
+        if keyring and keyring.members_only:
+            return []
+        witnesses = sorted(name for name, each in self._fleet().presence.items() if each.members_only)
+        return [_missing_key(name, f"{name} knows of an admission") for name in witnesses]
 
     def _machine_keys(self) -> list[Hole]:
         keyring = self._ledgers.keyring

@@ -808,8 +808,24 @@ class Node:
 
         return humans.set_phone(self._context, accounts, recorders, key, prompt)
 
+    def admit(
+        self,
+        machines: Collection[str],
+        *,
+        key: KeyFile = None,
+        prompt: bool = False,
+        confirm: Callable[[Sequence[str]], bool] | None = None,
+    ) -> Keys:
+        """Let these machines' keys count. From the first admission on no others do, so that one includes this machine.
+
+        `confirm` is given the machines that the first admission would leave out, before anything is signed.
+        """
+        from twinrail.node.keys import members
+
+        return members.admit(self._context, machines, key, prompt, confirm)
+
     def audit(self) -> Audit:
-        """Check every chain and every signature again, from the bus folder's files and without the index."""
+        """Check every chain and every signature again, from the files and without the index."""
         from twinrail.node.keys import audit
 
         return audit.audit(self._context)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from twinrail.protocol.errors import BadInput
@@ -101,3 +102,11 @@ def is_broadcast(target: str) -> bool:
 
 def machine_of(target: str) -> str:
     return target.partition("/")[0]
+
+
+def renamed(target: str, heirs: Mapping[str, str]) -> str:
+    """A machine or an inbox by its present name. `heirs` has the next name of each machine that was renamed."""
+    machine, slash, agent = target.partition("/")
+    for _ in heirs:  # Unsigned renames could go round.
+        machine = heirs.get(machine) or machine
+    return machine + slash + agent

@@ -28,7 +28,9 @@ FormStatus = Literal["open", "answered", "refused", "withdrawn"]
 FieldType = Literal["radio", "checkbox", "text", "textarea"]
 
 GateStatus = Literal["unsigned", "signed", "closed"]
-MachineKeyStatus = Literal["signing", "unsigned", "revoked", "listed", "contested", "untrusted"]
+MachineKeyStatus = Literal[
+    "signing", "unsigned", "revoked", "listed", "contested", "untrusted", "stranger", "retired", "invited"
+]
 HumanKeyStatus = Literal["active", "rival"]
 
 RailState = Literal["ok", "down", "off"]

@@ -22,6 +22,7 @@ _ACTIONS = {
     "list": _Grammar(),
     "init": _Grammar(options=["--replace"]),
     "rotate": _Grammar(),
+    "admit": _Grammar(["the NAME"], ["--key"]),
     "revoke": _Grammar(["the MACHINE"], ["--key"]),
     "trust": _Grammar(["the NAME", "the FINGERPRINT"], ["--key"]),
     "add-human": _Grammar(["the NAME", "the PUBLIC_KEY_FILE"], ["--key", "--replace"]),
@@ -37,10 +38,11 @@ _GATE = {
 
 @COMMANDS.add(
     "keys [ACTION] [--key FILE] [--replace] [--account A]... [--recorder MACHINE]... [--off]",
-    "Sign this machine's events, and register the humans",
+    "Sign this machine's events, register the humans, and admit machines",
     "  list                            show every key and the state of the gate (the default)\n"
     "  init [--replace]                make this machine's key; --replace is for one that is lost or revoked\n"
     "  rotate                          hand over to a new key\n"
+    "  admit NAME...                   takes --key; from the first admission on, only admitted machines count\n"
     "  revoke MACHINE                  nothing more counts in its name; takes --key, unless run on that machine\n"
     "  trust NAME FINGERPRINT          accept a replaced key, or choose among rivals\n"
     "  add-human NAME PUBLIC_KEY_FILE  all but the first take --key; --replace is for when every one is lost\n"
@@ -58,6 +60,8 @@ def keys(call: Call) -> None:
 def run_action(call: Call, action: str) -> None:
     args, grammar = call.args, _ACTIONS[action]
     words = [args.word(what) for what in grammar.words]
+    while action == "admit" and args.words:
+        words.append(args.word("the NAME"))
     args.end()
     for option in (option for each in _ACTIONS.values() for option in each.options):
         if args.flag(option) and option not in grammar.options:
@@ -75,6 +79,9 @@ def run_action(call: Call, action: str) -> None:
 def _change_trust(call: Call, action: str, words: list[str]) -> Keys:
     args = call.args
     key, prompt = args.value("--key"), terminal.can_prompt()
+    if action == "admit":
+        names = " ".join(words).replace(",", " ").split()
+        return call.node.admit(names, key=key, prompt=prompt, confirm=_may_leave_out if prompt else None)
     if action == "revoke":
         return call.node.revoke_key(words[0], key=key, prompt=prompt)
     if action == "trust":
@@ -89,9 +96,14 @@ def _change_trust(call: Call, action: str, words: list[str]) -> Keys:
     return call.node.set_phone(accounts, recorders, key=key, prompt=prompt)
 
 
+def _may_leave_out(machines: Sequence[str]) -> bool:
+    return terminal.agrees(f"Nothing more will count from {', '.join(machines)}, unless you admit them too. Go on?")
+
+
 def _keys(found: Keys) -> str:
     gate = f"gate: {found.gate} ({_GATE[found.gate]})"
-    return "\n".join([*map(_machine_key, found.machines), *map(_human_key, found.humans), gate])
+    fleet = "fleet: only admitted keys count" if found.members_only else "fleet: open, so any name counts"
+    return "\n".join([*map(_machine_key, found.machines), *map(_human_key, found.humans), fleet, gate])
 
 
 def _machine_key(key: MachineKey) -> str:

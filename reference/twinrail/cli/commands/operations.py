@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Sequence
 
 from twinrail import __version__
@@ -67,8 +66,7 @@ def _offer_syncthing(call: Call) -> None:
         if call.as_json or not terminal.can_prompt():
             terminal.tell(f"hint: {offer}; allow that with `twinrail init --syncthing`")
             return
-        terminal.tell(f"{offer}. May twinrail call it? [y/N]")
-        if sys.stdin.readline(100).strip().lower() not in ("y", "yes"):
+        if not terminal.agrees(f"{offer}. May twinrail call it?"):
             return
     try:
         call.node.use_syncthing()

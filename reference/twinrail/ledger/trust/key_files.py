@@ -108,7 +108,9 @@ class KeyFiles:
             # With key files gone too, it is the folder that is incomplete, and nobody has taken a name off the list.
             listed = list(keyring.pins.held) if revoked.is_gone and self._lacks_key_files(signers) else revoked.names()
             kept = _not_empty(keyring.pins.held)
-            cuts = {name: signers.earliest_cut(name, listed) for name in listed if name not in kept}
+            # A cut is unsigned, and could name events that no admitted key has signed.
+            uncut = [] if keyring.members_only else [name for name in listed if name not in kept]
+            cuts = {name: signers.earliest_cut(name, listed) for name in uncut}
             present = [name for name in signers.machines() if name in keyring.machines]
             outdated = holds_own_key and self._shows_an_earlier_key(signers)
         except OSError:
@@ -198,7 +200,7 @@ class KeyFiles:
     def _disagreements(self, signers: SignersFolder) -> Iterator[Problem]:
         keyring = self._book.keyring
         for name, identity in keyring.machines.items():
-            if identity.status != SIGNING:
+            if identity.status != SIGNING or keyring.is_out(name):
                 continue
             keys, fix = signers.keys_of(name), f"find out what touched it, then run `twinrail keys init` on {name}"
             stays = f"{name}'s key stays {signatures.fingerprint(identity.key)}"

@@ -17,7 +17,7 @@ from twinrail.protocol.errors import Problem
 from twinrail.protocol.event_types import Commit, Verdict
 from twinrail.protocol.events import DECISIONS, FOLLOW_UP_TO, HASH_CHARS, KEYS_TOPIC, MESSAGES, Event
 from twinrail.protocol.keys import gate, signatures, statements
-from twinrail.protocol.keys.keyring import MachineIdentity
+from twinrail.protocol.keys.keyring import STRANGER, MachineIdentity
 from twinrail.protocol.keys.signatures import FindSigner, Objection
 from twinrail.protocol.text import one_line, short
 
@@ -50,7 +50,8 @@ class Screening:
         if self._ledger == MESSAGES and (self._intake.statements_came or retry or index.hint("keys") != book.version):
             book.learn(self._events_of(KEYS_TOPIC).values(), self._find_signer)
         changed = index.hint("keys") != book.version
-        for actor in {*book.keyring.machines, *self._intake.chains.ceilings}:
+        chains = self._intake.chains
+        for actor in {*book.keyring.machines, *chains.ceilings, *(chains.heads if book.keyring.members_only else ())}:
             self._judge_chain(actor, changed, retry)
         if changed or retry:
             self._topics.update(topic for (topic,) in self._db.execute("SELECT topic FROM answers"))
@@ -68,9 +69,10 @@ class Screening:
 
     def _judge_chain(self, actor: str, changed: bool, retry: bool) -> None:
         keyring, intake = self._book.keyring, self._intake
-        identity, floor = keyring.machines.get(actor), intake.chains.floors.get(actor)
+        floor = intake.chains.floors.get(actor)
         if floor is None and not (changed or retry):
             return
+        identity = keyring.judged_as(actor)
         preserved = identity.preserved(self._ledger, keyring.statements) if identity else set()
         rule = checksum([identity.status, identity.key, sorted(preserved)]) if identity else None
         check = ChainCheck(self._index, self._ledger, actor, self._find_signer)
@@ -166,6 +168,8 @@ class Screening:
 def _fix(kind: str) -> str:
     if kind == signatures.CANNOT_CHECK:
         return signatures.KEYGEN_ADVICE
+    if kind == STRANGER:
+        return "if that machine is yours, run `twinrail keys admit NAME --key FILE`; if not, find out what wrote this"
     if kind in (signatures.UNSIGNED, signatures.BAD, gate.NOT_HUMAN):
         return "`twinrail audit` names the line; find out what wrote it, unless `twinrail keys` shows a change of key"
     return "see `twinrail keys`"

@@ -13,10 +13,11 @@ from twinrail.ledger.trust.keybook import KeyBook
 from twinrail.protocol.codec import parse_event
 from twinrail.protocol.decisions.drafts import APPROVAL_S
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError
+from twinrail.protocol.errors import BadInput, DamagedState, Problem, Refused, StorageError, as_problem, enforce
+from twinrail.protocol.event_types import KeyEvent
 from twinrail.protocol.events import MAX_LINE_BYTES, Draft, Event
 from twinrail.protocol.keys import phone, signatures
-from twinrail.protocol.keys.keyring import CONTESTED, LISTED, SIGNING, Keyring, MachineIdentity
+from twinrail.protocol.keys.keyring import CONTESTED, LISTED, REVOKED, SIGNING, Keyring, MachineIdentity
 from twinrail.protocol.keys.phone import Reply
 from twinrail.protocol.keys.signatures import KeygenFailed
 from twinrail.protocol.keys.statements import MACHINE, Preserved
@@ -101,7 +102,14 @@ class Trust:
         return self.key_files.follow(history, bool(identity and self.holds(identity.key)))
 
     def alarms(self) -> list[Problem]:
-        return [*self.keyring.machine_alarms(), *self.key_files.alarms(), *self.keyring.human_alarms()]
+        own = [as_problem(refusal)] if (refusal := self.check_member()) else []
+        return [*own, *self.keyring.machine_alarms(), *self.key_files.alarms(), *self.keyring.human_alarms()]
+
+    def check_member(self) -> Refused | None:
+        """Of a key that is merely revoked, `own_key` tells, with the way back."""
+        keyring, identity = self.keyring, self.keyring.machines.get(self._machine)
+        revoked = identity and identity.status == REVOKED and not keyring.departed.get(self._machine)
+        return None if revoked else keyring.check_member(self._machine)
 
     # Writing
 
@@ -145,6 +153,8 @@ class Trust:
 
     def signed(self, event: Event, key: str | None = None) -> Event:
         """With `key`, or else with this machine's own, if it has ever had one."""
+        if not isinstance(event, KeyEvent):  # A stranger has to make a key before it can be admitted.
+            enforce(self.check_member())
         key = key or self.own_key()
         if not key:
             return event

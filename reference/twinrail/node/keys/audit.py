@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.lines import Mark, parse, shard_chunks
-from twinrail.ledger.logs.shards import BusFolder, Shard, ledger_folder, shards_among
+from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
 from twinrail.ledger.trust.key_files import key_path, open_signers
 from twinrail.ledger.trust.keybook import keyring_of, with_statements
 from twinrail.ledger.trust.trust import Trust
@@ -18,9 +20,9 @@ from twinrail.node.keys.views import Audit, Finding
 from twinrail.protocol.decisions.state import is_human_answer
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import Prune, Verdict
-from twinrail.protocol.events import DECISIONS, HASH_CHARS, LEDGERS, MESSAGES, Event
+from twinrail.protocol.events import DECISIONS, HASH_CHARS, MESSAGES, Event
 from twinrail.protocol.keys import gate, signatures, statements
-from twinrail.protocol.keys.keyring import LISTED, SIGNING
+from twinrail.protocol.keys.keyring import LISTED, SIGNING, MachineIdentity
 from twinrail.protocol.keys.signatures import Objection
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.record import Record
@@ -28,6 +30,15 @@ from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, describe
 
 _BATCH_EVENTS = 256
+
+
+class _Source(Record):
+    """A file of events."""
+
+    name: str
+    path: str
+    owner: str
+    """Empty for one that holds those of several writers."""
 
 
 class _Found(Record):
@@ -60,40 +71,57 @@ class _Checked(Record):
 
 
 def audit(context: Context) -> Audit:
-    fault = context.folder.fault() if context.folder.shared else "this machine has no bus folder"
-    if fault:
+    """With no bus folder, the files are this machine's own copies of what the rails have brought."""
+    folder = context.folder
+    if not folder.shared:
+        context.refresh(rails=True)
+    elif fault := folder.fault():
         raise BadInput(f"there is nothing to audit: {fault}")
+    sources = {
+        each.name: list(_shards(context.files, folder, each) if folder.shared else _logs(each))
+        for each in context.ledgers
+    }
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
-        return _Auditor(context.files, context.folder, context.ledgers.open_trust(), pool).run()
+        return _Auditor(context.files, folder, sources, context.ledgers.open_trust(), pool).run()
+
+
+def _shards(files: Files, folder: BusFolder, ledger: Ledger) -> Iterator[_Source]:
+    within = ledger_folder(ledger.name)
+    for shard in shards_among(files.names(folder.join(f"{within}/")) or ()):
+        yield _Source(f"{within}/{shard.name}", folder.join(f"{within}/{shard.name}"), shard.owner)
+
+
+def _logs(ledger: Ledger) -> Iterator[_Source]:
+    return (_Source(os.path.basename(log.path), log.path, "") for log in ledger.logs if log.size())
 
 
 class _Auditor:
-    def __init__(self, files: Files, folder: BusFolder, trust: Trust, pool: Executor) -> None:
+    def __init__(
+        self, files: Files, folder: BusFolder, sources: Mapping[str, list[_Source]], trust: Trust, pool: Executor
+    ) -> None:
         self._files, self._folder, self._pool, self._find_signer = files, folder, pool, trust.keygen().signer
         self._first: dict[str, Finding] = {}
         self._events = self._signatures = 0
-        self._shards = {name: shards_among(files.names(self._path(name, "")) or ()) for name in LEDGERS}
-        messages = (each.event for each in self._read(MESSAGES, self._shards[MESSAGES]))
+        self._shards = sources
+        messages = (each.event for each in self._read(sources[MESSAGES]))
         self._keyring = keyring_of(with_statements({}, messages, self._find_signer), trust.keyring.pins).settled()
 
     def run(self) -> Audit:
         for ledger, shards in self._shards.items():
-            for owner in sorted({*(shard.owner for shard in shards), *self._keyring.machines}):
-                self._writer(ledger, owner, [shard for shard in shards if shard.owner == owner])
+            writers = {each.event.actor for each in self._read([shard for shard in shards if not shard.owner])}
+            for owner in sorted({*writers, *(shard.owner for shard in shards), *self._keyring.machines} - {""}):
+                self._writer(ledger, owner, [shard for shard in shards if shard.owner in ("", owner)])
         self._key_files()
         findings = [finding for _, finding in sorted(self._first.items())]
         return Audit(not findings, sum(map(len, self._shards.values())), self._events, self._signatures, findings)
-
-    def _path(self, ledger: str, name: str) -> str:
-        return self._folder.join(f"{ledger_folder(ledger)}/{name}")
 
     def _report(self, shard: str, line: int, event_id: str, kind: str, reason: str) -> None:
         if shard not in self._first or line < self._first[shard].line:
             self._first[shard] = Finding(shard, line, event_id, kind, reason)
 
-    def _read(self, ledger: str, shards: list[Shard]) -> Iterator[_Found]:
+    def _read(self, shards: list[_Source]) -> Iterator[_Found]:
         for shard in shards:
-            where, path, number = f"{ledger_folder(ledger)}/{shard.name}", self._path(ledger, shard.name), 0
+            where, path, number = shard.name, shard.path, 0
             try:
                 size = (self._files.stamp(path) or (0,))[0]
                 for chunk in shard_chunks(self._files, path, Mark(), size):
@@ -101,17 +129,18 @@ class _Auditor:
                         (event, damage), number = parse(line), number + 1
                         if damage:
                             self._report(where, number, "", "damage", f"the line is damaged: {damage}")
-                        if event and event.actor == shard.owner:
+                        if event and shard.owner in ("", event.actor):
                             yield _Found(where, number, event)
                         elif event:
                             self._report(where, number, event.id, "wrong-shard", f"it is {one_line(event.actor)}'s")
             except OSError as error:
                 self._report(where, number + bool(number), "", "unreadable", f"it cannot be read ({describe(error)})")
 
-    def _writer(self, ledger: str, owner: str, shards: list[Shard]) -> None:
-        identity = self._keyring.machines.get(owner)
+    def _writer(self, ledger: str, owner: str, shards: list[_Source]) -> None:
+        identity = self._keyring.judged_as(owner)
         preserved = identity.preserved(ledger, self._keyring.statements) if identity else set()
-        lines = list(self._lines(ledger, shards, preserved, signed=identity is not None))
+        events = (each for each in self._read(shards) if each.event.actor == owner)
+        lines = list(self._lines(ledger, events, identity, preserved))
         chain = self._counted(lines, preserved)
         self._chain(chain, {*chain, *(line.n for line in lines)})
         numbers = (place.partition(":")[0] for place in preserved)
@@ -120,10 +149,12 @@ class _Auditor:
             where, number = (lines[-1].shard, lines[-1].number) if lines else (f"_{ledger}/log-{owner}.jsonl", 0)
             self._report(where, number + 1, "", "gap", f"it ends before event {last}, which a key event names")
 
-    def _lines(self, ledger: str, shards: list[Shard], preserved: Collection[str], signed: bool) -> Iterator[_Line]:
-        unread = self._read(ledger, shards)
+    def _lines(
+        self, ledger: str, unread: Iterator[_Found], identity: MachineIdentity | None, preserved: Collection[str]
+    ) -> Iterator[_Line]:
+        check = partial(self._check, ledger, identity, preserved)
         while batch := list(islice(unread, _BATCH_EVENTS)):
-            checks = (self._pool.map if signed else map)(lambda each: self._check(ledger, each.event, preserved), batch)
+            checks = (self._pool.map if identity else map)(check, [each.event for each in batch])
             for found, checked in zip(batch, checks):
                 event = found.event
                 self._events += 1
@@ -134,11 +165,13 @@ class _Auditor:
                 stones = pruning.tombstones_in(event) if isinstance(event, Prune) and ledger == MESSAGES else ()
                 yield _Line(found.shard, found.number, event.id, event.n, name, prev, checked.objection, stones)
 
-    def _check(self, ledger: str, event: Event, preserved: Collection[str]) -> _Checked:
+    def _check(
+        self, ledger: str, identity: MachineIdentity | None, preserved: Collection[str], event: Event
+    ) -> _Checked:
         keyring, good, objection, bad_line, at_gate = self._keyring, 0, None, None, None
-        if identity := keyring.machines.get(event.actor):
+        if identity:
             objection, tag = identity.objection(event.line), signatures.claimed_tag(event.line)
-            if keys := [claim.key for claim in keyring.claims[event.actor] if signatures.tag(claim.key) == tag]:
+            if keys := [claim.key for claim in keyring.claims.get(event.actor, ()) if signatures.tag(claim.key) == tag]:
                 key = keys[0] if objection else identity.key
                 bad_line = signatures.check_line(self._find_signer, ledger, event.line, key)
                 good += bad_line is None
@@ -185,7 +218,12 @@ class _Auditor:
             if identity.rivals or not (identity.lineage or identity.status == LISTED):
                 reason = f"another key claims the name {name}" if identity.rivals else "the pinned key's event is gone"
                 self._report(key_path(name), 0, "", "rival-key", reason)
-            if signers and identity.status == SIGNING and signers.keys_of(name) != [identity.key]:
+            if (
+                signers
+                and identity.status == SIGNING
+                and not self._keyring.is_out(name)
+                and signers.keys_of(name) != [identity.key]
+            ):
                 self._report(key_path(name), 0, "", "key-file", f"it is missing, or does not hold {name}'s key")
         if self._keyring.gate.closed:
             reason = "the first human's event is gone, or has a rival"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from twinrail.fleet.fleet import heard_file
+from twinrail.fleet.shared_files import CARDS, PRESENCE
 from twinrail.ledger.trust.key_files import SignersFolder, key_path, open_signers
 from twinrail.ledger.trust.revoked_list import without_keys
 from twinrail.ledger.trust.trust import CannotSign, Trust
@@ -11,13 +13,15 @@ from twinrail.node.context import Context
 from twinrail.protocol.errors import Problem, as_problem
 from twinrail.protocol.keys.keyring import SIGNING, Keyring
 from twinrail.protocol.keys.signatures import CANNOT_CHECK, KEYGEN_ADVICE
+from twinrail.protocol.mail import board
 from twinrail.protocol.text import one_line
 
 
 def problems(context: Context) -> list[Problem]:
     trust, found = context.ledgers.trust(), list[Problem]()
     if trust:
-        found += _signing(trust, context.machine)
+        found += _signing(trust, context.machine) if trust.keyring.machines or trust.keyring.gate.registered else ()
+        found += _members(context, trust.keyring)
         found += _rival_humans(trust.keyring)
         if trust.records_replies() and not context.bus.cursors:
             what = f"{context.machine} is to record replies from the phone, but reads no chat"
@@ -48,6 +52,29 @@ def _signing(trust: Trust, machine: str) -> Iterator[Problem]:
         yield problem.replace(what=problem.what.replace("nothing was written", f"{machine} can write nothing"))
 
 
+def _members(context: Context, keyring: Keyring) -> Iterator[Problem]:
+    """A stranger's events are reported with the ledgers. These are the other traces that one leaves."""
+    if not keyring.members_only:
+        if keyring.gate.registered:
+            what = "the fleet is open, so a made-up name counts as a machine"
+            yield Problem("open-fleet", what, "run `twinrail keys admit NAME... --key FILE` with every machine's name")
+        return
+    fleet = context.fleet()
+    names = {name.upper() for folder in (CARDS, PRESENCE) for name, _ in fleet.shared.within(folder)}
+    names.update(heard_file(context.state).read())
+    if strangers := sorted(name for name in names - keyring.departed.keys() if keyring.is_stranger(name)):
+        what = f"not admitted, and so no part of this fleet: {one_line(', '.join(strangers), 400)}"
+        yield Problem("no-member", what, "`twinrail keys admit` those that are yours, and `twinrail retire` the rest")
+    if files := sorted(filter(board.parse_name, context.folder.names())):
+        what = f"the board is not read, since only admitted keys count: {one_line(', '.join(files), 400)}"
+        yield Problem("no-member", what, "run twinrail on the machines that write there, and invite them")
+    for name, invitation in keyring.admissions.latest.items():
+        unused = name == invitation.machine and name not in keyring.members and name not in keyring.departed
+        if unused and invitation.expires_s < fleet.now_s:
+            fix = f"invite it again, or end the token for good with `twinrail retire {name} --key FILE`"
+            yield Problem("no-member", f"the invitation of {name} has expired unused", fix)
+
+
 def _rival_humans(keyring: Keyring) -> Iterator[Problem]:
     gate = keyring.gate
     rivals = [name for key, name in gate.claimants.items() if key not in gate.humans]
@@ -58,6 +85,7 @@ def _rival_humans(keyring: Keyring) -> Iterator[Problem]:
 
 def _key_files(signers: SignersFolder, keyring: Keyring) -> Iterator[Problem]:
     for name, identity in keyring.machines.items():
-        if identity.status == SIGNING and name not in keyring.pins.files and signers.keys_of(name) is None:
+        expected = identity.status == SIGNING and not keyring.is_out(name)
+        if expected and name not in keyring.pins.files and signers.keys_of(name) is None:
             fix = f"wait for the sync, or run `twinrail keys init` on {name}"
             yield Problem("key-file", f"the key file {key_path(name)} is missing", fix)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from twinrail.protocol.keys.keyring import Keyring
+from twinrail.protocol.keys.keyring import RETIRED, SIGNING, STRANGER, Keyring
 from twinrail.protocol.keys.signatures import fingerprint, key_line
 from twinrail.protocol.keys.statements import MACHINE
 from twinrail.protocol.record import Record
@@ -23,7 +23,8 @@ KeyFile: TypeAlias = "str | os.PathLike[str] | None"
 class MachineKey(Record):
     machine: str
     status: MachineKeyStatus
-    """`signing`, `unsigned`, `revoked`, `listed` (in REVOKED.txt), `contested`, or `untrusted` for a rival key."""
+    """`signing`, `unsigned`, `revoked`, `listed` (in REVOKED.txt), `contested`, `stranger`, `retired`, `invited`, or
+    `untrusted` for a rival key."""
     fingerprint: str
     public_key: str
     held_here: bool
@@ -46,6 +47,8 @@ class Keys(Record, frozen=False):
     """`unsigned` until a human is registered, then `signed`, or `closed` while first humans are rivals."""
     machines: Sequence[MachineKey]
     humans: Sequence[HumanKey]
+    members_only: bool = False
+    """A human has signed an admission, so only admitted keys count."""
 
 
 class Finding(Record):
@@ -56,7 +59,7 @@ class Finding(Record):
     """0 if the fault is the whole file's."""
     event_id: str
     kind: str
-    """Such as `unsigned`, `bad-signature`, `cannot-check`, `revoked`, `damage`, `gap`, `edit` or `fork`."""
+    """Such as `unsigned`, `bad-signature`, `cannot-check`, `revoked`, `stranger`, `damage`, `gap`, `edit` or `fork`."""
     reason: str
 
 
@@ -70,9 +73,9 @@ class Audit(Record, frozen=False):
 
 
 def keys_view(keyring: Keyring, members: Iterable[str], holds: Callable[[str], bool]) -> Keys:
-    names = sorted({*members, *keyring.machines})
+    names = sorted({*members, *keyring.machines, *keyring.admissions.latest, *keyring.departed})
     machines = [row for name in names for row in _machine_keys(keyring, name, holds)]
-    return Keys(keyring.gate.status, machines, list(_human_keys(keyring)))
+    return Keys(keyring.gate.status, machines, list(_human_keys(keyring)), keyring.members_only)
 
 
 def own_key_view(keyring: Keyring, machine: str, key: str) -> MachineKey:
@@ -86,10 +89,19 @@ def _machine_keys(keyring: Keyring, name: str, holds: Callable[[str], bool]) -> 
 
     identity = keyring.machines.get(name)
     if identity is None:
-        yield row("unsigned", "")
+        yield row(_standing(keyring, name, "unsigned"), "")
         return
-    yield row(identity.status, next((each.key for each in identity.lineage if each.kind == MACHINE), ""))
+    status = _standing(keyring, name, SIGNING) if identity.status == SIGNING else identity.status
+    yield row(status, next((each.key for each in identity.lineage if each.kind == MACHINE), ""))
     yield from (row("untrusted", each.key) for each in identity.rivals if each.kind == MACHINE)
+
+
+def _standing(keyring: Keyring, name: str, otherwise: MachineKeyStatus) -> MachineKeyStatus:
+    if name in keyring.departed:
+        return RETIRED
+    if not keyring.is_stranger(name):
+        return otherwise
+    return "invited" if name in keyring.admissions.latest and name not in keyring.machines else STRANGER
 
 
 def _human_keys(keyring: Keyring) -> Iterator[HumanKey]:

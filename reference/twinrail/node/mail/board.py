@@ -67,6 +67,8 @@ class Board:
 
     def readers(self, fleet: Fleet) -> list[str]:
         """Those that `machines.json` says cannot run twinrail, and those that have written only classic files."""
+        if fleet.keyring and fleet.keyring.members_only:
+            return []
         names = self._folder.names
         modern = {self._machine, *fleet.presence, *(name.upper() for name, _ in fleet.shared.within(CARDS))}
         shards = [each for each in shards_among(names(ledger_folder(DECISIONS))) if each.owner not in modern]
@@ -75,7 +77,7 @@ class Board:
         if classic:
             classic -= {each.owner for each in shards_among(names(ledger_folder(MESSAGES)))}
         declared = {name for name, member in fleet.members.items() if member.board}
-        return sorted((declared | classic) - {self._machine})
+        return sorted(name for name in (declared | classic) - {self._machine} if not fleet.is_out(name))
 
     def _ends_classic(self, shard: str) -> bool:
         try:
@@ -143,7 +145,8 @@ class Board:
         """Each new entry for this machine becomes an event of its own, marked with the name that the file bears."""
         names = self._folder.names()
         files = self._for_this_machine(names)
-        if not files:
+        # Nobody signs the board, so where only admitted keys count it is not read. `doctor` says so.
+        if not files or ((trust := self._messages.trust(False)) and trust.keyring.members_only):
             return
         cursors, spellings = self._cursors.read(), {name.lower(): name for name in names}
         for file in files:

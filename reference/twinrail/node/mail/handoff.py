@@ -135,7 +135,7 @@ def sweep(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], messages: 
     for path in old:
         topics = messages.load(ids[path])
         sent = [event for topic, events in topics.items() for event in events if event.id == topic]
-        delivered = (is_delivered(each, topics[each.id], fleet.machines_in, absent_from) for each in sent)
+        delivered = (is_delivered(each, topics[each.id], fleet.machines_in, absent_from, fleet.is_out) for each in sent)
         if len(topics) == len(ids[path]) and all(delivered):
             _remove(fleet, folder, [rail for rail in held if os.path.basename(path) in held[rail]], path)
             del stored[path]

@@ -83,7 +83,7 @@ def _old_messages(context: Context, until_s: float, include_unread: bool) -> tup
         topics = messages.load([event.id for event in old])
         for message in old:
             events = topics.get(message.id, ())
-            if not (include_unread or is_delivered(message, events, fleet.machines_in, absent_from)):
+            if not (include_unread or is_delivered(message, events, fleet.machines_in, absent_from, fleet.is_out)):
                 unread += 1
             elif rails := [rail for rail, n in unposted.items() if message.n >= n]:
                 waiting.update(rails)

@@ -52,6 +52,8 @@ _MINOR = (
     "no-scans",
     "job-differs",
     "outdated",
+    "open-fleet",
+    "no-member",
     EMPTY,
     PUT_ASIDE,
 )
@@ -61,8 +63,10 @@ _NEWER_GUARDS = (
     "a task's review, order, queue and details",
     "holding a dangerous task for the human before an agent sees it",
     "the withdrawal of a proposal",
+    "admission (a stranger counts there)",
+    "retiring",
 )
-_IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human")
+_IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human", "stranger")
 _FOR_GOOD = (
     "damage",
     "fork",

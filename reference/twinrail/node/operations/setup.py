@@ -52,6 +52,8 @@ def init(context: Context, capabilities: Collection[str], drop: Collection[str],
         for ledger in (context.messages, context.decisions):
             context.receiver.take_in(ledger)
             ledger.close()  # The first message still catches up with what the sync brings meanwhile.
+    if (keyring := context.ledgers.keyring) and (refusal := keyring.check_member(context.machine)):
+        context.warn(str(refusal))
     return fleet.members[context.machine].capabilities
 
 

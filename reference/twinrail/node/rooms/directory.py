@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.sightings import TRAVEL_S
@@ -95,7 +95,14 @@ def _parse_joinings(stored: dict[str, Any]) -> dict[str, Joining]:
 
 def joined(messages: Ledger) -> list[AgentEvent]:
     profiles = [each for each in messages.currents(topics.AGENT) if isinstance(each, AgentEvent)]
-    return [each for each in profiles if each.present and is_name(each.actor) and is_name(each.agent)]
+    is_out = _out_of(messages)
+    return [x for x in profiles if x.present and is_name(x.actor) and is_name(x.agent) and not is_out(x.actor)]
+
+
+def _out_of(messages: Ledger) -> Callable[[str], bool]:
+    """Tells whether a machine has left the fleet, and its agents with it."""
+    trust = messages.trust(False)
+    return lambda machine: bool(trust and machine != messages.machine and trust.keyring.is_out(machine))
 
 
 def absent_from(messages: Ledger, fleet: Fleet, project: str) -> set[str]:
@@ -136,7 +143,8 @@ def channels_of(messages: Ledger, inbox: str) -> list[str]:
 
 
 def members(messages: Ledger, channel: str) -> list[str]:
-    return [each.writer for each in memberships(messages) if each.present and each.to == channel]
+    is_out = _out_of(messages)
+    return [x.writer for x in memberships(messages) if x.present and x.to == channel and not is_out(x.actor)]
 
 
 def channel_topics(messages: Ledger) -> dict[str, str]:

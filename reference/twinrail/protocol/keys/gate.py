@@ -101,7 +101,8 @@ class Gate:
         by_key = {key: [root for root in roots if root.key == key] for key in unconfirmed}
         self.twins = {key: twins for key, twins in by_key.items() if differ(twins, known)}
         """By key, the roots that share it and contradict each other, until a human confirms one."""
-        self._preserved, self._lapsed = self._answers(ANSWERS, known), self._answers(LAPSED_ANSWERS, known)
+        self.preserved, self._lapsed = self._answers(ANSWERS, known), self._answers(LAPSED_ANSWERS, known)
+        self.earlier_statements = self._answers(statements.STATEMENTS, known)
 
     @property
     def status(self) -> GateStatus:
@@ -126,7 +127,7 @@ class Gate:
         `recorder_lineage` names the statements of its machine's keys. `committed` says that a COMMIT rests on it.
         """
         name = answer.hash[:HASH_CHARS]
-        if name in self._preserved or not (self.registered or "warrant" in answer.fields):
+        if name in self.preserved or not (self.registered or "warrant" in answer.fields):
             return None
         found = self._objection(answer, signer, recorder_lineage, committed)
         if found and name in self._lapsed and found.kind in (signatures.UNSIGNED, NOT_HUMAN):
@@ -202,7 +203,7 @@ def answers_to_preserve(decisions: Iterable[DecisionState]) -> Preserved:
         denials = [each.human for each in state.positions.values() if not each.approved]
         for answer in filter(is_human_answer, state.events):
             used = isinstance(answer, HumanApproved) and is_committed(answer, counted)
-            outlives = used or answer in denials or "stands" in answer.fields
+            outlives = used or answer in denials or "stands" in answer.fields or "over" in answer.fields
             found[ANSWERS if outlives else LAPSED_ANSWERS].append(answer.hash[:HASH_CHARS])
     return found
 

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from twinrail.protocol.errors import Problem
+from twinrail.protocol.errors import Problem, Refused
 from twinrail.protocol.event_types import KeyEvent
 from twinrail.protocol.events import Event
 from twinrail.protocol.keys import signatures, statements
+from twinrail.protocol.keys.admissions import Admissions
 from twinrail.protocol.keys.gate import CLOSED, Gate, is_recorder
 from twinrail.protocol.keys.signatures import Objection, fingerprint
-from twinrail.protocol.keys.statements import MACHINE, REMOVE_HUMAN, REVOKE, TRUST, KeyStatement, Preserved
+from twinrail.protocol.keys.statements import MACHINE, REMOVE_HUMAN, RETIRE, REVOKE, TRUST, KeyStatement, Preserved
 from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
@@ -29,6 +30,8 @@ SIGNING: Final = "signing"
 REVOKED: Final = "revoked"
 LISTED: Final = "listed"
 CONTESTED: Final = "contested"
+STRANGER: Final = "stranger"
+RETIRED: Final = "retired"
 _MAX_RIVALS_SHOWN = 3
 
 
@@ -62,7 +65,41 @@ class Keyring:
             if claim.kind == MACHINE and claim.key in claim.signers
         }
         self.gate = Gate(known, pins.roots, pins.removals, self.machine_keys)
+        self.admissions = Admissions(self.gate.valid, known)
+        self.members_only = bool(self.admissions.valid)
+        self.members = {
+            name: keys for name, each in self.claims.items() if (keys := self.admissions.keys_of(name, each))
+        }
+        """The machines that were admitted, with the statements of the keys that they were admitted by."""
         self.machines = {name: identity for name in sorted(self.claims) if (identity := self._identify(name))}
+        self.departed = self._departures()
+        """The machines that are retired or revoked, each with its new name, or else an empty one."""
+
+    def judged_as(self, writer: str) -> MachineIdentity | None:
+        """What decides whether an event in this name counts. None if every one does."""
+        if self.is_stranger(writer):
+            return MachineIdentity(writer, STRANGER, [], cut=self.admissions.history_of(writer))
+        return self.machines.get(writer)
+
+    def is_stranger(self, machine: str) -> bool:
+        return self.members_only and machine not in self.members
+
+    def is_out(self, machine: str) -> bool:
+        """Whether it is no peer, candidate, voter or arbiter."""
+        return self.is_stranger(machine) or machine in self.departed or machine in self.pins.held
+
+    def check_member(self, machine: str) -> Refused | None:
+        """For a machine's own verbs, whose events would count for nothing."""
+        if heir := self.departed.get(machine):
+            return Refused(RETIRED, f"{machine} is now called {heir}; correct or unset MACHINE_KEY")
+        if machine in self.departed:
+            return Refused(RETIRED, f"{machine} is retired; join under another name")
+        if self.is_stranger(machine):
+            step = f"run `twinrail keys init` here, and have the human run `twinrail keys admit {machine} --key FILE`"
+            return Refused(
+                "not-admitted", f"{machine} is not admitted to this fleet, so nothing from it counts; {step}"
+            )
+        return None
 
     def rulings(self, machine: str) -> list[KeyStatement]:
         return [each for each in self.gate.valid if each.kind in (REVOKE, TRUST) and each.machine == machine]
@@ -151,9 +188,24 @@ class Keyring:
 
     def _identify(self, name: str) -> MachineIdentity | None:
         pins = self.pins
-        found = identify(name, self.claims[name], self.rulings(name), pins.machines.get(name, ""), pins.refused)
+        pin, admitted = pins.machines.get(name, ""), self.members.get(name, ())
+        found = identify(name, self.claims[name], self.rulings(name), admitted, pin, pins.refused)
         if name in pins.held and not (found and found.status == REVOKED):
-            return MachineIdentity(name, LISTED, found.lineage if found else [], before_listing=pins.held[name])
+            return MachineIdentity(name, LISTED, found.lineage if found else [], cut=pins.held[name])
+        return found
+
+    def _departures(self) -> dict[str, str]:
+        """Anybody can write an unsigned retirement, so once there is a human only those from before count."""
+        gate, found = self.gate, {}
+        for name, each in sorted(self.statements.items()):
+            in_time = not gate.registered or name in gate.earlier_statements
+            if each.kind == RETIRE and in_time and each.machine not in self.members:
+                found[each.machine] = each.heir
+        for name, identity in self.machines.items():
+            if identity.status == REVOKED and identity.lineage[0] in gate.valid:
+                found[name] = identity.lineage[0].heir
+            elif identity.status == REVOKED and not self.is_stranger(name):
+                found.setdefault(name, "")
         return found
 
     def _undisputed(self) -> Pins:
@@ -176,8 +228,9 @@ class MachineIdentity:
         status: MachineKeyStatus,
         lineage: Sequence[KeyStatement],
         rivals: Sequence[KeyStatement] = (),
-        before_listing: Preserved | None = None,
+        cut: Preserved | None = None,
     ) -> None:
+        """`cut` is all that counts of a machine which no statement of its own has ended."""
         self.machine, self.status = machine, status
         self.lineage = lineage
         """The statement in force, and then those that it replaced."""
@@ -185,11 +238,11 @@ class MachineIdentity:
         """Statements that claim the name and have no right to it."""
         self.key = lineage[0].key if status == SIGNING else ""
         self._tag = signatures.tag(self.key) if self.key else ""
-        self._before_listing = before_listing
+        self._cut = cut
 
     def preserved(self, ledger: str, known: Mapping[str, KeyStatement]) -> set[str]:
-        if self._before_listing is not None:
-            return set(self._before_listing.get(ledger, ()))
+        if self._cut is not None:
+            return set(self._cut.get(ledger, ()))
         return self.lineage[0].preserved(ledger, known) if self.lineage else set()
 
     def objection(self, line: bytes) -> Objection | None:
@@ -198,6 +251,8 @@ class MachineIdentity:
         if self.status == CONTESTED:
             reason = f"rival keys claim the name {name}, and this machine cannot tell which is right"
             return Objection(CONTESTED, reason)
+        if self.status == STRANGER:
+            return Objection(STRANGER, f"stranger: no human has admitted {one_line(name, 80)} to this fleet")
         if self.status != SIGNING:
             how = "listed in REVOKED.txt" if self.status == LISTED else "revoked"
             return Objection(REVOKED, f"revoked: {name} is {how}, and this is not part of its earlier history")
@@ -232,29 +287,37 @@ def is_machine_key(statement: KeyStatement) -> bool:
 
 
 def identify(
-    machine: str, claims: Sequence[KeyStatement], rulings: Sequence[KeyStatement], pin: str, refused: Collection[str]
+    machine: str,
+    claims: Sequence[KeyStatement],
+    rulings: Sequence[KeyStatement],
+    admitted: Sequence[KeyStatement],
+    pin: str,
+    refused: Collection[str],
 ) -> MachineIdentity | None:
     """None if the machine has never had a key.
 
-    `claims` are the keys and revocations in its name, and `rulings` the humans' statements about it. `pin` is the
-    statement that this reader last accepted, and `refused` are those that it was told to pass over.
+    `claims` are the keys and revocations in its name, and `rulings` the humans' statements about it. These outrank
+    the `admitted` keys, and those this reader's own choice: `pin` is the statement that it last accepted, and
+    `refused` are those that it was told to pass over.
     """
     by_id = {claim.id: claim for claim in claims}
     rulings = [each for each in rulings if each.kind == REVOKE or each.trusted in by_id]
     ruling = max(rulings, key=lambda each: each.rank, default=None)
-    if ruling:
-        refused = ruling.rivals
+    if ruling or admitted:
+        refused = ruling.rivals if ruling else ()
     keys = [claim for claim in claims if claim.kind == MACHINE and claim.id not in refused]
     if ruling and ruling.kind == REVOKE:
         replacements = [claim for claim in keys if claim.parent == ruling.id]
         return MachineIdentity(machine, REVOKED, [ruling, *lineage_of(ruling.parent, by_id)], replacements)
-    if first := (ruling.trusted if ruling else pin):
+    successors, pinned = _successors(by_id, refused), lineage_of(pin, by_id)
+    if admitted and not ruling:
+        options = [claim for claim in admitted if claim in pinned] or list(admitted)
+    elif first := (ruling.trusted if ruling else pin):
         options = [by_id[first]] if first in by_id else []
     elif keys:
         options = [claim for claim in keys if not claim.parent] or keys
     else:
         return None
-    successors, pinned = _successors(by_id, refused), lineage_of(pin, by_id)
     while len(options) == 1 and options[0].id in successors:
         options = successors[options[0].id]
         options = [claim for claim in options if claim in pinned] or options

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from twinrail.protocol.event_types import KeyEvent
-from twinrail.protocol.events import HASH_CHARS, KEYS_TOPIC, Draft, strings
+from twinrail.protocol.events import HASH_CHARS, KEYS_TOPIC, Damage, Draft, parse_time, strings
 from twinrail.protocol.keys import signatures
 from twinrail.quick import sha256
 
@@ -18,6 +18,8 @@ REMOVE_HUMAN = "remove-human"
 DISMISS = "dismiss"
 CONFIRM = "confirm"
 PHONE = "phone"
+ADMIT = "admit"
+RETIRE = "retire"
 PART = "part"
 
 # What a human's statement preserves. A machine's preserves events, under the name of their ledger.
@@ -60,6 +62,11 @@ class KeyStatement:
         self.accounts = strings(body.get("accounts"))
         self.recorders = {machine: _text(each) for machine, each in _table(body.get("recorders")).items()}
         """For each machine, the statement of its key."""
+        self.members = {machine: _text(each) for machine, each in _table(body.get("members")).items()}
+        """The same, of those that it admits."""
+        self.heir = _text(body.get("heir"))
+        """The new name of a machine that it retires."""
+        self._at, self._expires = _text(body.get("at")), _text(body.get("expires"))
         self._parts = strings(body.get("parts"))
         self._preserved = _table(body.get("keeps"))
 
@@ -67,6 +74,15 @@ class KeyStatement:
     def rank(self) -> tuple[int, bool, str]:
         """Of two statements on one matter, the one made later holds; at a tie, a revocation."""
         return self.turn, self.kind == REVOKE, self.id
+
+    @property
+    def at_s(self) -> float:
+        """When its writer says that it was made; 0 if it does not say."""
+        return _time_s(self._at)
+
+    @property
+    def expires_s(self) -> float:
+        return _time_s(self._expires)
 
     def preserved(self, what: str, known: Mapping[str, KeyStatement]) -> set[str]:
         parts = (known[name] for name in self._parts if name in known)
@@ -112,6 +128,13 @@ def draft(body: Body, *signed: str) -> Draft:
 
 def _text(value: object) -> str:
     return value if type(value) is str else ""
+
+
+def _time_s(text: str) -> float:
+    try:
+        return parse_time(text)
+    except Damage:
+        return 0.0
 
 
 def _table(value: object) -> dict[str, object]:

@@ -196,15 +196,19 @@ def is_delivered(
     events: Sequence[Event],
     machines_in: Callable[[str], Collection[str]],
     absent_from: Callable[[str], Collection[str]],
+    is_out: Callable[[str], bool],
 ) -> bool:
     """Read by somebody, and by everybody that it was for. A group that was empty stands for its machines now.
 
-    A project's broadcast does not wait for the machines that are `absent_from` that project.
+    A project's broadcast does not wait for the machines that are `absent_from` that project, and nothing waits
+    for one that `is_out` of the fleet.
     """
     read = read_by(first_letter(message.id, [message]), events)
     now_in_group = machines_in(message.to) if isinstance(message, Msg) and not message.recipients else ()
     awaited = {name for name in read if not read[name]} | set(now_in_group).difference([message.actor], read)
-    return any(read.values()) and awaited.issubset(absent_from(message.project) if message.project else ())
+    gone = {name for name in awaited if is_out(machine_of(name))}
+    absent = absent_from(message.project) if message.project else ()
+    return (any(read.values()) or bool(gone) and gone == awaited) and (awaited - gone).issubset(absent)
 
 
 def receipts(shown: Sequence[Letter], agent: str) -> list[Draft]:
