@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import json
-from base64 import b64encode
+import zlib
+from base64 import b64encode, urlsafe_b64encode
 
 from fuzzer.case import bomb
-from fuzzer.target import Target, text_of
+from fuzzer.target import Target, require, text_of
 from fuzzer.targets.events import FIELDS
+from twinrail import BadInput
 from twinrail.ledger.trust.keybook import parse_pins
-from twinrail.protocol.keys import signatures, statements
+from twinrail.protocol.keys import invitations, signatures, statements
+from twinrail.protocol.keys.invitations import Invitation
 from twinrail.protocol.keys.keyring import Keyring, Pins
 from twinrail.system import json_input
 
@@ -25,6 +28,9 @@ _STATEMENT_FIELDS = (
     "root",
     "parts",
     "accounts",
+    "members",
+    "expires",
+    "heir",
 )
 
 
@@ -90,7 +96,23 @@ def statement_seeds() -> list[str]:
     return ["\n".join(map(json.dumps, bodies[:size])) for size in (5, 6, len(bodies))]
 
 
+def token(data: bytes) -> None:
+    """As it is, and as what a token holds, since hardly a change to a token gets past its checksum."""
+    packed = urlsafe_b64encode(zlib.compress(data)).decode().rstrip("=")
+    is_token = data.startswith(invitations.PREFIX.encode())
+    invitation = invitations.parse(text_of(data) if is_token else f"{invitations.PREFIX}{len(packed)}_{packed}")
+    invitations.check_in_time(invitation, 2e9)
+    require(invitations.parse(invitations.encode(invitation)).machine == invitation.machine, "it does not read back")
+
+
+def token_seeds() -> list[str]:
+    rails, keys = {"git": "git+ssh://git@example.org/fleet.git"}, ("SHA256:x", "0" * 32, "secret")
+    some = [Invitation("PI", 1.8e9, "~/bus"), Invitation("PI", 1.8e9, "none", ["gpu"], rails, ["git"], ["1"], *keys)]
+    return [*map(invitations.encode, some), *(json.dumps(each.to_json()) for each in some)]
+
+
 TARGETS = (
+    Target("tokens", token, token_seeds, (BadInput,), bombs=(bomb("twinrail1_9_", "> \n"), bomb("", "["))),
     Target("key-files", key_files, key_seeds, bombs=(bomb("", "AAAA"), bomb("BEGIN SSH2 PUBLIC KEY", "\\\n"))),
     Target("deeds", keyring, statement_seeds, words=[*FIELDS, *_STATEMENT_FIELDS]),
 )

@@ -24,7 +24,8 @@ _TABLE = {
     "keys": "keys audit",
     "hosts": "setup mcp token",
     "hook": "hook",
-    "operations": "init whoami rail tick monitor schedule doctor archive version",
+    "joining": "init invite",
+    "operations": "whoami rail tick monitor schedule doctor archive version",
 }
 _FILE_OF = {name: file for file, names in _TABLE.items() for name in names.split()}
 

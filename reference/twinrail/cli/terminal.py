@@ -102,9 +102,16 @@ def ask(question: str, default: str = "") -> str:
     return line.strip() or default
 
 
-def agrees(question: str) -> bool:
-    tell(f"{question} [y/N]")
-    return sys.stdin.readline(_MAX_ANSWER_CHARS).strip().lower() in ("y", "yes")
+def agrees(question: str, *, usually: bool = False) -> bool:
+    """Enter alone gives what is `usually` so."""
+    tell(f"{question} [{'Y/n' if usually else 'y/N'}]")
+    answer = sys.stdin.readline(_MAX_ANSWER_CHARS)
+    return answer.strip().lower() in ("y", "yes") or (usually and answer.isspace())
+
+
+def read_secret(prompt: str) -> str:
+    """A person ends it with Enter, and a program by ending its output."""
+    return ask(prompt) if can_prompt() else read_text()
 
 
 def read_text() -> str:

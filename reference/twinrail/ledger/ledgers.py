@@ -151,6 +151,8 @@ class Ledgers:
         return NotFound(f"no {' or '.join(kinds)} here has the id '{one_line(prefix, 40)}'; {advice}")
 
     def close(self) -> None:
+        if not any(ledger.is_open for ledger in self):
+            return  # Taking the lock would make a local state for a node that was never used.
         with self._state.lock.if_possible():
             for ledger in self:
                 ledger.close()

@@ -128,6 +128,10 @@ class Store:
 
         self._ask(mend)
 
+    @property
+    def is_open(self) -> bool:
+        return self._index is not None
+
     def close(self) -> None:
         if self._index:
             self._index.db.close()

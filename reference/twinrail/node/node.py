@@ -108,6 +108,10 @@ class Node:
         """Let go of open files and connections. The node opens them again if it is used."""
         self._context.close()
 
+    def _reopen(self, settings: Settings) -> None:
+        self.close()
+        self.settings, self._context, self._lookout, self._audiences = settings, self._open_context(settings), None, {}
+
     def _open_as(self, agent: str) -> Context:
         return self._open_context(self.settings.replace(agent=agent, work_dir=self._run_folder()))
 
@@ -970,9 +974,27 @@ class Node:
         from twinrail.node.operations import moving, setup
 
         if moving.carry_over(self._context, moved_from):
-            self.close()
-            self._context, self._lookout = self._open_context(self.settings), None
+            self._reopen(self.settings)
         return setup.init(self._context, capabilities, drop, sleeper)
+
+    def invite(
+        self, name: str, capabilities: Collection[str] = (), *, key: KeyFile = None, prompt: bool = False
+    ) -> str:
+        """The secret token with which a new machine joins, once. With the human's `key` it holds an admission."""
+        from twinrail.node.keys import joining
+
+        return joining.invite(self._context, name, capabilities, key, prompt)
+
+    def join_fleet(self, token: str, *, bus_dir: str | os.PathLike[str] | None = None) -> list[str]:
+        """Become the machine that a token from `invite` names, and return its capabilities. `settings` change with it.
+
+        `bus_dir` is for a bus folder that lies elsewhere here than on the inviting machine.
+        """
+        from twinrail.node.keys import joining
+
+        invitation, settings = joining.checked(self._context, self._open_context, token, bus_dir)
+        self._reopen(settings)
+        return joining.join(self._context, invitation)
 
     def tick(self, *, dry: bool = False) -> Tick:
         """Read every rail, act on timeouts, chase tasks, and let rails catch up. Safe on all machines at once."""

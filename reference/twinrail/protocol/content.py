@@ -51,6 +51,7 @@ _TOKENS = (
     ("tailscale-key", ("tskey-",), r"tskey-[a-z]{3,10}-[A-Za-z0-9-]{20,}"),
     ("shopify-token", ("shpat_", "shpss_"), r"shp(?:at|ss)_[a-fA-F0-9]{32}"),
     ("private-key", ("AGE-SECRET-KEY-",), r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
+    ("invitation", ("twinrail1_",), r"twinrail1_\d{1,5}_[\w-]+(?:=?\s[\s>]{0,20}[\w-]{30,})*"),
     ("jwt", ("eyJ",), r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
 )
 _TELEGRAM = r"(?<!\d)\d{6,12}:AA[\w-]{30,}"

@@ -1,16 +1,13 @@
-"""Setting a machine up, and keeping it running unattended."""
+"""A machine's rails, and keeping it running unattended."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
 from twinrail import __version__
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.fleet import job
-from twinrail.fleet.settings import Settings, same_bus
-from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import inbox
 from twinrail.protocol.text import one_line, printable, short
 
@@ -21,78 +18,14 @@ if TYPE_CHECKING:
 COMMANDS = Commands()
 
 
-@COMMANDS.add(
-    "init [NAME] [--bus DIR] [--moved-from DIR] [--capability C]... [--drop C]... [--sleeper] [--no-sleeper] "
-    "[--syncthing] [--syncthing-home DIR] [--syncthing-folder ID] [--no-syncthing]",
-    "Join a fleet, and save this machine's name and folder",
-    "Run it again to add or --drop a capability. --bus none uses the other rails alone.\n"
-    "After the folder has moved, it carries unsent events, keys and rails over. --moved-from names the old\n"
-    "place, for a new folder that does not show that it is the same fleet.\n"
-    "--sleeper marks a machine that is often off, so that no monitor reports it.\n"
-    "--syncthing lets twinrail call the Syncthing whose config.xml is in its usual place, or in\n"
-    "--syncthing-home. --syncthing-folder is for a Syncthing that sees other paths, as in a container.",
-)
-def init(call: Call) -> None:
-    args = call.args
-    given = {"MACHINE_KEY": args.word("the name") if args.words else None, "MACHINE_BUS_DIR": args.value("--bus")}
-    args.end()
-    if any(value is not None and not value.strip() for value in given.values()):
-        raise args.error("the name and the folder cannot be empty")
-    wants_syncthing = any(map(args.flag, ("--syncthing", "--syncthing-home", "--syncthing-folder")))
-    if (wants_syncthing and args.flag("--no-syncthing")) or (args.flag("--sleeper") and args.flag("--no-sleeper")):
-        raise args.error("an option and its --no- form cannot go together")
-    sleeper = True if args.flag("--sleeper") else False if args.flag("--no-sleeper") else None
-    node = call.open_node({**os.environ, **{name: value for name, value in given.items() if value}})
-    capabilities = node.init(
-        args.names("--capability"), drop=args.names("--drop"), sleeper=sleeper, moved_from=args.value("--moved-from")
-    )
-    if args.flag("--no-syncthing"):
-        node.forget_syncthing()
-    elif wants_syncthing:
-        node.use_syncthing(home=args.value("--syncthing-home"), folder=args.value("--syncthing-folder"))
-    else:
-        _offer_syncthing(call)
-    _warn_of_overrides(node.settings)
-    _show_identity(call, capabilities)
-
-
-def _offer_syncthing(call: Call) -> None:
-    """An address that was only found is not called without a yes."""
-    found = call.node.syncthing()
-    if found is None or (found.in_use and not call.node.settings.sync_api):
-        return
-    if not found.in_use:
-        offer = f"Syncthing at {printable(found.api)} carries this folder, and sends a change at once when asked to"
-        if call.as_json or not terminal.can_prompt():
-            terminal.tell(f"hint: {offer}; allow that with `twinrail init --syncthing`")
-            return
-        if not terminal.agrees(f"{offer}. May twinrail call it?"):
-            return
-    try:
-        call.node.use_syncthing()
-    except BadInput as error:
-        terminal.warn(str(error))
-
-
-def _warn_of_overrides(saved: Settings) -> None:
-    later = Settings.from_env().checked()
-    differs = {
-        "MACHINE_KEY": later.machine != saved.machine,
-        "MACHINE_BUS_DIR": not same_bus(later.bus_dir, saved.bus_dir),
-    }
-    for name, overridden in differs.items():
-        if overridden:
-            terminal.warn(f"{name} is set to something else, and wins over what was saved; unset it")
-
-
 @COMMANDS.add("whoami", "Show this machine's name, bus folder, local state and project")
 def whoami(call: Call) -> None:
     call.args.end()
     capabilities = next(peer.capabilities for peer in call.node.peers() if peer.name == call.node.name)
-    _show_identity(call, capabilities, call.node.whoami().project)
+    show_identity(call, capabilities, call.node.whoami().project)
 
 
-def _show_identity(call: Call, capabilities: Sequence[str], project: str = "") -> None:
+def show_identity(call: Call, capabilities: Sequence[str], project: str = "") -> None:
     settings, found = call.node.settings, call.node.syncthing()
     syncthing = found if found and found.in_use else None
     value = {

@@ -12,11 +12,11 @@ from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner
 from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import BadInput, NotFound, check_complete, enforce
+from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.events import LEDGERS, MESSAGES
 from twinrail.protocol.keys import changes, statements
 from twinrail.protocol.keys.keyring import LISTED, REVOKED
-from twinrail.protocol.keys.signatures import KeygenFailed, fingerprint
+from twinrail.protocol.keys.signatures import KeygenFailed, fingerprint, public_half
 from twinrail.protocol.keys.statements import Body, Preserved
 from twinrail.protocol.names import machine_name
 from twinrail.system.files import describe
@@ -51,6 +51,17 @@ def rotate_key(context: Context) -> MachineKey:
     trust = latest_trust(context)
     enforce(changes.check_rotate(trust.keyring, context.machine))
     return _change_key(context, trust, old=trust.own_key())
+
+
+def make_invited_key(context: Context, trust: Trust, secret: str) -> MachineKey:
+    """`secret` is the invitation's private key. To a version that knows no invitations this is any first key."""
+    invited = public_half(secret)
+    path = trust.private_key_path(invited)
+    context.files.replace(path, secret.encode(errors="replace"), private=True)
+    try:
+        return _change_key(context, trust, old=invited, is_first=True)
+    finally:
+        context.files.remove(path)
 
 
 def revoke_key(context: Context, machine: str, file: KeyFile, prompt: bool) -> Keys:
@@ -97,13 +108,14 @@ def latest_trust(context: Context) -> Trust:
 
 def send_as_human(
     context: Context, trust: Trust, signer: HumanSigner, body: Body, preserved: Preserved, key: str = ""
-) -> None:
-    """`key` signs the events that carry the statement, where this machine's usual one does not count."""
+) -> str:
+    """Returns its id. `key` signs the events that carry it, where this machine's usual one does not count."""
     key = key or trust.own_key()
     parts, body = statements.split(changes.for_this_fleet(body, trust.keyring.gate, context.clock()), preserved)
     signature = signer.sign(statements.signed_bytes(body))
     with context.write() as tx:
         tx.add(*map(statements.draft, parts), statements.draft(body, signature), key=key)
+    return statements.id_of(body)
 
 
 def keys_after_change(context: Context, trust: Trust) -> Keys:
@@ -114,11 +126,13 @@ def keys_after_change(context: Context, trust: Trust) -> Keys:
     return keys_view(trust.keyring, [context.machine], lambda key: bool(own and key and key == own.key))
 
 
-def _change_key(context: Context, trust: Trust, old: str) -> MachineKey:
-    """The old key's file goes only once the new one's statement is in the journal."""
+def _change_key(context: Context, trust: Trust, old: str, *, is_first: bool = False) -> MachineKey:
+    """The old key's file goes only once the new one's statement is in the journal.
+
+    A key that `is_first` follows no other in this name, so `old` only vouches for it.
+    """
     context.state.lock.check()
-    missing = context.missing.written_by(context.machine)
-    enforce(check_complete(missing, "make a key", "its own earlier key, or history that a new one would void"))
+    enforce(changes.check_own_history(context.missing.written_by(context.machine)))
     machine, parent = context.machine, trust.keyring.in_force(context.machine)
     with context.state.named_lock("keys"):
         key = _generate(context.state, trust, machine)
@@ -127,7 +141,7 @@ def _change_key(context: Context, trust: Trust, old: str) -> MachineKey:
                 context.files.remove(trust.private_key_path(key))
                 raise refusal
             replaces = not old and machine in trust.keyring.machines
-            body = changes.dated(changes.new_key(machine, key, parent), context.clock())
+            body = changes.dated(changes.new_key(machine, key, "" if is_first else parent), context.clock())
             name = _add_own_statement(tx, trust, body, [key, old] if old else [key])
     _warn_if_synced(context)
     registered = trust.keyring.gate.registered

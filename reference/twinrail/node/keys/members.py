@@ -74,14 +74,15 @@ def with_this_machine(context: Context, trust: Trust, names: Sequence[str]) -> l
     return list(dict.fromkeys([*names, context.machine]))
 
 
-def sign_admission(context: Context, trust: Trust, signer: HumanSigner, body: Body, names: Collection[str]) -> None:
-    """The first keeps the history of every writer but these, whose own keys keep theirs."""
+def sign_admission(context: Context, trust: Trust, signer: HumanSigner, body: Body, names: Collection[str]) -> str:
+    """Returns its id. The first keeps the history of every writer but these, whose own keys keep theirs."""
     ledgers, closes = context.ledgers, not trust.keyring.admissions.firsts
     others = sorted(ledgers.last_written_s().keys() - set(names)) if closes else []
     preserved: Preserved = members.histories({name: ledgers.history(name) for name in others})
-    send_as_human(context, trust, signer, body, preserved)
+    admission = send_as_human(context, trust, signer, body, preserved)
     with context.writer.after_storing():
         context.refresh(rails=False)
         context.presence.show()  # It tells those whom the event does not reach.
     if closes and (outdated := context.fleet().outdated):
         context.warn(f"an older twinrail runs on {', '.join(outdated)}, where a stranger still counts; upgrade it")
+    return admission

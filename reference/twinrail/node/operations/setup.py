@@ -26,7 +26,7 @@ from twinrail.system.state import State
 
 
 def init(context: Context, capabilities: Collection[str], drop: Collection[str], sleeper: bool | None) -> list[str]:
-    added, dropped = ([capability_name(name) for name in _names(given)] for given in (capabilities, drop))
+    added, dropped = ([capability_name(name) for name in names_in(given)] for given in (capabilities, drop))
     moving.follow_move(context)
     joined = f"{context.machine}.JSON" in map(str.upper, context.folder.names(CARDS))
     moving.warn_of_left_behind(context, starting=not joined)
@@ -119,7 +119,7 @@ def schedule(
         every_min = installed.every_min if installed else EVERY_MIN
     entry = entry_for(using, context.state, every_min)
     text = entry.text()
-    saved = job.Job(job.variables(context.settings, _names(keep), earlier.variables), os.getcwd(), installed)
+    saved = job.Job(job.variables(context.settings, names_in(keep), earlier.variables), os.getcwd(), installed)
     file.write(saved)
     if install:
         entry.install()
@@ -152,6 +152,6 @@ def _link_to_try(settings: Settings, state: State, home: str | None, folder: str
     return link.replace(folder=folder, chosen=bool(folder), confirmed=True)
 
 
-def _names(given: Collection[str]) -> Collection[str]:
+def names_in(given: Collection[str]) -> Collection[str]:
     """One name is not a collection of letters."""
     return [given] if isinstance(given, str) else given

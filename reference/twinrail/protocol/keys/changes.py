@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from twinrail.protocol.errors import BadInput, NotFound, Refused
+from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, check_complete
 from twinrail.protocol.events import format_time
 from twinrail.protocol.keys.gate import CLOSED, NOT_HUMAN, Gate, HumanGroup, differ
 from twinrail.protocol.keys.keyring import SIGNING, Keyring, lineage_of
@@ -78,6 +78,10 @@ def check_rotate(keyring: Keyring, machine: str) -> Refused | None:
     if machine not in keyring.machines:
         return Refused("no-key", f"{machine} has no key to rotate; run `twinrail keys init`")
     return None
+
+
+def check_own_history(missing: Sequence[Problem]) -> Refused | None:
+    return check_complete(missing, "make a key", "its own earlier key, or history that a new one would void")
 
 
 def check_same_key(keyring: Keyring, machine: str, in_force: str) -> Refused | None:

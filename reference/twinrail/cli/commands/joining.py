@@ -1,0 +1,215 @@
+"""Joining a fleet and leaving it."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from twinrail.cli import terminal
+from twinrail.cli.command import KEY_HELP, Call, Commands
+from twinrail.cli.commands.operations import show_identity
+from twinrail.cli.parser import options_in
+from twinrail.fleet.settings import NO_FOLDER, Settings, same_bus
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.keys import invitations
+from twinrail.protocol.keys.members import INVITATION_S
+from twinrail.protocol.names import machine_name
+from twinrail.protocol.text import one_line, printable
+
+COMMANDS = Commands()
+
+_IDENTITY = ("MACHINE_KEY", "MACHINE_BUS_DIR", "TWINRAIL_AGENT")
+_TRIES = 3
+
+
+@COMMANDS.add(
+    "init [NAME] [--invite TOKEN] [--bus DIR] [--moved-from DIR] [--capability C]... [--drop C]... [--sleeper] "
+    "[--no-sleeper] [--syncthing] [--syncthing-home DIR] [--syncthing-folder ID] [--no-syncthing]",
+    "Join a fleet, and save this machine's name and folder",
+    "--invite takes a token from `invite`, or - to read it from standard input. With nothing given, a first run\n"
+    "at a terminal asks what it needs to start a fleet.\n"
+    "Run it again to add or --drop a capability. --bus none uses the other rails alone.\n"
+    "After the folder has moved, it carries unsent events, keys and rails over. --moved-from names the old\n"
+    "place, for a new folder that does not show that it is the same fleet.\n"
+    "--sleeper marks a machine that is often off, so that no monitor reports it.\n"
+    "--syncthing lets twinrail call the Syncthing whose config.xml is in its usual place, or in\n"
+    "--syncthing-home. --syncthing-folder is for a Syncthing that sees other paths, as in a container.",
+)
+def init(call: Call) -> None:
+    args = call.args
+    wants_syncthing = any(map(args.flag, ("--syncthing", "--syncthing-home", "--syncthing-folder")))
+    if (wants_syncthing and args.flag("--no-syncthing")) or (args.flag("--sleeper") and args.flag("--no-sleeper")):
+        raise args.error("an option and its --no- form cannot go together")
+    sleeper = True if args.flag("--sleeper") else False if args.flag("--no-sleeper") else None
+    token, guided = args.value("--invite"), _is_new_here(call)
+    if token is not None:
+        _join(call, token)
+    elif guided:
+        _walk_through(call)
+    else:
+        _open_as_given(call)
+    node = call.node
+    capabilities = node.init(
+        args.names("--capability"), drop=args.names("--drop"), sleeper=sleeper, moved_from=args.value("--moved-from")
+    )
+    if args.flag("--no-syncthing"):
+        node.forget_syncthing()
+    elif wants_syncthing:
+        node.use_syncthing(home=args.value("--syncthing-home"), folder=args.value("--syncthing-folder"))
+    else:
+        _offer_syncthing(call)
+    _warn_of_overrides(node.settings)
+    if guided or token is not None:
+        _offer_schedule(call)
+    show_identity(call, capabilities)
+
+
+def _open_as_given(call: Call) -> None:
+    args = call.args
+    given = {"MACHINE_KEY": args.word("the name") if args.words else None, "MACHINE_BUS_DIR": args.value("--bus")}
+    args.end()
+    if any(value is not None and not value.strip() for value in given.values()):
+        raise args.error("the name and the folder cannot be empty")
+    call.open_node({**os.environ, **{name: value for name, value in given.items() if value}})
+
+
+def _is_new_here(call: Call) -> bool:
+    """Whether a person has typed `init` alone, where nothing else says what is meant."""
+    said = call.args.words or call.as_json or any(map(call.args.flag, options_in(COMMANDS["init"].usage)))
+    if said or not terminal.can_prompt() or any(os.environ.get(name, "").strip() for name in _IDENTITY):
+        return False
+    usual = Settings.from_env()
+    return not (os.path.exists(usual.state_dir) or os.path.exists(usual.bus_dir))
+
+
+def _offer_syncthing(call: Call) -> None:
+    """An address that was only found is not called without a yes."""
+    found = call.node.syncthing()
+    if found is None or (found.in_use and not call.node.settings.sync_api):
+        return
+    if not found.in_use:
+        offer = f"Syncthing at {printable(found.api)} carries this folder, and sends a change at once when asked to"
+        if call.as_json or not terminal.can_prompt():
+            terminal.tell(f"hint: {offer}; allow that with `twinrail init --syncthing`")
+            return
+        if not terminal.agrees(f"{offer}. May twinrail call it?"):
+            return
+    try:
+        call.node.use_syncthing()
+    except BadInput as error:
+        terminal.warn(str(error))
+
+
+def _warn_of_overrides(saved: Settings) -> None:
+    later = Settings.from_env().checked()
+    differs = {
+        "MACHINE_KEY": later.machine != saved.machine,
+        "MACHINE_BUS_DIR": not same_bus(later.bus_dir, saved.bus_dir),
+    }
+    for name, overridden in differs.items():
+        if overridden:
+            terminal.warn(f"{name} is set to something else, and wins over what was saved; unset it")
+
+
+def _join(call: Call, token: str) -> None:
+    """A token that was wrapped and pasted without quotes comes as several words."""
+    args = call.args
+    if args.flag("--moved-from"):
+        raise args.error("--moved-from does not go with --invite")
+    token = terminal.read_secret("Paste the token:") if token == "-" else token
+    try:
+        invitation = invitations.parse(token)
+    except BadInput:
+        invitations.parse(" ".join([token, *args.words]))
+        raise
+    if [word.upper() for word in args.words] not in ([], [invitation.machine]):
+        raise args.error(f"the token names this machine {invitation.machine}; leave the name out")
+    node = call.open_node({**os.environ, "MACHINE_KEY": invitation.machine})
+    node.join_fleet(token, bus_dir=args.value("--bus") or os.environ.get("MACHINE_BUS_DIR", "").strip())
+    if invitation.human:
+        terminal.tell(f"{node.name} has joined, admitted by the human whose key is {one_line(invitation.human, 60)}")
+
+
+def _walk_through(call: Call) -> None:
+    """Every question comes before the first step, so that giving up leaves nothing behind."""
+    usual = Settings.from_env()
+    terminal.tell("This starts a fleet. To join one, stop here and run `twinrail init --invite TOKEN`.")
+    name = _asked("What is this machine called?", usual.machine.upper(), machine_name)
+    place = terminal.ask(
+        "How will the machines reach each other? Give a synced folder or a Git remote.", str(usual.bus_dir)
+    )
+    key = _asked("Your SSH key signs approvals and admissions. Which file is it? (Enter for none)", "", _key_file)
+    human = terminal.ask("What is your name?", _login()) if key else ""
+    closes = bool(key) and terminal.agrees("Should only the machines that you admit count?", usually=True)
+    remote = _git_url(place)
+    node = call.open_node({**os.environ, "MACHINE_KEY": name, "MACHINE_BUS_DIR": NO_FOLDER if remote else place})
+    if remote:
+        node.add_rail(remote)
+    node.init()
+    if key and len(node.peers()) > 1:
+        terminal.warn("a fleet is there already, so no key was registered; see `twinrail keys`")
+    elif key:
+        node.init_key()
+        node.add_human(human, f"{key}.pub")
+        if closes:
+            node.admit([name], key=key if os.path.exists(key) else f"{key}.pub", prompt=True)
+    terminal.tell(f"Add each other machine with `twinrail invite NAME{' --key FILE' * closes}`.")
+
+
+def _asked(question: str, default: str, check: Callable[[str], str]) -> str:
+    for _ in range(_TRIES - 1):
+        try:
+            return check(terminal.ask(question, default))
+        except BadInput as error:
+            terminal.tell(str(error))
+    return check(terminal.ask(question, default))
+
+
+def _key_file(given: str) -> str:
+    """Of the private half, which may be in an agent instead."""
+    path = os.path.expanduser(given).removesuffix(".pub")
+    if given and not os.path.isfile(f"{path}.pub"):
+        raise BadInput(f"there is no file {printable(path)}.pub; `ssh-keygen -t ed25519` makes a key")
+    return path
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "human"
+
+
+def _git_url(place: str) -> str:
+    """The rail for a remote as Git itself takes it. Empty for a folder."""
+    if "://" in place:
+        return place if place.startswith("git+") else f"git+{place}"
+    if scp := re.fullmatch(r"([^/:@]+@[^/:]+):/?(.+)", place):
+        return f"git+ssh://{scp[1]}/{scp[2]}"
+    path = Path(place).expanduser().absolute()
+    return f"git+{path.as_uri()}" if (path / "HEAD").is_file() and (path / "objects").is_dir() else ""
+
+
+def _offer_schedule(call: Call) -> None:
+    why = "Timeouts and alerts need the monitor to run every 5 minutes"
+    if call.as_json or not terminal.can_prompt() or not terminal.agrees(f"{why}. Install it in your scheduler?"):
+        terminal.tell("hint: to have timeouts and alerts here, run `twinrail schedule --install`")
+    elif made := call.afterwards(lambda: call.node.schedule(install=True)):
+        terminal.tell(f"installed: {made.using} runs the monitor every {made.every_min} min")
+
+
+@COMMANDS.add(
+    "invite NAME [--capability C]... [--key FILE]",
+    "Make the token with which a new machine joins",
+    "The token is a secret: it holds the rails and, with --key, an admission. It works once, and for "
+    f"{INVITATION_S / 3600:.0f} hours.\n" + KEY_HELP,
+)
+def invite(call: Call) -> None:
+    args = call.args
+    name, capabilities = args.last_word("the new machine's name"), args.names("--capability")
+    token = call.node.invite(name, capabilities, key=args.value("--key"), prompt=terminal.can_prompt())
+    call.answer({"token": token}, token)
+    terminal.tell("hint: on the new machine, run `twinrail init --invite -` and paste this. Keep it secret")

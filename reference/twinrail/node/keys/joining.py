@@ -1,0 +1,185 @@
+"""Inviting a machine, and joining by its invitation."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+from twinrail.fleet.own_files import own_card
+from twinrail.fleet.settings import NO_FOLDER, Settings, home
+from twinrail.ledger.trust.trust import Trust
+from twinrail.node.context import Context
+from twinrail.node.keys import machines
+from twinrail.node.keys.answers import read_key_file
+from twinrail.node.keys.members import admitting_human, left_out, sign_admission, with_this_machine
+from twinrail.node.operations import setup
+from twinrail.protocol.errors import BadInput, Undelivered, check_complete, enforce
+from twinrail.protocol.keys import changes, invitations, members, signatures
+from twinrail.protocol.keys.invitations import Invitation
+from twinrail.protocol.keys.signatures import KeygenFailed
+from twinrail.protocol.names import capability_name, machine_name
+from twinrail.rails.registry import SavedRail, SavedRails, open_rail, saved_rails
+from twinrail.system.files import path_within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.node.keys.views import KeyFile
+
+    OpenContext = Callable[[Settings], Context]
+
+_JOINING_S = 60.0
+
+
+def invite(context: Context, name: str, capabilities: Collection[str], file: KeyFile, prompt: bool) -> str:
+    context.refuse_agents()
+    name = machine_name(name)
+    capabilities = [capability_name(each) for each in setup.names_in(capabilities)]
+    context.refresh(rails=True)
+    fleet, keyring = context.fleet(), context.ledgers.keyring
+    enforce(members.check_new_name(keyring, name, fleet.members))
+    rails = _rails_to_share(context)
+    invitation = Invitation(
+        name,
+        fleet.now_s + members.INVITATION_S,
+        _portable(os.fspath(context.settings.bus_dir)),
+        capabilities,
+        {each: rail.url for each, rail in rails.items()},
+        [each for each, rail in rails.items() if rail.alerts],
+        keyring.pins.roots if keyring else (),
+    )
+    if file is not None or (keyring and keyring.members_only):
+        return invitations.encode(_admitted(context, context.ledgers.open_trust(), invitation, file, prompt))
+    enforce(check_complete(context.missing.keys_of(()), "invite without a key", "an admission"))
+    context.warn("the fleet is open, so whoever can reach its folder or a rail can join without a token, too")
+    return invitations.encode(invitation)
+
+
+def _rails_to_share(context: Context) -> dict[str, SavedRail]:
+    rails = dict(saved_rails(context.state).read().rails)
+    for name in [name for name, rail in rails.items() if rail.url.lower().startswith("tgram:")]:
+        del rails[name]
+        context.warn(f"the {name} rail is not in the token, since each machine needs a Telegram bot of its own")
+    if not context.folder.shared and all(rail.alerts for rail in rails.values()):
+        raise BadInput("a new machine could not reach this one, which has no bus folder; run `twinrail rail add URL`")
+    return rails
+
+
+def _portable(bus: str) -> str:
+    """The other machine's home folder may have another name."""
+    within = None if bus == NO_FOLDER else path_within(bus, home(os.environ))
+    return f"~/{within}".replace(os.sep, "/") if within else bus
+
+
+def _admitted(context: Context, trust: Trust, invitation: Invitation, file: KeyFile, prompt: bool) -> Invitation:
+    signer, names = admitting_human(context, trust, file, prompt), []
+    if not trust.keyring.admissions.firsts:
+        enforce(members.check_none_left_out(left_out(context, ())))
+        names = with_this_machine(context, trust, ())
+    with tempfile.TemporaryDirectory(prefix="twinrail-") as folder:
+        try:
+            key = trust.keygen().generate(os.path.join(folder, "key"), "")
+        except KeygenFailed as error:
+            raise BadInput(f"cannot make a key: {error}") from None
+        secret = read_key_file(context.files, os.path.join(folder, "key"))
+    body = members.invitation(trust.keyring, names, invitation.machine, key, invitation.expires_s)
+    admission = sign_admission(context, trust, signer, body, names)
+    return invitation.replace(human=signatures.fingerprint(signer.key), admission=admission, secret=secret)
+
+
+# Joining
+
+
+def checked(
+    context: Context, open_context: OpenContext, token: str, bus_dir: str | os.PathLike[str] | None
+) -> tuple[Invitation, Settings]:
+    """The invitation and the settings to join with, once all that could refuse it has been asked. Nothing is kept."""
+    context.refuse_agents()
+    invitation = invitations.parse(token)
+    enforce(invitations.check_in_time(invitation, context.clock() + _JOINING_S))
+    for url in invitation.rails.values():
+        open_rail(url).close()
+    settings = context.settings.replace(machine=invitation.machine, bus_dir=bus_dir or invitation.bus).checked()
+    if not bus_dir and settings.bus_dir != NO_FOLDER and not os.path.isdir(settings.bus_dir):
+        step = "share it with this machine, and name it with --bus if it lies elsewhere here"
+        raise BadInput(f"the fleet has a bus folder, and it is not at {settings.bus_dir}; {step}")
+    # The folder and the rails are tried apart, since a rail that is down would be announced in the folder.
+    if settings.bus_dir != NO_FOLDER and context.files.names(os.fspath(settings.bus_dir)):
+        with _trial(open_context, settings) as trial:
+            _look(trial, invitation)
+    with _trial(open_context, settings.replace(bus_dir=NO_FOLDER)) as trial:
+        if invitation.admission and not trial.ledgers.open_trust().keygen().works():
+            raise BadInput(
+                f"this fleet signs its events, and ssh-keygen does not work here; {signatures.KEYGEN_ADVICE}"
+            )
+        _pin_the_human(trial, invitation)
+        _read_rails(trial, invitation)
+        if invitation.bus == NO_FOLDER and (outages := trial.bus.outages()):
+            faults = "; ".join(
+                f"the {name} rail does not work here: {why.rstrip('.')}" for name, why in outages.items()
+            )
+            raise Undelivered(f"{faults}. Nothing was set up, and the token still works")
+        _look(trial, invitation)
+    return invitation, settings
+
+
+@contextmanager
+def _trial(open_context: OpenContext, settings: Settings) -> Iterator[Context]:
+    with tempfile.TemporaryDirectory(prefix="twinrail-") as folder:
+        trial = open_context(settings.replace(state_dir=folder))
+        try:
+            yield trial
+        finally:
+            trial.close()
+
+
+def _look(trial: Context, invitation: Invitation) -> None:
+    trust, name = _pin_the_human(trial, invitation), trial.machine
+    for ledger in (trial.messages, trial.decisions):
+        ledger.refresh()
+    fleet = trial.fleet()
+    has_appeared = name in fleet.presence or name in trial.ledgers.last_written_s() or bool(own_card(fleet))
+    enforce(invitations.check_unused(invitation, trust.keyring, has_appeared))
+    # This machine's clock may be slow. The middle one of the others' is neither a lone fast one nor a lone forged one.
+    clocks = sorted(each.seen_s for each in fleet.presence.values())
+    enforce(invitations.check_in_time(invitation, clocks[(len(clocks) - 1) // 2] if clocks else 0.0))
+    enforce(changes.check_own_history(trial.missing.written_by(name)))
+
+
+def join(context: Context, invitation: Invitation) -> list[str]:
+    """Returns the capabilities. The key comes before the card and the presence, so nothing unsigned goes out."""
+    if context.folder.shared:
+        context.folder.create()
+    trust = _pin_the_human(context, invitation)
+    _read_rails(context, invitation)
+    context.messages.refresh()
+    if invitation.admission:
+        enforce(invitations.check_unused(invitation, trust.keyring, has_appeared=False))
+        machines.make_invited_key(context, trust, invitation.secret)
+    elif trust.keygen().works():
+        machines.init_key(context, replace=False)
+    if invitation.admission and invitation.admission not in trust.keyring.statements:
+        context.warn("the admission has not arrived here yet; if that stays so, this is not the fleet's folder or rail")
+    return setup.init(context, invitation.capabilities, (), None)
+
+
+def _read_rails(context: Context, invitation: Invitation) -> None:
+    """They are saved too."""
+    rails = {name: SavedRail(url, name in invitation.alerts) for name, url in invitation.rails.items()}
+    if rails:
+        with context.state.lock:
+            file = saved_rails(context.state)
+            file.write(SavedRails({**file.read().rails, **rails}))
+        context.bus.reopen()
+    context.receiver.transfer(*rails)
+    context.receiver.listen()
+
+
+def _pin_the_human(context: Context, invitation: Invitation) -> Trust:
+    """Before any event is read, so that no rival first human can be seen first."""
+    trust = context.ledgers.open_trust()
+    if invitation.roots:
+        with context.state.lock:
+            trust.book.pin(trust.keyring.pins.replace(roots=list(invitation.roots)))
+    return trust
