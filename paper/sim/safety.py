@@ -14,12 +14,15 @@ from twinrail import Decision, Task
 
 def check(world: World) -> None:
     """A machine's answers change only when its local logs do, so those that took in nothing are not asked again."""
+    claims = [(fact, fact.time_s) for fact in world.history.of_type("CLAIM")]
     for machine in world.machines.values():
         for ledger in LEDGERS:
             if machine.checked.get(ledger, [b""] * 3) != machine.logs(ledger):
                 (_decisions if ledger == "decisions" else _messages)(world, machine)
                 world.observe(machine, acknowledged=True)
                 machine.checked[ledger] = machine.logs(ledger)
+        early = (fact for fact, time_s in claims if time_s > machine.now_s() + 1)
+        world.early_claims.update(fact.topic for fact in early if fact.line in machine.held())
     new, world.new = world.new, []
     for fact, machine in new:
         if not fact.forged:
@@ -40,9 +43,7 @@ def _messages(world: World, machine: Machine) -> None:
         for task in machine.tasks:
             _task(world.history, known, machine, task)
             world.reached.add((task.id, task.status))
-    claimed = world.history.of_type("CLAIM")
-    world.early_claims.update(x.topic for x in claimed if x.time_s > machine.now_s() + 1 and x.line in machine.held())
-    if len(claimed) > 1:
+    if len(world.history.of_type("CLAIM")) > 1:
         claims = machine.node.claims()
         for one in claims:
             for other in claims:

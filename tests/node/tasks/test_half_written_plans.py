@@ -65,3 +65,16 @@ def test_a_start_cannot_put_other_words_in_the_place_of_the_committed_position(f
     assert gpu.texts() == []
     with pytest.raises(Refused, match="held for the human"):
         gpu.ack(name)
+
+
+def test_a_false_retry_does_not_hide_that_a_result_has_found_no_reviewer(fleet):
+    hub, gpu, pi = fleet("HUB", "GPU", "PI")
+    name = hub.task("GPU", "count", review="PI").id
+    fleet.sync()
+    gpu.result(name, "counted", evidence="7 rows")
+    fleet.forge_message("PI", "RETRY", topic=name)
+    fleet.sync()
+    pi.decline(name, "I am busy")
+    fleet.sync()
+    fleet.tick()
+    assert sum("has found no reviewer" in line for line in fleet.alerts) == 1

@@ -237,7 +237,7 @@ class TaskState:
     def owes_notice(self) -> bool:
         """Nobody took it or its review, and the human has yet to be told."""
         leg = self.leg
-        if not leg or leg.holder or self.retried or self.status not in (UNAVAILABLE, IN_REVIEW):
+        if not leg or leg.holder or (self.retried and not leg.of) or self.status not in (UNAVAILABLE, IN_REVIEW):
             return False
         return not any(isinstance(each, Notice) and each.step == leg.name for each in self.events)
 
