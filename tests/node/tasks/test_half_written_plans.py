@@ -69,6 +69,7 @@ def test_a_start_cannot_put_other_words_in_the_place_of_the_committed_position(f
 
 def test_a_false_retry_does_not_hide_that_a_result_has_found_no_reviewer(fleet):
     hub, gpu, pi = fleet("HUB", "GPU", "PI")
+    fleet.tick()
     name = hub.task("GPU", "count", review="PI").id
     fleet.sync()
     gpu.result(name, "counted", evidence="7 rows")
