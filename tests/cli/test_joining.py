@@ -5,11 +5,13 @@ import os
 import select
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from support.git_remote import GitFolder
 from support.keys import Person
+from support.release import release_shell
 from support.schedulers import put_schedulers
 
 
@@ -144,3 +146,45 @@ def test_a_first_init_at_a_terminal_walks_through_a_signed_fleet(shell, remote):
 def test_init_with_a_name_asks_nothing_at_a_terminal(shell):
     code, screen = Computer(shell, "hub").at_a_terminal("init", "HUB", answers={})
     assert code == 0 and "?" not in screen
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the stand-in is cron's")
+def test_a_rename_takes_the_rail_and_the_schedule_along(shell, remote):
+    hub, pi, anna = Computer(shell, "hub"), Computer(shell, "pi"), Person(shell.home, "anna")
+    put_schedulers(shell.home / "bin")
+    shell.env["PATH"] = f"{shell.home / 'bin'}{os.pathsep}{shell.env['PATH']}"
+    hub.json("init", "HUB", "--bus", "none")
+    hub.json("rail", "add", remote.url())
+    hub.json("keys", "add-human", "anna", anna.public)
+    pi.json("init", "--invite", hub.json("invite", "PI", "--capability", "gpu", "--key", anna.key)["token"])
+    pi.json("schedule", "--install", "--using", "cron")
+    task = hub.json("task", "@gpu", "train the ranker")["id"]
+    renamed = pi("retire", "PI", "--to", "SHED", "--key", anna.key)
+    assert "PI is now SHED" in renamed.out and renamed.err.count("warning") == 1, renamed
+    table = (shell.home / "bin" / "crontab.table").read_text()
+    assert "SHED-" in table and "PI-" not in table
+    pi.json("result", task, "trained", "--evidence", "loss 0.21 in run 7")
+    assert hub.json("status", task)["status"] == "done"
+    assert [(each["name"], each["capabilities"]) for each in hub.json("peers")] == [("HUB", []), ("SHED", ["gpu"])]
+    assert hub("doctor").code == pi("doctor").code == hub("audit").code == 0
+
+
+def test_the_first_release_misreads_no_admission_invitation_or_retirement(shell):
+    anna = Person(shell.home, "anna")
+    with closing(release_shell(shell)) as old:
+        shell.join("HUB")
+        old.json("OLD", "init")
+        old.json("OLD", "keys", "init")
+        shell.json("HUB", "keys", "add-human", "anna", anna.public)
+        assert "older twinrail runs on OLD" in shell("HUB", "keys", "admit", "OLD", "--key", anna.key).err
+        assert "a stranger counts there" in shell("HUB", "doctor").out
+        shell.json(None, "init", "--invite", shell.json("HUB", "invite", "PI", "--key", anna.key)["token"])
+        shell.json("PI", "send", "OLD", "hello from the new one")
+        shell.json("HUB", "propose", "reindex at 03:30", "--id", "reindex", "--quorum", "all")
+        old.json("OLD", "respond", "reindex", "accept")
+        shell.json("HUB", "retire", "PI", "--key", anna.key)
+        mail = old("OLD", "read")
+        assert "hello from the new one" in mail.out and not mail.err and old("OLD", "audit").code == 0
+        shell.json("HUB", "commit", "reindex")
+        seen = old("OLD", "status", "reindex", "--json")
+        assert not json.loads(seen.out)["ignored"] and "upgrade" in seen.err + old("OLD", "doctor").out

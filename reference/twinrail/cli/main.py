@@ -24,7 +24,7 @@ _TABLE = {
     "keys": "keys audit",
     "hosts": "setup mcp token",
     "hook": "hook",
-    "joining": "init invite",
+    "joining": "init invite retire",
     "operations": "whoami rail tick monitor schedule doctor archive version",
 }
 _FILE_OF = {name: file for file, names in _TABLE.items() for name in names.split()}

@@ -226,6 +226,11 @@ def home(env: Mapping[str, str]) -> str:
     return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 
+def has_saved(state_dir: str | os.PathLike[str]) -> bool:
+    """Whether `init` has run here."""
+    return os.path.lexists(os.path.join(state_dir, _SAVED))
+
+
 def _saved(state_dir: str) -> Section:
     path = os.path.join(state_dir, _SAVED)
     text, fault = read_edited(Files(), path)

@@ -129,7 +129,7 @@ class Ledger(Store):
         return {source.removeprefix(MOVED): Problem(*problem) for source, *problem in rows}
 
     def answered(self) -> list[str]:
-        """The decisions that hold a human's answer."""
+        """The topics that hold a human's answer, or word of a retirement."""
         return [name for (name,) in self._query("SELECT DISTINCT topic FROM answers")]
 
     def unread(self, reader: Reader, terms: str, limit: int | None) -> Backlog:

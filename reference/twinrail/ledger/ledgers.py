@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from twinrail.ledger.ledger import Ledger, Row
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound, StorageError
-from twinrail.protocol.event_types import Commit, Msg, Propose, TaskEvent
-from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event, is_id
+from twinrail.protocol.event_types import Commit, Msg, Propose, Renamed, Retired, TaskEvent
+from twinrail.protocol.events import DECISIONS, HASH_CHARS, LEDGERS, MESSAGES, Event, is_id
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.state import State
@@ -93,6 +93,12 @@ class Ledgers:
             places = None if cut is None else cut.get(ledger.name, ())
             found[ledger.name] = ledger.history_before_listing(self.open_trust(), machine, places)
         return found
+
+    def departures(self, machines: Collection[str]) -> list[str]:
+        """Names each event that says of one of these machines that it has left, and counts."""
+        events = (event for ledger in self for topic in ledger.scan(ledger.answered()) for event in topic)
+        found = (each for each in events if isinstance(each, (Retired, Renamed)) and not each.withheld)
+        return [each.hash[:HASH_CHARS] for each in found if each.machine in machines]
 
     def last_written_s(self) -> dict[str, float]:
         """The time of each writer's latest event, whichever rail brought it."""

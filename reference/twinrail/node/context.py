@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -57,6 +57,7 @@ class Deferred(Record):
     advance_plans: Callable[[Context], object]
     describe_task: Callable[[Context, TaskState], Task]
     briefing: Callable[[Context, str], str | None]
+    see_off: Callable[[Context, Mapping[str, str], bool], list[Action]]
     read_code: Callable[[str, Callable[[str], None]], Code | None]
 
 

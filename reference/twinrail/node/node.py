@@ -996,6 +996,19 @@ class Node:
         self._reopen(settings)
         return joining.join(self._context, invitation)
 
+    def retire(self, machine: str, *, to: str | None = None, key: KeyFile = None, prompt: bool = False) -> list[Action]:
+        """Take a machine out of the fleet, and return what became of its open work.
+
+        With `to` it is renamed instead, which runs on that machine. This node then goes by the new name.
+        """
+        from twinrail.node.keys import retiring
+
+        if to is None:
+            return retiring.retire(self._context, machine, key, prompt)
+        actions = retiring.rename(self._context, self._open_context, machine, to, key, prompt)
+        self._reopen(self.settings.replace(machine=to).checked())
+        return actions
+
     def tick(self, *, dry: bool = False) -> Tick:
         """Read every rail, act on timeouts, chase tasks, and let rails catch up. Safe on all machines at once."""
         from twinrail.node.operations import tick
@@ -1171,6 +1184,12 @@ def _briefing(context: Context, id: str) -> str | None:
     return describing.briefing(context, id)
 
 
+def _see_off(context: Context, departed: Mapping[str, str], dry: bool) -> list[Action]:
+    from twinrail.node.keys import departures
+
+    return departures.see_off(context, departed, quiet=True, dry=dry)
+
+
 def _read_code(folder: str, warn: Callable[[str], None]) -> Code | None:
     from twinrail.system import work_tree
 
@@ -1187,6 +1206,7 @@ _DEFERRED = Deferred(
     _advance_plans,
     _describe_task,
     _briefing,
+    _see_off,
     _read_code,
 )
 

@@ -127,6 +127,7 @@ class HumanApproved(Verdict, type="HUMAN_APPROVED"):
     stands: str = ""
     """In a settlement: the hash of the rival that stands."""
     over: Sequence[str] = ()
+    """The hashes of its rivals. Without `stands`: of the failed checks of retired machines, which it lifts."""
 
     @property
     def is_settlement(self) -> bool:
@@ -175,13 +176,28 @@ class Commit(DecisionEvent, type="COMMIT"):
     override: bool = False
     clock: str = ""
     """The time by which an approval's expiry is judged."""
+    retired: Sequence[str] = ()
+    """The machines that its quorum or its owner did without. A reader that waits for them would call it unjustified."""
 
     @property
     def overrides(self) -> bool:
         return self.override or self.type == LeaderOverride.TYPE
 
+    def version(self) -> int:
+        return 2 if self.fields.get("retired") else super().version()
+
     def headline(self) -> str:
         return self._reply("COMMIT (override)" if self.override else self.type, self.text)
+
+
+class Retired(DecisionEvent, type="RETIRED"):
+    """A machine has left, or goes on as `heir`. The ledger hands a fold only those that a key statement bears out."""
+
+    machine: str = ""
+    heir: str = ""
+
+    def headline(self) -> str:
+        return ""
 
 
 class Verify(DecisionEvent, type="VERIFY"):
@@ -420,6 +436,13 @@ class Follow(Event, type="FOLLOW"):
 
 class Retry(Event, type="RETRY"):
     """The task has a successor."""
+
+
+class Renamed(Event, type="RENAMED"):
+    """As `Retired` with an heir, in a task."""
+
+    machine: str = ""
+    heir: str = ""
 
 
 class Cancel(Addressed, type="CANCEL"):

@@ -40,6 +40,8 @@ HASH_CHARS = 32
 """How much of its hash names an event in the index, a tombstone or a key statement."""
 CANNOT_CHECK = "cannot-check"
 """The one objection to a signature that says nothing of the event: this reader has no means to check it."""
+NOT_RETIRED = "not-retired"
+"""The objection to word of a retirement that no key statement bears out. That may still be on its way."""
 LATEST_S = 2.2e11  # About the year 8900: late enough to be wrong, early enough for every date library.
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _JUST_BEFORE_S = 1e-6
@@ -145,7 +147,7 @@ class Event(Envelope):
     unchecked = False
 
     def withhold(self, kind: str, reason: str) -> None:
-        self.withheld, self.unchecked = reason, kind == CANNOT_CHECK
+        self.withheld, self.unchecked = reason, kind in (CANNOT_CHECK, NOT_RETIRED)
 
     @property
     def ts(self) -> str:

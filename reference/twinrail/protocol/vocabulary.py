@@ -37,7 +37,19 @@ RailState = Literal["ok", "down", "off"]
 Scheduler = Literal["cron", "systemd", "launchd", "schtasks"]
 Upkeep = Literal["unclaim", "post", "withdraw", "decline"]
 ActionName = Literal[
-    "accept", "commit", "escalate", "approve", "deny", "remind", "alert", "move", "start", "block", "follow", Upkeep
+    "accept",
+    "commit",
+    "escalate",
+    "approve",
+    "deny",
+    "remind",
+    "alert",
+    "move",
+    "release",
+    "start",
+    "block",
+    "follow",
+    Upkeep,
 ]
 
 Step = Literal[DecisionStep, TaskStep]

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from support.keys import forge_statement, kinds, refused, register, settle, signed, unsigned
+from support.keys import forge_statement, kinds, newcomer, refused, register, settle, signed, unsigned
 from twinrail import BadInput
 from twinrail.protocol.keys import changes, invitations
 
@@ -128,6 +128,17 @@ def test_a_second_use_across_a_partition_is_reported_and_does_not_count(fleet, f
     assert hub.texts() == ["from the first"]
     shutil.copy(second.shard("messages"), hub.shard("messages", "PI (conflicted copy)"))
     assert hub.texts() == [] and "rival-key" in kinds(hub)
+
+
+def test_the_next_admission_makes_a_used_token_worthless_to_a_thief(fleet, founder):
+    hub, anna = founder
+    token = hub.invite("PI", key=anna.key)
+    fleet.machines["PI"], thief = join(fleet, token), join(fleet, token, "THIEF")
+    settle(fleet)
+    hub.invite("GPU1", key=anna.key)
+    shutil.copy(thief.shard("messages"), hub.shard("messages", "PI (conflicted copy)"))
+    (key,) = [each for each in newcomer(fleet).keys().machines if (each.machine, each.status) == ("PI", "signing")]
+    assert key.fingerprint == fleet.machines["PI"].init_key().fingerprint
 
 
 def test_a_signed_invitation_shuts_no_machine_out_by_surprise(fleet):

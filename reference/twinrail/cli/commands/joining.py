@@ -12,12 +12,12 @@ from twinrail.cli import terminal
 from twinrail.cli.command import KEY_HELP, Call, Commands
 from twinrail.cli.commands.operations import show_identity
 from twinrail.cli.parser import options_in
-from twinrail.fleet.settings import NO_FOLDER, Settings, same_bus
+from twinrail.fleet.settings import NO_FOLDER, Settings, has_saved, same_bus
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.keys import invitations
 from twinrail.protocol.keys.members import INVITATION_S
 from twinrail.protocol.names import machine_name
-from twinrail.protocol.text import one_line, printable
+from twinrail.protocol.text import one_line, printable, short
 
 COMMANDS = Commands()
 
@@ -82,7 +82,7 @@ def _is_new_here(call: Call) -> bool:
     if said or not terminal.can_prompt() or any(os.environ.get(name, "").strip() for name in _IDENTITY):
         return False
     usual = Settings.from_env()
-    return not (os.path.exists(usual.state_dir) or os.path.exists(usual.bus_dir))
+    return not (has_saved(usual.state_dir) or os.path.exists(usual.bus_dir))
 
 
 def _offer_syncthing(call: Call) -> None:
@@ -213,3 +213,21 @@ def invite(call: Call) -> None:
     token = call.node.invite(name, capabilities, key=args.value("--key"), prompt=terminal.can_prompt())
     call.answer({"token": token}, token)
     terminal.tell("hint: on the new machine, run `twinrail init --invite -` and paste this. Keep it secret")
+
+
+@COMMANDS.add(
+    "retire NAME [--to NEW] [--key FILE]",
+    "Take a machine out of the fleet, or rename it",
+    "Its tasks and reviews move on, and no quorum waits for it. With --to, run on that machine, it goes on under\n"
+    "the new name with its capabilities, rails, settings and open work.\n" + KEY_HELP,
+)
+def retire(call: Call) -> None:
+    args = call.args
+    name, to = machine_name(args.last_word("the machine's name")), args.value("--to")
+    actions = call.node.retire(name, to=to, key=args.value("--key"), prompt=terminal.can_prompt())
+    heir = call.node.name if to is not None else None
+    if heir:
+        _warn_of_overrides(call.node.settings)
+    lines = [f"#{short(each.id)}: {one_line(each.reason, 300)}" for each in actions]
+    outcome = f"{name} is now {heir}" if heir else f"{name} is retired"
+    call.confirm({"name": name, "to": heir, "actions": actions}, "\n".join([*lines, outcome]))

@@ -10,7 +10,16 @@ from twinrail.ledger.logs.lines import Mark
 from twinrail.protocol.decisions.duties import moved_by_late_events
 from twinrail.protocol.decisions.state import is_human_answer
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.event_types import Commit, HumanApproved, LeaderOverride, Prune, Reject, Verdict
+from twinrail.protocol.event_types import (
+    Commit,
+    HumanApproved,
+    LeaderOverride,
+    Prune,
+    Reject,
+    Renamed,
+    Retired,
+    Verdict,
+)
 from twinrail.protocol.events import DECISIONS, KEYS_TOPIC, Event
 from twinrail.protocol.filing import FILERS
 from twinrail.protocol.mail.pruning import is_plain_message, tombstones_in
@@ -22,7 +31,7 @@ BATCH_BYTES = 2 * 1024 * 1024
 LOG_CHECK_BYTES = 1024
 MOVED = ":moved:"
 """With a topic after it, the source of a problem."""
-_WATCHED = frozenset((HumanApproved, Reject, Prune))
+_WATCHED = frozenset((HumanApproved, Reject, Prune, Retired, Renamed))
 
 
 class Intake:
@@ -173,6 +182,15 @@ class Intake:
             self._add_answer(event, ref)
         elif self.ledger != DECISIONS and isinstance(event, Prune):
             self._add_prune(event, ref)
+        elif isinstance(event, (Retired, Renamed)):
+            self._add_departure(event, ref)
+
+    def _add_departure(self, event: Event, ref: int) -> None:
+        """Like a human's answer, it is judged by the keys, and again whenever they change."""
+        for topic in self.topics_of(event):
+            self.index.db.execute("INSERT OR IGNORE INTO answers VALUES(?,?,NULL)", (topic, ref))
+            self.answered.add(topic)
+        self.warrants_came = True
 
     def _add_answer(self, answer: Verdict, ref: int) -> None:
         self.index.db.execute("INSERT OR IGNORE INTO answers VALUES(?,?,NULL)", (answer.decision_id, ref))

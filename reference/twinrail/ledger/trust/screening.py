@@ -14,7 +14,7 @@ from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.trust.keybook import KeyBook, checksum
 from twinrail.protocol.decisions.state import is_human_answer
 from twinrail.protocol.errors import Problem
-from twinrail.protocol.event_types import Commit, Verdict
+from twinrail.protocol.event_types import Commit, Renamed, Retired, Verdict
 from twinrail.protocol.events import DECISIONS, FOLLOW_UP_TO, HASH_CHARS, KEYS_TOPIC, MESSAGES, Event
 from twinrail.protocol.keys import gate, signatures, statements
 from twinrail.protocol.keys.keyring import STRANGER, MachineIdentity
@@ -122,6 +122,8 @@ class Screening:
                 at_gate = not verdicts[ref] or "signature" in event.warrant
                 if at_gate:
                     verdicts[ref] = self._at_gate(ref, event, trusted)
+            elif isinstance(event, (Retired, Renamed)):
+                verdicts[ref] = verdicts[ref] or self._book.keyring.objection_to(event)
             if verdict := verdicts[ref]:
                 values = topic, ref, verdict.kind, verdict.reason, at_gate
                 self._db.execute("INSERT INTO withheld VALUES(?,?,?,?,?)", values)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from twinrail.fleet.fleet import heard_file
+from twinrail.fleet.fleet import Fleet, heard_file
 from twinrail.fleet.shared_files import CARDS, PRESENCE
 from twinrail.ledger.trust.key_files import SignersFolder, key_path, open_signers
 from twinrail.ledger.trust.revoked_list import without_keys
@@ -60,9 +60,9 @@ def _members(context: Context, keyring: Keyring) -> Iterator[Problem]:
             yield Problem("open-fleet", what, "run `twinrail keys admit NAME... --key FILE` with every machine's name")
         return
     fleet = context.fleet()
-    names = {name.upper() for folder in (CARDS, PRESENCE) for name, _ in fleet.shared.within(folder)}
-    names.update(heard_file(context.state).read())
-    if strangers := sorted(name for name in names - keyring.departed.keys() if keyring.is_stranger(name)):
+    if strangers := sorted(
+        name for name in names_in_files(fleet) - keyring.departed.keys() if keyring.is_stranger(name)
+    ):
         what = f"not admitted, and so no part of this fleet: {one_line(', '.join(strangers), 400)}"
         yield Problem("no-member", what, "`twinrail keys admit` those that are yours, and `twinrail retire` the rest")
     if files := sorted(filter(board.parse_name, context.folder.names())):
@@ -73,6 +73,12 @@ def _members(context: Context, keyring: Keyring) -> Iterator[Problem]:
         if unused and invitation.expires_s < fleet.now_s:
             fix = f"invite it again, or end the token for good with `twinrail retire {name} --key FILE`"
             yield Problem("no-member", f"the invitation of {name} has expired unused", fix)
+
+
+def names_in_files(fleet: Fleet) -> set[str]:
+    """Of every card and presence, whether or not its machine counts."""
+    names = {name.upper() for folder in (CARDS, PRESENCE) for name, _ in fleet.shared.within(folder)}
+    return names.union(heard_file(fleet.state).read())
 
 
 def _rival_humans(keyring: Keyring) -> Iterator[Problem]:

@@ -105,7 +105,8 @@ def _add_first_human(context: Context, trust: Trust, name: str, key: str) -> Key
     with context.write(DECISIONS, fresh=True) as tx:
         enforce(check_complete(tx.missing.anything(), "register a first human", "an earlier one, or their answers"))
         body = changes.dated(changes.first_human(name, key, context.new_id()), context.clock())
-        parts, body = statements.split(body, _answers(tx.decisions))
+        retired = {statements.STATEMENTS: found} if (found := trust.keyring.unsigned_retirements()) else {}
+        parts, body = statements.split(body, {**_answers(tx.decisions), **retired})
         tx.add(*map(statements.draft, [*parts, body]))
     if replaces:
         context.warn(

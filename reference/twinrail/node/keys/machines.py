@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import REVOKED_LIST
 from twinrail.ledger.trust.trust import NEW_KEY, CannotSign, Trust
 from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner
+from twinrail.node.keys.departures import see_off
 from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import BadInput, NotFound, enforce
@@ -81,11 +82,26 @@ def revoke_key(context: Context, machine: str, file: KeyFile, prompt: bool) -> K
     enforce(changes.check_registered(keyring.gate, advice))
     context.refuse_agents()
     signer, body = HumanSigner(trust, context.files, file, prompt), changes.revocation_by_human(keyring, machine)
+    revoke_as_human(context, trust, signer, body, machine)
+    found = keys_after_change(context, trust)
+    if machine != context.machine:
+        with context.writer.after_storing():
+            see_off(context, trust.keyring.departed)
+    return found
+
+
+def revoke_as_human(context: Context, trust: Trust, signer: HumanSigner, body: Body, machine: str) -> None:
     if machine == context.machine:
         _revoke_this_machine(context, trust, signer, body)
     else:
         send_as_human(context, trust, signer, body, context.ledgers.history(machine))
-    return keys_after_change(context, trust)
+
+
+def absence(context: Context, trust: Trust, machines: Collection[str]) -> Preserved:
+    """What a statement that lets machines return has to preserve, or decisions made without them would be void."""
+    gone = trust.keyring.departed.keys() & machines
+    found = context.ledgers.departures(gone) if gone else []
+    return {statements.ANSWERS: found} if found else {}
 
 
 def trust_machine(context: Context, trust: Trust, machine: str, given: str, file: KeyFile, prompt: bool) -> None:
@@ -95,7 +111,9 @@ def trust_machine(context: Context, trust: Trust, machine: str, given: str, file
     if keyring.gate.registered:
         signer = HumanSigner(trust, context.files, file, prompt)
         own = chosen.key if machine == context.machine and trust.holds(chosen.key) else ""
-        send_as_human(context, trust, signer, changes.trust_in(keyring, chosen), {}, own)
+        send_as_human(
+            context, trust, signer, changes.trust_in(keyring, chosen), absence(context, trust, [machine]), own
+        )
     else:
         _pin(context.state, trust, machine, chosen.id, changes.rivals_of(keyring, chosen))
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection, Sequence
 from twinrail.ledger.trust.trust import Trust
 from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner
-from twinrail.node.keys.machines import init_key, keys_after_change, latest_trust, send_as_human
+from twinrail.node.keys.machines import absence, init_key, keys_after_change, latest_trust, send_as_human
 from twinrail.node.keys.views import Keys
 from twinrail.protocol.errors import BadInput, Refused, check_complete, enforce
 from twinrail.protocol.keys import changes, members
-from twinrail.protocol.keys.statements import Body, Preserved
+from twinrail.protocol.keys.statements import Body
 from twinrail.protocol.names import machine_name
 
 TYPE_CHECKING = False
@@ -40,7 +40,8 @@ def admit(
         raise Refused("left-out", f"nothing was signed; name {', '.join(shut_out)} too, once each has a key")
     if closes or me in names:
         names = with_this_machine(context, trust, names)
-    if new := [name for name in names if closes or name not in trust.keyring.members]:
+    settled = [name for name in trust.keyring.members if not (closes or members.is_by_invitation(trust.keyring, name))]
+    if new := [name for name in names if name not in settled]:
         sign_admission(context, trust, signer, members.admission(trust.keyring, new), new)
     if shut_out:
         step = "run `twinrail keys init` on each, and then `twinrail keys admit NAME --key FILE`"
@@ -78,7 +79,8 @@ def sign_admission(context: Context, trust: Trust, signer: HumanSigner, body: Bo
     """Returns its id. The first keeps the history of every writer but these, whose own keys keep theirs."""
     ledgers, closes = context.ledgers, not trust.keyring.admissions.firsts
     others = sorted(ledgers.last_written_s().keys() - set(names)) if closes else []
-    preserved: Preserved = members.histories({name: ledgers.history(name) for name in others})
+    histories = members.histories({name: ledgers.history(name) for name in others})
+    preserved = {**histories, **absence(context, trust, names)}
     admission = send_as_human(context, trust, signer, body, preserved)
     with context.writer.after_storing():
         context.refresh(rails=False)

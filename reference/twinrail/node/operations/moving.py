@@ -12,9 +12,18 @@ from contextlib import suppress
 
 from twinrail.fleet import job
 from twinrail.fleet.fleet import MAX_PRESENCE_CHARS, parse_presence
-from twinrail.fleet.own_files import installation_file, write_own
+from twinrail.fleet.own_files import installation_file, own_card, write_card, write_own
 from twinrail.fleet.settings import NO_FOLDER, LocalState, Move, Settings, local_states, move_file, real_bus, same_bus
-from twinrail.fleet.shared_files import PRESENCE, await_in_new_folder, card_path, last_read, presence_path
+from twinrail.fleet.shared_files import (
+    POLICY,
+    PRESENCE,
+    ROSTER,
+    TERMS,
+    await_in_new_folder,
+    card_path,
+    last_read,
+    presence_path,
+)
 from twinrail.fleet.syncthing.link import link_file
 from twinrail.ledger.logs.lines import Inventory, Mark, shard_chunks
 from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
@@ -94,6 +103,35 @@ def follow_move(context: Context) -> None:
         link_file(state).write(link.replace(folder="", prefix=""))
 
 
+def inherit(old: Context, new: Context) -> None:
+    """Give a machine's new name all that the old one had and knew, but its keys. What the new one has stays."""
+    files = new.files
+    try:
+        new.folder.create()
+        with new.state.lock:
+            for name in files.names(old.state.folder) or ():
+                wanted = name in _BELONGINGS or name.startswith(_ALSO_COPIED)
+                if wanted and not (
+                    name.startswith("key-") or name.endswith(".lock") or files.stamp(new.state.path(name))
+                ):
+                    data = files.read(old.state.path(name), 0, MAX_FILE_BYTES)
+                    files.replace(new.state.path(name), data, durable=True, private=True)
+            _copy_events(old.state, new.state, is_own=False)
+        write_card(files, new.folder, new.machine, {**own_card(old.fleet()), **own_card(new.fleet())})
+        # With no bus folder, the fleet's settings lie in the local state too.
+        for path in () if new.folder.shared else (ROSTER, POLICY, TERMS):
+            if text := last_read(old.state).get(path):
+                files.replace(new.folder.join(path), text.encode(), durable=True)
+    except OSError as error:
+        cause = f"{error.filename or new.state.folder} ({describe(error)})"
+        raise StorageError(f"cannot carry the local state over: {cause}; mend that, and run this again") from None
+    new.bus.reopen()
+
+
+def unsent(context: Context) -> int:
+    return _unsent(LocalState(context.state, context.machine))
+
+
 # Telling whose a state is
 
 
@@ -168,13 +206,16 @@ def _stranded(context: Context, other: LocalState) -> Problem:
 
 def _under_another_name(context: Context, other: LocalState) -> Iterator[Problem]:
     """Several machines may share a computer, so one that has sent everything matters only if it was the default."""
+    if (trust := context.ledgers.trust()) and other.machine in trust.keyring.departed:
+        return
     default = other.machine
     with suppress(BadInput):
         default = Settings.from_env({"TWINRAIL_STATE_DIR": os.fspath(context.settings.state_dir)}).machine.upper()
     held = _belongings(other) if other.machine == default or _unsent(other) else ""
     if held and _is_this_fleet(context, other):
         what = f"{context.machine} starts afresh, and {other.machine} keeps {held}, {_where(other)}"
-        fix = f"if this is a rename, `twinrail init {other.machine}` goes back to that name and sends its events"
+        fix = f"if this is a rename, run `twinrail retire {other.machine} --to {context.machine}`"
+        fix += f", or go back to the old name with `twinrail init {other.machine}`"
         yield Problem("renamed", what, fix)
 
 
@@ -255,12 +296,13 @@ def _restore_card(context: Context, state: State) -> None:
         write_own(context.files, context.folder, path, card.strip().encode(), durable=True)
 
 
-def _copy_events(source: State, target: State) -> None:
-    """What the other wrote counts as recovered, which the folder rail writes back. The journal stays one chain."""
+def _copy_events(source: State, target: State, *, is_own: bool = True) -> None:
+    """What `is_own` counts as recovered, which the folder rail writes back. The journal stays one chain."""
     for ledger in LEDGERS:
         ours, (journal, recovered, heard) = logs_of(target, ledger), logs_of(source, ledger)
         present = Inventory(target.files, [log.path for log in ours if log.size()])
-        for log, into in ((journal, ours[1]), (recovered, ours[1]), (heard, ours[2])):
+        written = ours[1 if is_own else 2]
+        for log, into in ((journal, written), (recovered, written), (heard, ours[2])):
             lines = [event.line + b"\n" for event, _ in log.after(0, log.size()) if present.lacks(event)]
             if lines:
                 into.append(b"".join(lines), durable=True)

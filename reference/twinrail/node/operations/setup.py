@@ -138,6 +138,15 @@ def unschedule(context: Context, using: str | None) -> bool:
     return removed
 
 
+def move_schedule(old: Context, new: Context) -> None:
+    """For a renamed machine, whose new name has a copy of the old one's saved settings."""
+    saved = job.job_file(old.state).read()
+    if saved.variables:
+        schedule(new, saved.installed is not None, None, None, ())
+    if saved.installed:
+        unschedule(old, None)
+
+
 def _link_to_try(settings: Settings, state: State, home: str | None, folder: str | None) -> Link:
     known = current_link(settings, state)
     if known and known.key and (settings.sync_api or folder) and not home:

@@ -38,6 +38,7 @@ def tick(context: Context, dry: bool) -> Tick:
         context.presence.show(ticked=True, alerts=context.bus.alerts_get_through())
     try:
         moved = plans.advance(context, dry) if context.messages.has_waiting() else []
+        moved += _see_off(context, dry)
         with context.write(*LEDGERS, fresh=True, upkeep=True, dry=dry) as tx:
             decisions = DecisionChase(tx, partial(context.deferred.overlooked_risks, tx.fleet, context.settings))
             actions = moved + decisions.run()
@@ -59,6 +60,14 @@ def tick(context: Context, dry: bool) -> Tick:
         with context.writer.after_storing():
             _hand_over_held_alerts(context)
     return done
+
+
+def _see_off(context: Context, dry: bool) -> list[Action]:
+    """For work that reached a retired machine's name later, and for a machine that revoked itself."""
+    keyring = context.ledgers.keyring
+    if not (keyring and keyring.departed) or keyring.is_out(context.machine):
+        return []
+    return context.deferred.see_off(context, keyring.departed, dry) if context.fleet().upgraded.speaks_for_all else []
 
 
 def _announce_arbiter(tx: Transaction) -> None:

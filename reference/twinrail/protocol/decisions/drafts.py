@@ -107,13 +107,13 @@ def commit(state: DecisionState, me: str, *, now_s: float) -> list[Draft]:
     enforce(
         (guards.check_first_commit(state) if state.status in (AGREED, ESCALATED) else None)
         or guards.check_status("commit", state.status)
-        or guards.check_commit(position, state.tier, [each.actor for each in position.accepts], position.approved)
+        or guards.check_commit(position, state.tier, position.standing, position.approved)
         or guards.check_owner(state.rules, me)
     )
     if isinstance(position.human, HumanApproved):
         clock = format_time(now_s)
         enforce(guards.check_approval(position.human, me, parse_time(clock)))
-    return [Commit(**_about(state), basis=_basis(position), risk_tier=state.tier, clock=clock)]
+    return [Commit(**_about(state), **_grounds(position), risk_tier=state.tier, clock=clock)]
 
 
 def time_of_commit(position: Position, me: str, now_s: float, shown_s: Callable[[str], float]) -> float:
@@ -125,11 +125,13 @@ def time_of_commit(position: Position, me: str, now_s: float, shown_s: Callable[
 
 def override(state: DecisionState) -> list[Draft]:
     """The arbiter's commit of what nobody agreed to."""
-    return [Commit(**_about(state), basis=_basis(state.position), risk_tier=state.tier, override=True)]
+    return [Commit(**_about(state), **_grounds(state.position), risk_tier=state.tier, override=True)]
 
 
-def _basis(position: Position) -> list[str]:
-    return [each.hash for each in (*position.standing.values(), position.human) if each]
+def _grounds(position: Position) -> dict[str, Any]:
+    departures = position.rules.departures
+    basis = [each.hash for each in (*position.standing.values(), position.human, *departures) if each]
+    return {"basis": basis, "retired": sorted({each.machine for each in departures})}
 
 
 def verify(
@@ -194,7 +196,11 @@ def summary_of(details: object) -> str:
 
 def human_answer(state: DecisionState, approve: bool, text: str, now_s: float) -> list[Draft]:
     position = state.position
-    said = position.human if position.approved == approve and not state.open_escalations else None
+    if approve and state.status == COMMITTED and (failures := state.orphaned_failures):
+        about = _about(state, names_position=False)
+        return [HumanApproved(**about, over=[each.hash for each in failures], proof=text, turn=state.next_turn)]
+    is_asked = state.open_escalations or (approve and state.is_orphaned)
+    said = position.human if position.approved == approve and not is_asked else None
     if said and (state.commits or not (approve and has_expired(said, now_s))):
         return _repeated("approve", state) if approve else []
     enforce(guards.check_status("approve" if approve else "deny", state.status))

@@ -62,7 +62,7 @@ Ages = Callable[[Sequence[str]], list[float]]
 def owed_by(state: DecisionState, machine: str) -> DecisionStep | None:
     """The step that the decision awaits from this machine, if any."""
     position = state.position
-    if not state.open or state.task_id:
+    if not state.open or state.task_id or machine in state.rules.retired:
         return None
     if state.status == COMMITTED:
         mine = state.proofs.get(machine)
@@ -131,6 +131,9 @@ def trouble(state: DecisionState, rules: Rules) -> list[Draft]:
             return [drafts.escalation(state, LATE_OBJECTION, reason, late)]
     if state.commits or state.withdrawal:
         return []
+    if state.status == AGREED and state.open and state.is_orphaned:
+        reason = f"{state.rules.owner or state.root.author} was to commit this, and is retired"
+        return [drafts.escalation(state, ASKED, f"{reason}; approve it on the machine that is to do it instead")]
     position = state.position
     if state.tier >= 2 or position.human or _with_human(state) or _follows_denial(state):
         return needed_question(state)
@@ -234,7 +237,7 @@ def settle_alone(state: DecisionState, arbiter: str, waited_s: float) -> list[Dr
     """The arbiter accepts; if that is not enough it commits by override; if it may not, the human is asked."""
     position = state.position
     may_accept = arbiter not in position.standing and not guards.check_accept(position, arbiter)
-    if may_accept and len(position.standing) + 1 >= state.rules.accepts_needed(position.author):
+    if may_accept and len(position.standing) + 1 >= position.accepts_needed:
         return drafts.accept(state, arbiter, f"as arbiter: unopposed for {minutes(waited_s)}", ())
     if guards.check_owner(state.rules, arbiter) or guards.check_override(position, state.tier, arbiter):
         return timed_out(state, waited_s)

@@ -40,6 +40,7 @@ from twinrail.protocol.event_types import (
     HumanApproved,
     Propose,
     Reject,
+    Retired,
     Verdict,
     Verify,
 )
@@ -118,7 +119,7 @@ class _Fold:
         self._place(roots, self._of(Counter))
         state = DecisionState(self.events, self.positions, self.uncounted)
         for event in self.events:
-            if isinstance(event, HumanApproved) and event.is_settlement:
+            if isinstance(event, HumanApproved) and (event.is_settlement or event.over):
                 continue
             if isinstance(event, (Accept, Reject, HumanApproved, Escalate)):
                 self._answer(state, event)
@@ -130,6 +131,8 @@ class _Fold:
             state.position = self.committed[state.commits[0].hash]
         for proof in self._of(Verify):
             self._verify(state, proof)
+        if state.rules.departures:
+            self._do_without_the_retired(state)
         if self.withheld or self.uncounted:
             state.withheld, state.voided = self.withheld, self._voided(state, applied, set_aside)
         self._conclude(state, roots, bool(set_aside))
@@ -162,7 +165,7 @@ class _Fold:
     def _place(self, roots: list[Propose], counters: list[Counter]) -> None:
         """A counter whose clock puts it before the position that it answers comes straight after that instead."""
         for root in roots:
-            rules = Rules(None if root.classic else root.rules)
+            rules = Rules(None if root.classic else root.rules, self._of(Retired))
             tier = _UNLABELLED_TIER if root.risk_tier is None else root.tier
             self._add(Position(root, None, rules, tier, len(self.ranked)))
         early: dict[str, list[Counter]] = {}
@@ -233,7 +236,7 @@ class _Fold:
         else:
             check = guards.check_vote if isinstance(event, Reject) else guards.check_accept
             if not self._refused(event, check(position, event.actor)):
-                position.standing[event.actor] = position.answers[event.hash] = event
+                position.standing[position.rules.named(event.actor)] = position.answers[event.hash] = event
 
     def _withdraw(self, state: DecisionState, event: Reject) -> None:
         """It counts whichever position it names. One that the guard refuses remains an ordinary reject."""
@@ -253,8 +256,12 @@ class _Fold:
         if self._refused(event, guards.check_proposal(state)):
             return False
         position = self._classic_commit(event) if event.classic else self._named_commit(event)
-        if position is None or self._refused(event, guards.check_owner(position.rules, event.actor)):
+        if position is None:
             return False
+        if refusal := guards.check_owner(position.rules, event.actor):
+            owners = [guards.new_owner(position, position.answers.get(name)) for name in event.basis]
+            if position.rules.named(event.actor) not in owners:
+                return not self._refused(event, refusal)
         self.committed[event.hash] = position
         return True
 
@@ -275,7 +282,7 @@ class _Fold:
             elif isinstance(answer, Reject):
                 opposed = True
             else:
-                accepters.add(answer.actor)
+                accepters.add(position.rules.named(answer.actor))
                 tier = max(tier, answer.tier)
         approval = human if isinstance(human, HumanApproved) else None
         if opposed or (human and not approval):
@@ -303,15 +310,25 @@ class _Fold:
         elif not self._is_of_the_commit(state, event):
             self._lacks(event, event.commit, "commit")
             return
-        words, earlier, refusal = words_of(event.proof), state.proofs.get(event.actor), None
+        machine = state.rules.named(event.actor)
+        words, earlier, refusal = words_of(event.proof), state.proofs.get(machine), None
         if event.exit_code is None:
-            refusal = guards.check_proof(event.proof, words, event.actor, state.rules, state.proofs)
+            refusal = guards.check_proof(event.proof, words, machine, state.rules, state.proofs)
         elif event.exit_code == 0:
             refusal = guards.check_failures(earlier, event.command, event.text)
         if not self._refused(event, refusal):
-            state.proofs[event.actor] = Proof(event, "".join(words), earlier)
+            state.proofs[machine] = Proof(event, "".join(words), earlier)
         elif event.exit_code == 0:
             self.wash_outs.append(event)
+
+    def _do_without_the_retired(self, state: DecisionState) -> None:
+        """The human's approval gives it a new owner, or lifts the failed checks that it names."""
+        rules = state.rules
+        lifted = {name for each in self._of(HumanApproved) if not each.is_settlement for name in each.over}
+        for machine in rules.retired & state.proofs.keys():
+            if (failures := state.proofs[machine].failures) and all(each.hash in lifted for each in failures.values()):
+                del state.proofs[machine]
+        rules.owner = guards.new_owner(state.position, state.position.human) or rules.owner
 
     def _is_of_the_commit(self, state: DecisionState, proof: Verify) -> bool:
         """A failed check outlasts its commit, if that has ceased to count and the position is committed again."""
@@ -351,7 +368,7 @@ class _Fold:
         if before and before.done:
             proofs = (each.event for each in before.proofs.values())
             return [each for each in proofs if each.withheld and (each.classic or each.commit in self.committed)]
-        latest = {each.actor: each for each in self._of(Verify)}
+        latest = {state.rules.named(each.actor): each for each in self._of(Verify)}
         failing = [latest[machine] for machine, proof in state.proofs.items() if not proof.passed]
         return failing if len(state.proofs) > 1 and all(each in self.wash_outs for each in failing) else []
 

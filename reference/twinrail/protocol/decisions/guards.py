@@ -23,7 +23,7 @@ from twinrail.protocol.decisions.state import (
     has_expired,
 )
 from twinrail.protocol.errors import BadInput, Problem, Refused, check_complete
-from twinrail.protocol.event_types import Commit, Propose, Verdict
+from twinrail.protocol.event_types import Commit, HumanApproved, Propose, Verdict
 from twinrail.protocol.events import Event
 from twinrail.protocol.names import is_name
 from twinrail.protocol.text import one_line, short
@@ -107,6 +107,7 @@ def check_unanswered(state: DecisionState, shown: DecisionState) -> Refused | No
 
 def check_vote(position: Position, machine: str) -> Refused | None:
     """A majority is a majority of the machines that the proposal named."""
+    machine = position.rules.named(machine)
     if position.rules.may_vote(machine) or machine == position.author:
         return None
     return Refused("not-a-voter", f"{machine} is not a voter here; ask {', '.join(position.rules.voters)} to answer")
@@ -114,23 +115,37 @@ def check_vote(position: Position, machine: str) -> Refused | None:
 
 def check_accept(position: Position, machine: str) -> Refused | None:
     """A position needs a second machine's agreement."""
-    if machine == position.author:
+    if position.rules.named(machine) == position.author:
         return Refused("self-accept", f"{machine} wrote this position; another machine has to accept it")
     return check_vote(position, machine)
 
 
 def check_withdraw(state: DecisionState, machine: str, by_human: bool) -> Refused | None:
     """A proposal is its proposer's to withdraw, or the human's."""
-    if by_human or machine == state.root.author:
+    if by_human or state.rules.named(machine) == state.root.author:
         return None
     return Refused("not-proposer", f"only {state.root.author}, which proposed it, or the human may cancel; reject it")
 
 
 def check_owner(rules: Rules, machine: str) -> Refused | None:
     """One machine commits, which makes a split brain impossible."""
-    if rules.owner in (None, machine):
+    if rules.owner in (None, rules.named(machine)):
         return None
     return Refused("not-owner", f"only the owner may commit; run the commit on {rules.owner}")
+
+
+def new_owner(position: Position, approval: Event | None) -> str | None:
+    """The machine on which the human approves a decision takes the place of a retired owner."""
+    rules, root = position.rules, position
+    while root.parent:
+        root = root.parent
+    # The machine that records a reply from the phone may not commit on it.
+    at_a_terminal = isinstance(approval, HumanApproved) and "account" not in approval.warrant
+    return (
+        rules.named(approval.actor)
+        if approval and at_a_terminal and (rules.owner or root.author) in rules.retired
+        else None
+    )
 
 
 def check_proposal(state: DecisionState) -> Refused | None:
@@ -171,7 +186,7 @@ def check_commit(position: Position, tier: int, accepters: Collection[str], appr
         return None
     if tier >= 2:
         return Refused("needs-human", "tier 2 needs the human's approval of this position")
-    needed = position.rules.accepts_needed(position.author)
+    needed = position.rules.accepts_needed(position.author, accepters)
     if len(accepters) < needed:
         return Refused("not-agreed", f"the position has {len(accepters)} of the {needed} accepts that it needs")
     return None
@@ -180,6 +195,7 @@ def check_commit(position: Position, tier: int, accepters: Collection[str], appr
 def check_recorder(position: Position, machine: str) -> Refused | None:
     """A reply from the phone rests on its recorder's word, so that is never a machine that wants the answer."""
     step: Position | None = position
+    machine = position.rules.named(machine)
     while step and step.author != machine:
         step = step.parent
     if step is None and machine != position.rules.owner:
@@ -211,7 +227,8 @@ def check_override(position: Position, tier: int, machine: str) -> Refused | Non
     """Only an arbiter may commit what nobody agreed to, and only at tier 0."""
     if tier > 0:
         return Refused("override-tier", f"a tier-{tier} position cannot be committed by override")
-    if not position.event.classic and position.rules.arbiter_order and machine not in position.rules.arbiter_order:
+    arbiters = position.rules.arbiter_order
+    if not position.event.classic and arbiters and position.rules.named(machine) not in arbiters:
         return Refused("not-arbiter", f"{machine} is not one of this decision's arbiters")
     return None
 

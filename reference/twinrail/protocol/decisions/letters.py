@@ -145,7 +145,7 @@ def _agreement(state: DecisionState, kind: DutyKind, advice: str) -> Letter:
     position = state.position
     if isinstance(approval := position.human, HumanApproved):
         return _letter(state, kind, approval, f"The human approved this{_why(approval.proof)}\n{advice}")
-    deciding = position.accepts[state.rules.accepts_needed(position.author) - 1]
+    deciding = position.accepts[position.accepts_needed - 1]
     start = [position.event, *(each for each in position.answers.values() if isinstance(each, Reject))][-1]
     text = f"{deciding.actor} accepted this, so it is agreed{_why(deciding.text)}\n{advice}"
     return _letter(state, kind, deciding, text, _mark(AGREED, start))

@@ -12,10 +12,12 @@ from twinrail.protocol.event_types import (
     HumanApproved,
     Propose,
     Reject,
+    Retired,
     Verdict,
     Verify,
 )
 from twinrail.protocol.events import Damage, Event, is_id, parse_time, positive, strings
+from twinrail.protocol.names import renamed
 from twinrail.protocol.proofs import is_reason
 from twinrail.protocol.record import Record
 
@@ -71,24 +73,37 @@ NAMED_QUORUMS = ("majority", "all")
 
 
 class Rules:
-    """A view of the `rules` field. A missing or unusable entry has the value that a classic proposal has."""
+    """A view of the `rules` field. A missing or unusable entry has the value that a classic proposal has.
 
-    __slots__ = ("_pinned", "owner", "quorum")
+    A machine that was renamed goes by its present name, here and in the state, so that it has one voice.
+    """
 
-    def __init__(self, pinned: object) -> None:
+    __slots__ = ("_pinned", "departures", "heirs", "owner", "quorum")
+
+    def __init__(self, pinned: object, departures: Sequence[Retired] = ()) -> None:
+        self.departures = departures
+        self.heirs = {each.machine: each.heir for each in departures if each.heir} if departures else {}
         self._pinned: dict[str, Any] = pinned if type(pinned) is dict else {}
         owner, quorum = self._pinned.get("owner"), self._pinned.get("quorum")
-        self.owner: str | None = owner.upper() if type(owner) is str else None
+        self.owner: str | None = self.named(owner.upper()) if type(owner) is str else None
         """The one machine that may commit; None lets any."""
         self.quorum: int | str = quorum if quorum in NAMED_QUORUMS or (type(quorum) is int and quorum > 0) else 1
 
+    def named(self, machine: str) -> str:
+        return renamed(machine, self.heirs) if self.heirs else machine
+
+    @property
+    def retired(self) -> set[str]:
+        """The machines that have left with no heir."""
+        return {each.machine for each in self.departures if not each.heir}
+
     @property
     def voters(self) -> list[str]:
-        return [name.upper() for name in strings(self._pinned.get("voters"))]
+        return [self.named(name.upper()) for name in strings(self._pinned.get("voters"))]
 
     @property
     def arbiter_order(self) -> list[str]:
-        return [name.upper() for name in strings(self._pinned.get("arbiter_order"))]
+        return [self.named(name.upper()) for name in strings(self._pinned.get("arbiter_order"))]
 
     @property
     def round_cap(self) -> float:
@@ -106,11 +121,14 @@ class Rules:
         """A counted quorum takes any machine, also one that joined later; a named one is a share of the voters."""
         return type(self.quorum) is int or machine in self.voters
 
-    def accepts_needed(self, author: str) -> int:
-        """How many machines other than `author` must accept. The author is part of its own majority."""
+    def accepts_needed(self, author: str, answered: Collection[str] = ()) -> int:
+        """How many machines other than `author` must accept. The author is part of its own majority.
+
+        A retired machine is left out, unless it is among those that have `answered`: that answer stands.
+        """
         if isinstance(self.quorum, int):
             return self.quorum
-        voters = set(self.voters)
+        voters = set(self.voters) - (self.retired - {author, *answered})
         needed = len(voters) if self.quorum == "all" else len(voters) // 2 + 1
         return max(1, needed - (author in voters))
 
@@ -145,7 +163,7 @@ class Position:
 
     @property
     def author(self) -> str:
-        return self.event.actor
+        return self.rules.named(self.event.actor)
 
     @property
     def text(self) -> str:
@@ -169,7 +187,11 @@ class Position:
 
     @property
     def agreed(self) -> bool:
-        return not self.rejects and len(self.standing) >= self.rules.accepts_needed(self.author)
+        return not self.rejects and len(self.standing) >= self.accepts_needed
+
+    @property
+    def accepts_needed(self) -> int:
+        return self.rules.accepts_needed(self.author, self.standing)
 
 
 class Escalation:
@@ -285,6 +307,16 @@ class DecisionState:
     @property
     def failures(self) -> list[Verify]:
         return [event for proof in self.proofs.values() for event in proof.failures.values()]
+
+    @property
+    def orphaned_failures(self) -> list[Verify]:
+        """The failed checks that nobody can run again, since their machine is retired."""
+        return [each for each in self.failures if self.rules.named(each.actor) in self.rules.retired]
+
+    @property
+    def is_orphaned(self) -> bool:
+        """The machine that was to commit it is retired."""
+        return not self.commits and (self.rules.owner or self.root.author) in self.rules.retired
 
     @property
     def untold(self) -> list[Void]:

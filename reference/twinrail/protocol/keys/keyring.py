@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from twinrail.protocol.errors import Problem, Refused
-from twinrail.protocol.event_types import KeyEvent
-from twinrail.protocol.events import Event
+from twinrail.protocol.event_types import KeyEvent, Renamed, Retired
+from twinrail.protocol.events import HASH_CHARS, NOT_RETIRED, Event
 from twinrail.protocol.keys import signatures, statements
 from twinrail.protocol.keys.admissions import Admissions
 from twinrail.protocol.keys.gate import CLOSED, Gate, is_recorder
@@ -87,6 +87,17 @@ class Keyring:
     def is_out(self, machine: str) -> bool:
         """Whether it is no peer, candidate, voter or arbiter."""
         return self.is_stranger(machine) or machine in self.departed or machine in self.pins.held
+
+    def unsigned_retirements(self) -> list[str]:
+        """The ids of those that count. Anybody can write one, so the first human's registration lists them."""
+        names = [name for name, each in self.statements.items() if each.kind == RETIRE and is_name(each.machine)]
+        return sorted(name for name in names if not self.gate.registered or name in self.gate.earlier_statements)
+
+    def objection_to(self, word: Retired | Renamed) -> Objection | None:
+        """The statement that lets a machine return preserves those that were true."""
+        if self.departed.get(word.machine) == word.heir or word.hash[:HASH_CHARS] in self.gate.preserved:
+            return None
+        return Objection(NOT_RETIRED, f"no key statement here says this of {one_line(word.machine, 80)}")
 
     def check_member(self, machine: str) -> Refused | None:
         """For a machine's own verbs, whose events would count for nothing."""
@@ -195,12 +206,8 @@ class Keyring:
         return found
 
     def _departures(self) -> dict[str, str]:
-        """Anybody can write an unsigned retirement, so once there is a human only those from before count."""
-        gate, found = self.gate, {}
-        for name, each in sorted(self.statements.items()):
-            in_time = not gate.registered or name in gate.earlier_statements
-            if each.kind == RETIRE and in_time and each.machine not in self.members:
-                found[each.machine] = each.heir
+        gate, unsigned = self.gate, (self.statements[name] for name in self.unsigned_retirements())
+        found = {each.machine: each.heir for each in unsigned if each.machine not in self.members}
         for name, identity in self.machines.items():
             if identity.status == REVOKED and identity.lineage[0] in gate.valid:
                 found[name] = identity.lineage[0].heir

@@ -28,10 +28,18 @@ def check_admit(keyring: Keyring, machine: str) -> Refused | None:
     return None
 
 
+def is_by_invitation(keyring: Keyring, machine: str) -> bool:
+    return machine in keyring.members and keyring.admissions.latest[machine].machine == machine
+
+
 def admission(keyring: Keyring, machines: Collection[str]) -> Body:
-    """Every one but the first names that as its `parent`."""
+    """Every one but the first names that as its `parent`.
+
+    It also names the keys of the machines that have joined by invitation, after which their tokens are worth nothing.
+    """
     admissions = keyring.admissions
-    members = {name: keyring.in_force(name) for name in machines}
+    joined = [name for name in keyring.members if is_by_invitation(keyring, name) and not keyring.machines[name].rivals]
+    members = {name: keyring.in_force(name) for name in (*machines, *joined) if keyring.machines[name].key}
     parent = admissions.firsts[0].id if admissions.firsts else ""
     return {"kind": ADMIT, "members": members, "parent": parent, "turn": next_turn(admissions.valid)}
 
@@ -63,6 +71,14 @@ def check_none_left_out(left_out: Sequence[str]) -> Refused | None:
 def invitation(keyring: Keyring, machines: Collection[str], guest: str, key: str, expires_s: float) -> Body:
     """`machines` are admitted with it. `key` is the public half of the one in the token."""
     return {**admission(keyring, machines), "machine": guest, "key": key, "expires": format_time(expires_s)}
+
+
+def check_all_follow(outdated: Sequence[str], *, has_work: bool) -> Refused | None:
+    """To an older version a renamed machine is a new one, whose steps in the old one's work do not count."""
+    if not (outdated and has_work):
+        return None
+    reason = f"{', '.join(outdated)} would not see open work follow a new name; finish it, or upgrade twinrail there"
+    return Refused("outdated", reason, {"machines": list(outdated)})
 
 
 def retirement(keyring: Keyring, machine: str, heir: str) -> Body:

@@ -152,7 +152,7 @@ def under_review(state: TaskState, machine: str, seen: str | None = None) -> Res
     """The result that this machine may judge. `seen` is the hash of the one that it looked at, if it says."""
     found = _current(state, guards.check_in_review(state)).of
     assert found is not None
-    enforce(guards.check_reviewer(state.task, found, machine))
+    enforce(guards.check_reviewer(state, found, machine))
     if seen is not None and not (len(seen) >= 4 and found.hash.startswith(seen.lower())):
         raise guards.result_changed(found)
     return found
@@ -264,7 +264,11 @@ def chase(state: TaskState, leg: Leg, silent_s: float, is_live: Callable[[str], 
     if state.task.queue and not any(is_live(machine_of(name)) for name in leg.candidates[leg.epoch + 1 :]):
         return []
     why = f"{holder} went silent for {minutes(silent_s)}" if leg.ack else f"no ACK from {holder}"
-    return [Move(**about, to=_next_candidate(leg), text=why, subject=what)]
+    return [move(state, leg, why)]
+
+
+def move(state: TaskState, leg: Leg, why: str) -> Draft:
+    return Move(**_about(state, leg, leg.epoch), to=_next_candidate(leg), text=why, subject=one_line(state.text, 120))
 
 
 def give_up(state: TaskState) -> list[Draft]:

@@ -14,6 +14,7 @@ from twinrail.protocol.event_types import (
     Held,
     Move,
     Remind,
+    Renamed,
     ResultEvent,
     Retry,
     ReviewEvent,
@@ -68,6 +69,7 @@ class _Fold:
 
     def run(self) -> TaskState:
         state = self.state
+        state.heirs = {each.machine: each.heir for each in state.events if isinstance(each, Renamed)}
         for event in state.events:
             self._sort_in(event)
         state.start, state.followed = self.starts.get(0), self.followed
@@ -118,20 +120,22 @@ class _Fold:
 
     def _candidates(self) -> Sequence[str]:
         """Work that failed its review goes back to the agent that did it."""
-        last = self.state.result
+        last, named = self.state.result, self.state.named
+        candidates = list(map(named, self.task.candidates))
         if last is None:
-            return self.task.candidates
-        return [last.writer, *(name for name in self.task.candidates if machine_of(name) != last.actor)]
+            return candidates
+        return [named(last.writer), *(name for name in candidates if machine_of(name) != named(last.actor))]
 
     def _review(self, result: ResultEvent) -> Leg:
-        others = [name for name in self.task.reviewers if machine_of(name) != result.actor]
+        named = self.state.named
+        others = [name for name in map(named, self.task.reviewers) if machine_of(name) != named(result.actor)]
         return self._leg(Leg(result, others, self.state.round, result))
 
     def _leg(self, leg: Leg) -> Leg:
         for step in sorted(self.steps.pop((leg.round, leg.of.hash if leg.of else ""), ()), key=_epoch_of):
             if isinstance(step, ReviewEvent):
                 self._judge(leg, step)
-            elif not self._refused(step, _check_step(leg, step)):
+            elif not self._refused(step, _check_step(leg, step, self.state.named(step.actor))):
                 self._count(leg, step)
         return leg
 
@@ -157,7 +161,7 @@ class _Fold:
         if leg.of is None:
             self._refused(review, Refused("no-result", "it names no result"))
             return
-        refusal = guards.check_reviewer(self.task, leg.of, review.actor) or guards.check_verdict(
+        refusal = guards.check_reviewer(self.state, leg.of, review.actor) or guards.check_verdict(
             self.task, leg.of, review.text, review.check.get("exit_code"), review.failed
         )
         if not self._refused(review, refusal) and (leg.verdict is None or review.failed > leg.verdict.failed):
@@ -169,14 +173,14 @@ class _Fold:
         return refusal is not None
 
 
-def _check_step(leg: Leg, step: TaskStep) -> Refused | None:
+def _check_step(leg: Leg, step: TaskStep, machine: str) -> Refused | None:
     if leg.candidate(_epoch_of(step)) is None:
         return Refused("no-epoch", "it names no epoch of this task")
     if isinstance(leg.starts[0], Start) and logical_order(step) < logical_order(leg.starts[0]):
         return Refused(WAITING, "it was written while the task was still waiting")
     if isinstance(step, (Remind, Move)):
         return None  # Any machine may chase.
-    if refusal := guards.check_holder(leg, step.epoch, step.actor):
+    if refusal := guards.check_holder(leg, step.epoch, machine):
         return refusal
     if not isinstance(step, ResultEvent):
         return None

@@ -103,11 +103,12 @@ def check_in_review(state: TaskState) -> Refused | None:
     return Refused("no-result", f"the task is {state.status}; it can be reviewed once its holder has given a result")
 
 
-def check_reviewer(task: TaskEvent, result: ResultEvent, machine: str) -> Refused | None:
+def check_reviewer(state: TaskState, result: ResultEvent, machine: str) -> Refused | None:
     """No machine vouches for itself. Any that the sender named may review, whoever has the duty."""
-    if machine == result.actor:
+    task, machine = state.task, state.named(machine)
+    if machine == state.named(result.actor):
         return Refused("self-review", f"{machine} did this work; another machine has to review it")
-    if task.review == ANY_REVIEWER or machine in map(machine_of, task.reviewers):
+    if task.review == ANY_REVIEWER or machine in (machine_of(state.named(name)) for name in task.reviewers):
         return None
     return Refused("not-reviewer", f"the review is for {one_line(task.review)}; leave it to them")
 
@@ -144,7 +145,7 @@ def check_verdict(task: TaskEvent, result: ResultEvent, text: str, exit_code: ob
 
 def check_sender(state: TaskState, machine: str, agent: str) -> Refused | None:
     """A task is its sender's to cancel, or the human's."""
-    if not agent or inbox(machine, agent) in (state.sender, state.task.writer):
+    if not agent or state.named(inbox(machine, agent)) in (state.sender, state.named(state.task.writer)):
         return None
     return Refused("not-sender", f"only {one_line(state.sender)} or the human may cancel this task; tell them why")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from twinrail.protocol.decisions.state import DEFAULT_ROUND_CAP
 from twinrail.protocol.event_types import (
@@ -20,7 +20,7 @@ from twinrail.protocol.event_types import (
     successor_id,
 )
 from twinrail.protocol.events import Event, Timer, positive
-from twinrail.protocol.names import machine_of
+from twinrail.protocol.names import machine_of, renamed
 from twinrail.protocol.text import one_line
 from twinrail.quick import sha256
 
@@ -114,6 +114,8 @@ class TaskState:
     followed: Collection[str] = ()
     cancel: Cancel | None = None
     retried = False
+    heirs: Mapping[str, str] = {}
+    """The new name of each machine that was renamed meanwhile. Candidates and the sender go by those."""
 
     def __init__(self, task: TaskEvent, events: list[Event]) -> None:
         self.task = task
@@ -126,10 +128,13 @@ class TaskState:
     def id(self) -> str:
         return self.task.id
 
+    def named(self, target: str) -> str:
+        return renamed(target, self.heirs) if self.heirs else target
+
     @property
     def sender(self) -> str:
         """For a task that was found on the board, the name that its file bears."""
-        return self.task.origin or self.task.first_sender or self.task.writer
+        return self.task.origin or self.named(self.task.first_sender or self.task.writer)
 
     @property
     def text(self) -> str:
