@@ -40,13 +40,23 @@ class Stage:
         open_rail(shown).close()
         self.reader.stands_for[shown] = url
 
+    def invitation(self, page):
+        def invite():
+            made = self.reader("twinrail invite LAPTOP --capability gpu --key ~/.ssh/id_ed25519 --json # on HUB")
+            self.reader.stands_for["TOKEN"] = json.loads(made)["token"]
+
+        self.human_key()
+        self.rail(page, "git+ssh:", self.enter(GitServer(self.reader.home)).url())
+        self.before["twinrail init --invite"] = invite
+
     def remember(self, placeholder, line):
         self.reader.stands_for[placeholder] = json.loads(self.reader(f"{line} --json"))[0]["id"]
 
 
 def readme(stage):
     slack = stage.enter(Slack())
-    stage.reader.stands_for.update({"URL": slack.url("HUB"), "NAME": "anna", "KEY.pub": stage.human_key().public})
+    stage.reader.stands_for["URL"] = slack.url("HUB")
+    stage.invitation("README.md")
 
 
 def agents_guide(stage):
@@ -65,6 +75,7 @@ def console(stage):
 
 def fleet(stage):
     syncthing = stage.fixture("syncthing")
+    stage.invitation("docs/FLEET.md")
     stage.reader.stands_for["~/machine-bus"] = syncthing.bus
     stage.reader.shell.env.update(STHOMEDIR=str(syncthing.home), BOT_TOKEN="hush")
 

@@ -27,7 +27,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.node.keys.views import KeyFile
 
-    OpenContext = Callable[[Settings], Context]
+    OpenContext = Callable[..., Context]
 
 _JOINING_S = 60.0
 

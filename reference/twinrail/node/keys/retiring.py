@@ -51,7 +51,13 @@ def rename(
     machine, heir = machine_name(given), machine_name(to)
     if machine == heir:
         raise BadInput(f"{machine} has that name already; give another after --to")
-    old, new = (open_context(context.settings.replace(machine=name)) for name in (machine, heir))
+
+    def warn(text: str) -> None:
+        """Between the steps neither name counts, which is no news."""
+        if not text.startswith((f"{machine} is now called", f"{heir} is not admitted")):
+            context.warn(text)
+
+    old, new = (open_context(context.settings.replace(machine=name), on_warning=warn) for name in (machine, heir))
     try:
         if context.machine not in (machine, heir) or not context.files.names(old.state.folder):
             raise BadInput(f"a rename carries over what only {machine} has; run it there, with MACHINE_KEY={machine}")
