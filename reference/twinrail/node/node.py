@@ -1187,7 +1187,7 @@ def _briefing(context: Context, id: str) -> str | None:
 def _see_off(context: Context, departed: Mapping[str, str], dry: bool) -> list[Action]:
     from twinrail.node.keys import departures
 
-    return departures.see_off(context, departed, quiet=True, dry=dry)
+    return departures.at_a_tick(context, departed, dry)
 
 
 def _read_code(folder: str, warn: Callable[[str], None]) -> Code | None:

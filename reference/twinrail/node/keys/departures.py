@@ -32,6 +32,11 @@ def see_off(
     return actions
 
 
+def at_a_tick(context: Context, departed: Departed, dry: bool) -> list[Action]:
+    """The rest of the tick drives the rails, and asks the human about a decision that needs them."""
+    return [each for each in see_off(context, departed, quiet=True, dry=dry) if each.action == "move"]
+
+
 def _free_decision(tx: Transaction, state: DecisionState, departed: Departed) -> Iterator[Action]:
     news = departures.in_decision(state, departed)
     if not news:
