@@ -24,6 +24,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 NO_FOLDER = "none"
+HOST_OF_VARIABLE = {
+    "CLAUDECODE": "claude",
+    "CLAUDE_CODE_SESSION_ID": "claude",
+    "CODEX_THREAD_ID": "codex",
+    "CODEX_SANDBOX": "codex",
+    "GEMINI_CLI": "gemini",
+    "CURSOR_AGENT": "cursor",
+    "COPILOT_CLI": "copilot",
+    "COPILOT_AGENT_SESSION_ID": "copilot",
+}
+"""What agent hosts set for the commands of their agents."""
 _SAVED = "settings.json"
 
 

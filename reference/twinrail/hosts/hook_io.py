@@ -28,7 +28,12 @@ class HookEvent(Record):
     """The project's. Empty if the input does not say."""
     may_hold: bool
     """False if a hook has held this turn open already, or the user has cut it short."""
-    compacted: bool
+    source: str
+    """Why a conversation starts, in the host's own word. Empty at other moments."""
+
+    @property
+    def compacted(self) -> bool:
+        return self.source == "compact"
 
 
 def parse(host: Host, data: bytes) -> HookEvent | None:
@@ -45,7 +50,7 @@ def parse(host: Host, data: bytes) -> HookEvent | None:
     event = _event(host, given)
     may_hold = not given.get(host.input.continued) and given.get("status") not in ("aborted", "error")
     folder = _project(host, _text(given.get(host.input.folder)))
-    return HookEvent(host, event.name, event.moment, conversation, folder, may_hold, given.get("source") == "compact")
+    return HookEvent(host, event.name, event.moment, conversation, folder, may_hold, _text(given.get("source")))
 
 
 def _text(value: object) -> str:

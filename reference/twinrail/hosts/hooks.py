@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from twinrail.hosts.hook_io import NOT_THE_USER, HookEvent
 from twinrail.hosts.table import START, STOP, WORKING
@@ -29,8 +29,8 @@ _STOPPED = "twinrail: the human has stopped all agents. Send nothing and take no
 
 
 class Hooks:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, is_gone: Callable[[], bool] = bool) -> None:
+        self._node, self._is_gone = node, is_gone
         self._state, agent = State(Files(), node.settings.local_folder), node.settings.agent
         self._shown = _Told(self._state, f"hook-shown.{agent}")
         """What the agent has had a notice of."""
@@ -68,11 +68,11 @@ class Hooks:
 
     def wait(self, timeout_s: float) -> str | None:
         """The notice for an idle agent. The wait ends early at its next turn, at a newer wait, or with the host."""
-        mine, host, deadline = {"id": os.urandom(8).hex()}, os.getppid(), time.monotonic() + timeout_s
+        mine, deadline = {"id": os.urandom(8).hex()}, time.monotonic() + timeout_s
         _change(self._waiter, mine)
 
         def replaced() -> bool:
-            return os.getppid() != host or self._waiter.read() != mine
+            return self._is_gone() or self._waiter.read() != mine
 
         while not replaced():
             mail = self._node.peek(pending=True)

@@ -8,10 +8,11 @@ import sys
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
+from twinrail.fleet.identity import HOOK, project_folder, who_acts
+from twinrail.fleet.settings import Settings
 from twinrail.hosts import hook_io
 from twinrail.hosts.hook_io import HookEvent
 from twinrail.hosts.hooks import Hooks
-from twinrail.hosts.identity import acting_agent, project_folder
 from twinrail.hosts.table import CLAUDE, FAILED, Wake, host_named
 
 COMMANDS = Commands()
@@ -48,7 +49,9 @@ def hook(call: Call) -> int:
 def _hooks(call: Call, event: HookEvent) -> Hooks:
     hook_io.drop_empty_variables()
     project = project_folder(event.folder or None)
-    return Hooks(call.open_node({**os.environ, "TWINRAIL_AGENT": acting_agent(project)}, work_dir=project))
+    actor = who_acts(Settings.from_env(), HOOK, conversation=event.conversation, folder=project, source=event.source)
+    node = call.open_node({**os.environ, "TWINRAIL_AGENT": actor.settings.agent}, work_dir=project)
+    return Hooks(node, actor.is_gone)
 
 
 def _wait(hooks: Hooks, event: HookEvent, wake: Wake, timeout_s: float) -> int:

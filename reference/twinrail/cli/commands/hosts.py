@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
+from twinrail.fleet.identity import SERVER, project_folder, who_acts
 from twinrail.fleet.settings import NO_FOLDER, Settings, default_state_dir, same_bus
 from twinrail.hosts.hook_io import drop_empty_variables
-from twinrail.hosts.identity import agent_for, project_folder
 from twinrail.hosts.plan import plan
 from twinrail.hosts.setup import Project
 from twinrail.hosts.table import HOSTS, Host, host_named
@@ -106,7 +106,7 @@ def _serve_stdio(project: str) -> None:
     if sys.stdin is None or sys.stdout is None:
         raise BadInput("standard input or output is closed; let an agent host start this, or give --http")
     drop_empty_variables()
-    caller = Caller(Settings.from_env().replace(agent=agent_for(project)), project, terminal.warn)
+    caller = Caller(who_acts(Settings.from_env(), SERVER, folder=project).settings, project, terminal.warn)
     if sys.stdin.isatty():
         terminal.tell("waiting for an MCP client on standard input; `twinrail setup HOST` tells a host to start this")
     # The protocol gets a descriptor of its own, so that nothing else that prints can break into a message.

@@ -1,0 +1,245 @@
+"""Who is acting in an agent host. Its MCP server, its hooks and its shell all ask `who_acts`, and so agree.
+
+They find each other by the conversation's id where the host gives one, and else by the host's process.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+
+from twinrail.fleet.seats import UNSEEN_S, Seat, Seats
+from twinrail.fleet.settings import HOST_OF_VARIABLE, Settings
+from twinrail.fleet.workplace import work_tree_top
+from twinrail.protocol.errors import BadInput
+from twinrail.protocol.names import MAX_NAME_CHARS, is_name
+from twinrail.protocol.record import Record
+from twinrail.protocol.text import one_line
+from twinrail.system.files import Files, decode, path_within, same_path
+from twinrail.system.lineage import Process, lineage, program_of
+from twinrail.system.state import State
+
+SERVER, HOOK, SHELL = "server", "hook", "shell"
+
+_ID_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID")
+_SHELLS = "sh ash bash dash zsh ksh mksh csh tcsh fish nu busybox cmd powershell pwsh"
+_RUNNERS = "env nice nohup setsid stdbuf time timeout xargs flock coreutils sudo uv uvx pipx py twinrail"
+_ADOPTERS = "init systemd launchd tini docker-init bwrap"
+_NO_HOSTS = frozenset(f"{_SHELLS} {_RUNNERS} {_ADOPTERS}".split())
+_MAX_IDS = 16
+_MAX_ID_CHARS = 200
+
+
+class Actor(Record):
+    settings: Settings
+    """With the agent's name."""
+    host: Process | None
+
+    def is_gone(self) -> bool:
+        """Whether its host has ended, so that nobody would see what it is shown."""
+        return self.host is not None and self.host.is_running() is False
+
+
+def who_acts(settings: Settings, role: str, *, conversation: str = "", folder: str = "", source: str = "") -> Actor:
+    """The agent that this process stands for, as a host's `SERVER`, `HOOK` or `SHELL`. `settings.agent` is kept.
+
+    A hook passes what its JSON holds: the conversation's id, the project's folder, and at a start the `source`.
+    A server asks again at each call, since only a hook can tell that its conversation is an older one, resumed.
+    """
+    settings = settings.checked()
+    visitor = _Visitor(settings, role, conversation, folder, source, os.environ)
+    seats = Seats(State(Files(), settings.local_folder))
+    before = seats.read()
+    seat, after = visitor.sit(before)
+    if after != before:
+        with seats.lock.if_possible() as locked:
+            if locked:
+                seat, after = visitor.sit(seats.read())
+                seats.write(after)
+    return Actor(settings.replace(agent=seat.name), seat.host)
+
+
+class _Visitor:
+    """What one process knows of the conversation that it serves."""
+
+    def __init__(
+        self, settings: Settings, role: str, conversation: str, folder: str, source: str, env: Mapping[str, str]
+    ) -> None:
+        self._role, self._given, self._source, self._now_s = role, settings.agent, source, time.time()
+        self._folder = os.path.realpath(folder) if folder else os.fspath(settings.work_dir)
+        # A host that was started in another's shell has that one's variables too, and they do not say which is nearer.
+        own = env if len({host for name, host in HOST_OF_VARIABLE.items() if env.get(name)}) <= 1 else {}
+        inherited = next(filter(None, map(own.get, _ID_VARIABLES)), "")
+        self._id, self._is_told = (conversation or inherited)[:_MAX_ID_CHARS], bool(conversation)
+        stated = own.get("CLAUDE_PID") if role != SERVER and conversation in ("", inherited) else None
+
+        family = lineage()
+        self._me, self._ancestors = next(iter(family), None), family[1:]
+        pids = [str(each.pid) for each in self._ancestors]
+        if stated:
+            self._ancestors = self._ancestors[: pids.index(stated) + 1] if stated in pids else self._ancestors
+        is_stated = stated in pids
+        hosts = iter(self._ancestors[-1:] if is_stated else filter(_may_be_host, self._ancestors))
+        self._host, self._above = next(hosts, None), next(hosts, None)
+        self._follows = source not in ("", "startup", "new") or (is_stated and role == SHELL)
+        """An unknown id takes the place of the one before, as after `/clear`."""
+
+    def sit(self, seats: Sequence[Seat]) -> tuple[Seat, list[Seat]]:
+        """Its seat, and all the seats as they then are."""
+        open_to_it = [each for each in seats if self._has_the_right_name(each)]
+        known = [each for each in open_to_it if self._id in each.ids]
+        if orphaned := self._as_orphan(open_to_it, known):
+            return orphaned, list(seats)
+        found = self._find(open_to_it, known)
+        former = None if found in known else self._resumed(seats, known, found)
+        seat = found or Seat(self._given or self._free_name(seats), self._folder, self._host, self._above)
+        if former:
+            seat = seat.replace(name=former.name, ids=former.ids)
+        seat = self._marked(seat, is_new=found is None)
+        if seat == found:
+            return seat, list(seats)
+        left = [found.replace(ended=True)] if found and former else []
+        return seat, [seat, *left, *(each for each in seats if each not in (found, former))]
+
+    def _has_the_right_name(self, seat: Seat) -> bool:
+        """A name that is given to a server or a hook is the conversation's. A command's is its own."""
+        if self._role == SERVER:
+            return seat.name == self._given or not seat.given
+        if self._given:
+            return seat.name == self._given
+        return not seat.given or seat.server is not None or seat.hooked or seat.name == _folder_agent(self._folder)
+
+    def _as_orphan(self, seats: Sequence[Seat], known: Sequence[Seat]) -> Seat | None:
+        """What outlives its host keeps the seat that it had, and must not bring that back to life."""
+        if self._role == SERVER:
+            had = [each for each in seats if self._me and each.server == self._me]
+        elif self._host or self._role == HOOK:
+            return None
+        elif self._id:
+            had = list(known)
+        else:
+            had = [x for x in seats if self._is_within(x) and self._now_s - x.used_s < UNSEEN_S]
+        return had[0] if had and all(each.has_lost_its_host() for each in had) else None
+
+    def _find(self, seats: Sequence[Seat], known: Sequence[Seat]) -> Seat | None:
+        standing = [each for each in seats if not each.ended and not each.has_lost_its_host()]
+        own = [each for each in standing if self._me and each.server == self._me]
+        if own and not self._is_told:
+            return own[0]
+        # Another may have taken the name of a seat whose server has closed.
+        taken = {each.name for each in standing if each.is_taken(self._now_s)}
+        standing = [each for each in standing if each.name not in taken or each.is_taken(self._now_s)]
+        near, elsewhere = self._near(standing), [each for each in known if each in standing]
+        if self._role == SERVER and not self._is_told:
+            elsewhere = [each for each in elsewhere if not _is_served(each)]
+        joinable = sorted((x for x in near if self._may_join(x, bool(elsewhere))), key=lambda each: each.hooked)
+        by_id = [each for each in near if each in known]
+        by_process = joinable if self._host else []
+        return next(iter([*by_id, *own, *by_process, *elsewhere, *joinable]), None)
+
+    def _near(self, seats: Sequence[Seat]) -> list[Seat]:
+        """Those of its host. A shell may have gone to another folder, but one host can also serve several."""
+        here = [each for each in seats if self._is_within(each)]
+        if self._host is None:
+            return [each for each in here if self._role == SHELL or each.host is None]
+        reach = [self._host, self._above] if self._role == SERVER else self._ancestors
+        for process in filter(None, reach):
+            for choice in (here, seats) if self._role == SHELL else (here,):
+                found = [each for each in choice if each.host == process]
+                if found := found or [each for each in choice if process == self._host == each.above]:
+                    return found
+        return []
+
+    def _is_within(self, seat: Seat) -> bool:
+        if self._role == SERVER or seat.folder == self._folder:
+            return seat.folder == self._folder
+        return self._role == SHELL and path_within(self._folder, seat.folder) is not None
+
+    def _may_join(self, seat: Seat, has_another: bool) -> bool:
+        """Whether a seat of its host is its own, although their ids differ. One process may hold several."""
+        if self._role == SERVER:
+            return not _is_served(seat)
+        if not self._id or not seat.ids or self._follows:
+            return True
+        # A host that does not say why a conversation starts may have one server for all of them.
+        shares_server = self._role == HOOK and not self._source and not has_another
+        return seat.server is not None and (not seat.hooked or shares_server)
+
+    def _resumed(self, seats: Sequence[Seat], known: Sequence[Seat], found: Seat | None) -> Seat | None:
+        """The seat that this conversation had before, if its name is still free."""
+        if self._given or not known or (found and found.given):
+            return None
+        taken = {each.name for each in seats if each != found and each.is_taken(self._now_s)}
+        return next((each for each in known if each.name not in taken and not each.given), None)
+
+    def _free_name(self, seats: Sequence[Seat]) -> str:
+        folder = self._folder
+        if self._role == SHELL:
+            folder = work_tree_top(Files(), folder) or folder
+        if self._role != SERVER and (written := _agent_in_entry(folder)):
+            return written
+        taken, name = {each.name for each in seats if each.is_taken(self._now_s)}, _folder_agent(folder)
+        numbered = (f"{name[: MAX_NAME_CHARS - 1 - len(str(n))]}-{n}" for n in range(2, len(taken) + 2))
+        return next(each for each in (name, *numbered) if each not in taken)
+
+    def _marked(self, seat: Seat, *, is_new: bool) -> Seat:
+        if self._id and self._id not in seat.ids:
+            seat = seat.replace(ids=(*seat.ids[1 - _MAX_IDS :], self._id))
+        if self._role == SERVER and seat.server != self._me and not (self._is_told and _is_served(seat)):
+            # A second server of a host may be for a new conversation, whose hook is yet to come.
+            hooked = seat.hooked and seat.server is None
+            seat = seat.replace(host=self._host, above=self._above, server=self._me, hooked=hooked)
+        if self._given and (is_new or self._role == SERVER):
+            seat = seat.replace(name=self._given, given=True)
+        if self._role == HOOK:
+            seat = seat.replace(hooked=True)
+        return seat if 0 <= self._now_s - seat.used_s < UNSEEN_S / 10 else seat.replace(used_s=self._now_s)
+
+
+def _is_served(seat: Seat) -> bool:
+    return seat.server is not None and seat.server.is_running() is not False
+
+
+def _may_be_host(process: Process) -> bool:
+    program = program_of(process)
+    if sys.platform == "win32" and sys.prefix != sys.base_prefix and same_path(program, sys.executable):
+        return False  # There a virtual environment's Python only starts the real one.
+    return os.path.basename(program).lower().removesuffix(".exe") not in _NO_HOSTS
+
+
+def project_folder(given: str | None = None) -> str:
+    """Claude Code names the project to its servers and hooks, whose working folder may be another."""
+    folder = os.path.expanduser(os.environ.get("CLAUDE_PROJECT_DIR") or "." if given is None else given)
+    if not os.path.isdir(folder):
+        raise BadInput(f"'{one_line(folder)}' is not a folder; give the project's folder with --project")
+    return os.path.realpath(folder)
+
+
+def _folder_agent(project: str) -> str:
+    """The folder's name as an agent's. One that loses more than punctuation gets a checksum to tell it apart."""
+    name = os.path.basename(project).lower()
+    if is_name(name):
+        return name
+    words = "".join(char if char.isascii() and (char.isalnum() or char in "_.") else " " for char in name).split()
+    kept = "-".join(words).strip("-_.")
+    if name.isascii() and is_name(kept):
+        return kept
+    stem = kept[: MAX_NAME_CHARS - 9] or "agent"
+    return f"{stem}-{zlib.crc32(name.encode(errors='backslashreplace')):08x}"
+
+
+def _agent_in_entry(project: str) -> str:
+    """The name that `.mcp.json` gives the server, which a hook's environment lacks. Nothing else is taken from it."""
+    try:
+        servers = json.loads(decode(Files().read(os.path.join(project, ".mcp.json"), 0, 1 << 20)))["mcpServers"]
+        name = servers["twinrail"]["env"]["TWINRAIL_AGENT"].strip()
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return ""
+    if name.startswith("${") and name.endswith("}"):
+        variable, _, default = name[2:-1].partition(":-")
+        name = os.environ.get(variable, default)
+    return str(name).lower() if is_name(name) else ""
