@@ -67,6 +67,7 @@ def test_a_stranger_is_told_at_once_and_counts_once_it_is_admitted(fleet, closed
     assert "DESK3 is not admitted" in desk.warnings[-1]
     assert "keys admit DESK3" in refused("not-admitted", desk.accept, decision.id)
     refused("not-admitted", desk.send, "HUB", "hello")
+    refused("not-admitted", desk.add_human, "eve", Person(fleet.root, "eve").public, replace=True)
     refused("no-key", hub.admit, ["DESK3"], key=anna.key)
     desk.init_key()
     settle(fleet)

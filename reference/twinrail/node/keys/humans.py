@@ -101,6 +101,7 @@ def set_phone(context: Context, accounts: Sequence[str], recorders: Sequence[str
 
 
 def _add_first_human(context: Context, trust: Trust, name: str, key: str) -> Keys:
+    enforce(trust.check_member())
     replaces = trust.keyring.gate.registered
     with context.write(DECISIONS, fresh=True) as tx:
         enforce(check_complete(tx.missing.anything(), "register a first human", "an earlier one, or their answers"))
