@@ -4,6 +4,7 @@ import pytest
 
 from support.real_hosts import NAMES, RealHost
 from support.scripted_model import Run, Use
+from support.shell import eventually
 
 NOTICE = "twinrail: 1 message is waiting"
 
@@ -17,14 +18,16 @@ def set_up(shell, tmp_path):
         shell.json("PI", "init")
         project = tmp_path / "shop"
         project.mkdir()
-        shell.json("HUB", "setup", name, "--project", project, "--command", installed(shell, tmp_path))
+        # Copilot also runs the hooks of Claude Code, one of which waits for hours.
+        for host in (name, "claude") if name == "copilot" else (name,):
+            shell.json("HUB", "setup", host, "--project", project, "--command", installed(shell, tmp_path))
         return RealHost(name, shell.home, project, {"MACHINE_KEY": "HUB", "MACHINE_BUS_DIR": str(shell.bus)})
 
     return start
 
 
 def installed(shell, folder):
-    """Codex and Gemini pass on no PYTHONPATH."""
+    """Codex passes on no PYTHONPATH."""
     command, env = shell._command(None, [], None, None)
     script = folder / "twinrail"
     script.write_text(f'#!/bin/sh\nPYTHONPATH="{env["PYTHONPATH"]}" exec {" ".join(command)} "$@"\n')
@@ -48,4 +51,16 @@ def test_a_host_notices_a_message_in_the_middle_of_a_turn_and_answers_it(shell, 
     assert "quince" not in next_call and "zebra" not in next_call and "| is the quince ripe?" in listened
     (answer,) = shell.json("PI", "read", env={"TWINRAIL_AGENT": "zebra"})
     assert (answer["from"], answer["text"]) == ("HUB/shop", "it is ripe")
-    assert held.count(NOTICE) > 1 and "medlar" not in held and "| and the medlar?" in listened_again
+    assert (
+        held.count(NOTICE) > answered.count(NOTICE) and "medlar" not in held and "| and the medlar?" in listened_again
+    )
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_mail_wakes_a_host_that_is_idle(shell, set_up, name):
+    with set_up(name).in_terminal("Work.", ["Done.", Use("listen"), "Read."]) as model:
+        eventually(lambda: model.asked and "HUB/shop  idle" in shell("PI", "peers").out, 120)
+        shell.json("PI", "send", "shop", "is the quince ripe?")
+        eventually(lambda: not model.turns, 120)
+    _, woken, listened = model.asked[:3]
+    assert woken.count(NOTICE) == 1 and "quince" not in woken and "| is the quince ripe?" in listened

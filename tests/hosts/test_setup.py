@@ -1,15 +1,18 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 
 import pytest
 
 from support.mcp_clients import Bare
-from twinrail import BadInput, TwinrailError
+from twinrail import BadInput, Settings, TwinrailError
 from twinrail.hosts.json_text import JsonText
-from twinrail.hosts.setup import HOSTS, Project, plan
+from twinrail.hosts.plan import plan
+from twinrail.hosts.setup import Project
+from twinrail.hosts.table import HOSTS
 
 SERVERS = '{\n\t"mcpServers": {\n\t\t"db": {"command": "db", "args": ["é"]}\n\t},\n\t"n": 1.50\n}\n'
 THEIRS = {
@@ -20,6 +23,7 @@ THEIRS = {
     ".codex/config.toml": 'note = """\n[mcp_servers.twinrail]\n"""\n\n[mcp_servers.db] # x\nargs = [\n ["a"], # ]\n]',
     "AGENTS.md": "# Rules\n\nBe kind.",
     "GEMINI.md": "",
+    ".cursor/hooks.json": '{"version": 1, "hooks": {"stop": [{"command": "make lint"}]}}',
 }
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell, links or file modes")
 
@@ -120,6 +124,8 @@ def test_the_users_additions_to_the_entry_and_their_own_skill_stay(folder):
         ("cursor", ".cursor/mcp.json", '{"mcpServers": {"twinrail": {"url": "x"}}}', "does not run"),
         ("gemini", ".gemini/settings.json", "{“a”: 1}", "straight double quotes"),
         ("gemini", "GEMINI.md", "<!-- twinrail: begin -->\nmine", "not one pair"),
+        ("cursor", ".cursor/hooks.json", '{"hooks": {"stop": 1}}', '"hooks.stop" should be a list'),
+        ("codex", ".codex/config.toml", '[mcp_servers.twinrail]\nargs = ["mcp"]\nenv_vars = "A"', "should be a list"),
         ("codex", ".codex/config.toml", 'a = 1\nb = "open', "line 2"),
         ("codex", ".codex/config.toml", "mcp_servers = { db = {} }", "cannot be added to"),
         ("codex", ".codex/config.toml", "[[mcp_servers]]", "cannot be added to"),
@@ -207,3 +213,85 @@ def test_a_damaged_record_of_what_setup_changed_is_reported_and_kept(folder, tmp
 def test_an_unknown_host_gets_no_other_hosts_files():
     with pytest.raises(BadInput, match="there is no host 'emacs'; name one of claude, "):
         plan("emacs", ["twinrail"], "", None)
+
+
+@pytest.mark.parametrize("command", ["twinrail", "/opt/my-launcher --quiet"])
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini", "cursor"])
+def test_what_the_release_wrote_is_upgraded_or_taken_out(shell, release, folder, tmp_path, host, command):
+    def setup(version, project, *words):
+        version.json("HUB", "setup", host, "--project", project, "--command", command, *words)
+        return tree(project)
+
+    (tmp_path / "fresh").mkdir()
+    fresh = setup(shell, tmp_path / "fresh")
+    setup(release, folder.path)
+    assert setup(shell, folder.path, "--undo") == {}
+    setup(release, folder.path)
+    upgraded = setup(shell, folder.path)
+    assert {name: words_in(data) for name, data in upgraded.items()} == {x: words_in(fresh[x]) for x in fresh}
+    assert setup(shell, folder.path, "--undo") == {}
+
+
+def words_in(data):
+    return sorted(re.findall(rb"[\w-]+", data or b""))
+
+
+def test_an_upgrade_keeps_the_users_limit_variables_and_values(folder):
+    hooks = {"Stop": [{"hooks": [{"command": "twinrail hook"}, {"command": "twinrail hook --wait --timeout 90"}]}]}
+    folder.write(".claude/settings.json", json.dumps({"hooks": hooks}))
+    folder.write(".codex/config.toml", '[mcp_servers.twinrail]\nargs = ["mcp"]\nenv_vars = ["MINE", "MACHINE_KEY"]\n')
+    folder.write(
+        ".gemini/settings.json", '{"mcpServers": {"twinrail": {"args": ["mcp"], "env": {"MACHINE_KEY": "A"}}}}'
+    )
+    for host in ("claude", "codex", "gemini"):
+        folder.setup(host)
+        assert folder.setup(host) == {"unchanged"}
+    assert folder.text(".claude/settings.json").count("hook --wait --timeout 90 ") == 1
+    assert [folder.text(".codex/config.toml").count(x) for x in ("MINE", "MACHINE_KEY", "HTTPS_PROXY")] == [1, 1, 1]
+    assert json.loads(folder.text(".gemini/settings.json"))["mcpServers"]["twinrail"]["env"]["MACHINE_KEY"] == "A"
+
+
+@posix
+@pytest.mark.parametrize(("link", "real"), [("GEMINI.md", "AGENTS.md"), ("AGENTS.md", "GEMINI.md")])
+@pytest.mark.parametrize(("first", "last"), [("gemini", "codex"), ("codex", "gemini")])
+def test_a_block_that_two_hosts_read_goes_with_the_last_of_them(folder, link, real, first, last):
+    folder.write(real, "Be kind.")
+    (folder.path / link).symlink_to(real)
+    before = tree(folder.path)
+    folder.setup("codex")
+    folder.setup("gemini")
+    folder.setup(first, undo=True)
+    assert folder.text(real).count("twinrail: begin") == 1
+    folder.setup(last, undo=True)
+    assert tree(folder.path) == before
+
+
+def test_setup_names_the_variable_that_the_host_needs_and_the_folders_that_a_sandbox_must_allow(
+    shell, folder, tmp_path
+):
+    env = {"TWINRAIL_STATE_DIR": tmp_path / "elsewhere"}
+    shell.json("HUB", "init", env=env)
+    run = shell(None, "setup", "codex", "--project", folder.path, env={**env, "MACHINE_BUS_DIR": None})
+    assert re.findall(r"[A-Z]+_[A-Z_]+", run.err) == ["TWINRAIL_STATE_DIR"]
+    assert f"{tmp_path / 'elsewhere'} and {shell.bus}: see sandbox_workspace_write.writable_roots" in run.out
+    assert (
+        re.findall(r"[A-Z]+_[A-Z_]+", shell("PI", "setup", "codex", "--project", folder.path).err)[0] == "MACHINE_KEY"
+    )
+
+
+def test_a_host_that_holds_variables_back_is_given_their_names_and_never_a_value(shell, folder):
+    class Spy(dict):
+        def get(self, name, default=None):
+            return self.setdefault(name, "")
+
+    read = Spy(HOME=str(shell.home))
+    Settings.from_env(read)
+    needed = {x for x in read if x.startswith(("MACHINE", "TWINRAIL", "BUS", "HUMAN", "CONS", "SYNC", "SSH", "XDG"))}
+    needed = (needed - {"CONSENSUS_DRY"}) | {"HTTPS_PROXY", "no_proxy", "SSL_CERT_FILE", "SSH_AUTH_SOCK"}
+    for host in ("codex", "gemini"):
+        shell.json("HUB", "setup", host, "--project", folder.path, env={"SYNC_APIKEY": "hush"})
+    assert needed <= set(re.findall(r'"(\w+)"', folder.text(".codex/config.toml")))
+    gemini = json.loads(folder.text(".gemini/settings.json"))
+    for entry in (gemini["mcpServers"]["twinrail"], gemini["hooks"]["AfterTool"][0]["hooks"][0]):
+        assert all(entry["env"][name] == f"${{{name}:-}}" for name in needed if not name.endswith("_CMD"))
+    assert b"hush" not in b"".join(filter(None, tree(folder.path).values()))

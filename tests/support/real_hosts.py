@@ -1,4 +1,4 @@
-"""The real Claude Code, Codex and Gemini CLI that .ci/install-hosts installed, talking to a scripted model.
+"""The real agent hosts that .ci/install-hosts installed, talking to a scripted model.
 
 Each runs with the test's empty home and a made-up key, in namespaces of its own: its network is loopback alone, and
 whatever it has started ends with it. The model stays in the test's process, on a socket that is opened inside.
@@ -15,7 +15,6 @@ from pathlib import Path
 from support.scripted_model import ScriptedModel
 from support.servers import MissingProgram
 
-NAMES = ("claude", "codex", "gemini")
 _PORT = 8400
 _URL, _KEY = f"http://127.0.0.1:{_PORT}", "made-up-key"
 _UNSHARE = ("unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child")
@@ -41,16 +40,15 @@ class RealHost:
         if sys.platform != "linux" or subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode:
             raise MissingProgram("a host is run only in a network namespace, which this system does not give")
         self._project = project
-        words, own_env = _PREPARE[name](home, project)
-        self._command = [str(programs / name), *words]
-        self._env = {**env, **own_env, "HOME": str(home), "PATH": f"{programs}:/usr/bin:/bin"}
+        self._name, self._program = name, str(programs / name)
+        own_env = _PREPARE[name](home, project)
+        self._env = {**env, **own_env, "HOME": str(home), "TERM": "xterm", "PATH": f"{programs}:/usr/bin:/bin"}
 
     @contextmanager
-    def started(self, turns, command, **streams):
-        """Gives the process and the model."""
+    def _started(self, turns, words, **streams):
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            inside = [*_UNSHARE, sys.executable, "-I", "-c", _INSIDE, str(theirs.fileno()), *command]
+            inside = [*_UNSHARE, sys.executable, "-I", "-c", _INSIDE, str(theirs.fileno()), self._program, *words]
             process = subprocess.Popen(inside, cwd=self._project, env=self._env, pass_fds=[theirs.fileno()], **streams)
             try:
                 ours.settimeout(60)
@@ -64,19 +62,34 @@ class RealHost:
     def run(self, prompt, turns, timeout_s=180):
         """One prompt, without a terminal, until the host exits. Returns what the model was asked at each turn."""
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with self.started(turns, [*self._command, prompt], **streams) as (process, model):
-            self.output = process.communicate(timeout=timeout_s)[0].decode(errors="replace")
-        assert (process.returncode, model.turns) == (0, []), self.output
+        with self._started(turns, [*_HEADLESS[self._name], prompt], **streams) as (process, model):
+            output = process.communicate(timeout=timeout_s)[0].decode(errors="replace")
+        assert (process.returncode, model.turns) == (0, []), output
         return model.asked
+
+    @contextmanager
+    def in_terminal(self, prompt, turns):
+        """Gives the model, while the host stays open in a terminal into which nobody types."""
+        screen, terminal = os.openpty()
+        words = [*_INTERACTIVE[self._name], prompt]
+        viewer = subprocess.Popen(["cat"], stdin=screen)  # A failed test shows what was on the screen.
+        try:
+            with self._started(turns, words, stdin=terminal, stdout=terminal, stderr=terminal) as (_, model):
+                yield model
+        finally:
+            viewer.kill()
+            viewer.wait()
+            os.close(screen)
+            os.close(terminal)
 
 
 def _claude(home, project):
     trusted = {"hasCompletedOnboarding": True, "projects": {str(project): {"hasTrustDialogAccepted": True}}}
+    trusted["customApiKeyResponses"] = {"approved": [_KEY]}
     _write(home / ".claude.json", json.dumps(trusted))
     allowed = {"enableAllProjectMcpServers": True, "permissions": {"allow": ["Bash", "mcp__twinrail"]}}
     _write(home / ".claude/settings.json", json.dumps(allowed))
-    env = {"ANTHROPIC_BASE_URL": _URL, "ANTHROPIC_API_KEY": _KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    return ["--print"], env
+    return {"ANTHROPIC_BASE_URL": _URL, "ANTHROPIC_API_KEY": _KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 
 def _codex(home, project):
@@ -95,15 +108,20 @@ env_key = "OPENAI_API_KEY"
 trust_level = "trusted"
 """
     _write(home / ".codex/config.toml", settings)
-    return ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust"], {"OPENAI_API_KEY": _KEY}
+    return {"OPENAI_API_KEY": _KEY}
 
 
 def _gemini(home, project):
     settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
     _write(home / ".gemini/settings.json", json.dumps(settings))
     _write(home / ".gemini/trustedFolders.json", json.dumps({str(project): "TRUST_FOLDER"}))
-    env = {"GOOGLE_GEMINI_BASE_URL": _URL, "GEMINI_API_KEY": _KEY}
-    return ["--model", "gemini-2.5-flash", "--yolo", "--prompt"], env
+    return {"GOOGLE_GEMINI_BASE_URL": _URL, "GEMINI_API_KEY": _KEY}
+
+
+def _copilot(_home, _project):
+    provider = {"BASE_URL": _URL, "TYPE": "anthropic", "API_KEY": _KEY}
+    env = {"COPILOT_MODEL": "claude-sonnet-4", "COPILOT_OFFLINE": "true", "COPILOT_ALLOW_ALL": "true"}
+    return {**env, **{f"COPILOT_PROVIDER_{name}": value for name, value in provider.items()}}
 
 
 def _write(path, text):
@@ -111,4 +129,13 @@ def _write(path, text):
     path.write_text(text)
 
 
-_PREPARE = {"claude": _claude, "codex": _codex, "gemini": _gemini}
+_PREPARE = {"claude": _claude, "codex": _codex, "gemini": _gemini, "copilot": _copilot}
+_TRUST_HOOKS = "--dangerously-bypass-hook-trust"  # Codex's flag for what a user does in /hooks.
+_HEADLESS = {
+    "claude": ["--print"],
+    "codex": ["exec", "--skip-git-repo-check", _TRUST_HOOKS],
+    "gemini": ["--model", "gemini-2.5-flash", "--yolo", "--prompt"],
+    "copilot": ["--prompt"],
+}
+_INTERACTIVE = {"claude": [], "codex": [_TRUST_HOOKS]}
+NAMES = tuple(_PREPARE)

@@ -35,7 +35,7 @@ class ScriptedModel(StandIn):
             return super().answer(request)
         # A request without tools is the host's own, such as for a title.
         turn = self._next_turn(request.json) if request.json.get("tools") else "{}"
-        events = stream(turn, f"call_{len(self.requests)}")
+        events = stream(turn, f"call_{len(self.requests)}", request.json.get("tools", []))
         lines = [(f"event: {x['type']}\n" if "type" in x else "") + f"data: {json.dumps(x)}\n\n" for x in events]
         return 200, "".join(lines).encode(), {"Content-Type": "text/event-stream"}
 
@@ -46,13 +46,16 @@ class ScriptedModel(StandIn):
         return self.turns.pop(0) if self.turns else "The script is over."
 
 
-def _anthropic(turn, call_id):
+def _anthropic(turn, call_id, tools):
     if isinstance(turn, str):
         block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": turn}, "end_turn"
     else:
-        name, arguments = (
-            ("Bash", vars(turn)) if isinstance(turn, Run) else (f"mcp__twinrail__{turn.tool}", turn.arguments)
-        )
+        is_copilot = any(tool["name"] == "bash" for tool in tools)
+        shell, prefix = ("bash", "twinrail-") if is_copilot else ("Bash", "mcp__twinrail__")
+        if isinstance(turn, Run):
+            name, arguments = shell, {"command": turn.command, "description": "a step"}
+        else:
+            name, arguments = prefix + turn.tool, turn.arguments
         block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
         delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use"
     usage = {"input_tokens": 1, "output_tokens": 1}
@@ -67,7 +70,7 @@ def _anthropic(turn, call_id):
     ]
 
 
-def _openai(turn, call_id):
+def _openai(turn, call_id, _tools):
     call = {"type": "function_call", "call_id": call_id}
     if isinstance(turn, str):
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn}]}
@@ -82,7 +85,7 @@ def _openai(turn, call_id):
     ]
 
 
-def _google(turn, _call_id):
+def _google(turn, _call_id, _tools):
     if isinstance(turn, str):
         part = {"text": turn}
     elif isinstance(turn, Run):

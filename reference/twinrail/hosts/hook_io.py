@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping
 
-from twinrail.hosts.table import CLAUDE, HOSTS, STOP, VARIABLES, Event, Host
+from twinrail.hosts.table import CLAUDE, HOSTS, PROMPT, STOP, VARIABLES, WORKING, Event, Host
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.record import Record
 
@@ -50,7 +50,9 @@ def parse(host: Host, data: bytes) -> HookEvent | None:
     event = _event(host, given)
     may_hold = not given.get(host.input.continued) and given.get("status") not in ("aborted", "error")
     folder = _project(host, _text(given.get(host.input.folder)))
-    return HookEvent(host, event.name, event.moment, conversation, folder, may_hold, _text(given.get("source")))
+    # A notice that starts a turn comes back as that turn's prompt, and is not to be given again.
+    moment = WORKING if event.moment == PROMPT and NOT_THE_USER in _text(given.get("prompt")) else event.moment
+    return HookEvent(host, event.name, moment, conversation, folder, may_hold, _text(given.get("source")))
 
 
 def _text(value: object) -> str:

@@ -166,7 +166,7 @@ _COPILOT = Host(
         Event("sessionStart", START, "source"),
     ),
     next_step="start Copilot CLI in this folder and trust the folder",
-    sandbox="the paths under /sandbox",
+    sandbox="readwritePaths in `copilot help sandbox`",
     input=Input("sessionId", marks=("sessionId", "timestamp")),
     output=Output("additionalContext"),
 )

@@ -149,6 +149,11 @@ def remedy(fault: str, usual: str) -> str:
     return KEEP_DOWNLOADED if _EVICTED in fault else usual
 
 
+def is_forbidden(error: OSError) -> bool:
+    """As a write outside a sandbox is. Each kind of sandbox gives another of these."""
+    return error.errno in (errno.EROFS, errno.EPERM, errno.EACCES)
+
+
 def changed_s(path: str) -> float | None:
     """When the file last changed on this disk. Unlike its modification time, no sync tool can set it.
 

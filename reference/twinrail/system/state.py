@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from twinrail.protocol.errors import DamagedState, StorageError
 from twinrail.protocol.record import Generic, plain
 from twinrail.quick import thread
-from twinrail.system.files import Files, describe
+from twinrail.system.files import Files, describe, is_forbidden
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,10 +93,12 @@ class Lock:
             self.failed = True
             if not required:
                 return None
-            raise StorageError(
-                f"cannot lock {self._path} ({describe(error)}), so nothing was sent; "
-                "free space, fix its permissions, or set TWINRAIL_STATE_DIR to a folder on a local disk"
-            ) from None
+            fix = "free space, fix its permissions, or set TWINRAIL_STATE_DIR to a folder on a local disk"
+            if is_forbidden(error):
+                # Another state folder would be the wrong cure: the machine would have two journals.
+                folders = f"{os.path.dirname(self._path)} and to the bus folder, which `twinrail whoami` names"
+                fix = f"in a sandbox, allow writing to {folders}. Elsewhere, fix its permissions"
+            raise StorageError(f"cannot lock {self._path} ({describe(error)}), so nothing was sent; {fix}") from None
 
 
 class State:

@@ -12,7 +12,7 @@ from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 from twinrail.rails.rail import RailDown
-from twinrail.system.files import describe
+from twinrail.system.files import describe, is_forbidden
 from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
@@ -87,7 +87,9 @@ class FolderRail:
         except (OSError, TwinrailError) as error:
             self._cursor = None
             cause = describe(error) if isinstance(error, OSError) else error
-            raise RailDown(f"cannot write to {self._path} ({cause})") from None
+            forbidden = isinstance(error, OSError) and is_forbidden(error)
+            fix = "; in a sandbox, allow writing to the bus folder" if forbidden else ""
+            raise RailDown(f"cannot write to {self._path} ({cause}){fix}") from None
 
     def _catch_up(self) -> None:
         if fault := self._folder.fault():
