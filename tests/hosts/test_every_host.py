@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support.schedulers import put_script
 from support.shell import Run
 
 START, TOOL, STOP = range(3)
@@ -187,3 +188,14 @@ def test_in_a_sandbox_the_error_says_what_to_allow(shell, closed):
     command, env = shell._command("HUB", ["send", "HUB", "hello"], None, None)
     run = Run(subprocess.run([*sandbox, getattr(shell, closed), *command], env=env, capture_output=True, timeout=60))
     assert f"in a sandbox, allow writing to {state if closed == 'home' else 'the bus folder'}" in run.err
+
+
+@posix
+def test_a_wake_that_codex_does_not_take_is_reported(project, tmp_path):
+    (tmp_path / "bin").mkdir()
+    put_script(tmp_path / "bin" / "codex", 'echo "no such command: $1 $2" >&2; exit 2')
+    project.setup("codex")
+    for path, cause in [(tmp_path / "bin", "no such command: queue --thread=c1"), (tmp_path, "check the PATH")]:
+        project.send()
+        run = project.hook("codex", STOP, "--wait", env={"PATH": path}, stop_hook_active=True)
+        assert (run.code, cause in run.err) == (1, True), run

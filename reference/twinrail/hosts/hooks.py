@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _QUEUE_S = 30.0
+_STOP_HOOK_S = 5.0
 _PEEK_AGAIN_S = 6.0  # With the folder down, each peek asks the chat.
 _STOPPED = "twinrail: the human has stopped all agents. Send nothing and take no task until that is lifted."
 
@@ -88,6 +89,11 @@ class Hooks:
             else:
                 self._node.watch(left_s, peek=True, limit=1, until=replaced, pending=True)
         return None
+
+    def give_way(self, timeout_s: float) -> None:
+        """Leaves mail that waits already to the hook that may hold the turn, which starts at the same moment."""
+        if self._node.peek(pending=True).count:
+            time.sleep(min(timeout_s, _STOP_HOOK_S))
 
     def queue(self, command: Sequence[str]) -> None:
         """Runs the command with which a host takes a message for an idle conversation."""

@@ -55,6 +55,8 @@ def _hooks(call: Call, event: HookEvent) -> Hooks:
 
 
 def _wait(hooks: Hooks, event: HookEvent, wake: Wake, timeout_s: float) -> int:
+    if wake.command and event.may_hold:
+        hooks.give_way(timeout_s)  # A run without a terminal ends with its turn, and drops what is queued.
     notice = hooks.wait(timeout_s)
     if not notice:
         return 0
