@@ -122,6 +122,7 @@ def test_a_subagent_does_not_use_up_the_notice(project):
 def test_a_turn_that_the_user_cut_short_is_not_taken_up_again(project):
     project.send()
     assert project.hook("cursor", STOP, status="aborted").out == ""
+    assert NOTICE in project.hook("cursor", STOP, status="completed").out
 
 
 @pytest.mark.parametrize(
