@@ -97,7 +97,10 @@ class Loop:
         self._loop = asyncio.get_running_loop()
 
     def finish(self, awaitable: Awaitable[object], is_cancelled: Until) -> object:
-        return asyncio.run_coroutine_threadsafe(_unless(is_cancelled, awaitable), self._loop).result()
+        future = asyncio.run_coroutine_threadsafe(_unless(is_cancelled, awaitable), self._loop)
+        if (error := future.exception()) is not None:
+            raise error  # `result` would pass over an exception that is false.
+        return future.result()
 
     def call(self, function: Callable[[T], object], is_cancelled: Until, argument: T) -> None:
         async def call() -> None:

@@ -106,7 +106,7 @@ def seal(draft: Draft, *, event_id: str, actor: str, now_s: float, seq: int, n: 
         "prev": prev,
     }
     for name, value in draft.fields.items():
-        if value or (value is not None and value is not False and (name == "details" or value == 0)):
+        if value or (value is not None and name == "details") or (value == 0 and value is not False):
             fields[name] = value
     line = as_line(fields)
     if len(line) > MAX_LINE_BYTES:

@@ -70,11 +70,14 @@ class Record:
         return type(self)(**{**self._items(), **changes})
 
     def to_json(self) -> dict[str, Any]:
-        """The fields as JSON values. A trailing underscore, as in `from_`, is dropped from the key."""
+        """The fields as JSON values. A trailing underscore, as in `from_`, is dropped from the key.
+
+        `details` are the user's own JSON, in which 0, false and [] say something.
+        """
         return {
             name.rstrip("_"): plain(value)
             for name, value in self._items().items()
-            if value or name not in self._omit_empty
+            if value or name not in self._omit_empty or (name == "details" and value is not None)
         }
 
     def __eq__(self, other: object) -> bool:

@@ -35,6 +35,8 @@ def run(fleet, function, text="count words", **options):
         (None, "done", "(no output)", "called `count`: returned", None),
         ({"words": 2}, "done", '{"words": 2}', "called `count`: returned", {"words": 2}),
         (0, "done", "0", "called `count`: returned", 0),
+        (False, "done", "false", "called `count`: returned", False),
+        ([], "done", "[]", "called `count`: returned", []),
         (Outcome("counted", "wc gave 2", details=[2]), "done", "counted", "wc gave 2", [2]),
         (Outcome("no such file", "ls gave 2", failed=True), "failed", "no such file", "ls gave 2", None),
         (Outcome("counted", "ok"), "done", "counted", "called `count`: returned", None),
@@ -50,7 +52,7 @@ def test_what_a_function_returns_is_the_result(fleet, pair, is_async, value, sta
     task = run(fleet, count)
     assert given == [(True, "count words", {"lang": "en"})]
     assert (task.status, task.result.text, task.result.evidence) == (status, text, evidence)
-    assert task.result.details == details
+    assert task.result.details == task.result.to_json().get("details") == details
 
 
 @pytest.mark.parametrize("value", [{1, 2}, float("nan"), "x" * 300_000, Outcome(7, "wc")], ids=type)
@@ -72,9 +74,33 @@ def test_an_exception_is_a_failure_that_shows_where_and_no_secret(fleet, pair, f
     result = run(fleet, function).result
     assert (result.failed, result.evidence) == (True, f"called `{function.__name__}`: raised PermissionError")
     assert ", in log_in\n" in result.text
-    assert "PermissionError: the server refused [redacted github-token]" in result.text
+    assert result.text.startswith("PermissionError: the server refused [redacted github-token]")
     assert ("runners.py" in result.text, "asyncio" in result.text, len(result.text) < 3100) == (False, False, True)
     assert not [path for path in fleet.root.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
+
+
+class Mistakes(Exception):
+    """It is false while it lists none, as some validators' errors are."""
+
+    def __len__(self):
+        return len(self.args)
+
+
+def validate(task):
+    raise Mistakes
+
+
+async def validate_later(task):
+    validate(task)
+
+
+@pytest.mark.parametrize("function", [validate, validate_later])
+def test_an_exception_that_is_false_is_still_a_failure(fleet, pair, function):
+    hub, gpu = pair
+    assert run(fleet, function).status == "failed"
+    hub.task("GPU", "count lines")
+    fleet.sync()
+    assert [each.status for each in asyncio.run(gpu.work_async(function, trust=["HUB"], once=True))] == ["failed"]
 
 
 async def leave(task):
@@ -194,3 +220,15 @@ def test_a_function_reviews_and_the_holder_hears_what_was_wrong(fleet, pair, jud
         hub.work(check, review=True, once=True)
     task = hub.status(name)
     assert (task.verified, [each.passed for each in task.reviews]) == (True, [False, True])
+
+
+@pytest.mark.parametrize("verdict", [[], Outcome("", "read it all")])
+def test_a_function_that_passes_a_result_is_called_once_whatever_its_words(fleet, pair, verdict):
+    (hub, gpu), calls = pair, []
+    fleet.configure(require_evidence=True)
+    name = hub.task("GPU", "count words", review="HUB").id
+    fleet.sync()
+    gpu.work(lambda task: "2 words", trust=["HUB"], once=True)
+    fleet.sync()
+    hub.work(lambda task: calls.append(task.id) or verdict, review=True, once=True, until=lambda: len(calls) > 1)
+    assert (calls, hub.status(name).verified) == ([name], True)

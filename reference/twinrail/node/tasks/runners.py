@@ -211,7 +211,7 @@ class _FunctionRun(Run):
             self.stop()
             late = f"stopped after {self._assignment.timeout_s:g} s"
             return Outcome(f"the function was {late}", self._line(late), failed=True)
-        if error := self._raised:
+        if (error := self._raised) is not None:
             return Outcome(_told(content, error), self._line(f"raised {type(error).__name__}"), failed=True)
         try:
             return self._recorded(content, self._returned)
@@ -219,8 +219,10 @@ class _FunctionRun(Run):
             return Outcome(f"what it returned cannot be recorded: {error}", self._line("returned"), failed=True)
 
     def verdict(self, content: Content) -> Verdict:
+        """The call is a check that ran, so naming it makes a proof whatever words the function gave."""
         outcome = self.outcome(content)
-        return Verdict(f"{outcome.evidence}\n{outcome.text}", outcome.failed or self._returned is False)
+        text = f"`{self._name}` says: {outcome.text}\n{outcome.evidence}"
+        return Verdict(text, outcome.failed or self._returned is False)
 
     def _recorded(self, content: Content, value: object) -> Outcome:
         """Evidence that says nothing would be refused, so the call itself then stands for it."""
@@ -241,11 +243,11 @@ class _FunctionRun(Run):
 
 
 def _told(content: Content, error: BaseException) -> str:
-    """The function's last frames, and the error. Secrets go before the cut, which could halve one."""
+    """The error first, for `brief`, and then the last frames. Secrets go before the cut, which could halve one."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [each for each in frames if not each.filename.startswith(_PLUMBING)] or frames
     where = "".join(traceback.format_list(own[-_TRACEBACK_FRAMES:]))
     what = "".join(traceback.format_exception_only(type(error), error))
     where = content.text(where[-checks.MARGIN_BYTES :], "the traceback", required=False)
     what = content.text(what[: checks.MARGIN_BYTES], "the error")
-    return where[-checks.TAIL_CHARS :] + what[:_ERROR_CHARS].rstrip()
+    return f"{what[:_ERROR_CHARS].rstrip()}\n{where[-checks.TAIL_CHARS :]}".rstrip()
