@@ -67,6 +67,7 @@ print(node.verify("id", "7 rows").proofs, node.reject("id").position, node.run_c
 print(decision.status == "committed", node.wait("id").status == "done", node.read().to_json()[0]["text"])
 if isinstance(task := node.verify("id", "7 rows"), Task):
     print(task.reviews)
+print(decision.details["index"], node.tasks()[0].details["lang"], node.pending()[0].details["index"])
 print(decision.status == "done")  # comparison-overlap
 print(node.tasks()[0].status == "committed")  # comparison-overlap
 print(node.read()[0].kind == "mail")  # comparison-overlap

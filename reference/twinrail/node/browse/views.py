@@ -12,6 +12,8 @@ from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from twinrail.node.rooms.views import Agent
     from twinrail.protocol.vocabulary import GateStatus, HeadlineKind, HeadlineStatus, SaidKind, SaidStatus, Step
 
@@ -44,7 +46,7 @@ class Pending(Record, omit_empty=("unverified", "project")):
     from_: str
     subject: str
     position: str
-    details: object
+    details: Any
     tier: int | None
     position_hash: str | None
     unverified: bool = False

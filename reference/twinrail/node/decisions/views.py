@@ -30,6 +30,7 @@ from twinrail.protocol.record import Record
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from typing_extensions import TypeAlias
 
@@ -46,7 +47,7 @@ class Ask(Record, omit_empty=("project",), frozen=False):
     tier: int
     subject: str
     position: str
-    details: object
+    details: Any
     position_hash: str
     author: str
     why: Sequence[str]
@@ -91,7 +92,7 @@ class Decision(Record, omit_empty=("voided", "project", "supersedes", "supersede
     subject: str
     position: str
     """The text that gets applied: the subject, or the latest counter."""
-    details: object
+    details: Any
     """Of the position. A counter does not inherit the details that it replaces."""
     done: bool
     position_hash: str

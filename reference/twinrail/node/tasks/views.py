@@ -18,6 +18,8 @@ from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from twinrail.protocol.vocabulary import ReceiptStatus, TaskStatus
 
 PROGRESS_CHARS = 300
@@ -29,7 +31,7 @@ class Result(Record, omit_empty=("details", "code")):
     evidence: str
     failed: bool
     late: bool
-    details: object = None
+    details: Any = None
     code: Code | None = None
 
 
@@ -51,7 +53,7 @@ class Input(Record, omit_empty=("result", "details")):
     text: str
     """That task's text, or that decision's position."""
     result: Result | None = None
-    details: object = None
+    details: Any = None
     """Of a position."""
 
 
@@ -83,7 +85,7 @@ class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as"), frozen=F
     after: Sequence[str] = ()
     project: str | None = None
     ts: str = ""
-    details: object = None
+    details: Any = None
     risks: Sequence[str] = ()
     queue: bool = False
     review: str = ""
