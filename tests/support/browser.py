@@ -45,14 +45,14 @@ def chromium():
 class Client:
     """Of the console that printed `url`."""
 
-    def __init__(self, url):
-        self.url, parts = url, urlsplit(url)
+    def __init__(self, url, timeout_s=120):
+        self.url, self.timeout_s, parts = url, timeout_s, urlsplit(url)
         self.port, self.token = parts.port, parts.query.removeprefix("token=")
 
     def request(self, method, path, body=None, **headers):
         """(status, headers, body). A header that is None is left out."""
         headers = {"Authorization": f"Bearer {self.token}", **headers}
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, self.timeout_s)) as connection:
             connection.request(method, path, body, {name: x for name, x in headers.items() if x is not None})
             reply = connection.getresponse()
             return reply.status, reply.headers, reply.read()

@@ -18,6 +18,9 @@ from bench.rows import Row, require
 from bench.timing import elapsed_s, medians
 from bench.workbench import Bench
 
+_FIRST_SEARCH_S = 1800
+"""The longest that a request may take. The first search builds the index, in minutes on a busy machine."""
+
 # Resolves, with the time, in the frame after the transcript has got a new last entry.
 _WATCH = """() => {
   const last = () => [...document.querySelectorAll('.said time')].at(-1).dateTime, before = last();
@@ -57,7 +60,7 @@ def _console(bench: Bench, machine: Machine) -> Iterator[tuple[Any, int]]:
         try:
             url = server.stdout.readline().strip() if server.stdout else ""
             require(url.startswith("http://"), f"`console` printed {url!r}")
-            yield bench.support("browser").Client(url), server.pid
+            yield bench.support("browser").Client(url, _FIRST_SEARCH_S), server.pid
         finally:
             server.kill()
 
