@@ -282,6 +282,8 @@ def parse_time(ts: str) -> float:
 
 def parse_since(since: str, now_s: float) -> float:
     """The moment after which things are wanted, from an age, a date or a time. Raises `BadInput`."""
+    if not isinstance(since, str):
+        raise BadInput(f"`since` is a text such as 2h, 3d or 2026-07-11, not {type(since).__name__}")
     since = since.strip()
     count = since[:-1]
     if count.isascii() and count.isdigit() and len(count) < 6 and since[-1].lower() in _UNITS_S:

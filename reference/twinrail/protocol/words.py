@@ -6,9 +6,13 @@ import re
 from collections.abc import Sequence
 from unicodedata import normalize
 
-# The accents of Latin, Greek and Cyrillic, soft hyphens and emoji selectors. U+0338 stays, since it tells "not equal"
-# from "equal", and so do the marks of other scripts, which make different letters.
-_PASSED_OVER = re.compile("[\u00ad\u0300-\u0337\u0339-\u036f\ufe0e\ufe0f]")
+# U+0338 stays, since it tells "not equal" from "equal". So do the marks of other scripts, which make different letters.
+_PASSED_OVER = re.compile(
+    "[\u0300-\u0337\u0339-\u036f"  # The accents of Latin, Greek and Cyrillic.
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7"  # Hebrew points, which most writers leave out.
+    "\u0640\u064b-\u0652\u0670"  # Likewise Arabic vowels, and the stroke that stretches a word.
+    "\u00ad\ufe0e\ufe0f]"  # Soft hyphens and emoji selectors.
+)
 _NOT_STORABLE = re.compile("[\0\ud800-\udfff\ufffe\uffff]")
 
 

@@ -343,7 +343,9 @@ def pending(rows: Sequence[Pending]) -> str:
 
 def said(said: Said) -> str:
     who = sender(said.from_, said.unverified)
-    state = ", ".join(f"{one_line(each.to)} {each.status}" for each in said.receipts) or said.status
+    # In these states a holder's receipt would say "done" or "acked" of a task that is neither.
+    receipts = () if said.status in ("in-review", "waiting", "cancelled") else said.receipts
+    state = ", ".join(f"{one_line(each.to)} {each.status}" for each in receipts) or said.status
     to = one_line(said.to) + project(said.project)
     state += f", superseded by #{short(said.superseded_by)}" if said.superseded_by else ""
     head = f"{said.kind} #{short(said.id)} {who} -> {to} {time(said.ts)}{state and f' [{state}]'}"

@@ -49,6 +49,7 @@ def test_a_brief_goes_by_when_things_ended_and_says_who_is_waited_for(fleet):
     assert "failed: 3, of which 1 are shown" in render.brief(short)
     hub.lose_index()
     assert hub.brief().replace(since="") == brief.replace(since="")
+    assert render.brief(hub.brief("2026-07-11")).startswith("since 2026-07-11 00:00:00Z")
     with pytest.raises(BadInput, match="no time"):
         hub.brief("lately")
 

@@ -91,6 +91,8 @@ def test_positions_proofs_results_reviews_and_answers_are_found_and_shown(fleet,
 
 
 SPELLINGS = {
+    "سِعْر الشّاي": ["سعر", "الشـــاي"],
+    "שָׁלוֹם": ["שלום"],
     "İSTANBUL ışık": ["istanbul", "ıstanbul", "IŞIK", "İst"],
     "Große Straße": ["STRASSE", "groẞe", "ß"],
     "un café crème": ["CAFÉ", unicodedata.normalize("NFD", "crème"), "cafe"],
@@ -114,6 +116,21 @@ def test_any_case_and_script_and_no_syntax(pair):
     for wrong in ({"text": " \u0301 "}, {"text": "x", "since": "soon"}, {"text": "x", "limit": 0}):
         with pytest.raises(BadInput):
             hub.search(**wrong)
+    for wrong in ({"text": ["x", "y"]}, {"text": "x", "since": 3600}):
+        with pytest.raises(BadInput, match="text"):
+            hub.search(**wrong)
+
+
+def test_a_task_does_not_look_done_or_under_way_when_it_is_not(fleet, pair):
+    hub, laptop = pair
+    checked, dropped = hub.task("LAPTOP", "evaluate", review="HUB").id, hub.task("LAPTOP", "train").id
+    fleet.sync()
+    laptop.result(checked, "accuracy 0.91", evidence="runs/7/metrics.json")
+    laptop.ack(dropped)
+    fleet.sync()
+    hub.cancel(dropped, "not needed")
+    assert "[in-review]" in render.hits(hub.search("evaluate"))
+    assert "[cancelled]" in render.hits(hub.search("train"))
 
 
 @pytest.mark.parametrize("few_rows", [3, 5000])

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     Describe = Callable[[Row, list[Event]], "Document | None"]
 
 # Raise this with any change to the tables, or to what a topic's document holds.
-VERSION = 1
+VERSION = 2
 _SCHEMA = """
 CREATE TABLE documents(changed INTEGER PRIMARY KEY, topic TEXT UNIQUE, began_s REAL, latest_s REAL, conversation TEXT,
                        project TEXT, addressees TEXT, text TEXT);

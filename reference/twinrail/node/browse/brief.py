@@ -35,7 +35,8 @@ def brief(context: Context, since: str, limit: int) -> Brief:
             rows, count = _waiting(context) if name == _WAITING else _ended(context, name, since_s, limit)
             sections[name] = [_headline(context, row, waiting=name == _WAITING) for row in rows[:limit]]
             more.update({name: count - limit} if count > limit else {})
-    return Brief(since=format_time(since_s), more=more, **sections)
+    # `since_s` lies a hair before a time that was given.
+    return Brief(since=format_time(round(since_s, 3)), more=more, **sections)
 
 
 def _ended(context: Context, outcome: str, since_s: float, limit: int) -> tuple[list[Row], int]:

@@ -35,6 +35,8 @@ def search(
     since: str | None,
     project: str | None,
 ) -> Transcript:
+    if not isinstance(text, str):
+        raise BadInput(f"give the words to search for as one text, not {type(text).__name__}")
     if not (words := words_of(text)):
         raise BadInput("there is nothing to search for; give a word")
     entries.check_limit(limit)
