@@ -171,6 +171,8 @@ def test_ordinary_commands_load_no_slow_module(shell):
         assert "_sqlite3" in loaded
         assert not loaded & {"argparse", "dataclasses", "pathlib", "subprocess", "urllib.request", "logging"}
         assert ("twinrail.protocol.tripwire" in loaded) == (words[0] == "propose")
+        assert ("twinrail.node.mail.board" in loaded) == (words[0] == "send")
+        assert not loaded & {"threading", "twinrail.node.tasks"}
 
 
 def test_concurrent_ticks_commit_once(shell):

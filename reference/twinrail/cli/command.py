@@ -15,7 +15,7 @@ from twinrail.protocol.errors import BadInput, TwinrailError
 from twinrail.protocol.events import MAX_DEPTH
 from twinrail.protocol.record import Record, plain
 from twinrail.protocol.text import one_line, suggestion
-from twinrail.text.render import failed_afterwards, reportable
+from twinrail.system.files import failed_afterwards, reportable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

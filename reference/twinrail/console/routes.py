@@ -12,7 +12,7 @@ from typing import Any
 from twinrail.console import shapes
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, TwinrailError
-from twinrail.text.render import failed_afterwards
+from twinrail.system.files import failed_afterwards
 
 LONGEST_WAIT_S = 10.0
 MAX_LISTED = 50

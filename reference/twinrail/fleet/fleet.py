@@ -17,7 +17,6 @@ from twinrail.fleet.shared_files import (
     texts_by_name,
 )
 from twinrail.fleet.sightings import Sightings
-from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import arbiter
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import FORMAT_VERSION, Damage, Event, format_time, parse_time, strings
@@ -121,7 +120,7 @@ class Fleet:
         self,
         machine: str,
         state: State,
-        folder: BusFolder,
+        shared: SharedFiles,
         now_s: float,
         wrote_s: Mapping[str, float],
         warn: Callable[[str], None],
@@ -131,7 +130,7 @@ class Fleet:
         self.machine, self.now_s, self.keyring = machine, now_s, keyring
         self.state, self.warn = state, warn
         self._wrote_s = {name: time_s for name, time_s in wrote_s.items() if not self.is_out(name)}
-        self.shared, self._folder = SharedFiles(state, folder, warn), folder
+        self.shared = shared
         self.passed_over: Sequence[str] = ()
         """The machines that `reading` has left out."""
 
@@ -146,8 +145,8 @@ class Fleet:
 
     @cached_property
     def _without_outdated(self) -> Fleet:
-        fleet = Fleet(self.machine, self.state, self._folder, self.now_s, self._wrote_s, self.warn, self.keyring)
-        fleet.shared, fleet.sightings, fleet.passed_over = self.shared, self.sightings, self.outdated
+        fleet = Fleet(self.machine, self.state, self.shared, self.now_s, self._wrote_s, self.warn, self.keyring)
+        fleet.sightings, fleet.passed_over = self.sightings, self.outdated
         return fleet
 
     def _kept(self, names: Iterable[str]) -> list[str]:

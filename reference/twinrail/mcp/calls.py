@@ -17,7 +17,7 @@ from twinrail.node.rooms.views import Agent
 from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.errors import BadInput, Refused, TwinrailError
 from twinrail.protocol.text import FENCE, one_line, suggestion
-from twinrail.text.render import failed_afterwards
+from twinrail.system.files import failed_afterwards
 
 T = TypeVar("T")
 

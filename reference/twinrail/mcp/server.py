@@ -15,8 +15,8 @@ from twinrail.mcp.rpc import Abandoned, Batch, BatchPart, Exchange, Json, Reques
 from twinrail.mcp.tools import TOOLS
 from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.text import one_line
+from twinrail.system.files import reportable
 from twinrail.text import guide
-from twinrail.text.render import reportable
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN = ("2026-07-28",)

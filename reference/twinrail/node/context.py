@@ -5,30 +5,30 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.fleet.settings import NO_FOLDER, Settings, local_states
+from twinrail.fleet.shared_files import SharedFiles
 from twinrail.fleet.syncthing.link import Scans
 from twinrail.fleet.workplace import Workplace, work_tree_top
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.heartbeat import Heartbeat
-from twinrail.node.mail.board import Board
 from twinrail.node.missing import Missing
 from twinrail.node.receiving import Receiver
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, NotFound, enforce
-from twinrail.protocol.names import inbox
+from twinrail.protocol.names import BOARD_PREFIX, inbox
 from twinrail.protocol.projects import Code, Project
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.members import check_human
 from twinrail.protocol.tasks.guards import was_scanned
 from twinrail.protocol.tasks.state import TaskState
-from twinrail.protocol.topics import DECISION, TASK
+from twinrail.protocol.topics import DECISION, POSTS, TASK
 from twinrail.rails import registry
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Rail
@@ -38,6 +38,7 @@ from twinrail.system.state import State
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.ledger.trust.trust import Trust
+    from twinrail.node.mail.board import Board
     from twinrail.node.operations.views import Action
     from twinrail.node.tasks.views import Launcher, Task
 
@@ -49,15 +50,17 @@ class Deferred(Record):
     """What everyday commands seldom need. `Node` gives functions that import it when they are called."""
 
     make_trust: Callable[[Context], Trust]
-    start_worker: Callable[[Settings, State, Launcher], str]
-    record_replies: Callable[[Transaction, Trust], list[Action]]
+    make_board: Callable[[Context], Board]
+    find_risks: Callable[..., list[str]]
     overlooked_risks: Callable[[Fleet, Settings, DecisionState], list[str]]
-    warn_of_left_behind: Callable[[Context, bool], None]
-    find_risks: Callable[[Fleet, Settings, Sequence[object]], list[str]]
-    advance_plans: Callable[[Context], object]
+    advance_plans: Callable[[Context, bool], list[Action]]
+    tend_tasks: Callable[[Context, Transaction], list[Action]]
     describe_task: Callable[[Context, TaskState], Task]
     briefing: Callable[[Context, str], str | None]
+    start_worker: Callable[[Settings, State, Launcher], str]
+    record_replies: Callable[[Transaction, Trust], list[Action]]
     see_off: Callable[[Context, Mapping[str, str], bool], list[Action]]
+    warn_of_left_behind: Callable[[Context, bool], None]
     read_code: Callable[[str, Callable[[str], None]], Code | None]
 
 
@@ -97,7 +100,6 @@ class Context:
         self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.fleet, clock, self.warn)
         self.missing = Missing(state, folder, ledgers, self.bus, self.fleet, self.receiver.dismissed)
         heartbeat = Heartbeat(agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
-        self.board = board = Board(state, folder, ledgers.messages, self.fleet, self.scans.ask, self.warn)
         self.workplace = Workplace(files, os.fspath(settings.work_dir), agent, self.warn)
         self.writer = Writer(
             self.workplace,
@@ -108,7 +110,7 @@ class Context:
             self.bus,
             self.presence,
             heartbeat,
-            board.post,
+            self.post_to_board,
             self.fleet,
             self.warn,
         )
@@ -118,7 +120,21 @@ class Context:
     def fleet(self) -> Fleet:
         """As it is at this moment."""
         wrote_s, keyring = self.ledgers.last_written_s(), self.ledgers.keyring
-        return Fleet(self.machine, self.state, self.folder, self.clock(), wrote_s, self.warn, keyring)
+        now_s, shared = self.clock(), SharedFiles(self.state, self.folder, self.warn)
+        return Fleet(self.machine, self.state, shared, now_s, wrote_s, self.warn, keyring)
+
+    @cached_property
+    def board(self) -> Board:
+        return self.deferred.make_board(self)
+
+    def take_in_board(self) -> None:
+        """Make events of its new entries. Most fleets have no board."""
+        if any(name.lower().startswith(BOARD_PREFIX) for name in self.folder.names()):
+            self.board.take_in(self.writer)
+
+    def post_to_board(self) -> bool:
+        """False if something has to wait."""
+        return self.board.post() if self.messages.current(POSTS + self.machine) else True
 
     @property
     def project(self) -> Project:
@@ -146,12 +162,11 @@ class Context:
             return not self.decisions.starting_with(given.strip().lstrip("#"), 1)
 
     def find_risks(self, parts: Sequence[object]) -> list[str]:
-        return self.deferred.find_risks(self.fleet(), self.settings, parts)
+        return self.deferred.find_risks(self.fleet(), self.settings, *parts)
 
-    def advance_plans(self) -> None:
+    def advance_plans(self, dry: bool = False) -> list[Action]:
         """Start or block the tasks whose wait is over. Call it after a refresh, and outside a transaction."""
-        if self.messages.has_waiting():
-            self.deferred.advance_plans(self)
+        return self.deferred.advance_plans(self, dry) if self.messages.has_waiting() else []
 
     def briefing(self, state: TaskState) -> str | None:
         """What a holder is told besides the task's text. None while it must not be shown the task."""

@@ -8,19 +8,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iter
 from contextlib import AbstractContextManager
 from functools import partial
 
-from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings, current_folder
 from twinrail.node.context import Context, Deferred
-from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions.drafts import APPROVAL_S
-from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.names import ALL
-from twinrail.protocol.projects import Code
-from twinrail.protocol.tasks.state import TaskState
 from twinrail.rails.rail import Rail
 from twinrail.system.files import Files
-from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +36,7 @@ if TYPE_CHECKING:
     )
     from twinrail.node.decisions.views import Ask, Decision, Show
     from twinrail.node.keys.views import Audit, KeyFile, Keys, MachineKey
+    from twinrail.node.mail.board import Board
     from twinrail.node.mail.sending import Recent
     from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Syncthing, Tick
@@ -1130,10 +1125,10 @@ def _make_trust(context: Context) -> Trust:
     return Trust(context.machine, context.state, context.folder, keygen, context.scans.ask, context.warn)
 
 
-def _start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
-    from twinrail.node.tasks import launching
+def _make_board(context: Context) -> Board:
+    from twinrail.node.mail.board import Board
 
-    return launching.start_worker(settings, state, launcher)
+    return Board(context.state, context.folder, context.messages, context.fleet, context.scans.ask, context.warn)
 
 
 def _finish_alone(awaitable: Awaitable[object], is_cancelled: Callable[[], bool]) -> object:
@@ -1142,72 +1137,26 @@ def _finish_alone(awaitable: Awaitable[object], is_cancelled: Callable[[], bool]
     return awaiting.finish_alone(awaitable, is_cancelled)
 
 
-def _record_replies(tx: Transaction, trust: Trust) -> list[Action]:
-    from twinrail.node.keys import answers
-
-    return answers.record_replies(tx, trust)
-
-
-def _overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> list[str]:
-    from twinrail.node.decisions import risks
-
-    return risks.overlooked_risks(fleet, settings, state)
-
-
-def _warn_of_left_behind(context: Context, starting: bool) -> None:
-    from twinrail.node.operations import moving
-
-    moving.warn_of_left_behind(context, starting)
-
-
-def _find_risks(fleet: Fleet, settings: Settings, parts: Sequence[object]) -> list[str]:
-    from twinrail.node.decisions import risks
-
-    return risks.risks_in(fleet, settings, *parts)
-
-
-def _advance_plans(context: Context) -> None:
-    from twinrail.node.tasks import plans
-
-    plans.advance(context)
-
-
-def _describe_task(context: Context, state: TaskState) -> Task:
-    from twinrail.node.tasks import describing
-
-    return describing.describe(context, state)
-
-
-def _briefing(context: Context, id: str) -> str | None:
-    from twinrail.node.tasks import describing
-
-    return describing.briefing(context, id)
-
-
-def _see_off(context: Context, departed: Mapping[str, str], dry: bool) -> list[Action]:
-    from twinrail.node.keys import departures
-
-    return departures.at_a_tick(context, departed, dry)
-
-
-def _read_code(folder: str, warn: Callable[[str], None]) -> Code | None:
-    from twinrail.system import work_tree
-
-    return work_tree.read_code(folder, warn)
+def _on_demand(name: str) -> Callable[..., Any]:
+    """Stands for a function of this package, whose module is imported when it is called."""
+    module, _, function = f"twinrail.{name}".rpartition(".")
+    return lambda *given: getattr(__import__(module, fromlist=[function]), function)(*given)
 
 
 _DEFERRED = Deferred(
-    _make_trust,
-    _start_worker,
-    _record_replies,
-    _overlooked_risks,
-    _warn_of_left_behind,
-    _find_risks,
-    _advance_plans,
-    _describe_task,
-    _briefing,
-    _see_off,
-    _read_code,
+    make_trust=_make_trust,
+    make_board=_make_board,
+    find_risks=_on_demand("node.decisions.risks.risks_in"),
+    overlooked_risks=_on_demand("node.decisions.risks.overlooked_risks"),
+    advance_plans=_on_demand("node.tasks.plans.advance"),
+    tend_tasks=_on_demand("node.tasks.chasing.tend"),
+    describe_task=_on_demand("node.tasks.describing.describe"),
+    briefing=_on_demand("node.tasks.describing.briefing"),
+    start_worker=_on_demand("node.tasks.launching.start_worker"),
+    record_replies=_on_demand("node.keys.answers.record_replies"),
+    see_off=_on_demand("node.keys.departures.at_a_tick"),
+    warn_of_left_behind=_on_demand("node.operations.moving.warn_of_left_behind"),
+    read_code=_on_demand("system.work_tree.read_code"),
 )
 
 

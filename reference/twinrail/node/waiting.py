@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -12,6 +11,7 @@ from twinrail.node.context import Context
 from twinrail.node.receiving import Receiver
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.mail import handoff
+from twinrail.quick import thread
 from twinrail.rails.bus import Bus
 from twinrail.system.files import Files
 
@@ -68,7 +68,7 @@ class _Listener:
         self._receiver, self._within_s = receiver, within_s
         rails = [cursor.rail for cursor in bus.cursors if cursor.rail.two_way]
         self._next = 0.0 if rails else float("inf")
-        self._thread: threading.Thread | None = None
+        self._reading = thread.allocate_lock()
         self._listened = not rails
         self._error: Exception | None = None
 
@@ -77,23 +77,24 @@ class _Listener:
             raise self._error
         if time.monotonic() >= self._next:
             self._next = float("inf")
-            self._thread = threading.Thread(target=self._listen, daemon=True)
-            self._thread.start()
+            self._reading.acquire()
+            thread.start_new_thread(self._listen, ())
 
     def has_listened(self) -> bool:
         return self._listened
 
     def end(self) -> None:
         """A read that is under way gets a moment to finish; one that is cut off is simply made again next time."""
-        if self._thread:
-            self._thread.join(0.02)
+        self._reading.acquire(timeout=0.02)
 
     def _listen(self) -> None:
         try:
             self._next = time.monotonic() + self._receiver.poll(self._within_s)
         except Exception as error:  # It is raised again in the thread that waits.
             self._error = error
-        self._listened = True
+        finally:
+            self._listened = True
+            self._reading.release()
 
 
 def _growing_files(folder: BusFolder, ledger: Ledger) -> list[str]:

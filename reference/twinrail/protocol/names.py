@@ -11,6 +11,8 @@ from twinrail.protocol.text import one_line
 ALL = "ALL"
 ANY = "ANY"
 HUMAN = "HUMAN"
+BOARD_PREFIX = "inbox-"
+"""How the name of each of the board's files starts."""
 MAX_NAME_CHARS = 63
 _DEVICES = ("CON", "PRN", "AUX", "NUL", *(kind + digit for kind in ("COM", "LPT") for digit in "123456789\xb9\xb2\xb3"))
 

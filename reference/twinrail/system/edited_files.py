@@ -132,11 +132,17 @@ class Finder:
         name = sought.path.rpartition("/")[2]
         for folder in self._above:
             for each in dict.fromkeys((name, name.lower(), f"{name}.txt")):
-                there, _ = read_edited(self._files, path := os.path.join(folder, each))
+                there = self._text_if_any(path := os.path.join(folder, each))
                 if there and set(sought.entries(there)) - set(sought.entries(text)):
                     is_root = any(os.path.isdir(os.path.join(folder, own)) for own in self.names if own[:1] == "_")
                     return [] if is_root else [path]
         return []
+
+    def _text_if_any(self, path: str) -> str:
+        try:
+            return read_edited(self._files, path)[0] if self._files.stamp(path) else ""
+        except OSError:
+            return ""
 
     def _backups(self, sought: Sought) -> Iterator[Backup]:
         folder, _, name = sought.path.rpartition("/")

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 
+from twinrail.protocol.errors import StorageError, TwinrailError
 from twinrail.quick import sqlite3
 
 TYPE_CHECKING = False
@@ -142,6 +143,17 @@ class Files:
 def describe(error: OSError) -> str:
     """macOS keeps an evicted file's name, and gives EDEADLK to a process that may not download it."""
     return _EVICTED if error.errno == errno.EDEADLK else error.strerror or str(error)
+
+
+def reportable(error: TwinrailError | OSError) -> TwinrailError:
+    """`error` with a code and a message for the user."""
+    if isinstance(error, OSError):
+        return StorageError(f"cannot use {error.filename or 'a file'}: {describe(error)}")
+    return error
+
+
+def failed_afterwards(error: TwinrailError | OSError) -> str:
+    return f"a later step failed, which undoes nothing: {reportable(error)}"
 
 
 def remedy(fault: str, usual: str) -> str:

@@ -7,13 +7,11 @@ from collections.abc import Sequence
 
 from twinrail.node.mail.views import Message, MessageStatus, Peek, Receipt, Stop
 from twinrail.protocol.decisions.duties import APPLIED_BEFORE
-from twinrail.protocol.errors import StorageError, TwinrailError
 from twinrail.protocol.event_types import Commit, LeaderOverride, Propose
 from twinrail.protocol.events import parse_time
 from twinrail.protocol.text import fenced, minutes, one_line, printable, shell_word, short
-from twinrail.system.files import describe
 
-# Every command loads this module, and should not load every feature with it.
+# Most commands load this module, and should not load every feature with it.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.node.browse.views import Brief, Headline, Pending, Said, Transcript
@@ -378,17 +376,6 @@ def _headline(line: Headline) -> str:
     marks += [f"waits for {one_line(', '.join(line.waits_for), 80)}"] if line.waits_for else []
     head = f"{line.kind} #{short(line.id)}{project(line.project)} [{', '.join(marks)}] {one_line(line.text, 100)}"
     return f"{head} => {one_line(line.outcome, 100)}" if line.outcome else head
-
-
-def reportable(error: TwinrailError | OSError) -> TwinrailError:
-    """`error` with a code and a message for the user."""
-    if isinstance(error, OSError):
-        return StorageError(f"cannot use {error.filename or 'a file'}: {describe(error)}")
-    return error
-
-
-def failed_afterwards(error: TwinrailError | OSError) -> str:
-    return f"a later step failed, which undoes nothing: {reportable(error)}"
 
 
 # Shared parts

@@ -9,10 +9,13 @@ from twinrail.cli import terminal
 from twinrail.cli.command import KEY_HELP, Call, Commands
 from twinrail.node.decisions.views import Ask, Decision
 from twinrail.node.node import CHECK_TIMEOUT_S
-from twinrail.node.tasks.views import Task
 from twinrail.protocol.decisions.drafts import APPROVAL_S
 from twinrail.protocol.text import minutes, one_line, printable, short
 from twinrail.text import render
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.node.tasks.views import Task
 
 COMMANDS = Commands()
 
@@ -109,7 +112,7 @@ def _run_check(call: Call, id: str, timeout_s: float) -> int:
     reason = " ".join(call.args.before("--run"))
     decision = call.node.run_check(id, call.args.words, timeout_s=timeout_s, reason=reason)
     _confirm(call, decision)
-    if isinstance(decision, Task):
+    if not isinstance(decision, Decision):
         return 0 if decision.reviews[-1].passed else 1
     if all(each.passed for each in decision.proofs if each.machine == call.node.name):
         return 0
@@ -205,7 +208,7 @@ def _preview(key: str | None, what: str) -> Callable[[Decision], None] | None:
 
 
 def _confirm(call: Call, decision: Decision | Task, lead: str = "", *, tripped: bool = False) -> None:
-    if isinstance(decision, Task):
+    if not isinstance(decision, Decision):
         call.confirm(decision, render.task)
         return
     lines = [lead] if lead else []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from twinrail.protocol.events import LEDGERS
 from twinrail.system.edited_files import Finder, original_name
@@ -37,8 +38,9 @@ def kept_name(writer: str, keeper: str) -> str:
     return f"log-{writer}{KEPT_BY}{keeper}).jsonl"
 
 
+@lru_cache(maxsize=4096)
 def parse_name(name: str) -> Shard | None:
-    """None for a file that is no shard, such as a sync tool's temporary file."""
+    """None for a file that is no shard, such as a sync tool's temporary file. One tick asks often of each name."""
     upper = name.upper()
     packed = upper.endswith(".JSONL.GZ")
     if not upper.startswith("LOG-") or not (packed or upper.endswith(".JSONL")):
@@ -103,8 +105,8 @@ class BusFolder:
 
     def finder(self) -> Finder:
         """For the files that people edit. A folder that is named through a link has two above it."""
-        above = [os.path.dirname(self.path), self.join(os.pardir)] if self.shared else []
-        return Finder(self._files, self.path, _WHERE_PEOPLE_PUT_FILES, above)
+        above = [os.path.dirname(self.path), *([self.join(os.pardir)] if os.path.islink(self.path) else [])]
+        return Finder(self._files, self.path, _WHERE_PEOPLE_PUT_FILES, above if self.shared else [])
 
     def fault(self) -> str | None:
         """Why the folder cannot be used, if it cannot. It is made on first use, and never a second time unasked.

@@ -10,7 +10,6 @@ from twinrail.node.context import Context
 from twinrail.node.decisions.views import Decision, decision_view
 from twinrail.node.history import withheld
 from twinrail.node.mail.views import MessageStatus, message_status
-from twinrail.node.tasks.views import Task
 from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState
@@ -23,6 +22,7 @@ from twinrail.protocol.topics import DECISION, MESSAGE, TASK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from twinrail.node.tasks.views import Task
     from twinrail.protocol.vocabulary import DecisionStep, TaskStep
 
 
@@ -40,7 +40,7 @@ def status(context: Context, id: str) -> Decision | Task | MessageStatus:
 
 def pending(context: Context) -> list[Pending]:
     context.refresh()
-    context.board.take_in(context.writer)
+    context.take_in_board()
     context.advance_plans()
     found, within = [], context.within
     for topic, events in context.decisions.awaiting():

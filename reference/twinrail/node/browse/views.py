@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from twinrail.node.decisions.views import Decision
 from twinrail.node.history import Entry
 from twinrail.node.mail.views import Receipt
-from twinrail.node.tasks.views import Task
 from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from twinrail.node.rooms.views import Agent
+    from twinrail.node.tasks.views import Task
     from twinrail.protocol.vocabulary import GateStatus, HeadlineKind, HeadlineStatus, SaidKind, SaidStatus, Step
 
 

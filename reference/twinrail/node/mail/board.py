@@ -105,7 +105,6 @@ class Board:
     def post(self) -> bool:
         """Catch up, as a rail does. False if something has to wait for the next post or tick."""
         with self._lock:
-            self._messages.refresh()
             posted = self._posted.read()["n"]
             events = self._messages.newest(topics.POSTS + self._machine, _MAX_BEHIND, above=posted)[::-1]
             if not events:

@@ -198,7 +198,7 @@ def peek(context: Context, pending: bool) -> Peek:
 
 def take_in(context: Context) -> None:
     """Make events of the mail that is none yet: entries on the board, tasks whose wait is over, and a lost claim."""
-    context.board.take_in(context.writer)
+    context.take_in_board()
     context.advance_plans()
     try:
         if directory.settled_claims(context.messages, context.fleet())[1]:

@@ -11,7 +11,7 @@ from functools import partial
 from twinrail.fleet import job, own_files
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import same_bus
-from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE
+from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, SharedFiles
 from twinrail.fleet.syncthing.link import current_link, link_file
 from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.trust.trust import replies_file
@@ -186,7 +186,8 @@ def _settings(context: Context) -> Iterator[Problem]:
     """The fleet's files are read afresh, as other commands warn of a slip and go on."""
     slips: list[str] = []
     settings = context.settings
-    fleet = Fleet(context.machine, context.state, context.folder, context.clock(), {}, slips.append)
+    shared = SharedFiles(context.state, context.folder, slips.append)
+    fleet = Fleet(context.machine, context.state, shared, context.clock(), {}, slips.append)
     fault = settings_fault(fleet)
     yield from (as_problem(SettingsSlip(slip)) for slip in slips)
     if fault:

@@ -11,8 +11,6 @@ from twinrail.node.mail import handoff
 from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
 from twinrail.node.rooms import directory
-from twinrail.node.tasks import holding, launchers, plans
-from twinrail.node.tasks.chasing import chase_all, tell_of_missing
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import SettingsSlip
 from twinrail.protocol.event_types import Notice
@@ -20,13 +18,6 @@ from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.names import ALL
 from twinrail.protocol.text import minutes
 from twinrail.rails.folder import keeping
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from twinrail.protocol.events import Draft
-    from twinrail.protocol.vocabulary import Upkeep
 
 
 def tick(context: Context, dry: bool) -> Tick:
@@ -37,15 +28,14 @@ def tick(context: Context, dry: bool) -> Tick:
         # Before the others' presence is read, so that of two machines which start together one sees the other.
         context.presence.show(ticked=True, alerts=context.bus.alerts_get_through())
     try:
-        moved = plans.advance(context, dry) if context.messages.has_waiting() else []
-        moved += _see_off(context, dry)
+        moved = context.advance_plans(dry) + _see_off(context, dry)
         with context.write(*LEDGERS, fresh=True, upkeep=True, dry=dry) as tx:
             decisions = DecisionChase(tx, partial(context.deferred.overlooked_risks, tx.fleet, context.settings))
             actions = moved + decisions.run()
             _announce_arbiter(tx)
             actions += _call_human(context, tx)
-            actions += _upkeep(context, tx)
-            actions += chase_all(tx) + tell_of_missing(tx)
+            actions += _end_lost_claims(tx)
+            actions += _tend_tasks(context, tx)
             if not dry:
                 relaying.hand_over(tx, context.bus.will_alert())
             done = Tick(actions, tx.fleet.arbiter(decisions.longest_wait_s), dry)
@@ -103,21 +93,16 @@ def _call_human(context: Context, tx: Transaction) -> list[Action]:
     return remind_human(tx) + (relaying.pass_on(tx) if context.bus.alerts_get_through() else [])
 
 
-def _upkeep(context: Context, tx: Transaction) -> list[Action]:
-    """End the claims that lost, put tasks on the board, take back questions that are moot, and start fresh agents."""
-    drafts: dict[Upkeep, Sequence[Draft]] = {
-        "unclaim": directory.lost_claims(tx),
-        "post": [each for each in context.board.task_posts(tx) if holding.may_post(tx, each.topic)],
-        "withdraw": holding.stale_questions(tx, plans.Folds(tx.ledgers).task),
-        "decline": [] if tx.dry else launchers.serve_all(tx, context.start_worker),
-    }
-    for some in drafts.values():
-        tx.add(*some)
-    return [
-        Action(draft.topic or draft.proposal_id, action, draft.text)
-        for action, some in drafts.items()
-        for draft in some
-    ]
+def _end_lost_claims(tx: Transaction) -> list[Action]:
+    lost = directory.lost_claims(tx)
+    tx.add(*lost)
+    return [Action(draft.topic, "unclaim", draft.text) for draft in lost]
+
+
+def _tend_tasks(context: Context, tx: Transaction) -> list[Action]:
+    """A task that has ended can still owe a notice, or have left a question with the human."""
+    is_left = tx.messages.open_by_holder() or any(tx.messages.due(tx.fleet.now_s)) or tx.decisions.with_the_human()
+    return context.deferred.tend_tasks(context, tx) if is_left else []
 
 
 def _hand_over_held_alerts(context: Context) -> None:
@@ -132,6 +117,6 @@ def _tend_folder(context: Context, fleet: Fleet) -> None:
     for ledger in context.ledgers:
         if changed := keeping.look_after(fleet, context.folder, ledger, context.warn):
             context.scans.ask(changed)
-    context.board.take_in(context.writer)
-    context.board.post()
+    context.take_in_board()
+    context.post_to_board()
     handoff.sweep(fleet, context.folder, context.bus.full_rails, context.messages)

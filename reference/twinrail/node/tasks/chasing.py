@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from twinrail.node.context import Context
 from twinrail.node.operations.notices import tell_human
 from twinrail.node.operations.views import Action
+from twinrail.node.tasks import holding, launchers
 from twinrail.node.tasks.plans import Folds
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import BadInput
@@ -19,10 +23,32 @@ from twinrail.protocol.tasks.state import WAITING, TaskState
 from twinrail.protocol.text import one_line, short
 from twinrail.protocol.topics import DECISION, TASK
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.protocol.vocabulary import Upkeep
+
 _MAX_NAMED = 5
 
 
-def chase_all(tx: Transaction) -> list[Action]:
+def tend(context: Context, tx: Transaction) -> list[Action]:
+    return _upkeep(context, tx) + _chase_all(tx) + _tell_of_missing(tx)
+
+
+def _upkeep(context: Context, tx: Transaction) -> list[Action]:
+    """Put tasks on the board, take back questions that are moot, and start fresh agents."""
+    found: dict[Upkeep, Sequence[Draft]] = {
+        "post": [each for each in context.board.task_posts(tx) if holding.may_post(tx, each.topic)],
+        "withdraw": holding.stale_questions(tx, Folds(tx.ledgers).task),
+        "decline": [] if tx.dry else launchers.serve_all(tx, context.start_worker),
+    }
+    for some in found.values():
+        tx.add(*some)
+    return [
+        Action(draft.topic or draft.proposal_id, action, draft.text) for action, some in found.items() for draft in some
+    ]
+
+
+def _chase_all(tx: Transaction) -> list[Action]:
     actions: list[Action] = []
     for topic, events in tx.messages.due(tx.fleet.now_s):
         try:
@@ -43,7 +69,7 @@ def chase(tx: Transaction, state: TaskState) -> list[Draft]:
     return due
 
 
-def tell_of_missing(tx: Transaction) -> list[Action]:
+def _tell_of_missing(tx: Transaction) -> list[Action]:
     """A task that waits has no timer, so the human hears, once, if what it waits for does not even arrive."""
     waiting = tx.messages.waiting() if tx.fleet.upgraded.speaks_for_all else {}
     missing = tx.decisions.lacking(DECISION, tx.messages.lacking(TASK, {id for ids in waiting.values() for id in ids}))

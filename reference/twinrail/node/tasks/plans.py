@@ -50,7 +50,7 @@ class Folds:
         return state
 
 
-def advance(context: Context, dry: bool = False) -> list[Action]:
+def advance(context: Context, dry: bool) -> list[Action]:
     """Only what has changed since the last look is folded, however many tasks wait."""
     context.refresh(DECISIONS, rails=False)
     try:

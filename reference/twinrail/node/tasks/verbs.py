@@ -86,7 +86,7 @@ def judge(context: Context, id: str, text: str, seen: str | None, *, failed: boo
 
 def tasks(context: Context, *, only_open: bool) -> list[Task]:
     context.refresh()
-    context.board.take_in(context.writer)
+    context.take_in_board()
     context.advance_plans()
     within, describer = context.within, Describer(context.ledgers, context.fleet())
     states = [fold_task(events) for _, events in context.messages.select(TASK, only_open=only_open)]
@@ -100,7 +100,7 @@ def tasks(context: Context, *, only_open: bool) -> list[Task]:
 def scan(context: Context) -> list[Task]:
     """A robot that scans has received its tasks, and is still at work on those that it sees again."""
     context.refresh()
-    context.board.take_in(context.writer)
+    context.take_in_board()
     context.advance_plans()
     states, found = [fold_task(events) for _, events in context.messages.awaiting()], []
     mine = [x for x in states if x.leg is x.work and guards.is_for(x, context.machine, context.agent, context.within)]

@@ -9,7 +9,7 @@ from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import Addressed, Msg, Post, ResultEvent, Speech, TaskEvent
 from twinrail.protocol.events import MAX_TEXT_BYTES, Draft, Event, format_time
 from twinrail.protocol.mail.handoff import parcel_of
-from twinrail.protocol.names import ALL, machine_name, machine_of
+from twinrail.protocol.names import ALL, BOARD_PREFIX, machine_name, machine_of
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks.state import SENT, TaskState
 from twinrail.protocol.text import one_line, printable
@@ -55,12 +55,12 @@ class Entry(Record):
 
 
 def file_name(stream: str, sender: str) -> str:
-    return f"inbox-{stream}__from-{sender}.md"
+    return f"{BOARD_PREFIX}{stream}__from-{sender}.md"
 
 
 def parse_name(name: str) -> BoardFile | None:
     """None for any other file, and for a sync tool's conflict copy."""
-    match = re.fullmatch(_FILE, name) if name[:6].lower() == "inbox-" else None
+    match = re.fullmatch(_FILE, name) if name.lower().startswith(BOARD_PREFIX) else None
     sender = _machine(match[2]) if match else None
     return BoardFile(name, match[1].upper(), sender) if match and sender else None
 
