@@ -19,7 +19,7 @@ DURABLE = {
     "mcp/http.py": ["mcp-tokens"],
     "node/receiving.py": ["dismissed"],
     "node/tasks/launchers.py": ["launchers"],
-    "node/tasks/worker.py": ["work.builder"],
+    "node/tasks/progress.py": ["work.builder"],
     "rails/registry.py": ["rails"],
 }
 """The durable files of local state, by the module that keeps them."""
