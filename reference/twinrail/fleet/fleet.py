@@ -29,8 +29,17 @@ if TYPE_CHECKING:
     from twinrail.protocol.keys.keyring import Keyring
 
 MAX_PRESENCE_CHARS = 16 * 1024
+MAX_OTHER_NAMES = 8
 _DAY_S = 86400.0
 _UNWITNESSED_S = 90 * _DAY_S
+
+
+class Span(Record):
+    from_s: float
+    to_s: float
+
+    def __contains__(self, time_s: float) -> bool:
+        return self.from_s <= time_s <= self.to_s
 
 
 class Presence(Record):
@@ -54,15 +63,21 @@ class Presence(Record):
     """The highest format version that it reads."""
     members_only: bool = False
     """As `gate`, of the first admission."""
+    twin_s: float = 0.0
+    """When it noticed a second machine in its name, if that was lately."""
+    other_names: Mapping[str, Span] = {}
+    """The other names that its installation has used in this fleet, and when."""
 
     def encode(self) -> bytes:
-        times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s}
+        times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s, "twin": self.twin_s}
         fields = {name: format_time(time_s) for name, time_s in times.items() if time_s}
         fields.update({"installed": self.installed} if self.installed else {})
         version = {"reads": self.reads} if self.reads > 1 else {}
         flags = {name: True for name in ("alerts", "gate", "members_only") if getattr(self, name)}
+        spans = {name: [format_time(each.from_s), format_time(each.to_s)] for name, each in self.other_names.items()}
+        also = {"also": spans} if spans else {}
         return json.dumps(
-            {"machine": self.machine, **fields, **flags, **version, "capabilities": list(self.capabilities)}
+            {"machine": self.machine, **fields, **flags, **version, **also, "capabilities": list(self.capabilities)}
         ).encode()
 
 
@@ -96,6 +111,8 @@ def _parsed(text: str) -> Presence | None:
             fields.get("gate") is True,
             fields["reads"] if type(fields.get("reads")) is int else 1,
             fields.get("members_only") is True,
+            parse_time(fields["twin"]) if "twin" in fields else 0.0,
+            {machine_name(name): Span(*map(parse_time, times)) for name, times in fields.get("also", {}).items()},
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
         return None

@@ -6,22 +6,16 @@ import json
 from collections.abc import Callable, Collection, Sequence
 
 from twinrail.fleet.fleet import Beacon, Fleet, Presence, heard_file, parse_presence
+from twinrail.fleet.installation import PRESENCE_EVERY_S, marked
 from twinrail.fleet.json_settings import Section
 from twinrail.fleet.shared_files import card_path, presence_path
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
-from twinrail.protocol.errors import BadInput, DamagedState, StorageError
-from twinrail.protocol.events import format_time
+from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import capability_name
-from twinrail.protocol.record import Record
 from twinrail.system.files import Files, describe
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.state import State
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-_PRESENCE_EVERY_S = 5.0
 _MAX_HEARD_MACHINES = 1000
 
 
@@ -59,7 +53,7 @@ class OwnPresence:
         self.keep([latest])
 
     def show_if_due(self) -> None:
-        if not 0 <= self._clock() - self._shown_s < _PRESENCE_EVERY_S:
+        if not 0 <= self._clock() - self._shown_s < PRESENCE_EVERY_S:
             self.show()
 
     def beacon(self) -> Beacon:
@@ -76,40 +70,6 @@ class OwnPresence:
                 if newer and (last or len(heard) < _MAX_HEARD_MACHINES):
                     heard[each.machine] = each.encode().decode()
             file.write(heard, warn=self._warn)
-
-
-class Installation(Record, omit_empty=True):
-    """What tells this machine from another that uses its name."""
-
-    born_s: float
-    """When its local state was made; 0 before its first presence."""
-    twin_s: float
-    """When it last found a twin's presence; 0 for never."""
-
-    @classmethod
-    def parse(cls, stored: dict[str, Any]) -> Installation:
-        return cls(expect(stored.get("born_s", 0), float), expect(stored.get("twin_s", 0), float))
-
-    def is_twins(self, found: Presence | None) -> bool:
-        """A presence from before this installation is that of the one which it replaced."""
-        if not (found and found.installed and self.born_s):
-            return False
-        return found.installed != format_time(self.born_s) and found.seen_s > self.born_s
-
-
-def installation_file(state: State) -> DurableFile[Installation]:
-    return DurableFile(state, "installation", Installation.parse, "let this machine count as newly installed")
-
-
-def has_twin(fleet: Fleet) -> bool:
-    """Whether another installation has lately shown its presence in this machine's name."""
-    try:
-        own = installation_file(fleet.state).read()
-    except (StorageError, DamagedState) as error:
-        fleet.warn(str(error))
-        return False
-    lately = own.twin_s > 0 and 0 <= fleet.now_s - own.twin_s < fleet.down_s
-    return lately or own.is_twins(fleet.presence.get(fleet.machine))
 
 
 def own_card(fleet: Fleet) -> dict[str, object]:
@@ -139,10 +99,8 @@ def _next_presence(fleet: Fleet) -> Presence:
     ticked_s, alerts = (last.ticked_s, last.alerts) if last else (0.0, False)
     gate = fleet.keyring.gate.registered if fleet.keyring else bool(last and last.gate)
     members_only = fleet.keyring.members_only if fleet.keyring else bool(last and last.members_only)
-    mark = _mark(fleet, last)
-    return Presence(
-        fleet.machine, now_s, since_s, ticked_s, capabilities, mark, alerts, gate, members_only=members_only
-    )
+    new = Presence(fleet.machine, now_s, since_s, ticked_s, capabilities, "", alerts, gate, members_only=members_only)
+    return marked(fleet, new, down_s)
 
 
 def _capabilities(fleet: Fleet) -> list[str]:
@@ -160,19 +118,3 @@ def _down_s(fleet: Fleet) -> float:
     except BadInput as error:
         fleet.warn(str(error))
         return 60 * LEADER_DOWN_MIN
-
-
-def _mark(fleet: Fleet, last: Presence | None) -> str:
-    """This installation's, for a new presence. Before that replaces `last` is the last chance to notice a twin's."""
-    file = installation_file(fleet.state)
-    try:
-        own = file.read()
-        if not own.born_s or own.is_twins(last):
-            with fleet.state.lock:
-                own = file.read()
-                own = Installation(own.born_s or fleet.now_s, fleet.now_s if own.is_twins(last) else own.twin_s)
-                file.write(own)
-    except (StorageError, DamagedState) as error:
-        fleet.warn(str(error))
-        return ""
-    return format_time(own.born_s)

@@ -137,13 +137,13 @@ def note_arrivals(state: State, ledger: Ledger, clock: Callable[[], float], show
         return
     last = last.until(now_s)
     # A clock that a program supplies has no monotonic one beside it, so all of its time counts.
-    ran_s = running_s() if _is_the_systems(now_s) else 0.0
+    ran_s = running_s() if is_the_systems(now_s) else 0.0
     came = [*last.came, *_came(state, last, ledger, now_s)][-_MAX_LATE:]
     late, gaps = _late(last, ledger, now_s, shown_s), _gaps(last, now_s, ran_s)
     file.write(Arrivals(now_s, _places(ledger), late, came, gaps, ran_s), in_place=True)
 
 
-def _is_the_systems(now_s: float) -> bool:
+def is_the_systems(now_s: float) -> bool:
     return abs(now_s - system_s()) < TRAVEL_S
 
 
@@ -175,7 +175,7 @@ def _came(state: State, last: Arrivals, ledger: Ledger, now_s: float) -> Iterato
         if by_s is not None and by_s <= now_s:
             yield Came(writer, after, place, by_s)
         # A clock that a program supplies need not match the disk's, so there a stamp stands unless it is in doubt.
-        elif _is_the_systems(now_s) or _was_behind(state, writer, now_s):
+        elif is_the_systems(now_s) or _was_behind(state, writer, now_s):
             yield Came(writer, after, place, now_s)
 
 

@@ -154,8 +154,11 @@ class Writer:
             tx.rails["board"] = "down"
             with self.after_storing():
                 tx.rails["board"] = "ok" if self._post_to_board() else "down"
+        if sending and not upkeep:  # Marking mail as read counts too, or a copy of this machine could take it unseen.
+            with self.after_storing():
+                self._presence.show_if_due()
         if acting and not dry:
-            self._show_life(wrote=sending)
+            self.beat()
         if refusal:
             raise refusal
 
@@ -191,9 +194,3 @@ class Writer:
                     tx.add(*renewals)
         except (TwinrailError, OSError) as error:
             self._warn(f"this agent may look quiet to others: {error}")
-
-    def _show_life(self, *, wrote: bool) -> None:
-        if wrote:
-            with self.after_storing():
-                self._presence.show_if_due()
-        self.beat()

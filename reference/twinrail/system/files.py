@@ -177,6 +177,14 @@ def changed_s(path: str) -> float | None:
         return None
 
 
+def inode(path: str) -> int:
+    """It outlasts a rename and a reboot, and a copy has another. 0 if it cannot be told."""
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return 0
+
+
 def same_path(one: str, other: str) -> bool:
     """Whatever links, mounts or case lie between the two spellings. Neither has to exist."""
     return one == other or _is_same(os.path.realpath(one), os.path.realpath(other))

@@ -82,7 +82,7 @@ def decision(decision: Decision, next_step: str, *, full: bool = False) -> str:
         if proof.reason:
             failed = ", ".join(f"`{one_line(command)}`" for command in proof.replaces)
             lines.append(f"  in place of the failed {failed}, because: {one_line(proof.reason, 400)}")
-    lines += different_commits([each.code for each in decision.proofs])
+    lines += different_commits([each.code for each in decision.proofs]) + _one_installation(decision.one_installation)
     asked = [one_line(each.text, 600) for each in decision.escalations]
     voided = [one_line(each.reason, 600) for each in decision.voided]
     lines += [line for line in voided if not any(text.startswith(line) for text in asked)]
@@ -97,6 +97,10 @@ def decision(decision: Decision, next_step: str, *, full: bool = False) -> str:
 def different_commits(codes: Sequence[Code | None]) -> list[str]:
     commits = {each.commit for each in codes if each}
     return ["note: the verifiers looked at different commits"] if len(commits) > 1 else []
+
+
+def _one_installation(names: Sequence[str]) -> list[str]:
+    return [f"note: {' and '.join(names)} were one installation, and so one voice"] if names else []
 
 
 def _answer(answer: HumanAnswer) -> str:
@@ -141,7 +145,7 @@ def _succession(decision: Decision) -> list[str]:
 
 def decision_row(decision: Decision, now_s: float) -> str:
     lines = [f"{decision_head(decision)} {decision.proposer}: {one_line(decision.subject)} ({age(decision.ts, now_s)})"]
-    lines += [f"    {each}" for each in _succession(decision)]
+    lines += [f"    {each}" for each in (*_succession(decision), *_one_installation(decision.one_installation))]
     if decision.position != decision.subject:
         lines.append(f"    now, by {decision.author}: {one_line(decision.position)}")
     if (details := _unquoted(decision.details, decision.position)) not in (None, "", {}, []):
@@ -212,7 +216,7 @@ def _task_news(task: Task) -> list[str]:
     lines = [f"{label} #{short(id)}" for label, id in links.items() if id]
     lines += [f"the result in review is {task.result_hash[:8]}"] if task.result_hash else []
     lines += [f"progress: {one_line(task.progress, 400)}"] if task.progress else []
-    return lines + ([one_line(task.why, 600)] if task.why else [])
+    return lines + _one_installation(task.one_installation) + ([one_line(task.why, 600)] if task.why else [])
 
 
 def _result(result: Result) -> list[str]:

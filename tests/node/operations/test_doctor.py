@@ -11,7 +11,7 @@ from support.shell import REFERENCE
 
 DURABLE = {
     "fleet/job.py": ["schedule"],
-    "fleet/own_files.py": ["installation"],
+    "fleet/installation.py": ["installation"],
     "fleet/syncthing/link.py": ["syncthing"],
     "hosts/setup.py": ["../setup/0123456789abcdef"],
     "ledger/trust/keybook.py": ["pins", "deeds"],

@@ -28,14 +28,15 @@ const facts = (pairs) => h("dl.facts", pairs.filter(([, value]) => value).map(([
 const decisionFacts = (found) => [
   h("h2", found.subject),
   facts([["Proposer", found.proposer], ["Owner", found.owner], ["Quorum", String(found.quorum)], ["Accepted by", found.accepted_by.join(", ")],
-    ["Rejected by", found.rejected_by.join(", ")], ["Risks", found.risks.join(", ")], ["Human's answer", found.answer && `${found.answer.how} ${found.answer.by}`]]),
+    ["Rejected by", found.rejected_by.join(", ")], ["Risks", found.risks.join(", ")], ["Human's answer", found.answer && `${found.answer.how} ${found.answer.by}`],
+    ["One installation", found.one_installation?.join(", ")]]),
   h("h4", `Position, by ${found.author}`), exact([found.position, found.details].filter(Boolean).join("\n")),
 ];
 
 const taskFacts = (found) => [
   h("div.question", markdown(found.text)),
   facts([["From", found.from], ["To", found.to], ["Holder", found.holder], ["Reviewer", found.reviewer], ["Not moving", found.why],
-    ["Done when", found.criteria], ["Scope", found.scope],
+    ["Done when", found.criteria], ["Scope", found.scope], ["One installation", found.one_installation?.join(", ")],
     ["Candidates", found.candidates.join(", ")], ["Receipts", found.receipts.length > 0 && receipts(found.receipts)]]),
 ];
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from twinrail.fleet.fleet import Fleet
+from twinrail.ledger.ledger import Ledger
 from twinrail.node import history
 from twinrail.node.browse.entries import check_limit
 from twinrail.node.browse.views import Ignored, Listing
@@ -56,12 +58,12 @@ def page(context: Context, kind: str, status: str, text: str, before: str | None
         rows = ledger.changed_between(kind, floor, below, SCAN_TOPICS)
     older = rows[-1].changed if len(rows) == SCAN_TOPICS else floor and floor + 1
     found: list[Decision | Task] = []
-    sight = Sight(context.inbox, context.within)
+    sight, fleet = Sight(context.inbox, context.within), context.fleet()
     for row, events in zip(rows, ledger.scan([row.topic for row in rows])):
         if (
             sight.covers(events)
             and _matches(words, row.topic, events)
-            and (view := _view(context, kind, status, events))
+            and (view := _view(context.decisions, fleet, kind, status, events))
         ):
             if len(found) == limit:
                 older = row.changed + 1
@@ -103,12 +105,12 @@ def _matches(words: Sequence[str], topic: str, events: Sequence[Event]) -> bool:
     return not missing(words, f"#{topic}", *texts)
 
 
-def _view(context: Context, kind: str, status: str, events: Sequence[Event]) -> Decision | Task | None:
+def _view(decisions: Ledger, fleet: Fleet, kind: str, status: str, events: Sequence[Event]) -> Decision | Task | None:
     """None unless it has this status."""
     if kind == TASK:
         job = task_fold.fold(events) if events else None
         return task_view(job) if job and status in ("", job.status, job.open and "open") else None
     state = decision_fold.fold(events) if events else None
     if state and status in ("", "done" if state.done else state.status, state.open and "open"):
-        return decision_view(context.decisions, state)
+        return decision_view(decisions, fleet, state)
     return None

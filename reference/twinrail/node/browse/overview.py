@@ -31,7 +31,7 @@ def status(context: Context, id: str) -> Decision | Task | MessageStatus:
     context.advance_plans()
     topic = context.ledgers.find(id, DECISION, TASK, MESSAGE)
     if topic.kind == DECISION:
-        return decision_view(context.decisions, fold_decision(topic.events))
+        return decision_view(context.decisions, context.fleet(), fold_decision(topic.events))
     if topic.kind == TASK:
         job = context.deferred.describe_task(context, fold_task(topic.events))
         return job.replace(ignored=[*job.ignored, *withheld(context.messages, topic.id)])

@@ -76,7 +76,7 @@ def _answer(
             shown = advance(tx, state, duties.void_question(state, state.untold))
     answer = make(shown)
     if answer and show:
-        show(decision_view(context.decisions, shown))
+        show(decision_view(context.decisions, context.fleet(), shown))
     signed = None
     if answer and signer:
         terms = drafts.terms(shown, signer.name, None if expires_s is None else context.clock() + expires_s)

@@ -134,7 +134,7 @@ def escalate(context: Context, given: str, reason: str) -> Decision:
 def decision(context: Context, given: str) -> Decision:
     context.refresh(DECISIONS)
     topic = context.ledgers.find(given, DECISION)
-    return decision_view(context.decisions, fold_decision(topic.events))
+    return decision_view(context.decisions, context.fleet(), fold_decision(topic.events))
 
 
 def decisions(context: Context, *, only_open: bool) -> list[Decision]:
@@ -142,7 +142,9 @@ def decisions(context: Context, *, only_open: bool) -> list[Decision]:
     states = [fold_decision(events) for _, events in context.decisions.select(DECISION, only_open=only_open)]
     states = _concerning(context.within, states)
     states.sort(key=lambda state: (state.root.event.time_s, state.id))
-    return decision_views(context.decisions, [state for state in states if not guards.check_proposal(state)])
+    return decision_views(
+        context.decisions, context.fleet(), [state for state in states if not guards.check_proposal(state)]
+    )
 
 
 def asks(context: Context) -> list[Ask]:
@@ -176,7 +178,7 @@ def view(tx: Transaction, state: DecisionState) -> Decision:
         tx.warn(duties.APPLIED_BEFORE)
     for problem in () if tx.ledgers.keyring else without_keys(tx.fleet.shared.finder):
         tx.warn(f"{problem.what}; {problem.fix}")
-    return decision_view(tx.decisions, state)
+    return decision_view(tx.decisions, tx.fleet, state)
 
 
 def _await_answers(tx: Transaction, state: DecisionState) -> None:

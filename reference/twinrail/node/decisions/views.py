@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.installation import Voices
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.history import Entry, entry, ignored
@@ -22,7 +24,7 @@ from twinrail.protocol.decisions.state import (
     Proof,
 )
 from twinrail.protocol.event_types import Reject, Verdict, answer_command, answer_commands
-from twinrail.protocol.events import strings
+from twinrail.protocol.events import Event, strings
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
@@ -85,7 +87,9 @@ class HumanAnswer(Record):
     expires: str | None
 
 
-class Decision(Record, omit_empty=("voided", "project", "supersedes", "superseded_by"), frozen=False):
+class Decision(
+    Record, omit_empty=("voided", "project", "supersedes", "superseded_by", "one_installation"), frozen=False
+):
     id: str
     status: DecisionStatus
     tier: int
@@ -126,18 +130,24 @@ class Decision(Record, omit_empty=("voided", "project", "supersedes", "supersede
     supersedes: str = ""
     superseded_by: str = ""
     """A committed decision that names this one; of several, the one that was committed last."""
+    one_installation: Sequence[str] = ()
+    """Those of its author, accepters and verifiers that were one installation under several names."""
 
 
-def decision_view(ledger: Ledger, state: DecisionState) -> Decision:
-    return decision_views(ledger, [state])[0]
+def decision_view(ledger: Ledger, fleet: Fleet, state: DecisionState) -> Decision:
+    return decision_views(ledger, fleet, [state])[0]
 
 
-def decision_views(ledger: Ledger, states: Sequence[DecisionState]) -> list[Decision]:
-    successors = ledger.successors([state.id for state in states])
-    return [state_view(state, successors.get(state.id, "")) for state in states]
+def decision_views(ledger: Ledger, fleet: Fleet, states: Sequence[DecisionState]) -> list[Decision]:
+    successors, voices = ledger.successors([state.id for state in states]), Voices(fleet)
+    return [state_view(x, successors.get(x.id, ""), voices.of_one_installation(_vouching(x))) for x in states]
 
 
-def state_view(state: DecisionState, superseded_by: str = "") -> Decision:
+def _vouching(state: DecisionState) -> list[Event]:
+    return [state.position.event, *state.position.accepts, *(each.latest for each in state.proofs.values())]
+
+
+def state_view(state: DecisionState, superseded_by: str = "", one_installation: Sequence[str] = ()) -> Decision:
     position, uncounted = state.position, state.uncounted
     counted = [each for each in state.events if each.hash not in uncounted]
     uncounted = {**uncounted, **_waiting_in_vain(state)} if state.withheld else uncounted
@@ -171,6 +181,7 @@ def state_view(state: DecisionState, superseded_by: str = "") -> Decision:
         ts=state.root.event.ts,
         supersedes=state.supersedes,
         superseded_by=superseded_by,
+        one_installation=one_installation,
     )
 
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from twinrail.fleet import job, own_files
 from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.installation import Voices, installation_file, name_clash, peers_with_twins
 from twinrail.fleet.settings import same_bus
 from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, SharedFiles
 from twinrail.fleet.syncthing.link import current_link, link_file
@@ -54,6 +55,7 @@ _MINOR = (
     "outdated",
     "open-fleet",
     "no-member",
+    "one-installation",
     EMPTY,
     PUT_ASIDE,
 )
@@ -76,6 +78,7 @@ _FOR_GOOD = (
     "clock-skew",
     "missing-key",
     "newer-format",
+    "one-installation",
     MOVED_COMMIT,
     *_IGNORED_LINES,
 )
@@ -84,7 +87,14 @@ _FOR_GOOD = (
 def examine(context: Context, dismiss: bool) -> Report:
     found: list[Problem] = []
     checks = (_health, _ledgers, _room_to_write, _durable_state, _settings, _commands, _stray_files, _clocks, _schedule)
-    for check in (*checks, _project, _versions, key_checks.problems, partial(moving.left_behind, starting=False)):
+    for check in (
+        *checks,
+        _project,
+        _versions,
+        _names,
+        key_checks.problems,
+        partial(moving.left_behind, starting=False),
+    ):
         try:
             for problem in check(context):
                 found.append(problem)
@@ -161,7 +171,7 @@ def _durable_state(context: Context) -> Iterator[Problem]:
 
 def _durable_reads(context: Context) -> Iterator[Callable[[], object]]:
     state = context.state
-    for file in (saved_rails, link_file, job.job_file, own_files.installation_file, launchers.saved, replies_file):
+    for file in (saved_rails, link_file, job.job_file, installation_file, launchers.saved, replies_file):
         yield file(state).read
     yield from (context.receiver.dismissed.read, context.ledgers.trust)
     yield from (Progress(state, agent).load for agent in _stems(state, "work."))
@@ -223,6 +233,18 @@ def _versions(context: Context) -> Iterator[Problem]:
     if names := [name for name in fleet.outdated if not settings_fault(fleet) and name in fleet.voters]:
         what = f"an older twinrail runs on {', '.join(names)}, which does not yet enforce: {', '.join(_NEWER_GUARDS)}"
         yield Problem("outdated", what, "upgrade twinrail there. Until then it skips the events that need these")
+
+
+def _names(context: Context) -> Iterator[Problem]:
+    """Several names on one installation are only a note, since that is also how a fleet is tried out."""
+    fleet = context.fleet()
+    if settings_fault(fleet):
+        return
+    yield from map(name_clash, peers_with_twins(fleet))
+    for names in Voices(fleet).groups():
+        what = f"one installation has acted as {' and '.join(names)}, so they were no second voice for each other"
+        fix = "keep to one name there with `twinrail init NAME`, and unset MACHINE_KEY; `--dismiss` stops this note"
+        yield Problem("one-installation", what, fix)
 
 
 def _commands(context: Context) -> Iterator[Problem]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from twinrail.fleet.contact import Contact, PeerMemory, contacts
 from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.own_files import has_twin
+from twinrail.fleet.installation import has_twin, name_clash
 from twinrail.fleet.settings import Settings
 from twinrail.fleet.syncthing.status import STILL_SYNCING, Status, survey
 from twinrail.ledger.logs.shards import BusFolder
@@ -95,8 +95,7 @@ class Findings:
         if sync_fault:
             self.own[SYNC] = sync_fault
         if not self.settings and has_twin(self.fleet):
-            what = f"two machines use the name {machine}: another has written this one's presence"
-            self.own[NAME] = Problem("name-clash", what, "give one of them another with `twinrail init NAME`")
+            self.own[NAME] = name_clash(machine)
         return sync_fault.what if sync_fault and sync_fault.kind not in STILL_SYNCING else fault
 
     def _judge_peers(self) -> str:

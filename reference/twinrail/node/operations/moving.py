@@ -12,7 +12,8 @@ from contextlib import suppress
 
 from twinrail.fleet import job
 from twinrail.fleet.fleet import MAX_PRESENCE_CHARS, parse_presence
-from twinrail.fleet.own_files import installation_file, own_card, write_card, write_own
+from twinrail.fleet.installation import installation_file
+from twinrail.fleet.own_files import own_card, write_card, write_own
 from twinrail.fleet.settings import NO_FOLDER, LocalState, Move, Settings, local_states, move_file, real_bus, same_bus
 from twinrail.fleet.shared_files import (
     POLICY,

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from twinrail.fleet.own_files import has_twin
+from twinrail.fleet.installation import has_twin
 from twinrail.node.decisions.chasing import question_line
 from twinrail.node.decisions.views import with_the_human
 from twinrail.node.operations.notices import is_of_an_episode, tell_human

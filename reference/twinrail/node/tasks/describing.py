@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.installation import Voices
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
 from twinrail.node.tasks import holding
@@ -24,11 +25,16 @@ _INPUT_CHARS = 4000
 class Describer:
     def __init__(self, ledgers: Ledgers, fleet: Fleet, folds: Folds | None = None) -> None:
         self._messages, self._fleet, self._folds = ledgers.messages, fleet, folds or Folds(ledgers)
+        self._voices = Voices(fleet)
 
     def describe(self, state: TaskState) -> Task:
         why = "; ".join(self._reasons(state)) if state.open or state.status == BLOCKED else ""
         inputs = self.inputs(state) if state.start else ()
-        return task_view(state).replace(why=why, inputs=inputs) if why or inputs else task_view(state)
+        reviewed = [
+            event for each in state.reviews[-1:] if each.of and each.verdict for event in (each.of, each.verdict)
+        ]
+        view, alone = task_view(state), self._voices.of_one_installation(reviewed)
+        return view.replace(why=why, inputs=inputs, one_installation=alone) if why or inputs or alone else view
 
     def inputs(self, state: TaskState) -> list[Input]:
         return [

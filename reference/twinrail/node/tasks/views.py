@@ -60,7 +60,7 @@ class Input(Record, omit_empty=("result", "details")):
 _SELDOM_SET = ("details", "risks", "queue", "review", "reviewer", "reviews", "result_hash", "inputs", "progress", "why")
 
 
-class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as"), frozen=False):
+class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as", "one_installation"), frozen=False):
     id: str
     status: TaskStatus
     holder: str | None
@@ -103,6 +103,8 @@ class Task(Record, omit_empty=(*_SELDOM_SET, "retry_of", "retried_as"), frozen=F
     """Why it is not moving, if it is not."""
     retry_of: str = ""
     retried_as: str = ""
+    one_installation: Sequence[str] = ()
+    """Its holder and its reviewer, if they were one installation under two names."""
 
     @property
     def done(self) -> bool:
