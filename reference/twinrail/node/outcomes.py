@@ -43,7 +43,7 @@ def _wait_for_decision(context: Context, id: str, timeout_s: float | None, done:
         state = fold_decision(context.ledgers.find(id, DECISION).events)
         if not state.open or (not done and is_answered(state, context.machine)):
             break
-    return decision_view(context.decisions, state)
+    return decision_view(context.decisions, context.fleet(), state)
 
 
 def _chase(context: Context, id: str) -> None:
