@@ -43,7 +43,7 @@ class Record:
         A record that is not `frozen` can be changed, and so cannot be hashed. A subclass inherits all of this.
         """
         cls._fields = tuple(dict.fromkeys((*cls._fields, *getattr(cls, "__annotations__", ()))))
-        cls._required = frozenset(name for name in cls._fields if not hasattr(cls, name))
+        cls._required = frozenset(cls._fields).difference(*map(vars, cls.__mro__))
         cls._least = max((place for place, name in enumerate(cls._fields, 1) if name in cls._required), default=0)
         cls._omit_empty = cls._fields if omit_empty is True else omit_empty or cls._omit_empty
         if not frozen:
