@@ -6,8 +6,8 @@ import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from twinrail.ledger.logs.shards import REVOKED_LIST, SIGNERS, BusFolder
+from twinrail.ledger.revoked_list import RevokedList
 from twinrail.ledger.trust.keybook import KeyBook, parse_pins
-from twinrail.ledger.trust.revoked_list import RevokedList
 from twinrail.protocol.errors import Problem, StorageError
 from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys.keyring import SIGNING

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.sightings import answers_since_s
-from twinrail.ledger.trust.revoked_list import without_keys
+from twinrail.ledger.revoked_list import without_keys
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import overlooked_risks, risks_in
 from twinrail.node.decisions.views import Ask, Decision, ask_view, decision_view, decision_views, with_the_human

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from twinrail.fleet.fleet import Fleet, heard_file
 from twinrail.fleet.shared_files import CARDS, PRESENCE
+from twinrail.ledger.revoked_list import without_keys
 from twinrail.ledger.trust.key_files import SignersFolder, key_path, open_signers
-from twinrail.ledger.trust.revoked_list import without_keys
 from twinrail.ledger.trust.trust import CannotSign, Trust
 from twinrail.node.context import Context
 from twinrail.protocol.errors import Problem, as_problem
