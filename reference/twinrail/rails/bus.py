@@ -239,9 +239,8 @@ class Bus:
         alerts = [cursor.rail.name for cursor in self._cursors or () if cursor.alerts]
         for name, outcome in outbox.outcomes.items():
             if not outcome.works:
-                self._warn(
-                    f"the {name} rail is {outcome.status}: {outcome.reason}. It catches up at a later write or tick"
-                )
+                reason = outcome.reason.removesuffix(".")
+                self._warn(f"the {name} rail is {outcome.status}: {reason}. It catches up at a later write or tick")
             if name not in alerts:
                 rails[name] = "ok" if outcome.works else "down"
         return rails if len(rails) > 1 else {**rails, CHAT: "off"}

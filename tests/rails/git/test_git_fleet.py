@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.fleet import Disk
+from support.git_remote import GitFolder
+from support.keys import Person
 from twinrail import Node, Settings, Undelivered
 from twinrail.rails.git import repository
 
@@ -230,3 +232,35 @@ def test_a_copy_that_a_power_cut_damaged_is_made_again(machine, fleet, read_firs
     hub.tick()
     assert {"one", "two"} <= set(texts(laptop))
     assert [each.status for each in hub.rails()] == ["off", "ok"]
+
+
+@pytest.fixture
+def blank(fleet):
+    """A computer that has yet to join."""
+    warnings = []
+    settings = Settings("NEW", "none", fleet.root / "NEW" / "state", work_dir=fleet.root)
+    node = Node(settings, clock=lambda: fleet.now_s, on_warning=warnings.append, files=Disk())
+    node.warnings = warnings
+    fleet.nodes.append(node)
+    return node
+
+
+@pytest.mark.parametrize("name", ["a-spare", "z-spare"])
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_a_token_with_one_dead_rail_writes_nothing_on_the_other(machine, blank, git_file, tmp_path, name, is_signed):
+    (tmp_path / "spare").mkdir()
+    hub, spare, human = machine("HUB", remote=None), GitFolder(tmp_path / "spare"), {}
+    for each, remote in sorted({"git": git_file, name: spare}.items()):
+        hub.add_rail(remote.url(), name=each)
+    if is_signed:
+        anna = Person(tmp_path, "anna")
+        hub.add_human("anna", anna.public)
+        human = {"key": anna.key}
+    token = hub.invite("PI", **human)
+    away = spare.path.rename(tmp_path / "away")
+    with pytest.raises(Undelivered, match=f"the {name} rail does not work here"):
+        blank.join_fleet(token)
+    assert git_file.refs() == ["refs/twinrail/events/HUB"]
+    away.rename(spare.path)
+    blank.join_fleet(token)
+    assert [each.name for each in hub.peers()] == ["HUB", "PI"] and hub.doctor().problems == []

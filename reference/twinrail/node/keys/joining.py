@@ -104,38 +104,39 @@ def checked(
     if not bus_dir and settings.bus_dir != NO_FOLDER and not os.path.isdir(settings.bus_dir):
         step = "share it with this machine, and name it with --bus if it lies elsewhere here"
         raise BadInput(f"the fleet has a bus folder, and it is not at {settings.bus_dir}; {step}")
-    # The folder and the rails are tried apart, since a rail that is down would be announced in the folder.
-    if settings.bus_dir != NO_FOLDER and context.files.names(os.fspath(settings.bus_dir)):
-        with _trial(open_context, settings) as trial:
-            _look(trial, invitation)
-    with _trial(open_context, settings.replace(bus_dir=NO_FOLDER)) as trial:
+    # Each is tried alone. One that is down would be announced on the others, in a name that has not joined.
+    alone = settings.replace(rail2_cmd="", rail2_read_cmd="", alert_cmd="")
+    has_folder = settings.bus_dir != NO_FOLDER
+    is_synced = has_folder and context.files.names(os.fspath(settings.bus_dir))
+    with _trial(open_context, alone if is_synced else alone.replace(bus_dir=NO_FOLDER), invitation) as trial:
         if invitation.admission and not trial.ledgers.open_trust().keygen().works():
             raise BadInput(
                 f"this fleet signs its events, and ssh-keygen does not work here; {signatures.KEYGEN_ADVICE}"
             )
-        _pin_the_human(trial, invitation)
-        _read_rails(trial, invitation)
-        if invitation.bus == NO_FOLDER and (outages := trial.bus.outages()):
-            faults = "; ".join(
-                f"the {name} rail does not work here: {why.rstrip('.')}" for name, why in outages.items()
-            )
-            raise Undelivered(f"{faults}. Nothing was set up, and the token still works")
         _look(trial, invitation)
+    for name, url in invitation.rails.items():
+        with _trial(open_context, alone.replace(bus_dir=NO_FOLDER), invitation) as trial:
+            _read_rails(trial, invitation.replace(rails={name: url}))
+            if not has_folder and (why := trial.bus.outages().get(name)):
+                outcome = "Nothing was set up, and the token still works"
+                raise Undelivered(f"the {name} rail does not work here: {why.rstrip('.')}. {outcome}")
+            _look(trial, invitation)
     return invitation, settings
 
 
 @contextmanager
-def _trial(open_context: OpenContext, settings: Settings) -> Iterator[Context]:
+def _trial(open_context: OpenContext, settings: Settings, invitation: Invitation) -> Iterator[Context]:
     with tempfile.TemporaryDirectory(prefix="twinrail-") as folder:
         trial = open_context(settings.replace(state_dir=folder))
         try:
+            _pin_the_human(trial, invitation)
             yield trial
         finally:
             trial.close()
 
 
 def _look(trial: Context, invitation: Invitation) -> None:
-    trust, name = _pin_the_human(trial, invitation), trial.machine
+    trust, name = trial.ledgers.open_trust(), trial.machine
     for ledger in (trial.messages, trial.decisions):
         ledger.refresh()
     fleet = trial.fleet()
