@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support.keys import forge_statement, kinds, newcomer, refused, register, settle, signed, unsigned
-from twinrail import BadInput, NotFound, TwinrailError
+from twinrail import BadInput, NotFound
 
 
 @pytest.fixture(params=["open", "closed"])
@@ -37,8 +37,7 @@ def test_a_retired_machine_is_no_peer_and_holds_up_no_quorum_or_pruning(fleet, t
     assert [each.name for each in laptop.peers()] == ["HUB", "LAPTOP"]
     with pytest.raises(NotFound, match="PI is retired"):
         laptop.task("PI", "train the ranker")
-    with pytest.raises(TwinrailError, match=r"retired|revoked"):
-        pi.send("HUB", "still here")
+    refused("retired", pi.send, "HUB", "still here")
     fleet.advance(3 * 24 * 60)
     fleet.tick(hub, laptop)
     assert not [each for each in hub.monitor().problems if "PI" in each.what]
@@ -172,3 +171,12 @@ def test_a_host_that_changed_its_name_and_accepted_its_own_proposal_is_one_voice
     with pytest.raises(BadInput, match="run it there"):
         hub.retire("LAPTOP", to="PAD")
     refused("name-taken", laptop.retire, "BOOK", to="HUB")
+
+
+def test_a_new_process_sends_nothing_to_a_retired_machine(fleet, trio):
+    hub, _, _, human = trio
+    hub.retire("PI", **human)
+    with pytest.raises(NotFound, match="PI is retired"):
+        fleet.node("HUB").send("PI", "are you there")
+    sent = fleet.node("HUB").send("@gpu", "who is free")
+    assert [each.to for each in hub.status(sent.id).receipts] == ["LAPTOP"]

@@ -108,8 +108,10 @@ class Trust:
     def check_member(self) -> Refused | None:
         """Of a key that is merely revoked, `own_key` tells, with the way back."""
         keyring, identity = self.keyring, self.keyring.machines.get(self._machine)
-        revoked = identity and identity.status == REVOKED and not keyring.departed.get(self._machine)
-        return None if revoked else keyring.check_member(self._machine)
+        revocation = identity.lineage[0] if identity and identity.status == REVOKED else None
+        if revocation and not (revocation.retires or keyring.departed.get(self._machine)):
+            return None
+        return keyring.check_member(self._machine)
 
     # Writing
 

@@ -93,6 +93,7 @@ def _audience(context: Context, recent: Recent, target: str, force: bool) -> Aud
         if 0 <= context.clock() - found_s < _RECENT_FOR_S:
             return audience
     if not target.startswith("#"):
+        context.ledgers.trust()  # Strangers and retired machines have files too, and only the keys tell them apart.
         audience = among_machines(fleet := context.fleet(), context.board, target)
         if audience.names or target == ALL:
             audience = _within_project(context, fleet, audience, force)

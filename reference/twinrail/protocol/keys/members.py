@@ -83,6 +83,7 @@ def check_all_follow(outdated: Sequence[str], *, has_work: bool) -> Refused | No
 
 def retirement(keyring: Keyring, machine: str, heir: str) -> Body:
     """A revocation, which every version enforces, once there is a human to sign one."""
-    signed = keyring.gate.registered
-    body = changes.revocation_by_human(keyring, machine) if signed else {"kind": RETIRE, "machine": machine}
+    body: Body = {"kind": RETIRE, "machine": machine}
+    if keyring.gate.registered:
+        body = {**changes.revocation_by_human(keyring, machine), "retires": True}
     return {**body, "heir": heir} if heir else body

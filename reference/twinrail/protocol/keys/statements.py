@@ -66,6 +66,8 @@ class KeyStatement:
         """The same, of those that it admits."""
         self.heir = _text(body.get("heir"))
         """The new name of a machine that it retires."""
+        self.retires = body.get("retires") is True
+        """Its revocation is meant as the machine's end, and not only its key's."""
         self._at, self._expires = _text(body.get("at")), _text(body.get("expires"))
         self._parts = strings(body.get("parts"))
         self._preserved = _table(body.get("keeps"))
