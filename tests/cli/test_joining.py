@@ -13,6 +13,7 @@ from support.git_remote import GitFolder
 from support.keys import Person
 from support.release import release_shell
 from support.schedulers import put_schedulers
+from twinrail.cli.commands.joining import _git_url
 
 
 class Computer:
@@ -188,3 +189,21 @@ def test_the_first_release_misreads_no_admission_invitation_or_retirement(shell)
         shell.json("HUB", "commit", "reindex")
         seen = old("OLD", "status", "reindex", "--json")
         assert not json.loads(seen.out)["ignored"] and "upgrade" in seen.err + old("OLD", "doctor").out
+
+
+@pytest.mark.parametrize(
+    ("typed", "url"),
+    [
+        ("git@example.org:anna/fleet.git", "git+ssh://git@example.org/anna/fleet.git"),
+        ("anna@nas:fleet.git", "git+ssh://anna@nas/~/fleet.git"),
+        ("anna@nas:~/fleet.git", "git+ssh://anna@nas/~/fleet.git"),
+        ("anna@nas:/srv/fleet.git", "git+ssh://anna@nas/srv/fleet.git"),
+    ],
+)
+def test_a_remote_in_the_form_of_scp_means_what_it_means_to_git(typed, url):
+    assert _git_url(typed) == url
+
+
+def test_a_token_without_its_option_is_named_and_not_repeated(shell):
+    answer = Computer(shell, "pi")("init", "twinrail1_90_" + "A" * 90)
+    assert answer.code == 2 and "put --invite before it" in answer.err and "AAAA" not in answer.err

@@ -16,7 +16,7 @@ from twinrail.fleet.settings import NO_FOLDER, Settings, has_saved, same_bus
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.keys import invitations
 from twinrail.protocol.keys.members import INVITATION_S
-from twinrail.protocol.names import machine_name
+from twinrail.protocol.names import is_name, machine_name
 from twinrail.protocol.text import one_line, printable, short
 
 COMMANDS = Commands()
@@ -73,6 +73,8 @@ def _open_as_given(call: Call) -> None:
     args.end()
     if any(value is not None and not value.strip() for value in given.values()):
         raise args.error("the name and the folder cannot be empty")
+    if (name := given["MACHINE_KEY"]) and name.startswith(invitations.PREFIX) and not is_name(name):
+        raise args.error("that is an invitation; put --invite before it")
     call.open_node({**os.environ, **{name: value for name, value in given.items() if value}})
 
 
@@ -187,8 +189,10 @@ def _git_url(place: str) -> str:
     """The rail for a remote as Git itself takes it. Empty for a folder."""
     if "://" in place:
         return place if place.startswith("git+") else f"git+{place}"
-    if scp := re.fullmatch(r"([^/:@]+@[^/:]+):/?(.+)", place):
-        return f"git+ssh://{scp[1]}/{scp[2]}"
+    if scp := re.fullmatch(r"([^/:@]+)@([^/:]+):(.+)", place):
+        # Such a path starts in the home folder. Hosting services, whose user is `git`, have none and refuse a `~`.
+        home = "" if scp[1] == "git" or scp[3].startswith(("/", "~")) else "~/"
+        return f"git+ssh://{scp[1]}@{scp[2]}/{home}{scp[3].removeprefix('/')}"
     path = Path(place).expanduser().absolute()
     return f"git+{path.as_uri()}" if (path / "HEAD").is_file() and (path / "objects").is_dir() else ""
 

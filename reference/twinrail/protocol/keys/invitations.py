@@ -112,7 +112,7 @@ def check_unused(invitation: Invitation, keyring: Keyring, has_appeared: bool) -
     if name in keyring.departed:
         return Refused("invitation-withdrawn", f"{name} has been retired, which ended its invitation; {_ASK_AGAIN}")
     if name in keyring.members or (has_appeared and not invitation.admission):
-        step = f"if that was this machine, `twinrail init {name}` is all it needs; if it was none of yours, retire it"
+        step = "`twinrail whoami` shows whether that was this machine; if it was none of yours, retire it"
         return Refused("invitation-used", f"the invitation has been used already: {name} has joined; {step}")
     if keyring.members_only and not invitation.admission:
         return Refused("invitation-withdrawn", f"the fleet has since been closed to strangers; {_ASK_AGAIN} --key FILE")

@@ -56,7 +56,8 @@ def check_new_name(keyring: Keyring | None, machine: str, in_use: Collection[str
         step = f"if that is yours, run `twinrail keys admit {machine} --key FILE`, and else choose another name"
         return Refused("name-taken", f"a stranger has made a key as {machine}; {step}")
     if machine in in_use:
-        return Refused("name-taken", f"{machine} is in the fleet already; choose another name")
+        step = "choose another name. If it has lost its local state, it needs `twinrail init` and no token"
+        return Refused("name-taken", f"{machine} is in the fleet already; {step}")
     return None
 
 
