@@ -67,6 +67,8 @@ class Presence(Record):
     """When it noticed a second machine in its name, if that was lately."""
     other_names: Mapping[str, Span] = {}
     """The other names that its installation has used in this fleet, and when."""
+    checksums: Mapping[str, str] = {}
+    """Of the fleet's settings as it has them, by path. Only a beacon holds these, since a folder has one copy."""
 
     def encode(self) -> bytes:
         times = {"seen": self.seen_s, "since": self.since_s, "ticked": self.ticked_s, "twin": self.twin_s}
@@ -76,8 +78,17 @@ class Presence(Record):
         flags = {name: True for name in ("alerts", "gate", "members_only") if getattr(self, name)}
         spans = {name: [format_time(each.from_s), format_time(each.to_s)] for name, each in self.other_names.items()}
         also = {"also": spans} if spans else {}
+        sums = {"checksums": dict(self.checksums)} if self.checksums else {}
         return json.dumps(
-            {"machine": self.machine, **fields, **flags, **version, **also, "capabilities": list(self.capabilities)}
+            {
+                "machine": self.machine,
+                **fields,
+                **flags,
+                **version,
+                **sums,
+                **also,
+                "capabilities": list(self.capabilities),
+            }
         ).encode()
 
 
@@ -113,6 +124,7 @@ def _parsed(text: str) -> Presence | None:
             fields.get("members_only") is True,
             parse_time(fields["twin"]) if "twin" in fields else 0.0,
             {machine_name(name): Span(*map(parse_time, times)) for name, times in fields.get("also", {}).items()},
+            checksums=texts_by_name(fields.get("checksums", {})),
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
         return None
@@ -245,6 +257,11 @@ class Fleet:
     def outdated(self) -> list[str]:
         """The machines whose presence says that they skip what needs the present format. One with none is not."""
         return [name for name, each in self.presence.items() if each.reads < FORMAT_VERSION and name != self.machine]
+
+    def copies_unlike_ours(self, path: str) -> list[str]:
+        """The machines that share no folder with this one, and lack this file of settings or have another."""
+        apart = sorted(self.presence.keys() - {self.machine, *self.folder_presence, *self.outdated})
+        return [name for name in apart if self.presence[name].checksums.get(path) != self.shared.checksums().get(path)]
 
     def holders(self, capability: str) -> list[str]:
         return [name for name, member in self.members.items() if capability in member.capabilities]

@@ -58,7 +58,8 @@ class OwnPresence:
 
     def beacon(self) -> Beacon:
         fleet = self._fleet()
-        return Beacon(_next_presence(fleet).encode(), _down_s(fleet) / 3)
+        presence = _next_presence(fleet).replace(checksums=fleet.shared.checksums())
+        return Beacon(presence.encode(), _down_s(fleet) / 3)
 
     def keep(self, arrived: Sequence[Presence]) -> None:
         file = heard_file(self._state)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from twinrail.fleet.json_settings import Section, parse_file
 from twinrail.ledger.logs.shards import BusFolder
@@ -11,6 +11,7 @@ from twinrail.protocol.decisions import state as decisions
 from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError, as_problem
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.tasks import state as tasks
+from twinrail.quick import sha256
 from twinrail.system.edited_files import EditedFile, Finder, Sought, original_name, read_edited
 from twinrail.system.state import CacheFile, DurableFile, State, expect
 
@@ -105,6 +106,22 @@ class SharedFiles:
         for problem in _unused_backups(file):
             self._warn(f"{problem.what}; {problem.fix}")
         return parse_file(file.text, self.where(path), self._warn)
+
+    def edited_texts(self) -> dict[str, str]:
+        """Of those of people's files that hold anything, by path."""
+        return {path: file.text for path, file in self._edited.items() if file.text.strip()}
+
+    def checksums(self) -> dict[str, str]:
+        """Of the same. Editors differ in white space, so that does not count."""
+        texts = {path: " ".join(text.split()) for path, text in self.edited_texts().items()}
+        return {path: sha256(text.encode(errors="replace")).hexdigest()[:8] for path, text in texts.items()}
+
+    def adopt(self, texts: Mapping[str, str]) -> None:
+        """With no bus folder, start this machine's copies from another's. Those that it has stay. Raises `OSError`."""
+        for path in _PEOPLES_FILES:
+            if path in texts and not (self._folder.shared or self._files.stamp(self.where(path))):
+                self._files.make_folder(os.path.dirname(self.where(path)), parents=True)
+                self._files.replace(self.where(path), texts[path].encode(errors="replace"), durable=True)
 
     def settings_problems(self) -> list[Problem]:
         files = self._edited[ROSTER], self._edited[POLICY]

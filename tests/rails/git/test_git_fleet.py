@@ -264,3 +264,41 @@ def test_a_token_with_one_dead_rail_writes_nothing_on_the_other(machine, blank, 
     away.rename(spare.path)
     blank.join_fleet(token)
     assert [each.name for each in hub.peers()] == ["HUB", "PI"] and hub.doctor().problems == []
+
+
+def put_setting(node, path, text):
+    file = Path(node.settings.local_folder, "folder", path)
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(text)
+    node.tick()
+
+
+def test_a_token_brings_the_fleets_terms_and_rules_and_a_rename_keeps_them(machine, blank):
+    hub = machine("HUB")
+    put_setting(hub, "tier_tripwire.txt", "bluebird\n")
+    put_setting(hub, "_decisions/consensus.json", '{"leader": "HUB", "require_evidence": true}')
+    blank.join_fleet(hub.invite("PI"))
+    assert blank.propose("repaint bluebird").tier == 2
+    blank.retire("PI", to="ANT")
+    assert blank.propose("polish bluebird").tier == 2 and blank.tick().arbiter == "HUB"
+    assert hub.doctor().problems == blank.doctor().problems == []
+
+
+def test_terms_that_only_one_machine_has_are_missed_aloud(machine):
+    hub, pi = machine("HUB"), machine("PI")
+    put_setting(hub, "tier_tripwire.txt", "bluebird\n")
+    pi.propose("repaint bluebird")
+    assert "not checked against the tier_tripwire.txt of HUB" in pi.warnings[-1]
+    for node, other in ((hub, "PI"), (pi, "HUB")):
+        (problem,) = node.doctor().problems
+        assert f"tier_tripwire.txt is not the same here as on {other}" in problem.what
+    put_setting(pi, "tier_tripwire.txt", "bluebird\r\n\r\n")
+    assert hub.doctor().problems == pi.doctor().problems == []
+
+
+def test_terms_that_are_too_long_for_a_token_are_left_out_aloud(machine, blank):
+    hub = machine("HUB")
+    put_setting(hub, "tier_tripwire.txt", "bluebird\n" + "# a remark\n" * 7000)
+    blank.join_fleet(hub.invite("PI"))
+    assert any("the token is without tier_tripwire.txt" in each for each in hub.warnings)
+    assert [each.kind for each in blank.doctor().problems] == ["settings"]

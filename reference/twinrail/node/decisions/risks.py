@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings
+from twinrail.fleet.shared_files import TERMS
 from twinrail.protocol.content import redact, wording
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import Problem
@@ -27,6 +28,9 @@ def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
         for hit in scan(text, parse_terms(backup.text).watched, terms.exempt)[:1]:
             problem = backup.problem(f'its term "{one_line(redact(hit.wording)[0], 60)}" does not call the human')
             fleet.warn(f"{problem.what}; {problem.fix}")
+    if not risks and (others := [x for x in fleet.copies_unlike_ours(TERMS) if TERMS in fleet.presence[x].checksums]):
+        step = f"put the fleet's file at {printable(fleet.shared.where(TERMS))}"
+        fleet.warn(f"this was not checked against the {TERMS} of {', '.join(others)}, which differs from ours; {step}")
     return risks
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
+from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import own_card
 from twinrail.fleet.settings import NO_FOLDER, Settings, home
 from twinrail.ledger.trust.trust import Trust
@@ -15,13 +17,13 @@ from twinrail.node.keys import machines
 from twinrail.node.keys.answers import read_key_file
 from twinrail.node.keys.members import admitting_human, left_out, sign_admission, with_this_machine
 from twinrail.node.operations import setup
-from twinrail.protocol.errors import BadInput, Undelivered, check_complete, enforce
+from twinrail.protocol.errors import BadInput, StorageError, Undelivered, check_complete, enforce
 from twinrail.protocol.keys import changes, invitations, members, signatures
 from twinrail.protocol.keys.invitations import Invitation
 from twinrail.protocol.keys.signatures import KeygenFailed
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.rails.registry import SavedRail, SavedRails, open_rail, saved_rails
-from twinrail.system.files import path_within
+from twinrail.system.files import describe, path_within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,6 +50,7 @@ def invite(context: Context, name: str, capabilities: Collection[str], file: Key
         {each: rail.url for each, rail in rails.items()},
         [each for each, rail in rails.items() if rail.alerts],
         keyring.pins.roots if keyring else (),
+        settings={} if context.folder.shared else _settings_to_share(fleet),
     )
     if file is not None or (keyring and keyring.members_only):
         return invitations.encode(_admitted(context, context.ledgers.open_trust(), invitation, file, prompt))
@@ -64,6 +67,15 @@ def _rails_to_share(context: Context) -> dict[str, SavedRail]:
     if not context.folder.shared and all(rail.alerts for rail in rails.values()):
         raise BadInput("a new machine could not reach this one, which has no bus folder; run `twinrail rail add URL`")
     return rails
+
+
+def _settings_to_share(fleet: Fleet) -> dict[str, str]:
+    texts = fleet.shared.edited_texts()
+    if len(json.dumps(texts)) <= invitations.MAX_SETTINGS_BYTES:
+        return texts
+    step = "copy them to the new machine, where `twinrail doctor` names the place"
+    fleet.warn(f"the token is without {' and '.join(texts)}, since there is too much text; {step}")
+    return {}
 
 
 def _portable(bus: str) -> str:
@@ -150,8 +162,12 @@ def _look(trial: Context, invitation: Invitation) -> None:
 
 def join(context: Context, invitation: Invitation) -> list[str]:
     """Returns the capabilities. The key comes before the card and the presence, so nothing unsigned goes out."""
-    if context.folder.shared:
+    try:
         context.folder.create()
+        context.fleet().shared.adopt(invitation.settings)
+    except OSError as error:
+        cause = f"{context.folder.path} ({describe(error)})"
+        raise StorageError(f"cannot write to {cause}; mend that, and use the token again") from None
     trust = _pin_the_human(context, invitation)
     _read_rails(context, invitation)
     context.messages.refresh()

@@ -12,7 +12,7 @@ from twinrail.fleet import job, own_files
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.installation import Voices, installation_file, name_clash, peers_with_twins
 from twinrail.fleet.settings import same_bus
-from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, SharedFiles
+from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, ROSTER, TERMS, SharedFiles
 from twinrail.fleet.syncthing.link import current_link, link_file
 from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.trust.trust import replies_file
@@ -258,6 +258,11 @@ def _stray_files(context: Context) -> Iterator[Problem]:
     fleet = context.fleet()
     yield from fleet.shared.settings_problems()
     yield from term_problems(fleet, context.settings)
+    for path in (TERMS, POLICY, ROSTER):
+        if others := fleet.copies_unlike_ours(path):
+            what = f"{path} is not the same here as on {', '.join(others)}, and each machine goes by its own"
+            fix = f"put the same file on each, and run `twinrail tick` there; here it is {fleet.shared.where(path)}"
+            yield Problem("settings", what, fix)
     for folder in (CARDS, PRESENCE):
         for name in sorted(context.folder.names(folder)):
             if not original_name(name).lower().endswith(".json"):

@@ -16,10 +16,7 @@ from twinrail.fleet.installation import installation_file
 from twinrail.fleet.own_files import own_card, write_card, write_own
 from twinrail.fleet.settings import NO_FOLDER, LocalState, Move, Settings, local_states, move_file, real_bus, same_bus
 from twinrail.fleet.shared_files import (
-    POLICY,
     PRESENCE,
-    ROSTER,
-    TERMS,
     await_in_new_folder,
     card_path,
     last_read,
@@ -119,10 +116,7 @@ def inherit(old: Context, new: Context) -> None:
                     files.replace(new.state.path(name), data, durable=True, private=True)
             _copy_events(old.state, new.state, is_own=False)
         write_card(files, new.folder, new.machine, {**own_card(old.fleet()), **own_card(new.fleet())})
-        # With no bus folder, the fleet's settings lie in the local state too.
-        for path in () if new.folder.shared else (ROSTER, POLICY, TERMS):
-            if text := last_read(old.state).get(path):
-                files.replace(new.folder.join(path), text.encode(), durable=True)
+        new.fleet().shared.adopt(old.fleet().shared.edited_texts())
     except OSError as error:
         cause = f"{error.filename or new.state.folder} ({describe(error)})"
         raise StorageError(f"cannot carry the local state over: {cause}; mend that, and run this again") from None

@@ -19,6 +19,8 @@ _SHAPE = re.compile(PREFIX + r"([0-9]{1,5})_([A-Za-z0-9_-]*)")
 # What mail programs put into a long line: breaks, marks of quoting, and the `=` of quoted-printable.
 _WRAPPING = re.compile(r"[\s>=|\u00ad\u200b]+")
 _MAX_BYTES = 64 * 1024
+MAX_SETTINGS_BYTES = 48 * 1024
+"""As JSON."""
 _ASK_AGAIN = "ask for a new one with `twinrail invite`"
 
 
@@ -40,6 +42,8 @@ class Invitation(Record, omit_empty=True):
     """Its id. Empty in an open fleet."""
     secret: str = ""
     """The private key that the admission names, as `ssh-keygen` wrote it."""
+    settings: Mapping[str, str] = {}
+    """The texts of the fleet's terms, rules and roster, by path, where no folder would bring them."""
 
     def __repr__(self) -> str:
         return f"Invitation({self.machine})"
@@ -91,10 +95,14 @@ def _invitation(stored: Mapping[str, object]) -> Invitation:
         raise ValueError("it has no end, or no bus")
     if not (isinstance(rails, dict) and all(is_name(name) and type(url) is str for name, url in rails.items())):
         raise TypeError("rails")
+    settings = stored.get("settings", {})
+    if not (isinstance(settings, dict) and all(type(each) is str for each in settings.values())):
+        raise TypeError("settings")
     capabilities = [capability_name(each) for each in strings(stored.get("capabilities"))]
     alerts, roots = strings(stored.get("alerts")), strings(stored.get("roots"))
     keys = text("human"), text("admission"), text("secret")
-    return Invitation(machine_name(text("machine")), expires_s, text("bus"), capabilities, rails, alerts, roots, *keys)
+    machine = machine_name(text("machine"))
+    return Invitation(machine, expires_s, text("bus"), capabilities, rails, alerts, roots, *keys, settings)
 
 
 def check_in_time(invitation: Invitation, now_s: float) -> Refused | None:
