@@ -1,9 +1,11 @@
 """Two projects on one fleet, also while a machine runs an older twinrail."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
+from support.agents import refusal
 from support.projects import outdate, project
 from twinrail import Refused
 from twinrail.text import render
@@ -189,3 +191,36 @@ def test_every_front_finds_the_project_from_its_own_folder(shell, tmp_path):
     assert ("waiting" in hook(shop), hook(blog)) == (True, "")
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "whoami"}}
     assert "project=blog" in shell("HUB", "mcp", "--project", str(blog), stdin=json.dumps(call).encode() + b"\n").out
+
+
+@pytest.mark.parametrize("asked_by", ["sender", "holder", "reviewer"])
+def test_the_question_about_a_task_stays_in_its_project(fleet, within, asked_by):
+    hub, laptop, pi = fleet("HUB", "LAPTOP", "PI", round_cap=1)
+    (laptop.folder / "tier_tripwire.txt").write_text("frobnicate\n")
+    text = {"sender": "drop table zebra", "holder": "frobnicate the zebra", "reviewer": "count the zebra"}[asked_by]
+    name = within("HUB", "shop", "planner").task("LAPTOP", text, review="PI").id
+    fleet.sync()
+    with suppress(Refused):
+        laptop.result(name, "4 stripes", evidence="zebra.log")
+        fleet.sync()
+        pi.reject(name, "there are 5")
+    fleet.sync()
+    blog = within("PI", "blog", "web")
+    assert [blog.asks(), blog.decisions(), blog.search("zebra").entries] == [[]] * 3
+    assert [each.project for each in hub.asks()] == ["shop"]
+    hub.approve(name, "go on")
+    fleet.sync()
+    assert laptop.ack(name).status == "acked"
+
+
+def test_an_agent_neither_declines_nor_reviews_another_projects_task(fleet, within):
+    _, laptop, _ = fleet("HUB", "LAPTOP", "PI")
+    name = within("HUB", "shop", "planner").task("LAPTOP", "count", review="PI").id
+    fleet.sync()
+    refusal("other-project", within("LAPTOP", "blog", "web").decline, name, "not mine")
+    laptop.result(name, "1204", evidence="wc -w")
+    fleet.sync()
+    blog, proof = within("PI", "blog", "web"), "I count 1204 too"
+    refusal("other-project", blog.ack, name)
+    refusal("other-project", blog.verify, name, proof)
+    assert within("PI", "shop", "api").verify(name, proof).verified

@@ -70,7 +70,7 @@ def _ask_if_dangerous(tx: Transaction, state: TaskState, folds: Folds, find_risk
 
 
 def ask(tx: Transaction, state: TaskState, question: Propose) -> None:
-    rules = tx.fleet.policy.pinned(tx.fleet.voters, tx.machine)
+    rules = tx.fleet.policy.pinned(tx.fleet.reading(question).voters, tx.machine)
     asked = fold_decision(tx.add(question.replace(rules=rules)))
     if question.proposal_id == state.question_id and state.round:
         tx.add(decision_drafts.escalation(asked, ROUND_CAP, f"round cap: {state.round} reviews have failed"))

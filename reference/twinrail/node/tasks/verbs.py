@@ -64,6 +64,7 @@ def decline(context: Context, id: str, reason: str) -> Task:
     reason = context.clean(reason, "the reason")
     with context.write(*LEDGERS) as tx:
         state = find(tx.ledgers, id)
+        _check_project(tx, state)
         tx.add(*drafts.decline(state, tx.machine, tx.agent, reason))
         return view(tx, state)
 
@@ -72,6 +73,7 @@ def review(context: Context, id: str, verdict: Verdict, seen: str | None, code: 
     """`seen` is the result that the reviewer looked at, if it says."""
     with context.write(*LEDGERS) as tx:
         state = find(tx.ledgers, id)
+        _check_project(tx, state)
         if new := tx.add(*drafts.review(state, tx.machine, tx.agent, verdict, seen, code)):
             state = fold_task([*state.events, *new])
             if state.leg is None:
@@ -153,10 +155,16 @@ def launch(context: Context, state: TaskState) -> Task | None:
         return view(tx, state)
 
 
+def _check_project(tx: Transaction, state: TaskState) -> None:
+    """Whoever has ACKed may go on from any folder."""
+    if state.open and state.leg and not (state.leg.ack and state.leg.ack.writer == tx.inbox):
+        enforce(guards.check_project(state, tx.inbox, tx.within))
+
+
 def _take(context: Context, tx: Transaction, state: TaskState) -> None:
     """The checks before a holder's first step."""
+    _check_project(tx, state)
     if state.status == SENT and not guards.check_turn(state, tx.machine, tx.agent):
-        enforce(guards.check_project(state, tx.inbox, tx.within))
         try:
             holding.clear_for_agent(tx, state, context.find_risks)
         except Refused as refusal:

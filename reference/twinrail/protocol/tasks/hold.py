@@ -90,9 +90,8 @@ def before_running(state: TaskState, machine: str, risks: Sequence[str]) -> Prop
 
 def _question(state: TaskState, id: str, subject: str, details: object, risks: Sequence[str]) -> Propose:
     """Its writer fills in the rules."""
-    return Propose(
-        proposal_id=id, subject=subject, details=details, risk_tier=2, risks=risks, rules=None, task=state.id
-    )
+    question = Propose(proposal_id=id, subject=subject, details=details, risk_tier=2, risks=risks, rules=None)
+    return question.replace(task=state.id, project=state.task.project)
 
 
 def _quoted(state: TaskState) -> object:
