@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from twinrail import Refused
+from twinrail import BadInput, Refused
 
 PASSES, FAILS = ([sys.executable, "-S", "-c", f"print('2 of 3 tests'); raise SystemExit({code})"] for code in (0, 1))
 
@@ -145,3 +145,34 @@ def test_a_worker_hears_why_its_result_came_back_and_a_reviewer_what_to_look_at(
     fleet.sync()
     assert hub.status(name).verified
     assert {agent.name for peer in hub.peers() for agent in peer.agents} >= {"GPU/worker", "PI/reviewer"}
+
+
+def test_a_cancel_in_review_is_told_to_the_holder_and_calls_nothing_done(fleet):
+    hub, gpu, pi = fleet("HUB", "GPU", "PI")
+    name = hub.task("GPU", "add coupons", review="PI").id
+    finish(fleet, gpu, name)
+    hub.cancel(name, "no coupons after all")
+    fleet.sync()
+    told = ["stop, this task was cancelled (no coupons after all): add coupons"]
+    assert (hub.texts(), gpu.texts(), pi.texts()) == ([], told, told)
+
+
+def test_a_result_that_came_too_late_for_one_round_counts_in_the_next(fleet):
+    hub, one, two = fleet("HUB", "ONE@dev", "TWO@dev")
+    name = hub.task("@dev", "add coupons", review="HUB").id
+    fleet.sync()
+    one.decline(name, "busy")
+    finish(fleet, one, name)
+    finish(fleet, two, name, "added a stub")
+    hub.reject(name, "it is a stub")
+    fleet.sync()
+    two.decline(name, "beyond me")
+    finish(fleet, one, name)
+    assert hub.status(name).status == "in-review"
+
+
+@pytest.mark.parametrize("options", [{"review": True}, {"review": ["PI"]}, {"after": None}])
+def test_a_review_or_an_order_of_the_wrong_type_is_bad_input(fleet, options):
+    hub, _ = fleet("HUB", "GPU")
+    with pytest.raises(BadInput):
+        hub.task("GPU", "add coupons", **options)

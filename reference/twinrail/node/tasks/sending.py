@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import risks_in
@@ -89,8 +89,10 @@ def cancel(context: Context, id: str, reason: str) -> Task:
 
 
 def _cleaned(context: Context, order: Order) -> Order:
-    if isinstance(order.after, str) or len(order.after) > MAX_NEEDS:
+    if isinstance(order.after, str) or not isinstance(order.after, Collection) or len(order.after) > MAX_NEEDS:
         raise BadInput(f"give what the task comes after as a list of up to {MAX_NEEDS} ids")
+    if not isinstance(order.review, (str, type(None))):
+        raise BadInput(f'say who reviews the task: "{ANY_REVIEWER}", a machine or @capability')
     content = Content()
     order = order.replace(
         target=address(order.target),

@@ -113,6 +113,7 @@ def result(
         enforce(guards.check_not_in_review(state))
     enforce(guards.check_holder(work, epoch, machine) or guards.check_evidence(outcome.evidence))
     earlier = [each for each in (*work.results, *state.late) if each.actor == machine]
+    earlier = [each for each in earlier if (each.round or 0) == work.round]
     if any(Outcome(each.text, each.evidence, each.failed, each.details) == outcome for each in earlier):
         return []
     late = epoch != work.epoch

@@ -64,10 +64,10 @@ def _results(state: TaskState) -> Iterator[Letter]:
     """A result that is to be reviewed is news only once it has passed."""
     verdict = state.leg.verdict if state.leg and state.status == DONE else None
     for result in (*(state.work.results if state.work else ()), *state.late):
-        late = result in state.late or state.cancel
+        late = result in state.late
         if state.task.review and not (late or result.failed or (verdict and result is state.result)):
             continue
-        text = f"{'late, ' if late else ''}{FAILED if result.failed else DONE}: {_report(result)}"
+        text = f"{'late, ' if late or state.cancel else ''}{FAILED if result.failed else DONE}: {_report(result)}"
         if verdict and result is state.result:
             text += f"\nreviewed by {verdict.actor}: {verdict.text}"
         yield _letter(state, result.hash[:12], "result", result, state.sender, text)
@@ -80,7 +80,7 @@ def _results(state: TaskState) -> Iterator[Letter]:
 def _setbacks(state: TaskState) -> Iterator[Letter]:
     what, leg, sender = one_line(state.text), state.leg, state.sender
     if cancel := state.cancel:
-        told = {_taker(state, leg)} if leg else set()
+        told = {_taker(state, each) for each in (leg, state.work) if each}
         for name in sorted({*told, sender} - {cancel.writer}):
             text = f"{'stop, ' if name in told else ''}this task was cancelled ({one_line(cancel.text)}): {what}"
             yield _letter(state, "cancelled", "notice", cancel, name, text)
