@@ -5,6 +5,7 @@ import pytest
 from twinrail import Refused
 from twinrail.node.tasks import holding, sending
 from twinrail.protocol.event_types import Notice
+from twinrail.protocol.tasks import plans
 
 
 def missing(fleet):
@@ -79,3 +80,16 @@ def test_a_false_retry_does_not_hide_that_a_result_has_found_no_reviewer(fleet):
     fleet.sync()
     fleet.tick()
     assert sum("has found no reviewer" in line for line in fleet.alerts) == 1
+
+
+@pytest.mark.parametrize("forged", ["FOLLOW", "RETRY"])
+def test_a_question_that_is_passed_off_as_a_task_hangs_nobody(fleet, monkeypatch, forged):
+    hub, _, _ = fleet("HUB", "GPU", "PI")
+    name, rounds, real = hub.task("GPU", "tidy up", tier=2).id, iter(range(100)), plans.next_steps
+    monkeypatch.setattr(plans, "next_steps", lambda *words: (next(rounds), real(*words))[1])
+    question = hub.asks()[0].id
+    if forged == "RETRY":
+        fleet.forge_message("PI", "TASK", event_id=question, to="GPU", text="x", candidates=["GPU"])
+    fleet.forge_message("PI", forged, topic=name if forged == "FOLLOW" else question, cause=question)
+    hub.deny(name, "not today")
+    assert hub.status(name).status == "failed"

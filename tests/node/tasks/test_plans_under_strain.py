@@ -126,3 +126,75 @@ def test_a_cancel_that_crosses_the_result_fails_the_step_that_had_started(fleet)
     assert run(gpu) == [again]
     fleet.sync()
     assert run(pi) == [second]
+
+
+@pytest.fixture
+def reopened(fleet):
+    """The second step has started on a review that passed, and then one that failed arrives."""
+    hub, gpu, pi = fleet("HUB", "GPU", "PI", lease_min=10_000)
+    first = hub.task("GPU", "count", review="any").id
+    second = hub.task("PI", "draw", after=[first]).id
+    fleet.sync()
+    gpu.result(first, "1204", evidence="wc -w")
+    fleet.sync()
+    hub.verify(first, "I count 1204 too")
+    assert hub.status(second).status == "sent"
+    pi.reject(first, "that is the wrong file")
+    fleet.sync()
+    gpu.ack(first)
+    return hub, gpu, pi, first, second
+
+
+def test_a_step_is_not_chased_while_the_one_before_is_done_again(fleet, reopened):
+    hub, gpu, pi, first, second = reopened
+    for _ in range(4):
+        fleet.advance(21)
+        fleet.sync()
+        fleet.tick()
+    assert (hub.status(second).status, fleet.alerts) == ("sent", [])
+    gpu.result(first, "977", evidence="wc -w")
+    fleet.sync()
+    hub.verify(first, "I count 977 too")
+    fleet.sync()
+    assert run(pi) == [second]
+
+
+def test_a_step_fails_if_the_one_before_is_sent_back_and_then_fails(fleet, reopened):
+    _, gpu, pi, first, second = reopened
+    assert run(pi) == []
+    gpu.result(first, "the file is gone", evidence="ls: not found", failed=True)
+    fleet.sync()
+    assert (run(pi), pi.status(second).result.text.startswith("it was not run")) == ([second], True)
+
+
+def test_a_step_no_longer_blames_one_whose_result_has_come_after_all(fleet):
+    hub, gpu, _ = fleet("HUB", "GPU", "PI")
+    first = hub.task("GPU", "count").id
+    second = hub.task("PI", "draw", after=[first]).id
+    third = hub.task("PI", "print", after=[second]).id
+    fleet.sync()
+    gpu.result(first, "1204", evidence="wc -w")
+    for _ in range(3):
+        fleet.advance(21)
+        hub.tick()
+    assert hub.status(third).why.startswith("blocked by")
+    fleet.sync()
+    assert hub.status(third).why == f'waiting for #{second[:8]} "draw", which is sent'
+
+
+def test_a_position_that_was_superseded_is_not_carried_out(fleet):
+    hub, gpu = fleet("HUB", "GPU")
+
+    def decided(subject, **options):
+        name = hub.propose(subject, tier=2, **options).id
+        hub.approve(name, "go on")
+        return hub.commit(name).id
+
+    old, first = decided("drop the carts table"), hub.task("GPU", "back it up").id
+    early = hub.task("GPU", after=[old, first]).id
+    new = decided("keep the carts table", supersedes=old)
+    late = hub.task("GPU", after=[old]).id
+    fleet.sync()
+    assert run(gpu) == [first]
+    for name in (early, late):
+        assert (gpu.status(name).status, f"superseded by #{new[:8]}" in gpu.status(name).why) == ("blocked", True)

@@ -18,8 +18,8 @@ from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts, hold
 from twinrail.protocol.tasks.fold import fold_task
 from twinrail.protocol.tasks.hold import Hold
-from twinrail.protocol.tasks.plans import describe
-from twinrail.protocol.tasks.state import WAITING, TaskState
+from twinrail.protocol.tasks.plans import describe, is_early
+from twinrail.protocol.tasks.state import SENT, WAITING, TaskState
 from twinrail.protocol.text import one_line, short
 from twinrail.protocol.topics import DECISION, TASK
 
@@ -107,6 +107,9 @@ def _due(tx: Transaction, state: TaskState) -> list[Draft]:
         silent_s = min(silent_s, fleet.sightings.waited_s(answer))
     # No agent may ACK during a stop, so waiting tasks would be moved on until nobody was left.
     if silent_s < timer.limit_s or (not leg.ack and check_stop(tx.messages.stops(), state.task.to)):
+        return []
+    # Nor may the holder take it before its time.
+    if state.status == SENT and is_early(state, Folds(tx.ledgers).known):
         return []
     # An arbiter that is live but never ticks must not leave a task hanging for ever.
     last_resort = fleet.speaks_for_all and silent_s >= timer.limit_s + fleet.down_s

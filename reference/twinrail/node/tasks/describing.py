@@ -46,12 +46,12 @@ class Describer:
         ]
 
     def _reasons(self, state: TaskState) -> Iterator[str]:
-        if state.status == BLOCKED:
-            yield from dict.fromkeys(f"blocked by {each.text}" for each in state.blocks[:_MAX_NAMED])
+        known = self._folds.known
+        if state.status == BLOCKED and (blocks := plans.standing_blocks(state, known)):
+            yield from dict.fromkeys(f"blocked by {each.text}" for each in blocks[:_MAX_NAMED])
             return
         if question := self._open_question(state):
             yield f"held for the human, who is asked in #{short(question)}"
-        known = self._folds.known
         for name in plans.unmet(state, known)[:_MAX_NAMED]:
             yield f"waiting for {plans.describe(name, known.needs_of(state)[name])}"
         if state.status == SENT and check_stop(self._messages.stops(), state.task.to):

@@ -31,7 +31,7 @@ class Folds:
         self._ledgers = ledgers
         self._tasks: dict[str, TaskState | None] = {}
         self._decisions: dict[str, DecisionState | None] = {}
-        self.known = plans.Known(self.task, self.decision)
+        self.known = plans.Known(self.task, self.decision, lambda id: ledgers.decisions.successors([id]).get(id))
 
     def task(self, id: str) -> TaskState | None:
         if id not in self._tasks:

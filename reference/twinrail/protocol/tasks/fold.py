@@ -79,7 +79,8 @@ class _Fold:
             # Past the cap, each round waits for the human.
             opener = failure if state.round < state.round_cap else self.starts.get(state.round)
         if state.leg is None:
-            state.blocks = [x for x in self.blocks if (x.round or 0) == state.round and x.cause not in self.followed]
+            standing = (each for each in self.blocks if each.denied or each.cause not in self.followed)
+            state.blocks = [each for each in standing if (each.round or 0) == state.round]
         for steps in self.steps.values():
             state.uncounted.update((step.hash, None) for step in steps)
         state.status = _status(state)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from twinrail.protocol.decisions import drafts as decision_drafts
 from twinrail.protocol.decisions.state import CANCELLED, COMMITTED, REJECTED, DecisionState
-from twinrail.protocol.event_types import Block, Follow, Start
+from twinrail.protocol.event_types import Block, Follow, ReviewEvent, Start
 from twinrail.protocol.events import Damage, Draft, format_time, parse_time
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks import hold
@@ -27,6 +27,7 @@ class Known(Record):
 
     task: Callable[[str], TaskState | None]
     decision: Callable[[str], DecisionState | None]
+    superseded_by: Callable[[str], str | None]
 
     def needs_of(self, state: TaskState) -> dict[str, TaskState | DecisionState | None]:
         return {name: (self.decision if name in state.task.decisions else self.task)(name) for name in state.needs}
@@ -45,11 +46,21 @@ def unmet(state: TaskState, known: Known) -> list[str]:
 
 
 def undone(state: TaskState, known: Known) -> Outcome | None:
-    """The end of a task that started on a result which a cancel has crossed. Nothing else would ever move it."""
+    """The end of a task that started on a step which has ended badly after all. Nothing else would ever move it."""
     for name, need in known.needs_of(state).items():
-        if isinstance(need, TaskState) and need.cancel and need.result and not need.result.failed:
+        if isinstance(need, TaskState) and need.status in ENDED_BADLY and _seemed_done(need):
             return Outcome(f"it was not run, since it needs {describe(name, need)}", f"task {short(name)}", failed=True)
     return None
+
+
+def is_early(state: TaskState, known: Known) -> bool:
+    """It has started, but a step before it is open here, as when a failed review has crossed one that passed."""
+    return any(isinstance(need, TaskState) and need.open for need in known.needs_of(state).values())
+
+
+def standing_blocks(state: TaskState, known: Known) -> list[Block]:
+    """A BLOCK lasts until the START, although the result of a task that seemed unavailable may have come since."""
+    return [each for each in state.blocks if not ((cause := known.task(each.cause)) and cause.status == DONE)]
 
 
 def hold_of(state: TaskState, known: Known) -> Hold:
@@ -76,18 +87,33 @@ def describe(name: str, need: TaskState | DecisionState | None) -> str:
     return f'#{short(name)} "{one_line(text, 60)}", which is {need.status}'
 
 
+def _seemed_done(need: TaskState) -> bool:
+    """Until a cancel crossed its result, or a failed review one that passed."""
+    passed = any(isinstance(each, ReviewEvent) and not each.failed for each in need.events)
+    return passed or bool(need.result and not need.result.failed)
+
+
+def _superseded(state: TaskState, known: Known) -> dict[str, str]:
+    """As a cause for a BLOCK: the position that it would carry out no longer stands."""
+    source = None if state.round else _source(state, known)
+    if source and (newer := known.superseded_by(source.id)):
+        return {source.id: f"{describe(source.id, source)}, but superseded by #{short(newer)}"}
+    return {}
+
+
 def _source(state: TaskState, known: Known) -> DecisionState | None:
     return known.decision(state.task.decisions[0]) if state.task.carries and state.task.decisions else None
 
 
 def _follows(state: TaskState, known: Known) -> list[Draft]:
-    tasks = (known.task(name) for name in dict.fromkeys(state.waits_for) if name not in state.task.decisions)
+    others = {*state.task.decisions, state.question_id}
+    tasks = (known.task(name) for name in dict.fromkeys(state.waits_for) if name not in others)
     return [Follow(topic=state.id, cause=each.id, follows=state.events) for each in tasks if each and each.retried]
 
 
 def _blocks(state: TaskState, known: Known) -> list[Draft]:
     """A task that is blocked passes its own causes on, so that one retry frees the whole chain."""
-    causes: dict[str, str] = {}
+    causes = _superseded(state, known)
     for name, need in known.needs_of(state).items() if not state.round else ():
         if isinstance(need, TaskState) and need.status == BLOCKED:
             causes.update((each.cause, each.text) for each in need.blocks)
@@ -108,7 +134,7 @@ def _start(state: TaskState, known: Known, now_s: float) -> list[Draft]:
     if question and held is Hold.DENIED:
         text, round = hold.denial(question).text, state.round or None
         return [Block(topic=state.id, round=round, cause=question.id, denied=True, text=text, follows=state.events)]
-    if held is Hold.WAIT or (not state.round and unmet(state, known)):
+    if held is Hold.WAIT or (not state.round and unmet(state, known)) or _superseded(state, known):
         return []
     if question and held is Hold.EXPIRED:
         return [decision_drafts.ask_again(question)]
