@@ -9,7 +9,7 @@ from twinrail.fleet.fleet import Beacon
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.codec import seal
-from twinrail.protocol.errors import StorageError, TwinrailError
+from twinrail.protocol.errors import Refused, StorageError, TwinrailError
 from twinrail.protocol.event_types import Commit, Notice
 from twinrail.protocol.events import MESSAGES, Draft, Event
 from twinrail.protocol.names import ALL
@@ -381,6 +381,8 @@ class Bus:
                     self._start_cursors()
                     outbox.store(catch_up=False)
                 health.save(self._warn)
+        except Refused:
+            pass  # Only a member has a voice. One that is joining says it once it has its key.
         except (TwinrailError, OSError) as error:
             self._warn(f"cannot record a rail's state: {error}")
         return bool(outbox.events)

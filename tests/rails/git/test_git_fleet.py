@@ -302,3 +302,17 @@ def test_terms_that_are_too_long_for_a_token_are_left_out_aloud(machine, blank):
     blank.join_fleet(hub.invite("PI"))
     assert any("the token is without tier_tripwire.txt" in each for each in hub.warnings)
     assert [each.kind for each in blank.doctor().problems] == ["settings"]
+
+
+def test_joining_by_the_folder_while_git_is_down_says_that_and_nothing_of_strangers(fleet, blank, git_file, tmp_path):
+    settings = Settings("HUB", tmp_path / "bus", tmp_path / "hub", work_dir=tmp_path)
+    with Node(settings, clock=lambda: fleet.now_s, on_warning=[].append) as hub:
+        anna = Person(tmp_path, "anna")
+        hub.init()
+        hub.add_rail(git_file.url())
+        hub.add_human("anna", anna.public)
+        token = hub.invite("PI", key=anna.key)
+        shutil.rmtree(git_file.path)
+        blank.join_fleet(token)
+        assert not [each for each in blank.warnings if "not admitted" in each]
+        assert any("the git rail is down on PI" in each for each in texts(hub)) and hub.audit().ok
