@@ -316,3 +316,10 @@ def test_joining_by_the_folder_while_git_is_down_says_that_and_nothing_of_strang
         blank.join_fleet(token)
         assert not [each for each in blank.warnings if "not admitted" in each]
         assert any("the git rail is down on PI" in each for each in texts(hub)) and hub.audit().ok
+
+
+def test_a_node_that_was_given_its_rails_saves_one_for_the_other_runs(git_file, tmp_path):
+    settings = Settings("HUB", tmp_path / "bus", tmp_path / "hub", work_dir=tmp_path)
+    with Node(settings, rails=[]) as given, Node(settings) as other:
+        assert given.add_rail(git_file.url()).status == "off"
+        assert [each.name for each in other.rails()] == ["folder", "git"]

@@ -57,7 +57,8 @@ def add(context: Context, url: str, name: str | None, alerts: bool) -> RailStatu
     afresh = isinstance(rail, FullRail) and (elsewhere or name not in rails)
     context.bus.reopen(name if elsewhere or afresh else None, keep_backlog=bool(owed) and not afresh)
     _catch_up(context, [name])
-    return next(each for each in statuses(context) if each.name == name)
+    unused = RailStatus(name, masked(url), "off", "this node was given rails of its own", not alerts, alerts, 0)
+    return next((each for each in statuses(context) if each.name == name), unused)
 
 
 def remove(context: Context, name: str) -> None:
