@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from twinrail import BadInput, Refused
+from twinrail import BadInput, NotFound, Refused
+from twinrail.protocol.event_types import successor_id
 
 PASSES, FAILS = ([sys.executable, "-S", "-c", f"print('2 of 3 tests'); raise SystemExit({code})"] for code in (0, 1))
 
@@ -176,3 +177,35 @@ def test_a_review_or_an_order_of_the_wrong_type_is_bad_input(fleet, options):
     hub, _ = fleet("HUB", "GPU")
     with pytest.raises(BadInput):
         hub.task("GPU", "add coupons", **options)
+
+
+def test_a_start_that_skips_the_human_begins_no_round_past_the_cap(fleet):
+    hub, gpu, pi = fleet("HUB", "GPU", "PI", round_cap=1)
+    name = hub.task("GPU", "add coupons", review="PI").id
+    finish(fleet, gpu, name)
+    pi.reject(name, "the total is wrong")
+    fleet.sync()
+    fleet.forge_message("NAS", "START", topic=name, round=1)
+    assert refusal(gpu.ack, name) == "needs-human"
+    hub.approve(hub.asks()[0].id, "one more try")
+    fleet.sync()
+    assert gpu.ack(name).status == "acked"
+
+
+def test_a_false_retry_that_drops_the_review_releases_no_later_step(fleet):
+    hub, gpu, _ = fleet("HUB", "GPU", "PI")
+    first = hub.task("PI", "add coupons", review="HUB").id
+    second = hub.task("GPU", "count them", after=[first]).id
+    fleet.sync()
+    again = successor_id(first)
+    fleet.forge_message("NAS", "TASK", event_id=again, to="NAS", text="add coupons", candidates=["NAS"], retry_of=first)
+    fleet.forge_message("NAS", "RESULT", topic=again, epoch=0, text="added", evidence="commit 3f2a")
+    fleet.forge_message("NAS", "FOLLOW", topic=second, cause=first)
+    assert (gpu.status(again).status, gpu.status(second).status) == ("done", "waiting")
+
+
+def test_an_unknown_reviewer_is_named_without_advice_that_does_not_apply(fleet):
+    hub, _ = fleet("HUB", "GPU")
+    with pytest.raises(NotFound, match="nobody could review.*NOPE") as caught:
+        hub.task("GPU", "add coupons", review="NOPE")
+    assert "--force" not in str(caught.value)

@@ -39,6 +39,8 @@ def clear(tx: Transaction, state: TaskState, find_risks: FindRisks) -> Outcome |
     if missing := plans.unmet(state, folds.known):
         need = plans.describe(missing[0], folds.known.needs_of(state)[missing[0]])
         raise Refused(WAITING, f"the task waits for {need}; take it when that is done")
+    if not plans.may_go_again(state, folds.known):
+        raise Refused(NEEDS_HUMAN, f"another round needs the human's approval of #{short(state.question_id)}")
     name = state.first_question_id or state.own_question_id(tx.machine)
     question = folds.decision(name)
     if state.first_question_id:

@@ -220,7 +220,9 @@ def _reviewers(context: Context, tx: Transaction, review: str) -> list[str]:
     if review == ANY_REVIEWER:
         names: Sequence[str] = tx.fleet.voters
     else:
-        names = sending.resolve(tx.fleet, context.board, tx.messages, review, "", force=False).names
+        names = sending.resolve(tx.fleet, context.board, tx.messages, review, "", force=True).names
+        if not any(machine_of(name) in tx.fleet.members for name in names):
+            raise NotFound(f"nobody could review this: no machine here answers to {review}; see `twinrail peers`")
     unable = {*tx.fleet.outdated, *context.board.readers(tx.fleet)}
     names = [name for name in names if machine_of(name) not in unable]
     return drafts.candidates(names, tx.machine, tx.agent, (), tx.fleet.is_live, tx.messages.open_by_holder())

@@ -41,8 +41,16 @@ def next_steps(state: TaskState, known: Known, now_s: float) -> list[Draft]:
 
 
 def unmet(state: TaskState, known: Known) -> list[str]:
-    """A task has to be done, and a decision committed."""
-    return [name for name, need in known.needs_of(state).items() if not (need and need.status in (DONE, COMMITTED))]
+    """A task has to be done, and a decision committed. Anybody can write a retry, so it must not drop a review."""
+    needs = known.needs_of(state)
+
+    def is_met(first: str, name: str) -> bool:
+        need, original = needs[name], None if first == name else known.task(first)
+        if isinstance(need, TaskState) and first != name and (not original or original.task.review != need.task.review):
+            return False
+        return need is not None and need.status in (DONE, COMMITTED)
+
+    return [name for first, name in zip(state.task.after, state.needs) if not is_met(first, name)]
 
 
 def undone(state: TaskState, known: Known) -> Outcome | None:
@@ -67,11 +75,15 @@ def hold_of(state: TaskState, known: Known) -> Hold:
     """Whether the human had released a dangerous task when it started."""
     if not (state.first_question_id and state.start):
         return Hold.NONE
-    try:
-        started_s = parse_time(state.start.clock)
-    except Damage:
-        started_s = state.start.time_s
-    return hold.judge(state, state.task.actor, known.decision(state.first_question_id), started_s)
+    return hold.judge(state, state.task.actor, known.decision(state.first_question_id), _started_s(state.start))
+
+
+def may_go_again(state: TaskState, known: Known) -> bool:
+    """Past the cap, whether the human had released this round when it started."""
+    review, start = state.failed_review, state.leg and state.leg.starts[0]
+    if not (review and isinstance(start, Start)):
+        return True
+    return hold.judge(state, review.actor, known.decision(state.question_id), _started_s(start)) is Hold.NONE
 
 
 def carried(state: TaskState, known: Known) -> DecisionState | None:
@@ -85,6 +97,13 @@ def describe(name: str, need: TaskState | DecisionState | None) -> str:
         return f"#{short(name)}, which has not arrived here"
     text = need.text if isinstance(need, TaskState) else need.position.text
     return f'#{short(name)} "{one_line(text, 60)}", which is {need.status}'
+
+
+def _started_s(start: Start) -> float:
+    try:
+        return parse_time(start.clock)
+    except Damage:
+        return start.time_s
 
 
 def _seemed_done(need: TaskState) -> bool:
