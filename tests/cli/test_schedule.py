@@ -3,6 +3,7 @@
 import json
 import os
 import plistlib
+import re
 import shutil
 import subprocess
 import sys
@@ -153,3 +154,36 @@ def test_an_entry_names_a_launcher_that_is_there(fleet):
     (hub,) = fleet("HUB")
     launcher = plistlib.loads(hub.schedule(using="launchd").entry.encode())["ProgramArguments"][1]
     assert os.path.samefile(launcher, REFERENCE / "twinrail" / "cli" / "by_path.py")
+
+
+def test_a_service_takes_the_timers_place_stays_one_and_is_removed(shell, tools):
+    units = shell.home / ".config" / "systemd" / "user"
+    shell.json("HUB", "schedule", "--install", "--using", "systemd", "--every", "10")
+    shell.json("HUB", "schedule", "--install", "--follow")
+    assert shell.json("HUB", "schedule", "--install")["follow"]
+    (service,) = units.iterdir()
+    assert '"--follow" "--every" "10"\nRestart=always' in service.read_text()
+    assert shell.json("HUB", "schedule", "--remove")["removed"] and not list(units.iterdir())
+    calls = re.findall(r"(\w+able) --now \S+\.(\w+)", (tools / "systemctl.calls").read_text())
+    assert calls == [(verb, kind) for kind in ("timer", "service", "service") for verb in ("enable", "disable")]
+
+
+def test_launchd_and_windows_keep_the_service_running_and_cron_cannot(shell, tools):
+    job = plistlib.loads(shell.json("HUB", "schedule", "--follow", "--using", "launchd")["entry"].encode())
+    assert job["KeepAlive"] and "StartInterval" not in job and "--follow" in job["ProgramArguments"]
+    task = ElementTree.fromstring(
+        shell.json("HUB", "schedule", "--install", "--follow", "--using", "schtasks")["entry"]
+    )
+    assert (task.findtext(".//{*}Interval"), task.findtext(".//{*}ExecutionTimeLimit")) == ("PT1M", "PT0S")
+    shell.json("HUB", "schedule", "--remove")
+    verbs = [line.split()[0] for line in (tools / "schtasks.calls").read_text().splitlines()]
+    assert verbs == ["/Create", "/End", "/Run", "/Query", "/End", "/Delete"]
+    assert "cron cannot" in shell("HUB", "schedule", "--follow", "--using", "cron").err
+
+
+def test_doctor_reports_a_service_that_is_not_running(tools, fleet):
+    (hub,) = fleet("HUB")
+    hub.schedule(install=True, using="schtasks", follow=True)
+    assert hub.doctor().problems == []
+    fleet.advance(2)
+    assert [each.what for each in hub.doctor().problems] == ["the schtasks service for the monitor is not running"]

@@ -3,6 +3,8 @@
 import pytest
 
 from support.keys import Person
+from support.service import Service
+from support.shell import eventually
 
 
 @pytest.mark.parametrize("channel", [("--alerts",), ()], ids=["alert room", "the fleet's room"])
@@ -29,3 +31,18 @@ def test_the_human_releases_a_decision_from_the_phone(shell, matrix, tmp_path, c
     assert "approved by anna, from the phone, recorded by PI" in shell("HUB", "commit", wanted).out
     assert [shell.json("PI", "status", name)["status"] for name in (wanted, unwanted)] == ["committed", "rejected"]
     assert (shell.json("PI", "asks"), shell("HUB", "audit").code) == ([], 0)
+
+
+def test_a_monitor_that_follows_records_the_reply_with_no_tick(shell, matrix, tmp_path):
+    anna = Person(tmp_path, "anna")
+    shell.join("HUB", "PI")
+    service = Service(shell, "PI")
+    for machine in ("HUB", "PI"):
+        shell.json(machine, "keys", "init")
+        shell.json(machine, "rail", "add", matrix.url(machine), "--alerts")
+    shell.json("HUB", "keys", "add-human", "anna", anna.public)
+    shell.json("HUB", "keys", "phone", "--account", matrix.person, "--recorder", "PI", "--key", anna.key)
+    wanted = shell.json("HUB", "propose", "Pay 10 EUR")["id"]
+    matrix.say(f"ok {wanted[:8]}")
+    eventually(lambda: f"approve #{wanted[:8]}" in service.log())
+    assert "approved by anna, from the phone" in shell("HUB", "commit", wanted).out

@@ -58,7 +58,7 @@ class Reader:
         assert words[0] == "twinrail" or words[0].endswith(".py"), line
         options = {"env": variables, "program": None if words[0] == "twinrail" else words[0]}
         serves = words[1:2] == ["console"] or "--http" in words
-        if serves or "--follow" in words:
+        if serves or ("--follow" in words and words[1] != "schedule"):
             port = ["--port", "0"] if serves and "--port" not in words else []
             return _first_line(self.shell.start(None, *words[1:], *port, **options))
         return self.shell(None, *words[1:], stdin=stdin.encode(), **options)

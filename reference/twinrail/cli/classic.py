@@ -8,7 +8,7 @@ from functools import partial
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Command, Commands, Front
-from twinrail.cli.commands import browse, decisions, keys, mail, operations, tasks
+from twinrail.cli.commands import browse, decisions, keys, mail, monitoring, operations, tasks
 from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Counter, Propose
@@ -108,4 +108,4 @@ BUS_SEND = Front(
     "",
     Commands.of(mail.COMMANDS["send"].replace(usage=" [TARGET] TEXT [--force] [--human]", handler=_send_with_hint)),
 )
-SYNC_MONITOR = Front("sync_monitor.py", "", Commands.of(operations.COMMANDS["monitor"].replace(usage="", notes="")))
+SYNC_MONITOR = Front("sync_monitor.py", "", Commands.of(monitoring.COMMANDS["monitor"].replace(usage="", notes="")))

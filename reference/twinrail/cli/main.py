@@ -25,7 +25,8 @@ _TABLE = {
     "hosts": "setup mcp token",
     "hook": "hook",
     "joining": "init invite retire",
-    "operations": "whoami rail tick monitor schedule doctor archive version",
+    "operations": "whoami rail tick archive version",
+    "monitoring": "monitor schedule doctor",
 }
 _FILE_OF = {name: file for file, names in _TABLE.items() for name in names.split()}
 

@@ -13,13 +13,14 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.edited_files import MAX_FILE_BYTES
 from twinrail.system.files import Files, decode, describe
-from twinrail.system.state import CacheFile, DurableFile, State, expect
+from twinrail.system.state import CacheFile, DurableFile, Lock, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 LOG = "monitor.log"
+FOLLOW_LOG = "follow.log"
 _MAX_LOG_BYTES = 1024 * 1024
 _REMEDY = "run `twinrail schedule --install` again"
 # Besides twinrail's own: what the user's commands, proxies and certificates commonly depend on.
@@ -27,10 +28,11 @@ _PASSED_ON = """PATH HOME LANG LC_ALL SSL_CERT_FILE SSL_CERT_DIR
     HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy"""
 
 
-class Installed(Record):
+class Installed(Record, omit_empty=("follow",)):
     using: str
     every_min: int
     at_s: float
+    follow: bool = False
 
 
 class Job(Record, omit_empty=("installed",), frozen=False):
@@ -47,7 +49,8 @@ class Job(Record, omit_empty=("installed",), frozen=False):
         variables = {name: expect(value, str) for name, value in stored["variables"].items()}
         job = cls(variables, expect(stored["cwd"], str), None)
         if entry := stored.get("installed"):
-            job.installed = Installed(expect(entry["using"], str), int(entry["every_min"]), float(entry["at_s"]))
+            using, follow = expect(entry["using"], str), entry.get("follow") is True
+            job.installed = Installed(using, int(entry["every_min"]), float(entry["at_s"]), follow)
         return job
 
 
@@ -57,6 +60,11 @@ class _Run(Record):
 
 def job_file(state: State) -> DurableFile[Job]:
     return DurableFile(state, "schedule", Job.parse, _REMEDY)
+
+
+def follower_lock(state: State) -> Lock:
+    """`monitor --follow` holds it for as long as it runs."""
+    return state.named_lock("follow")
 
 
 def own_variables(settings: Settings) -> dict[str, str]:
@@ -121,7 +129,20 @@ def _runs_file(state: State) -> CacheFile[_Run]:
     return CacheFile(state, "schedule-ran", lambda stored: _Run(float(stored.get("at_s", 0))))
 
 
-def trim_log(state: State) -> None:
-    """launchd only ever appends to it. Raises `OSError`."""
-    if (stamp := state.files.stamp(state.path(LOG))) and stamp[0] > _MAX_LOG_BYTES:
-        state.files.truncate(state.path(LOG), 0)
+class Log:
+    """A service keeps its own, since the Windows task scheduler keeps none."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._state = State(Files(), settings.local_folder)
+
+    def add(self, line: str) -> None:
+        """Raises `OSError`."""
+        trim_log(self._state, FOLLOW_LOG)
+        stamped = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}\n"
+        self._state.files.append(self._state.path(FOLLOW_LOG), stamped.encode(errors="replace"))
+
+
+def trim_log(state: State, name: str = LOG) -> None:
+    """For one that is only ever appended to, as by launchd. Raises `OSError`."""
+    if (stamp := state.files.stamp(state.path(name))) and stamp[0] > _MAX_LOG_BYTES:
+        state.files.truncate(state.path(name), 0)

@@ -25,14 +25,17 @@ if TYPE_CHECKING:
 EVERY_MIN = 5
 _INTERVALS_MIN = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60)
 _CALL_S = 30.0
+_RESTART_S = 10
 _MAX_CRON_COMMAND_BYTES = 990
 
 
 class Entry:
     """`folder` is the machine's private state folder, whose name tells its entry from those of other fleets."""
 
-    def __init__(self, files: Files, folder: str, command: Sequence[str], every_min: int) -> None:
+    def __init__(self, files: Files, folder: str, command: Sequence[str], every_min: int, follow: bool) -> None:
         self._files, self._folder, self._command, self._every_min = files, folder, command, every_min
+        self._follow = follow
+        """The command stays, so the scheduler only has to start it, and again when it ends."""
         self._name = f"twinrail-{os.path.basename(folder)}"
         if not all(word.isprintable() for word in (folder, *command)):
             raise BadInput("no scheduler takes a path with a line break or control character in it; rename the folder")
@@ -90,26 +93,34 @@ class Systemd(Entry):
         return "\n".join(f"# {path}\n{unit}" for path, unit in self._units().items()).rstrip()
 
     def install(self) -> None:
+        self.remove()
         for path, unit in self._units().items():
             self._write(path, unit.encode())
         _require("systemctl", "--user", "daemon-reload")
-        _require("systemctl", "--user", "enable", "--now", f"{self._name}.timer")
+        _require("systemctl", "--user", "enable", "--now", f"{self._name}.{'service' if self._follow else 'timer'}")
 
     def remove(self) -> bool:
-        present = [path for path in self._units() if self._files.stamp(path)]
+        present = [path for kind in ("timer", "service") if self._files.stamp(path := f"{self._stem()}.{kind}")]
         if present:
-            _call("systemctl", "--user", "disable", "--now", f"{self._name}.timer")
+            _call("systemctl", "--user", "disable", "--now", os.path.basename(present[0]))
             for path in present:
                 self._files.remove(path)
             _require("systemctl", "--user", "daemon-reload")
         return bool(present)
 
-    def _units(self) -> dict[str, str]:
+    def _stem(self) -> str:
         base = os.environ.get("XDG_CONFIG_HOME") or os.path.join(home(os.environ), ".config")
-        stem, head = os.path.join(base, "systemd", "user", self._name), "[Unit]\nDescription=twinrail monitor\n\n"
+        return os.path.join(base, "systemd", "user", self._name)
+
+    def _units(self) -> dict[str, str]:
+        stem, head = self._stem(), "[Unit]\nDescription=twinrail monitor\n\n"
         words = [word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") for word in self._command]
         # systemd expands variables in the arguments, but not in the program's path.
         command = " ".join(f'"{word}"' for word in (words[0], *(word.replace("$", "$$") for word in words[1:])))
+        if self._follow:
+            # With `mixed`, only the monitor is asked to end, and it ends its workers.
+            service = f"[Service]\nExecStart={command}\nRestart=always\nRestartSec={_RESTART_S}\nKillMode=mixed\n"
+            return {f"{stem}.service": f"{head}{service}\n[Install]\nWantedBy=default.target\n"}
         minute = "00" if self._every_min == 60 else f"0/{self._every_min}"
         return {
             f"{stem}.service": f"{head}[Service]\nType=oneshot\nExecStart={command}\nSuccessExitStatus=1\n"
@@ -121,7 +132,8 @@ class Systemd(Entry):
 
 class Launchd(Entry):
     def text(self) -> str:
-        job = {"Label": self._name, "ProgramArguments": list(self._command), "StartInterval": 60 * self._every_min}
+        when = {"KeepAlive": True} if self._follow else {"StartInterval": 60 * self._every_min}
+        job = {"Label": self._name, "ProgramArguments": list(self._command), **when}
         log = dict.fromkeys(("StandardOutPath", "StandardErrorPath"), os.path.join(self._folder, LOG))
         # Without the last key, a job cannot read a file that a cloud folder has evicted.
         return plistlib.dumps({**job, **log, "RunAtLoad": True, "MaterializeDatalessFiles": True}).decode().rstrip()
@@ -151,11 +163,15 @@ class Launchd(Entry):
 
 class TaskScheduler(Entry):
     def text(self) -> str:
-        """As XML, since `schtasks /TR` takes 261 characters and makes a task that stops on battery."""
+        """As XML, since `schtasks /TR` takes 261 characters and makes a task that stops on battery.
+
+        No second instance is started while one runs, so a trigger in each minute restarts a monitor that follows.
+        """
+        every_min, limit = (1, "PT0S") if self._follow else (self._every_min, "PT30M")
         return f"""<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <Triggers>
     <TimeTrigger>
-      <Repetition><Interval>PT{self._every_min}M</Interval></Repetition>
+      <Repetition><Interval>PT{every_min}M</Interval></Repetition>
       <StartBoundary>2020-01-01T00:00:00</StartBoundary>
     </TimeTrigger>
   </Triggers>
@@ -163,7 +179,7 @@ class TaskScheduler(Entry):
     <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
     <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
     <StartWhenAvailable>true</StartWhenAvailable>
-    <ExecutionTimeLimit>PT30M</ExecutionTimeLimit>
+    <ExecutionTimeLimit>{limit}</ExecutionTimeLimit>
   </Settings>
   <Actions>
     <Exec>
@@ -177,10 +193,14 @@ class TaskScheduler(Entry):
         path = os.path.join(self._folder, "task.xml")
         self._write(path, f'<?xml version="1.0" encoding="UTF-16"?>\n{self.text()}\n'.encode("utf-16"))
         _require("schtasks", "/Create", "/F", "/TN", self._name, "/XML", path)
+        _call("schtasks", "/End", "/TN", self._name)  # One that follows would go on with its old settings.
+        if self._follow:
+            _require("schtasks", "/Run", "/TN", self._name)
 
     def remove(self) -> bool:
         present = _call("schtasks", "/Query", "/TN", self._name)[0] == 0
         if present:
+            _call("schtasks", "/End", "/TN", self._name)
             _require("schtasks", "/Delete", "/F", "/TN", self._name)
         return present
 
@@ -199,21 +219,24 @@ SCHEDULERS: dict[Scheduler, type[Entry]] = {
 _USUAL = {"win32": "schtasks", "darwin": "launchd"}.get(sys.platform, "cron")
 
 
-def scheduler_name(given: str | None) -> Scheduler:
+def scheduler_name(given: str | None, *, follow: bool = False) -> Scheduler:
     """By default, this system's usual one."""
-    name = (given or _USUAL).lower()
+    name = (given or ("systemd" if follow and _USUAL == "cron" else _USUAL)).lower()
+    if follow and name == "cron":
+        raise BadInput("cron cannot keep a monitor running; leave out --follow, or choose another with --using")
     if name not in SCHEDULERS:
         raise BadInput(f"there is no scheduler '{one_line(name, 40)}'; there are: {', '.join(SCHEDULERS)}")
     return name
 
 
-def entry_for(scheduler: str, state: State, every_min: float = EVERY_MIN) -> Entry:
+def entry_for(scheduler: str, state: State, every_min: float = EVERY_MIN, *, follow: bool = False) -> Entry:
     """The entry that runs the monitor with this machine's saved settings."""
     if every_min not in _INTERVALS_MIN:
         raise BadInput(f"the minutes between passes must divide an hour: {', '.join(map(str, _INTERVALS_MIN))}")
     launcher = os.path.join(PACKAGE_FOLDER, "cli", "by_path.py")
     command = [os.path.abspath(sys.executable), launcher, "monitor", "--settings", job_file(state).path]
-    return SCHEDULERS[scheduler_name(scheduler)](state.files, state.folder, command, int(every_min))
+    command += ["--follow", "--every", str(int(every_min))] if follow else []
+    return SCHEDULERS[scheduler_name(scheduler)](state.files, state.folder, command, int(every_min), follow)
 
 
 def _cron_word(word: str) -> str:

@@ -83,6 +83,7 @@ class Context:
         self.inbox = inbox(machine, agent)
         self._given_rails, self._on_warning = (rails, alert_rails), on_warning
         self._warned_s: dict[str, float] = {}
+        self._rails_stamp: object = None
         self.finishing: list[Callable[[], object]] = []
         """Each waits for the read marks that an asyncio watch has left to a thread."""
 
@@ -199,6 +200,16 @@ class Context:
         """For what only the human may do."""
         enforce(check_human(self.agent))
 
+    def rails_have_changed(self) -> bool:
+        """Whether the saved ones have, since they were opened."""
+        return self._stamp_of_rails() != self._rails_stamp
+
+    def _stamp_of_rails(self) -> object:
+        try:
+            return self.files.stamp(registry.saved_rails(self.state).path)
+        except OSError:
+            return self._rails_stamp
+
     def finish(self) -> None:
         for wait in list(self.finishing):
             wait()
@@ -219,6 +230,7 @@ class Context:
     def _open_rails(self) -> tuple[Sequence[Rail], Sequence[Rail]]:
         """Those between machines, and those to the human. What the caller gave replaces what the settings name."""
         settings, (rails, alerts) = self.settings, self._given_rails
+        self._rails_stamp = self._stamp_of_rails()
         if settings.folder_only:
             return (), ()
         if rails is None or alerts is None:

@@ -528,12 +528,21 @@ class Node:
         return worker.work_as(self._context, self._open_as, launcher, once, timeout_s, on_task)
 
     def add_launcher(
-        self, name: str, command: Sequence[str], *, trust: Collection[str], folder: str | None = None
+        self,
+        name: str,
+        command: Sequence[str],
+        *,
+        trust: Collection[str] = (),
+        folder: str | None = None,
+        role: str = "launcher",
     ) -> Launcher:
-        """Let `trust`ed machines start `command` in `folder` with `task(new=name)`. Not for agents."""
+        """Let `trust`ed machines start `command` in `folder` with `task(new=name)`. Not for agents.
+
+        The `role` "worker" or "reviewer" saves one of those instead, which `follow_monitor` keeps running.
+        """
         from twinrail.node.tasks import launching
 
-        return launching.add_launcher(self._context, name, command, trust, folder)
+        return launching.add_launcher(self._context, name, command, trust, folder, role)
 
     def remove_launcher(self, name: str) -> None:
         from twinrail.node.tasks import launchers
@@ -1016,6 +1025,21 @@ class Node:
 
         return monitor.monitor(self._context)
 
+    def follow_monitor(
+        self,
+        *,
+        every_min: float | None = None,
+        until: Callable[[], bool] = bool,
+        on_news: Callable[[str], object] = len,
+    ) -> None:
+        """Be this machine's always-on monitor, `until` that is true. `on_news` hears a line for each thing it does.
+
+        It makes a pass `every_min` (5), records replies and moves waiting tasks at once, and runs the saved workers.
+        """
+        from twinrail.node.operations import following
+
+        following.follow(self._context, partial(self._open_as, ""), every_min, until, on_news)
+
     def doctor(self, *, dismiss: bool = False) -> Report:
         """Check everything. `dismiss` stops the reports of the damage, forgeries, forks and gaps that there are now."""
         from twinrail.node.operations import doctor
@@ -1029,14 +1053,16 @@ class Node:
         using: str | None = None,
         every_min: float | None = None,
         keep: Collection[str] = (),
+        follow: bool = False,
     ) -> Schedule:
         """The entry that runs the monitor, for `cron`, `systemd`, `launchd` or `schtasks`; default: the system's.
 
         This node's settings, and the environment variables named in `keep`, are saved for it in the local state.
+        With `follow` it is a service that runs `monitor --follow`. An installed one stays so, unless `using` is given.
         """
         from twinrail.node.operations import setup
 
-        return setup.schedule(self._context, install, using, every_min, keep)
+        return setup.schedule(self._context, install, using, every_min, keep, follow)
 
     def unschedule(self, *, using: str | None = None) -> bool:
         """Remove the entry and its saved settings. Returns whether there was one."""

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
 from twinrail.node.context import Context
-from twinrail.node.receiving import Receiver
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.mail import handoff
 from twinrail.quick import thread
-from twinrail.rails.bus import Bus
+from twinrail.rails.rail import REPLY_EVERY_S
 from twinrail.system.files import Files
 
 POLL_S = 0.06
@@ -29,22 +28,26 @@ def changes(
     at_least_every_s: float = REFRESH_EVERY_S,
     until: Until = bool,
     wake: Until = bool,
+    also: Sequence[str] = (),
+    replies: bool = False,
 ) -> Iterator[None]:
     """Yields at once, and then whenever the ledgers may hold something new, having caught up with them.
 
     It yields a last time when time is up or `until` is true. While `wake` is true it yields without waiting.
+    A change to a file in `also` counts too. With `replies`, the human's are listened for even with no two-way rail.
     """
     if timeout_s is not None and not timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
     within_s = float("inf") if timeout_s is None else timeout_s
     deadline = time.monotonic() + within_s
-    listener, folder, files = _Listener(context.bus, context.receiver, within_s), context.folder, context.files
+    listener, folder, files = _Listener(context, within_s, replies), context.folder, context.files
     try:
         over = False
         while True:
             # Both are looked at, since a decision can release a task.
             paths = [path for ledger in context.ledgers for path in _growing_files(folder, ledger)]
-            paths += _other_mail(folder, context.machine)
+            paths += [*_other_mail(folder, context.machine), *also]
+            listener.take_up_new_rails()
             seen, again = _stamps(files, paths), time.monotonic() + at_least_every_s
             context.refresh(*(each.name for each in ledgers), rails=False)
             yield
@@ -64,9 +67,10 @@ def changes(
 class _Listener:
     """Reads the other rails in the background, so that a slow one never delays what the folder brings."""
 
-    def __init__(self, bus: Bus, receiver: Receiver, within_s: float) -> None:
-        self._receiver, self._within_s = receiver, within_s
-        rails = [cursor.rail for cursor in bus.cursors if cursor.rail.two_way]
+    def __init__(self, context: Context, within_s: float, replies: bool) -> None:
+        self._context, self._within_s = context, within_s
+        self._longest_pause_s = REPLY_EVERY_S if replies else float("inf")
+        rails = [cursor.rail for cursor in context.bus.cursors if cursor.rail.two_way or replies]
         self._next = 0.0 if rails else float("inf")
         self._reading = thread.allocate_lock()
         self._listened = not rails
@@ -80,6 +84,12 @@ class _Listener:
             self._reading.acquire()
             thread.start_new_thread(self._listen, ())
 
+    def take_up_new_rails(self) -> None:
+        """A wait can last for weeks, in which another process adds or removes one."""
+        if not self._reading.locked() and self._context.rails_have_changed():
+            self._context.bus.reopen()
+            self._next = 0.0 if self._context.bus.cursors else float("inf")
+
     def has_listened(self) -> bool:
         return self._listened
 
@@ -89,7 +99,8 @@ class _Listener:
 
     def _listen(self) -> None:
         try:
-            self._next = time.monotonic() + self._receiver.poll(self._within_s)
+            pause_s = self._context.receiver.poll(self._within_s)
+            self._next = time.monotonic() + min(pause_s, self._longest_pause_s)
         except Exception as error:  # It is raised again in the thread that waits.
             self._error = error
         finally:

@@ -15,6 +15,7 @@ AnswerWay = Literal["signed", "phone", "unsigned"]
 
 TaskStatus = Literal["waiting", "sent", "acked", "in-review", "done", "failed", "unavailable", "cancelled", "blocked"]
 TaskStep = Literal["ack", "result", "review"]
+WorkerRole = Literal["launcher", "worker", "reviewer"]
 
 Delivery = Literal["sent", "read"]
 ReceiptStatus = Literal[Delivery, "acked", "done", "failed", "declined", "moved", "late"]

@@ -21,6 +21,8 @@ Memo: TypeAlias = "dict[str, Any]"
 # The names of the rails that BUS_RAIL2_CMD and HUMAN_ALERT_CMD give.
 CHAT = "chat"
 ALERT = "alert"
+REPLY_EVERY_S = 1.5
+"""How often a chat is read while a reply from the phone is awaited, if it allows that. Slack allows 50 a minute."""
 
 PRESENCE = "presence"
 
@@ -83,6 +85,9 @@ class Rail:
     """People read it, so bookkeeping waits for company instead of being posted at once."""
     waits = True
     """Its calls can block, so the bus runs them in a thread, beside those of the other rails."""
+
+    quick_replies = False
+    """It carries the human's replies, and its allowance has room for a read every `REPLY_EVERY_S`."""
 
     @property
     def poll_every_s(self) -> float:

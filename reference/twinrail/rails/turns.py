@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 from twinrail.protocol.record import Record
-from twinrail.rails.rail import Rail
+from twinrail.rails.rail import REPLY_EVERY_S, Rail
 from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
@@ -39,6 +39,8 @@ class Turns:
         self._file = CacheFile(state, f"rail.{rail.name}.turn", _Turn.parse)
         self._last = _Turn(0.0, 0.0)
         """It paces this process where the file cannot be written."""
+        self.awaits_reply = False
+        """This process records the human's replies, and a question is open."""
 
     def take(self, within_s: float) -> bool:
         """Whether the caller is to read the rail now. One that ends `within_s` does not wait for a longer turn."""
@@ -57,5 +59,7 @@ class Turns:
         now_s, every_s = time.time(), self._rail.poll_every_s
         if 0 <= now_s - self._last.throttled_s < _THRIFT_S:
             every_s *= _THRIFT_FACTOR
+        elif self.awaits_reply and self._rail.quick_replies:
+            every_s = REPLY_EVERY_S
         passed_s = now_s - self._last.taken_s
         return max(0.0, min(every_s, within_s) - passed_s) if passed_s >= 0 else 0.0

@@ -47,6 +47,12 @@ class Lock:
             raise
         return True
 
+    def is_taken(self) -> bool:
+        """Whether somebody else holds it at this moment."""
+        if is_free := self.acquire(0):
+            self.release()
+        return not is_free
+
     def release(self) -> None:
         try:
             if unlock := self._unlocks.pop():

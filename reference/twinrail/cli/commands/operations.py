@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail import __version__
-from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
-from twinrail.fleet import job
 from twinrail.protocol.names import inbox
 from twinrail.protocol.text import one_line, printable, short
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.operations.views import Archive, RailStatus, Report
+    from twinrail.node.operations.views import Archive, RailStatus
 
 COMMANDS = Commands()
 
@@ -95,78 +93,6 @@ def tick(call: Call) -> None:
     lead, report = ("would ", call.answer) if done.dry else ("", call.confirm)
     lines = [f"{lead}{each.action} #{short(each.id)}: {one_line(each.reason)}" for each in done.actions]
     report(done, "\n".join(lines))
-
-
-@COMMANDS.add(
-    "monitor [--settings FILE]",
-    "Tick, check the sync and the peers, and announce what changed",
-    "One pass, made for cron. It is silent while all is well, and exits 1 while anything is wrong.\n"
-    "--settings is the file that `schedule` saves.",
-)
-def monitor(call: Call) -> int:
-    """Says nothing while all is well, warnings included: a gap that a sync is about to fill is one."""
-    call.args.end()
-    path = call.args.value("--settings")
-    if path is not None:
-        job.enter(path)
-    warnings: list[str] = []
-    node = call.open_node(on_warning=warnings.append)
-    if path is not None:
-        job.record_run(node.settings)
-    report = node.monitor()
-    return _show_report(call, report, warnings if report.problems else [], verdict="")
-
-
-@COMMANDS.add(
-    "doctor [--dismiss]",
-    "Check everything, and give each problem's fix",
-    "It exits 1 if there is a problem. --dismiss stops the reports of the damage, forgeries, forks and gaps that\n"
-    "there are now, which an append-only log keeps for ever. Guards then stop waiting for the missing events.",
-)
-def doctor(call: Call) -> int:
-    call.args.end()
-    warnings: list[str] = []
-    node = call.open_node(on_warning=warnings.append)
-    report = node.doctor(dismiss=call.args.flag("--dismiss"))
-    count = len(report.problems)
-    return _show_report(call, report, warnings, f"{count or 'no'} problem{'s' * (count != 1)} on {node.name}")
-
-
-def _show_report(call: Call, report: Report, warnings: list[str], verdict: str) -> int:
-    labelled = [*(("problem", each) for each in report.problems), *(("note", each) for each in report.notes)]
-    for warning in warnings:
-        cause = warning.partition(";")[0]
-        if not any(each.what in warning or cause in each.what for _, each in labelled):
-            terminal.warn(warning)
-    lines = [f"{label}: {printable(each.what)}\n  fix: {printable(each.fix)}" for label, each in labelled]
-    call.answer(report, "\n".join(filter(None, [*lines, verdict])))
-    return int(bool(report.problems))
-
-
-@COMMANDS.add(
-    "schedule [--install] [--remove] [--using SCHEDULER] [--every MINUTES] [--keep VARIABLE]...",
-    "Print, install or remove the entry that runs the monitor",
-    "SCHEDULER is cron, systemd, launchd or schtasks. It runs every 5 minutes unless --every says otherwise.\n"
-    "This shell's twinrail settings are saved for it in a private file; --keep saves another variable too.",
-)
-def schedule(call: Call) -> None:
-    args = call.args
-    args.end()
-    install, using, every_min = args.flag("--install"), args.value("--using"), args.number("--every")
-    if args.flag("--remove"):
-        if install or every_min is not None or args.flag("--keep"):
-            raise args.error("--remove goes with --using alone")
-        removed = call.node.unschedule(using=using)
-        call.answer({"removed": removed}, "removed the entry" if removed else "there was no entry")
-        return
-    made = call.node.schedule(install=install, using=using, every_min=every_min, keep=args.names("--keep"))
-    call.answer(made, made.entry)
-    if install:
-        terminal.tell(f"installed: {made.using} runs the monitor every {made.every_min} min")
-    else:
-        terminal.tell("hint: this is not installed; add it yourself, or run this again with --install")
-    if install and made.using == "systemd":
-        terminal.tell("hint: run `loginctl enable-linger`, or the timer stops when you log out")
 
 
 @COMMANDS.add(

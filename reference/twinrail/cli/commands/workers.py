@@ -63,9 +63,10 @@ def _end_as_on_ctrl_c() -> None:
 
 
 @COMMANDS.add(
-    "launcher add NAME --exec CMD --trust MACHINE... [--project DIR] | list | remove NAME",
+    "launcher add NAME --exec CMD --trust MACHINE... [--project DIR] [--role ROLE] | list | remove NAME",
     "Set the command with which `task --new NAME` starts an agent here",
-    "CMD runs in DIR (default: this folder) without a shell, and gets the task on standard input.",
+    "CMD runs in DIR (default: this folder) without a shell, and gets the task on standard input.\n"
+    "--role worker or --role reviewer saves one of those instead. `monitor --follow` keeps all of them running.",
 )
 def launcher(call: Call) -> None:
     args = call.args
@@ -76,10 +77,11 @@ def launcher(call: Call) -> None:
         if command is None:
             raise args.error("--exec is missing")
         words, folder = split_command(command, "--exec"), args.value("--project")
-        added = call.node.add_launcher(name, words, trust=args.names("--trust"), folder=folder)
+        role = args.value("--role") or "launcher"
+        added = call.node.add_launcher(name, words, trust=args.names("--trust"), folder=folder, role=role)
         call.confirm(added, _rows([added]))
-    elif any(map(args.flag, ("--exec", "--trust", "--project"))):
-        raise args.error("--exec, --trust and --project go with add")
+    elif any(map(args.flag, ("--exec", "--trust", "--project", "--role"))):
+        raise args.error("--exec, --trust, --project and --role go with add")
     elif action == "remove":
         call.node.remove_launcher(name)
         left = call.afterwards(call.node.launchers)
@@ -90,7 +92,8 @@ def launcher(call: Call) -> None:
 
 def _rows(launchers: Sequence[Launcher]) -> str:
     rows = (
-        f"{each.name}  trusts {', '.join(each.trust)}  in {each.folder}: {' '.join(map(shell_word, each.command))}"
+        f"{each.name}{'' if each.role == 'launcher' else f' ({each.role})'}  trusts {', '.join(each.trust)}  "
+        f"in {each.folder}: {' '.join(map(shell_word, each.command))}"
         for each in launchers
     )
     return "\n".join(map(printable, rows)) or "no launchers"

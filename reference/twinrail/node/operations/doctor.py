@@ -44,6 +44,7 @@ from twinrail.system.state import DurableFile, State
 MAX_SKEW_S = 120.0
 # A stamp also looks old by the time that the sync took.
 MAX_LATE_S = 300.0
+_SERVICE_START_S = 60.0
 _MINOR = (
     "unsigned-approvals",
     "not-joined",
@@ -296,7 +297,14 @@ def _clocks(context: Context) -> Iterator[Problem]:
 def _schedule(context: Context) -> Iterator[Problem]:
     saved, fleet, ran_s = job.job_file(context.state).read(), context.fleet(), job.last_run_s(context.state)
     if entry := saved.installed:
-        if fleet.now_s - max(ran_s, entry.at_s) > 60 * (2 * entry.every_min + 1):
+        if (
+            entry.follow
+            and fleet.now_s - entry.at_s > _SERVICE_START_S
+            and not job.follower_lock(context.state).is_taken()
+        ):
+            fix = f"see {context.state.path(job.FOLLOW_LOG)}, then run `twinrail schedule --install` again"
+            yield Problem("schedule", f"the {entry.using} service for the monitor is not running", fix)
+        elif fleet.now_s - max(ran_s, entry.at_s) > 60 * (2 * entry.every_min + 1):
             what = f"the {entry.using} entry for the monitor {_last_ran(ran_s, fleet.now_s)}"
             fix = f"check that {entry.using} is running, then run `twinrail schedule --install` again"
             yield Problem("schedule", what, fix)

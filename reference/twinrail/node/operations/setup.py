@@ -108,25 +108,28 @@ def publish_device(context: Context, device_id: str) -> None:
 
 
 def schedule(
-    context: Context, install: bool, using: str | None, every_min: float | None, keep: Collection[str]
+    context: Context, install: bool, using: str | None, every_min: float | None, keep: Collection[str], follow: bool
 ) -> Schedule:
     """The settings are saved even when the entry is only shown, since it may be pasted."""
     file = job.job_file(context.state)
     earlier = file.read()
     installed = earlier.installed
-    using = scheduler_name(using or (installed.using if installed else None))
+    follow = follow or bool(installed and installed.follow and not using)
+    usual = installed.using if installed and not (follow and installed.using == "cron") else None
+    using = scheduler_name(using or usual, follow=follow)
     if every_min is None:
         every_min = installed.every_min if installed else EVERY_MIN
-    entry = entry_for(using, context.state, every_min)
+    entry = entry_for(using, context.state, every_min, follow=follow)
     text = entry.text()
     saved = job.Job(job.variables(context.settings, names_in(keep), earlier.variables), os.getcwd(), installed)
     file.write(saved)
+    running = job.follower_lock(context.state).is_taken()
     if install:
         entry.install()
-        file.write(saved.replace(installed=job.Installed(using, int(every_min), context.clock())))
+        file.write(saved.replace(installed=job.Installed(using, int(every_min), context.clock(), follow)))
         if installed and installed.using != using:
             entry_for(installed.using, context.state).remove()
-    return Schedule(using, text, int(every_min), file.path, install)
+    return Schedule(using, text, int(every_min), file.path, install, follow, running)
 
 
 def unschedule(context: Context, using: str | None) -> bool:
@@ -142,7 +145,7 @@ def move_schedule(old: Context, new: Context) -> None:
     """For a renamed machine, whose new name has a copy of the old one's saved settings."""
     saved = job.job_file(old.state).read()
     if saved.variables:
-        schedule(new, saved.installed is not None, None, None, ())
+        schedule(new, saved.installed is not None, None, None, (), False)
     if saved.installed:
         unschedule(old, None)
 

@@ -59,13 +59,16 @@ class Report(Record, frozen=False):
     """Worth knowing, but not wrong."""
 
 
-class Schedule(Record):
+class Schedule(Record, omit_empty=("follow", "running")):
     using: Scheduler
     entry: str
     every_min: int
     settings_file: str
     installed: bool
     """By this call."""
+    follow: bool = False
+    running: bool = False
+    """A monitor is following on this machine."""
 
 
 class Syncthing(Record):

@@ -23,7 +23,13 @@ from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Final
+
+    from twinrail.protocol.vocabulary import WorkerRole
+
+LAUNCHER: Final = "launcher"
+REVIEWER: Final = "reviewer"
+ROLES: tuple[WorkerRole, ...] = (LAUNCHER, "worker", REVIEWER)
 
 StartWorker = Callable[[Launcher], str]
 """Gives the reason why the launcher's worker cannot be started, if there is one."""
@@ -54,7 +60,10 @@ def named(state: State, machine: str, given: str) -> Launcher:
 
 def check_own(state: State, machine: str, name: str) -> None:
     """For a task to this very machine, say at once what would get it declined."""
-    if not {ALL, machine} & set(named(state, machine, name).trust):
+    launcher = named(state, machine, name)
+    if launcher.role != LAUNCHER:
+        raise BadInput(f"'{name}' is a saved {launcher.role}, which starts no fresh agent; leave out --new")
+    if not {ALL, machine} & set(launcher.trust):
         raise BadInput(f"the launcher '{name}' does not trust {machine} itself; add it again with --trust {machine}")
 
 
@@ -85,7 +94,7 @@ def serve(tx: Transaction, start: StartWorker, tasks: Iterable[TaskState]) -> li
 
 def _start_for(task: TaskState, known: dict[str, Launcher], start: StartWorker) -> str:
     name = (task.holder or "").partition("/")[2]
-    if name not in known:
+    if name not in known or known[name].role != LAUNCHER:
         return f"it has no launcher '{one_line(name, 64)}'"
     if not hold.trusts(known[name].trust, task):
         return f"its launcher '{name}' does not trust {task.sender}"
@@ -103,6 +112,6 @@ def _launcher(name: str, stored: dict[str, Any]) -> Launcher:
         usable = command and name == agent_name(stored["name"]) and set(trust) == set(hold.trusted_names(trust))
     except BadInput:
         usable = False
-    if not usable:
+    if not usable or (role := stored.get("role", LAUNCHER)) not in ROLES:
         raise ValueError(name)
-    return Launcher(name, command, trust, expect(stored["folder"], str))
+    return Launcher(name, command, trust, expect(stored["folder"], str), role)

@@ -20,7 +20,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from twinrail.protocol.vocabulary import ReceiptStatus, TaskStatus
+    from twinrail.protocol.vocabulary import ReceiptStatus, TaskStatus, WorkerRole
 
 PROGRESS_CHARS = 300
 
@@ -144,6 +144,11 @@ class Launcher(Record, frozen=False):
     trust: Sequence[str]
     folder: str
     """Where the command runs."""
+    role: WorkerRole = "launcher"
+    """A `worker` takes plain tasks instead of those for a fresh agent, and a `reviewer` takes reviews."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if (key, value) != ("role", "launcher")}
 
 
 def task_view(state: TaskState) -> Task:

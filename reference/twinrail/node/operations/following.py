@@ -1,0 +1,136 @@
+"""`monitor --follow`: the monitor's passes in a loop, and between them whatever should not wait for the next."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+
+from twinrail.fleet import job
+from twinrail.fleet.scheduler import EVERY_MIN
+from twinrail.ledger.trust.trust import replies_file
+from twinrail.node.context import Context
+from twinrail.node.keys.answers import record_replies
+from twinrail.node.operations.monitor import monitor
+from twinrail.node.operations.views import Action
+from twinrail.node.tasks import launchers
+from twinrail.node.tasks.supervising import Supervisor
+from twinrail.node.waiting import POLL_S, Until, changes
+from twinrail.protocol.errors import BadInput, Problem, Refused, TwinrailError
+from twinrail.protocol.events import LEDGERS
+from twinrail.protocol.text import one_line, short
+
+_LOOK_EVERY_S = 2.0
+# Others take the lock for a moment, to see whether it is held.
+_LOCK_WAIT_S = 0.5
+_LAST_PASS_S = 5.0
+
+Say = Callable[[str], object]
+
+
+def follow(
+    context: Context, open_context: Callable[[], Context], every_min: float | None, until: Until, say: Say
+) -> None:
+    every_min = EVERY_MIN if every_min is None else every_min
+    if not 0 < every_min <= 60:
+        raise BadInput("the minutes between passes are more than 0, and 60 at most")
+    if context.settings.dry:
+        raise BadInput("a monitor that follows has to act; unset CONSENSUS_DRY")
+    context.refuse_agents()
+    lock = job.follower_lock(context.state)
+    if not lock.acquire(_LOCK_WAIT_S):
+        raise Refused("monitor-running", f"a monitor already follows on {context.machine}; one is enough")
+    with ExitStack() as stack:
+        stack.callback(lock.release)
+        passes = stack.enter_context(closing(_Passes(open_context, context.clock, 60 * every_min, say)))
+        workers = stack.enter_context(closing(Supervisor(context.settings, context.state, say)))
+        say(f"following as {context.machine}, with a pass every {every_min:g} min")
+        for can_read in _moments(context, until):
+            passes.start_if_due()
+            with _surviving(context):
+                workers.tend()
+            for step in (_answer, Context.advance_plans) if can_read else ():
+                with _surviving(context):
+                    for each in step(context):
+                        say(f"{each.action} #{short(each.id)}: {one_line(each.reason)}")
+    say("stopped")
+
+
+def _moments(context: Context, until: Until) -> Iterator[bool]:
+    """Yields at each change and every few seconds, with whether the ledgers could be read."""
+    files = [replies_file(context.state).path, launchers.saved(context.state).path]
+    while not until():
+        with _surviving(context):
+            for _ in changes(context, None, at_least_every_s=_LOOK_EVERY_S, until=until, also=files, replies=True):
+                if until():
+                    return
+                yield True
+        yield False
+        again = time.monotonic() + _LOOK_EVERY_S
+        while time.monotonic() < again and not until():
+            time.sleep(POLL_S)
+
+
+@contextmanager
+def _surviving(context: Context) -> Iterator[None]:
+    """A slip in the settings or a failing disk is mended by a person, and the next moment tries again."""
+    try:
+        yield
+    except (TwinrailError, OSError) as error:
+        context.warn(str(error))
+
+
+def _answer(context: Context) -> list[Action]:
+    """Record the human's replies, and decline the tasks for a launcher that this machine cannot start."""
+    trust = context.ledgers.trust()
+    recorder = trust if trust and trust.records_replies() else None
+    awaits_reply = bool(recorder and context.decisions.with_the_human())
+    for cursor in context.bus.cursors:
+        cursor.turns.awaits_reply = awaits_reply
+    if not (recorder or context.messages.open_by_holder()):
+        return []
+    with context.write(*LEDGERS, fresh=True) as tx:
+        replies = record_replies(tx, recorder) if recorder else []
+        declines = launchers.serve_all(tx, context.start_worker)
+        tx.add(*declines)
+    return [*replies, *(Action(each.topic, "decline", each.text) for each in declines)]
+
+
+class _Passes:
+    """A pass can take minutes, so it has a thread. It starts from nothing, as a scheduled one does."""
+
+    def __init__(
+        self, open_context: Callable[[], Context], clock: Callable[[], float], every_s: float, say: Say
+    ) -> None:
+        self._open_context, self._clock, self._every_s, self._say = open_context, clock, every_s, say
+        self._thread: threading.Thread | None = None
+        self._started_s = float("-inf")
+        self._problems: Sequence[Problem] = ()
+
+    def start_if_due(self) -> None:
+        """By the wall clock, so that a machine which wakes makes a pass at once."""
+        now_s = self._clock()
+        if not (0 <= now_s - self._started_s < self._every_s or (self._thread and self._thread.is_alive())):
+            self._started_s, self._thread = now_s, threading.Thread(target=self._pass, daemon=True)
+            self._thread.start()
+
+    def close(self) -> None:
+        """One that is cut off loses nothing."""
+        if self._thread:
+            self._thread.join(_LAST_PASS_S)
+
+    def _pass(self) -> None:
+        try:
+            with closing(self._open_context()) as context:
+                job.record_run(context.settings)
+                problems = monitor(context).problems
+        except (TwinrailError, OSError) as error:
+            self._say(f"a pass failed: {error}")
+            return
+        for each in problems:
+            if each not in self._problems:
+                self._say(f"problem: {each.what}; {each.fix}")
+        if self._problems and not problems:
+            self._say("all is well again")
+        self._problems = problems
