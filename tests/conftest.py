@@ -15,6 +15,7 @@ from support.synapse import synapse
 from twinrail.ledger.trust.keygen import Keygen
 
 SETTINGS = ("MACHINE_", "TWINRAIL_AGENT", "TWINRAIL_STATE", "BUS_RAIL2_", "HUMAN_ALERT_", "CONSENSUS_", "SYNC_", "XDG_")
+HOSTS_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_")
 # A worker starts its own copy of a fixture, so the tests that share a server go to one worker.
 GROUP_OF_FIXTURE = {"matrix": "chat-servers", "ntfy": "chat-servers", "nats": "nats", "running": "syncthing"}
 LONGEST = ("tests/paper/", "tests/test_packaging.py")
@@ -26,6 +27,9 @@ MEMORY_NEEDED_BYTES = 2**31
 def pytest_configure(config):
     """Without bytecode, every process that a test starts would compile the library again."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # In an agent's shell, every command would be that agent: also those of the fixtures that many tests share.
+    for name in [name for name in os.environ if name.startswith(HOSTS_VARIABLES)]:
+        del os.environ[name]
     sys.dont_write_bytecode = False
     if not hasattr(config, "workerinput"):
         # The scripts in demo/ and paper/ read bytecode, but write none.

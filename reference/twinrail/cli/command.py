@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.parser import Arguments, before_dashes, wants_help
-from twinrail.fleet.settings import Settings
-from twinrail.node.node import Node
+from twinrail.fleet.settings import Settings, is_agents_shell
+from twinrail.node.node import Node, shell_actor
 from twinrail.protocol.codec import STRICT_JSON
-from twinrail.protocol.errors import BadInput, TwinrailError
+from twinrail.protocol.errors import BadInput, Refused, TwinrailError
 from twinrail.protocol.events import MAX_DEPTH
 from twinrail.protocol.record import Record, plain
 from twinrail.protocol.text import one_line, suggestion
@@ -78,6 +78,8 @@ class Call:
         self.answered = False
         self._term_files = term_files
         self._node: Node | None = None
+        self.is_gone: Callable[[], bool] = bool
+        """Whether the agent's host that started this command has ended. It is known once the node is open."""
 
     @property
     def node(self) -> Node:
@@ -90,9 +92,17 @@ class Call:
         on_warning: Callable[[str], None] = terminal.warn,
         work_dir: str = "",
     ) -> Node:
+        """In a shell that a host started it acts as that agent, unless it is given an `env` of its own."""
         settings = Settings.from_env(env).replace(term_files=self._term_files, work_dir=work_dir)
+        if env is None and is_agents_shell(os.environ):
+            actor = shell_actor(settings)
+            settings, self.is_gone = actor.settings, actor.is_gone
         self._node = Node(settings, on_warning=on_warning, on_progress=terminal.Progress())
         return self._node
+
+    def require_host(self) -> None:
+        if self.is_gone():
+            raise Refused("host-gone", "the agent's host has ended; its mail waits for the next conversation")
 
     def text(self, what: str, *, required: bool = True) -> str:
         """All the remaining words, so that none is dropped for want of quotes; `-` alone reads standard input."""
@@ -147,6 +157,8 @@ class Call:
 
     def close(self) -> None:
         if self._node:
+            if self.is_gone():
+                self.afterwards(self._node._leave_seat)
             self.afterwards(self._node.close)
 
 

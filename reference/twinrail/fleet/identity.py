@@ -91,7 +91,9 @@ class _Visitor:
     def sit(self, seats: Sequence[Seat]) -> tuple[Seat, list[Seat]]:
         """Its seat, and all the seats as they then are."""
         open_to_it = [each for each in seats if self._has_the_right_name(each)]
-        known = [each for each in open_to_it if self._id in each.ids]
+        # The id in a server's environment is the one that it started with.
+        is_stale = not self._is_told and any(self._me and each.server == self._me for each in seats)
+        known = [each for each in open_to_it if self._id in each.ids and not is_stale]
         if orphaned := self._as_orphan(open_to_it, known):
             return orphaned, list(seats)
         found = self._find(open_to_it, known)
@@ -102,7 +104,7 @@ class _Visitor:
         seat = self._marked(seat, is_new=found is None)
         if seat == found:
             return seat, list(seats)
-        left = [found.replace(ended=True)] if found and former else []
+        left = [found.replace(ended=True, server=None)] if found and former else []
         return seat, [seat, *left, *(each for each in seats if each not in (found, former))]
 
     def _has_the_right_name(self, seat: Seat) -> bool:
@@ -187,7 +189,7 @@ class _Visitor:
         return next(each for each in (name, *numbered) if each not in taken)
 
     def _marked(self, seat: Seat, *, is_new: bool) -> Seat:
-        if self._id and self._id not in seat.ids:
+        if self._id and self._id not in seat.ids and (self._is_told or not self._me or seat.server != self._me):
             seat = seat.replace(ids=(*seat.ids[1 - _MAX_IDS :], self._id))
         if self._role == SERVER and seat.server != self._me and not (self._is_told and _is_served(seat)):
             # A second server of a host may be for a new conversation, whose hook is yet to come.

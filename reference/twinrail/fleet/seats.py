@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 
 from twinrail.protocol.names import agent_name
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 UNSEEN_S = 600.0
 """How long a seat is kept after its last use, where no process can be asked."""
-_MAX_ENDED = 100
+_MAX_ENDED = 50
 
 
 class Seat(Record):
@@ -62,6 +63,20 @@ class Seats:
         ordered = sorted(seats, key=lambda each: -each.used_s)
         forgotten = [each for each in ordered if each.ended or not each.host][_MAX_ENDED:]
         self._file.write({"seats": [each for each in ordered if each not in forgotten]})
+
+    def vacate(self, *leaving: str) -> list[str]:
+        """Ends the seats whose hosts have ended. Gives their names and `leaving`, unless another has one by now."""
+        seats = self.read()
+        if deserted := _deserted(seats):
+            with self.lock:
+                deserted = _deserted(seats := self.read())
+                self.write([each.replace(ended=True) if each in deserted else each for each in seats])
+        names = {*leaving, *(each.name for each in deserted)}
+        return sorted(names - {each.name for each in seats if each.name in names and each.is_taken(time.time())})
+
+
+def _deserted(seats: Sequence[Seat]) -> list[Seat]:
+    return [each for each in seats if not each.ended and each.has_lost_its_host()]
 
 
 def _parse(stored: dict[str, Any]) -> dict[str, list[Seat]]:

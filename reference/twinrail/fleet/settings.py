@@ -212,6 +212,16 @@ def local_states(files: Files, state_dir: str | os.PathLike[str], machine: str =
     ]
 
 
+def is_agents_shell(env: Mapping[str, str]) -> bool:
+    """A blank TWINRAIL_AGENT is how the human says that they are the one who types in a host."""
+    return any(map(env.get, HOST_OF_VARIABLE)) and bool(env.get("TWINRAIL_AGENT", "unset").strip())
+
+
+def without_host(env: Mapping[str, str]) -> dict[str, str]:
+    """For a command that is no part of the conversation in which twinrail was started."""
+    return {name: value for name, value in env.items() if name not in HOST_OF_VARIABLE}
+
+
 def real_bus(bus: str | os.PathLike[str]) -> str:
     return NO_FOLDER if bus == NO_FOLDER else os.path.realpath(bus)
 

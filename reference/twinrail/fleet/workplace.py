@@ -38,6 +38,11 @@ class Workplace:
                     raise SettingsSlip(f"{printable(stray)} is not read; download it, or rename it to {PROJECT_FILE}")
         return Project()
 
+    def top(self) -> str:
+        """Of the work tree, or with none, of the project. Empty if there is neither."""
+        marked = (each for each in self._upwards() if self._holds(os.path.join(each, PROJECT_FILE)))
+        return work_tree_top(self._files, self.folder) or next(marked, "")
+
     def within(self) -> str:
         """The project that limits what this caller gets. The human sees all, wherever they stand."""
         return self.project().name if self.agent else ""

@@ -23,6 +23,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from twinrail.node.rooms.holdings import Holdings
+
+_IDS_SHOWN = 5
 _QUEUE_S = 30.0
 _STOP_HOOK_S = 5.0
 _PEEK_AGAIN_S = 6.0  # With the folder down, each peek asks the chat.
@@ -51,7 +54,9 @@ class Hooks:
         is_news = self._shown.is_news(mail)
         if event.moment == WORKING and not is_news:
             return None
-        return _STOPPED if _halted(mail) else _notice(mail) if mail.count else None
+        notice = _STOPPED if _halted(mail) else _notice(mail) if mail.count else None
+        reminder = _reminder(self._node._holdings()) if event.moment == START else None
+        return "\n".join(filter(None, (notice, reminder))) or None
 
     def _at_stop(self, may_hold: bool) -> str | None:
         """Holds a turn open once at most, and never twice for the same mail."""
@@ -149,3 +154,17 @@ def _notice(mail: Peek) -> str:
     else:
         what = f"{mail.count} duties and messages are waiting, among them: {', '.join(duties)}"
     return f"twinrail: {what}. Read with the twinrail `listen` tool. {NOT_THE_USER}"
+
+
+def _reminder(held: Holdings) -> str | None:
+    """For an agent that has restarted or been compacted. A path or a channel's name may be a peer's words too."""
+    kinds = {"task": held.tasks, "review": held.reviews, "claim": held.claims, "floor": held.floors}
+    if not any(kinds.values()):
+        return None
+    what = ", ".join(_counted(kind, ids) for kind, ids in kinds.items() if ids)
+    return f"twinrail: you hold {what}. The twinrail `status`, `claim` and `floor` tools show them. {NOT_THE_USER}"
+
+
+def _counted(kind: str, ids: Sequence[str]) -> str:
+    shown = " ".join(f"#{short(id)}" for id in ids[:_IDS_SHOWN] if is_random(id))
+    return f"{len(ids)} {kind}{'s' * (len(ids) > 1)}" + (f" ({shown})" if shown else "")

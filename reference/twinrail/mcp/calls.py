@@ -8,8 +8,10 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Optional, TypeVar
 
+from twinrail.fleet.identity import SERVER, who_acts
 from twinrail.fleet.settings import Settings
 from twinrail.mcp.rpc import Exchange, Json
 from twinrail.node.node import Node
@@ -53,23 +55,33 @@ class Caller:
         # With no folder it works in no project, wherever the server was started.
         self.settings = settings.replace(work_dir=project or os.sep).checked()
         self.project, self.log = project, log
-        self._idle: list[tuple[Node, list[str]]] = []
+        self._idle: dict[str, list[tuple[Node, list[str]]]] = {}
         self._waits = threading.BoundedSemaphore(MAX_WAITING_CALLS)
 
+    def acting(self, conversation: str) -> Settings:
+        """For one call. `conversation` is the host's id for it, if the call has one."""
+        return self.settings
+
+    def is_gone(self) -> bool:
+        """Whether nobody is left to see an answer."""
+        return False
+
     @contextmanager
-    def lend_node(self) -> Iterator[tuple[Node, list[str]]]:
+    def lend_node(self, conversation: str = "") -> Iterator[tuple[Node, list[str]]]:
         """A node for one call alone, with its warnings. Those that the call leaves in the list go to the log."""
+        settings = self.acting(conversation)
+        idle = self._idle.setdefault(settings.agent, [])
         try:
-            node, warnings = self._idle.pop()
+            node, warnings = idle.pop()
         except IndexError:
             warnings = []
-            node = Node(self.settings, on_warning=warnings.append)
+            node = Node(settings, on_warning=warnings.append)
         try:
             yield node, warnings
         finally:
             while warnings:
                 self.log(warnings.pop(0))
-            self._idle.append((node, warnings))
+            idle.append((node, warnings))
 
     @contextmanager
     def wait(self) -> Iterator[None]:
@@ -82,8 +94,32 @@ class Caller:
             self._waits.release()
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop()[0].close()
+        for idle in list(self._idle.values()):
+            while idle:
+                idle.pop()[0].close()
+
+
+class HostedCaller(Caller):
+    """The conversation whose host has started this process."""
+
+    def __init__(self, settings: Settings, project: str, log: Callable[[str], None]) -> None:
+        self._ask = partial(who_acts, settings.replace(work_dir=project), SERVER)
+        self._actor = self._ask()
+        super().__init__(self._actor.settings, project, log)
+
+    def acting(self, conversation: str) -> Settings:
+        self._actor = actor = self._ask(conversation=conversation)
+        self.settings = actor.settings
+        return actor.settings
+
+    def is_gone(self) -> bool:
+        return self._actor.is_gone()
+
+    def close(self) -> None:
+        if self.is_gone():
+            with Node(self.settings, on_warning=self.log) as node:
+                node._leave_seat()
+        super().close()
 
 
 class ToolCall:

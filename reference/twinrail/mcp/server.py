@@ -91,7 +91,7 @@ def _call_tool(caller: Caller, request: Request, exchange: Exchange, send: Calla
         raise RpcError(rpc.INVALID_PARAMS, f"there is no such tool; the tools are {', '.join(TOOLS)}")
     if arguments is not None and not isinstance(arguments, dict):
         raise RpcError(rpc.INVALID_PARAMS, "the arguments are an object")
-    with caller.lend_node() as (node, warnings):
+    with caller.lend_node(_conversation(request)) as (node, warnings):
         call = ToolCall(caller, node, warnings, exchange, send)
         try:
             text = TOOLS[name].run(call, arguments or {})
@@ -100,6 +100,13 @@ def _call_tool(caller: Caller, request: Request, exchange: Exchange, send: Calla
         else:
             if text is not None:
                 call.answer(text)
+
+
+def _conversation(request: Request) -> str:
+    """Codex tells its servers of the conversation here alone."""
+    meta = request.params.get("_meta")
+    given = meta.get("threadId") if isinstance(meta, dict) else None
+    return given if isinstance(given, str) else ""
 
 
 def named_version(request: Request) -> object:

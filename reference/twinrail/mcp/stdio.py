@@ -5,6 +5,8 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from typing import BinaryIO
 
 from twinrail.mcp import rpc, server
@@ -12,6 +14,7 @@ from twinrail.mcp.calls import Caller
 from twinrail.mcp.rpc import Abandoned, Batch, Exchange, Json, Request, RpcError
 
 MAX_CALLS = 64
+_ASK_FOR_HOST_S = 0.5
 _TURN_WAIT_S = 2.0
 _LAST_CALLS_WAIT_S = 30.0
 
@@ -28,20 +31,32 @@ class StdioServer:
         self.ended = False
 
     def run(self) -> None:
-        """Returns at the end of the input, once the calls that do not wait have been answered."""
-        for line in self._lines():
-            try:
-                self._take(line)
-            except Abandoned:
-                break
+        """Returns at the end of the input or of the host, once the calls that do not wait have been answered."""
+        # A process that the host leaves behind can hold the input open.
+        reading: Future[None] = Future()
+        threading.Thread(target=self._read, args=(reading,), daemon=True).start()
+        while not (wait([reading], _ASK_FOR_HOST_S).done or self._caller.is_gone()):
+            pass
         self.ended, deadline = True, time.monotonic() + _LAST_CALLS_WAIT_S
         for thread in self._calls.copy().values():
             thread.join(max(0, deadline - time.monotonic()))
+        if reading.done():
+            reading.result()
+
+    def _read(self, reading: Future[None]) -> None:
+        try:
+            with suppress(Abandoned):
+                for line in self._lines():
+                    self._take(line)
+        except Exception as error:  # It is raised again in `run`.
+            reading.set_exception(error)
+        else:
+            reading.set_result(None)
 
     def write(self, reply: Json | list[Json], exchange: Exchange) -> None:
         data = rpc.encode(reply) + b"\n"
         with self._writing:
-            if exchange.abandoned():
+            if exchange.abandoned() or self._caller.is_gone():
                 raise Abandoned
             self._sink.write(data)
             self._sink.flush()

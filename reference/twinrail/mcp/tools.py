@@ -39,7 +39,7 @@ from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.names import ALL
 from twinrail.protocol.tasks.state import OPEN
-from twinrail.protocol.text import fenced, one_line, short
+from twinrail.protocol.text import fenced, is_file_name, one_line, printable, short
 from twinrail.system.files import path_within
 from twinrail.text import guide, render
 
@@ -380,14 +380,14 @@ def _note(note: Note) -> str:
 @_tool("Send a project file", file=TEXT, to=TEXT, text=TEXT)
 def handoff(call: ToolCall, file: str, to: str, text: str = "") -> str:
     sent = call.node.handoff(_project_file(call.caller, file), to, text)
-    return f"{_delivery(sent.id, sent.rails)}\n{one_line(sent.name)}, {sent.size_bytes} bytes, sha256 {sent.sha256}"
+    return f"{_delivery(sent.id, sent.rails)}\n{printable(sent.name)}, {sent.size_bytes} bytes, sha256 {sent.sha256}"
 
 
 def _project_file(caller: Caller, given: str) -> str:
     """The server reads outside the host's sandbox, and a peer's text can talk an agent into asking for any path."""
     if caller.project is None:
         raise Refused("no_project", "this token has no folder; the human runs `twinrail token add AGENT --project DIR`")
-    if not given.isprintable():
+    if not is_file_name(given):
         raise BadInput("a file's name cannot hold control characters")
     path = os.path.realpath(os.path.join(caller.project, given))
     way = path_within(path, caller.project)
@@ -408,6 +408,6 @@ def _project_file(caller: Caller, given: str) -> str:
 def claim(call: ToolCall, action: str, paths: Sequence[str] = (), text: str = "", minutes: float = 60) -> str:
     node = call.node
     if action == "release":
-        return "released: " + (", ".join(one_line(each.path) for each in node.release(paths)) or "nothing")
+        return "released: " + (", ".join(printable(each.path) for each in node.release(paths)) or "nothing")
     found = node.claim(paths, reason=text, minutes=minutes) if action == "take" else node.claims()
     return "\n".join(map(render.claim, found)) or "no claims"

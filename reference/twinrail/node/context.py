@@ -21,7 +21,7 @@ from twinrail.node.receiving import Receiver
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import BadInput, NotFound, enforce
+from twinrail.protocol.errors import BadInput, NotFound, StorageError, enforce
 from twinrail.protocol.names import BOARD_PREFIX, inbox
 from twinrail.protocol.projects import Code, Project
 from twinrail.protocol.record import Record
@@ -62,6 +62,7 @@ class Deferred(Record):
     see_off: Callable[[Context, Mapping[str, str], bool], list[Action]]
     warn_of_left_behind: Callable[[Context, bool], None]
     read_code: Callable[[str, Callable[[str], None]], Code | None]
+    vacate_seats: Callable[[Context], None]
 
 
 class Context:
@@ -100,7 +101,7 @@ class Context:
         self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
         self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.fleet, clock, self.warn)
         self.missing = Missing(state, folder, ledgers, self.bus, self.fleet, self.receiver.dismissed)
-        heartbeat = Heartbeat(agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
+        self.heartbeat = Heartbeat(agent, state, folder, ledgers.messages, self.fleet, clock, self.warn)
         self.workplace = Workplace(files, os.fspath(settings.work_dir), agent, self.warn)
         self.writer = Writer(
             self.workplace,
@@ -110,7 +111,7 @@ class Context:
             self.missing,
             self.bus,
             self.presence,
-            heartbeat,
+            self.heartbeat,
             self.post_to_board,
             self.fleet,
             self.warn,
@@ -168,6 +169,14 @@ class Context:
     def advance_plans(self, dry: bool = False) -> list[Action]:
         """Start or block the tasks whose wait is over. Call it after a refresh, and outside a transaction."""
         return self.deferred.advance_plans(self, dry) if self.messages.has_waiting() else []
+
+    def vacate_seats(self) -> None:
+        """Let the agents here whose hosts have ended go quiet. Call it outside a transaction."""
+        if os.path.exists(self.state.path("seats.json")):
+            try:
+                self.deferred.vacate_seats(self)
+            except StorageError as error:
+                self.warn(f"an agent whose host has ended may still look live: {error}")
 
     def briefing(self, state: TaskState) -> str | None:
         """What a holder is told besides the task's text. None while it must not be shown the task."""

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 IDLE: Final = "idle"
 BUSY: Final = "busy"
+QUIET: Final = "quiet"
 _FOLDER = "_agents"
 _FORGET_AFTER_S = 30 * 86400.0
 _MAX_BYTES = 1024 * 1024
@@ -50,7 +51,7 @@ class Beats(Record):
             {
                 agent: Beat(activity, *times)
                 for agent, (activity, *times) in rows.items()
-                if activity in (IDLE, BUSY) and all(type(x) in (int, float) and 0 <= x < 1e12 for x in times)
+                if activity in (IDLE, BUSY, QUIET) and all(type(x) in (int, float) and 0 <= x < 1e12 for x in times)
             }
         )
 
@@ -86,17 +87,25 @@ class Heartbeat:
             return []
         fleet, drafts = self._fleet(), []
         quiet_s = quiet_after_s(fleet)
-        shared = self._write(Beat(activity, now_s, now_s + quiet_s / 10))
-        if not shared and not 0 <= now_s - profile.time_s < quiet_s / 2:
+        shared = self._write(self._agent, Beat(activity, now_s, now_s + quiet_s / 10))
+        if not shared and (profile.state == QUIET or not 0 <= now_s - profile.time_s < quiet_s / 2):
             drafts.append(_as_event(profile, activity))
         return drafts + floor.renewals(self._messages, self._agent, name, fleet.sightings.event_age_s)
 
-    def _write(self, latest: Beat) -> bool:
+    def stop(self, agent: str) -> list[Draft]:
+        """Show that one of this machine's agents is quiet, until its next beat."""
+        profile, now_s = self._messages.current(topics.AGENT + inbox(self._machine, agent)), self._clock()
+        if not isinstance(profile, AgentEvent) or not profile.present:
+            return []
+        now_s = max(now_s, profile.time_s)
+        return [] if self._write(agent, Beat(QUIET, now_s, now_s)) else [_as_event(profile, QUIET)]
+
+    def _write(self, agent: str, latest: Beat) -> bool:
         """Whether other machines will see it."""
         folder, forget_s = self._folder, latest.seen_s - _FORGET_AFTER_S
         with self._state.lock:
-            kept = {agent: beat for agent, beat in self._file.read().by_agent.items() if beat.seen_s > forget_s}
-            beats = Beats({**kept, self._agent: latest})
+            kept = {name: beat for name, beat in self._file.read().by_agent.items() if beat.seen_s > forget_s}
+            beats = Beats({**kept, agent: latest})
             self._file.write(beats, warn=self._warn)
             if not folder.shared or folder.fault():
                 return False

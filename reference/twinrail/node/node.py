@@ -20,6 +20,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from twinrail.fleet.identity import Actor
     from twinrail.ledger.trust.keygen import Keygen
     from twinrail.ledger.trust.trust import Trust
     from twinrail.node.browse.outlook import Lookout
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from twinrail.node.mail.sending import Recent
     from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Syncthing, Tick
+    from twinrail.node.rooms.holdings import Holdings
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, RunningTask, Task
 
@@ -730,18 +732,28 @@ class Node:
         """Take advisory leases on paths, relative to the project's root: all or none. Claiming again renews."""
         from twinrail.node.rooms import sharing
 
-        return sharing.claim(self._context, paths, reason, minutes)
+        return sharing.claim(self._context, paths, reason, minutes, self._run_folder())
 
     def release(self, paths: Sequence[str] = ()) -> list[Claim]:
         """End this agent's claims on or within these paths, or all of them, and return them."""
         from twinrail.node.rooms import sharing
 
-        return sharing.release(self._context, paths)
+        return sharing.release(self._context, paths, self._run_folder())
 
     def claims(self) -> list[Claim]:
         from twinrail.node.rooms import sharing
 
         return sharing.list_claims(self._context)
+
+    def _holdings(self) -> Holdings:
+        """For the hooks alone."""
+        from twinrail.node.rooms import holdings
+
+        return holdings.held(self._context)
+
+    def _leave_seat(self) -> None:
+        """The last act of a process that has outlived its host, and may have shown life since."""
+        _vacate_seats(self._context, self.settings.agent)
 
     # Keys
 
@@ -1169,6 +1181,22 @@ def _on_demand(name: str) -> Callable[..., Any]:
     return lambda *given: getattr(__import__(module, fromlist=[function]), function)(*given)
 
 
+def _vacate_seats(context: Context, *leaving: str) -> None:
+    from twinrail.fleet.seats import Seats
+
+    if agents := Seats(context.state).vacate(*leaving):
+        from twinrail.node.rooms import holdings
+
+        holdings.let_go(context, agents)
+
+
+def shell_actor(settings: Settings) -> Actor:
+    """For the command line, which is spared this outside an agent's host."""
+    from twinrail.fleet import identity
+
+    return identity.who_acts(settings, identity.SHELL)
+
+
 _DEFERRED = Deferred(
     make_trust=_make_trust,
     make_board=_make_board,
@@ -1183,6 +1211,7 @@ _DEFERRED = Deferred(
     see_off=_on_demand("node.keys.departures.at_a_tick"),
     warn_of_left_behind=_on_demand("node.operations.moving.warn_of_left_behind"),
     read_code=_on_demand("system.work_tree.read_code"),
+    vacate_seats=_vacate_seats,
 )
 
 

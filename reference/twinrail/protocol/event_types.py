@@ -463,7 +463,7 @@ def _is_room(name: str) -> bool:
 class AgentEvent(Event, type="AGENT"):
     present: bool = False
     state: str = ""
-    """`idle` or `busy`. Only where no folder carries the heartbeat."""
+    """`idle`, `busy` or `quiet`. Only where no folder carries the heartbeat."""
     folder: str = ""
     branch: str = ""
     status: str = ""

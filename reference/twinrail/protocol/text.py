@@ -22,6 +22,11 @@ def printable(line: str) -> str:
     )
 
 
+def is_file_name(text: str) -> bool:
+    """Whether it is free of controls, line breaks and direction overrides. Any space or joiner is ordinary."""
+    return not any(category(char) in ("Cc", "Cs", "Zl", "Zp") or "\u202a" <= char <= "\u202e" for char in text)
+
+
 def one_line(text: str, limit: int = 200) -> str:
     """`text` on a single line of about `limit` characters at most."""
     line = " ".join(text.split(None, limit))

@@ -9,6 +9,7 @@ from twinrail.node.mail.views import Message, MessageStatus, Peek, Receipt, Stop
 from twinrail.protocol.decisions.duties import APPLIED_BEFORE
 from twinrail.protocol.event_types import Commit, LeaderOverride, Propose
 from twinrail.protocol.events import parse_time
+from twinrail.protocol.rooms import claims
 from twinrail.protocol.text import fenced, minutes, one_line, printable, shell_word, short
 
 # Most commands load this module, and should not load every feature with it.
@@ -324,7 +325,7 @@ def _field(field: Field) -> list[str]:
 def claim(claim: Claim) -> str:
     why = f'  "{one_line(claim.reason)}"' if claim.reason else ""
     holder = one_line(claim.holder) + project(claim.project)
-    return f"{one_line(claim.path, 1000)}  {holder}  until {time(claim.expires)}{why}"
+    return f"{claims.shown(claim.path)}  {holder}  until {time(claim.expires)}{why}"
 
 
 # What spans the features

@@ -1,5 +1,7 @@
+import os
 import signal
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -194,6 +196,40 @@ def test_a_command_and_its_children_end_with_their_worker(shell, how):
                 assert worker.wait(30) == (-signal.SIGKILL if how == "SIGKILL" else 130)
             assert connection.recv(1) == b""
     assert shell.json("HUB", "status", name)["result"] is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, opening a terminal does not make it one's own")
+@pytest.mark.parametrize("how", ["its terminal closes", "it is killed"])
+@pytest.mark.parametrize("verb", ["work", "verify"])
+def test_nothing_runs_on_beside_a_restarted_worker_or_check(shell, verb, how):
+    shell.join("HUB", "GPU")
+    name = shell.json("HUB", "task", "GPU", "work it out", "--review", "HUB")["id"]
+    machine, words = "GPU", ["work", "--once", "--trust", "HUB", "--exec"]
+    if verb == "verify":
+        shell.json("GPU", "ack", name)
+        shell.json("GPU", "result", name, "worked out", "--evidence", "ran it")
+        machine, words = "HUB", ["verify", name, "--run", "--"]
+
+    def running(code):
+        return [*words, *([python(code)] if verb == "work" else [sys.executable, "-S", "-c", code])]
+
+    window, terminal = os.openpty()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        deaf = "import os, signal, socket; signal.signal(1, signal.SIG_IGN); signal.signal(15, signal.SIG_IGN)"
+        stay = f"s = socket.create_connection({server.getsockname()}); os.fork() or s.send(b'.'); s.recv(1)"
+        command, env = shell._command(machine, running(f"{deaf}; {stay}"), None, None)
+        in_terminal = ["/bin/sh", "-c", 'exec "$@" <>"$0" >&0 2>&0', os.ttyname(terminal), *command]
+        with subprocess.Popen(in_terminal, env=env, start_new_session=True) as first, server.accept()[0] as connection:
+            connection.settimeout(15)
+            assert connection.recv(1) == b"."
+            if how == "it is killed":
+                first.kill()
+            os.close(terminal)
+            os.close(window)
+            assert connection.recv(1) == b""
+    shell.json(machine, *running("print('again')"))
+    assert shell.json("HUB", "status", name)["status"] == ("in-review" if verb == "work" else "done")
 
 
 @pytest.mark.parametrize("who", ["a worker", "a classic robot"])

@@ -83,7 +83,7 @@ def _show_what_was_said(call: Call, *, paged: bool) -> None:
     limit = call.args.count("--limit") or _PAGE_ENTRIES
     outcomes = call.args.flag("--outcomes")
     if call.args.flag("--follow"):
-        for entries in call.node.follow(conversation, last=limit, outcomes=outcomes):
+        for entries in call.node.follow(conversation, last=limit, until=call.is_gone, outcomes=outcomes):
             for entry in entries:
                 call.answer(entry, f"{render.said(entry)}\n")
         return

@@ -51,6 +51,7 @@ def _hooks(call: Call, event: HookEvent) -> Hooks:
     project = project_folder(event.folder or None)
     actor = who_acts(Settings.from_env(), HOOK, conversation=event.conversation, folder=project, source=event.source)
     node = call.open_node({**os.environ, "TWINRAIL_AGENT": actor.settings.agent}, work_dir=project)
+    call.is_gone = actor.is_gone
     return Hooks(node, actor.is_gone)
 
 

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
-from twinrail.fleet.identity import SERVER, project_folder, who_acts
+from twinrail.fleet.identity import project_folder
 from twinrail.fleet.settings import NO_FOLDER, Settings, default_state_dir, same_bus
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.plan import plan
 from twinrail.hosts.setup import Project
 from twinrail.hosts.table import HOSTS, Host, host_named
-from twinrail.mcp.calls import Caller
+from twinrail.mcp.calls import HostedCaller
 from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens
 from twinrail.mcp.stdio import StdioServer
 from twinrail.protocol.errors import BadInput
@@ -86,7 +86,8 @@ def _warn_if_unsaved(settings: Settings) -> None:
 @COMMANDS.add(
     "mcp [--project DIR] [--http] [--port N]",
     "Serve the agents' tools over MCP",
-    "On standard input and output, the agent is TWINRAIL_AGENT, else the name of the project's folder.\n"
+    "On standard input and output, the agent is TWINRAIL_AGENT, else the name of the project's folder,\n"
+    "with -2, -3 and so on while another conversation has that.\n"
     "--http serves 127.0.0.1 (port 7461; 0 takes a free one) and prints its URL; a token names each agent.",
 )
 def mcp(call: Call) -> None:
@@ -106,7 +107,7 @@ def _serve_stdio(project: str) -> None:
     if sys.stdin is None or sys.stdout is None:
         raise BadInput("standard input or output is closed; let an agent host start this, or give --http")
     drop_empty_variables()
-    caller = Caller(who_acts(Settings.from_env(), SERVER, folder=project).settings, project, terminal.warn)
+    caller = HostedCaller(Settings.from_env(), project, terminal.warn)
     if sys.stdin.isatty():
         terminal.tell("waiting for an MCP client on standard input; `twinrail setup HOST` tells a host to start this")
     # The protocol gets a descriptor of its own, so that nothing else that prints can break into a message.

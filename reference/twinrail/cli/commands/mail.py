@@ -103,7 +103,8 @@ def watch(call: Call) -> None:
     timeout_s, peek = call.args.number("--timeout"), call.args.flag("--peek")
     limit, max_chars = _page_size(call)
     show, pending = partial(_show, call), call.args.flag("--pending")
-    if not call.node.watch(timeout_s, peek=peek, show=show, limit=limit, max_chars=max_chars, pending=pending):
+    node, until = call.node, call.is_gone
+    if not node.watch(timeout_s, peek=peek, show=show, limit=limit, max_chars=max_chars, until=until, pending=pending):
         _show(call, Page())
 
 
@@ -116,6 +117,7 @@ def _page_size(call: Call) -> tuple[int | None, int | None]:
 
 
 def _show(call: Call, page: Page) -> None:
+    call.require_host()
     gets_marked_read = page and not call.args.flag("--peek")
     write = terminal.write_whole if gets_marked_read else terminal.write
     call.answer(page, render.messages if page else "no new mail", write)

@@ -12,7 +12,7 @@ from twinrail.cli.commands.mail import confirm_delivery
 from twinrail.cli.parser import Arguments
 from twinrail.node.rooms.views import Form, Note
 from twinrail.protocol.names import ALL, is_name
-from twinrail.protocol.text import fenced, one_line, short
+from twinrail.protocol.text import fenced, one_line, printable, short
 from twinrail.text import render
 
 COMMANDS = Commands()
@@ -270,7 +270,7 @@ def claim(call: Call) -> None:
 @COMMANDS.add("release [PATH]...", "End your claims on these paths, or all")
 def release(call: Call) -> None:
     ended = call.node.release(_paths(call.args))
-    lines = [f"released {one_line(each.path, 1000)}" for each in ended]
+    lines = [f"released {printable(each.path)}" for each in ended]
     call.confirm(ended, "\n".join(lines) or "you held no such claim")
 
 
@@ -282,4 +282,4 @@ def claims(call: Call) -> None:
 
 def _paths(args: Arguments) -> list[str]:
     """As the shell means them: from the current folder. An empty one is left for the node to refuse."""
-    return [os.path.abspath(word) if word.strip() else word for word in args.words]
+    return [os.path.join(os.getcwd(), word.replace("\\", "/")) if word.strip() else word for word in args.words]

@@ -88,8 +88,8 @@ def _follow(call: Call, task: Task, timeout_s: float | None) -> Task:
         if (now := (task.status, task.holder, task.reviewer, task.progress, task.why.partition(":")[0])) != told:
             terminal.tell(f"waiting for task #{short(task.id)}, {render.standing(task)}")
             told = now
-        task = call.node.wait(task.id, min(max(deadline - time.monotonic(), 0), _TELL_EVERY_S))
-        if task.status not in OPEN or time.monotonic() >= deadline:
+        task = call.node.wait(task.id, min(max(deadline - time.monotonic(), 0), _TELL_EVERY_S), until=call.is_gone)
+        if task.status not in OPEN or call.is_gone() or time.monotonic() >= deadline:
             return task
 
 

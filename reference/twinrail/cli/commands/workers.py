@@ -34,6 +34,7 @@ def work(call: Call) -> None:
     args.end()
     once, timeout_s = args.flag("--once"), MAX_RUN_S if timeout_s is None else timeout_s
     _end_as_on_ctrl_c()
+    call.open_node(os.environ)  # A worker is an agent of its own, also if another starts it.
 
     def on_task(task: Task) -> None:
         (terminal.tell if call.as_json else terminal.write_or_tell)(

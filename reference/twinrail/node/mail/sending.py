@@ -49,6 +49,8 @@ def send(context: Context, recent: Recent, messages: Iterable[tuple[str, str]], 
     for target, text in messages:
         to, cleaned = address(target), context.clean(text, "the message")
         drafts.append(_message(context, _audience(context, recent, to, force), cleaned, human=human))
+    if context.agent:
+        context.vacate_seats()
     with Rate(context.state) as rate, context.write(*_ledgers_to_read(context, human)) as tx:
         tx.add(*_paced(tx, rate, drafts))
     return [Sent(event.id, tx.rails) for event in tx.events]
@@ -71,6 +73,8 @@ def hand_over(context: Context, path: str | os.PathLike[str], target: str, text:
         raise Refused("no_folder", reason)
     audience = _audience(context, {}, address(target), force=False)
     draft = _message(context, audience, text, file=parcel.description())
+    if context.agent:
+        context.vacate_seats()
     with Rate(context.state) as rate, context.write(*_ledgers_to_read(context, human=False)) as tx:
         (event,) = tx.add(*_paced(tx, rate, [draft]))
         places = [context.folder.join(parcel.path)] if by_folder else []

@@ -25,6 +25,7 @@ def tick(context: Context, dry: bool) -> Tick:
     context.refresh(rails=True)
     if not dry:
         context.receiver.transfer()
+        context.vacate_seats()
         # Before the others' presence is read, so that of two machines which start together one sees the other.
         context.presence.show(ticked=True, alerts=context.bus.alerts_get_through())
     try:

@@ -9,7 +9,7 @@ from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.workplace import work_tree_top
 from twinrail.node import heartbeat
 from twinrail.node.context import Context
-from twinrail.node.heartbeat import BUSY, IDLE, Beats
+from twinrail.node.heartbeat import BUSY, IDLE, QUIET, Beats
 from twinrail.node.rooms import directory
 from twinrail.node.rooms.views import Agent
 from twinrail.node.transaction import Transaction
@@ -23,11 +23,8 @@ from twinrail.system.files import Files, decode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Final
-
     from twinrail.protocol.vocabulary import AgentState
 
-QUIET: Final = "quiet"
 _LINE_CHARS = 200
 _MAX_GIT_BYTES = 4096
 
@@ -97,6 +94,7 @@ def ping(context: Context, given: str) -> Agent:
 
 def describe(context: Context, profiles: Sequence[AgentEvent]) -> list[Agent]:
     """How these joined agents are, by what has been read."""
+    context.vacate_seats()
     fleet, machines = context.fleet(), {each.actor for each in profiles}
     beats = {name: heartbeat.of_machine(context.state, context.folder, context.machine, name) for name in machines}
     return [_view(x, directory.channels_of(context.messages, x.writer), beats[x.actor], fleet) for x in profiles]
@@ -108,7 +106,8 @@ def _view(profile: AgentEvent, channels: Sequence[str], beats: Beats, fleet: Fle
     if beat and beat.seen_s >= seen_s:
         activity, seen_s = beat.activity, beat.seen_s
     silent_s = fleet.age_s("agent", profile.writer, seen_s)
-    state: AgentState = QUIET if silent_s >= heartbeat.quiet_after_s(fleet) else IDLE if activity == IDLE else BUSY
+    is_quiet = activity == QUIET or silent_s >= heartbeat.quiet_after_s(fleet)
+    state: AgentState = QUIET if is_quiet else IDLE if activity == IDLE else BUSY
     folder, branch, status = (one_line(line, _LINE_CHARS) for line in (profile.folder, profile.branch, profile.status))
     seen, project = format_time(fleet.now_s - silent_s), one_line(profile.works_in, _LINE_CHARS)
     return Agent(profile.writer, True, state, folder, branch, status, channels, seen, project)

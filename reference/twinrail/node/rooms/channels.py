@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.context import Context
+from twinrail.node.heartbeat import QUIET
 from twinrail.node.mail.reading import Inbox
 from twinrail.node.rooms import agents, directory
 from twinrail.node.rooms.floor import give_up
@@ -52,7 +53,7 @@ def leave_all(context: Context) -> Agent:
             tx.add(Member(agent=tx.agent, to=name, unread=_unread_in(tx, name)))
         if profile := directory.if_joined(tx.messages, tx.inbox):
             tx.add(AgentEvent(agent=tx.agent, since=profile.since))
-    return Agent(tx.inbox, False, agents.QUIET, channels=[])
+    return Agent(tx.inbox, False, QUIET, channels=[])
 
 
 def set_topic(context: Context, given: str, text: str) -> Channel:

@@ -23,6 +23,7 @@ _REASON_CHARS = 300
 
 def take(context: Context, reason: str, given: str) -> Floor:
     room, reason = room_name(given), one_line(context.clean(reason, "the reason"), _REASON_CHARS)
+    context.vacate_seats()
     agents.join_if_needed(context)
     with Rate(context.state) as rate, context.write(MESSAGES, fresh=True) as tx:
         state = _enter(tx, room)
@@ -70,6 +71,7 @@ def clear(context: Context, given: str) -> Floor:
 
 def raise_hand(context: Context, given: str) -> Floor:
     room = room_name(given)
+    context.vacate_seats()
     agents.join_if_needed(context)
     with Rate(context.state) as rate, context.write(MESSAGES, fresh=True) as tx:
         state = _enter(tx, room)
@@ -80,12 +82,14 @@ def raise_hand(context: Context, given: str) -> Floor:
 
 
 def status(context: Context, given: str) -> Floor:
+    context.vacate_seats()
     context.refresh(MESSAGES)
     room, fleet = directory.known_room(context.messages, room_name(given)), context.fleet()
     return _view(_state(context.messages, fleet, room), fleet)
 
 
 def held(context: Context) -> list[Floor]:
+    context.vacate_seats()
     context.refresh(MESSAGES)
     fleet = context.fleet()
     states = [_state(context.messages, fleet, room) for room in floor.rooms(context.messages)]

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.workplace import work_tree_top
+from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
 from twinrail.node.rooms import directory
 from twinrail.node.rooms.pace import Rate
+from twinrail.node.rooms.places import Places
 from twinrail.node.rooms.views import Claim, Note
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, enforce
@@ -22,13 +23,13 @@ from twinrail.protocol.names import subject_name
 from twinrail.protocol.projects import concerns, overlap
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.text import one_line
-from twinrail.system.files import path_within
 
 MAX_PATHS = 100
 
 
-def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -> list[Claim]:
-    scopes, reason = _scopes(context, paths), one_line(context.clean(reason, "the reason", required=False))
+def claim(context: Context, paths: Sequence[str], reason: str, minutes: float, folder: str) -> list[Claim]:
+    places, typed = _places(context, folder), _listed(paths)
+    scopes, reason = _by_key(map(places.scope, typed)), one_line(context.clean(reason, "the reason", required=False))
     if not 0 < len(scopes) <= MAX_PATHS:
         raise BadInput(f"name 1 to {MAX_PATHS} paths; a folder covers all that is in it")
     if not 0 < minutes <= MAX_CLAIM_MIN:
@@ -40,17 +41,23 @@ def claim(context: Context, paths: Sequence[str], reason: str, minutes: float) -
         held = _held(winners, tx.messages, tx.fleet)
         for path in scopes.values():
             enforce(claims.check_unclaimed(held, tx.inbox, path, project, tx.fleet.sightings.dated_s))
+        for alias in (each for path in typed for each in places.touching(held, path)):
+            enforce(claims.check_unclaimed([alias], tx.inbox, alias.path, project, tx.fleet.sightings.dated_s))
         rate.spend(tx)
         own = claims.releasable(winners, tx.inbox)
         tx.add(*losses, *claims.claim(own, tx.agent, scopes, reason, minutes, now_s, project))
+        places.remember([each for each in tx.events if isinstance(each, ClaimEvent)])
     return _claim_views(tx.events, tx.fleet)
 
 
-def release(context: Context, paths: Sequence[str]) -> list[Claim]:
-    scopes = _scopes(context, paths)
+def release(context: Context, paths: Sequence[str], folder: str) -> list[Claim]:
+    places, typed = _places(context, folder), _listed(paths)
+    scopes = _by_key(map(places.scope, typed))
     with context.write(MESSAGES) as tx:
         own = claims.releasable(claims.live(tx.messages, tx.fleet.now_s), tx.inbox)
-        ended = claims.within([each for each in own if concerns(tx.project.name, each)], scopes)
+        own = [each for each in own if concerns(tx.project.name, each)]
+        aliases = [each for path in typed for each in places.within(own, path)]
+        ended = list(dict.fromkeys([*claims.within(own, scopes), *aliases]))
         tx.add(*claims.release(ended, tx.agent))
     return sorted(_claim_views(ended, tx.fleet), key=lambda each: each.path)
 
@@ -80,28 +87,20 @@ def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: Fleet) -> list
     return held
 
 
-def _scopes(context: Context, paths: Sequence[str]) -> dict[str, str]:
-    """A path within the project that this process works in becomes a relative one, as on other machines."""
-    given = [claims.scope(os.fspath(path)) for path in ([paths] if isinstance(paths, str) else paths)]
-    try:
-        here = context.workplace.folder if context.project.name else os.getcwd()
-        root = work_tree_top(context.files, here)
-    except FileNotFoundError:
-        root, here = None, ""  # The working folder has been deleted.
-    # Outside a work tree, a relative path need not start from here: a server can act for another project.
-    found = [claims.scope(_spelling(x, root or here)) if root or (here and os.path.isabs(x)) else x for x in given]
-    return {claims.key(path): path for path in found}
+def _places(context: Context, folder: str) -> Places:
+    """A server that was given no folder works in the root, which is nobody's project."""
+    here = context.workplace.folder if context.project.name else folder
+    if here == os.path.dirname(here):
+        return Places(context.state, "", "")
+    return Places(context.state, here, Workplace(context.files, here, context.agent, context.warn).top())
 
 
-def _spelling(path: str, top: str) -> str:
-    """Links are followed, so that one file has one claim, except one that leads out of the project."""
-    above, below = os.path.join(top, path), list[str]()
-    while (way := path_within(above, top)) is None:
-        above, name = os.path.split(above)
-        if not name:
-            return os.path.realpath(path)
-        below.insert(0, name)
-    return os.path.join(way, *below) or "."
+def _listed(paths: Sequence[str]) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str) else paths)]
+
+
+def _by_key(paths: Iterable[str]) -> dict[str, str]:
+    return {claims.key(path): path for path in paths}
 
 
 def _claim_views(events: Iterable[Event], fleet: Fleet) -> list[Claim]:

@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 
+from twinrail.fleet.settings import without_host
 from twinrail.node import checks
 from twinrail.node.tasks import describing
 from twinrail.node.tasks.views import RunningTask, Task, Wire
@@ -136,7 +137,7 @@ def _environment(assignment: Assignment) -> dict[str, str]:
         code = result.code or Code("", "", False)
         told.update(RESULT=result.text, EVIDENCE=result.evidence, COMMIT=code.commit, BRANCH=code.branch)
     variables = {f"TWINRAIL_TASK_{name}": _as_variable(value) for name, value in told.items()}
-    return {**os.environ, **variables, "TWINRAIL_AGENT": assignment.agent}
+    return {**without_host(os.environ), **variables, "TWINRAIL_AGENT": assignment.agent}
 
 
 def _as_variable(value: str) -> str:

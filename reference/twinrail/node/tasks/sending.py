@@ -53,6 +53,8 @@ class Order(Record):
 def task(context: Context, order: Order) -> Task:
     order = _cleaned(context, order)
     context.refresh()
+    if context.agent:
+        context.vacate_seats()
     with Rate(context.state) as rate, context.write(*LEDGERS, fresh=True) as tx:
         review = tx.project.review if order.review is None else order.review
         draft = _draft(context, tx, order.replace(review=review), tx.project.name)
@@ -64,6 +66,8 @@ def retry(context: Context, id: str) -> Task:
     """The successor is from this machine, and workers that trust this machine run it."""
     context.refresh()
     context.advance_plans()
+    if context.agent:
+        context.vacate_seats()
     with Rate(context.state) as rate, context.write(*LEDGERS, fresh=True) as tx:
         old = find(tx.ledgers, id)
         if successor := Folds(tx.ledgers).task(successor_id(old.id)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from unicodedata import category
+
 from twinrail.protocol.event_types import Msg
 from twinrail.protocol.events import Event
 from twinrail.protocol.names import is_device, is_name
@@ -67,9 +69,14 @@ def parcel_of(event: Event) -> Parcel | None:
 def safe_name(name: str) -> str:
     """One plain file name on every system: no folder, drive, stream or device, and not hidden or like an option."""
     last = name[-1000:].replace("\\", "/").rpartition("/")[2]
-    plain = "".join(char if char.isalnum() or char in "._- " else "_" for char in last)
+    plain = "".join(char if _is_plain(char) else "_" for char in last)
     plain = plain.encode()[-_MAX_NAME_BYTES:].decode(errors="ignore").lstrip(".- ").rstrip(". ")
     return f"_{plain}" if is_device(plain) else plain or "file"
+
+
+def _is_plain(char: str) -> bool:
+    """Words need their accents, vowel signs and joiners. No space but the usual one means anything to a shell."""
+    return char.isalnum() or char in "._-\u200c\u200d" or category(char) in ("Mn", "Mc", "Zs", "So")
 
 
 def _is_hex(text: str) -> bool:

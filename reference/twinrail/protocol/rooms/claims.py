@@ -11,7 +11,7 @@ from twinrail.protocol.event_types import ClaimEvent, Lost, Release
 from twinrail.protocol.events import Draft, Event, format_time, founder
 from twinrail.protocol.projects import concerns
 from twinrail.protocol.rooms.members import JUST_AFTER_S
-from twinrail.protocol.text import one_line
+from twinrail.protocol.text import is_file_name, one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,9 +29,18 @@ _WRITING_S = 60.0  # From a verb's reading of the clock to the stamp of its even
 # Paths
 
 
+def is_path(text: str) -> bool:
+    return bool(text.strip()) and len(text) <= MAX_PATH_CHARS and is_file_name(text)
+
+
+def shown(path: str) -> str:
+    """Its spaces stay as they are, so that it can be copied."""
+    return printable(path) if is_path(path) else one_line(path, MAX_PATH_CHARS)
+
+
 def scope(path: str) -> str:
     """The one spelling of a path within a project. A pattern stands for the folder above its first `*` or `?`."""
-    if not path.strip() or len(path) > MAX_PATH_CHARS or not path.isprintable():
+    if not is_path(path):
         raise BadInput(f"'{one_line(path, 60)}' is not a path; name a file or folder, or . for the whole project")
     slashed = path.strip().replace("\\", "/")
     parts: list[str] = []
@@ -75,7 +84,7 @@ def check_unclaimed(
         return None
     why, expires = f' ("{one_line(other.text)}")' if other.text else "", format_time(ends_s(other, dated_s))
     message = (
-        f"{one_line(other.writer)} has claimed {one_line(other.path)}{why} until {expires[:16]}Z; "
+        f"{one_line(other.writer)} has claimed {shown(other.path)}{why} until {expires[:16]}Z; "
         "work elsewhere, or ask for its release"
     )
     return Refused("claimed", message, {"path": other.path, "holder": other.writer, "expires": expires})
