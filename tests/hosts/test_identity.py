@@ -164,6 +164,15 @@ def test_an_agent_that_left_nothing_running_goes_quiet_too(shell, host, notices)
     assert "HUB/shop" not in shell("PI", "floor", "status").out
 
 
+@pytest.mark.parametrize("env", [{}, WEB])
+def test_a_watch_that_an_agent_puts_in_the_background_ends_with_the_host_too(shell, host, env):
+    agent = begin(host("codex", "a"))
+    out = agent.start("watch", through=["/bin/sh", "-c", 'nohup "$@" &', "sh"], env=env)
+    eventually(lambda: list(shell.home.rglob(f"inbox.{env.get('TWINRAIL_AGENT', 'shop')}.lock")))
+    agent.kill()
+    eventually(lambda: "host has ended" in out.read_text())
+
+
 def test_a_watch_outside_any_host_outlives_what_started_it(shell):
     shell.join("HUB")
     shell.json("HUB", "join", env=WEB)

@@ -98,7 +98,7 @@ class _Visitor:
             return orphaned, list(seats)
         found = self._find(open_to_it, known)
         former = None if found in known else self._resumed(seats, known, found)
-        seat = found or Seat(self._given or self._free_name(seats), self._folder, self._host, self._above)
+        seat = found or Seat(self._given or self._free_name(seats), self._folder, self._host_in(seats), self._above)
         if former:
             seat = seat.replace(name=former.name, ids=former.ids)
         seat = self._marked(seat, is_new=found is None)
@@ -106,6 +106,12 @@ class _Visitor:
             return seat, list(seats)
         left = [found.replace(ended=True, server=None)] if found and former else []
         return seat, [seat, *left, *(each for each in seats if each not in (found, former))]
+
+    def _host_in(self, seats: Sequence[Seat]) -> Process | None:
+        """A command that was put in the background has no ancestors left, but its conversation may be known."""
+        if self._host or self._role != SHELL:
+            return self._host
+        return next((each.host for each in seats if self._id in each.ids), None)
 
     def _has_the_right_name(self, seat: Seat) -> bool:
         """A name that is given to a server or a hook is the conversation's. A command's is its own."""
