@@ -1,6 +1,7 @@
 import compileall
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,10 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith(HOSTS_VARIABLES)]:
         del os.environ[name]
     sys.dont_write_bytecode = False
+    # Under nohup, or in a shell's background, the processes that tests start would ignore these signals too.
+    for number in (signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     if not hasattr(config, "workerinput"):
         # The scripts in demo/ and paper/ read bytecode, but write none.
         for folder in ("reference", "demo", "paper"):

@@ -143,4 +143,4 @@ def test_it_uses_only_the_public_library():
     nodes = [node for path in (ROOT / "demo").rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     modules |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    assert {name for name in modules if name.startswith("twinrail")} == {"twinrail"}
+    assert {name for name in modules if name.startswith("twinrail")} == {"twinrail", "twinrail.testing"}

@@ -21,7 +21,7 @@ from twinrail.node.receiving import Receiver
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import BadInput, NotFound, StorageError, enforce
+from twinrail.protocol.errors import StorageError, enforce
 from twinrail.protocol.names import BOARD_PREFIX, inbox
 from twinrail.protocol.projects import Code, Project
 from twinrail.protocol.record import Record
@@ -154,14 +154,9 @@ class Context:
         return self.deferred.read_code(top, self.warn) if top else None
 
     def names_a_task(self, given: str) -> bool:
-        """For the verbs that take a decision too. That comes first, should the id start both."""
+        """For the verbs that take a decision too."""
         self.refresh()
-        try:
-            return self.ledgers.find(given, DECISION, TASK).kind == TASK
-        except NotFound:
-            raise
-        except BadInput:
-            return not self.decisions.starting_with(given.strip().lstrip("#"), 1)
+        return self.ledgers.find(given, DECISION, TASK).kind == TASK
 
     def find_risks(self, parts: Sequence[object]) -> list[str]:
         return self.deferred.find_risks(self.fleet(), self.settings, *parts)
