@@ -69,10 +69,11 @@ def test_mail_wakes_a_host_that_is_idle(shell, set_up, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_server_the_hooks_and_the_shell_of_a_second_conversation_agree(shell, hosts, set_up, tmp_path, name):
     host = set_up(name)
+    installed(shell, tmp_path / "shop")
     assert "HUB/shop." in hosts.bare("HUB", "shop")("join")
     turns = [
         lambda: shell.json("PI", "send", "shop-2", "is the quince ripe?"),
-        *(Run(f"{tmp_path / 'twinrail'} whoami"), Use("listen"), "Done."),
+        *(Run("./twinrail whoami"), Use("listen"), "Done."),
     ]
     _, in_shell, listened, *_ = host.run("Work.", turns)
     assert "HUB/shop-2" in in_shell and NOTICE in in_shell and "| is the quince ripe?" in listened
