@@ -15,6 +15,7 @@ from bench.rows import require
 
 PROGRAMS = Path(__file__).parent / "programs"
 TIMEOUT_S = 1800
+FLOOR = "import json, sqlite3"
 _KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "LD_LIBRARY_PATH")
 _ENTRY_POINT = "import re\nimport sys\nfrom twinrail.cli.main import run\nsys.exit(run())\n"
 
@@ -67,4 +68,4 @@ class Install:
 
     def floor_s(self) -> float:
         """What any Python command that reads JSON and SQLite must take."""
-        return self.run(self.python, "-c", "import json, sqlite3").time_s
+        return self.run(self.python, "-c", FLOOR).time_s

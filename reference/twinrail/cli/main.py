@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from collections.abc import Iterator, Mapping
 
 # Set before the modules load. Most commands then end before a collection is due, and a first read is spared thousands.
 gc.set_threshold(50_000, 20, 100)
 
-from twinrail.cli.command import Command, Commands, Front  # noqa: E402
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.cli.command import Command, Commands, Front
 
 # A file in `commands/`, and its commands in the order of `--help`.
 _TABLE = {
@@ -31,7 +34,7 @@ _TABLE = {
 _FILE_OF = {name: file for file, names in _TABLE.items() for name in names.split()}
 
 
-class _LoadedOnDemand(Mapping[str, Command]):
+class _LoadedOnDemand(Mapping[str, "Command"]):
     """Start-up is most of a command's time, so only the file of the command that is called gets loaded."""
 
     def __getitem__(self, name: str) -> Command:
@@ -46,8 +49,26 @@ class _LoadedOnDemand(Mapping[str, Command]):
 
 
 COMMANDS = _LoadedOnDemand()
-TWINRAIL = Front("twinrail", "Messages, tasks and verified decisions for agents on several machines.", COMMANDS)
+
+
+def _front() -> Front:
+    from twinrail.cli.command import Front
+
+    return Front("twinrail", "Messages, tasks and verified decisions for agents on several machines.", COMMANDS)
+
+
+def __getattr__(name: str) -> Front:
+    """`TWINRAIL` is made on demand, since a hook with nothing new ends before the parser and the node are loaded."""
+    if name != "TWINRAIL":
+        raise AttributeError(name)
+    return _front()
 
 
 def run() -> None:
-    TWINRAIL.exit(sys.argv[1:])
+    words = sys.argv[1:]
+    if words[:1] == ["hook"]:
+        from twinrail.hosts.quiet import has_nothing_new
+
+        if has_nothing_new(words):
+            os._exit(0)
+    _front().exit(words)

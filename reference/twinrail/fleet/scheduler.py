@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from html import escape
 
 from twinrail.fleet.job import LOG, job_file
-from twinrail.fleet.settings import home
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, describe
+from twinrail.system.places import home
 from twinrail.system.processes import PACKAGE_FOLDER, Child
 from twinrail.system.state import State
 

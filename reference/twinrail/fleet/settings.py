@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -17,6 +16,7 @@ from twinrail.protocol.record import Record
 from twinrail.quick import socket
 from twinrail.system.edited_files import read_edited
 from twinrail.system.files import Files, describe, path_within, same_path
+from twinrail.system.places import default_state_dir, home
 from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
@@ -230,21 +230,6 @@ def same_bus(one: str | os.PathLike[str], other: str | os.PathLike[str]) -> bool
     if {one, other} & {NO_FOLDER, ""}:
         return one == other
     return same_path(os.fspath(one), os.fspath(other))
-
-
-def default_state_dir(env: Mapping[str, str]) -> str:
-    if sys.platform == "win32":
-        base = env.get("LOCALAPPDATA") or os.path.join(home(env), "AppData", "Local")
-    elif sys.platform == "darwin":
-        base = os.path.join(home(env), "Library", "Application Support")
-    else:
-        base = env.get("XDG_STATE_HOME", "")
-        base = base if os.path.isabs(base) else os.path.join(home(env), ".local", "state")
-    return os.path.join(base, "twinrail")
-
-
-def home(env: Mapping[str, str]) -> str:
-    return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 
 def has_saved(state_dir: str | os.PathLike[str]) -> bool:

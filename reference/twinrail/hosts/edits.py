@@ -12,6 +12,8 @@ from twinrail.hosts.toml_text import TomlText
 from twinrail.protocol.errors import BadInput
 
 SERVER = ("mcpServers", "twinrail")
+SERVED = {"type": "mcp_tool", "server": SERVER[1], "tool": "hook"}
+"""A handler that asks the running server."""
 _TABLE = ("mcp_servers", "twinrail")
 _NOTE = "written by `twinrail setup`, which replaces it"
 # A hook's command line, in every form that `setup` has written, and with a limit that the user has added.
@@ -95,9 +97,9 @@ class HookEntries(Edit):
             document.set(("version",), 1)
         for event, handlers in self.handlers.items():
             found = self._ours(document, event).values()
-            limit = next((line["limit"] for line in found if line["limit"]), "")
-            wanted = [{**x, "command": f" --wait{limit}".join(x["command"].rsplit(" --wait", 1))} for x in handlers]
-            if [line[0] for line in found] != [handler["command"] for handler in wanted]:
+            limit = next((line["limit"] for line in found if line and line["limit"]), "")
+            wanted = [_with_limit(handler, limit) for handler in handlers]
+            if [line and line[0] for line in found] != [handler.get("command") for handler in wanted]:
                 self._remove(document, event)
                 for item in [{"hooks": wanted}] if self.grouped else wanted:
                     document.append(("hooks", event), item)
@@ -118,7 +120,9 @@ class HookEntries(Edit):
             document.remove(path[:-2] if alone_in_group else path)
         return len(paths)
 
-    def _ours(self, document: JsonText, event: str) -> dict[tuple[str | int, ...], re.Match[str]]:
+    def _ours(self, document: JsonText, event: str) -> dict[tuple[str | int, ...], re.Match[str] | None]:
+        """Each with its command line, or None if it asks the server."""
+
         def items(*path: str | int) -> list[tuple[str | int, ...]]:
             found = document.get(path)
             return [(*path, index) for index in range(len(found))] if isinstance(found, list) else []
@@ -127,8 +131,19 @@ class HookEntries(Edit):
         if self.grouped:
             paths = [path for group in paths for path in items(*group, "hooks")]
         lines = {path: _HOOK_LINE.fullmatch(str(document.get((*path, "command")))) for path in paths}
-        own = [line["program"] for x in self.handlers[event] if (line := _HOOK_LINE.fullmatch(x["command"]))]
-        return {path: x for path, x in lines.items() if x and (x["program"] in own or _TWINRAIL.search(x["program"]))}
+        written = (handler.get("command", "") for handlers in self.handlers.values() for handler in handlers)
+        own = [line["program"] for line in map(_HOOK_LINE.fullmatch, written) if line]
+        return {
+            path: line
+            for path, line in lines.items()
+            if (line and (line["program"] in own or _TWINRAIL.search(line["program"])))
+            or all(document.get((*path, key)) == value for key, value in SERVED.items())
+        }
+
+
+def _with_limit(handler: dict[str, Any], limit: str) -> dict[str, Any]:
+    start, wait, rest = handler.get("command", "").rpartition(" --wait")
+    return {**handler, "command": start + wait + limit + rest} if wait else handler
 
 
 @dataclass(frozen=True)

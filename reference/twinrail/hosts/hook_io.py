@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping
 
+from twinrail.hosts.quiet import gist
 from twinrail.hosts.table import CLAUDE, HOSTS, PROMPT, STOP, VARIABLES, WORKING, Event, Host
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.record import Record
@@ -38,11 +38,7 @@ class HookEvent(Record):
 
 def parse(host: Host, data: bytes) -> HookEvent | None:
     """None for a call that is to be passed over: one in a subagent, or in a host that borrows Claude Code's hooks."""
-    try:
-        given = json.loads(data)
-    except (ValueError, RecursionError):
-        given = None
-    if not isinstance(given, dict):
+    if (given := gist(data)) is None:
         raise BadInput("standard input must be a hook's JSON")
     conversation = _text(given.get(host.input.conversation))
     if given.get("agent_id") or (host is CLAUDE and _is_borrowed(given, conversation)):

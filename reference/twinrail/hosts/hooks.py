@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 
+from twinrail.hosts import hook_io
 from twinrail.hosts.hook_io import NOT_THE_USER, HookEvent
-from twinrail.hosts.table import START, STOP, WORKING
+from twinrail.hosts.quiet import as_record
+from twinrail.hosts.table import CLAUDE, START, STOP, WORKING
 from twinrail.node.mail.views import Peek
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, StorageError
@@ -16,7 +20,8 @@ from twinrail.protocol.mail.letters import DUTIES
 from twinrail.protocol.names import ALL
 from twinrail.protocol.text import is_random, one_line, short
 from twinrail.system import spawn
-from twinrail.system.files import Files, describe
+from twinrail.system.files import Files, describe, looking
+from twinrail.system.looks import Look
 from twinrail.system.state import CacheFile, State
 
 TYPE_CHECKING = False
@@ -28,7 +33,9 @@ if TYPE_CHECKING:
 _IDS_SHOWN = 5
 _QUEUE_S = 30.0
 _STOP_HOOK_S = 5.0
-_PEEK_AGAIN_S = 6.0  # With the folder down, each peek asks the chat.
+_REPLACED_S = 2.0
+_QUIET_S = 60.0
+"""How long a silent hook is believed at most. It bounds what no file shows, such as a clock that is set right."""
 _STOPPED = "twinrail: the human has stopped all agents. Send nothing and take no task until that is lifted."
 
 
@@ -74,25 +81,26 @@ class Hooks:
 
     def wait(self, timeout_s: float) -> str | None:
         """The notice for an idle agent. The wait ends early at its next turn, at a newer wait, or with the host."""
-        mine, deadline = {"id": os.urandom(8).hex()}, time.monotonic() + timeout_s
+        mine, next_check = {"id": os.urandom(8).hex()}, 0.0
         _change(self._waiter, mine)
 
-        def replaced() -> bool:
+        def is_replaced() -> bool:
             return self._is_gone() or self._waiter.read() != mine
 
-        while not replaced():
-            mail = self._node.peek(pending=True)
+        def is_over() -> bool:
+            nonlocal next_check
+            if time.monotonic() < next_check:
+                return False
+            if is_replaced():
+                return True
+            next_check = time.monotonic() + _REPLACED_S
+            return False
+
+        for mail in self._node._peeks(timeout_s, is_over):
+            if is_replaced():
+                break
             if notice := self._press(mail):
                 return notice
-            left_s = deadline - time.monotonic()
-            if left_s <= 0:
-                break
-            if mail.count or mail.stops:
-                # What the agent was told of and left unread would end a watch at once.
-                self._node.set_activity("idle")
-                time.sleep(min(left_s, _PEEK_AGAIN_S))
-            else:
-                self._node.watch(left_s, peek=True, limit=1, until=replaced, pending=True)
         return None
 
     def give_way(self, timeout_s: float) -> None:
@@ -108,6 +116,43 @@ class Hooks:
             raise BadInput(f"cannot wake the agent with `{command[0]}` ({describe(error)}); check the PATH") from None
         if ended.code:
             raise BadInput(f"`{command[0]}` did not wake the agent ({one_line(ended.errors, 200)}); try upgrading it")
+
+
+class ServedHook:
+    """The hook after a tool call, as Claude Code asks it of the running MCP server."""
+
+    def __init__(self, lend_node: Callable[[], AbstractContextManager[tuple[Node, list[str]]]]) -> None:
+        self._lend_node = lend_node
+        self._silent = Look(0.0, 0.0)
+
+    def __call__(self, arguments: Mapping[str, object]) -> str:
+        """What the command would print for this JSON."""
+        event = hook_io.parse(CLAUDE, json.dumps(arguments).encode())
+        if event and event.moment != WORKING:
+            raise BadInput(f"only the hooks after a tool call are served; run `twinrail hook` at {event.name}")
+        if not event or self._silent.holds():
+            return ""
+        with looking(_QUIET_S) as look, self._lend_node() as (node, _):
+            notice = Hooks(node).notice_for(event)
+        if notice:
+            return json.dumps(hook_io.reply(event, notice))
+        self._silent = look
+        return ""
+
+
+def remembering(record: str, answer: Callable[[], str | None]) -> str | None:
+    """The notice that `answer` gives. If it gives none, `record` spares the same call the work until there is news."""
+    with looking(_QUIET_S) as look:
+        notice = answer()
+    if not notice and look.holds():
+        files, folder = Files(), os.path.dirname(record)
+        with suppress(OSError):  # The next hook then takes the full way too.
+            files.make_folder(folder, parents=True, private=True)
+            for path in (os.path.join(folder, name) for name in files.names(folder) or ()):
+                if abs(look.since_s - os.path.getmtime(path)) > _QUIET_S:
+                    files.remove(path)
+            files.replace(record, as_record(look), private=True)
+    return notice
 
 
 class _Told:

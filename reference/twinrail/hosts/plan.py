@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from twinrail.hosts.edits import Block, Edit, HookEntries, OwnFile, ServerEntry, ServerTable, Several
+from twinrail.hosts.edits import SERVED, Block, Edit, HookEntries, OwnFile, ServerEntry, ServerTable, Several
 from twinrail.hosts.hook_io import NOT_THE_USER, WAIT_S
-from twinrail.hosts.table import CLAUDE, FAILED, STOP, VARIABLES, Host, Wake, host_named
+from twinrail.hosts.table import CLAUDE, FAILED, STOP, VARIABLES, WORKING, Host, Wake, host_named
 from twinrail.text import guide
 
 _HOOK_TIMEOUT_S = 20
@@ -56,6 +56,13 @@ def _hooks(host: Host, command: Sequence[str], agent: str) -> Edit:
     if host is not CLAUDE:
         hook = _line(host, [*command, "hook", "--host", host.name], agent)
     handlers = {event.name: [handler(_harmless(hook), _HOOK_TIMEOUT_S)] for event in host.events}
+    if host.hooks.served:
+        asked = {
+            **SERVED,
+            "input": {x: f"${{{x}}}" for x in ("hook_event_name", "agent_id")},
+            "timeout": _HOOK_TIMEOUT_S,
+        }
+        handlers.update({event.name: [asked] for event in host.events if event.moment == WORKING})
     if host.wake:
         (stop,) = (event.name for event in host.events if event.moment == STOP)
         waiting = handler(_waking(f"{hook} --wait", host.wake), _WAIT_TIMEOUT_S)

@@ -45,6 +45,8 @@ class HookFile(Record):
     units_per_s: int = 1
     powershell: bool = True
     """Whether that runs the command on Windows."""
+    served: bool = False
+    """After a tool call, the host can ask the running MCP server instead of starting a process."""
 
 
 class Event(Record):
@@ -101,7 +103,7 @@ CLAUDE = Host(
     "claude",
     Server(".mcp.json"),
     Guide(".claude/skills/twinrail/SKILL.md", "name: twinrail\ndescription: {about}"),
-    HookFile(".claude/settings.json", powershell=False),
+    HookFile(".claude/settings.json", powershell=False, served=True),
     (
         Event("SessionStart", START),
         Event("UserPromptSubmit", PROMPT),

@@ -56,6 +56,8 @@ class Caller:
         self.settings = settings.replace(work_dir=project or os.sep).checked()
         self.project, self.log = project, log
         self._idle: dict[str, list[tuple[Node, list[str]]]] = {}
+        self.hook: Callable[[Json], str] | None = None
+        """Answers the tool `hook`. The host calls that itself, so it is not listed and costs the model nothing."""
         self._waits = threading.BoundedSemaphore(MAX_WAITING_CALLS)
 
     def acting(self, conversation: str) -> Settings:

@@ -87,6 +87,9 @@ def _answer(caller: Caller, request: Request, exchange: Exchange) -> None:
 
 def _call_tool(caller: Caller, request: Request, exchange: Exchange, send: Callable[[Json], None]) -> None:
     name, arguments = request.params.get("name"), request.params.get("arguments")
+    if name == "hook" and caller.hook and isinstance(arguments, dict):
+        send(_hook_result(caller.hook, arguments))
+        return
     if not isinstance(name, str) or name not in TOOLS:
         raise RpcError(rpc.INVALID_PARAMS, f"there is no such tool; the tools are {', '.join(TOOLS)}")
     if arguments is not None and not isinstance(arguments, dict):
@@ -107,6 +110,15 @@ def _conversation(request: Request) -> str:
     meta = request.params.get("_meta")
     given = meta.get("threadId") if isinstance(meta, dict) else None
     return given if isinstance(given, str) else ""
+
+
+def _hook_result(hook: Callable[[Json], str], arguments: Json) -> Json:
+    """Its text is read as a command's output, so no warning is added to it."""
+    try:
+        text, failed = hook(arguments), False
+    except (TwinrailError, OSError) as error:
+        text, failed = one_line(str(reportable(error)), 1000), True
+    return {"content": [{"type": "text", "text": text}], "isError": failed}
 
 
 def named_version(request: Request) -> object:

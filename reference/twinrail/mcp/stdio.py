@@ -14,7 +14,7 @@ from twinrail.mcp.calls import Caller
 from twinrail.mcp.rpc import Abandoned, Batch, Exchange, Json, Request, RpcError
 
 MAX_CALLS = 64
-_ASK_FOR_HOST_S = 0.5
+_ASK_FOR_HOST_S = 2.0
 _TURN_WAIT_S = 2.0
 _LAST_CALLS_WAIT_S = 30.0
 

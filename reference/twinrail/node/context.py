@@ -32,7 +32,7 @@ from twinrail.protocol.topics import DECISION, POSTS, TASK
 from twinrail.rails import registry
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Rail
-from twinrail.system.files import Files
+from twinrail.system.files import Files, look_again
 from twinrail.system.state import State
 
 TYPE_CHECKING = False
@@ -181,6 +181,7 @@ class Context:
 
     def warn(self, text: str) -> None:
         """One warning is given once an hour at most."""
+        look_again()
         now_s = self.clock()
         if not 0 <= now_s - self._warned_s.get(text, float("-inf")) < _REPEAT_WARNING_AFTER_S:
             if len(self._warned_s) > _MAX_WARNINGS_KEPT:

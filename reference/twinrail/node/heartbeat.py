@@ -16,7 +16,7 @@ from twinrail.protocol.events import Draft
 from twinrail.protocol.names import inbox
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms import floor
-from twinrail.system.files import describe
+from twinrail.system.files import describe, look_again
 from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
@@ -80,6 +80,7 @@ class Heartbeat:
             return []
         now_s, last = self._clock(), self._file.read().by_agent.get(self._agent)
         if last and last.activity == activity and last.seen_s <= now_s < last.due_s:
+            look_again(last.due_s)
             return []
         name = inbox(self._machine, self._agent)
         profile = self._messages.current(topics.AGENT + name)

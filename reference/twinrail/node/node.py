@@ -376,6 +376,11 @@ class Node:
 
         return reading.peek(self._context, pending)
 
+    def _peeks(self, timeout_s: float, until: Callable[[], bool]) -> Iterator[Peek]:
+        from twinrail.node.mail import reading
+
+        return reading.peeks(self._context, timeout_s, until)
+
     # Tasks
 
     def task(

@@ -18,6 +18,7 @@ from twinrail.quick import thread
 from twinrail.rails.bus import Bus
 from twinrail.rails.cursor import RailCursor
 from twinrail.rails.rail import Haul, Rail
+from twinrail.system.files import look_again
 from twinrail.system.state import DurableFile, State
 
 _SLIPS = ("revoked-list", "settings", "conflict-copy", MOVED_COMMIT)
@@ -104,6 +105,7 @@ class Receiver:
 
     def listen(self) -> None:
         """Read the two-way rails, and on a recorder the human's too. Never call this while holding the state lock."""
+        look_again()
         self._bus.receive(self._keep, self._wanted())
 
     def poll(self, within_s: float) -> float:

@@ -16,7 +16,11 @@ from twinrail.system.files import Files
 
 POLL_S = 0.06
 AGENT_POLL_S = 0.025
+IDLE_AGENT_POLL_S = 0.14
+"""Waking up is most of what a wait costs, so an agent's pauses grow to this while nothing happens."""
+_IDLE_AFTER_S = 4.0
 REFRESH_EVERY_S = 5.0
+_IDLE_AGENT_REFRESH_S = 20.0
 
 Until = Callable[[], bool]
 
@@ -25,7 +29,7 @@ def changes(
     context: Context,
     timeout_s: float | None,
     *ledgers: Ledger,
-    at_least_every_s: float = REFRESH_EVERY_S,
+    at_least_every_s: float | None = None,
     until: Until = bool,
     wake: Until = bool,
     also: Sequence[str] = (),
@@ -42,13 +46,15 @@ def changes(
     deadline = time.monotonic() + within_s
     listener, folder, files = _Listener(context, within_s, replies), context.folder, context.files
     try:
-        over = False
+        over, changed = False, time.monotonic()
         while True:
             # Both are looked at, since a decision can release a task.
             paths = [path for ledger in context.ledgers for path in _growing_files(folder, ledger)]
             paths += [*_other_mail(folder, context.machine), *also]
             listener.take_up_new_rails()
-            seen, again = _stamps(files, paths), time.monotonic() + at_least_every_s
+            usual_s = _agent_refresh_s(time.monotonic() - changed) if context.agent else REFRESH_EVERY_S
+            every_s = usual_s if at_least_every_s is None else at_least_every_s
+            seen, again = _stamps(files, paths), time.monotonic() + every_s
             context.refresh(*(each.name for each in ledgers), rails=False)
             yield
             if over:
@@ -57,11 +63,23 @@ def changes(
                 listener.keep_going()
                 woken = wake()
                 over = until() or (not woken and time.monotonic() >= deadline and listener.has_listened())
-                if over or woken or time.monotonic() >= again or _stamps(files, paths) != seen:
+                if woken or _stamps(files, paths) != seen:
+                    changed = time.monotonic()
                     break
-                time.sleep(AGENT_POLL_S if context.agent else POLL_S)
+                if over or time.monotonic() >= again:
+                    break
+                time.sleep(_agent_pause_s(time.monotonic() - changed) if context.agent else POLL_S)
     finally:
         listener.end()
+
+
+def _agent_pause_s(quiet_s: float) -> float:
+    return max(AGENT_POLL_S, IDLE_AGENT_POLL_S * min(1.0, quiet_s / _IDLE_AFTER_S))
+
+
+def _agent_refresh_s(quiet_s: float) -> float:
+    """For what the stamps do not show, such as a changed card. What has to rest first gets one early look."""
+    return REFRESH_EVERY_S if quiet_s < REFRESH_EVERY_S else _IDLE_AGENT_REFRESH_S
 
 
 class _Listener:

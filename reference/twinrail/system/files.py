@@ -6,10 +6,12 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from twinrail.protocol.errors import StorageError, TwinrailError
-from twinrail.quick import sqlite3
+from twinrail.quick import sqlite3, thread
+from twinrail.system.looks import Look
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ _APPEND = _WRITE | os.O_APPEND
 _RETRY_PAUSES_S = (0.02, 0.05, 0.1, 0.2, 0.4)
 _EVICTED = "the sync tool has evicted it from this disk"
 KEEP_DOWNLOADED = "keep its folder downloaded at all times"
+_LOOKS: dict[int, Look] = {}
+"""By the thread that is `looking`."""
 
 
 class Files:
@@ -37,6 +41,8 @@ class Files:
 
     def stamp(self, path: str) -> Stamp | None:
         """None if there is no such file."""
+        if _LOOKS and (look := _LOOKS.get(thread.get_ident())):
+            look.add_file(path)
         try:
             return _stamp(os.stat(path))
         except (FileNotFoundError, NotADirectoryError):
@@ -44,6 +50,8 @@ class Files:
 
     def names(self, folder: str) -> list[str] | None:
         """None if there is no such folder."""
+        if _LOOKS and (look := _LOOKS.get(thread.get_ident())):
+            look.add_folder(folder)
         try:
             return os.listdir(folder)
         except FileNotFoundError:
@@ -64,6 +72,8 @@ class Files:
 
     def read_spans(self, path: str, spans: Iterable[tuple[int, int]]) -> list[bytes]:
         """The bytes at each (offset, size); fewer where the file ends."""
+        if _LOOKS and (look := _LOOKS.get(thread.get_ident())):
+            look.add_file(path)
         descriptor = _open(path, _READ)
         try:
             return [_read_at(descriptor, offset, size) for offset, size in spans]
@@ -138,6 +148,23 @@ class Files:
 
     def connect(self, path: str) -> sqlite3.Connection:
         return sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+
+
+@contextmanager
+def looking(for_s: float) -> Iterator[Look]:
+    """A look at all that this thread reads in the block, through any `Files`. It holds `for_s` at most."""
+    now_s = time.time()
+    _LOOKS[thread.get_ident()] = look = Look(now_s, now_s + for_s)
+    try:
+        yield look
+    finally:
+        del _LOOKS[thread.get_ident()]
+
+
+def look_again(at_s: float = 0.0) -> None:
+    """Tells whoever is `looking` that from this time on, the answer may change although no file does."""
+    if look := _LOOKS.get(thread.get_ident()):
+        look.until_s = min(look.until_s, at_s)
 
 
 def describe(error: OSError) -> str:
@@ -235,6 +262,7 @@ def _open(path: str, flags: int) -> int:
     except FileNotFoundError:
         raise
     except OSError:
+        look_again()
         return _patiently(lambda: os.open(path, flags, 0o666))
 
 

@@ -10,14 +10,12 @@ from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.fleet.identity import HOOK, project_folder, who_acts
 from twinrail.fleet.settings import Settings
-from twinrail.hosts import hook_io
+from twinrail.hosts import hook_io, quiet
 from twinrail.hosts.hook_io import HookEvent
-from twinrail.hosts.hooks import Hooks
-from twinrail.hosts.table import CLAUDE, FAILED, Wake, host_named
+from twinrail.hosts.hooks import Hooks, remembering
+from twinrail.hosts.table import CLAUDE, FAILED, START, Wake, host_named
 
 COMMANDS = Commands()
-
-_MAX_INPUT_BYTES = 64 * 1024 * 1024  # It holds the user's whole prompt, or a tool's whole result.
 
 
 @COMMANDS.add(
@@ -35,15 +33,25 @@ def hook(call: Call) -> int:
     wait, timeout_s = args.flag("--wait"), args.number("--timeout")
     if timeout_s is not None and not wait:
         raise args.error("--timeout goes with --wait")
-    data = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_INPUT_BYTES)
+    data = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(quiet.MAX_INPUT_BYTES)
     event = hook_io.parse(host, data)
     if not wait:
-        notice = _hooks(call, event).notice_for(event) if event else None
+        notice = _notice(call, event, data) if event else None
         output = hook_io.reply(event, notice) if event and notice else {}
         call.answer(output, json.dumps(output) if output else "")
     elif event and host.wake and (timeout_s is not None or hook_io.runs_in_background(event)):
         return _wait(_hooks(call, event), event, host.wake, hook_io.WAIT_S if timeout_s is None else timeout_s)
     return 0
+
+
+def _notice(call: Call, event: HookEvent, data: bytes) -> str | None:
+    def answer() -> str | None:
+        return _hooks(call, event).notice_for(event)
+
+    # At a start, or with no name to go by, the agent depends on the host's process, which no record holds.
+    if event.moment == START or not (event.conversation or os.environ.get("TWINRAIL_AGENT")):
+        return answer()
+    return remembering(quiet.record_path(sys.argv[1:], data), answer)
 
 
 def _hooks(call: Call, event: HookEvent) -> Hooks:

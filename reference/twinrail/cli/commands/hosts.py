@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.fleet.identity import project_folder
-from twinrail.fleet.settings import NO_FOLDER, Settings, default_state_dir, same_bus
+from twinrail.fleet.settings import NO_FOLDER, Settings, same_bus
 from twinrail.hosts.hook_io import drop_empty_variables
+from twinrail.hosts.hooks import ServedHook
 from twinrail.hosts.plan import plan
 from twinrail.hosts.setup import Project
 from twinrail.hosts.table import HOSTS, Host, host_named
@@ -22,6 +23,7 @@ from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.text import printable
 from twinrail.system.files import same_path
+from twinrail.system.places import default_state_dir
 from twinrail.system.processes import PACKAGE_FOLDER, split_command
 
 COMMANDS = Commands()
@@ -108,6 +110,7 @@ def _serve_stdio(project: str) -> None:
         raise BadInput("standard input or output is closed; let an agent host start this, or give --http")
     drop_empty_variables()
     caller = HostedCaller(Settings.from_env(), project, terminal.warn)
+    caller.hook = ServedHook(caller.lend_node)
     if sys.stdin.isatty():
         terminal.tell("waiting for an MCP client on standard input; `twinrail setup HOST` tells a host to start this")
     # The protocol gets a descriptor of its own, so that nothing else that prints can break into a message.

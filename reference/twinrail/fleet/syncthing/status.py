@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection, Mapping
 from xml.etree import ElementTree
 
-from twinrail.fleet.settings import Settings, home
+from twinrail.fleet.settings import Settings
 from twinrail.fleet.shared_files import CARDS, PRESENCE
 from twinrail.fleet.syncthing.api import NO_ANSWER, Api, ApiError
 from twinrail.fleet.syncthing.link import Link, OpenApi, current_link, holding, locate
@@ -19,6 +19,7 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.json_input import at, int_at, list_at, text_at
+from twinrail.system.places import home
 from twinrail.system.state import State
 
 MAX_CONFIG_BYTES = 8 << 20

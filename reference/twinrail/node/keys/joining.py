@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import own_card
-from twinrail.fleet.settings import NO_FOLDER, Settings, home
+from twinrail.fleet.settings import NO_FOLDER, Settings
 from twinrail.ledger.trust.trust import Trust
 from twinrail.node.context import Context
 from twinrail.node.keys import machines
@@ -24,6 +24,7 @@ from twinrail.protocol.keys.signatures import KeygenFailed
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.rails.registry import SavedRail, SavedRails, open_rail, saved_rails
 from twinrail.system.files import describe, path_within
+from twinrail.system.places import home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -26,6 +26,7 @@ from twinrail.protocol.mail.letters import Letter, Reader, read_marks, receipts
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
+from twinrail.system.files import look_again
 
 Show = Callable[[Page], object]
 
@@ -189,6 +190,19 @@ def peek(context: Context, pending: bool) -> Peek:
     bounds = Bounds(_PREVIEWS, None, pending)
     context.finish()
     context.refresh(*bounds.ledgers)
+    return _peek(context, bounds)
+
+
+def peeks(context: Context, timeout_s: float, until: Until) -> Iterator[Peek]:
+    """For an idle agent: at once, and then whenever it may differ. What it leaves unread does not end the wait."""
+    for _ in changes(context, timeout_s, *context.ledgers, until=until):
+        if until():
+            return
+        yield _peek(context, Bounds(_PREVIEWS, None, pending=True))
+        context.writer.beat(IDLE)
+
+
+def _peek(context: Context, bounds: Bounds) -> Peek:
     take_in(context)
     unread = _unread(context, bounds, with_stops=bool(context.agent))
     preview = [each.replace(text=one_line(each.text, 80)) for each in unread.page]
@@ -238,6 +252,8 @@ def _unread(context: Context, bounds: Bounds, *, with_stops: bool) -> Unread:
             duties = own.duties(context.decisions, wanted) if bounds.pending else None
             backlog = own.unread(wanted, with_stops=with_stops, duties=duties)
         ready = {letter: message for letter in backlog.letters if (message := _message(context, letter))}
+        if len(ready) < len(backlog.letters):
+            look_again()  # What is kept back may wait for a rail, or for a time.
         page = bounds.page(list(ready.values()))
         if len(page) < len(ready) or wanted is None or wanted >= backlog.count:
             break
