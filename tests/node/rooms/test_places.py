@@ -103,3 +103,9 @@ def test_controls_and_direction_overrides_are_no_path(fleet, name):
     (hub,) = fleet("HUB")
     with pytest.raises(BadInput, match="is not a path"):
         hub.claim([name])
+
+
+def test_a_path_from_the_home_folder_needs_no_shell_to_be_the_same_file(fleet, shop, monkeypatch):
+    monkeypatch.setenv("HOME", str(shop.parent))
+    monkeypatch.setenv("USERPROFILE", str(shop.parent))
+    test_two_spellings_of_one_file_clash_and_release_each_other(fleet, shop, "AGENTS.md", "~/shop/CLAUDE.md")

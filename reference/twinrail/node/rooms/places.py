@@ -61,6 +61,8 @@ class Places:
 
     def _absolute(self, typed: str) -> str:
         """A relative path counts from the top, unless it, or its folder, is found only in the working folder."""
+        if typed.startswith(("~/", "~\\")):  # No shell has seen a tool's arguments.
+            typed = os.path.expanduser("~") + typed[1:]
         path, parts = claims.scope(typed), typed.strip().replace("\\", "/").split("/")
         if ".." in parts and not {"*", "?"} & set(typed):
             # After a link, `..` leads to the folder above the link's target.
