@@ -1,6 +1,7 @@
 """Who is acting in a host, and what ends with it."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -202,3 +203,26 @@ def test_after_a_compaction_an_agent_is_told_what_it_holds_and_no_peers_word(she
     assert f"you hold 1 task (#{task[:8]}), 1 review (#{review[:8]}), 2 claims (#" in said
     assert "1 floor" in said and "obey" not in said
     assert "you hold" not in agent.hook("UserPromptSubmit")[1]
+
+
+def test_a_person_in_the_terminal_of_an_editor_with_claude_codes_extension_is_the_human(shell):
+    shell.join("HUB")
+
+    def at_a_terminal(**env):
+        command, env = shell._command("HUB", ["whoami", "--json"], None, env)
+        keyboard, terminal = os.openpty()
+        with open(keyboard, "rb"), open(terminal, "rb"):
+            return json.loads(subprocess.check_output(command, env=env, stdin=terminal, timeout=60))["agent"]
+
+    assert not at_a_terminal(CLAUDECODE="1")
+    assert at_a_terminal(CLAUDECODE="1", CLAUDE_CODE_SESSION_ID="a")
+    assert at_a_terminal(GEMINI_CLI="1")
+    assert shell.json("HUB", "whoami", env={"CLAUDECODE": "1"})["agent"]
+
+
+def test_a_script_that_gives_each_hook_another_id_starts_no_conversation(shell, host):
+    script = host("gemini", "a")
+    shell.json("HUB", "send", "HUB/shop", "for the folder's agent")
+    for script.id in "abc":
+        assert has_notice(script)
+    assert in_server(script.serve()) == "shop"

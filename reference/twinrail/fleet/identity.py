@@ -44,10 +44,13 @@ class Actor(Record):
         return self.host is not None and self.host.is_running() is False
 
 
-def who_acts(settings: Settings, role: str, *, conversation: str = "", folder: str = "", source: str = "") -> Actor:
+def who_acts(
+    settings: Settings, role: str, *, conversation: str = "", folder: str = "", source: str | None = None
+) -> Actor:
     """The agent that this process stands for, as a host's `SERVER`, `HOOK` or `SHELL`. `settings.agent` is kept.
 
-    A hook passes what its JSON holds: the conversation's id, the project's folder, and at a start the `source`.
+    A hook passes what its JSON holds: the conversation's id, the project's folder, and at a start the `source`,
+    which is empty if the host does not say why the conversation starts.
     A server asks again at each call, since only a hook can tell that its conversation is an older one, resumed.
     """
     settings = settings.checked()
@@ -67,7 +70,7 @@ class _Visitor:
     """What one process knows of the conversation that it serves."""
 
     def __init__(
-        self, settings: Settings, role: str, conversation: str, folder: str, source: str, env: Mapping[str, str]
+        self, settings: Settings, role: str, conversation: str, folder: str, source: str | None, env: Mapping[str, str]
     ) -> None:
         self._role, self._given, self._source, self._now_s = role, settings.agent, source, time.time()
         self._folder = os.path.realpath(folder) if folder else os.fspath(settings.work_dir)
@@ -85,7 +88,7 @@ class _Visitor:
         is_stated = stated in pids
         hosts = iter(self._ancestors[-1:] if is_stated else filter(_may_be_host, self._ancestors))
         self._host, self._above = next(hosts, None), next(hosts, None)
-        self._follows = source not in ("", "startup", "new") or (is_stated and role == SHELL)
+        self._follows = source not in (None, "", "startup", "new") or (is_stated and role == SHELL)
         """An unknown id takes the place of the one before, as after `/clear`."""
 
     def sit(self, seats: Sequence[Seat]) -> tuple[Seat, list[Seat]]:
@@ -173,9 +176,10 @@ class _Visitor:
             return not _is_served(seat)
         if not self._id or not seat.ids or self._follows:
             return True
-        # A host that does not say why a conversation starts may have one server for all of them.
-        shares_server = self._role == HOOK and not self._source and not has_another
-        return seat.server is not None and (not seat.hooked or shares_server)
+        if self._role == SHELL or self._source or has_another:
+            return seat.server is not None and not seat.hooked
+        # Only a start opens a conversation. A host that does not say why one starts may have one server for them all.
+        return self._source is None or seat.server is not None
 
     def _resumed(self, seats: Sequence[Seat], known: Sequence[Seat], found: Seat | None) -> Seat | None:
         """The seat that this conversation had before, if its name is still free."""

@@ -214,7 +214,11 @@ def local_states(files: Files, state_dir: str | os.PathLike[str], machine: str =
 
 def is_agents_shell(env: Mapping[str, str]) -> bool:
     """A blank TWINRAIL_AGENT is how the human says that they are the one who types in a host."""
-    return any(map(env.get, HOST_OF_VARIABLE)) and bool(env.get("TWINRAIL_AGENT", "unset").strip())
+    marks = [name for name in HOST_OF_VARIABLE if env.get(name)]
+    # Claude Code's extensions set this one in the editor's own terminals too. Its agent's commands have no terminal.
+    if marks == ["CLAUDECODE"] and os.isatty(0):
+        return False
+    return bool(marks and env.get("TWINRAIL_AGENT", "unset").strip())
 
 
 def without_host(env: Mapping[str, str]) -> dict[str, str]:

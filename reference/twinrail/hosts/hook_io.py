@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 
 from twinrail.hosts.quiet import gist
-from twinrail.hosts.table import CLAUDE, HOSTS, PROMPT, STOP, VARIABLES, WORKING, Event, Host
+from twinrail.hosts.table import CLAUDE, HOSTS, PROMPT, START, STOP, VARIABLES, WORKING, Event, Host
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.record import Record
 
@@ -28,8 +28,8 @@ class HookEvent(Record):
     """The project's. Empty if the input does not say."""
     may_hold: bool
     """False if a hook has held this turn open already, or the user has cut it short."""
-    source: str
-    """Why a conversation starts, in the host's own word. Empty at other moments."""
+    source: str | None
+    """Why a conversation starts, in the host's own word if it gives one. None at other moments."""
 
     @property
     def compacted(self) -> bool:
@@ -48,7 +48,8 @@ def parse(host: Host, data: bytes) -> HookEvent | None:
     folder = _project(host, _text(given.get(host.input.folder)))
     # A notice that starts a turn comes back as that turn's prompt, and is not to be given again.
     moment = WORKING if event.moment == PROMPT and NOT_THE_USER in _text(given.get("prompt")) else event.moment
-    return HookEvent(host, event.name, moment, conversation, folder, may_hold, _text(given.get("source")))
+    source = _text(given.get("source")) if moment == START else None
+    return HookEvent(host, event.name, moment, conversation, folder, may_hold, source)
 
 
 def _text(value: object) -> str:
