@@ -150,6 +150,12 @@ def test_a_host_that_reads_two_of_our_files_gets_its_notice_from_its_own(project
     assert json.loads(project.hook("copilot", TOOL).out) == AFTER_A_TOOL["copilot"]
 
 
+def test_a_start_in_copilot_need_not_say_why(project):
+    project.send()
+    given = json.dumps({"sessionId": "c1", "cwd": str(project.folder)}).encode()
+    assert json.loads(project.shell("HUB", "hook", "--host", "copilot", stdin=given).out) == AFTER_A_TOOL["copilot"]
+
+
 @pytest.mark.parametrize("host", ["gemini", "cursor", "copilot"])
 def test_nothing_waits_in_a_host_that_cannot_be_woken(project, host):
     assert project.hook(host, STOP, "--wait").code == 0

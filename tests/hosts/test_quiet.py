@@ -133,6 +133,8 @@ def test_the_server_tells_of_each_message_once_and_not_to_a_subagent(fleet):
     assert hook({**AFTER_A_TOOL, "agent_id": "helper"}) == ""
     assert "1 message is waiting" in hook({**AFTER_A_TOOL, "agent_id": ""})
     assert hook(AFTER_A_TOOL) == ""
+    hub.send("HUB/api", "two")
+    assert "2 messages are waiting" in hook({**AFTER_A_TOOL, "agent_id": "${agent_id}"})
 
 
 def test_setup_puts_the_servers_hook_in_the_place_of_the_command_and_takes_it_out(shell, tmp_path):

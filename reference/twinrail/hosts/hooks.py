@@ -127,7 +127,9 @@ class ServedHook:
 
     def __call__(self, arguments: Mapping[str, object]) -> str:
         """What the command would print for this JSON."""
-        event = hook_io.parse(CLAUDE, json.dumps(arguments).encode())
+        # A reference to a field that the call lacks may come as it was written, and would pass for a subagent's id.
+        filled = {key: value for key, value in arguments.items() if value != f"${{{key}}}"}
+        event = hook_io.parse(CLAUDE, json.dumps(filled).encode())
         if event and event.moment != WORKING:
             raise BadInput(f"only the hooks after a tool call are served; run `twinrail hook` at {event.name}")
         if not event or self._silent.holds():

@@ -165,7 +165,7 @@ _COPILOT = Host(
         Event("postToolUse", WORKING, "toolName"),
         Event("notification", WORKING, "notification_type"),
         Event("agentStop", STOP, "stopReason"),
-        Event("sessionStart", START, "source"),
+        Event("sessionStart", START, "sessionId"),
     ),
     next_step="start Copilot CLI in this folder and trust the folder",
     sandbox="readwritePaths in `copilot help sandbox`",
