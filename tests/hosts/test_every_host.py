@@ -102,8 +102,8 @@ def test_the_agent_joins_and_hears_of_each_message_once_after_a_tool_and_once_at
 def test_the_written_hook_is_the_agent_that_setup_named(shell, project, host):
     project.setup(host, "--agent", "tester")
     shell.json("HUB", "send", "HUB/tester", "hello")
-    run, *_ = project.run_written(host, STOP)
-    assert json.loads(run.out) == AT_A_STOP[host]
+    (run,) = project.run_written(host, START)
+    assert NOTICE in run.out
 
 
 def test_a_stop_of_all_agents_is_told_once_in_the_middle_of_a_turn(shell, project):
