@@ -114,10 +114,14 @@ def test_a_worker_that_dies_is_started_again_ever_later_until_it_is_removed(shel
     shell.join("HUB")
     shell.json("HUB", "launcher", "add", "builder", "--role", "worker", "--exec", ECHO, "--trust", "HUB")
     service = Service(shell, "HUB")
+    log = service.folder / "launcher.builder.log"
+    eventually(service.pids)
+    log.write_text("its last words\n")
     for nth in range(2):
         os.kill(eventually(lambda nth=nth: service.pids()[nth:])[0], signal.SIGKILL)
     (last,) = eventually(lambda: service.pids()[2:])
     assert re.findall(r"next try is in (\d+) s", service.log()) == ["1", "2"]
+    assert "its last words" in log.read_text()
     shell.json("HUB", "launcher", "remove", "builder")
     eventually(lambda: is_gone(last))
 

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Collection, Sequence
 
-from twinrail.fleet.job import follower_lock, own_variables
+from twinrail.fleet.job import follower_lock, own_variables, trim_log
 from twinrail.fleet.settings import Settings
 from twinrail.node import checks
 from twinrail.node.context import Context
@@ -72,7 +72,8 @@ def start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
 def spawn(settings: Settings, state: State, launcher: Launcher, *, kept: bool) -> subprocess.Popen[bytes]:
     """One that is `kept` runs until its standard input is closed, as it is however this process ends."""
     code, once = (_END_WITH_INPUT + _RUN, []) if kept else (_RUN, ["--once"])
-    with open(log_path(state, launcher), "wb") as log:
+    trim_log(state, os.path.basename(log_path(state, launcher)))
+    with open(log_path(state, launcher), "ab") as log:
         return subprocess.Popen(
             [sys.executable, "-c", code, _SOURCE, "work", *once, "--new", launcher.name],
             stdin=subprocess.PIPE if kept else subprocess.DEVNULL,
