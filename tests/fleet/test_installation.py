@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import subprocess
 
 import pytest
 
@@ -110,6 +111,24 @@ def test_a_cloned_machine_is_noticed_by_both_copies_and_by_the_others(shell, tmp
     for name, env in (("HUB", original), ("HUB", clone), ("LAPTOP", peer)):
         run = shell(name, "doctor", env=env)
         assert run.code == 1 and "two machines use the name HUB" in run.out and "twinrail init NAME" in run.out, run
+
+
+@pytest.mark.parametrize("rail", ["folder", "git"])
+def test_the_doctor_of_a_machine_whose_mail_a_copy_took_tells_the_others(shell, tmp_path, rail):
+    original, clone, peer = ({"TWINRAIL_STATE_DIR": tmp_path / name} for name in ("original", "clone", "peer"))
+    if rail == "git":
+        shell.env["MACHINE_BUS_DIR"] = "none"
+        subprocess.run(["git", "init", "-q", "--bare", tmp_path / "fleet.git"], check=True)
+    for name, env in (("HUB", original), ("LAPTOP", peer)):
+        shell.json(name, "init", env=env)
+        if rail == "git":
+            shell.json(name, "rail", "add", f"git+{(tmp_path / 'fleet.git').as_uri()}", env=env)
+    shutil.copytree(tmp_path / "original", tmp_path / "clone")
+    shell.json("LAPTOP", "send", "HUB", "the build is green", env=peer)
+    assert "the build is green" in shell("HUB", "read", env=clone).out
+    for name, env in (("HUB", original), ("LAPTOP", peer), ("HUB", clone)):
+        run = shell(name, "doctor", env=env)
+        assert run.code == 1 and "problem: two machines use the name HUB" in run.out, run
 
 
 def test_a_backup_that_is_restored_after_a_loss_raises_no_alarm(shell, tmp_path):

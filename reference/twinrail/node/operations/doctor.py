@@ -20,7 +20,7 @@ from twinrail.node.context import Context
 from twinrail.node.decisions.risks import term_problems
 from twinrail.node.keys import checks as key_checks
 from twinrail.node.operations import moving
-from twinrail.node.operations.findings import Findings, memory_file, settings_fault
+from twinrail.node.operations.findings import NAME, Findings, memory_file, settings_fault
 from twinrail.node.operations.views import Report
 from twinrail.node.tasks import launchers
 from twinrail.node.tasks.progress import Progress
@@ -137,7 +137,11 @@ def _health(context: Context) -> Iterator[Problem]:
     except DamagedState as error:
         yield as_problem(error)  # The folder, the rails and the peers can be judged from what was last read.
     memory = memory_file(context.state).read()
-    yield from Findings(context.settings, context.fleet(), context.folder, context.bus, memory).problems
+    found = Findings(context.settings, context.fleet(), context.folder, context.bus, memory)
+    yield from found.problems
+    if NAME in found.own and not context.settings.dry:
+        context.presence.show()  # The twin and the peers may have no other way to know.
+        context.writer.catch_up()
 
 
 def _ledgers(context: Context) -> Iterator[Problem]:

@@ -48,14 +48,15 @@ class GitRail(FullRail):
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
         sizes = accumulate(len(each.line) for each in parcels)
         taken = parcels[: max(1, sum(size_bytes <= COMMIT_BYTES for size_bytes in sizes))]
-        if news := [each for each in taken if each.ledger != PRESENCE or _is_news(each, memo.get("shown", ""))]:
+        # Presence goes along with any event, since that is how a copy of this machine is noticed.
+        if any(each.ledger != PRESENCE or _is_news(each, memo.get("shown", "")) for each in taken):
             with self._failing_as_a_rail():
                 self._mirror.open(deadline := Deadline(timeout_s))
                 if timeout_s > LONG_S:
                     self._list(deadline)
-                self._mirror.append(_SUBJECT + b"".join(map(row, news)), deadline)
-            if news[-1].ledger == PRESENCE:
-                memo["shown"] = news[-1].line.decode(errors="replace")
+                self._mirror.append(_SUBJECT + b"".join(map(row, taken)), deadline)
+            if taken[-1].ledger == PRESENCE:
+                memo["shown"] = taken[-1].line.decode(errors="replace")
         return len(taken)
 
     def pull(self, memo: Memo, timeout_s: float) -> Haul:
