@@ -19,7 +19,7 @@ from bench.machine import Machine
 from bench.rows import Row, require
 from bench.timing import elapsed_s, medians
 from bench.workbench import Bench
-from twinrail import Node
+from twinrail import Node, Settings
 
 SETTLE_S = 0.2
 _SHELL = ("powershell", "-NoProfile", "-Command") if os.name == "nt" else ("/bin/sh", "-c")
@@ -31,9 +31,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     machine.settle_in()
     settings = machine.node().settings
     for name in ("speaker", "listener"):
-        with Node(settings.replace(agent=name)) as agent:
-            agent.join()
-            agent.read()
+        _join(settings.replace(agent=name))
     with _server(bench.install, machine, "speaker") as speaker, _server(bench.install, machine, "listener") as listener:
         delays_ms = [1000 * _delay_s(speaker, listener, number) for number in range(bench.rounds + 1)][1:]
     name = "from an MCP say to a local peer's waiting listen"
@@ -41,6 +39,14 @@ def measure(bench: Bench) -> Iterator[Row]:
 
     yield from _hooks(bench, machine)
     yield from _idling(bench, machine)
+
+
+def _join(settings: Settings) -> None:
+    """With nothing left to be shown: the history's open decisions are duties, which come a page at a time."""
+    with Node(settings) as agent:
+        agent.join()
+        while agent.read(pending=True):
+            pass
 
 
 def _hooks(bench: Bench, machine: Machine) -> Iterator[Row]:
@@ -88,9 +94,7 @@ def _idling(bench: Bench, machine: Machine) -> Iterator[Row]:
     listening, waiting = names[::2], names[1::2]
     with machine.node() as sender, ExitStack() as stack:
         for name in names:
-            with Node(sender.settings.replace(agent=name)) as agent:
-                agent.join()
-                agent.read(pending=True)
+            _join(sender.settings.replace(agent=name))
         for name in waiting:
             sender.send(name, "for later")
             require(_waiter(bench.install, machine, name).communicate()[1], "the hook did not wake its agent")
