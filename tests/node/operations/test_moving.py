@@ -240,6 +240,7 @@ def test_a_claim_holds_under_every_spelling_of_its_path(fleet, tmp_path, monkeyp
     (tmp_path / "link").symlink_to("shop")
     (tmp_path / "shop/lib").symlink_to("src")
     (tmp_path / "shop/data").symlink_to(tmp_path / "elsewhere")
-    monkeypatch.chdir(tmp_path / "link")
-    claimed = hub.claim([str(tmp_path / "link/src/a.py"), "lib/b.py", str(tmp_path / "shop/data")])
+    with Node(hub.settings.replace(work_dir="")) as node:
+        monkeypatch.chdir(tmp_path / "link")
+        claimed = node.claim([str(tmp_path / "link/src/a.py"), "lib/b.py", str(tmp_path / "shop/data")])
     assert [each.path for each in claimed] == ["src/a.py", "src/b.py", "data"]
