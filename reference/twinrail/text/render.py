@@ -112,6 +112,8 @@ def _answer(answer: HumanAnswer) -> str:
 
 
 def next_command(decision: Decision, program: str) -> str:
+    if _has_released_a_task(decision):
+        return ""
     name = shell_word(short(decision.id))
     owner = decision.proposer if decision.owner == "any" else one_line(decision.owner)
     waiting = f"another machine runs `{program} respond {name} accept`, or counters or rejects"
@@ -127,6 +129,8 @@ def next_command(decision: Decision, program: str) -> str:
 
 def next_tool(decision: Decision) -> str:
     """An agent is told of its tools, and never of the human's commands."""
+    if _has_released_a_task(decision):
+        return ""
     name = f'"{short(decision.id)}"'
     waiting = f"another machine calls decide({name}, accept, counter or reject); listen for its answer"
     return {
@@ -137,6 +141,11 @@ def next_tool(decision: Decision) -> str:
         "conflict": "wait for the human",
         "committed": "" if decision.done else f"two machines each call decide({name}, verify) with what they saw",
     }.get(decision.status, "")
+
+
+def _has_released_a_task(decision: Decision) -> bool:
+    """Nobody commits or verifies such a question."""
+    return decision.approved and any(each.type == Propose.TYPE and "task" in each.fields for each in decision.events)
 
 
 def _succession(decision: Decision) -> list[str]:

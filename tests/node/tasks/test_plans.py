@@ -4,6 +4,7 @@ import pytest
 
 from support.projects import outdate
 from twinrail import BadInput, NotFound, Refused
+from twinrail.text import render
 
 DANGEROUS = "DROP TABLE customers on production"
 ECHO = [sys.executable, "-S", "-c", "import os, sys; print(sys.stdin.read(), os.environ['TWINRAIL_TASK_INPUTS'])"]
@@ -153,7 +154,8 @@ def test_nobody_can_take_a_dangerous_task_before_the_human_approves(fleet, optio
     fleet.advance(120)
     assert (fleet.tick(), agent.texts(), agent.pending(), gpu.work(ECHO, trust=["HUB"], once=True)) == ([], [], [], [])
     assert (refusal(agent.ack, task.id), len(fleet.alerts)) == ("waiting", 1)
-    hub.approve(hub.asks()[0].id, "I have read it")
+    approved = hub.approve(hub.asks()[0].id, "I have read it")
+    assert render.next_command(approved, "twinrail") == render.next_tool(approved) == ""
     fleet.sync()
     assert (agent.texts(), agent.ack(task.id).status) == ([options["text"]], "acked")
     assert (gpu.decisions(), len(fleet.alerts)) == ([], 1)
