@@ -111,6 +111,7 @@ def _idling(bench: Bench, machine: Machine) -> Iterator[Row]:
         figures = {"listen_cpu_ms": 1000 * used_s[0], "wait_cpu_ms": 1000 * used_s[1], "idle_s": idle_s}
         yield Row("ten idle agents, share of a core", 100 * sum(used_s) / idle_s, "%", at_most=2, figures=figures)
 
+        # Its target is the usual 100 ms, and the longest pause of an idle agent.
         delays_ms = []
         for name, process in [*zip(listening[:3], servers), *zip(waiting, waiters)]:  # A `listen` ends after 50 s.
             time.sleep(bench.size(4, quick=0) + SETTLE_S * random.random())
@@ -120,7 +121,7 @@ def _idling(bench: Bench, machine: Machine) -> Iterator[Row]:
             delays_ms.append(1000 * (time.perf_counter() - began))
             require(heard and ("wake up" in heard or "2 messages" in heard), f"{name} heard {heard!r}")
         name = "from a message to a long idle agent's waking"
-        yield Row(name, median(delays_ms), "ms", at_most=100, figures={"slowest_ms": max(delays_ms)})
+        yield Row(name, median(delays_ms), "ms", at_most=400, figures={"slowest_ms": max(delays_ms)})
 
 
 def _waiter(install: Install, machine: Machine, agent: str) -> subprocess.Popen[str]:

@@ -16,9 +16,9 @@ from twinrail.system.files import Files
 
 POLL_S = 0.06
 AGENT_POLL_S = 0.025
-IDLE_AGENT_POLL_S = 0.14
+IDLE_AGENT_POLL_S = 0.3
 """Waking up is most of what a wait costs, so an agent's pauses grow to this while nothing happens."""
-_IDLE_AFTER_S = 4.0
+_IDLE_AFTER_S = 9.0
 REFRESH_EVERY_S = 5.0
 _IDLE_AGENT_REFRESH_S = 20.0
 
