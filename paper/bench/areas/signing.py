@@ -54,6 +54,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     name = f"first read of {bench.large:,} events, signed / unsigned"
     yield Row(name, time_s["signed_s"] / time_s["unsigned_s"], "x", at_most=1.5, figures=time_s)
 
+    (bus / "_presence" / f"{ME}.json").unlink()  # The fresh states left it, and it would be taken for a copy's.
     # One for each machine's key, and one for each of its two chains.
     settings = Settings(ME, bus, state, ssh_keygen=keygen)
     for what, at_most in (("catching up with them", 3 * len(MACHINES)), ("nothing new", 0)):
