@@ -15,6 +15,7 @@ from twinrail.node.browse.views import (
     Transcript,
 )
 from twinrail.node.decisions.views import Ask, Decision, HumanAnswer, Show, Verification
+from twinrail.node.guard.views import Clearance
 from twinrail.node.history import Entry
 from twinrail.node.keys.views import Audit, Finding, HumanKey, KeyFile, Keys, MachineKey
 from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Receipt, Sent, Stop
@@ -23,6 +24,7 @@ from twinrail.node.operations.views import Action, Archive, RailStatus, Report, 
 from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
 from twinrail.node.tasks.views import Input, Launcher, Result, Review, RunningTask, Task
 from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, StorageError, TwinrailError, Undelivered
+from twinrail.protocol.guard.command import HeldCommand
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.rooms.forms import Field
@@ -41,6 +43,7 @@ __all__ = [
     "Channel",
     "Check",
     "Claim",
+    "Clearance",
     "Code",
     "Conversation",
     "Decision",
@@ -53,6 +56,7 @@ __all__ = [
     "Handoff",
     "Haul",
     "Headline",
+    "HeldCommand",
     "HumanAnswer",
     "HumanKey",
     "Ignored",

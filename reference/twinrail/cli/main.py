@@ -20,6 +20,7 @@ _TABLE = {
     "tasks": "task ack result decline retry tasks",
     "workers": "work launcher",
     "decisions": "propose respond commit verify cancel escalate list asks approve deny settle",
+    "guard": "guard",
     "browse": "status pending peers transcript log search brief",
     "console": "console",
     "rooms": "join leave set-status ping channel floor stop resume "

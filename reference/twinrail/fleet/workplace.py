@@ -11,11 +11,12 @@ from twinrail.protocol.names import ANY, capability_name, machine_name, project_
 from twinrail.protocol.projects import Project
 from twinrail.protocol.text import printable
 from twinrail.system.edited_files import EMPTY, read_edited
-from twinrail.system.files import Files
+from twinrail.system.files import Files, decode
 
 PROJECT_FILE = ".twinrail.json"
 _STRAYS = (f"{PROJECT_FILE}.txt", f".{PROJECT_FILE}.icloud")
 """What Notepad and iCloud make of it."""
+_MAX_GIT_BYTES = 4096
 
 
 class Workplace:
@@ -72,6 +73,29 @@ def work_tree_top(files: Files, folder: str) -> str | None:
     except OSError:
         return None
     return folder
+
+
+def branch_of(files: Files, folder: str) -> str:
+    """The start of the commit's hash if no branch is checked out; empty outside Git.
+
+    Git's own files are read, since starting `git` would cost more than a verb.
+    """
+    top = work_tree_top(files, os.path.realpath(folder))
+    if top is None:
+        return ""
+    git = os.path.join(top, ".git")
+    link = _first_line(files, git)
+    if link.startswith("gitdir:"):
+        git = os.path.join(top, link.removeprefix("gitdir:").strip())
+    head = _first_line(files, os.path.join(git, "HEAD"))
+    return head.removeprefix("ref:").strip().removeprefix("refs/heads/") if head.startswith("ref:") else head[:8]
+
+
+def _first_line(files: Files, path: str) -> str:
+    try:
+        return decode(files.read(path, 0, _MAX_GIT_BYTES)).partition("\n")[0].strip()
+    except (OSError, ValueError):
+        return ""
 
 
 def _parse(text: str, file: str, warn: Callable[[str], None]) -> Project:

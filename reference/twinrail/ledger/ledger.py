@@ -220,6 +220,11 @@ class Ledger(Store):
 
         return self._ask(find)
 
+    def latest(self, listing: str) -> list[Event]:
+        """All the events of the topic at the top of a listing."""
+        found = self._topics("INDEXED BY listings WHERE listing=? ORDER BY rank DESC, topic DESC LIMIT 1", listing)
+        return [event for _, events in found for event in events]
+
     def current(self, listing: str) -> Event | None:
         return next(iter(self.newest(listing, 1)), None)
 

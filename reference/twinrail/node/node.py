@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         Transcript,
     )
     from twinrail.node.decisions.views import Ask, Decision, Show
+    from twinrail.node.guard.views import Clearance
     from twinrail.node.keys.views import Audit, KeyFile, Keys, MachineKey
     from twinrail.node.mail.board import Board
     from twinrail.node.mail.sending import Recent
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from twinrail.node.tasks.views import Launcher, RunningTask, Task
 
 CHECK_TIMEOUT_S = 600.0
+GUARD_TIMEOUT_S = 300.0
 MAX_RUN_S = 24 * 3600.0
 
 
@@ -238,13 +240,17 @@ class Node:
         position: str | None = None,
         key: KeyFile = None,
         expires_s: float = APPROVAL_S,
+        for_s: float | None = None,
         prompt: bool = False,
         show: Show = None,
     ) -> Decision:
-        """Release the current position, and no later one. A signed approval has to be committed within `expires_s`."""
+        """Release the current position, and no later one. A signed approval has to be committed within `expires_s`.
+
+        With `for_s` and a `key`, a command that the guard holds may run again and again for that long.
+        """
         from twinrail.node.decisions import human
 
-        return human.approve(self._context, id, proof, position, key, expires_s, prompt, show)
+        return human.approve(self._context, id, proof, position, key, expires_s, for_s, prompt, show)
 
     def deny(
         self,
@@ -274,6 +280,34 @@ class Node:
         from twinrail.node.decisions import human
 
         return human.settle(self._context, id, stands, reason, key, prompt, show)
+
+    # The guard
+
+    def guard(
+        self,
+        command: str,
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        timeout_s: float = GUARD_TIMEOUT_S,
+        risks: Sequence[str] = (),
+        until: Callable[[], bool] = bool,
+        on_wait: Callable[[Clearance], object] | None = None,
+    ) -> Clearance:
+        """Whether a line of shell may run now in `folder`. For a dangerous one, ask the human and wait for the answer.
+
+        Running it is the caller's work, and a release is good for that one run. If anything fails, it is denied.
+        `risks` hold it whatever it says, as for an act that is no line of shell. `on_wait` is told when a wait begins.
+        """
+        from twinrail.node.guard import gate
+
+        where = os.fspath(folder or self._run_folder())
+        return gate.guard(self._context, command, where, risks, timeout_s, until, on_wait)
+
+    def command_risks(self, command: str, *, folder: str | os.PathLike[str] | None = None) -> list[str]:
+        """Why `guard` would hold it. Nobody is asked."""
+        from twinrail.node.guard import gate
+
+        return gate.risks(self._context, command, os.fspath(folder or self._run_folder()))
 
     # Mail
 

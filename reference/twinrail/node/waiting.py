@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
@@ -34,7 +34,7 @@ def changes(
     wake: Until = bool,
     also: Sequence[str] = (),
     replies: bool = False,
-) -> Iterator[None]:
+) -> Generator[None, None, None]:
     """Yields at once, and then whenever the ledgers may hold something new, having caught up with them.
 
     It yields a last time when time is up or `until` is true. While `wake` is true it yields without waiting.

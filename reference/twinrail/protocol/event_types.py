@@ -62,6 +62,11 @@ class DecisionEvent(Event):
     """What is proposed or answered, so that a chat line can be made from the event alone."""
     position: str = ""
     """The hash of the PROPOSE or COUNTER that it answers."""
+    guarded: bool = False
+    """Its decision is about a held command, which a machine that knows no guard would commit, verify and chase."""
+
+    def version(self) -> int:
+        return 2 if self.guarded else super().version()
 
     def headline(self) -> str:
         return self._reply(self.type, self.text)
@@ -80,9 +85,11 @@ class Propose(DecisionEvent, type="PROPOSE"):
     """The task that it releases, if it is only that."""
     supersedes: str = ""
     """The decision whose place it takes once it is committed."""
+    command: Mapping[str, Any] = {}
+    """The held command that it releases: `line`, `folder`, `branch`, `agent` and `binding`."""
 
     def headline(self) -> str:
-        return self._reply(f"PROPOSE tier {self.tier}", "")
+        return "" if self.guarded else self._reply(f"PROPOSE tier {self.tier}", "")
 
 
 class Counter(DecisionEvent, type="COUNTER"):
@@ -156,7 +163,8 @@ class Escalate(DecisionEvent, type="ESCALATE"):
         """It can be answered without opening anything else: what, who, why, and how."""
         subject, proposal = one_line(self.subject), one_line(self.proposal, 720)
         what = f'"{proposal}"' + ("" if proposal.startswith(subject.removesuffix("...")) else f' (on "{subject}")')
-        return f"ESCALATE {self.author} proposes {what}. Why you: {one_line(self.text, 500)}. {self._how()}"
+        what = proposal if self.guarded else f"{self.author} proposes {what}"
+        return f"ESCALATE {what}. Why you: {one_line(self.text, 500)}. {self._how()}"
 
     def _how(self) -> str:
         conflict, code = self.cause == "conflict", one_line(self.reply, 64)

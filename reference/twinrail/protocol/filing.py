@@ -49,6 +49,11 @@ def _summarize_decision(topic: str, events: Sequence[Event], machine: str) -> Su
         summary.readers = ""
     if state.supersedes and state.status == COMMITTED:
         summary.listing, summary.rank = topics.SUPERSEDES + state.supersedes, state.commits[0].seq
+    if state.binding:
+        summary.listing, summary.rank = (
+            topics.commands_listing(state.root.event.actor, state.binding),
+            state.root.event.n,
+        )
     ending = state.ending
     outcome = topics.DECIDED if state.status == COMMITTED else topics.FAILED if ending else topics.UNSETTLED
     summary.set_outcome(outcome, state.project, (ending or state.position.event).time_s)

@@ -96,6 +96,12 @@ AGENT_TO = "agent-to:"
 HUMAN_TO = "human-to:"
 POSTS = "posts:"
 SUPERSEDES = "supersedes:"
+COMMANDS = "commands:"
+
+
+def commands_listing(machine: str, binding: str) -> str:
+    """A machine's questions about one held command."""
+    return f"{COMMANDS}{machine} {printable(binding[:64])}"
 
 
 def notes_listing(subject: str, project: str) -> str:

@@ -12,6 +12,7 @@ DecisionStatus = Literal[
 DecisionStep = Literal["respond", "commit", "verify"]
 Grade = Literal["check", "evidence", "claim"]
 AnswerWay = Literal["signed", "phone", "unsigned"]
+ClearanceStatus = Literal["harmless", "released", "denied", "waiting"]
 
 TaskStatus = Literal["waiting", "sent", "acked", "in-review", "done", "failed", "unavailable", "cancelled", "blocked"]
 TaskStep = Literal["ack", "result", "review"]

@@ -9,6 +9,7 @@ from twinrail.node.mail.views import Message, MessageStatus, Peek, Receipt, Stop
 from twinrail.protocol.decisions.duties import APPLIED_BEFORE
 from twinrail.protocol.event_types import Commit, LeaderOverride, Propose
 from twinrail.protocol.events import parse_time
+from twinrail.protocol.guard.command import HeldCommand, spelled
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.text import fenced, minutes, one_line, printable, shell_word, short
 
@@ -17,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.node.browse.views import Brief, Headline, Pending, Said, Transcript
     from twinrail.node.decisions.views import Ask, Decision, HumanAnswer
+    from twinrail.node.guard.views import Clearance
     from twinrail.node.history import Entry
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form
     from twinrail.node.tasks.views import Result, Review, Task
@@ -44,8 +46,27 @@ def decision_head(decision: Decision) -> str:
 
 def position(decision: Decision) -> list[str]:
     """Wherever a decision is shown, so is what would be applied."""
+    if decision.command:
+        return [f"position {decision.position_hash[:8]}:", *held_command(decision.command)]
     lines = [f"position {decision.position_hash[:8]} by {decision.author}:", fenced(decision.position)]
     return lines + _details(_unquoted(decision.details, decision.position))
+
+
+def held_command(held: HeldCommand) -> list[str]:
+    """All of it, however long."""
+    facts = {"folder": held.folder, "branch": held.branch, "machine": held.machine, "agent": held.agent}
+    lines = ["command:", fenced("\n".join(map(spelled, held.command.split("\n"))))]
+    return lines + [f"{label}: {spelled(value)}" for label, value in facts.items() if value]
+
+
+def clearance(clearance: Clearance) -> str:
+    """For whoever wanted to run the command."""
+    if clearance.may_run:
+        return "harmless" if clearance.status == "harmless" else f"released by #{short(clearance.id)}: run it now, once"
+    held = f"held as #{short(clearance.id)}" if clearance.id else "held"
+    why = f" (it {one_line('; it '.join(clearance.risks), 400)})" if clearance.risks else ""
+    state = "waits for the human" if clearance.status == "waiting" else "may not run"
+    return f"the command is {held}{why} and {state}: {clearance.reason}"
 
 
 def after_commit(decision: Decision) -> str:
@@ -108,6 +129,7 @@ def _answer(answer: HumanAnswer) -> str:
     if answer.how == "unsigned":
         return f"on {answer.machine}, unsigned"
     how = "signed" if answer.how == "signed" else f"from the phone, recorded by {answer.machine}"
+    how += ", for any number of runs" if answer.repeats else ""
     return f"by {one_line(answer.by)}, {how}{f', good until {time(answer.expires)}' if answer.expires else ''}"
 
 
@@ -115,6 +137,8 @@ def next_command(decision: Decision, program: str) -> str:
     if _has_released_a_task(decision):
         return ""
     name = shell_word(short(decision.id))
+    if decision.command and decision.approved:
+        return _after_release(decision, f"; `{program} cancel {name} REASON` takes that back")
     owner = decision.proposer if decision.owner == "any" else one_line(decision.owner)
     waiting = f"another machine runs `{program} respond {name} accept`, or counters or rejects"
     return {
@@ -131,6 +155,8 @@ def next_tool(decision: Decision) -> str:
     """An agent is told of its tools, and never of the human's commands."""
     if _has_released_a_task(decision):
         return ""
+    if decision.command and decision.approved:
+        return _after_release(decision, "")
     name = f'"{short(decision.id)}"'
     waiting = f"another machine calls decide({name}, accept, counter or reject); listen for its answer"
     return {
@@ -141,6 +167,15 @@ def next_tool(decision: Decision) -> str:
         "conflict": "wait for the human",
         "committed": "" if decision.done else f"two machines each call decide({name}, verify) with what they saw",
     }.get(decision.status, "")
+
+
+def _after_release(decision: Decision, way_back: str) -> str:
+    """Nobody commits or verifies a held command."""
+    if any(each.fields.get("withdrawn") for each in decision.events):
+        return ""
+    if decision.answer and decision.answer.repeats:
+        return f"the same command passes until the approval expires{way_back}"
+    return "" if decision.committed_by else "the same command passes once"
 
 
 def _has_released_a_task(decision: Decision) -> bool:
@@ -167,7 +202,7 @@ def ask(ask: Ask) -> str:
     head = (
         f"#{short(ask.id)} tier={ask.tier}{project(ask.project)} from {one_line(ask.author)}, since {time(ask.since)}"
     )
-    lines = [head, fenced(ask.position)]
+    lines = [head, *(held_command(ask.command) if ask.command else [fenced(ask.position)])]
     lines += [] if ask.position == ask.subject else ["it replaces the subject:", fenced(ask.subject)]
     lines += [*_details(_unquoted(ask.details, ask.position)), *(f"why you: {one_line(why, 500)}" for why in ask.why)]
     only = "name the one that stands" if ask.cause == "conflict" else "to prove it again"

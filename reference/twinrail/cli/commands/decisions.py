@@ -158,20 +158,26 @@ def asks(call: Call) -> None:
 
 
 @COMMANDS.add(
-    "approve ID PROOF [--key FILE] [--position HASH] [--hours N]",
+    "approve ID PROOF [--key FILE] [--position HASH] [--hours N] [--for HOURS]",
     "The human releases the current position",
-    f"{KEY_HELP}\n{_POSITION_HELP}\nA signed approval has to be committed within 24 hours, or --hours.",
+    f"{KEY_HELP}\n{_POSITION_HELP}\nA signed approval has to be committed within 24 hours, or --hours.\n"
+    "--for lets a command that the guard holds run again and again for so long. `cancel` takes that back.",
 )
 def approve(call: Call) -> None:
     args = call.args
-    id, proof = args.word("the ID"), call.text("the proof, a word on why you approve,")
+    id, for_hours = args.word("the ID"), args.number("--for")
+    proof = call.text("the proof, a word on why you approve,", required=for_hours is None) or "for some hours"
     key, position, hours = args.value("--key"), args.value("--position"), args.number("--hours")
     if hours is not None and key is None:
         raise args.error("--hours goes with --key, since only a signed approval expires")
+    if hours is not None and for_hours is not None:
+        raise args.error("--hours is for one use and --for for many; give one of them")
     expires_s = APPROVAL_S if hours is None else 3600 * hours
-    show = _preview(key, f"an approval, good for {minutes(expires_s)},")
+    for_s = None if for_hours is None else 3600 * for_hours
+    lasts = f"good for {minutes(expires_s)}" if for_s is None else f"for ANY NUMBER OF RUNS in {minutes(for_s)}"
+    show = _preview(key, f"an approval, {lasts},")
     decision = call.node.approve(
-        id, proof, position=position, expires_s=expires_s, key=key, prompt=terminal.can_prompt(), show=show
+        id, proof, position=position, expires_s=expires_s, for_s=for_s, key=key, prompt=terminal.can_prompt(), show=show
     )
     _confirm(call, decision)
 

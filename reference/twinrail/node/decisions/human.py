@@ -26,17 +26,32 @@ if TYPE_CHECKING:
     from twinrail.node.keys.views import KeyFile
 
 _LONGEST_APPROVAL_S = 366 * 24 * 3600
+_LONGEST_REPEATS_S = 24 * 3600
 
 
 def approve(
-    context: Context, given: str, proof: str, seen: str | None, key: KeyFile, expires_s: float, prompt: bool, show: Show
+    context: Context,
+    given: str,
+    proof: str,
+    seen: str | None,
+    key: KeyFile,
+    expires_s: float,
+    for_s: float | None,
+    prompt: bool,
+    show: Show,
 ) -> Decision:
     context.refuse_agents()
     proof = context.clean(proof, "the approval")
     if not 0 < expires_s <= _LONGEST_APPROVAL_S:
         raise BadInput("an approval lasts more than no time, and a year at most")
-    make = partial(drafts.human_answer, approve=True, text=proof, now_s=context.clock())
-    return _answer(context, given, make, seen, key, prompt, show, expires_s)
+    repeats = for_s is not None
+    if for_s is not None:
+        if not 0 < for_s <= _LONGEST_REPEATS_S:
+            raise BadInput("a command is approved for more than no time, and for 24 hours at most")
+        if key is None:
+            raise BadInput("an approval for some hours has to be signed; register a key with `twinrail keys add-human`")
+    make = partial(drafts.human_answer, approve=True, text=proof, now_s=context.clock(), repeats=repeats)
+    return _answer(context, given, make, seen, key, prompt, show, for_s or expires_s, repeats)
 
 
 def deny(
@@ -62,6 +77,7 @@ def _answer(
     prompt: bool,
     show: Show,
     expires_s: float | None = None,
+    repeats: bool = False,
 ) -> Decision:
     """Showing and signing can take minutes, so they come before the lock. The answer is to the position shown."""
     shown = fold_decision(context.ledgers.find(_question_about(context, given), DECISION).events)
@@ -80,7 +96,7 @@ def _answer(
     signed = None
     if answer and signer:
         terms = drafts.terms(shown, signer.name, None if expires_s is None else context.clock() + expires_s)
-        signed = signer.signed_answer(answer[0], terms)
+        signed = signer.signed_answer(answer[0], {**terms, "repeats": True} if repeats else terms)
     with context.write(DECISIONS, fresh=True) as tx:
         state = _as_shown(tx, shown)
         new = make(state) if answer else []

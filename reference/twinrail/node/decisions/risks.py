@@ -34,6 +34,10 @@ def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
     return risks
 
 
+def fleet_terms(fleet: Fleet, settings: Settings) -> Terms:
+    return _terms(fleet, fleet.shared.terms(settings.term_files))
+
+
 def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> list[str]:
     """What the tripwire finds in an uncommitted decision that is labelled below tier 2."""
     if state.tier >= 2 or state.commits:

@@ -96,7 +96,8 @@ def reject(context: Context, given: str, text: str, seen: str | None) -> Decisio
 def cancel(context: Context, given: str, reason: str) -> Decision:
     reason = context.clean(reason, "the reason")
     with context.write(DECISIONS) as tx:
-        state = find(tx, given)
+        state = fold_decision(tx.ledgers.find(given, DECISION).events)
+        enforce(guards.check_proposal(state))
         return view(tx, advance(tx, state, drafts.withdraw(state, tx.machine, tx.agent, reason)))
 
 
@@ -161,7 +162,8 @@ def _concerning(within: str, states: Sequence[DecisionState]) -> list[DecisionSt
 def find(tx: Transaction, given: str, seen: str | None = None) -> DecisionState:
     """`seen` is the position that the caller read, if it says."""
     state = fold_decision(tx.ledgers.find(given, DECISION).events)
-    enforce(guards.check_proposal(state) or guards.check_seen(state.position, seen))
+    enforce(guards.check_proposal(state) or guards.check_open_to_machines(state))
+    enforce(guards.check_seen(state.position, seen))
     return state
 
 

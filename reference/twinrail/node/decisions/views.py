@@ -22,9 +22,11 @@ from twinrail.protocol.decisions.state import (
     TIER_2,
     DecisionState,
     Proof,
+    allows_repeats,
 )
 from twinrail.protocol.event_types import Reject, Verdict, answer_command, answer_commands
 from twinrail.protocol.events import Event, strings
+from twinrail.protocol.guard.command import HeldCommand
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
 Show: TypeAlias = "Callable[[Decision], object] | None"
 
 
-class Ask(Record, omit_empty=("project",), frozen=False):
+class Ask(Record, omit_empty=("project", "command"), frozen=False):
     """A decision that waits for the human."""
 
     id: str
@@ -60,6 +62,8 @@ class Ask(Record, omit_empty=("project",), frozen=False):
     reply: str
     """What follows `ok` or `no` in a reply from the phone. Empty if no machine can record one."""
     project: str = ""
+    command: HeldCommand | None = None
+    """If it is one that the guard holds."""
 
 
 class Verification(Record, omit_empty=("replaces", "reason", "code")):
@@ -77,7 +81,7 @@ class Verification(Record, omit_empty=("replaces", "reason", "code")):
     """What its Git work tree held, if it was made in one."""
 
 
-class HumanAnswer(Record):
+class HumanAnswer(Record, omit_empty=("repeats",)):
     how: AnswerWay
     """`signed`, `phone`, or `unsigned`, which any agent could have written."""
     by: str
@@ -85,10 +89,12 @@ class HumanAnswer(Record):
     machine: str
     """The one that wrote it down."""
     expires: str | None
+    repeats: bool = False
+    """Until then, a held command may run again and again."""
 
 
 class Decision(
-    Record, omit_empty=("voided", "project", "supersedes", "superseded_by", "one_installation"), frozen=False
+    Record, omit_empty=("voided", "project", "supersedes", "superseded_by", "one_installation", "command"), frozen=False
 ):
     id: str
     status: DecisionStatus
@@ -132,6 +138,8 @@ class Decision(
     """A committed decision that names this one; of several, the one that was committed last."""
     one_installation: Sequence[str] = ()
     """Those of its author, accepters and verifiers that were one installation under several names."""
+    command: HeldCommand | None = None
+    """If it only asks about one that the guard holds. Each commit is then one run."""
 
 
 def decision_view(ledger: Ledger, fleet: Fleet, state: DecisionState) -> Decision:
@@ -182,6 +190,7 @@ def state_view(state: DecisionState, superseded_by: str = "", one_installation: 
         supersedes=state.supersedes,
         superseded_by=superseded_by,
         one_installation=one_installation,
+        command=state.command,
     )
 
 
@@ -231,6 +240,7 @@ def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
         no=no,
         reply=trust.reply_code(state) if trust else "",
         project=state.project,
+        command=state.command,
     )
 
 
@@ -238,7 +248,7 @@ def _answer(event: Verdict) -> HumanAnswer:
     terms = event.warrant
     how: AnswerWay = "signed" if "signature" in terms else "phone" if terms else "unsigned"
     expires = str(terms.get("expires")) if terms and not isinstance(event, Reject) else None
-    return HumanAnswer(how, str(terms.get("by", "")), event.actor, expires)
+    return HumanAnswer(how, str(terms.get("by", "")), event.actor, expires, allows_repeats(event))
 
 
 def _verification(proof: Proof) -> Verification:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from twinrail.fleet.fleet import Fleet
-from twinrail.fleet.workplace import work_tree_top
+from twinrail.fleet.workplace import branch_of
 from twinrail.node import heartbeat
 from twinrail.node.context import Context
 from twinrail.node.heartbeat import BUSY, IDLE, QUIET, Beats
@@ -19,20 +19,18 @@ from twinrail.protocol.events import MESSAGES, format_time
 from twinrail.protocol.names import address, is_group
 from twinrail.protocol.rooms import members
 from twinrail.protocol.text import one_line
-from twinrail.system.files import Files, decode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.protocol.vocabulary import AgentState
 
 _LINE_CHARS = 200
-_MAX_GIT_BYTES = 4096
 
 
 def join(context: Context, project: str | os.PathLike[str] | None, status: str | None) -> Agent:
     enforce(members.check_agent(context.agent))
     path = os.path.abspath(project or os.getcwd())
-    folder, branch = _line(context, os.path.basename(path)), _line(context, _branch(context.files, path))
+    folder, branch = _line(context, os.path.basename(path)), _line(context, branch_of(context.files, path))
     status = None if status is None else _line(context, status)
     with context.write(MESSAGES) as tx:
         last = directory.profile(tx.messages, tx.inbox)
@@ -122,26 +120,3 @@ def _publish(tx: Transaction, last: AgentEvent | None, folder: str, branch: str,
 
 def _line(context: Context, text: str) -> str:
     return one_line(context.clean(text, "the status", required=False), _LINE_CHARS)
-
-
-# The branch that an agent works on. Git's own files are read, since starting `git` would cost more than a verb.
-
-
-def _branch(files: Files, folder: str) -> str:
-    """The start of the commit's hash if no branch is checked out; empty outside Git."""
-    top = work_tree_top(files, os.path.realpath(folder))
-    if top is None:
-        return ""
-    git = os.path.join(top, ".git")
-    link = _first_line(files, git)
-    if link.startswith("gitdir:"):
-        git = os.path.join(top, link.removeprefix("gitdir:").strip())
-    head = _first_line(files, os.path.join(git, "HEAD"))
-    return head.removeprefix("ref:").strip().removeprefix("refs/heads/") if head.startswith("ref:") else head[:8]
-
-
-def _first_line(files: Files, path: str) -> str:
-    try:
-        return decode(files.read(path, 0, _MAX_GIT_BYTES)).partition("\n")[0].strip()
-    except (OSError, ValueError):
-        return ""

@@ -18,7 +18,7 @@ from twinrail.protocol.decisions.state import (
     Position,
     has_expired,
 )
-from twinrail.protocol.errors import NotFound, enforce
+from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.event_types import (
     Accept,
     Commit,
@@ -30,6 +30,7 @@ from twinrail.protocol.event_types import (
     Verify,
 )
 from twinrail.protocol.events import Draft, Event, format_time, parse_time
+from twinrail.protocol.guard.command import QUESTION_CHARS
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check, words_of
 from twinrail.protocol.record import plain
@@ -50,6 +51,7 @@ def _about(state: DecisionState, *, quoting: str = "", names_position: bool = Tr
         "subject": one_line(quoting or state.position.text, 80),
         "position": state.position.event.hash if names_position else "",
         "project": state.project,
+        "guarded": bool(state.binding),
         "follows": state.events,
     }
 
@@ -89,18 +91,25 @@ def withdraw(state: DecisionState, machine: str, agent: str, reason: str) -> lis
 
     There the human's approval outranks a reject. So where such a machine might commit on one, the position is replaced.
     """
-    if state.status == CANCELLED:
+    if _revocable(state) == CANCELLED:
         return []
-    enforce(guards.check_status("cancel", state.status) or guards.check_withdraw(state, machine, not agent))
+    enforce(guards.check_status("cancel", _revocable(state)) or guards.check_withdraw(state, machine, not agent))
     new: list[Draft] = [Reject(**_about(state), text=reason, withdrawn=True, agent=agent)]
-    if state.rules.owner != machine and not state.task_id and (state.position.approved or state.open_escalations):
+    is_a_release = state.task_id or state.binding
+    if state.rules.owner != machine and not is_a_release and (state.position.approved or state.open_escalations):
         new.append(Counter(**_about(state), text=WITHDRAWN, risk_tier=state.tier, withdrawn=True))
     return new
 
 
+def _revocable(state: DecisionState) -> str:
+    """The status that the human's word meets. An approval for some hours can be taken back after it was used."""
+    if state.repeats and state.status == COMMITTED:
+        return CANCELLED if state.withdrawal else AGREED
+    return state.status
+
+
 def commit(state: DecisionState, me: str, *, now_s: float) -> list[Draft]:
-    """With an approval it records the time, by which every fold then judges whether that had expired."""
-    position, clock = state.position, ""
+    position = state.position
     # Succeeding on any other machine would tell it to apply the position a second time.
     if state.status == COMMITTED and any(each.actor == me for each in state.commits):
         return []
@@ -110,10 +119,16 @@ def commit(state: DecisionState, me: str, *, now_s: float) -> list[Draft]:
         or guards.check_commit(position, state.tier, position.standing, position.approved)
         or guards.check_owner(state.rules, me)
     )
+    return [use(state, me, now_s)]
+
+
+def use(state: DecisionState, me: str, now_s: float) -> Draft:
+    """The COMMIT itself. With an approval it records the time, by which every fold judges whether that had expired."""
+    position, clock = state.position, ""
     if isinstance(position.human, HumanApproved):
         clock = format_time(now_s)
         enforce(guards.check_approval(position.human, me, parse_time(clock)))
-    return [Commit(**_about(state), **_grounds(position), risk_tier=state.tier, clock=clock)]
+    return Commit(**_about(state), **_grounds(position), risk_tier=state.tier, clock=clock)
 
 
 def time_of_commit(position: Position, me: str, now_s: float, shown_s: Callable[[str], float]) -> float:
@@ -186,6 +201,8 @@ def escalation(
 
 
 def proposal_text(position: Position) -> str:
+    if position.event.guarded:
+        return one_line(position.text, QUESTION_CHARS)
     return one_line(position.text, 400) + summary_of(position.details)
 
 
@@ -194,16 +211,19 @@ def summary_of(details: object) -> str:
     return "" if details in (None, "", {}, []) else f" [{one_line(text, 300)}]"
 
 
-def human_answer(state: DecisionState, approve: bool, text: str, now_s: float) -> list[Draft]:
+def human_answer(state: DecisionState, approve: bool, text: str, now_s: float, repeats: bool = False) -> list[Draft]:
+    """`repeats` is for an approval of a held command for some hours."""
     position = state.position
+    if repeats and not state.binding:
+        raise BadInput("only a command that the guard holds can be approved for some hours; leave that out")
     if approve and state.status == COMMITTED and (failures := state.orphaned_failures):
         about = _about(state, names_position=False)
         return [HumanApproved(**about, over=[each.hash for each in failures], proof=text, turn=state.next_turn)]
     is_asked = state.open_escalations or (approve and state.is_orphaned)
-    said = position.human if position.approved == approve and not is_asked else None
+    said = position.human if position.approved == approve and not (is_asked or repeats or state.repeats) else None
     if said and (state.commits or not (approve and has_expired(said, now_s))):
         return _repeated("approve", state) if approve else []
-    enforce(guards.check_status("approve" if approve else "deny", state.status))
+    enforce(guards.check_status("approve" if approve else "deny", _revocable(state)))
     if approve:
         return [HumanApproved(**_about(state), proof=text, turn=state.next_turn)]
     return [Reject(**_about(state), text=text, human=True, turn=state.next_turn)]

@@ -62,7 +62,7 @@ Ages = Callable[[Sequence[str]], list[float]]
 def owed_by(state: DecisionState, machine: str) -> DecisionStep | None:
     """The step that the decision awaits from this machine, if any."""
     position = state.position
-    if not state.open or state.task_id or machine in state.rules.retired:
+    if not state.open or state.task_id or state.binding or machine in state.rules.retired:
         return None
     if state.status == COMMITTED:
         mine = state.proofs.get(machine)
@@ -102,7 +102,8 @@ def needed_question(state: DecisionState, risks: Sequence[str] = ()) -> list[Dra
     if asked and state.tier >= 2:
         return []
     found = list(dict.fromkeys([*risks, *(risk for each in state.events for risk in each.risks)]))
-    why = one_line("; ".join(map(_plainly, found)), 400) if found else "labelled irreversible or costly"
+    reasons = (f"it {risk}" if state.binding else _plainly(risk) for risk in found)
+    why = one_line("; ".join(reasons), 400) if found else "labelled irreversible or costly"
     return [drafts.escalation(state, TIER_2, f"tier 2 ({why})", risks=risks)]
 
 
@@ -214,7 +215,7 @@ def timer(state: DecisionState, rules: Rules) -> Timer | None:
     if state.voided and (waiting := waiting_commits(state)):
         return Timer(waiting[0].event, rules.timeout_s())
     # A decision that has lost a proof is with the human already.
-    if not state.open or state.task_id or state.status == CONFLICT or state.lost_proofs:
+    if not state.open or state.task_id or state.binding or state.status == CONFLICT or state.lost_proofs:
         return None
     if state.status == COMMITTED:
         # A check that fails is news, also when the human has already heard that the commit lacks proofs.

@@ -26,6 +26,7 @@ from twinrail.protocol.decisions.state import (
     Proof,
     Rules,
     Void,
+    allows_repeats,
     committed_at_s,
     is_human_answer,
     turn_of,
@@ -116,9 +117,12 @@ class _Fold:
             roots = self._barred(Propose)[:1]
         if not roots:
             return None
-        self._place(roots, self._of(Counter))
+        self._place(roots, [] if roots[0].command else self._of(Counter))
         state = DecisionState(self.events, self.positions, self.uncounted)
         for event in self.events:
+            if roots[0].command and _is_a_machines_say(event):
+                self._refused(event, guards.check_open_to_machines(state))
+                continue
             if isinstance(event, HumanApproved) and (event.is_settlement or event.over):
                 continue
             if isinstance(event, (Accept, Reject, HumanApproved, Escalate)):
@@ -129,7 +133,7 @@ class _Fold:
         if counted := [commit for commit in self._of(Commit) if self._commit(state, commit)]:
             state.commits = self._without(counted, set_aside)
             state.position = self.committed[state.commits[0].hash]
-        for proof in self._of(Verify):
+        for proof in () if roots[0].command else self._of(Verify):
             self._verify(state, proof)
         if state.rules.departures:
             self._do_without_the_retired(state)
@@ -363,7 +367,7 @@ class _Fold:
 
     def _lost_proofs(self, state: DecisionState, before: DecisionState | None) -> list[Verify]:
         """Those by which it was done before the keys changed, or is to a twinrail that lets any check clear another."""
-        if not state.commits or guards.is_done(state.proofs):
+        if not state.commits or state.binding or guards.is_done(state.proofs):
             return []
         if before and before.done:
             proofs = (each.event for each in before.proofs.values())
@@ -382,7 +386,8 @@ class _Fold:
             state.rivals = commits
         if state.escalations:
             state.open_escalations = self._open_escalations(state, settled)
-        if commits:
+        # To take back an approval for some hours is no objection to the runs so far.
+        if commits and not (state.binding and any(map(allows_repeats, position.answers.values()))):
             state.objections = self._objections(state)
             if state.withdrawal and state.withdrawal not in state.objections:
                 state.objections = [state.withdrawal, *state.objections]
@@ -390,7 +395,7 @@ class _Fold:
             state.status = CONFLICT
         elif commits:
             state.status = COMMITTED
-            state.done = guards.is_done(state.proofs)
+            state.done = bool(state.binding) or guards.is_done(state.proofs)
         elif state.withdrawal:
             state.status = CANCELLED
         elif state.open_escalations or _lapsed(state):
@@ -475,6 +480,11 @@ class _Fold:
             return [each for each in found if self.order(each) > self.order(commit)]
         known = set(commit.basis)
         return [each for each in found if each.hash not in known]
+
+
+def _is_a_machines_say(event: Event) -> bool:
+    is_a_vote = isinstance(event, Reject) and not (event.human or event.withdrawn)
+    return is_a_vote or isinstance(event, (Accept, Counter, Verify))
 
 
 def _withheld_from(commit: Commit, barred: Sequence[Event], counted_before: bool) -> str:

@@ -89,6 +89,13 @@ def check_status(verb: str, status: str) -> Refused | None:
     return Refused("not-agreed", f"the position is {status}, not agreed; other machines have to accept it first")
 
 
+def check_open_to_machines(state: DecisionState) -> Refused | None:
+    """A held command is for the human to answer, as it stands, and for the guard to commit."""
+    if not state.binding:
+        return None
+    return Refused("held-command", "this only asks the human about a command; once they approve, run the command again")
+
+
 def check_seen(position: Position, seen: str | None) -> Refused | None:
     """A caller that names the position which it read never answers a counter that came since."""
     if seen is None or (len(seen) >= 4 and position.event.hash.startswith(seen.lower())):

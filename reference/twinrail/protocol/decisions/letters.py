@@ -110,6 +110,8 @@ def _answers(state: DecisionState, machine: str) -> Iterator[Letter]:
             yield _agreement(state, "approved", f"{state.commits[0].actor} has committed it")
         for failure in (each for each in state.failures if each.actor != machine):
             yield _letter(state, "failed", failure, f"{failure.actor}'s check failed{_why(one_line(failure.proof))}")
+    elif state.status == AGREED and state.binding:
+        yield _agreement(state, "approved", "Run the same command again, in the same folder, and it passes")
     elif state.status == AGREED:
         owner = one_line(state.rules.owner or state.root.author)
         yield _agreement(state, "approved" if answer else AGREED, f"It is for {owner} to commit")

@@ -17,6 +17,7 @@ from twinrail.protocol.event_types import (
     Verify,
 )
 from twinrail.protocol.events import Damage, Event, is_id, parse_time, positive, strings
+from twinrail.protocol.guard.command import HeldCommand
 from twinrail.protocol.names import renamed
 from twinrail.protocol.proofs import is_reason
 from twinrail.protocol.record import Record
@@ -295,6 +296,20 @@ class DecisionState:
         return self.root.event.task if isinstance(self.root.event, Propose) else ""
 
     @property
+    def binding(self) -> str:
+        """Set when the decision only asks the human to release a held command, and so ends with its use."""
+        return str(self.root.event.command.get("binding", "")) if isinstance(self.root.event, Propose) else ""
+
+    @property
+    def command(self) -> HeldCommand | None:
+        return HeldCommand.of(self.root.event) if self.binding and isinstance(self.root.event, Propose) else None
+
+    @property
+    def repeats(self) -> bool:
+        """The human has signed that its command may run again and again until the approval expires."""
+        return bool(self.binding and self.position.human and allows_repeats(self.position.human))
+
+    @property
     def supersedes(self) -> str:
         older = self.root.event.supersedes if isinstance(self.root.event, Propose) else ""
         return older if is_id(older) and older != self.id else ""
@@ -340,7 +355,7 @@ class DecisionState:
 
     @property
     def open(self) -> bool:
-        if self.task_id and self.status in (AGREED, COMMITTED):
+        if (self.task_id or self.binding) and self.status in (AGREED, COMMITTED):
             return False
         return not (self.done or self.status in (REJECTED, CANCELLED))
 
@@ -354,6 +369,10 @@ def turn_of(answer: Verdict) -> int:
     """Orders the human's answers. In a warrant it is signed, so writing an old answer again does not make it new."""
     turn = answer.warrant.get("turn") if answer.warrant else answer.turn
     return turn if type(turn) is int else 0
+
+
+def allows_repeats(answer: Event) -> bool:
+    return isinstance(answer, HumanApproved) and "signature" in answer.warrant and answer.warrant.get("repeats") is True
 
 
 def has_expired(approval: Verdict, at_s: float) -> bool:

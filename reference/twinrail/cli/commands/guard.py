@@ -1,0 +1,86 @@
+"""The guard: a dangerous command waits for the human."""
+
+from __future__ import annotations
+
+import shlex
+
+from twinrail.cli import terminal
+from twinrail.cli.command import Call, Commands
+from twinrail.fleet.settings import current_folder
+from twinrail.node.guard.place import place_of
+from twinrail.node.guard.views import Clearance
+from twinrail.node.node import GUARD_TIMEOUT_S, Node
+from twinrail.protocol.content import redact
+from twinrail.protocol.errors import TwinrailError
+from twinrail.protocol.guard.risks import command_risks
+from twinrail.protocol.text import minutes, one_line
+from twinrail.system.files import Files, describe
+from twinrail.system.handover import become
+from twinrail.text import render
+
+COMMANDS = Commands()
+
+_NOT_FOUND, _NOT_RUNNABLE = 127, 126  # As a shell has them.
+
+
+@COMMANDS.add(
+    "guard [--timeout SECONDS] -- CMD... | --check COMMAND",
+    "Run a command, but a dangerous one only once the human has approved it",
+    "CMD runs without a shell, and its exit code is the guard's. If it is denied, or there is no answer in 300 s\n"
+    "or --timeout, it does not run and the exit code is 1. After a later approval the same command passes once.\n"
+    "--check says whether a line of shell would be held and why, and asks nobody.",
+)
+def guard(call: Call) -> int:
+    line, timeout_s = call.args.value("--check"), call.args.number("--timeout")
+    if line is None:
+        return _run(call, GUARD_TIMEOUT_S if timeout_s is None else timeout_s)
+    call.args.end()
+    if timeout_s is not None:
+        raise call.args.error("--timeout does not go with --check, which waits for nothing")
+    risks = _risks(call, terminal.read_text() if line == "-" else line)
+    text = "\n".join(f"held: it {one_line(risk, 400)}" for risk in risks) or "harmless"
+    call.answer({"held": bool(risks), "risks": risks}, text)
+    return 0
+
+
+def _run(call: Call, timeout_s: float) -> int:
+    words = call.args.words
+    if not (words and words[0]):
+        raise call.args.error("the command to run is missing")
+    clearance = _clearance(call, shlex.join(words), timeout_s)
+    if not clearance.may_run:
+        terminal.tell(f"refused: {render.clearance(clearance)}")
+        call.answer(clearance, "")
+        return 1
+    call.close()
+    try:
+        return become(words)
+    except OSError as error:
+        terminal.tell(f"error: cannot run {one_line(words[0], 80)} ({describe(error)}); for a shell, use sh -c")
+        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
+
+
+def _clearance(call: Call, line: str, timeout_s: float) -> Clearance:
+    def on_wait(clearance: Clearance) -> None:
+        if timeout_s:
+            terminal.tell(f"{render.clearance(clearance)}\nwaiting up to {minutes(timeout_s)}")
+
+    try:
+        node = call.node
+    except (TwinrailError, OSError) as error:
+        risks = _risks_with_no_node(line, error)
+        return Clearance("denied" if risks else "harmless", "", risks, "the human cannot be asked" if risks else "")
+    return node.guard(line, timeout_s=timeout_s, on_wait=on_wait)
+
+
+def _risks(call: Call, line: str) -> list[str]:
+    try:
+        node: Node = call.node
+    except (TwinrailError, OSError) as error:
+        return _risks_with_no_node(line, error)
+    return node.command_risks(line)
+
+
+def _risks_with_no_node(line: str, error: Exception) -> list[str]:
+    terminal.warn(f"the command is judged without the fleet's terms: {error}")
+    return [redact(risk)[0] for risk in command_risks(line, place_of(Files(), current_folder(), None))]

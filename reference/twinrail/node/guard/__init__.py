@@ -1,0 +1,1 @@
+"""The guard: holding a dangerous command until the human has answered."""

@@ -1,0 +1,180 @@
+"""From a held command to the human's answer, and one run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import closing
+
+from twinrail.fleet.sightings import answers_since_s
+from twinrail.fleet.workplace import branch_of
+from twinrail.ledger.trust.trust import replies_file
+from twinrail.node.context import Context
+from twinrail.node.decisions.risks import fleet_terms
+from twinrail.node.decisions.views import ask_view, with_the_human
+from twinrail.node.guard.place import place_of
+from twinrail.node.guard.views import Clearance
+from twinrail.node.keys.answers import record_replies
+from twinrail.node.transaction import Transaction
+from twinrail.node.waiting import Until, changes
+from twinrail.protocol.decisions import drafts, duties, guards
+from twinrail.protocol.decisions.fold import fold_decision
+from twinrail.protocol.decisions.letters import authorship
+from twinrail.protocol.decisions.state import DecisionState
+from twinrail.protocol.errors import BadInput, TwinrailError, enforce
+from twinrail.protocol.event_types import Propose
+from twinrail.protocol.events import DECISIONS, LEDGERS
+from twinrail.protocol.guard import approval
+from twinrail.protocol.guard.approval import DENIED, RELEASED, SPENT, WAITING
+from twinrail.protocol.guard.command import HeldCommand
+from twinrail.protocol.guard.risks import Place, command_risks
+from twinrail.protocol.topics import DECISION, commands_listing
+from twinrail.system.state import DurableFile, expect
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from twinrail.protocol.guard.approval import Standing
+
+OnWait = Callable[[Clearance], object]
+
+
+def risks(context: Context, command: str, folder: str) -> list[str]:
+    return command_risks(_checked(command), _place(context, folder))
+
+
+def guard(
+    context: Context,
+    command: str,
+    folder: str,
+    given_risks: Sequence[str],
+    timeout_s: float,
+    until: Until,
+    on_wait: OnWait | None,
+) -> Clearance:
+    """Whatever fails, a harmless command passes and a dangerous one does not."""
+    if not timeout_s >= 0:
+        raise BadInput("a timeout is a number of seconds, 0 or more")
+    place = _place(context, folder)
+
+    def find_risks(line: str) -> list[str]:
+        return [*given_risks] or command_risks(line, place)
+
+    if not (found := find_risks(_checked(command))):
+        return Clearance("harmless")
+    whole = HeldCommand(command, place.folder, branch_of(context.files, folder), context.machine, context.agent, found)
+    clearance = Clearance(DENIED)
+    try:
+        held = approval.without_secrets(whole, find_risks)
+        clearance = clearance.replace(risks=held.risks)
+        clearance = _ask(context, whole, held)
+        if clearance.status == WAITING and on_wait:
+            on_wait(clearance)
+        return _wait(context, clearance, held, timeout_s, until) if clearance.status == WAITING else clearance
+    except (TwinrailError, OSError) as error:
+        return clearance.replace(status=DENIED, reason=str(error))
+
+
+def _checked(command: str) -> str:
+    if not isinstance(command, str):
+        raise BadInput(f"the command must be text, as a shell would get it, not {type(command).__name__}")
+    return command
+
+
+def _place(context: Context, folder: str) -> Place:
+    place = place_of(context.files, folder, context.settings)
+    try:
+        terms = fleet_terms(context.fleet(), context.settings)
+    except (TwinrailError, OSError) as error:
+        context.warn(f"the command is judged without the fleet's terms: {error}")
+        return place
+    return place.replace(terms=terms.watched, exempt=terms.exempt)
+
+
+def _ask(context: Context, whole: HeldCommand, held: HeldCommand) -> Clearance:
+    """The latest question about this command answers for it until it is spent."""
+    with context.write(*LEDGERS) as tx:
+        tx.check_stop()
+        binding = approval.binding(_binding_key(context), whole)
+        if events := tx.decisions.latest(commands_listing(tx.machine, binding)):
+            state = fold_decision(events)
+            if approval.is_about(state, held) and _standing(tx, state) != SPENT:
+                return _use(tx, state, held)
+        return _use(tx, _open_question(tx, held, binding), held)
+
+
+def _binding_key(context: Context) -> str:
+    """It never leaves this machine. Call it under the state lock."""
+    file: DurableFile[dict[str, str]] = DurableFile(
+        context.state, "guard-key", lambda stored: stored and {"key": expect(stored["key"], str)}, "ask again"
+    )
+    if not (stored := file.read()):
+        file.write(stored := {"key": context.new_id()})
+    return stored["key"]
+
+
+def _open_question(tx: Transaction, held: HeldCommand, binding: str) -> DecisionState:
+    mine = (x for x in with_the_human(tx.decisions) if (c := x.command) and c.agent == tx.agent)
+    ages_s = [tx.fleet.sightings.event_age_s(x.root.event) for x in mine if x.root.author == tx.machine]
+    enforce(approval.check_pace(ages_s))
+    rules = tx.fleet.policy.pinned(tx.fleet.reading(Propose(guarded=True)).voters, tx.machine)
+    events = tx.add(approval.question(tx.new_id(), held, binding, rules, tx.project.name))
+    tx.add(*authorship(events[0], tx.agent))
+    answers_since_s(tx.fleet.state, tx.fleet.now_s)
+    return fold_decision([*events, *tx.add(*duties.needed_question(fold_decision(events)))])
+
+
+def _now_s(tx: Transaction, state: DecisionState) -> float:
+    return drafts.time_of_commit(state.position, tx.machine, tx.fleet.now_s, tx.fleet.shown_s)
+
+
+def _standing(tx: Transaction, state: DecisionState) -> Standing:
+    return approval.standing(state, _now_s(tx, state), tx.fleet.sightings.event_age_s)
+
+
+def _use(tx: Transaction, state: DecisionState, held: HeldCommand) -> Clearance:
+    """The state lock lies around the look and the commit, so of two calls that race only one is released."""
+    standing = _standing(tx, state) if approval.is_about(state, held) else SPENT
+    if standing == WAITING:
+        ask = ask_view(tx.ledgers, state)
+        how = f"the human runs `{ask.yes}` in a terminal of their own"
+        unheard = "" if tx.reaches_human() else "; no alert channel is set up, so tell them"
+        return Clearance(WAITING, state.id, held.risks, f"{how}{unheard}. The same command then passes once")
+    if standing != RELEASED:
+        return Clearance(DENIED, state.id, held.risks, approval.why_not(state))
+    enforce(guards.check_grounds(state, tx.missing, has_keys=bool(tx.ledgers.keyring)))
+    tx.add(drafts.use(state, tx.machine, _now_s(tx, state)))
+    return Clearance(RELEASED, state.id, held.risks)
+
+
+def _wait(context: Context, clearance: Clearance, held: HeldCommand, timeout_s: float, until: Until) -> Clearance:
+    replies = [replies_file(context.state).path]
+    try:
+        _record_replies(context)
+        with closing(changes(context, timeout_s, until=until, also=replies, replies=True)) as moments:
+            for _ in moments:
+                if until():
+                    break
+                _record_replies(context)
+                if not _state(context, clearance.id).open:
+                    with context.write(DECISIONS, fresh=True) as tx:
+                        return _use(tx, _state(context, clearance.id), held)
+    finally:
+        for cursor in context.bus.cursors:
+            cursor.turns.awaits_reply = False
+    return clearance
+
+
+def _state(context: Context, id: str) -> DecisionState:
+    return fold_decision(context.ledgers.find(id, DECISION).events)
+
+
+def _record_replies(context: Context) -> None:
+    """On a machine that records the human's replies from the phone, no monitor has to run for this one."""
+    trust = context.ledgers.trust()
+    if trust and trust.records_replies():
+        for cursor in context.bus.cursors:
+            cursor.turns.awaits_reply = True
+        with context.write(*LEDGERS, fresh=True, quiet=True) as tx:
+            record_replies(tx, trust)
+        context.refresh(rails=False)
