@@ -857,15 +857,23 @@ class Node:
         return humans.remove_human(self._context, name, key, prompt)
 
     def set_phone(
-        self, accounts: Sequence[str], recorders: Sequence[str], *, key: KeyFile = None, prompt: bool = False
+        self,
+        accounts: Sequence[str] = (),
+        recorders: Sequence[str] = (),
+        *,
+        buttons: bool = False,
+        own_requests: bool = False,
+        key: KeyFile = None,
+        prompt: bool = False,
     ) -> Keys:
         """Let replies from these chat accounts count as the signing human's, if one of `recorders` records them.
 
-        It replaces that human's earlier lists, and empty ones turn the phone off.
+        With `buttons`, so does whoever presses one on ntfy. With `own_requests` a recorder, by default this machine,
+        may record the answer to its own request. It replaces that human's earlier word, and an empty one ends it.
         """
         from twinrail.node.keys import humans
 
-        return humans.set_phone(self._context, accounts, recorders, key, prompt)
+        return humans.set_phone(self._context, accounts, recorders, buttons, own_requests, key, prompt)
 
     def admit(
         self,

@@ -117,7 +117,10 @@ class Receiver:
 
     def _wanted(self) -> Callable[[RailCursor], bool]:
         records = self._bus.has_alerts() and self._records_replies()
-        return lambda cursor: cursor.rail.two_way or (records and cursor.alerts)
+        presses = records and self._ledgers.open_trust().hears_buttons()
+        return lambda cursor: (
+            cursor.rail.two_way or (cursor.alerts and (presses if cursor.rail.has_buttons else records))
+        )
 
     def transfer(self, *added: str) -> None:
         """Take up to minutes over the full rails that were just `added`, and those that need it."""

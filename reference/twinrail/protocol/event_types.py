@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from twinrail.protocol import topics
 from twinrail.protocol.events import DECISIONS, MAX_COUNTER, TYPES, Event, positive
-from twinrail.protocol.names import ALL, HUMAN, MAX_NAME_CHARS, inbox
+from twinrail.protocol.names import ALL, BUTTON, HUMAN, MAX_NAME_CHARS, inbox
 from twinrail.protocol.text import HEADLINE_CHARS, one_line, shell_word, short
 from twinrail.protocol.topics import Filing
 from twinrail.quick import sha256
@@ -117,6 +117,19 @@ class Verdict(DecisionEvent):
     warrant: Mapping[str, Any] = {}
     """The terms of a signed answer, or of one from the phone. The ledger hands a fold only those that are genuine."""
 
+    @property
+    def by_button(self) -> bool:
+        return self.warrant.get("account") == BUTTON
+
+    @property
+    def to_own_request(self) -> bool:
+        """It came from the phone, and its recorder proposed, countered or owns the decision."""
+        return "account" in self.warrant and self.warrant.get("own_request") is True
+
+    def version(self) -> int:
+        """A reader of version 1 would take either for a forgery."""
+        return 2 if self.by_button or self.to_own_request else super().version()
+
 
 class Reject(Verdict, type="REJECT"):
     human: bool = False
@@ -158,6 +171,16 @@ class Escalate(DecisionEvent, type="ESCALATE"):
     needs_key: bool = False
     reply: str = ""
     """The code for an answer from the phone."""
+    buttons: str = ""
+    """The same code, if a button may give the answer."""
+
+    def button_texts(self) -> dict[str, str]:
+        """What each button posts, by its label. Only who has seen this event, or the button, can tell that."""
+        words = {"Approve": "ok", "Deny": "no"} if self.buttons else {}
+        return {
+            label: f"{word} {one_line(self.buttons, 64)} {sha256(f'{word} {self.hash}'.encode()).hexdigest()[:32]}"
+            for label, word in words.items()
+        }
 
     def headline(self) -> str:
         """It can be answered without opening anything else: what, who, why, and how."""

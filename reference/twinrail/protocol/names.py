@@ -8,6 +8,8 @@ from functools import lru_cache
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
 
+BUTTON = "ntfy button"
+"""Stands for the account of whoever posts on ntfy, which does not say who that was."""
 ALL = "ALL"
 ANY = "ANY"
 HUMAN = "HUMAN"

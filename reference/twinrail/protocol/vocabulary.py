@@ -11,7 +11,7 @@ DecisionStatus = Literal[
 ]
 DecisionStep = Literal["respond", "commit", "verify"]
 Grade = Literal["check", "evidence", "claim"]
-AnswerWay = Literal["signed", "phone", "unsigned"]
+AnswerWay = Literal["signed", "phone", "button", "unsigned"]
 ClearanceStatus = Literal["harmless", "released", "denied", "waiting"]
 
 TaskStatus = Literal["waiting", "sent", "acked", "in-review", "done", "failed", "unavailable", "cancelled", "blocked"]

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from twinrail.fleet.fleet import Beacon
 from twinrail.ledger.ledger import Ledger
 from twinrail.protocol.errors import DamagedState, StorageError
-from twinrail.protocol.event_types import Notice, chat_line
+from twinrail.protocol.event_types import Escalate, Notice, chat_line
 from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 from twinrail.rails.health import OK, PULL, PUSH, Outcome
-from twinrail.rails.rail import PRESENCE, FullRail, Haul, Memo, Parcel, Rail, RailDown, Throttled
+from twinrail.rails.rail import PRESENCE, Button, FullRail, Haul, Memo, Parcel, Rail, RailDown, Throttled
 from twinrail.rails.turns import Turns
 from twinrail.system.state import DurableFile, State, expect
 
@@ -331,7 +331,9 @@ class RailCursor:
             return None
         # News of a rail's own outage is stale by the time that it can be posted there.
         line = "" if isinstance(event, Notice) and event.rail == self.rail.name else chat_line(event)
-        return Parcel(ledger, event.line, line) if line or self.rail.two_way else None
+        texts = event.button_texts() if isinstance(event, Escalate) and self.rail.has_buttons else {}
+        buttons = tuple(Button(label, text) for label, text in texts.items())
+        return Parcel(ledger, event.line, line, buttons) if line or self.rail.two_way else None
 
 
 def has_place(state: State, rail: str) -> bool:

@@ -27,6 +27,12 @@ REPLY_EVERY_S = 1.5
 PRESENCE = "presence"
 
 
+class Button(Record):
+    label: str
+    text: str
+    """What a press posts."""
+
+
 class Parcel(Record):
     """One event on its way. `line` travels unchanged, since its hash is its identity."""
 
@@ -36,6 +42,8 @@ class Parcel(Record):
     """One JSON object in UTF-8, at most 1 MiB, with no line ending."""
     headline: str = ""
     """What people read: who, to whom, what, and the id. Empty for bookkeeping such as read receipts."""
+    buttons: tuple[Button, ...] = ()
+    """The answers to a question, for a rail that `has_buttons`."""
 
 
 class Talk(Record):
@@ -88,6 +96,8 @@ class Rail:
 
     quick_replies = False
     """It carries the human's replies, and its allowance has room for a read every `REPLY_EVERY_S`."""
+    has_buttons = False
+    """The human answers by pressing one, since the service does not say who wrote a reply."""
 
     @property
     def poll_every_s(self) -> float:
@@ -104,6 +114,10 @@ class Rail:
     def pull(self, memo: Memo, timeout_s: float) -> Haul:
         """Read one page of what came after the last call. Repeats and this machine's own events are harmless."""
         return Haul()
+
+    def was_pressed(self) -> bool:
+        """Whether a press has come since the last pull. It is a hint for a waiting process, and never blocks."""
+        return False
 
     def why_deaf(self, timeout_s: float) -> str:
         """Why what people write here would never be read, and the fix; or nothing. A test post has just been made."""

@@ -61,5 +61,7 @@ class Turns:
             every_s *= _THRIFT_FACTOR
         elif self.awaits_reply and self._rail.quick_replies:
             every_s = REPLY_EVERY_S
+        elif self.awaits_reply and self._rail.was_pressed():
+            return 0.0
         passed_s = now_s - self._last.taken_s
         return max(0.0, min(every_s, within_s) - passed_s) if passed_s >= 0 else 0.0

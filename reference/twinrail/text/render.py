@@ -128,7 +128,9 @@ def _one_installation(names: Sequence[str]) -> list[str]:
 def _answer(answer: HumanAnswer) -> str:
     if answer.how == "unsigned":
         return f"on {answer.machine}, unsigned"
-    how = "signed" if answer.how == "signed" else f"from the phone, recorded by {answer.machine}"
+    way = "with an ntfy button, unsigned" if answer.how == "button" else "from the phone"
+    how = "signed" if answer.how == "signed" else f"{way}, recorded by {answer.machine}"
+    how += ", which itself asked" if answer.own_request else ""
     how += ", for any number of runs" if answer.repeats else ""
     return f"by {one_line(answer.by)}, {how}{f', good until {time(answer.expires)}' if answer.expires else ''}"
 

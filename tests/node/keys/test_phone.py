@@ -165,11 +165,12 @@ def test_a_question_that_misquotes_the_proposal_cannot_be_answered_by_phone(flee
 
 
 @pytest.mark.parametrize("role", ["proposer", "owner", "counter's author", "not named"])
-def test_the_proposer_the_owner_and_an_unnamed_machine_cannot_record_a_reply(fleet, scene, role):
+@pytest.mark.parametrize("claim", [{}, {"own_request": True}], ids=["plain", "claiming leave"])
+def test_the_proposer_the_owner_and_an_unnamed_machine_cannot_record_a_reply(fleet, scene, role, claim):
     hub, pi, _, phone, name = scene
     phone.say(f"ok {name[:8]}")
     after_a_tick(fleet, pi, hub, name)
-    terms = pi.written()[-1]["warrant"]
+    terms = {**pi.written()[-1]["warrant"], **claim}
     proposer, owner = {"proposer": (pi, "HUB"), "owner": (hub, "PI")}.get(role, (hub, "HUB"))
     decision = proposer.propose("pay 9000 EUR", tier=2, owner=owner)
     fleet.sync()
@@ -179,11 +180,39 @@ def test_the_proposer_the_owner_and_an_unnamed_machine_cannot_record_a_reply(fle
     if recorder is pi:
         assert "Reply ok" not in fleet.alerts[-1]
         phone.say(f"ok {decision.position_hash[:12]}")
-        assert pi.tick().actions == []
+        assert [[each.action for each in pi.tick().actions] for _ in range(2)] == [["alert"], []]
+        assert "--own-requests" in fleet.alerts[-1]
     write_as(recorder, "HUMAN_APPROVED", proposal_id=decision.id, position=decision.position_hash, warrant=terms)
     fleet.sync(hub, pi, recorder)
     found = hub.status(decision.id)
     assert (found.status, [each.type for each in found.ignored]) == ("escalated", ["HUMAN_APPROVED"])
+
+
+@pytest.mark.parametrize(("word", "status"), [("ok", "agreed"), ("no", "rejected")])
+def test_the_human_lets_a_machine_record_the_reply_to_its_own_request(fleet, scene, word, status):
+    hub, pi, anna, phone, others = scene
+    assert pi.set_phone([ACCOUNT], own_requests=True, key=anna.key).humans[0].own_requests
+    name = pi.propose("pay 20 EUR", tier=2).id
+    assert f"Reply ok {name[:8]}" in fleet.alerts[-1]
+    phone.say(f"{word} {name[:8]}"), phone.say(f"{word} {others[:8]}")
+    found = after_a_tick(fleet, pi, hub, name)
+    assert (found.status, found.answer.how, found.answer.own_request) == (status, "phone", True)
+    assert (hub.status(others).status, hub.status(others).answer.own_request) == (status, False)
+    assert [each["v"] for each in pi.written() if "warrant" in each] == [2, 1]
+    assert [each.kind for each in hub.doctor().notes].count("weak-approvals") == 1
+
+
+def test_taking_that_back_ends_unused_approvals_and_voids_no_commit(fleet, scene):
+    hub, pi, anna, phone, _ = scene
+    pi.set_phone([ACCOUNT], own_requests=True, key=anna.key)
+    used, unused = (pi.propose(text, tier=2).id for text in ("pay 20 EUR", "pay 30 EUR"))
+    phone.say(f"ok {used[:8]}"), phone.say(f"ok {unused[:8]}")
+    pi.tick()
+    pi.commit(used)
+    pi.set_phone([ACCOUNT], ["PI"], key=anna.key)
+    assert [after_a_tick(fleet, pi, hub, each).status for each in (used, unused)] == ["committed", "escalated"]
+    refused("needs-human", pi.commit, unused)
+    assert "weak-approvals" not in [each.kind for each in hub.doctor().notes]
 
 
 def test_with_no_owner_the_recorder_cannot_commit_on_its_own_word(fleet, scene):

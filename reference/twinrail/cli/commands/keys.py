@@ -27,7 +27,7 @@ _ACTIONS = {
     "trust": _Grammar(["the NAME", "the FINGERPRINT"], ["--key"]),
     "add-human": _Grammar(["the NAME", "the PUBLIC_KEY_FILE"], ["--key", "--replace"]),
     "remove-human": _Grammar(["the NAME"], ["--key"]),
-    "phone": _Grammar(options=["--key", "--account", "--recorder", "--off"]),
+    "phone": _Grammar(options=["--key", "--account", "--recorder", "--buttons", "--own-requests", "--off"]),
 }
 _GATE = {
     "unsigned": "approvals are unsigned; `twinrail keys add-human NAME PUBLIC_KEY_FILE` changes that",
@@ -37,7 +37,8 @@ _GATE = {
 
 
 @COMMANDS.add(
-    "keys [ACTION] [--key FILE] [--replace] [--account A]... [--recorder MACHINE]... [--off]",
+    "keys [ACTION] [--key FILE] [--replace] [--account A]... [--recorder MACHINE]... [--buttons] "
+    "[--own-requests] [--off]",
     "Sign this machine's events, register the humans, and admit machines",
     "  list                            show every key and the state of the gate (the default)\n"
     "  init [--replace]                make this machine's key; --replace is for one that is lost or revoked\n"
@@ -47,7 +48,10 @@ _GATE = {
     "  trust NAME FINGERPRINT          accept a replaced key, or choose among rivals\n"
     "  add-human NAME PUBLIC_KEY_FILE  all but the first take --key; --replace is for when every one is lost\n"
     "  remove-human NAME|FINGERPRINT   takes --key\n"
-    "  phone --account A --recorder M  let replies from a chat account count, or --off; takes --key\n" + KEY_HELP,
+    "  phone --account A --recorder M  let replies from a chat account count, or --off; takes --key\n"
+    "        --buttons                 put Approve and Deny on ntfy; whoever can read the topic can press them\n"
+    "        --own-requests            a recorder, by default this machine, may record answers to its own requests\n"
+    + KEY_HELP,
 )
 def keys(call: Call) -> None:
     action = call.args.word("the action").lower() if call.args.words else "list"
@@ -91,9 +95,10 @@ def _change_trust(call: Call, action: str, words: list[str]) -> Keys:
     if action == "remove-human":
         return call.node.remove_human(words[0], key=key, prompt=prompt)
     accounts, recorders = args.names("--account"), args.names("--recorder")
-    if args.flag("--off") == bool(accounts or recorders):
-        raise args.error("give --account and --recorder, or --off")
-    return call.node.set_phone(accounts, recorders, key=key, prompt=prompt)
+    buttons, own_requests = args.flag("--buttons"), args.flag("--own-requests")
+    if args.flag("--off") == bool(accounts or recorders or buttons or own_requests):
+        raise args.error("give --account or --buttons, with --recorder or --own-requests; or give --off")
+    return call.node.set_phone(accounts, recorders, buttons=buttons, own_requests=own_requests, key=key, prompt=prompt)
 
 
 def _may_leave_out(machines: Sequence[str]) -> bool:
@@ -111,8 +116,10 @@ def _machine_key(key: MachineKey) -> str:
 
 
 def _human_key(human: HumanKey) -> str:
-    phone = f"; phone {one_line(', '.join(human.accounts))}, recorded by {', '.join(human.recorders) or 'nobody'}"
-    return f"human {one_line(human.name)}: {human.status} {human.fingerprint}{phone if human.accounts else ''}"
+    ways = [*human.accounts, *(["ntfy buttons"] if human.buttons else [])]
+    phone = f"; phone {one_line(', '.join(ways))}, recorded by {', '.join(human.recorders) or 'nobody'}"
+    phone += ", own requests included" if human.own_requests else ""
+    return f"human {one_line(human.name)}: {human.status} {human.fingerprint}{phone if ways else ''}"
 
 
 @COMMANDS.add("audit", "Check every chain and signature again; exit 1 if one is bad")

@@ -192,16 +192,22 @@ class Trust:
         return phone.reply_code(state, self.keyring)
 
     def records_replies(self) -> bool:
-        return bool(self.keyring.grants_to(self._machine))
+        return bool(self.keyring.grants_to(self._machine)) or self.hears_buttons()
+
+    def hears_buttons(self) -> bool:
+        return self.keyring.has_had_buttons(self._machine)
+
+    def hears(self, reply: Reply) -> bool:
+        grants = self.keyring.grants_to(self._machine).values()
+        return self.hears_buttons() if reply.is_press else any(grant.lists(reply.account) for grant in grants)
 
     def keep_replies(self, talk: Iterable[Talk]) -> None:
         """A rail hands a reply over once, and the question that it answers may not have arrived here yet.
 
         Raises `StorageError`, at which the rail keeps its place and offers the reply again.
         """
-        accounts = {account for grant in self.keyring.grants_to(self._machine).values() for account in grant.accounts}
         heard = (Reply(each.id, each.account, each.text, each.time_s) for each in talk)
-        if new := [reply for reply in heard if reply.account in accounts and phone.parse(reply.text)]:
+        if new := [reply for reply in heard if phone.meaning(reply) and self.hears(reply)]:
             with self._state.lock:
                 try:
                     self._save_replies(list({each.id: each for each in (*self._replies.read()["talk"], *new)}.values()))

@@ -81,9 +81,10 @@ class Verification(Record, omit_empty=("replaces", "reason", "code")):
     """What its Git work tree held, if it was made in one."""
 
 
-class HumanAnswer(Record, omit_empty=("repeats",)):
+class HumanAnswer(Record, omit_empty=("repeats", "own_request")):
     how: AnswerWay
-    """`signed`, `phone`, or `unsigned`, which any agent could have written."""
+    """`signed`, `phone`, `button`, which any reader of the ntfy topic could have pressed, or `unsigned`, which any
+    agent could have written."""
     by: str
     """The human's name. Empty if unsigned."""
     machine: str
@@ -91,6 +92,8 @@ class HumanAnswer(Record, omit_empty=("repeats",)):
     expires: str | None
     repeats: bool = False
     """Until then, a held command may run again and again."""
+    own_request: bool = False
+    """It rests on the word of the machine that asked."""
 
 
 class Decision(
@@ -246,9 +249,11 @@ def ask_view(ledgers: Ledgers, state: DecisionState) -> Ask:
 
 def _answer(event: Verdict) -> HumanAnswer:
     terms = event.warrant
-    how: AnswerWay = "signed" if "signature" in terms else "phone" if terms else "unsigned"
+    how: AnswerWay = (
+        "signed" if "signature" in terms else "button" if event.by_button else "phone" if terms else "unsigned"
+    )
     expires = str(terms.get("expires")) if terms and not isinstance(event, Reject) else None
-    return HumanAnswer(how, str(terms.get("by", "")), event.actor, expires, allows_repeats(event))
+    return HumanAnswer(how, str(terms.get("by", "")), event.actor, expires, allows_repeats(event), event.to_own_request)
 
 
 def _verification(proof: Proof) -> Verification:

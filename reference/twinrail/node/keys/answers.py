@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.trust.trust import Trust
@@ -15,10 +15,10 @@ from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.event_types import Verdict
 from twinrail.protocol.events import Draft, Event
-from twinrail.protocol.keys import changes, phone, signatures
+from twinrail.protocol.keys import buttons, changes, phone, signatures
 from twinrail.protocol.keys.gate import answer_bytes
 from twinrail.protocol.keys.keyring import Keyring
-from twinrail.protocol.keys.phone import Reply
+from twinrail.protocol.keys.phone import Reply, YesOrNo
 from twinrail.protocol.keys.signatures import KeygenFailed
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION
@@ -32,6 +32,8 @@ _MAX_KEY_FILE_BYTES = 64 * 1024
 _SHORT_ID_CHARS = 8
 _MAX_MATCHES = 10
 _CHAT_AHEAD_S = 60.0
+_QUESTION_LAG_S = 300.0
+"""How much later than the phone a recorder may get another machine's question."""
 
 
 class HumanSigner:
@@ -109,8 +111,8 @@ def record_replies(tx: Transaction, trust: Trust) -> list[Action]:
     for events in tx.decisions.scan(tx.decisions.with_the_human()):
         for event in events:
             tx.fleet.sightings.dated_s(event)
-    replies = trust.waiting_replies(tx.fleet.witnessed_s())
-    return [action for reply in replies for action in recorder.record(reply)]
+    replies = filter(trust.hears, trust.waiting_replies(tx.fleet.witnessed_s()))
+    return [action for reply in replies for action in recorder.record(reply)] + recorder.tell_refusals()
 
 
 def _stamp_s(event: Event) -> float:
@@ -122,29 +124,60 @@ class _Recorder:
         self._tx, self._keyring = tx, keyring
         self._written: dict[str, DecisionState] = {}
         """The decisions that have been answered in this transaction, which the index does not show yet."""
+        self._refused: dict[Action, list[str]] = {}
+        """What the human has to be told, with the markers of the replies that it is about."""
 
     def record(self, reply: Reply) -> Iterator[Action]:
-        tx, answer = self._tx, phone.parse(reply.text)
-        human = phone.author(self._keyring, tx.machine, reply)
-        if not answer or not human or tx.messages.load([reply.marker]):
+        tx, answer = self._tx, phone.meaning(reply)
+        if not answer or tx.messages.load([reply.marker]):
             return
         candidates = self._candidates(answer.code)
         # A reply from the future shows that the wrong clock is this one, and then the stamps are the better guide.
         dated_s = tx.fleet.sightings.dated_s if reply.time_s <= tx.fleet.now_s + _CHAT_AHEAD_S else _stamp_s
-        state = phone.answered_by(candidates, answer.code, reply, tx.machine, dated_s)
+        if reply.is_press:
+            state, refusal = self._judge_press(reply, candidates)
+        else:
+            state = phone.answered_by(candidates, answer.code, reply, dated_s)
+            refusal = phone.check_reply(state, candidates, answer.code, reply.time_s, dated_s) if state else None
         if state is None:
+            if refusal:
+                self._refuse(reply, answer, "", refusal)
             return
         try:
-            enforce(phone.check_reply(state, candidates, answer.code, reply.time_s, dated_s))
-            drafts = phone.answer_drafts(state, reply, answer.approve, self._keyring, human, dated_s)
-        except Refused as refusal:
-            text = f'your reply "{"ok" if answer.approve else "no"} {answer.code}" does not count: {refusal}'
-            tell_human(tx, text, [reply.marker])
-            yield Action(state.id, "alert", text)
-            return
-        for draft in drafts:
-            self._written[state.id] = fold_decision([*state.events, *state.withheld, *tx.add(draft)])
-            yield Action(state.id, "approve" if answer.approve else "deny", f"by {one_line(reply.account)}")
+            enforce(phone.check_recordable(self._keyring, reply, state.position))
+            if not phone.author(self._keyring, tx.machine, reply, state.position):
+                return  # It is for another recorder.
+            enforce(refusal)
+            drafts = phone.answer_drafts(state, reply, answer.approve, self._keyring, tx.machine, dated_s)
+            for draft in drafts:
+                enforce(phone.check_readable(draft, state, tx.fleet.outdated))
+                self._written[state.id] = fold_decision([*state.events, *state.withheld, *tx.add(draft)])
+                yield Action(state.id, "approve" if answer.approve else "deny", f"by {one_line(reply.account)}")
+        except Refused as error:
+            self._refuse(reply, answer, state.id, error)
+
+    def tell_refusals(self) -> list[Action]:
+        for action, markers in self._refused.items():
+            tell_human(self._tx, action.reason, markers)
+        return list(self._refused)
+
+    def _refuse(self, reply: Reply, answer: YesOrNo, decision_id: str, refusal: Refused) -> None:
+        """What names no decision is not quoted, so that a flood of it makes one notice."""
+        said = f' "{"ok" if answer.approve else "no"} {answer.code}"' if decision_id else ""
+        action = Action(decision_id, "alert", f"your reply{said} does not count: {refusal}")
+        self._refused.setdefault(action, []).append(reply.marker)
+
+    def _judge_press(
+        self, reply: Reply, candidates: Sequence[DecisionState]
+    ) -> tuple[DecisionState | None, Refused | None]:
+        """The decision that it is about, and why it does not count. Neither, if there is nothing to do for now."""
+        for state in candidates:
+            if question := buttons.question_of(state, reply.text):
+                if phone.is_recorded(state, reply):
+                    return None, None
+                return state, buttons.check_press(state, question) or phone.check_quoted(state.position, [question])
+        may_be_on_its_way = len(self._tx.fleet.members) > 1 and self._tx.fleet.now_s - reply.time_s < _QUESTION_LAG_S
+        return None, None if may_be_on_its_way else buttons.UNKNOWN
 
     def _candidates(self, code: str) -> list[DecisionState]:
         ledger = self._tx.decisions

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from twinrail.fleet.fleet import Fleet, heard_file
 from twinrail.fleet.shared_files import CARDS, PRESENCE
@@ -15,6 +15,7 @@ from twinrail.protocol.keys.keyring import SIGNING, Keyring
 from twinrail.protocol.keys.signatures import CANNOT_CHECK, KEYGEN_ADVICE
 from twinrail.protocol.mail import board
 from twinrail.protocol.text import one_line
+from twinrail.rails.rail import Rail
 
 
 def problems(context: Context) -> list[Problem]:
@@ -23,9 +24,8 @@ def problems(context: Context) -> list[Problem]:
         found += _signing(trust, context.machine) if trust.keyring.machines or trust.keyring.gate.registered else ()
         found += _members(context, trust.keyring)
         found += _rival_humans(trust.keyring)
-        if trust.records_replies() and not context.bus.cursors:
-            what = f"{context.machine} is to record replies from the phone, but reads no chat"
-            found.append(Problem("no-phone-rail", what, "run `twinrail rail add URL --alerts` here"))
+        found += _phone_rails(trust.keyring, context.machine, [cursor.rail for cursor in context.bus.cursors])
+        found += _weak_approvals(trust.keyring)
     if not (trust and trust.keyring.gate.registered):
         what = "no human key is registered, so approvals are unsigned and any agent could write one"
         found.append(Problem("unsigned-approvals", what, "run `twinrail keys add-human NAME PUBLIC_KEY_FILE`"))
@@ -50,6 +50,28 @@ def _signing(trust: Trust, machine: str) -> Iterator[Problem]:
     except CannotSign as error:
         problem = as_problem(error)
         yield problem.replace(what=problem.what.replace("nothing was written", f"{machine} can write nothing"))
+
+
+def _phone_rails(keyring: Keyring, machine: str, rails: Sequence[Rail]) -> Iterator[Problem]:
+    grants = keyring.grants_to(machine).values()
+    if any(grant.accounts for grant in grants) and all(rail.has_buttons for rail in rails):
+        what = f"{machine} is to record replies from the phone, but reads no chat that says who wrote them"
+        yield Problem("no-phone-rail", what, "run `twinrail rail add URL --alerts` here")
+    if any(grant.buttons for grant in grants) and not any(rail.has_buttons for rail in rails):
+        what = f"{machine} is to record the presses of buttons, but reads no ntfy topic"
+        yield Problem("no-phone-rail", what, "run `twinrail rail add ntfy://TOPIC --alerts` here")
+
+
+def _weak_approvals(keyring: Keyring) -> Iterator[Problem]:
+    for key, grant in keyring.gate.phones().items():
+        name, fix = one_line(keyring.gate.humans[key]), "to end that, run `twinrail keys phone` again without"
+        if grant.buttons:
+            what = f"whoever can read the ntfy topic can approve as {name}, also an agent that finds its address"
+            yield Problem("weak-approvals", what, f"{fix} --buttons")
+        if grant.own_requests:
+            machines = one_line(", ".join(grant.recorders))
+            what = f"{name}'s answers to requests from {machines} rest on that machine's own word, with no signature"
+            yield Problem("weak-approvals", what, f"{fix} --own-requests")
 
 
 def _members(context: Context, keyring: Keyring) -> Iterator[Problem]:

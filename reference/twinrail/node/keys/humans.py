@@ -11,7 +11,7 @@ from twinrail.ledger.trust.key_files import open_signers
 from twinrail.ledger.trust.trust import Trust
 from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner, read_key_file
-from twinrail.node.keys.machines import keys_after_change, latest_trust, send_as_human, trust_machine
+from twinrail.node.keys.machines import init_key, keys_after_change, latest_trust, send_as_human, trust_machine
 from twinrail.node.keys.views import Keys
 from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.errors import BadInput, check_complete, enforce
@@ -19,7 +19,7 @@ from twinrail.protocol.events import DECISIONS, is_id
 from twinrail.protocol.keys import changes, signatures, statements
 from twinrail.protocol.keys.gate import answers_to_preserve
 from twinrail.protocol.keys.statements import Preserved
-from twinrail.protocol.names import MAX_NAME_CHARS, machine_name
+from twinrail.protocol.names import BUTTON, MAX_NAME_CHARS, machine_name
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files
 
@@ -83,18 +83,34 @@ def trust_key(context: Context, name: str, fingerprint: str, file: KeyFile, prom
     return keys_after_change(context, trust)
 
 
-def set_phone(context: Context, accounts: Sequence[str], recorders: Sequence[str], file: KeyFile, prompt: bool) -> Keys:
+def set_phone(
+    context: Context,
+    accounts: Sequence[str],
+    recorders: Sequence[str],
+    buttons: bool,
+    own_requests: bool,
+    file: KeyFile,
+    prompt: bool,
+) -> Keys:
     context.refuse_agents()
     trust = latest_trust(context)
-    keyring, advice = trust.keyring, "a phone is listed under a human's signature; run `twinrail keys add-human` first"
-    enforce(changes.check_registered(keyring.gate, advice))
+    advice = "a phone is listed under a human's signature; run `twinrail keys add-human` first"
+    enforce(changes.check_registered(trust.keyring.gate, advice))
     accounts, recorders = ([each] if isinstance(each, str) else each for each in (accounts, recorders))
     accounts, recorders = [each.strip() for each in accounts], [machine_name(each) for each in recorders]
-    if bool(accounts) != bool(recorders) or not all(map(is_id, accounts)):
-        raise BadInput("give at least one account, as the chat service names it, and one machine to record its replies")
-    enforce(changes.check_recorders(keyring, recorders))
+    recorders = recorders or ([context.machine] if own_requests else [])
+    if bool(accounts or buttons) != bool(recorders) or BUTTON in accounts or not all(map(is_id, accounts)):
+        raise BadInput(
+            "give an account, as the chat service names it, or --buttons; "
+            "and a machine to record the replies, or --own-requests for this one"
+        )
+    keyless = {context.machine}.intersection(recorders) - trust.keyring.machines.keys()
+    enforce(changes.check_recorders(trust.keyring, [name for name in recorders if name not in keyless]))
     signer = HumanSigner(trust, context.files, file, prompt)
-    if grant := changes.phone_grant(keyring, signer.key, accounts, recorders):
+    if keyless:
+        init_key(context, replace=False)
+    keyring = trust.keyring
+    if grant := changes.phone_grant(keyring, signer.key, accounts, recorders, buttons, own_requests):
         replaces = signer.key in keyring.gate.phones()
         send_as_human(context, trust, signer, grant, _answers(context.decisions) if replaces else {})
     return keys_after_change(context, trust)

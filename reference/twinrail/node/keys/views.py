@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from twinrail.protocol.keys.keyring import RETIRED, SIGNING, STRANGER, Keyring
 from twinrail.protocol.keys.signatures import fingerprint, key_line
-from twinrail.protocol.keys.statements import MACHINE
+from twinrail.protocol.keys.statements import MACHINE, KeyStatement
 from twinrail.protocol.record import Record
 
 TYPE_CHECKING = False
@@ -31,7 +31,7 @@ class MachineKey(Record):
     """The private half is in this machine's local state."""
 
 
-class HumanKey(Record, frozen=False):
+class HumanKey(Record, omit_empty=("buttons", "own_requests"), frozen=False):
     name: str
     status: HumanKeyStatus
     """`active`, or `rival` for a first human whose key does not open the gate."""
@@ -40,6 +40,10 @@ class HumanKey(Record, frozen=False):
     accounts: Sequence[str]
     """The chat accounts whose replies count as this human's."""
     recorders: Sequence[str]
+    buttons: bool = False
+    """Whoever presses a button on ntfy counts as this human."""
+    own_requests: bool = False
+    """A recorder may record the answer to its own request."""
 
 
 class Keys(Record, frozen=False):
@@ -107,7 +111,9 @@ def _standing(keyring: Keyring, name: str, otherwise: MachineKeyStatus) -> Machi
 def _human_keys(keyring: Keyring) -> Iterator[HumanKey]:
     gate, phones = keyring.gate, keyring.gate.phones()
     for key, name in {**gate.claimants, **gate.humans}.items():
-        accounts = phones[key].accounts if key in phones else []
+        grant = phones.get(key) or KeyStatement("", {})
         recorders = [machine for machine in keyring.machines if key in keyring.grants_to(machine)]
         status: HumanKeyStatus = "active" if key in gate.humans else "rival"
-        yield HumanKey(name, status, fingerprint(key), key_line(key), accounts, recorders)
+        yield HumanKey(
+            name, status, fingerprint(key), key_line(key), grant.accounts, recorders, grant.buttons, grant.own_requests
+        )

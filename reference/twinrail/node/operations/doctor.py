@@ -47,6 +47,7 @@ MAX_LATE_S = 300.0
 _SERVICE_START_S = 60.0
 _MINOR = (
     "unsigned-approvals",
+    "weak-approvals",
     "not-joined",
     "unknown-machine",
     "no-alerts",
@@ -68,6 +69,7 @@ _NEWER_GUARDS = (
     "the withdrawal of a proposal",
     "admission (a stranger counts there)",
     "retiring",
+    "answers by button, or to a machine's own request",
 )
 _IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human", "stranger")
 _FOR_GOOD = (

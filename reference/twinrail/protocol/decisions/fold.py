@@ -249,10 +249,10 @@ class _Fold:
             self.uncounted.pop(event.hash, None)
 
     def _human_answer(self, position: Position, event: Verdict) -> None:
-        by_phone = "account" in event.warrant
+        needs_bystander = "account" in event.warrant and not event.to_own_request
         if event.classic and position.parent and position.rank not in self.asked:
             self.uncounted[event.hash] = "the human was not asked about the counter, so the approval leaves it out"
-        elif not (by_phone and self._refused(event, guards.check_recorder(position, event.actor))):
+        elif not (needs_bystander and self._refused(event, guards.check_recorder(position, event.actor))):
             position.answers[event.hash] = event
             position.human = _later(position.human, event)
 

@@ -200,7 +200,7 @@ def check_commit(position: Position, tier: int, accepters: Collection[str], appr
 
 
 def check_recorder(position: Position, machine: str) -> Refused | None:
-    """A reply from the phone rests on its recorder's word, so that is never a machine that wants the answer."""
+    """A reply from the phone rests on its recorder's word, so by default that is no machine that wants the answer."""
     step: Position | None = position
     machine = position.rules.named(machine)
     while step and step.author != machine:
@@ -214,7 +214,7 @@ def check_approval(approval: Verdict, machine: str, at_s: float) -> Refused | No
     """Whether an approval lets this machine commit at this time. The fold passes the time that the COMMIT records."""
     if has_expired(approval, at_s):
         return Refused(EXPIRED, "the human's approval has expired; they have to approve it again")
-    if "account" in approval.warrant and approval.actor == machine:
+    if "account" in approval.warrant and approval.actor == machine and not approval.to_own_request:
         return Refused("own-reply", f"{machine} recorded the human's reply, so another machine has to commit")
     return None
 

@@ -240,11 +240,17 @@ def check_recorders(keyring: Keyring, recorders: Sequence[str]) -> Refused | Non
     return None
 
 
-def phone_grant(keyring: Keyring, human: str, accounts: Sequence[str], recorders: Sequence[str]) -> Body | None:
+def phone_grant(
+    keyring: Keyring, human: str, accounts: Sequence[str], recorders: Sequence[str], buttons: bool, own_requests: bool
+) -> Body | None:
     """None if the human's last one says the same."""
     last = keyring.gate.phones().get(human)
-    listed = (last.accounts, set(last.recorders)) if last else ([], set())
-    if listed == (list(accounts), set(recorders)) and all(human in keyring.grants_to(name) for name in recorders):
+    listed = (
+        (last.accounts, set(last.recorders), last.buttons, last.own_requests) if last else ([], set(), False, False)
+    )
+    wanted = list(accounts), set(recorders), buttons, own_requests
+    if listed == wanted and all(human in keyring.grants_to(name) for name in recorders):
         return None
     keys = {name: keyring.in_force(name) for name in recorders}
-    return {"kind": PHONE, "accounts": accounts, "recorders": keys, "turn": last.turn + 1 if last else 1}
+    options = {name: True for name, is_on in (("buttons", buttons), ("own_requests", own_requests)) if is_on}
+    return {"kind": PHONE, "accounts": accounts, "recorders": keys, "turn": last.turn + 1 if last else 1, **options}

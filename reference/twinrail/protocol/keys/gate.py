@@ -160,8 +160,10 @@ class Gate:
         account = answer.warrant.get("account")
         for grant in self.phones(humans).values():
             if grant.id == answer.warrant.get("grant"):
-                if account not in grant.accounts:
+                if not grant.lists(account):
                     return Objection(NOT_HUMAN, f"the human has not listed the account {one_line(str(account), 80)}")
+                if answer.to_own_request and not grant.own_requests:
+                    return Objection(NOT_HUMAN, f"no human has let {answer.actor} record replies to its own requests")
                 if "stands" not in answer.fields and is_recorder(grant, answer.actor, lineage):
                     return None
         return Objection(NOT_HUMAN, f"no human has named {answer.actor} to record such a reply from the phone")

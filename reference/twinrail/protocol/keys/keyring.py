@@ -143,6 +143,11 @@ class Keyring:
         lineage = self.lineage(machine)
         return {key: grant for key, grant in self.gate.phones().items() if is_recorder(grant, machine, lineage)}
 
+    def has_had_buttons(self, machine: str) -> bool:
+        """Buttons outlast their statement on the phone, so their recorder stays to say that they no longer count."""
+        lineage = self.lineage(machine)
+        return any(each.buttons and is_recorder(each, machine, lineage) for each in self.gate.valid)
+
     def settled(self) -> Keyring:
         """The keyring once whatever is beyond dispute has been pinned."""
         keyring = self

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold
@@ -11,6 +11,8 @@ from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Verdict
 from twinrail.protocol.events import Draft, Event, format_time
 from twinrail.protocol.keys.keyring import Keyring
+from twinrail.protocol.keys.statements import KeyStatement
+from twinrail.protocol.names import BUTTON
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import short
 from twinrail.quick import sha256
@@ -28,12 +30,16 @@ _POSITION_CHARS = 12
 
 
 class Reply(Record):
-    """A chat message from one of a human's accounts."""
+    """A chat message from one of a human's accounts, or what may be the press of a button."""
 
     id: str
     account: str
     text: str
     time_s: float
+
+    @property
+    def is_press(self) -> bool:
+        return self.account == BUTTON
 
     @property
     def marker(self) -> str:
@@ -57,34 +63,62 @@ def parse(text: str) -> YesOrNo | None:
     return YesOrNo(_WORDS[words[0]], words[1]) if _is_code(words[1]) and len(text) <= 4000 else None
 
 
+def meaning(reply: Reply) -> YesOrNo | None:
+    """What follows the code in a button's text is for `buttons` to judge."""
+    return parse(" ".join(reply.text[:400].split()[:2]) if reply.is_press else reply.text)
+
+
 def reply_code(state: DecisionState, keyring: Keyring) -> str:
-    """What follows `ok` or `no`. Empty if no machine can record a reply to this decision."""
-    recorders = (name for name in keyring.machines if keyring.grants_to(name))
-    if state.commits or state.status == CONFLICT or all(guards.check_recorder(state.position, x) for x in recorders):
-        return ""
-    return _code(state)
+    """What follows `ok` or `no`. Empty if no machine can record a typed reply to this decision."""
+    return _code(state) if any(grant.accounts for grant in _usable_grants(state, keyring)) else ""
 
 
 def with_instructions(question: Draft, keyring: Keyring) -> Draft:
     """An ESCALATE that says how it can be answered in this fleet."""
-    state = fold(question.follows)
-    return question.replace(needs_key=keyring.gate.registered, reply=reply_code(state, keyring) if state else "")
+    question, state = question.replace(needs_key=keyring.gate.registered), fold(question.follows)
+    if state is None:
+        return question
+    has_buttons = any(grant.buttons for grant in _usable_grants(state, keyring))
+    return question.replace(reply=reply_code(state, keyring), buttons=_code(state) if has_buttons else "")
 
 
-def author(keyring: Keyring, recorder: str, reply: Reply) -> str:
-    """The key of the human who has listed this account for this recorder. Empty if none has."""
-    return next((key for key, grant in keyring.grants_to(recorder).items() if reply.account in grant.accounts), "")
+def author(keyring: Keyring, recorder: str, reply: Reply, position: Position) -> str:
+    """The key of the human in whose name this machine may record the reply. Empty if there is none."""
+    grants = keyring.grants_to(recorder).items()
+    return next((key for key, x in grants if x.lists(reply.account) and _may_record(x, recorder, position)), "")
 
 
-def answered_by(
-    candidates: Sequence[DecisionState], code: str, reply: Reply, recorder: str, dated_s: Dating
-) -> DecisionState | None:
-    """The decision for which this machine has yet to record or refuse the reply, if there is one."""
+def check_recordable(keyring: Keyring, reply: Reply, position: Position) -> Refused | None:
+    """Why no machine at all may record the reply, if that is so."""
+    if any(author(keyring, name, reply, position) for name in keyring.machines):
+        return None
+    if not any(grant.lists(reply.account) for grant in keyring.gate.phones().values()):
+        return Refused(
+            "buttons-off", "the buttons are off; answer at a terminal, or see `twinrail keys phone --buttons`"
+        )
+    why = "only a machine that proposed or owns this could record it"
+    return Refused("own-reply", f"{why}; answer at a terminal, or allow that with `twinrail keys phone --own-requests`")
+
+
+def check_readable(answer: Draft, state: DecisionState, outdated: Collection[str]) -> Refused | None:
+    """The machine that is to commit has to see the answer."""
+    if answer.version() == 1 or (owner := state.rules.owner or state.root.author) not in outdated:
+        return None
+    return Refused("outdated", f"{owner} would not see it; answer at a terminal, and upgrade twinrail there")
+
+
+def answered_by(candidates: Sequence[DecisionState], code: str, reply: Reply, dated_s: Dating) -> DecisionState | None:
+    """The decision for which a typed reply has yet to be recorded or refused, if there is one."""
     for state in candidates:
         if any(each.position in _named_by(state, code) for each in state.escalations):
-            done = _is_overtaken(state, reply, dated_s)
-            return None if done or guards.check_recorder(state.position, recorder) else state
+            return None if _is_overtaken(state, reply, dated_s) else state
     return None
+
+
+def is_recorded(state: DecisionState, reply: Reply) -> bool:
+    """Also by an answer that has lapsed since."""
+    answers = filter(is_human_answer, (*state.events, *state.withheld))
+    return any(each.warrant.get("message") == reply.id for each in answers)
 
 
 def check_reply(
@@ -96,23 +130,30 @@ def check_reply(
         return Refused("ambiguous", "several decisions have that code; answer at a terminal")
     if _named_by(state, code) != [position]:
         return Refused("position-changed", f"it has been countered; read the new question, code {_code(state)}")
-    shown, read = drafts.proposal_text(position), _questions(state, said_s, dated_s)
+    read = _questions(state, said_s, dated_s)
     # These may lie on either side of the reply, since all that is known is that they are not as late as they say.
     doubts: list[Event] = [each for each in _answers(state) if "said" not in each.warrant]
     doubts += [each.event for each in state.open_escalations if each.event not in read]
     if not read or any(said_s < dated_s(event) < event.time_s for event in doubts):
         return Refused("too-early", "by the clocks it came before the latest question or answer; reply again")
-    if any(event.fields.get("proposal", shown) != shown for event in read):
+    return check_quoted(position, read)
+
+
+def check_quoted(position: Position, questions: Sequence[Event]) -> Refused | None:
+    shown = drafts.proposal_text(position)
+    if any(event.fields.get("proposal", shown) != shown for event in questions):
         return Refused("misquoted", "the question misquoted the proposal; answer it at a terminal")
     return None
 
 
 def answer_drafts(
-    state: DecisionState, reply: Reply, approve: bool, keyring: Keyring, human: str, dated_s: Dating
+    state: DecisionState, reply: Reply, approve: bool, keyring: Keyring, recorder: str, dated_s: Dating
 ) -> list[Draft]:
     """The human's answer, with a warrant that names the grant and the message in place of a signature."""
-    answer = drafts.human_answer(state, approve, f"from the phone, by {reply.account}", reply.time_s)
-    closes = _questions(state, reply.time_s, dated_s)
+    human, is_own = author(keyring, recorder, reply, state.position), guards.check_recorder(state.position, recorder)
+    how = f"from the phone, by {reply.account}" + (", recorded by the machine that asked" if is_own else "")
+    # A press shows which question was read, whatever the clocks say.
+    closes = _questions(state, float("inf") if reply.is_press else reply.time_s, dated_s)
     closes += [each.event for each in state.open_escalations if each.position is not state.position]
     warrant = {
         **drafts.terms(state, keyring.gate.humans[human], reply.time_s + drafts.APPROVAL_S),
@@ -121,8 +162,19 @@ def answer_drafts(
         "account": reply.account,
         "message": reply.id,
         "said": format_time(reply.time_s),
+        **({"own_request": True} if is_own else {}),
     }
-    return [draft.replace(warrant=warrant) for draft in answer]
+    return [draft.replace(warrant=warrant) for draft in drafts.human_answer(state, approve, how, reply.time_s)]
+
+
+def _may_record(grant: KeyStatement, recorder: str, position: Position) -> bool:
+    return grant.own_requests or not guards.check_recorder(position, recorder)
+
+
+def _usable_grants(state: DecisionState, keyring: Keyring) -> list[KeyStatement]:
+    """Those under which some machine can record an answer to this decision."""
+    recorders = () if state.commits or state.status == CONFLICT else keyring.machines
+    return [x for name in recorders for x in keyring.grants_to(name).values() if _may_record(x, name, state.position)]
 
 
 def _code(state: DecisionState) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from twinrail.protocol.event_types import KeyEvent
 from twinrail.protocol.events import HASH_CHARS, KEYS_TOPIC, Damage, Draft, parse_time, strings
 from twinrail.protocol.keys import signatures
+from twinrail.protocol.names import BUTTON
 from twinrail.quick import sha256
 
 MACHINE = "machine"
@@ -62,6 +63,9 @@ class KeyStatement:
         self.accounts = strings(body.get("accounts"))
         self.recorders = {machine: _text(each) for machine, each in _table(body.get("recorders")).items()}
         """For each machine, the statement of its key."""
+        self.buttons = body.get("buttons") is True
+        self.own_requests = body.get("own_requests") is True
+        """A recorder may record the answer to what it proposed, countered or owns."""
         self.members = {machine: _text(each) for machine, each in _table(body.get("members")).items()}
         """The same, of those that it admits."""
         self.heir = _text(body.get("heir"))
@@ -85,6 +89,9 @@ class KeyStatement:
     @property
     def expires_s(self) -> float:
         return _time_s(self._expires)
+
+    def lists(self, account: object) -> bool:
+        return self.buttons if account == BUTTON else account in self.accounts
 
     def preserved(self, what: str, known: Mapping[str, KeyStatement]) -> set[str]:
         parts = (known[name] for name in self._parts if name in known)

@@ -1,39 +1,53 @@
-"""An ntfy topic. ntfy does not say who posted, so nothing on it counts as talk."""
+"""An ntfy topic. ntfy does not say who posted, so the human answers with buttons, which post to the topic."""
 
 from __future__ import annotations
 
 import base64
+import json
+import threading
+from contextlib import suppress
 
+from twinrail.protocol.names import BUTTON
 from twinrail.rails.chat.rail import ChatRail, Page, Post
 from twinrail.rails.chat.web import Api
-from twinrail.rails.rail import Address, Deadline, Memo
-from twinrail.system.json_input import parse_reply, text_at
+from twinrail.rails.rail import Address, Button, Deadline, Memo, RailDown, Talk
+from twinrail.system.json_input import number_at, parse_reply, text_at
 
 PAGE_BYTES = 2 << 20
 HISTORY = "12h"
+_PRESS_TITLE = "Answer"
+_SUBSCRIBE_S = 120.0
+_PRESS_BYTES = 16
+"""Fewer than in a press, and more than in the empty lines that keep a subscription open."""
 
 
 class NtfyRail(ChatRail):
     # A body of 4,096 bytes becomes an attachment.
     max_post = 4000
+    has_buttons = True
 
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
         user, secret, topic = address.user, address.secret, address.place
         basic = base64.b64encode(f"{user}:{secret}".encode()).decode()
         headers = {"Authorization": f"Basic {basic}" if user else f"Bearer {secret}"} if user or secret else {}
-        self._api = Api(f"{address.api}/{topic}", headers, [basic, secret, topic])
+        self._url = f"{address.api}/{topic}"
+        self._api = Api(self._url, headers, [basic, secret, topic])
+        self._pressed = self._may_subscribe = False
+        self._subscription: threading.Thread | None = None
 
     def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
         body = f"{post.text}\n{post.frame}".rstrip().encode()
-        reply = self._api.call("POST", "", deadline, query={"priority": "min"} if post.quiet else None, body=body)
+        query = {"priority": "min"} if post.quiet else {}
+        if post.buttons:
+            query["actions"] = json.dumps([self._action(button) for button in post.buttons])
+        reply = self._api.call("POST", "", deadline, query=query, body=body)
         if reply.status != 200 or not text_at(reply.json, "id"):
             raise self._api.refusal(reply)
         return True
 
     def fetch(self, memo: Memo, deadline: Deadline) -> Page:
-        if not self.two_way:
-            return Page()
+        self._pressed, self._may_subscribe = False, True
         # ntfy has no pages, so a long reply is cut and the next one starts after its last whole line.
         # An id that has left the cache replays all that the cache still holds.
         query = {"poll": 1, "since": memo.get("since", HISTORY)}
@@ -45,4 +59,24 @@ class NtfyRail(ChatRail):
         if messages:
             memo["since"] = text_at(messages[-1], "id")
         more = bool(messages) and len(reply.body) == PAGE_BYTES
-        return Page([text_at(message, "message") for message in messages], more=more)
+        talk = [Talk(text_at(x, "id"), BUTTON, text_at(x, "message"), number_at(x, "time")) for x in messages]
+        return Page([each.text for each in talk], talk, more)
+
+    def was_pressed(self) -> bool:
+        """Reading every second would use up the allowance, while a subscription is one request."""
+        if self._may_subscribe and not (self._subscription and self._subscription.is_alive()):
+            self._may_subscribe, self._subscription = False, threading.Thread(target=self._await_press, daemon=True)
+            self._subscription.start()
+        return self._pressed
+
+    def _await_press(self) -> None:
+        """If this fails, the usual reads still bring the press, and report what is wrong with the rail."""
+        with suppress(RailDown):
+            query = {"title": _PRESS_TITLE}
+            reply = self._api.call("GET", "/raw", Deadline(_SUBSCRIBE_S), query=query, first_bytes=_PRESS_BYTES)
+            self._pressed = reply.status == 200 and bool(reply.body.strip())
+
+    def _action(self, button: Button) -> dict[str, object]:
+        """It holds no login, since every reader of the topic gets it."""
+        url = f"{self._url}?priority=min&title={_PRESS_TITLE}"
+        return {"action": "http", "label": button.label, "url": url, "body": button.text, "clear": True}

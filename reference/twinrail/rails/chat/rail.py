@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from twinrail.protocol.record import Record
 from twinrail.rails import defusing, frames
-from twinrail.rails.rail import Deadline, Haul, Memo, Parcel, Rail, Talk
+from twinrail.rails.rail import Button, Deadline, Haul, Memo, Parcel, Rail, Talk
 from twinrail.rails.rows import row
 
 HISTORY_POSTS = 1000
@@ -28,6 +28,7 @@ class Post(Record):
     """It tells people nothing, so it should notify nobody."""
     key: str = ""
     """The same when this post is retried, and different for any other."""
+    buttons: tuple[Button, ...] = ()
 
 
 class Page(Record):
@@ -72,19 +73,21 @@ class ChatRail(Rail):
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
         deadline = Deadline(timeout_s)
         lines = self._leading_lines(parcels)
+        buttons = parcels[0].buttons if parcels else ()
         if not self.two_way or not parcels:
-            sent = not any(lines) or self._send(Post(self._text(lines)), memo, deadline)
+            sent = not any(lines) or self._send(Post(self._text(lines), buttons=buttons), memo, deadline)
             return len(lines) if sent else 0
         cutter = self._cutter
         if cutter is None or cutter.parcel != parcels[0]:
             count, post = self._fullest_post(parcels, lines)
             if post:
-                return count if self._send(post, memo, deadline) else 0
+                return count if self._send(post.replace(buttons=buttons), memo, deadline) else 0
             cutter = self._cutter = frames.Cutter(parcels[0])
         started = cutter.sent_chars(memo) > 0
         text = CONTINUED if started else lines[0] or BOOKKEEPING
         frame = cutter.next_frame(memo, self._frame_room(text))
-        sent = self._send(Post(text, frame, quiet=started or not lines[0]), memo, deadline)
+        post = Post(text, frame, quiet=started or not lines[0], buttons=() if started else buttons)
+        sent = self._send(post, memo, deadline)
         return cutter.mark_sent(memo, frame) if sent else 0
 
     def pull(self, memo: Memo, timeout_s: float) -> Haul:
@@ -104,7 +107,10 @@ class ChatRail(Rail):
         return sent
 
     def _leading_lines(self, parcels: Sequence[Parcel]) -> list[str]:
-        """One line, perhaps empty, for each of the leading parcels whose headlines and rows could share a post."""
+        """One line, perhaps empty, for each of the leading parcels whose headlines and rows could share a post.
+
+        A question with buttons shares none, so that it is plain what they answer.
+        """
         room = min(self.max_text, self.max_post)
         line_room = min(room, self.max_post - MIN_FRAME_CHARS) if self.two_way else room
         rows_room = frames.MAX_ROWS_BYTES
@@ -113,7 +119,7 @@ class ChatRail(Rail):
             line = self._line(parcel.headline, line_room)
             room -= self.size(line + self.separator) if line else 0
             rows_room -= len(row(parcel)) if self.two_way else 0
-            if lines and min(room, rows_room) < 0:
+            if lines and (min(room, rows_room) < 0 or parcel.buttons or parcels[0].buttons):
                 break
             lines.append(line)
         return lines
