@@ -11,6 +11,7 @@ from twinrail.node.browse.views import (
     Outlook,
     Peer,
     Pending,
+    Plan,
     Said,
     Transcript,
 )
@@ -77,6 +78,7 @@ __all__ = [
     "Peek",
     "Peer",
     "Pending",
+    "Plan",
     "Problem",
     "Rail",
     "RailDown",

@@ -256,7 +256,7 @@ def test_the_fleet_shows_silence_dead_rails_damage_and_ignored_events(fleet, ser
         "fixing the form",
         re.compile(r"\d events? behind"),
         "log-LAPTOP.jsonl",
-        f"ACCEPT in #{decision.id[:8]}",
+        f"Accepted, in #{decision.id[:8]}",
     ):
         expect(page.locator("main")).to_contain_text(text)
 

@@ -155,9 +155,14 @@ def transcript(backend: Backend, given: Parameters) -> object:
 
 
 def listing(backend: Backend, given: Parameters) -> object:
-    status, text, before = given.text("status"), given.text("q"), given.text("before") or None
-    page = backend.node.browse(given.needed("kind"), status=status, text=text, before=before)
+    status, text, project = map(given.text, ("status", "q", "project"))
+    before = given.text("before") or None
+    page = backend.node.browse(given.needed("kind"), status=status, text=text, project=project, before=before)
     return {"entries": [shapes.row(each) for each in page.entries], "older": page.older}
+
+
+def brief(backend: Backend, given: Parameters) -> object:
+    return shapes.brief(backend.node.brief(given.needed("since"), project=given.text("project"), limit=MAX_LISTED))
 
 
 def approve(backend: Backend, given: Parameters) -> object:
@@ -208,6 +213,8 @@ READS: dict[str, Route] = {
     "/api/transcript": transcript,
     "/api/list": listing,
     "/api/item": lambda backend, given: shapes.item(backend.node.status(given.needed("id"))),
+    "/api/plan": lambda backend, given: shapes.plan(backend.node.plan(given.needed("id"))),
+    "/api/brief": brief,
     "/api/ignored": lambda backend, given: [{"id": x.id, **shapes.event(x.event)} for x in backend.node.ignored()],
 }
 ACTIONS: dict[str, Route] = {
@@ -218,6 +225,7 @@ ACTIONS: dict[str, Route] = {
     "/api/refuse": refuse,
     "/api/say": say,
     "/api/resend": lambda backend, given: {"id": backend.node.retry(given.needed("id")).id},
+    "/api/cancel": lambda backend, given: {"status": backend.node.cancel(*map(given.needed, ("id", "reason"))).status},
     "/api/stop": lambda backend, given: backend.node.stop(given.text("reason"), given.text("room") or "ALL"),
     "/api/resume": lambda backend, given: backend.node.resume(given.text("room") or None),
     "/api/clear-floor": lambda backend, given: backend.node.clear_floor(given.needed("room")),

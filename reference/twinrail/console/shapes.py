@@ -5,19 +5,34 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from twinrail.node.browse.views import Peer, Said
+from twinrail.node.browse.views import Brief, Headline, Peer, Plan, Said
 from twinrail.node.decisions.views import Ask, Decision
 from twinrail.node.history import Entry
 from twinrail.node.mail.views import MessageStatus
+from twinrail.node.tasks.describing import HELD
 from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs
-from twinrail.protocol.event_types import Commit, Counter, LeaderOverride, Propose, Verify, answer_command
+from twinrail.protocol.event_types import (
+    Commit,
+    Counter,
+    Decline,
+    LeaderOverride,
+    Move,
+    Propose,
+    Reject,
+    Verify,
+    answer_command,
+)
 from twinrail.protocol.events import parse_time
+from twinrail.protocol.projects import Code
+from twinrail.protocol.record import plain
 
 GONE_AFTER_S = 24 * 3600.0
 SAID_CHARS = 6000
 _TITLE_CHARS = 300
 _LINE_CHARS = 80
+_TEXTS = ("agent", "evidence", "to", "of", "position", "stands", "machine", "heir")
+_FLAGS = ("human", "override", "failed", "late", "withdrawn", "renewal", "denied")
 
 Json = dict[str, Any]
 
@@ -32,6 +47,7 @@ def ask(found: Ask, decision: Decision, needs_key: bool) -> Json:
         "risks": decision.risks,
         "accepted_by": decision.accepted_by,
         "rejected_by": decision.rejected_by,
+        "rejections": _rejections(decision),
         "details": _details(found.details),
         "no": "" if conflict else no,
         "rivals": _rivals(decision, needs_key) if conflict else [],
@@ -52,11 +68,25 @@ def row(found: Decision | Task) -> Json:
     common = {"id": found.id, "status": found.status, "ts": found.events[-1].ts if found.events else ""}
     if isinstance(found, Task):
         more = {"title": found.text[:_TITLE_CHARS], "from": found.from_, "to": found.to, "holder": found.holder}
-        return {**common, **more, "kind": "task", "receipts": found.receipts, "unverified": found.unverified}
+        more.update(project=found.project)
+        flags = {"unverified": found.unverified, "verified": found.verified, "held": found.why.startswith(HELD)}
+        return {**common, **more, **flags, "kind": "task", "tier": found.tier, "receipts": _receipts(found)}
     more = {"title": found.subject[:_TITLE_CHARS], "from": found.proposer, "position": found.position[:_TITLE_CHARS]}
     more["details"] = _details(found.details)[:_TITLE_CHARS]
     more.update({"project": found.project} if found.project else {})
     return {**common, **more, "kind": "decision", "tier": found.tier, "status": "done" if found.done else found.status}
+
+
+def plan(found: Plan) -> Json:
+    return {"id": found.id, "cut": found.cut, "steps": list(map(_step, found.steps))}
+
+
+def brief(found: Brief) -> Json:
+    def line(each: Headline) -> Json:
+        return {**each.to_json(), "text": each.text[:_TITLE_CHARS], "outcome": each.outcome[:_TITLE_CHARS]}
+
+    lists = {name: list(map(line, getattr(found, name))) for name in ("decided", "done", "failed", "waiting")}
+    return {**lists, "more": found.more}
 
 
 def item(found: Decision | Task | MessageStatus) -> Json:
@@ -66,15 +96,19 @@ def item(found: Decision | Task | MessageStatus) -> Json:
     shape.update(events=list(map(event, found.events)), ignored=list(map(event, found.ignored)), waiting=[])
     if isinstance(found, Decision):
         shape.update(position=found.position, details=_details(found.details), waiting=list(map(event, found.waiting)))
+        shape.update(rejections=_rejections(found))
+    else:
+        shape.update(details=_details(found.details))
     return shape
 
 
 def event(entry: Entry) -> Json:
     fields = entry.fields
     shape: Json = {name: getattr(entry, name) for name in ("type", "actor", "ts", "hash", "text", "reason")}
-    shape.update({name: value for name in ("agent", "evidence") if isinstance(value := fields.get(name), str)})
-    shape.update({name: fields.get(name) is True for name in ("human", "override", "failed")})
-    shape.update(settles="stands" in fields, signed="warrant" in fields)
+    shape.update({name: value for name in _TEXTS if isinstance(value := fields.get(name), str)})
+    shape.update({name: fields.get(name) is True for name in _FLAGS})
+    shape.update(settles="stands" in fields, lifts="over" in fields, signed="warrant" in fields)
+    shape.update(code=Code.of(fields.get("code")))
     shape["details"] = _details(fields.get("details")) if entry.type in (Propose.TYPE, Counter.TYPE) else ""
     if entry.type == Verify.TYPE:
         check = fields.get("check")
@@ -82,6 +116,32 @@ def event(entry: Entry) -> Json:
         ran = type(code) is int
         shape.update(grade=proofs.CHECK if ran else proofs.grade(entry.text), failed=ran and code != 0)
     return shape
+
+
+def _step(found: Decision | Task) -> Json:
+    if isinstance(found, Decision):
+        return {**row(found), "after": []}
+    more = {"after": found.after, "retry_of": found.retry_of, "review": found.review, "reviewer": found.reviewer}
+    reviews = [{"machine": each.machine, "passed": each.passed} for each in found.reviews]
+    failure = found.result.text[:_TITLE_CHARS] if found.result and found.result.failed else ""
+    return {**row(found), **more, "reviews": reviews, "failure": failure}
+
+
+def _receipts(task: Task) -> list[Json]:
+    """With `why` for a candidate whose turn has ended. A later round's reason takes the place of an earlier one's."""
+    ends = (x for x in task.events if x.type in (Decline.TYPE, Move.TYPE) and not x.fields.get("of"))
+    reasons = {each.fields.get("epoch"): each.text[:_TITLE_CHARS] for each in ends}
+    return [
+        {**plain(each), "why": reasons.get(epoch, "") if each.status in ("declined", "moved") else ""}
+        for epoch, each in enumerate(task.receipts)
+    ]
+
+
+def _rejections(decision: Decision) -> list[Json]:
+    """Of the position: each machine's last word, if that is no."""
+    rejects = (x for x in decision.events if x.type == Reject.TYPE and not x.fields.get("human"))
+    reasons = {each.actor: each.text[:_TITLE_CHARS] for each in rejects}
+    return [{"by": name, "why": reasons.get(name, "")} for name in decision.rejected_by]
 
 
 def _rivals(decision: Decision, needs_key: bool) -> list[Json]:

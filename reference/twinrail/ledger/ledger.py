@@ -20,7 +20,9 @@ from twinrail.protocol.events import DECISIONS, HASH_CHARS, Event, founder
 from twinrail.protocol.filing import unread_letters
 from twinrail.protocol.mail.letters import Letter, Reader, duty_topic, read_marks
 from twinrail.protocol.names import HUMAN
+from twinrail.protocol.projects import Sight
 from twinrail.protocol.record import Record
+from twinrail.protocol.text import printable
 from twinrail.system.files import changed_s
 
 TYPE_CHECKING = False
@@ -197,10 +199,13 @@ class Ledger(Store):
     def outcomes_in(self, names: Sequence[str]) -> list[Row]:
         return [row for name in names for row in self._rows("WHERE topic=? AND outcome>''", name, rank="ended_s")]
 
-    def ended(self, outcome: str, within: str, since_s: float, limit: int) -> tuple[list[Row], int]:
-        """The latest with this outcome that concern a project, and a count of all."""
+    def ended(self, outcome: str, sight: Sight, since_s: float, limit: int) -> tuple[list[Row], int]:
+        """The latest with this outcome that concern a caller, and a count of all."""
         condition = "INDEXED BY outcomes WHERE ended_s>? AND (outcome=? OR outcome GLOB ?)"
-        values = since_s, f"{outcome} ", f"{outcome} {within.lower() or '*'}"
+        values = [since_s, f"{outcome} ", f"{outcome} {sight.within.lower() or '*'}"]
+        if sight.only:
+            condition += " AND outcome=?"
+            values.append(f"{outcome} {printable(sight.only.lower())}")
         ((count,),) = self._query(f"SELECT count(*) FROM topics {condition}", *values)
         return self._rows(f"{condition} {_LATEST_FIRST} LIMIT ?", *values, min(count, limit), rank="ended_s"), count
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         Outlook,
         Peer,
         Pending,
+        Plan,
         Said,
         Transcript,
     )
@@ -931,7 +932,14 @@ class Node:
         return self._lookout.outlook()
 
     def browse(
-        self, kind: str, *, status: str = "", text: str = "", before: str | None = None, limit: int = 50
+        self,
+        kind: str,
+        *,
+        status: str = "",
+        text: str = "",
+        project: str = "",
+        before: str | None = None,
+        limit: int = 50,
     ) -> Listing:
         """A page of the kind `decision` or `task`. `status` may also be `open` or `done`.
 
@@ -939,7 +947,13 @@ class Node:
         """
         from twinrail.node.browse import lists
 
-        return lists.page(self._context, kind, status, text, before, limit)
+        return lists.page(self._context, kind, status, text, project, before, limit)
+
+    def plan(self, id: str) -> Plan:
+        """A task or a decision, with all that `after` joins to it in either direction."""
+        from twinrail.node.browse import plan
+
+        return plan.plan(self._context, id)
 
     def ignored(self) -> list[Ignored]:
         """Events that do not count, newest first: those of recent decisions and tasks, and badly signed ones."""
@@ -981,11 +995,11 @@ class Node:
 
         return search.search(self._context, text, conversation, before, limit, since, project)
 
-    def brief(self, since: str = "1d", *, limit: int = 5) -> Brief:
+    def brief(self, since: str = "1d", *, project: str = "", limit: int = 5) -> Brief:
         """What was decided, done and failed since then, and what is waiting: up to `limit` of each."""
         from twinrail.node.browse import brief
 
-        return brief.brief(self._context, since, limit)
+        return brief.brief(self._context, since, project, limit)
 
     def follow(
         self,

@@ -25,7 +25,7 @@ from twinrail.protocol.tasks import state as task
 from twinrail.protocol.tasks.letters import task_letters
 from twinrail.protocol.topics import NOTHING, Summary
 
-_MARKERS = ("~said:", "~to:", "~post:", "~entry:", topics.UNHEARD_MARKER)
+_MARKERS = ("~said:", "~to:", "~post:", "~entry:", topics.AFTER_MARKER, topics.UNHEARD_MARKER)
 _KEYS_THAT_MARK = frozenset(("turn", "human", "board", "entry"))
 _ROOM_MAIL = frozenset((FormEvent, StopEvent, ClaimEvent))
 _MAX_LISTING_CHARS = 400
@@ -100,6 +100,7 @@ def _markers(event: Event) -> list[str]:
     stored, found = event.fields, []
     if type(event) is TaskEvent:
         found.append(f"~said:{event.id}")
+        found += [topics.after_marker(need, event.id) for need in dict.fromkeys(event.after) if is_id(need)]
     if ("turn" in stored or "human" in stored) and isinstance(event, Speech):
         found.append(f"~to:{event.id}")
     if "board" in stored:

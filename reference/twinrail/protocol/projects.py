@@ -35,9 +35,13 @@ class Sight(Record):
 
     inbox: str
     within: str
+    only: str = ""
+    """The one project that the caller has asked for."""
 
     def covers(self, topic: Sequence[Event]) -> bool:
         """Another project's topic shows only if something in it is addressed to the caller by name."""
+        if self.only and all(each.project.lower() != self.only.lower() for each in topic):
+            return False
         return all(concerns(self.within, each) for each in topic) or any(x.addressee() == self.inbox for x in topic)
 
 

@@ -16,6 +16,7 @@ MARKER = "marker"
 UNHEARD = "unheard"
 UNHEARD_MARKER = "~unheard:"
 NUDGED_MARKER = "~nudged:"
+AFTER_MARKER = "~after:"
 
 
 class Filing:
@@ -107,6 +108,11 @@ def commands_listing(machine: str, binding: str) -> str:
 def notes_listing(subject: str, project: str) -> str:
     """Each project's notes are listed apart, so that a busy one cannot push another's off the page."""
     return f"{NOTES}{subject} {project.lower()}"
+
+
+def after_marker(need: str, task: str) -> str:
+    """The name alone says that a task comes after `need`, so those that do are found by how it starts."""
+    return f"{AFTER_MARKER}{need} {task}"
 
 
 def reader_tag(agent: str) -> str:

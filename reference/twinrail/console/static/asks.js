@@ -1,7 +1,7 @@
 // The card of a decision that waits for the human.
 import { act } from "./acting.js";
 import { h } from "./dom.js";
-import { badge, command, exact, route, short, tier } from "./parts.js";
+import { badge, command, exact, rejections, route, short, tier } from "./parts.js";
 import { ago } from "./times.js";
 
 export function askCard({ ask, gate, hasKey }) {
@@ -21,8 +21,8 @@ export function askCard({ ask, gate, hasKey }) {
 const tracks = ({ risks }) => [...new Set(risks.map((risk) => risk.split(":")[0]))];
 const plainly = (reason) => reason.replace(/^tier 2 \((it .*)\)$/, "This needs you because $1");
 
-const votes = ({ accepted_by, rejected_by }) =>
-  [["Accepted", accepted_by], ["Rejected", rejected_by]].map(([verb, names]) => names.length > 0 && `${verb} by ${names.join(", ")}. `);
+const votes = (ask) =>
+  [["Accepted", ask.accepted_by.join(", ")], ["Rejected", rejections(ask)]].map(([verb, names]) => names && `${verb} by ${names}. `);
 
 function gateNote(gate, hasKey) {
   if (gate === "closed") return "The gate is closed; twinrail doctor says how to open it.";

@@ -3,6 +3,7 @@ import { get } from "./api.js";
 import { h, show, showList } from "./dom.js";
 import { avatar, badge, command, dot, plural, short } from "./parts.js";
 import { ago } from "./times.js";
+import { eventWords } from "./words.js";
 
 export const troubles = (state) => state.problem_count + state.rails.filter((rail) => rail.status === "down").length;
 
@@ -58,6 +59,6 @@ const problemList = ([problems, count]) =>
 
 function ignoredList(events) {
   if (typeof events === "string") return h("p.card.note", events);
-  const row = (each) => h("div", h("div.meta", h("b", each.actor), h("span", `${each.type} in ${short(each.id)}`), h("span.end", ago(each.ts))), h("p", each.reason));
+  const row = (each) => h("div", h("div.meta", h("b", each.actor), h("span", `${eventWords(each)[0]}, in ${short(each.id)}`), h("span.end", ago(each.ts))), h("p", each.reason));
   return h("div.card.rows", events.map(row), !events.length && h("p.note", "Every event of the recent decisions and tasks counts."));
 }

@@ -1,5 +1,6 @@
 // The frame: sections, the stop switch, banners and the keyboard.
 import { actionButton, brake } from "./acting.js";
+import { briefView } from "./brief.js";
 import { h, show, showList } from "./dom.js";
 import { fleetView, troubles } from "./fleet.js";
 import { stayCurrent } from "./live.js";
@@ -16,6 +17,7 @@ const SECTIONS = [
   { id: "decisions", title: "Decisions", view: recordsView("decision") },
   { id: "tasks", title: "Tasks", view: recordsView("task") },
   { id: "fleet", title: "Fleet", view: fleetView(), count: troubles },
+  { id: "brief", title: "Brief", view: briefView() },
 ];
 const part = (id) => document.getElementById(id);
 let section, state = null, heardAt = null, lost = null;
@@ -82,7 +84,7 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.closest("input, textarea, select")) {
     if (event.key === "Escape") part("main").focus();
-  } else if (/^[1-5]$/.test(event.key)) {
+  } else if (/^[1-6]$/.test(event.key)) {
     location.hash = route(SECTIONS[event.key - 1].id);
     part("main").focus();
   } else if (event.key === "/") {

@@ -1,6 +1,7 @@
 // The small pieces that several views share.
 import { h } from "./dom.js";
 import { parse } from "./markdown.js";
+import { receiptWords, statusWords } from "./words.js";
 
 const TONES = {
   good: "live ok done agreed read idle answered check lifted approved",
@@ -14,6 +15,7 @@ const ICONS = {
   decisions: "M12 21a9 9 0 100-18 9 9 0 000 18zM8.5 12l2.5 2.5 4.5-5",
   tasks: "M10 7h10M10 12h10M10 17h10M4 7h2M4 12h2M4 17h2",
   fleet: "M4 5h16v6H4zM4 13h16v6H4zM7.5 8h.5M7.5 16h.5",
+  brief: "M6 3h9l4 4v14H6zM9.5 11h6M9.5 15h6",
   theme: "M20 14a8 8 0 11-10-10 6.5 6.5 0 0010 10z",
 };
 
@@ -25,13 +27,23 @@ export const short = (id) => `#${/^[0-9a-f]{12,}$/.test(id) ? id.slice(0, 8) : i
 export const route = (section, name = "") => `#/${section}${name && "/"}${encodeURIComponent(name.toWellFormed?.() ?? name)}`;
 export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 export const exact = (text) => text && h("pre.exact", text);
-export const receipts = (all) => h("span.receipts", all.map((each) => h("span", dot(each.status), `${each.to} ${each.status}`)));
+export const receipts = (all) => h("span.receipts", all.map((each) => h("span", dot(each.status), receiptWords(each))));
+export const rejections = (decision) => decision.rejections.map(({ by, why }) => (why ? `${by} (${why})` : by)).join(", ");
 
-export function icon(name) {
+// A task that is done says whether anybody but its holder says so.
+export function statusBadge({ kind, status, verified, held }) {
+  if (held) return badge("held for you", "warn");
+  if (kind === "task" && status === "done") return verified ? badge("done, verified", "good") : badge("done, unreviewed", "plain");
+  return badge(statusWords(status), toneOf(status));
+}
+
+export const icon = (name) => drawing("0 0 24 24", ICONS[name]);
+
+export function drawing(viewBox, lines) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("viewBox", viewBox);
   svg.setAttribute("aria-hidden", "true");
-  path.setAttribute("d", ICONS[name]);
+  path.setAttribute("d", lines);
   svg.append(path);
   return svg;
 }

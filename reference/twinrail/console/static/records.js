@@ -2,9 +2,12 @@
 import { get } from "./api.js";
 import { h, show, showList } from "./dom.js";
 import { Pager } from "./pager.js";
-import { badge, empty, route, searchBox, short, tier } from "./parts.js";
+import { badge, empty, route, searchBox, short, statusBadge, tier } from "./parts.js";
+import { planView } from "./plan.js";
+import { agentsOf, chosenProject, projectFilter } from "./projects.js";
 import { record } from "./timeline.js";
 import { ago } from "./times.js";
+import { statusWords } from "./words.js";
 
 const KINDS = {
   decision: {
@@ -18,50 +21,59 @@ const KINDS = {
 };
 
 export function recordsView(kind) {
-  const section = `${kind}s`, filter = { kind, status: "", q: "" };
-  let chosen = "", started = false;
-  const pager = new Pager("list", draw, false), rows = h("div"), foot = h("div"), detail = h("section.detail", { tabindex: 0, "aria-label": "Timeline" });
+  const section = `${kind}s`, filter = { kind, status: "", q: "", project: null };
+  let chosen = "";
+  const pager = new Pager("list", draw, false), rows = h("div"), foot = h("div"), plan = planView(), item = h("div");
+  const detail = h("section.detail", { tabindex: 0, "aria-label": "Timeline" }, h("a.back", { href: route(section) }, `← All ${section}`), plan.node, item);
   const narrow = (change) => pager.open({ ...Object.assign(filter, change) });
   const statuses = h("select", { "aria-label": "Status", onchange: () => narrow({ status: statuses.value }) },
-    h("option", { value: "" }, "Any status"), KINDS[kind].statuses.split(" ").map((status) => h("option", status)));
-  const node = h("div.records", h("section.listing", h("div.bar", searchBox("Filter", (q) => narrow({ q })), statuses), h("div.scroll", rows, foot)), detail);
+    h("option", { value: "" }, "Any status"), KINDS[kind].statuses.split(" ").map((status) => h("option", { value: status }, statusWords(status))));
+  const projects = projectFilter(() => narrow({ project: chosenProject() }));
+  const bar = h("div.bar", searchBox("Filter", (q) => narrow({ q })), statuses, projects.node);
+  const node = h("div.records", h("section.listing", bar, h("div.scroll", rows, foot)), detail);
 
   function draw() {
+    projects.offer(pager.entries);
     showList(rows, pager.entries.map((each) => ({ ...each, here: each.id === chosen })), row);
     const { older, busy, error, loaded } = pager;
-    show(foot, { older: Boolean(older), busy, error, none: loaded && !pager.entries.length, filtered: Boolean(filter.status || filter.q) }, footer);
+    show(foot, { older: Boolean(older), busy, error, none: loaded && !pager.entries.length, filtered: Boolean(filter.status || filter.q || filter.project) }, footer);
   }
 
   const row = (each) =>
     h("a.entry", { href: route(section, each.id), "aria-current": each.here && "page" }, h("p.title", each.title),
       each.position && each.position !== each.title && h("p.line", `Now: ${each.position}`), each.details && h("p.line", each.details),
-      h("div.meta", badge(each.status), each.tier === 2 && tier(2), each.project && badge(each.project, "plain"),
+      h("div.meta", statusBadge(each), each.tier === 2 && tier(2), each.project && badge(each.project, "plain"),
         h("span", each.to ? `${each.from} → ${each.holder ?? each.to}` : each.from),
         h("span", short(each.id)), h("span.end", ago(each.ts))));
 
   function footer({ older, busy, error, none, filtered }) {
     const nothing = filtered
-      ? empty(section, older ? "No match so far" : "No match", "Try another status, or fewer words.")
+      ? empty(section, older ? "No match so far" : "No match", "Try another status or project, or fewer words.")
       : empty(section, `No ${section} yet`, "Any machine or agent can start one:", KINDS[kind].example);
     return h("div.more", error && h("p.note", error), none && nothing, older && h("button.button.small", { onclick: () => pager.more() }, busy ? "Looking…" : "Older"));
   }
 
   async function drawDetail() {
     const id = chosen;
-    const found = id ? await get("item", { id }).catch((error) => (error.status ? { error: error.message } : null)) : { none: true };
-    if (id !== chosen || !found) return;
-    show(detail, found, () =>
+    const read = (path) => get(path, { id }).catch((error) => (error.status ? { error: error.message } : null));
+    const [found, steps] = id ? await Promise.all([read("item"), read("plan")]) : [{ none: true }, {}];
+    if (id !== chosen || !found || !steps) return;
+    plan.update(steps);
+    show(item, found, () =>
       found.none ? empty(section, `Choose a ${kind}`, "Its timeline shows here, with a lane for each machine.")
-      : h("div", h("a.back", { href: route(section) }, `← All ${section}`),
-          found.kind === kind ? record(found) : empty(section, `No such ${kind}`, found.error ?? `That id belongs to a ${found.kind}.`)));
+      : found.kind === kind ? record(found) : empty(section, `No such ${kind}`, found.error ?? `That id belongs to a ${found.kind}.`));
   }
 
   function open(id) {
     chosen = id;
     node.classList.toggle("chosen", Boolean(id));
-    if (!started) narrow({});
-    started = true;
+    if (filter.project !== chosenProject()) narrow({ project: chosenProject() });
     draw();
   }
-  return { node, open, update: () => Promise.all([pager.refresh(), drawDetail()]) };
+
+  function update(state) {
+    projects.offer(agentsOf(state));
+    return Promise.all([pager.refresh(), drawDetail()]);
+  }
+  return { node, open, update };
 }

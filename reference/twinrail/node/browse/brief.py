@@ -24,34 +24,34 @@ MAX_WAITING = 1000
 _WAITING = "waiting"
 
 
-def brief(context: Context, since: str, limit: int) -> Brief:
+def brief(context: Context, since: str, project: str, limit: int) -> Brief:
     check_limit(limit)
     since_s = parse_since(since, context.clock())
     context.refresh()
     context.advance_plans()
-    sections, more = {}, {}
+    sight, sections, more = Sight(context.inbox, context.within, project), {}, {}
     with context.state.lock.if_possible():
         for name in (topics.DECIDED, topics.DONE, topics.FAILED, _WAITING):
-            rows, count = _waiting(context) if name == _WAITING else _ended(context, name, since_s, limit)
+            rows, count = _waiting(context, sight) if name == _WAITING else _ended(context, sight, name, since_s, limit)
             sections[name] = [_headline(context, row, waiting=name == _WAITING) for row in rows[:limit]]
             more.update({name: count - limit} if count > limit else {})
     # `since_s` lies a hair before a time that was given.
     return Brief(since=format_time(round(since_s, 3)), more=more, **sections)
 
 
-def _ended(context: Context, outcome: str, since_s: float, limit: int) -> tuple[list[Row], int]:
-    found = [ledger.ended(outcome, context.within, since_s, limit) for ledger in context.ledgers]
+def _ended(context: Context, sight: Sight, outcome: str, since_s: float, limit: int) -> tuple[list[Row], int]:
+    found = [ledger.ended(outcome, sight, since_s, limit) for ledger in context.ledgers]
     rows = sorted((row for some, _ in found for row in some), key=lambda row: (row.rank, row.topic), reverse=True)
     return rows, sum(count for _, count in found)
 
 
-def _waiting(context: Context) -> tuple[list[Row], int]:
+def _waiting(context: Context, sight: Sight) -> tuple[list[Row], int]:
     """However long ago it began. What needs the human comes first."""
-    sight, rows = Sight(context.inbox, context.within), list[Row]()
+    rows = list[Row]()
     for kind in (topics.FORM, topics.DECISION, topics.TASK):
         ledger = context.ledgers.holding(kind)
         some = ledger.still_open(kind, ledger.last_change() + 1, MAX_WAITING)
-        if sight.within:
+        if sight.within or sight.only:
             some = [row for row, events in zip(some, ledger.scan([x.topic for x in some])) if sight.covers(events)]
         rows += some
     asked = set(context.decisions.with_the_human())

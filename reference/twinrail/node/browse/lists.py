@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from twinrail.fleet.fleet import Fleet
@@ -20,7 +21,7 @@ from twinrail.protocol.tasks import fold as task_fold
 from twinrail.protocol.tasks import state as task
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION, TASK
-from twinrail.protocol.words import missing, words_of
+from twinrail.protocol.words import folded, missing, words_of
 
 STATUSES = {
     DECISION: (
@@ -42,10 +43,15 @@ SCAN_TOPICS = 1000
 RECENT_TOPICS = 200
 MAX_IGNORED = 50
 _ALWAYS_OPEN = frozenset(("open", "proposed", "countered", "agreed", "escalated", "conflict", "committed", *task.OPEN))
-_SEARCHED = ("actor", "subject", "text", "proof", "evidence", "details", "to")
+_SEARCHED = (
+    *("origin", "first_sender", "to", "project"),
+    *("subject", "text", "criteria", "scope", "details", "proof", "evidence"),
+)
+_ID = re.compile(r"\b[0-9a-f]{32}\b|(?<=#)[0-9a-f]{8}\b")
+_MIN_ID_CHARS = 4
 
 
-def page(context: Context, kind: str, status: str, text: str, before: str | None, limit: int) -> Listing:
+def page(context: Context, kind: str, status: str, text: str, project: str, before: str | None, limit: int) -> Listing:
     _check_choice(kind, status, before)
     check_limit(limit)
     ledger, words = context.ledgers.holding(kind), words_of(text)
@@ -58,7 +64,7 @@ def page(context: Context, kind: str, status: str, text: str, before: str | None
         rows = ledger.changed_between(kind, floor, below, SCAN_TOPICS)
     older = rows[-1].changed if len(rows) == SCAN_TOPICS else floor and floor + 1
     found: list[Decision | Task] = []
-    sight, fleet = Sight(context.inbox, context.within), context.fleet()
+    sight, fleet = Sight(context.inbox, context.within, project), context.fleet()
     for row, events in zip(rows, ledger.scan([row.topic for row in rows])):
         if (
             sight.covers(events)
@@ -98,11 +104,20 @@ def _check_choice(kind: str, status: str, before: str | None) -> None:
 
 
 def _matches(words: Sequence[str], topic: str, events: Sequence[Event]) -> bool:
-    """It goes by what is stored, so that only the topics that match are folded."""
+    """It goes by what is stored, so that only the topics that match are folded.
+
+    Any short number lies inside some id, so an id matches only at its start, also where a text quotes one.
+    """
     if not words:
         return True
-    texts = [str(each.fields[name]) for each in events for name in _SEARCHED if name in each.fields]
-    return not missing(words, f"#{topic}", *texts)
+    stored = (str(each.fields[name]) for each in events for name in _SEARCHED if name in each.fields)
+    text = " ".join((topic, *(each.writer for each in events), *stored))
+    ids = [folded(topic), *_ID.findall(text)]
+    return all(any(_starts(id, word) for id in ids) for word in missing(words, _ID.sub(" ", text)))
+
+
+def _starts(id: str, word: str) -> bool:
+    return f"#{id}".startswith(word) or (len(word) >= _MIN_ID_CHARS and id.startswith(word))
 
 
 def _view(decisions: Ledger, fleet: Fleet, kind: str, status: str, events: Sequence[Event]) -> Decision | Task | None:

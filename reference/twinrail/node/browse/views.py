@@ -25,6 +25,15 @@ class Listing(Record, frozen=False):
     """Give this as `before` to look further. None once there is nothing left to look at."""
 
 
+class Plan(Record, frozen=False):
+    id: str
+    """Of the step that was asked for, or of its latest retry."""
+    steps: Sequence[Decision | Task]
+    """Each follows those in its `after`, which names steps of this list. A retry stands in for the tries before it."""
+    cut: bool
+    """There are more than these, which are the nearest 200."""
+
+
 class Outlook(Record, frozen=False):
     arbiter: str | None
     gate: GateStatus

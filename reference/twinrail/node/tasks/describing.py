@@ -18,6 +18,7 @@ from twinrail.protocol.tasks import plans
 from twinrail.protocol.tasks.state import BLOCKED, IN_REVIEW, SENT, TaskState
 from twinrail.protocol.text import minutes, one_line, short
 
+HELD = "held for the human"
 _MAX_NAMED = 3
 _INPUT_CHARS = 4000
 
@@ -51,7 +52,7 @@ class Describer:
             yield from dict.fromkeys(f"blocked by {each.text}" for each in blocks[:_MAX_NAMED])
             return
         if question := self._open_question(state):
-            yield f"held for the human, who is asked in #{short(question)}"
+            yield f"{HELD}, who is asked in #{short(question)}"
         for name in plans.unmet(state, known)[:_MAX_NAMED]:
             yield f"waiting for {plans.describe(name, known.needs_of(state)[name])}"
         if state.status == SENT and check_stop(self._messages.stops(), state.task.to):
