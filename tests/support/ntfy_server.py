@@ -41,14 +41,13 @@ class Ntfy(ServerProcess):
 
     def add_user(self, name, password):
         """Returns an access token of the new account."""
+        self.run("user", "add", "--role=admin", name, password=password)
+        return re.search(r"tk_\w+", self.run("token", "add", name))[0]
 
-        def run(command, *arguments):
-            argv = [self._program, command, "--config", self._config, *arguments]
-            env = {**os.environ, "NTFY_PASSWORD": password}
-            return subprocess.check_output(argv, env=env, stderr=subprocess.STDOUT, text=True, timeout=60)
-
-        run("user", "add", "--role=admin", name)
-        return re.search(r"tk_\w+", run("token", "add", name))[0]
+    def run(self, command, *arguments, password=""):
+        argv = [self._program, command, "--config", self._config, *arguments]
+        env = {**os.environ, "NTFY_PASSWORD": password}
+        return subprocess.check_output(argv, env=env, stderr=subprocess.STDOUT, text=True, timeout=60)
 
     def room(self):
         return Topic(self.address)
@@ -72,3 +71,13 @@ class Topic:
 
     def texts(self):
         return [message["message"] for message in self.messages()]
+
+    def buttons(self):
+        """Those of each notification that has any, by their label."""
+        return [{each["label"]: each for each in x["actions"]} for x in self.messages() if "actions" in x]
+
+
+def press(button):
+    """What the app does with an `http` action."""
+    assert button["action"] == "http" and "headers" not in button
+    http(button.get("method", "POST"), button["url"], button["body"].encode())

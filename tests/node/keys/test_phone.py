@@ -215,6 +215,17 @@ def test_taking_that_back_ends_unused_approvals_and_voids_no_commit(fleet, scene
     assert "weak-approvals" not in [each.kind for each in hub.doctor().notes]
 
 
+def test_a_command_that_the_chat_cannot_show_whole_can_only_be_denied_there(fleet, scene):
+    hub, pi, _, phone, _ = scene
+    name = hub.guard("git push --force origin " + "main " * 200, timeout_s=0).id
+    assert ("NOT SHOWN WHOLE" in fleet.alerts[-1], "Reply ok" in fleet.alerts[-1]) == (True, False)
+    fleet.sync()
+    phone.say(f"ok {name[:8]}")
+    assert (after_a_tick(fleet, pi, hub, name).status, "too long" in fleet.alerts[-1]) == ("escalated", True)
+    phone.say(f"no {name[:8]}")
+    assert after_a_tick(fleet, pi, hub, name).status == "rejected"
+
+
 def test_with_no_owner_the_recorder_cannot_commit_on_its_own_word(fleet, scene):
     hub, pi, _, phone, _ = scene
     name = hub.propose("pay 20 EUR", tier=2, owner="any").id

@@ -147,7 +147,7 @@ class _Recorder:
             enforce(phone.check_recordable(self._keyring, reply, state.position))
             if not phone.author(self._keyring, tx.machine, reply, state.position):
                 return  # It is for another recorder.
-            enforce(refusal)
+            enforce(refusal or (phone.check_shown(state) if answer.approve else None))
             drafts = phone.answer_drafts(state, reply, answer.approve, self._keyring, tx.machine, dated_s)
             for draft in drafts:
                 enforce(phone.check_readable(draft, state, tx.fleet.outdated))

@@ -100,6 +100,13 @@ def check_recordable(keyring: Keyring, reply: Reply, position: Position) -> Refu
     return Refused("own-reply", f"{why}; answer at a terminal, or allow that with `twinrail keys phone --own-requests`")
 
 
+def check_shown(state: DecisionState) -> Refused | None:
+    """Nobody approves a command of which the chat showed only the start."""
+    if state.command is None or state.command.fits():
+        return None
+    return Refused("not-shown", "the command is too long to be shown whole in a chat; approve it at a terminal")
+
+
 def check_readable(answer: Draft, state: DecisionState, outdated: Collection[str]) -> Refused | None:
     """The machine that is to commit has to see the answer."""
     if answer.version() == 1 or (owner := state.rules.owner or state.root.author) not in outdated:
@@ -173,7 +180,7 @@ def _may_record(grant: KeyStatement, recorder: str, position: Position) -> bool:
 
 def _usable_grants(state: DecisionState, keyring: Keyring) -> list[KeyStatement]:
     """Those under which some machine can record an answer to this decision."""
-    recorders = () if state.commits or state.status == CONFLICT else keyring.machines
+    recorders = () if state.commits or state.status == CONFLICT or check_shown(state) else keyring.machines
     return [x for name in recorders for x in keyring.grants_to(name).values() if _may_record(x, name, state.position)]
 
 

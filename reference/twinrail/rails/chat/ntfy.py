@@ -33,7 +33,9 @@ class NtfyRail(ChatRail):
         headers = {"Authorization": f"Basic {basic}" if user else f"Bearer {secret}"} if user or secret else {}
         self._url = f"{address.api}/{topic}"
         self._api = Api(self._url, headers, [basic, secret, topic])
-        self._pressed = self._may_subscribe = False
+        self._pressed = False
+        self._next_query: dict[str, object] | None = {"title": _PRESS_TITLE}
+        """For the next subscription. Each read grants one, so that a server which ends them is not flooded."""
         self._subscription: threading.Thread | None = None
 
     def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
@@ -47,7 +49,7 @@ class NtfyRail(ChatRail):
         return True
 
     def fetch(self, memo: Memo, deadline: Deadline) -> Page:
-        self._pressed, self._may_subscribe = False, True
+        self._pressed = False
         # ntfy has no pages, so a long reply is cut and the next one starts after its last whole line.
         # An id that has left the cache replays all that the cache still holds.
         query = {"poll": 1, "since": memo.get("since", HISTORY)}
@@ -58,21 +60,22 @@ class NtfyRail(ChatRail):
         messages = [entry for entry in entries if text_at(entry, "event") == "message"]
         if messages:
             memo["since"] = text_at(messages[-1], "id")
+        self._next_query = {"title": _PRESS_TITLE, "since": memo.get("since", HISTORY)}
         more = bool(messages) and len(reply.body) == PAGE_BYTES
         talk = [Talk(text_at(x, "id"), BUTTON, text_at(x, "message"), number_at(x, "time")) for x in messages]
         return Page([each.text for each in talk], talk, more)
 
     def was_pressed(self) -> bool:
         """Reading every second would use up the allowance, while a subscription is one request."""
-        if self._may_subscribe and not (self._subscription and self._subscription.is_alive()):
-            self._may_subscribe, self._subscription = False, threading.Thread(target=self._await_press, daemon=True)
+        if self._next_query and not (self._subscription and self._subscription.is_alive()):
+            self._subscription = threading.Thread(target=self._await_press, args=[self._next_query], daemon=True)
+            self._next_query = None
             self._subscription.start()
         return self._pressed
 
-    def _await_press(self) -> None:
+    def _await_press(self, query: dict[str, object]) -> None:
         """If this fails, the usual reads still bring the press, and report what is wrong with the rail."""
         with suppress(RailDown):
-            query = {"title": _PRESS_TITLE}
             reply = self._api.call("GET", "/raw", Deadline(_SUBSCRIBE_S), query=query, first_bytes=_PRESS_BYTES)
             self._pressed = reply.status == 200 and bool(reply.body.strip())
 
