@@ -80,6 +80,11 @@ def fleet(stage):
     stage.reader.shell.env.update(STHOMEDIR=str(syncthing.home), BOT_TOKEN="hush")
 
 
+def guard(stage):
+    stage.human_key()
+    stage.rail("docs/GUARD.md", "ntfy:", stage.fixture("shared_ntfy").room().url("HUB"))
+
+
 def mcp(stage):
     (stage.reader.home / "code" / "api").mkdir(parents=True)
 
@@ -127,6 +132,7 @@ STAGES = {
     "docs/CONSOLE.md": console,
     "docs/FINDING.md": retention,
     "docs/FLEET.md": fleet,
+    "docs/GUARD.md": guard,
     "docs/MCP.md": mcp,
     "docs/RAILS.md": rails,
     "docs/RETENTION.md": retention,

@@ -1,7 +1,5 @@
 """One machine, a real chat server, and a command that waits behind the guard for the human's phone."""
 
-import json
-
 import pytest
 
 from support.keys import Person
@@ -16,7 +14,7 @@ def anna(shell, tmp_path):
     shell.json("HUB", "keys", "add-human", "anna", person.public)
     shell.cwd = shell.home
     (shell.home / "photos").mkdir()
-    (shell.bus / "_decisions" / "consensus.json").write_text(json.dumps({"tripwire_terms": ["photos"]}))
+    (shell.bus / "_decisions" / "tier_tripwire.txt").write_text("photos\n")  # Scratch files alone are not held.
     return person
 
 
@@ -38,7 +36,10 @@ def test_a_button_releases_a_command_once_and_the_other_blocks_it(shell, ntfy, a
     (first,) = eventually(ntfy.buttons)
     press(first["Approve"])
     assert (guard.wait(60), (shell.home / "photos").exists()) == (0, False)
-    assert "by anna, with an ntfy button, unsigned, recorded by HUB, which itself asked" in shell("HUB", "status", name).out
+    assert (
+        "by anna, with an ntfy button, unsigned, recorded by HUB, which itself asked"
+        in shell("HUB", "status", name).out
+    )
 
     (shell.home / "photos").mkdir()
     guard, _ = removal(shell)
@@ -58,6 +59,15 @@ def test_a_button_that_was_turned_off_releases_nothing(shell, ntfy, anna):
     shell.json("HUB", "tick")
     has_said(ntfy, "the buttons are off")
     assert (shell(*command).code, (shell.home / "photos").exists()) == (1, True)
+
+
+def test_a_press_after_the_guard_has_given_up_lets_the_next_try_pass(shell, ntfy, anna):
+    shell.json("HUB", "rail", "add", ntfy.url("HUB"), "--alerts")
+    shell.json("HUB", "keys", "phone", "--buttons", "--own-requests", "--key", anna.key)
+    command = ("HUB", "guard", "--timeout", "0", "--", "rm", "-rf", "photos")
+    assert shell(*command).code == 1
+    press(ntfy.buttons()[0]["Approve"])
+    assert (shell(*command).code, (shell.home / "photos").exists()) == (0, False)
 
 
 def test_a_reply_releases_a_command_only_once_the_human_has_allowed_it(shell, matrix, anna):

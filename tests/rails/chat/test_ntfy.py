@@ -23,7 +23,7 @@ BUTTONS = (Button("Approve", "ok 1a2b3c4d 0123456789abcdef"), Button("Deny", "no
 
 @pytest.mark.parametrize("two_way", [False, True])
 def test_a_question_with_buttons_has_a_post_of_its_own_and_its_text_stays_text(ntfy, two_way):
-    hostile = "pay\", body=ok; http, Deny, http://127.0.0.1:1/\r\nActions: view, Open, ü&actions=[]"
+    hostile = 'pay", body=ok; http, Deny, http://127.0.0.1:1/\r\nActions: view, Open, ü&actions=[]'
     parcels = [parcel(1), parcel(2, headline=hostile).replace(buttons=BUTTONS), parcel(3)]
     rail = End(ntfy.url("HUB")).rail
     rail.two_way = two_way

@@ -6,7 +6,7 @@ import { clock } from "./times.js";
 import { eventWords, moveWords } from "./words.js";
 
 const GRADES = { check: "A command was run", evidence: "It can be looked up", claim: "Only the machine's word" };
-const WAYS = { signed: "signed by", phone: "from the phone of", unsigned: "unsigned" };
+const WAYS = { signed: "signed by", phone: "from the phone of", button: "by an ntfy button, unsigned, in the name of", unsigned: "unsigned" };
 
 export function record(found) {
   const isTask = found.kind === "task";
@@ -24,7 +24,8 @@ const section = (title, rows) => rows.length > 0 && [h("h4", title), h("div.card
 const facts = (pairs) => h("dl.facts", pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
 const link = (section, id) => id && h("a", { href: route(section, id) }, short(id));
 const output = (check) => exact(`$ ${check.command.join(" ")}\n${check.tail}`.trim());
-const humanAnswer = ({ answer, approved }) => answer && `${approved ? "Yes" : "No"}, ${WAYS[answer.how]} ${answer.by}`.trim();
+const humanAnswer = ({ answer, approved }) => answer && `${approved ? "Yes" : "No"}, ${WAYS[answer.how]} ${answer.by}`.trim()
+  + (answer.own_request ? `, on the word of ${answer.machine}, which asked` : "");
 const codeWords = (code) =>
   code && `${code.commit.slice(0, 10) || "no commit yet"}${code.branch && ` on ${code.branch}`}${code.dirty ? ", with uncommitted changes" : ""}`;
 const codeNote = (code) => code && h("p.note", `Code: ${codeWords(code)}`);

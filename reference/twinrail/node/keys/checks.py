@@ -64,7 +64,7 @@ def _phone_rails(keyring: Keyring, machine: str, rails: Sequence[Rail]) -> Itera
 
 def _weak_approvals(keyring: Keyring) -> Iterator[Problem]:
     for key, grant in keyring.gate.phones().items():
-        name, fix = one_line(keyring.gate.humans[key]), "to end that, run `twinrail keys phone` again without"
+        name, fix = one_line(keyring.gate.humans[key]), "to end that, run `twinrail keys phone` with --off, or without"
         if grant.buttons:
             what = f"whoever can read the ntfy topic can approve as {name}, also an agent that finds its address"
             yield Problem("weak-approvals", what, f"{fix} --buttons")
