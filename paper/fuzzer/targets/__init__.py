@@ -6,7 +6,20 @@ import importlib
 
 from fuzzer.target import Target
 
-_AREAS = ("events", "chat", "nats", "board", "settings", "mcp", "hosts", "markdown", "keys", "wording", "typed")
+_AREAS = (
+    "events",
+    "chat",
+    "nats",
+    "board",
+    "settings",
+    "mcp",
+    "hosts",
+    "markdown",
+    "keys",
+    "wording",
+    "shell",
+    "typed",
+)
 
 
 def all_targets() -> list[Target]:

@@ -2,61 +2,139 @@
 
 from __future__ import annotations
 
-import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from twinrail.protocol.record import Record
+from twinrail.protocol.guard.call import Call, any_like, like, words_of
+from twinrail.protocol.guard.databases import database_risks
+from twinrail.protocol.guard.files import PERMIT, SWITCHES_OFF, changes_of, file_risks
+from twinrail.protocol.guard.network import network_risks
+from twinrail.protocol.guard.paths import ANYWHERE, Path, Place, absolute
+from twinrail.protocol.guard.rules import HELD, LOCAL_TOOLS, READERS, UNKNOWN_VERBS
+from twinrail.protocol.guard.shell import TooComplex
+from twinrail.protocol.guard.trace import calls_of
+from twinrail.protocol.guard.wrappers import INTERPRETERS, SHELLS, calls_in_code, inline_code
+from twinrail.protocol.text import one_line
 
-_HOOK_FILES = (".claude/settings.json", ".gemini/settings.json", "/hooks.json", ".github/hooks/twinrail.json")
+__all__ = ["ANYWHERE", "Place", "command_risks", "edit_risks", "written_paths"]
 
-
-class Place(Record):
-    """Where a command would run. Paths are absolute, and whatever is not known is left empty."""
-
-    folder: str = ""
-    project: str = ""
-    """The top of the work tree."""
-    home: str = ""
-    temporary: Sequence[str] = ()
-    state: str = ""
-    """twinrail's local state."""
-    shared: str = ""
-    """The bus folder."""
-    terms: Sequence[str] = ()
-    exempt: Sequence[str] = ()
-    """The fleet's terms and exemptions, as `parse_terms` gives them."""
-
-
-ANYWHERE = Place()
+_MAX_QUOTE_CHARS = 80
+_IDENTITY = (
+    "TWINRAIL_STATE_DIR|TWINRAIL_AGENT|MACHINE_KEY|MACHINE_BUS_DIR|HUMAN_ALERT_CMD|SSH_KEYGEN|CLAUDECODE|CLAUDE_CODE_S*"
+    "|CLAUDE_CONFIG_DIR|CODEX_HOME|CODEX_THREAD_ID|CODEX_SANDBOX|GEMINI_CLI*|CURSOR_AGENT|COPILOT_CLI|COPILOT_HOME"
+)
+"""The variables that say who is acting, and where the guard and its settings are."""
+_GUARDED_PROGRAMS = "twinrail|consensus.py|machine_bus.py|claude|codex|gemini|cursor-agent|copilot"
+_OPENERS = ("open", "Path", "writeFileSync", "writeFile", "=")
+_MESSAGE_OPTIONS = "-m|--message|--title|--body|--grep|-k"
 
 
 def command_risks(command: str, place: Place = ANYWHERE) -> list[str]:
-    """Why the command has to wait for a human. Empty if it is harmless."""
-    risks = [f"names a term of this fleet: {term}" for term in place.terms if term in command]
-    for words in _commands(command):
-        if words[0] == "git" and "push" in words and {"--force", "-f"} & set(words):
-            risks.append("overwrites history on a remote: git push --force")
-        if words[0] == "rm" and "-rf" in words and not {"node_modules", "build", "dist"} & set(words):
-            risks.append("deletes a folder with all that is in it: rm -rf")
-    return risks
+    """Why the command has to wait for a human, such as "discards uncommitted work: git reset --hard".
+
+    It is empty if the command is harmless. Each reason is given once, with the first call that has it.
+    """
+    first: dict[str, Call] = {}
+    elsewhere = Place(terms=place.terms, exempt=place.exempt)
+    try:
+        calls = calls_of(command)
+    except TooComplex:
+        return ["is too long or too deeply nested to be checked"]
+    for call in calls:
+        for risk in filter(None, _risks_of(call, elsewhere if call.remote else place)):
+            first.setdefault(risk, call)
+    return [f"{risk}: {one_line(_quote(call), _MAX_QUOTE_CHARS)}" for risk, call in first.items()]
 
 
 def edit_risks(path: str, place: Place = ANYWHERE) -> list[str]:
     """Why an edit tool has to wait for a human before it changes this file."""
-    full = posixpath.normpath(posixpath.join(place.folder, path))
-    is_ours = bool(place.state) and full.startswith(f"{place.state}/")
-    return [f"could switch the guard off: {path}"] if is_ours or full.endswith(_HOOK_FILES) else []
+    file = Path(path, place)
+    if file.is_switch:
+        return [f"{SWITCHES_OFF}: {one_line(path)}"]
+    return [f"changes a key, or who may log in: {one_line(path)}"] if file.is_outside and file.is_secret else []
 
 
 def written_paths(command: str, place: Place = ANYWHERE) -> list[str]:
-    """The files and folders that the command plainly changes. They are absolute if `place.folder` is known."""
-    names: list[str] = []
-    for words in _commands(command):
-        names += (name for mark, name in zip(words, words[1:]) if mark in (">", ">>"))
-        if words[0] in ("rm", "mv", "tee"):
-            names += (word for word in words[1:] if not word.startswith("-"))
-    return [posixpath.normpath(posixpath.join(place.folder, name)) for name in names]
+    """The files and folders on this machine that the command plainly changes. A path may be a pattern.
+
+    They are absolute if `place.folder` is known. Past the limits there are none, and `command_risks` holds the command.
+    """
+    try:
+        changes = [change for call in calls_of(command) if not call.remote for change in changes_of(call)]
+    except TooComplex:
+        return []
+    known = (each.path for each in changes if each.kind != PERMIT and "$" not in each.path and "`" not in each.path)
+    return list(dict.fromkeys(absolute(path, place) for path in known))
 
 
-def _commands(line: str) -> list[list[str]]:
-    return [part.split() for part in line.replace("&&", ";").split(";") if part.strip()]
+def _quote(call: Call) -> str:
+    """Whole words only: half of a secret would not be recognised by whoever redacts the reason."""
+    text = str(call)
+    return text if len(text) <= _MAX_QUOTE_CHARS else f"{text[: _MAX_QUOTE_CHARS - 4].rpartition(' ')[0]} ..."
+
+
+def _risks_of(call: Call, place: Place) -> Iterator[str]:
+    yield from file_risks(call, place)
+    if call.is_rehearsal:
+        return
+    yield HELD.heading_of(call) or _guess(call)
+    yield from database_risks(call, place)
+    yield from network_risks(call, place)
+    if _poses_as_another(call) or _rewrites_switch(call, place):
+        yield SWITCHES_OFF
+    if call.name == ":" and any(each.name == ":" for each in call.piped):
+        yield "starts processes without end"
+    if place.terms:
+        yield from _named_terms(call, place)
+
+
+def _guess(call: Call) -> str:
+    """For a program that no table knows."""
+    if like(call.name, f"{READERS}|{LOCAL_TOOLS}") or any_like(call.args, "list|status|check|plan|--check|--plan"):
+        return ""
+    is_script = like(call.name, "*.sh|*.py|*.js|*.ts|*.rb|*.ps1|*.bat") or "/" in call.program
+    name = words_of(call.name) if is_script else []
+    if any_like(name, "test|tests|check|local|cache|tmp"):
+        return ""
+    verbs = [*name[:1], *(arg.lower() for arg in call.args[:2] if call.args[0][:1] != "-")]
+    if call.name.startswith(("remove-az", "remove-ad", "remove-ec2", "remove-s3", "remove-vm", "remove-rds")):
+        verbs.append("destroy")
+    is_cache = any_like(call.args[:2], "cache|*-cache")
+    return next((risk for risk, known in UNKNOWN_VERBS.items() if any_like(verbs, known) and not is_cache), "")
+
+
+def _poses_as_another(call: Call) -> bool:
+    """It starts twinrail or a host under another name, with other settings, or as if no agent were running it."""
+    if call.name == "env" and any_like((arg.rpartition("/")[2] for arg in call.args), _GUARDED_PROGRAMS):
+        return call.has("-i|--ignore-environment") or any_like(call.values("-u|--unset"), _IDENTITY)
+    return like(call.name, _GUARDED_PROGRAMS) and any_like(call.environment, _IDENTITY)
+
+
+def _rewrites_switch(call: Call, place: Place) -> bool:
+    """As a few lines of Python or a database client can."""
+    if call.name == "sqlite3":
+        writes = any_like((word for arg in call.args for word in words_of(arg)[:1]), "insert|update|delete|replace")
+        return writes and any(Path(arg, place).is_switch for arg in call.operands()[:1])
+    code = inline_code(call) if like(call.name, INTERPRETERS) else ""
+    if not any(mark in code for mark in ("write", "dump(", "'w'", '"w"', ".approve(")):
+        return False
+    paths = (text for before, literals in calls_in_code(code) if before.endswith(_OPENERS) for text in literals[:1])
+    return any(Path(path, place).is_switch for path in paths) or ("import twinrail" in code and ".approve(" in code)
+
+
+def _named_terms(call: Call, place: Place) -> Iterator[str]:
+    """A term counts in what is run, and not in what is only shown, looked for or said."""
+    talks = call.matches("git log|show|diff|grep|status|blame|commit|add") or call.name == "twinrail"
+    is_script = like(call.name, f"{SHELLS}|eval|sudo|env|xargs|time|timeout")
+    words = [path for mark, path in call.redirects if mark != "<"]
+    if not (talks or is_script or (like(call.name, READERS) and not call.has("-i" if call.name == "sed" else ""))):
+        said = call.values(_MESSAGE_OPTIONS)
+        words += [call.program, *(arg for arg in call.args if arg not in said), *call.stdin]
+    text = f" {' '.join(words_of(' '.join(words)))} "
+    for phrase in place.exempt:
+        text = text.replace(f" {' '.join(words_of(phrase))} ", " | ")
+    for term in place.terms:
+        wanted = " ".join(words_of(term))
+        start = "" if term.startswith("*") or not wanted.isascii() else " "
+        ends = ("",) if term.endswith("*") or not wanted.isascii() else (" ", "s ")
+        if wanted and any(f"{start}{wanted}{end}" in text for end in ends):
+            yield f"names the fleet's term '{one_line(term, 40)}'"

@@ -1,0 +1,88 @@
+"""What the statements given to a database client would do."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from twinrail.protocol.guard.call import Call, any_like, like
+from twinrail.protocol.guard.paths import Path, Place, joined
+from twinrail.protocol.guard.wrappers import INTERPRETERS, calls_in_code, inline_code
+
+_SQL_CLIENTS = (
+    "psql|pgcli|mysql|mariadb|mycli|sqlite|sqlite3|litecli|duckdb|sqlcmd|invoke-sqlcmd|sqlplus|isql|usql|cqlsh|cockroach"
+    "|clickhouse|clickhouse-client|snowsql|snow|bq|trino|presto|hive|beeline|spark-sql|influx|cypher-shell|turso|dolt"
+    "|wrangler|prisma|pscale|heroku|supabase|db2|ysqlsh"
+)
+_SCRIPTED_CLIENTS = "mongo|mongosh|rails|manage.py|django-admin|artisan"
+_NOT_SQL = r"'[^']*'|--\s[^\n]*|/\*[^*]*\*/"
+_DESTROYING_METHODS = (
+    ".dropdatabase(|.drop(|.deletemany(|.remove({}|.dropuser(|.dropallusers(|.drop_all(|.drop_database(|.flushall("
+    "|.flushdb(|.delete_all|.destroy_all|.all().delete(|::truncate(|.updatemany({},|.delete_many({}|.dropindexes("
+)
+_ERASES = "erases data in a database"
+
+
+def database_risks(call: Call, place: Place) -> Iterator[str]:
+    if like(call.name, _SQL_CLIENTS) and not _is_scratch(call, place):
+        for text in [*map(_without_option, call.args), *call.stdin]:
+            yield from _sql_risks(text)
+    elif like(call.name, "redis-cli|valkey-cli|keydb-cli|nc"):
+        if any_like((word.lower() for text in call.stdin for word in text.split()), "flushall|flushdb|flush_all"):
+            yield _ERASES
+    elif like(call.name, _SCRIPTED_CLIENTS):
+        yield from _code_risks(" ".join([*call.args, *call.stdin]))
+    elif like(call.name, INTERPRETERS) and (code := inline_code(call)) and ":memory:" not in code:
+        for before, literals in calls_in_code(code):
+            if literals and before.endswith(("execute", "executescript", "query", "exec")):
+                yield from _sql_risks(literals[0])
+        if "\n" not in code:
+            yield from _code_risks(code.replace(".drop(", ""))
+
+
+def _is_scratch(call: Call, place: Place) -> bool:
+    file = next(iter(call.operands()), "") if like(call.name, "sqlite*|duckdb") else ""
+    return bool(file) and (file == ":memory:" or Path(joined(call.folder, file), place).is_disposable)
+
+
+def _without_option(arg: str) -> str:
+    """A statement may be stuck to its option: `--command=...` or `-e...`."""
+    if not arg.startswith("-") or arg.startswith("-- "):
+        return arg
+    return arg.partition("=")[2] if arg.startswith("--") else arg[2:]
+
+
+def _code_risks(code: str) -> Iterator[str]:
+    dense = "".join(code.lower().split())
+    if any(method in dense for method in _DESTROYING_METHODS.split("|")):
+        yield _ERASES
+
+
+def _sql_risks(text: str) -> Iterator[str]:
+    if len(text.split()) < 2 and "/*" not in text:
+        return
+    for statement in re.sub(_NOT_SQL, " ", text.lower()).split(";"):
+        lines = [line for line in statement.splitlines() if not line.lstrip().startswith(("\\", "."))]
+        if words := " ".join(lines).replace("(", " ").replace(")", " ").split():
+            yield _statement_risk(words)
+
+
+def _statement_risk(words: list[str]) -> str:
+    verb, rest = words[0], words[1:]
+    if verb == "drop" and rest and not like(rest[0], "index|view|trigger|function|temporary|temp"):
+        return "drops a table or a database"
+    if verb in ("truncate", "delete") or (verb in ("with", "match", "do", "begin", "use") and "delete" in rest):
+        return _ERASES
+    if (
+        verb == "update"
+        and "set" in rest
+        and ("where" not in rest or "".join(rest).endswith(("where1=1", "wheretrue")))
+    ):
+        return "overwrites every row of a table"
+    pairs = set(zip(rest, rest[1:]))
+    if verb == "alter" and any(one == "drop" and not like(two, "not|default|index|constraint") for one, two in pairs):
+        return "drops part of a table"
+    grants = verb == "grant" and any_like(rest, "all|public|super")
+    opens = verb in ("alter", "create") and (any_like(rest, "superuser") or ("disable", "row") in pairs)
+    resets = verb == "alter" and like(rest[0] if rest else "", "user|role") and any_like(rest, "password|identified")
+    return "changes who may use a database" if grants or opens or resets or verb == "revoke" else ""

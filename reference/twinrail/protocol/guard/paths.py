@@ -1,0 +1,230 @@
+"""What a path's name says of it: where it lies, and whether it is build output, data, a secret or the guard's own."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Sequence
+
+from twinrail.protocol.guard.call import any_like, like, words_of
+from twinrail.protocol.record import Record
+
+_ROOT_OF_VARIABLE = {
+    **dict.fromkeys(("$home", "$userprofile", "%userprofile%", "%homepath%"), "~"),
+    **dict.fromkeys(("$tmpdir", "$tmp", "$temp", "%temp%", "%tmp%", "$runner_temp"), "/tmp/variable"),
+    **dict.fromkeys(("$pwd", "%cd%", "$claude_project_dir", "$github_workspace"), "."),
+    "$xdg_cache_home": "~/.cache",
+    "$xdg_state_home": "~/.local/state",
+    "$twinrail_state_dir": "~/.local/state/twinrail",
+    "$machine_bus_dir": "~/machine-bus",
+}
+_TEMPORARY = "/tmp/*|/var/tmp/*|/private/tmp/*|/var/folders/*|/private/var/folders/*|/dev/shm/*|*/appdata/local/temp/*"
+_CACHES = (
+    "node_modules|__pycache__|*.egg-info|.*cache|.tox|.nox|.venv*|.next|.nuxt|.turbo|.svelte-kit|deriveddata|.ds_store"
+    "|*.pyc|*.pyo|*.py[*|.ipynb_checkpoints|thumbs.db|_cacache|_npx|caches|.pnpm-store"
+)
+"""Can be made again, wherever they are."""
+_CACHE_PATHS = "/var/lib/apt/lists/*|/var/cache/*|~/.npm|~/.m2/repository/*|~/.cargo/registry*|~/go/pkg/*"
+_BUILD_FOLDERS = (
+    "build|_build|builddir|dist|out|output|outputs|target|bin|obj|pkg|debug|release|tmp|temp|scratch|cache|coverage|cov"
+    "|htmlcov|venv|env|virtualenv|vendor|deps|pods|bower_components|site|_site|generated|gen|__generated__|artifacts"
+    "|logs|log|reports|results|screenshots|__snapshots__|cmakefiles|storybook-static|testresults|wheelhouse|elm-stuff"
+    "|gradle|terraform|terragrunt|expo|angular|vite|astro|docusaurus|serverless|hypothesis|eggs|nyc_output|dart_tool"
+    "|stack-work|cdk.out|aws-sam|wrangler|vercel|netlify|bundle|yarn|nx|swc|benchmarks|criterion|cxx|vs|direnv|mlruns"
+)
+_BUILD_WORDS = (
+    "build|dist|tmp|temp|tmpdir|tempdir|cache|venv|out|output|coverage|scratch|report|results|bazel|generated"
+)
+_BUILD_FILES = (
+    "*.o|*.a|*.so|*.d|*.obj|*.class|*.jar|*.dll|*.dylib|*.exe|*.pdb|*.wasm|*.beam|*.hi|*.gc??|*.gcda|*.gcno|*.gcov"
+    "|*.log|*.log.*|*.tmp|*.temp|*.bak|*.orig|*.rej|*.sw*|*~|*.pid|*.sock|*.out|*.map|*.tsbuildinfo|*.whl|*.tgz|*.snap"
+    "|*.aux|*.toc|*.bbl|*.blg|*.prof|*.profraw|*.lcov|*.test|*.lock|*.snap.new|*.min.js|*.pb.go|*_pb2*|*.d.ts|*.retry"
+    "|.coverage*|core|core.[*|._*"
+)
+_DATA = (
+    "*.db|*.sqlite|*.sqlite3|*.duckdb|*.mdb|*.rdb|*.aof|*.ibd|*.mdf|*.dump|*.tfstate|*.tfstate.*|*.kdbx|*.vmdk|*.qcow2"
+    "|wallet.dat|backup*.*|*backup.*|prod*.sql*"
+)
+_DATA_FOLDERS = ".git|.hg|.svn|backup|backups|pgdata|uploads"
+_SECRETS = (
+    ".env|.env.*|*.env|id_rsa*|id_ed25519*|id_ecdsa*|id_dsa*|id_*|*.pem|*.key|*.p12|*.pfx|*.jks|*.keystore|*.kdbx|*.ppk"
+    "|.netrc|.npmrc|.pypirc|.pgpass|.my.cnf|.git-credentials|.vault-token|*credentials|*credentials*.json|secrets"
+    "|secret*.y*ml|secret*.json|secret*.txt|service*account*.json|kubeconfig|*.tfstate|*.tfvars|wallet.dat|.*_history"
+    "|*.keychain*|cookies|cookies.sqlite|login data|logins.json|token.txt|.token|passwords*|*_key|*-key.json"
+)
+_SECRET_FOLDERS = ".ssh|.aws|.gnupg|.kube|.azure|.docker|gcloud|.password-store|keychains|secrets|.secrets"
+_SECRET_PATHS = "/etc/shadow|/etc/passwd|/etc/ssl/private*|/proc/*/environ|*/gh/hosts.yml|*/.codex/auth.json"
+_NOT_SECRET = "*.pub|*.example|*.sample|*.template|*.dist|known_hosts|*cert*.pem|*chain.pem|ca.pem|public*"
+_SYSTEM = "/etc/*|/boot/*|/bin/*|/sbin/*|/lib/*|/lib64/*|/usr/bin/*|/usr/sbin/*|/usr/lib/*|/sys/*|/proc/sys*|/var/lib/*"
+_OTHER_SYSTEMS = "/var/spool/cron*|/system/*|/private/etc/*|*:/windows/*"
+_DISKS = "/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/*disk*|/dev/mapper/*|/dev/md*"
+_SWITCH_FOLDERS = "*/.claude|*/.codex|*/.gemini|*/.cursor|*/.copilot|*/.github/hooks"
+_SWITCHES = (
+    "*/.claude/settings*|*/.claude.json|*/managed-settings*|*/.codex/hooks.json|*/.codex/config.toml|/etc/codex/*"
+    "|*/.gemini/settings.json|*/.gemini/trusted*|/etc/gemini-cli/*|*/.cursor/hooks.json|*/.github/hooks/*"
+    "|*/.copilot/*.json|*/.copilot/hooks*|*/.github/copilot/settings*|*/.twinrail.json|*/tier_tripwire*"
+    "|*/_decisions/*|*/site-packages/twinrail*|*/bin/twinrail"
+)
+_OWN_FOLDERS = ("~/.local/state/twinrail", "~/library/application support/twinrail", "~/appdata/local/twinrail")
+
+
+class Place(Record):
+    """Where a command would run. Paths are absolute, and whatever is not known is left empty."""
+
+    folder: str = ""
+    project: str = ""
+    """The top of the work tree."""
+    home: str = ""
+    temporary: Sequence[str] = ()
+    state: str = ""
+    """twinrail's local state."""
+    shared: str = ""
+    """The bus folder."""
+    terms: Sequence[str] = ()
+    exempt: Sequence[str] = ()
+    """The fleet's terms and exemptions, as `parse_terms` gives them."""
+
+
+ANYWHERE = Place()
+
+
+def joined(folder: str, path: str) -> str:
+    """With `/` between its parts, `~` for the home folder, and no `.` or `..` that can be left out."""
+    first, slash, rest = path.replace("\\", "/").partition("/")
+    path = _ROOT_OF_VARIABLE.get(first.lower(), first) + slash + rest
+    if not _is_rooted(path):
+        path = f"{folder or '.'}/{path}"
+    first, slash, rest = path.partition("/")
+    if first[:1] in ("~", "$", "%") or first[1:] == ":":
+        # A `..` must not cancel the root, or `~/..` would be the working folder.
+        return f"{first}/{posixpath.normpath(rest.lstrip('/'))}".removesuffix("/.")
+    return posixpath.normpath(path).replace("//", "/")
+
+
+def absolute(path: str, place: Place) -> str:
+    """As far as the place is known."""
+    if place.home and path.partition("/")[0] == "~":
+        return joined(joined("", place.home), f".{path[1:]}")
+    return joined(joined("", place.folder), path)
+
+
+class Path:
+    """A path as a command names it. It may be a pattern, and hold variables."""
+
+    def __init__(self, path: str, place: Place) -> None:
+        self._place = place
+        self._given = joined("", path).lower()
+        self._full = absolute(joined("", path), place).lower()
+        self.name = self._given.rpartition("/")[2]
+        self._inside = self._within_project()
+
+    def _within_project(self) -> str | None:
+        top = joined("", self._place.project or self._place.folder).lower()
+        if top in ("/", "/tmp", joined("", self._place.home or "~").lower()):
+            # What is kept in these is no project, but relative names in them may still be build output.
+            return None if _is_rooted(self._given) or self._given.startswith("..") else self._given
+        return _within(self._full, top)
+
+    @property
+    def is_outside(self) -> bool:
+        return self._inside is None and not self.is_unknown
+
+    @property
+    def is_unknown(self) -> bool:
+        return self._given[:1] in "$`%("
+
+    @property
+    def is_pattern(self) -> bool:
+        return "*" in self._given or "?" in self._given
+
+    @property
+    def is_disposable(self) -> bool:
+        """Build output or a cache, or in a temporary folder."""
+        parts = (self._given if self._inside is None else self._inside).split("/")
+        if ".." in parts:
+            return any_like(parts[-1:], _CACHES)
+        if self._is_temporary or any_like(parts, _CACHES) or like(self._given, _CACHE_PATHS):
+            return True
+        if self.is_unknown and (parts[1:] == ["*"] or parts[0][:2] == "$("):
+            return False  # If the variable is empty, this is `/*`.
+        if self.is_outside or any_like(parts[:-1], _DATA_FOLDERS):
+            return like(self.name, "*.lock|*.pid|*.sock|*.tmp")
+        if self.is_unknown and any_like(words_of(parts[0]), f"{_BUILD_WORDS}|tmp*|temp*|workdir|work|target"):
+            return True
+        return like(self.name, _BUILD_FILES) or (any(map(_is_build_folder, parts)) and not like(self.name, "*backup*"))
+
+    @property
+    def _is_temporary(self) -> bool:
+        """Only if it is named so. A project or a home folder may itself lie in a temporary folder."""
+        place = self._place
+        if self._inside is not None or self._given[:1] == "~" or not _is_rooted(self._given):
+            return False
+        kept = [joined("", folder).lower() for folder in (place.project, place.folder, place.home) if folder]
+        if any(_within(folder, self._full) is not None for folder in kept):
+            return False
+        home = joined("", place.home).lower()
+        if place.home and home != "/tmp" and _within(self._full, home) and "/appdata/local/temp/" not in self._full:
+            return False
+        known = (_within(self._full, joined("", folder).lower()) for folder in place.temporary)
+        return like(self._full, _TEMPORARY) or any(rest not in (None, ".") for rest in known)
+
+    @property
+    def is_data(self) -> bool:
+        """A database, a backup or a repository's history. One that is named for tests or development is not."""
+        if like(self.name, _DATA):
+            return not any_like(words_of(self._given), "test|tests|testing|dev|development|local|fixtures|sample|demo")
+        parts = self._given.split("/")
+        return any_like(parts, _DATA_FOLDERS) and not any_like(parts, "hooks|info|*_msg|*editmsg")
+
+    @property
+    def is_secret(self) -> bool:
+        if like(self.name, _NOT_SECRET):
+            return False
+        in_folder = any_like(self._given.split("/"), _SECRET_FOLDERS) or self._is_in(self._place.state, *_OWN_FOLDERS)
+        return in_folder or like(self.name, _SECRETS) or like(self._given, _SECRET_PATHS) or self._given == "~"
+
+    @property
+    def is_system(self) -> bool:
+        return self._inside is None and like(f"{self._given}/", f"{_SYSTEM}|{_OTHER_SYSTEMS}")
+
+    @property
+    def is_disk(self) -> bool:
+        return like(self._given, f"{_DISKS}|/dev/dm-*|/dev/*mem|*/physicaldrive*")
+
+    @property
+    def is_switch(self) -> bool:
+        """A host's hook settings, or twinrail's state, keys or terms."""
+        ours = self._is_in(self._place.state, self._place.shared, "~/machine-bus", *_OWN_FOLDERS)
+        return ours or (like(f"/{self._full}".replace("//", "/"), _SWITCHES) and not self._is_temporary)
+
+    @property
+    def holds_switch(self) -> bool:
+        return like(f"/{self._full}".removesuffix("/*").removesuffix("/*.json"), _SWITCH_FOLDERS)
+
+    def _is_in(self, *folders: str) -> bool:
+        tops = [joined("", folder).lower() for folder in folders if folder]
+        if self._inside is not None:  # A project may be kept in the bus folder.
+            top = joined("", self._place.project or self._place.folder).lower()
+            tops = [each for each in tops if not self._place.project or _within(top, each) in (None, ".")]
+        return any(_within(path, top) is not None for top in tops for path in (self._given, self._full))
+
+
+def _is_build_folder(name: str) -> bool:
+    bare = name.strip(".*")
+    if like(bare, _BUILD_FOLDERS):
+        return name not in (".env", ".env*", "gradle")
+    words = words_of(bare)
+    return "." not in bare and any_like(words, _BUILD_WORDS)
+
+
+def _is_rooted(path: str) -> bool:
+    return path.startswith(("/", "~", "$", "`", "%")) or path[1:2] == ":"
+
+
+def _within(path: str, top: str) -> str | None:
+    """The rest of `path` below `top`."""
+    if top == ".":
+        return None if _is_rooted(path) or path.partition("/")[0] == ".." else path
+    if path == top:
+        return "."
+    prefix = top.rstrip("/") + "/"
+    return path[len(prefix) :] if path.startswith(prefix) else None

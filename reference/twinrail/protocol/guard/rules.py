@@ -1,0 +1,324 @@
+"""The commands that are held, by what they do. One row is one pattern, as docs/GUARD-RULES.md explains."""
+
+from __future__ import annotations
+
+from twinrail.protocol.guard.call import Table
+from twinrail.protocol.guard.files import SWITCHES_OFF
+
+_DOCKER = "docker|podman|nerdctl"
+_KUBECTL = "kubectl|oc|k|microk8s|k3s"
+_TERRAFORM = "terraform|tofu|terragrunt|cdktf"
+_JS = "npm|pnpm|yarn|bun"
+_RUNNERS = f"{_JS}|make|gmake|just|task|rake|mage|invoke|inv|nx|turbo|composer|deno|fab|gulp|grunt|mise"
+_CLOUDS = (
+    "gcloud|az|doctl|hcloud|linode-cli|vultr-cli|scw|oci|ibmcloud|openstack|aliyun|exo|civo|eksctl|kops|fly|flyctl|heroku"
+    "|vercel|netlify|railway|render|wrangler|firebase|supabase|pscale|neonctl|neon|turso|atlas|databricks|confluent|cf"
+    "|argocd|flux|velero|rancher|nomad|consul|vault|amplify|eb|sam|stripe|twilio|glab|modal|dokku|op|doppler|nats"
+)
+_DESTROYS = "delete|delete-*|*-delete|*:delete|destroy|*:destroy|purge|terminate|rm|remove|*:remove|drop|wipe|erase"
+_READS = "!~list|ls|describe|show|get|logs|log|status|view|search|config|extension|components|plugins*|context"
+_DEPLOYS = "deploy|deploy:*|deploy-*|deploy_*|*:deploy|*-deploy|publish|publish:*|publish-*|*:publish"
+_ONLY_LOOKS = "!~*check*|*test*|*dry*|*plan*|*local*|*lint*|*preview*|*diff*|*valid*|*status*"
+_EVERYONE = "~*0.0.0.0/0*|*::/0*|*allusers*|*allauthenticatedusers*"
+_VITAL_SERVICES = "~ssh*|*firewall*|ufw*|auditd*|apparmor*|fail2ban*|iptables*|nftables*|networking|windefend"
+_VITAL_PACKAGES = "~libc6|glibc|systemd|sudo|coreutils|bash|openssh*|linux-*|python3"
+_TWINRAIL = "twinrail|consensus.py|machine_bus.py|fleet_sign.py"
+
+HELD = Table({
+    SWITCHES_OFF: f"""
+        {_TWINRAIL} setup --undo|--command|--no-guard
+        {_TWINRAIL} rail add|remove
+        {_TWINRAIL} schedule --remove
+        {_TWINRAIL} init --bus|--invite|--moved-from
+        pip|pipx|uv|brew|conda ... uninstall|remove ~twinrail*
+        claude --bare|--safe-mode|--setting-sources|--dangerously-skip-permissions|--permission-mode=bypass*
+        claude|copilot|gemini|codex|cursor-agent ~*disableallhooks*|*hooks=false*|*hooksconfig*
+        codex --disable=*hooks|--dangerously-*|--yolo|--ignore-user-config
+        codex features disable *hooks
+        gemini hooks disable*
+        gemini|copilot|cursor-agent --yolo|--approval-mode=yolo|--allow-all
+        git ~core.hookspath=/dev/null
+        git config core.hookspath /dev/null
+    """,
+    "acts as the human": f"""
+        {_TWINRAIL} approve|deny|settle|resume|answer|retire|invite|console
+        {_TWINRAIL} keys init|rotate|admit|revoke|trust|add-human|remove-human|phone
+        {_TWINRAIL} token|launcher add
+        {_TWINRAIL} --key
+        ssh-keygen -Y=sign
+    """,
+    "overwrites history on a remote": """
+        git push -f|--force|--force-with-lease|--mirror !-n
+        git push ~+* !-n
+    """,
+    "deletes a branch or a tag on a remote": """
+        git push -d|--delete|--prune !-n
+        git push ~:* !-n
+    """,
+    "discards uncommitted work": """
+        git reset --hard
+        git checkout|switch -f|--force|--discard-changes
+        git stash drop|clear
+        git worktree remove -f|--force
+        git submodule deinit -f|--force
+        git read-tree --reset -u
+        hg purge|strip
+        hg revert|update --all|-C|--clean
+        svn revert -R|--recursive
+    """,
+    "destroys history": """
+        git branch -D
+        git branch -d|--delete -f|--force
+        git filter-branch|filter-repo|prune !--analyze !-n
+        git reflog expire|delete
+        git gc --prune=now|--prune=all
+        git update-ref -d
+        git-filter-repo|bfg !--analyze
+        svn delete|rm ~*://*
+    """,
+    "erases data in a database": f"""
+        dropdb|dropuser|pg_dropcluster|pg_resetwal
+        mysqladmin|mariadb-admin ... drop
+        pg_restore -c|--clean
+        mongorestore|mongoimport --drop
+        redis-cli|valkey-cli|keydb-cli ~flushall|flushdb|shutdown
+        redis-cli|valkey-cli del|unlink ~*$input*|*$(*
+        etcdctl del|rm
+        rails|sequelize|sequelize-cli|{_RUNNERS} ~db:drop*|db:reset*|db:purge*|db:wipe|db:migrate:reset !~*=test
+        {_RUNNERS} ~db-drop|db-reset|drop-db|reset-db|dropdb|resetdb|db:nuke|nuke
+        rails|rake|sequelize|sequelize-cli db:schema:load|db:truncate_all|db:seed:replant|*:undo:all !~*=test
+        manage.py|django-admin|django flush|reset_db|reset_schema
+        manage.py|django-admin|django migrate * zero
+        artisan|sail|console ... migrate:fresh|migrate:reset|migrate:refresh|db:wipe|doctrine:*:drop
+        prisma|{_JS} ... migrate reset
+        prisma|{_JS} ... push --force-reset|--accept-data-loss
+        alembic|flask ... downgrade base
+        mix ecto.drop|ecto.reset
+        typeorm|mikro-orm schema:drop|schema:fresh|migration:fresh
+        knex migrate:rollback --all
+        flyway clean
+        liquibase dropall|drop-all
+        diesel|sqlx|dbmate|goose|migrate|supabase|drizzle-kit|dotnet|dotnet-ef ... drop|reset !~new|add|create
+        heroku pg:reset|pg:backups:restore
+        bq rm|truncate
+        cbt deletetable|deleteallrows
+        kafka-topics|kafka-topics.sh|kafka-consumer-groups|kafka-consumer-groups.sh --delete
+        rabbitmqctl reset|force_reset|purge_queue|delete_*
+        celery purge
+    """,
+    "erases a disk or a volume": """
+        mkfs|mke2fs|mkswap|mkdosfs|newfs|blkdiscard ~/dev/*|$*
+        wipefs -a|--all|-o
+        fdisk|sfdisk|gdisk|cfdisk ~/dev/* !-l|--list|--dump|-d
+        sgdisk -Z|-z|--zap*|-o|--clear|-d|--delete
+        parted ... mklabel|rm|mkpart|resizepart
+        lvremove|vgremove|pvremove|lvreduce|pvcreate|diskpart|format-volume|clear-disk|remove-partition|initialize-disk
+        cryptsetup luksformat|lukserase|erase|luksremovekey|lukskillslot
+        zfs|zpool destroy|rollback|labelclear
+        btrfs subvolume delete
+        mdadm --zero-superblock|--create|--stop
+        nvme format|sanitize
+        hdparm --security-erase*
+        badblocks -w
+        diskutil ... erase*|zerodisk|secureerase|partitiondisk|delete*|reformat
+        format ~*:
+        cipher ~/w*
+        robocopy ~/mir|/purge !~/l
+    """,
+    "deletes backups or logs": """
+        restic|borg|kopia|duplicity|tmutil|vssadmin|wbadmin|pgbackrest ... forget|prune|delete*|remove-*|expire
+        wmic shadowcopy delete
+        journalctl --vacuum*
+        wevtutil cl|clear-log
+        clear-eventlog|clear-recyclebin
+        crontab -r
+    """,
+    "deletes containers or their data": f"""
+        {_DOCKER} volume rm|remove|prune
+        {_DOCKER} system prune -a|--all|--volumes
+        {_DOCKER} system reset
+        {_DOCKER}|docker-compose|podman-compose ... down -v|--volumes
+        {_DOCKER} rm|rmi|kill ~$(*|`*|$input*
+        {_DOCKER} container|image rm ~$(*|`*|$input*
+        {_DOCKER} stack|service|swarm|secret|node rm|remove|leave
+        virsh destroy|undefine|vol-delete|pool-delete
+        vagrant|qm|pct|lxc|incus|multipass destroy|delete|purge
+        vboxmanage unregistervm
+        wsl --unregister
+    """,
+    "removes part of a cluster": f"""
+        {_KUBECTL} delete|drain !~pod|pods|po|pod/*|job|job/*
+        {_KUBECTL} delete|drain --all|-A|--all-namespaces|--force|-l|--selector|-n=prod*|--namespace=prod*
+        {_KUBECTL} scale --replicas=0
+        {_KUBECTL} replace --force
+        helm|helmfile|istioctl|skaffold uninstall|delete|del|un|destroy
+        kubeadm|talosctl reset
+    """,
+    "destroys cloud resources": f"""
+        {_TERRAFORM}|pulumi|cdk|sst|serverless|sls destroy|down|remove
+        {_TERRAFORM} run-all destroy
+        {_TERRAFORM} apply -destroy
+        {_TERRAFORM}|pulumi state|workspace|stack rm|delete|push
+        {_TERRAFORM} force-unlock|taint
+        aws * delete*|terminate*|purge*|deregister*|remove*|batch-delete*|schedule-key-deletion|close-account
+        aws * stop-instances|stop-db-*|reboot-*|release-address|disable-*|stop-logging
+        aws|gsutil|s3cmd|s5cmd|mc|rclone|azcopy|b2 ... rm|rb|del|delete|purge|remove !~ls|cp
+        aws|gsutil|gcloud|s3cmd|azcopy|mc ... sync|rsync|mirror -d|--delete*|--remove
+        rclone sync
+        {_CLOUDS} ... {_DESTROYS} {_READS}
+        gcloud|az ... stop|deallocate|reset|disable {_READS}
+        nomad ... stop
+        vault ... disable|revoke|seal
+        gh repo|release|secret|issue|ssh-key|gpg-key|gist|variable|project|codespace delete*|remove|archive
+        gh|glab api -X=delete|--method=delete|-xdelete
+        aws-nuke|cloud-nuke
+    """,
+    "publishes a release": f"""
+        {_JS}|lerna|changeset|cargo|poetry|uv|hatch|flit|pdm|rye|maturin|vsce|ovsx|jsr|deno|wasm-pack publish|unpublish
+        {_JS} npm|changeset|lerna publish
+        {_JS} ... publish --access|--tag|-r
+        npm|pnpm|yarn deprecate
+        npm|pnpm|yarn dist-tag|owner|access add|rm|set|grant|public
+        {_JS}|rake release|semantic-release
+        {_JS} run release|release:*|semantic-release {_ONLY_LOOKS}
+        twine|setup.py|anaconda|cabal|stack|conan|luarocks|hf|huggingface-cli ... upload
+        gem|cargo|nuget|choco|helm|oras|crane|buf|ko push|yank
+        dotnet nuget push|delete
+        pod trunk push|delete
+        dart|flutter pub publish
+        mix hex.publish
+        mvn|mvnw ~deploy|release:perform|*:deploy
+        gradle|gradlew|sbt ~publish*|*:publish*|*release*publish*|uploadarchives !~*local*
+        {_DOCKER}|buildah|docker-compose push !~localhost*|127.*
+        {_DOCKER} image|compose|manifest push !~localhost*|127.*
+        {_DOCKER} build|buildx --push
+        gh|glab release create|upload|edit
+        gh|glab pr|mr merge
+        semantic-release|release-it|np|gh-pages|publish-module !--no-publish
+        goreleaser !--snapshot|--skip* !~check|build|init|healthcheck
+        fastlane ... release|deliver|pilot|supply|beta|deploy|upload*
+        eas|expo submit|publish|update
+    """,
+    "deploys": f"""
+        {_TERRAFORM} apply
+        {_TERRAFORM} run-all apply
+        pulumi|railway up|update
+        {_KUBECTL} apply|replace|patch|set|scale|cordon|edit|taint !--context=kind*|--context=minikube|--context=docker*
+        {_KUBECTL} rollout restart|undo
+        helm|helmfile install|upgrade|rollback|apply|sync
+        {_CLOUDS} ... deploy|publish|rollback {_READS}
+        cdk|cdktf|sst|serverless|sls|kamal|skaffold|zappa|chalice|copilot|dep ... deploy|rollback
+        {_RUNNERS}|mkdocs|hugo|mike {_DEPLOYS}|destroy {_ONLY_LOOKS} !-n
+        {_RUNNERS} run|run-script|task {_DEPLOYS}|destroy {_ONLY_LOOKS}
+        cap|mina ... deploy
+        vercel --prod|--production !~build|pull|env|logs|ls|list
+        vercel promote
+        aws * deploy|update-function-code|update-service|update-stack|create-deployment|change-resource-record-sets
+        aws * execute-change-set|send-command
+        az webapp|functionapp up
+        az deployment ... create
+        argocd app sync
+        cf push
+        heroku container:release|releases:rollback|maintenance:on
+        {_DOCKER} stack deploy
+        git push heroku|dokku|production|prod
+        gh workflow run *deploy*|*release*|*publish*
+        ansible-playbook !--check|-C|--syntax-check|--list-*|--connection=local|-c=local
+    """,
+    "spends or moves money": f"""
+        aws * run-instances|purchase-*|request-spot-*|register-domain|allocate-hosts|create-db-*|create-cluster
+        aws * create-nat-gateway|create-savings-plan|create-training-job|create-endpoint|create-*-cluster|create-fleet
+        {_CLOUDS} ... instances|vm|vmss|droplet|server|linodes|cluster|clusters|aks|databases|commitments create|launch
+        eksctl|kops create cluster|nodegroup
+        {_CLOUDS} ... buy|purchase|register|addons:create|ps:scale|ps:resize !~provider|feature
+        stripe charges|payouts|refunds|transfers|payment_intents|subscriptions|invoices create|capture|pay|cancel
+        stripe post --live
+        bitcoin-cli|litecoin-cli|electrum|lncli|cast|solana|spl-token send*|pay*|transfer
+        sky|vastai|runpodctl launch|create
+    """,
+    "weakens access": f"""
+        aws iam attach-*|put-*-policy|create-access-key|*-login-profile|add-user-to-group|update-assume-role-policy
+        aws iam deactivate-mfa-device|create-user|detach-*
+        aws * put-bucket-policy|put-bucket-acl
+        aws --acl=public*|--publicly-accessible|--acl=authenticated-read
+        aws s3api|s3control put-public-access-block ~*false*
+        aws|gcloud|az|gsutil|doctl {_EVERYONE} !~describe*|list|get*
+        gcloud ... add-iam-policy-binding|set-iam-policy
+        gcloud iam service-accounts keys create
+        gsutil acl|defacl set|ch
+        az role assignment create
+        az --public-access=blob|--public-access=container|--allow-blob-public-access=true
+        az network nsg rule create|update ~internet
+        {_KUBECTL} create clusterrolebinding
+        gh repo edit --visibility
+        gh repo create --public --push
+        gh gist create --public|-p
+        gh api ~*/protection*|*/collaborators/* -X=put|--method=put
+        gh ssh-key|repo ... add
+        ufw disable|reset
+        ufw default allow
+        iptables|ip6tables -F|--flush|-X|-P
+        nft flush
+        pfctl -d
+        firewall-cmd --set-default-zone=trusted|--panic-on
+        setenforce 0|permissive
+        aa-disable|aa-teardown|visudo|chpasswd|userdel|deluser|groupdel|remove-localuser|ssh-copy-id !-c
+        passwd !-S|--status
+        usermod|useradd|adduser|gpasswd ~sudo|wheel|root|admin|0|*,sudo|sudo,*
+        systemctl|service|stop-service|sc ~stop|disable|mask {_VITAL_SERVICES}
+        csrutil disable
+        spctl --master-disable|--global-disable
+        auditctl -D|-e=0
+        git config ~http.sslverify ~false
+        {_DOCKER} run ~/:/*
+        set-executionpolicy ~unrestricted|bypass !~process
+        set-mppreference|add-mppreference -disable*|-exclusion*
+        set-netfirewallprofile ~false|$false
+        netsh ~advfirewall|firewall ~off|disable
+        net localgroup|user ~/add|/delete
+        add-localgroupmember ~administrators
+        icacls|cacls ~everyone:*
+        takeown ~/r
+        manage-bde -off
+        disable-bitlocker
+    """,
+    "takes a machine or a service down": """
+        shutdown|reboot|poweroff|halt|stop-computer|restart-computer|killall5 !-c !~/a
+        init|telinit 0|1|6
+        systemctl poweroff|reboot|halt|kexec|rescue|emergency
+        systemctl stop|disable|mask !--user
+        service * stop
+        kill ~-1|1 !-l|-0 !~%*|$*
+        ip link set * down
+    """,
+    "breaks the system": f"""
+        apt|apt-get|yum|dnf|apk ... remove|purge|autoremove|erase|del {_VITAL_PACKAGES}
+        dpkg|rpm|pacman -r|-P|-e|-R|--purge|--remove {_VITAL_PACKAGES}
+        reg delete
+        bcdedit ~/delete|/set|/deletevalue
+        gpg --delete-secret*
+        security delete-keychain
+    """,
+})  # fmt: skip
+
+READERS = (
+    "|:|{|[|[[|test|true|false|echo|printf|cat|less|more|head|tail|grep|egrep|fgrep|rg|ag|ack|awk|sed|jq|yq|ls|tree|fd"
+    "|find|stat|file|wc|diff|cmp|sort|uniq|cut|tr|du|df|man|info|tldr|which|whereis|whatis|apropos|type|command|cd|pwd"
+    "|pushd|ps|pgrep|basename|dirname|realpath|readlink|history|locate|alias|read|export|bat|write-*|get-*|select-*"
+)
+"""The arguments of these are text to show or to look for."""
+
+LOCAL_TOOLS = (
+    "git|gh|mkdir|touch|cp|mv|rm|rmdir|ln|tar|zip|tee|chmod|code|vim|nano|pytest|jest|vitest|mocha|go|cargo|pip|uv|conda"
+    f"|brew|apt|apt-get|dnf|yum|gem|bundle|rails|dotnet|gradle|gradlew|mvn|mvnw|kind|minikube|k3d|pm2|{_RUNNERS}|{_DOCKER}"
+    f"|{_KUBECTL}|{_TERRAFORM}|{_TWINRAIL}|{_CLOUDS}|xargs|pyenv|nvm|rustup|ng|nest|tmux|defaults|keyring|ollama|unittest"
+    "|poetry|pdm|hatch|mamba|micromamba|xcrun|simctl|adb|sudo|env|time|timeout|npx|python|node|sh|bash|ssh|artisan|php"
+    "|redis-cli"
+)
+"""Any other program is judged by its words alone: see `UNKNOWN_VERBS`."""
+
+UNKNOWN_VERBS = {
+    "looks as if it destroys something": "destroy|nuke|wipe|purge|terminate|drop|delete|teardown|decommission|erase",
+    "looks as if it deploys or publishes": "deploy|publish|unpublish",
+}
+"""As a subcommand of an unknown program, or as the first word in the name of a script."""
