@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from itertools import count
-from pathlib import Path
 
-from twinrail import Node, Refused, Settings
+from tour.scene import Scene
+from twinrail import Clearance, Refused
 
 Step = Callable[[], object]
-HOUR_S = 3600.0
+HELD_COMMAND = "git push --force origin main"
 REPORT = """Load test of build {build}, **{verdict}**:
 
 | Route | p50 | p99 |
@@ -20,39 +19,27 @@ REPORT = """Load test of build {build}, **{verdict}**:
 
 
 class Crew:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._nodes: list[Node] = []
-        self._behind_s = 3 * HOUR_S
-        """The past is played on a clock that is set back."""
-        self.hub, self.laptop, self.gpu, self.nas = map(self._node, ("HUB", "LAPTOP", "GPU1", "NAS"))
-        self.api, self.web, self.evals = (
-            self._node("HUB", "api"),
-            self._node("LAPTOP", "web"),
-            self._node("GPU1", "evals"),
-        )
-        self._agents = (self.api, self.web, self.evals)
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self.api, self.web, self.evals = self._agents = scene.api, scene.web, scene.evals
         self._steps = (step for build in count(412) for step in self._round(build))
         self._next: Step | None = None
+        self._held = ""
+        """The decision about the held command, until that is released."""
 
     def set_the_scene(self) -> None:
-        for machine, capabilities in ((self.hub, []), (self.laptop, []), (self.gpu, ["gpu"]), (self.nas, ["backup"])):
-            machine.init(capabilities)
-        # With the usual turn cap, the agents would soon fall silent until the human speaks.
-        (self._root / "bus" / "_decisions" / "consensus.json").write_text('{"leader": "HUB", "turn_cap": 1000}')
-        job = self.hub.task("@backup", "Snapshot the orders database before the release", criteria="a restore works")
-        for behind_s in (2 * HOUR_S, HOUR_S, 240):
-            self._behind_s = behind_s
-            self.hub.wait(job.id, 0)
-        for agent, status in zip(self._agents, ("migrating the cart tables", "fixing the checkout form", "idle")):
-            agent.join(project=self._root / "shop", status=status)
-            agent.join_channel("release")
-        self.api.set_topic("release", "Ship 2.4 on Friday")
+        scene = self._scene
+        scene.found_the_fleet()
+        scene.leave_a_task_untaken()
+        scene.start_the_agents()
+        scene.work_through_a_plan()
+        scene.behind_s = 240
         for step in self._round(411):
             step()
-            self._behind_s -= 5
+            scene.behind_s -= 5
         self._needs_the_human()
-        self._behind_s = 0
+        scene.behind_s = 0
+        self._held = self._ask_the_guard().id
 
     def step(self) -> None:
         """A step that a guard refuses, as during a stop, is tried again next time."""
@@ -65,9 +52,9 @@ class Crew:
             if refusal.code not in ("stopped", "rate_limited"):
                 self._next = None
 
-    def close(self) -> None:
-        for node in self._nodes:
-            node.close()
+    def _ask_the_guard(self) -> Clearance:
+        """Nothing here ever runs the command."""
+        return self.web.guard(HELD_COMMAND, folder="/srv/shop", timeout_s=0)
 
     def _needs_the_human(self) -> None:
         details = {"sql": "DROP TABLE carts_v1", "rows": 1_204_311}
@@ -101,15 +88,15 @@ class Crew:
                 elif message.kind == "human" and (agent is self.api or "/" in message.to):
                     to = message.to if message.to.startswith("#") else message.from_
                     agent.send(to, "Noted. I am only a script, but a real agent would act on that.")
+        for task in self.evals.tasks():
+            if task.retry_of and task.holder == self.evals.name:
+                self.evals.result(task.id, "p99 is 150 ms this time", evidence="runs/coupons/latency-2.json")
         for decision in self.api.decisions():
             if decision.approved and decision.status == "agreed":
                 self.api.commit(decision.id)
                 self.api.verify(decision.id, "psql lists 14 tables, and carts_v1 is not among them")
                 self.web.verify(decision.id, "tests/test_cart.py: 38 passed against production")
                 self.api.send("#release", f"Done, with your approval: **{decision.subject}**.")
-
-    def _node(self, machine: str, agent: str = "") -> Node:
-        settings = Settings(machine, self._root / "bus", self._root / machine).replace(agent=agent)
-        node = Node(settings, clock=lambda: time.time() - self._behind_s, on_warning=lambda _: None)
-        self._nodes.append(node)
-        return node
+        if self._held and self.web.decision(self._held).approved and self._ask_the_guard().may_run:
+            self._held = ""
+            self.web.send("#release", f"With your approval, a real agent would now run `{HELD_COMMAND}`.")

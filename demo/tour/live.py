@@ -15,6 +15,7 @@ from pathlib import Path
 import twinrail
 from tour.crew import Crew
 from tour.narrator import show
+from tour.scene import Scene
 
 STEP_S = 2.5
 # Nothing else is passed on, so that the user's own fleet and chat stay out of it.
@@ -24,19 +25,21 @@ _KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "LD_LIBRARY_PATH", "HOME", "USERPROFILE
 def run() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with tempfile.TemporaryDirectory(prefix="twinrail-demo-") as folder, closing(Crew(Path(folder))) as crew:
+        with tempfile.TemporaryDirectory(prefix="twinrail-demo-") as folder, closing(Scene(Path(folder))) as scene:
+            crew = Crew(scene)
             crew.set_the_scene()
-            return _serve(crew)
+            return _serve(scene, crew)
     except KeyboardInterrupt:
         return 0
 
 
-def _serve(crew: Crew) -> int:
-    settings = crew.hub.settings
+def _serve(scene: Scene, crew: Crew) -> int:
+    settings = scene.hub.settings
     env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
     env.update(MACHINE_KEY=settings.machine, MACHINE_BUS_DIR=str(settings.bus_dir))
     env.update(TWINRAIL_STATE_DIR=str(settings.state_dir), PYTHONPATH=str(Path(twinrail.__file__).parents[1]))
     command = [sys.executable, "-B", "-m", "twinrail", "console", "--port", "0"]
+    command += ["--key", str(scene.key)] if scene.key else []
     with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as console:
         try:
             url = console.stdout.readline().strip() if console.stdout else ""

@@ -32,7 +32,7 @@ SAID_CHARS = 6000
 _TITLE_CHARS = 300
 _LINE_CHARS = 80
 _TEXTS = ("agent", "evidence", "to", "of", "position", "stands", "machine", "heir")
-_FLAGS = ("human", "override", "failed", "late", "withdrawn", "renewal", "denied")
+_FLAGS = ("human", "override", "failed", "late", "withdrawn", "renewal", "denied", "guarded")
 
 Json = dict[str, Any]
 

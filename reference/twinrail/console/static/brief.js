@@ -4,6 +4,7 @@ import { h, show, showList } from "./dom.js";
 import { badge, route, short, statusBadge } from "./parts.js";
 import { agentsOf, chosenProject, projectFilter } from "./projects.js";
 import { ago } from "./times.js";
+import { moveWords } from "./words.js";
 
 const SPANS = { "1d": "The last day", "1h": "The last hour", "7d": "The last week", "30d": "The last 30 days" };
 const LISTS = {
@@ -47,8 +48,10 @@ function panel(name, title, none) {
   return { node: h("section.card", { "aria-label": title }, h("div.meta", h("h2", title), count), rows, foot), update };
 }
 
+const outcomeWords = ({ status, outcome }) => (status === "blocked" ? `blocked by ${outcome}` : moveWords(outcome));
+
 const headline = (each) =>
-  h("a", { href: each.kind === "form" ? route("needs") : route(`${each.kind}s`, each.id) }, h("p.title", each.text), each.outcome && h("p.line", each.outcome),
+  h("a", { href: each.kind === "form" ? route("needs") : route(`${each.kind}s`, each.id) }, h("p.title", each.text), each.outcome && h("p.line", outcomeWords(each)),
     h("div.meta", statusBadge(each), each.kind === "decision" && each.verified && badge("verified", "good"), each.project && badge(each.project, "plain"),
       each.waits_for && h("span", `waits for ${each.waits_for.map((name) => (name === "HUMAN" ? "you" : name)).join(", ")}`),
       each.superseded_by && h("span", `superseded by ${short(each.superseded_by)}`), h("span.end", ago(each.ts))));

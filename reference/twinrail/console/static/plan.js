@@ -56,15 +56,17 @@ function step(each) {
   lines.setAttribute("preserveAspectRatio", "none");
   picture.style.setProperty("--columns", width);
   picture.style.setProperty("--dot", row.dot);
+  const notes = [kind === "task" ? each.holder ?? each.to : `decision by ${each.from}`, afterWords(after), each.retry_of && "a retry", each.review && reviewWords(each)];
   return h("li", picture,
     h("a", { href: linkTo(each), "aria-current": each.here && "step" },
       h("p.title", `${number}. ${position ?? title}`),
-      h("div.meta", statusBadge(each), h("span", kind === "task" ? each.holder ?? each.to : `decision by ${each.from}`),
-        after.length > 0 && h("span", `after ${after.length > MAX_NAMED ? plural(after.length, "step") : after.toSorted((a, b) => a - b).join(", ")}`),
-        each.retry_of && h("span", "a retry"), each.review && h("span", reviewWords(each))),
+      h("div.meta", statusBadge(each), h("span", notes.filter(Boolean).join(" · "))),
       each.failure && h("p.line", each.failure)),
     taskButtons(each));
 }
+
+const afterWords = (numbers) =>
+  numbers.length > 0 && `after ${numbers.length > MAX_NAMED ? `${numbers.length} steps` : numbers.toSorted((a, b) => a - b).join(", ")}`;
 
 function reviewWords({ reviews, reviewer }) {
   const failed = reviews.filter((each) => !each.passed).length, passed = reviews.find((each) => each.passed);

@@ -40,11 +40,11 @@ export function recordsView(kind) {
   }
 
   const row = (each) =>
-    h("a.entry", { href: route(section, each.id), "aria-current": each.here && "page" }, h("p.title", each.title),
+    h("a.entry", { href: route(section, each.id), "aria-current": each.here && "page" }, h("div.heading", h("p.title", each.title), ago(each.ts)),
       each.position && each.position !== each.title && h("p.line", `Now: ${each.position}`), each.details && h("p.line", each.details),
       h("div.meta", statusBadge(each), each.tier === 2 && tier(2), each.project && badge(each.project, "plain"),
         h("span", each.to ? `${each.from} → ${each.holder ?? each.to}` : each.from),
-        h("span", short(each.id)), h("span.end", ago(each.ts))));
+        h("span", short(each.id))));
 
   function footer({ older, busy, error, none, filtered }) {
     const nothing = filtered

@@ -24,8 +24,9 @@ const section = (title, rows) => rows.length > 0 && [h("h4", title), h("div.card
 const facts = (pairs) => h("dl.facts", pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
 const link = (section, id) => id && h("a", { href: route(section, id) }, short(id));
 const output = (check) => exact(`$ ${check.command.join(" ")}\n${check.tail}`.trim());
-const humanAnswer = ({ answer, approved }) => answer && `${approved ? "Yes" : "No"}, ${WAYS[answer.how]} ${answer.by}`.trim()
-  + (answer.own_request ? `, on the word of ${answer.machine}, which asked` : "");
+const humanAnswer = ({ answer, approved }) =>
+  answer && [approved ? "Yes" : "No", answer.repeats && [", for any number of runs until ", clock(answer.expires)], `, ${WAYS[answer.how]} ${answer.by}`.trim(),
+    answer.own_request && `, on the word of ${answer.machine}, which asked`];
 const codeWords = (code) =>
   code && `${code.commit.slice(0, 10) || "no commit yet"}${code.branch && ` on ${code.branch}`}${code.dirty ? ", with uncommitted changes" : ""}`;
 const codeNote = (code) => code && h("p.note", `Code: ${codeWords(code)}`);

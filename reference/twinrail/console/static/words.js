@@ -2,7 +2,7 @@
 
 // Each type of event has its words and its tone. Where its fields change the meaning, a function chooses them.
 const EVENTS = new Map(Object.entries({
-  PROPOSE: ["Proposed", "busy"],
+  PROPOSE: ({ guarded }) => [guarded ? "Asked to run a command" : "Proposed", "busy"],
   COUNTER: ({ withdrawn }) => (withdrawn ? ["Left nothing to apply", "plain"] : ["Proposed a change", "warn"]),
   ACCEPT: ["Accepted", "good"],
   LEADER_OVERRIDE: ["Decided as the arbiter", "warn"],
@@ -10,7 +10,7 @@ const EVENTS = new Map(Object.entries({
   HUMAN_APPROVED: ({ settles, lifts }) =>
     [settles ? "The human settled the conflict" : lifts ? "The human set a failed check aside" : "The human said yes", "good"],
   ESCALATE: ["Asked the human", "warn"],
-  COMMIT: ["Committed", "busy"],
+  COMMIT: ({ guarded }) => [guarded ? "Let the command run" : "Committed", "busy"],
   VERIFY: ({ failed }) => (failed ? ["Check failed", "bad"] : ["Verified", "good"]),
   RETIRED: ({ machine, heir }) => [heir ? `${machine} is now called ${heir}` : `${machine ?? "A machine"} has left the fleet`, "plain"],
 
