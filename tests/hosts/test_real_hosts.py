@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.real_hosts import NAMES, RealHost
+from support.real_hosts import NAMES, RealHost, installed
 from support.scripted_model import Run, Use
 from support.shell import eventually
 
@@ -24,15 +24,6 @@ def set_up(shell, tmp_path):
         return RealHost(name, shell.home, project, {"MACHINE_KEY": "HUB", "MACHINE_BUS_DIR": str(shell.bus)})
 
     return start
-
-
-def installed(shell, folder):
-    """Codex passes on no PYTHONPATH."""
-    command, env = shell._command(None, [], None, None)
-    script = folder / "twinrail"
-    script.write_text(f'#!/bin/sh\nPYTHONPATH="{env["PYTHONPATH"]}" exec {" ".join(command)} "$@"\n')
-    script.chmod(0o755)
-    return script
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -83,6 +83,15 @@ class RealHost:
             os.close(terminal)
 
 
+def installed(shell, folder):
+    """Codex passes on no PYTHONPATH."""
+    command, env = shell._command(None, [], None, None)
+    script = folder / "twinrail"
+    script.write_text(f'#!/bin/sh\nPYTHONPATH="{env["PYTHONPATH"]}" exec {" ".join(command)} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
 def _claude(home, project):
     trusted = {"hasCompletedOnboarding": True, "projects": {str(project): {"hasTrustDialogAccepted": True}}}
     trusted["customApiKeyResponses"] = {"approved": [_KEY]}

@@ -13,6 +13,8 @@ gc.set_threshold(50_000, 20, 100)
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.command import Command, Commands, Front
+    from twinrail.hosts.guard_hook import Verdict
+    from twinrail.hosts.tool_calls import ToolCall
 
 # A file in `commands/`, and its commands in the order of `--help`.
 _TABLE = {
@@ -72,4 +74,16 @@ def run() -> None:
 
         if has_nothing_new(words):
             os._exit(0)
+    if words[:1] == ["guard"]:
+        from twinrail.cli import guard_hook
+
+        if guard_hook.is_meant(words):
+            os._exit(guard_hook.run(words[1:], _guard_verdicts))
     _front().exit(words)
+
+
+def _guard_verdicts(call: ToolCall, wait_s: float) -> Iterator[Verdict]:
+    """A harmless call is answered before the node is loaded, and any call is answered if it cannot be."""
+    from twinrail.hosts.guarding import verdicts
+
+    return verdicts(call, wait_s)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from twinrail.hosts.json_text import JsonText
+from twinrail.hosts.json_text import JsonText, Path
 from twinrail.hosts.toml_text import TomlText
 from twinrail.protocol.errors import BadInput
 
@@ -21,6 +21,11 @@ _HOOK_LINE = re.compile(
     r"(?:TWINRAIL_AGENT=\S+ |\$env:TWINRAIL_AGENT=\S+ )?(?P<program>.+) hook(?: --host \w+)?"
     r"(?: --wait(?P<limit> --timeout[ =][\d.]+)?)?(?: \|\| exit \d|; exit 0| 2>&1 \| grep [^|]*\|\| exit 0)?"
 )
+_GUARD_LINE = re.compile(
+    r"(?:(?:\$env:)?TWINRAIL_AGENT=\S+ )?(?:& )?(?P<program>.+) guard --hook \w+(?: --timeout[ =](?P<wait_s>\d+))?.*"
+)
+_EMPTY_SCRIPT = "#!/bin/sh\n"
+_SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|da|k|z|a)?sh\b.*\n")
 _TWINRAIL = re.compile(r"""(?:^|[\s/\\'"])twinrail(?:\.exe)?['"]?$""", re.IGNORECASE)
 
 
@@ -100,36 +105,23 @@ class HookEntries(Edit):
             limit = next((line["limit"] for line in found if line and line["limit"]), "")
             wanted = [_with_limit(handler, limit) for handler in handlers]
             if [line and line[0] for line in found] != [handler.get("command") for handler in wanted]:
-                self._remove(document, event)
+                _remove_handlers(document, list(self._ours(document, event)))
                 for item in [{"hooks": wanted}] if self.grouped else wanted:
                     document.append(("hooks", event), item)
         return document.text
 
     def take_out(self, text: str, newline: str) -> str:
         document = JsonText(text, newline)
-        if not sum(self._remove(document, event) for event in self.handlers):
+        if not (paths := [path for event in self.handlers for path in self._ours(document, event)]):
             return text
+        _remove_handlers(document, paths)
         if not self.grouped and document.get(()) == {"version": 1}:
             document.remove(("version",))
         return document.text
 
-    def _remove(self, document: JsonText, event: str) -> int:
-        paths = list(self._ours(document, event))
-        for path in reversed(paths):
-            alone_in_group = self.grouped and len(document.get(path[:-1])) == 1
-            document.remove(path[:-2] if alone_in_group else path)
-        return len(paths)
-
-    def _ours(self, document: JsonText, event: str) -> dict[tuple[str | int, ...], re.Match[str] | None]:
+    def _ours(self, document: JsonText, event: str) -> dict[Path, re.Match[str] | None]:
         """Each with its command line, or None if it asks the server."""
-
-        def items(*path: str | int) -> list[tuple[str | int, ...]]:
-            found = document.get(path)
-            return [(*path, index) for index in range(len(found))] if isinstance(found, list) else []
-
-        paths = items("hooks", event)
-        if self.grouped:
-            paths = [path for group in paths for path in items(*group, "hooks")]
+        paths = _handlers(document, event, self.grouped)
         lines = {path: _HOOK_LINE.fullmatch(str(document.get((*path, "command")))) for path in paths}
         written = (handler.get("command", "") for handlers in self.handlers.values() for handler in handlers)
         own = [line["program"] for line in map(_HOOK_LINE.fullmatch, written) if line]
@@ -139,6 +131,62 @@ class HookEntries(Edit):
             if (line and (line["program"] in own or _TWINRAIL.search(line["program"])))
             or all(document.get((*path, key)) == value for key, value in SERVED.items())
         }
+
+
+@dataclass(frozen=True)
+class GuardEntries(Edit):
+    """The guard's hooks. Once they are there they are kept up to date, also if they are not `wanted` again."""
+
+    entries: Callable[[int | None], Mapping[str, dict[str, Any]]]
+    """By event, given the wait that the file has now."""
+    grouped: bool
+    wanted: bool
+    program: str
+    """As this setup writes it. An earlier one is known by the name `twinrail`."""
+
+    def put(self, text: str, newline: str) -> str:
+        document = JsonText(text, newline)
+        found = self.found(document)
+        if not (found or self.wanted):
+            return text
+        entries = self.entries(next((int(line["wait_s"]) for line in found.values() if line["wait_s"]), None))
+        if [document.get(path[:3]) for path in found] != list(entries.values()):
+            _remove_handlers(document, list(found))
+            for event, entry in entries.items():
+                document.append(("hooks", event), entry)
+        return document.text
+
+    def take_out(self, text: str, newline: str) -> str:
+        document = JsonText(text, newline)
+        if not (found := self.found(document)):
+            return text
+        _remove_handlers(document, list(found))
+        return document.text
+
+    def found(self, document: JsonText) -> dict[Path, re.Match[str]]:
+        """Each handler with its command line."""
+        paths = [path for event in self.entries(None) for path in _handlers(document, event, self.grouped)]
+        lines = {path: _GUARD_LINE.fullmatch(str(document.get((*path, "command")))) for path in paths}
+        return {
+            path: line
+            for path, line in lines.items()
+            if line and (line["program"] == self.program or _TWINRAIL.search(line["program"]))
+        }
+
+
+def _handlers(document: JsonText, event: str, grouped: bool) -> list[Path]:
+    def items(*path: str | int) -> list[Path]:
+        found = document.get(path)
+        return [(*path, index) for index in range(len(found))] if isinstance(found, list) else []
+
+    paths = items("hooks", event)
+    return [path for group in paths for path in items(*group, "hooks")] if grouped else paths
+
+
+def _remove_handlers(document: JsonText, paths: Sequence[Path]) -> None:
+    for path in reversed(paths):
+        is_alone_in_group = path[-2] == "hooks" and len(document.get(path[:-1])) == 1
+        document.remove(path[:-2] if is_alone_in_group else path)
 
 
 def _with_limit(handler: dict[str, Any], limit: str) -> dict[str, Any]:
@@ -172,6 +220,23 @@ class Block(Edit):
         if marks and [mark[1] for mark in marks] != ["begin", "end"]:
             raise BadInput("its `twinrail: begin` and `twinrail: end` lines are not one pair")
         return (marks[0].start(), marks[1].end()) if marks else None
+
+
+@dataclass(frozen=True)
+class ScriptLine(Edit):
+    """A line in a shell script that may be the user's. It comes first, since theirs may end with `exec` or `exit`."""
+
+    line: str
+
+    def put(self, text: str, newline: str) -> str:
+        rest = self.take_out(text, newline) or _EMPTY_SCRIPT
+        if not (first := _SHELL_SCRIPT.match(rest)):
+            raise BadInput(f"it is no shell script, so it has to run `{self.line}` by itself")
+        return f"{first[0]}{self.line} # {_NOTE}\n{rest[first.end() :]}"
+
+    def take_out(self, text: str, newline: str) -> str:
+        rest = "".join(line for line in text.splitlines(keepends=True) if not line.rstrip().endswith(_NOTE))
+        return "" if rest != text and rest == _EMPTY_SCRIPT else rest
 
 
 @dataclass(frozen=True)

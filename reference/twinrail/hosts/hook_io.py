@@ -40,19 +40,19 @@ def parse(host: Host, data: bytes) -> HookEvent | None:
     """None for a call that is to be passed over: one in a subagent, or in a host that borrows Claude Code's hooks."""
     if (given := gist(data)) is None:
         raise BadInput("standard input must be a hook's JSON")
-    conversation = _text(given.get(host.input.conversation))
-    if given.get("agent_id") or (host is CLAUDE and _is_borrowed(given, conversation)):
+    conversation = first_text(given.get(host.input.conversation))
+    if given.get("agent_id") or (host is CLAUDE and borrowers(given, conversation)):
         return None
     event = _event(host, given)
     may_hold = not given.get(host.input.continued) and given.get("status") not in ("aborted", "error")
-    folder = _project(host, _text(given.get(host.input.folder)))
+    folder = project_of(host, first_text(given.get(host.input.folder)))
     # A notice that starts a turn comes back as that turn's prompt, and is not to be given again.
-    moment = WORKING if event.moment == PROMPT and NOT_THE_USER in _text(given.get("prompt")) else event.moment
-    source = _text(given.get("source")) if moment == START else None
+    moment = WORKING if event.moment == PROMPT and NOT_THE_USER in first_text(given.get("prompt")) else event.moment
+    source = first_text(given.get("source")) if moment == START else None
     return HookEvent(host, event.name, moment, conversation, folder, may_hold, source)
 
 
-def _text(value: object) -> str:
+def first_text(value: object) -> str:
     """Of a list, the first."""
     first = value[0] if isinstance(value, list) and value else value
     return first if isinstance(first, str) and "\0" not in first else ""
@@ -66,14 +66,14 @@ def _event(host: Host, given: Mapping[str, Any]) -> Event:
     raise BadInput(f"standard input must be the JSON of one of {host.name}'s hooks {names}; see --host")
 
 
-def _is_borrowed(given: Mapping[str, Any], conversation: str) -> bool:
-    """Such a host gets its notices through a file of its own, in its own form."""
+def borrowers(given: Mapping[str, Any], conversation: str) -> list[Host]:
+    """The hosts that may have sent this to a hook of Claude Code's. They have files and forms of their own."""
     if conversation and conversation == os.environ.get("CLAUDE_CODE_SESSION_ID"):
-        return False
-    return any(mark in given for host in HOSTS.values() for mark in host.input.marks)
+        return []
+    return [host for host in HOSTS.values() if any(mark in given for mark in host.input.marks)]
 
 
-def _project(host: Host, working_folder: str) -> str:
+def project_of(host: Host, working_folder: str) -> str:
     """The agent may work further down than the folder that was set up."""
     if host is CLAUDE and (named := os.environ.get("CLAUDE_PROJECT_DIR")):
         return named

@@ -18,6 +18,7 @@ from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import positive, strings
 from twinrail.protocol.mail.letters import DUTIES
 from twinrail.protocol.names import ALL
+from twinrail.protocol.record import Record, plain
 from twinrail.protocol.text import is_random, one_line, short
 from twinrail.system import spawn
 from twinrail.system.files import Files, describe, looking
@@ -34,7 +35,7 @@ _IDS_SHOWN = 5
 _QUEUE_S = 30.0
 _STOP_HOOK_S = 5.0
 _REPLACED_S = 2.0
-_QUIET_S = 60.0
+QUIET_S = 60.0
 """How long a silent hook is believed at most. It bounds what no file shows, such as a clock that is set right."""
 _STOPPED = "twinrail: the human has stopped all agents. Send nothing and take no task until that is lifted."
 
@@ -134,7 +135,7 @@ class ServedHook:
             raise BadInput(f"only the hooks after a tool call are served; run `twinrail hook` at {event.name}")
         if not event or self._silent.holds():
             return ""
-        with looking(_QUIET_S) as look, self._lend_node() as (node, _):
+        with looking(QUIET_S) as look, self._lend_node() as (node, _):
             notice = Hooks(node).notice_for(event)
         if notice:
             return json.dumps(hook_io.reply(event, notice))
@@ -144,17 +145,23 @@ class ServedHook:
 
 def remembering(record: str, answer: Callable[[], str | None]) -> str | None:
     """The notice that `answer` gives. If it gives none, `record` spares the same call the work until there is news."""
-    with looking(_QUIET_S) as look:
+    with looking(QUIET_S) as look:
         notice = answer()
-    if not notice and look.holds():
+    if not notice:
+        remember(record, look)
+    return notice
+
+
+def remember(record: str, look: Look, *found: Record) -> None:
+    """For `quiet.recall`."""
+    if look.holds():
         files, folder = Files(), os.path.dirname(record)
         with suppress(OSError):  # The next hook then takes the full way too.
             files.make_folder(folder, parents=True, private=True)
             for path in (os.path.join(folder, name) for name in files.names(folder) or ()):
-                if abs(look.since_s - os.path.getmtime(path)) > _QUIET_S:
+                if abs(look.since_s - os.path.getmtime(path)) > QUIET_S:
                     files.remove(path)
-            files.replace(record, as_record(look), private=True)
-    return notice
+            files.replace(record, as_record(look, plain(found)), private=True)
 
 
 class _Told:

@@ -17,6 +17,7 @@ from twinrail.system.places import default_state_dir
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
 
 MAX_INPUT_BYTES = 64 * 1024 * 1024  # It holds the user's whole prompt, or a tool's whole result.
 _MAX_RECORD_BYTES = 1024 * 1024
@@ -56,13 +57,21 @@ def has_nothing_new(words: Sequence[str]) -> bool:
     try:
         data = sys.stdin.buffer.read(MAX_INPUT_BYTES)
         sys.stdin = io.TextIOWrapper(io.BytesIO(data))
-        look = Look(0.0, 0.0)
-        with open(record_path(words, data), "rb") as file:
-            look.since_s, look.until_s, look.stamps, look.names = json.loads(file.read(_MAX_RECORD_BYTES))
-        return look.holds()
-    except (OSError, ValueError, TypeError, AttributeError, RecursionError):
+    except (OSError, ValueError):
         return False
+    return recall(record_path(words, data)) is not None
 
 
-def as_record(look: Look) -> bytes:
-    return json.dumps([look.since_s, look.until_s, look.stamps, look.names]).encode()
+def recall(record: str) -> list[Any] | None:
+    """The findings in a record. None unless its look holds."""
+    look = Look(0.0, 0.0)
+    try:
+        with open(record, "rb") as file:
+            look.since_s, look.until_s, look.stamps, look.names, *found = json.loads(file.read(_MAX_RECORD_BYTES))
+        return found if look.holds() else None
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def as_record(look: Look, found: Sequence[object]) -> bytes:
+    return json.dumps([look.since_s, look.until_s, look.stamps, look.names, *found]).encode()

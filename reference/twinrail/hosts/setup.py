@@ -90,10 +90,12 @@ class Project:
         with self._state.lock:
             log = self._undo_log.read()
             kept = self._needed_by_others(edits) if undo else set()
+            # A server's entry alone may be the user's own work. The rest shows a setup, perhaps an older twinrail's.
+            was_set_up = any(map(self._holds, edits[1:] or edits))
             rewrites = [
                 _Rewrite(path, None, None)
                 if (path := self._real(edit)) in kept
-                else self._prepare(edit, log.backups, undo)
+                else self._prepare(edit, log.backups, undo, was_set_up)
                 for edit in edits
             ]
             if undo:
@@ -121,7 +123,7 @@ class Project:
         except BadInput:
             return True  # Unreadable is not empty.
 
-    def _prepare(self, edit: Edit, backups: dict[str, _Backup], undo: bool) -> _Rewrite:
+    def _prepare(self, edit: Edit, backups: dict[str, _Backup], undo: bool, was_set_up: bool) -> _Rewrite:
         """Also brings `backups` up to date."""
         path = self._real(edit)
         name = path.removeprefix(os.path.join(self._folder, "")).replace(os.sep, "/")
@@ -135,7 +137,7 @@ class Project:
                 return _Rewrite(path, old, before if untouched else self._without(edit, old, before is None))
             new = self._edited(edit, old, undo=False)
             if not untouched:
-                had_ours = backup or new == old
+                had_ours = backup or was_set_up or new == old
                 before = self._without(edit, old, before is None) if had_ours else old
         except BadInput as error:
             raise BadInput(f"{edit.path}: {error}; nothing was changed. Mend it and run this again") from None

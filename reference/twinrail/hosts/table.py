@@ -16,6 +16,9 @@ STOP = "stop"
 
 FAILED = 1
 """The one exit code for an error that blocks nothing in any host. 2 erases a prompt, and in Gemini so does 3."""
+BLOCKING = 2
+"""The exit code that blocks a tool call in every host."""
+REASON = "{reason}"
 
 
 class Server(Record):
@@ -85,6 +88,28 @@ class Wake(Record):
     """Or else the host's own command, with `{conversation}` and `{notice}`."""
 
 
+class Guard(Record):
+    """How the host asks before a tool call, and how it is told no."""
+
+    event: str
+    shells: Sequence[str]
+    """The tools that run a command."""
+    editors: Sequence[str]
+    """The tools that change a file."""
+    denial: Mapping[str, object]
+    """Each `REASON` in it stands for what the agent is told."""
+    fail_closed: Mapping[str, object] = {}
+    """The handler's keys that make a hook which fails block the call."""
+    shell_event: str = ""
+    """For a host that has an event of its own for commands."""
+    silence: str = ""
+    """The answer that leaves a call to the host's own permissions. An "allow" would skip them."""
+    switches: Mapping[str, bool | None] = {}
+    """The settings that turn hooks off, each with the value that does. None is a list of the hooks that are off."""
+    settings: Sequence[str] = ()
+    """The files that may hold those, the strongest first."""
+
+
 class Host(Record):
     name: str
     server: Server
@@ -94,10 +119,14 @@ class Host(Record):
     next_step: str
     sandbox: str
     """Where the user names the folders that the agent's shell may write."""
+    guard: Guard
     input: Input = Input()
     output: Output = Output()
     wake: Wake | None = None
 
+
+_DENIED = {"permissionDecision": "deny", "permissionDecisionReason": REASON}
+_DENIED_BEFORE_TOOL_USE = {"hookSpecificOutput": {"hookEventName": "PreToolUse", **_DENIED}}
 
 CLAUDE = Host(
     "claude",
@@ -113,6 +142,15 @@ CLAUDE = Host(
     ),
     next_step="start Claude Code in this folder and approve the twinrail server",
     sandbox="sandbox.filesystem.allowWrite in ~/.claude/settings.json",
+    guard=Guard(
+        "PreToolUse",
+        ("Bash", "PowerShell", "Monitor"),
+        ("Edit", "MultiEdit", "Write", "NotebookEdit"),
+        _DENIED_BEFORE_TOOL_USE,
+        fail_closed={"onFailure": "block"},
+        switches={"disableAllHooks": True},
+        settings=(".claude/settings.local.json", ".claude/settings.json", "~/.claude/settings.json"),
+    ),
     wake=Wake("asyncRewake", exit_code=2),
 )
 _CODEX = Host(
@@ -128,6 +166,15 @@ _CODEX = Host(
     ),
     next_step="start Codex in this folder, trust the project, and trust twinrail's hooks in /hooks",
     sandbox="sandbox_workspace_write.writable_roots in ~/.codex/config.toml",
+    guard=Guard(
+        "PreToolUse",
+        ("Bash", "shell", "local_shell", "shell_command", "exec_command"),
+        ("apply_patch",),
+        _DENIED_BEFORE_TOOL_USE,
+        fail_closed={"onFailure": "block"},
+        switches={"features.hooks": False, "features.codex_hooks": False},
+        settings=(".codex/config.toml", "~/.codex/config.toml"),
+    ),
     wake=Wake("async", command=("codex", "queue", "--thread={conversation}", "--message={notice}")),
 )
 _GEMINI = Host(
@@ -143,6 +190,14 @@ _GEMINI = Host(
     ),
     next_step="start Gemini CLI in this folder and trust the folder",
     sandbox="SANDBOX_MOUNTS, each as FOLDER:FOLDER:rw",
+    guard=Guard(
+        "BeforeTool",
+        ("run_shell_command",),
+        ("write_file", "replace"),
+        {"decision": "deny", "reason": REASON},
+        switches={"hooksConfig.enabled": False, "hooksConfig.disabled": None},
+        settings=(".gemini/settings.json", "~/.gemini/settings.json"),
+    ),
     output=Output(hold={"decision": "deny"}),
 )
 _CURSOR = Host(
@@ -153,6 +208,15 @@ _CURSOR = Host(
     (Event("sessionStart", START), Event("postToolUse", WORKING), Event("stop", STOP)),
     next_step="open this folder in Cursor and turn the twinrail server on in its MCP settings",
     sandbox="additionalReadwritePaths in ~/.cursor/sandbox.json",
+    guard=Guard(
+        "preToolUse",
+        ("Shell",),
+        ("Write", "Edit", "StrReplace", "Delete", "EditNotebook", "ApplyPatch"),
+        {"permission": "deny", "user_message": REASON, "agent_message": REASON},
+        fail_closed={"failClosed": True},
+        shell_event="beforeShellExecution",
+        silence="{}",  # Under `failClosed`, no output is a failure.
+    ),
     input=Input("conversation_id", "workspace_roots", "loop_count", marks=("conversation_id", "cursor_version")),
     output=Output("additional_context", hold={}, hold_key="followup_message"),
 )
@@ -169,6 +233,19 @@ _COPILOT = Host(
     ),
     next_step="start Copilot CLI in this folder and trust the folder",
     sandbox="readwritePaths in `copilot help sandbox`",
+    guard=Guard(
+        "preToolUse",
+        ("bash", "powershell"),
+        ("create", "edit", "str_replace_editor", "apply_patch"),
+        _DENIED,
+        switches={"disableAllHooks": True},
+        settings=(
+            ".github/hooks/twinrail.json",
+            ".github/copilot/settings.local.json",
+            ".github/copilot/settings.json",
+            "~/.copilot/settings.json",
+        ),
+    ),
     input=Input("sessionId", marks=("sessionId", "timestamp")),
     output=Output("additionalContext"),
 )

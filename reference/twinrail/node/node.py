@@ -11,7 +11,7 @@ from functools import partial
 from twinrail.fleet.settings import Settings, current_folder
 from twinrail.node.context import Context, Deferred
 from twinrail.protocol.decisions.drafts import APPROVAL_S
-from twinrail.protocol.errors import Problem
+from twinrail.protocol.errors import Problem, Refused
 from twinrail.protocol.names import ALL
 from twinrail.rails.rail import Rail
 from twinrail.system.files import Files
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from twinrail.node.rooms.holdings import Holdings
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, RunningTask, Task
+    from twinrail.protocol.guard.risks import Place
 
 CHECK_TIMEOUT_S = 600.0
 GUARD_TIMEOUT_S = 300.0
@@ -309,6 +310,12 @@ class Node:
         from twinrail.node.guard import gate
 
         return gate.risks(self._context, command, os.fspath(folder or self._run_folder()))
+
+    def _place(self, folder: str) -> Place:
+        """For the guard's hook, which remembers it."""
+        from twinrail.node.guard import gate
+
+        return gate.place_with_terms(self._context, folder)
 
     # Mail
 
@@ -784,6 +791,22 @@ class Node:
         from twinrail.node.rooms import sharing
 
         return sharing.list_claims(self._context)
+
+    def _restraints(self, *, rails: bool | None) -> tuple[Refused | None, bool]:
+        """For the guard's hook alone."""
+        from twinrail.node.rooms import sharing
+
+        return sharing.restraints(self._context, rails)
+
+    def _check_writes(self, paths: Sequence[str]) -> Refused | None:
+        from twinrail.node.rooms import sharing
+
+        return sharing.check_writes(self._context, paths, self._run_folder())
+
+    def _check_staged(self) -> Refused | None:
+        from twinrail.system.work_tree import staged_paths
+
+        return self._check_writes(staged_paths(self._run_folder()))
 
     def _holdings(self) -> Holdings:
         """For the hooks alone."""

@@ -1,4 +1,4 @@
-"""Asking `git` which code a folder holds."""
+"""Asking `git` about a folder: which code it holds, and what is about to be committed."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import os
 from collections.abc import Callable
 
 from twinrail.protocol.content import redact
+from twinrail.protocol.errors import BadInput
 from twinrail.protocol.projects import Code
 from twinrail.protocol.text import one_line
+from twinrail.system.files import describe
 from twinrail.system.processes import Child
 
 TIMEOUT_S = 10.0
@@ -34,6 +36,25 @@ def read_code(folder: str, warn: Callable[[str], None]) -> Code | None:
         return None
     warn(f"the commit is not recorded, since `git status` failed: {one_line(cause)}")
     return None
+
+
+def staged_paths(folder: str) -> list[str]:
+    """In full. A renamed file counts under both its names."""
+    top = git_output(folder, "rev-parse", "--show-toplevel").removesuffix("\n")
+    names = git_output(folder, "diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z")
+    return [os.path.join(top, name) for name in names.split("\0") if name]
+
+
+def git_output(folder: str, *words: str) -> str:
+    """It keeps a Git hook's variables, which name the index that is being committed. Raises `BadInput`."""
+    try:
+        with Child(["git", *words], cwd=folder, merge_stderr=False) as git:
+            if git.wait(TIMEOUT_S) == 0:
+                return os.fsdecode(b"".join(git.output()))
+            cause = git.tail(1000, errors=True).decode(errors="replace") or f"no answer in {TIMEOUT_S:g} s"
+    except OSError as error:
+        cause = describe(error)
+    raise BadInput(f"`git {words[0]}` failed in {folder} ({one_line(cause)}); run this in a Git work tree")
 
 
 def _parse(start: str) -> Code | None:

@@ -11,10 +11,11 @@ from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.fleet.identity import project_folder
 from twinrail.fleet.settings import NO_FOLDER, Settings, same_bus
+from twinrail.hosts.commit_hook import set_up_commit_hook
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import ServedHook
-from twinrail.hosts.plan import plan
-from twinrail.hosts.setup import Project
+from twinrail.hosts.plan import GUARD_WAIT_S, plan
+from twinrail.hosts.setup import Change, Project
 from twinrail.hosts.table import HOSTS, Host, host_named
 from twinrail.mcp.calls import HostedCaller
 from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens
@@ -27,30 +28,51 @@ from twinrail.system.places import default_state_dir
 from twinrail.system.processes import PACKAGE_FOLDER, split_command
 
 COMMANDS = Commands()
+_GIT = "git"
+_MAX_GUARD_WAIT_S = 24 * 3600
 
 
 @COMMANDS.add(
-    f"setup {'|'.join(HOSTS)} [--project DIR] [--agent NAME] [--command CMD] [--undo]",
+    f"setup {'|'.join(HOSTS)}|{_GIT} [--guard] [--timeout SECONDS] "
+    "[--project DIR] [--agent NAME] [--command CMD] [--undo]",
     "Add twinrail to a project's agent settings, or take it out",
     "The agent is named after the project's folder unless --agent says otherwise. The files get this install's\n"
-    "full path; for files that other machines share, give --command twinrail.",
+    "full path; for files that other machines share, give --command twinrail.\n"
+    f"--guard also holds dangerous commands for the human, who is waited for {GUARD_WAIT_S} s or --timeout.\n"
+    "It stays until --undo. `setup git` installs a pre-commit hook that refuses files under another's claim.",
 )
 def setup(call: Call) -> None:
     args = call.args
-    host, undo = host_named(args.last_word("the host")), args.flag("--undo")
+    target, undo, guard = args.last_word("the host"), args.flag("--undo"), args.flag("--guard")
+    wait_s = args.number("--timeout")
+    if wait_s is not None and (not guard or wait_s % 1 or wait_s > _MAX_GUARD_WAIT_S):
+        raise args.error(f"--timeout goes with --guard, and takes whole seconds up to {_MAX_GUARD_WAIT_S}")
     folder, settings = project_folder(args.value("--project") or "."), Settings.from_env().checked()
     name, shared = args.value("--agent"), args.value("--command")
     command = _own_command(warn=not undo) if shared is None else split_command(shared, "--command")
-    edits = plan(host.name, command, "" if name is None else agent_name(name), folder if shared is None else None)
+    if target.lower() == _GIT:
+        if guard or name is not None:
+            raise args.error("--guard and --agent go with an agent's host")
+        changes = set_up_commit_hook(folder, os.fspath(settings.state_dir), command, undo=undo)
+        call.confirm({"host": _GIT, "project": folder, "files": changes}, "\n".join(map(_row, changes)))
+        return
+    host, agent = host_named(target), "" if name is None else agent_name(name)
+    edits = plan(
+        host.name, command, agent, folder if shared is None else None, guard, None if wait_s is None else int(wait_s)
+    )
     project = Project(folder, os.fspath(settings.state_dir))
     changes = project.apply(edits, undo=undo)
     for warning in project.warnings:
         terminal.warn(warning)
-    lines = [f"{change.action:<10}{change.path}" for change in changes]
+    lines = list(map(_row, changes))
     if not undo:
         call.afterwards(lambda: _warn_if_unsaved(settings))
         lines += [_sandbox_advice(host, settings), f"next: {host.next_step}"]
     call.confirm({"host": host.name, "project": folder, "files": changes}, "\n".join(lines))
+
+
+def _row(change: Change) -> str:
+    return f"{change.action:<10}{printable(change.path)}"
 
 
 def _own_command(*, warn: bool) -> list[str]:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.fleet import job
-from twinrail.fleet.settings import Settings
+from twinrail.fleet.settings import Settings, current_folder
+from twinrail.hosts import checkup
 from twinrail.node.operations.views import Report
 from twinrail.protocol.text import printable
 
@@ -73,6 +74,8 @@ def doctor(call: Call) -> int:
     warnings: list[str] = []
     node = call.open_node(on_warning=warnings.append)
     report = node.doctor(dismiss=call.args.flag("--dismiss"))
+    hosts = checkup.examine(current_folder())
+    report = report.replace(problems=[*report.problems, *hosts.problems], notes=[*report.notes, *hosts.notes])
     count = len(report.problems)
     return _show_report(call, report, warnings, f"{count or 'no'} problem{'s' * (count != 1)} on {node.name}")
 

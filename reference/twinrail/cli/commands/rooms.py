@@ -11,6 +11,7 @@ from twinrail.cli.command import Call, Commands
 from twinrail.cli.commands.mail import confirm_delivery
 from twinrail.cli.parser import Arguments
 from twinrail.node.rooms.views import Form, Note
+from twinrail.protocol.errors import enforce
 from twinrail.protocol.names import ALL, is_name
 from twinrail.protocol.text import fenced, one_line, printable, short
 from twinrail.text import render
@@ -274,10 +275,18 @@ def release(call: Call) -> None:
     call.confirm(ended, "\n".join(lines) or "you held no such claim")
 
 
-@COMMANDS.add("claims", "List the claims")
+@COMMANDS.add(
+    "claims [--staged]",
+    "List the claims",
+    "--staged lists nothing, and refuses if Git is about to commit a file under another's claim: see `setup git`.",
+)
 def claims(call: Call) -> None:
     call.args.end()
-    call.answer_rows(call.node.claims(), render.claim, "no claims")
+    if call.args.flag("--staged"):
+        enforce(call.node._check_staged())
+        call.answer([], "")
+    else:
+        call.answer_rows(call.node.claims(), render.claim, "no claims")
 
 
 def _paths(args: Arguments) -> list[str]:

@@ -40,7 +40,7 @@ OnWait = Callable[[Clearance], object]
 
 
 def risks(context: Context, command: str, folder: str) -> list[str]:
-    return command_risks(_checked(command), _place(context, folder))
+    return command_risks(_checked(command), place_with_terms(context, folder))
 
 
 def guard(
@@ -55,7 +55,7 @@ def guard(
     """Whatever fails, a harmless command passes and a dangerous one does not."""
     if not timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
-    place = _place(context, folder)
+    place = place_with_terms(context, folder)
 
     def find_risks(line: str) -> list[str]:
         return [*given_risks] or command_risks(line, place)
@@ -81,7 +81,7 @@ def _checked(command: str) -> str:
     return command
 
 
-def _place(context: Context, folder: str) -> Place:
+def place_with_terms(context: Context, folder: str) -> Place:
     place = place_of(context.files, folder, context.settings)
     try:
         terms = fleet_terms(context.fleet(), context.settings)

@@ -40,7 +40,11 @@ class Places:
 
     def touching(self, held: Sequence[ClaimEvent], typed: str) -> list[ClaimEvent]:
         """Those that cover a file which `typed` covers too, by what this disk shows."""
-        path = self._absolute(typed)
+        return self.over(held, self._absolute(typed))
+
+    def over(self, held: Sequence[ClaimEvent], path: str) -> list[ClaimEvent]:
+        """As `touching`, for a full path that is taken as it is."""
+        path = os.path.normpath(path)
         return [x for x in self._placed(held) if _covers(path, self._place(x)) or _covers(self._place(x), path)]
 
     def within(self, held: Sequence[ClaimEvent], typed: str) -> list[ClaimEvent]:

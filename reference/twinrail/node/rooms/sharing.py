@@ -16,12 +16,13 @@ from twinrail.node.rooms.pace import Rate
 from twinrail.node.rooms.places import Places
 from twinrail.node.rooms.views import Claim, Note
 from twinrail.protocol import topics
-from twinrail.protocol.errors import BadInput, enforce
+from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.event_types import MAX_CLAIM_MIN, ClaimEvent, NoteEvent
 from twinrail.protocol.events import MESSAGES, Event, format_time, parse_since
-from twinrail.protocol.names import subject_name
+from twinrail.protocol.names import ALL, subject_name
 from twinrail.protocol.projects import concerns, overlap
 from twinrail.protocol.rooms import claims
+from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.text import one_line
 
 MAX_PATHS = 100
@@ -72,6 +73,27 @@ def list_claims(context: Context) -> list[Claim]:
     within = context.within
     held = [each for each in _held(winners, context.messages, fleet) if concerns(within, each)]
     return sorted(_claim_views(held, fleet), key=lambda each: (each.path, each.id))
+
+
+def restraints(context: Context, rails: bool | None) -> tuple[Refused | None, bool]:
+    """The refusal of a stop of all agents, and whether anybody holds a claim."""
+    context.refresh(MESSAGES, rails=rails)
+    return check_stop(context.messages.stops(), ALL), bool(_holding(context.messages, context.fleet()))
+
+
+def check_writes(context: Context, paths: Sequence[str], folder: str) -> Refused | None:
+    """For the first of these files that lies under another's claim. The paths are full ones, and no patterns."""
+    context.refresh(MESSAGES, rails=False)
+    fleet, places, me = context.fleet(), _places(context, folder), context.inbox
+    others = [each for each in _holding(context.messages, fleet) if each.writer != me]
+    for alias in (each for path in paths if others for each in places.over(others, path)):
+        if refusal := claims.check_unclaimed([alias], me, alias.path, context.project.name, fleet.sightings.dated_s):
+            return refusal
+    return None
+
+
+def _holding(messages: Ledger, fleet: Fleet) -> list[ClaimEvent]:
+    return _held(directory.settled_claims(messages, fleet)[0], messages, fleet)
 
 
 def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: Fleet) -> list[ClaimEvent]:
