@@ -4,8 +4,9 @@ import threading
 import pytest
 
 from support.browser import Client, chromium
-from twinrail.console.routes import Backend, Watcher
+from twinrail.console.routes import Backend
 from twinrail.console.server import Console
+from twinrail.console.watcher import Warnings, Watcher
 
 
 @pytest.fixture
@@ -15,8 +16,10 @@ def serve(fleet):
 
         def start(node, key=None, port=0):
             stack = all_of_them.enter_context(contextlib.ExitStack())
-            watcher = stack.enter_context(Watcher(node, node.warnings.append))
-            server = stack.enter_context(Console(Backend(node, watcher, node.warnings.append, key and str(key)), port))
+            warnings = Warnings(node.warnings.append)
+            node.on_warning = warnings.add
+            watcher = stack.enter_context(Watcher(node, warnings))
+            server = stack.enter_context(Console(Backend(watcher, key and str(key)), port))
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
             stack.callback(server.shutdown)
             client = Client(server.url)

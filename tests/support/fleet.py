@@ -52,7 +52,8 @@ class Machine(Node):
         options.setdefault("files", Disk())
         state = state or fleet.root / name.upper() / "state"
         settings = Settings(name, self.folder, state, agent, work_dir=work_dir or fleet.root)
-        super().__init__(settings, clock=self.now, on_warning=self.warnings.append, **options)
+        self.on_warning = self.warnings.append
+        super().__init__(settings, clock=self.now, on_warning=lambda text: self.on_warning(text), **options)
         self.local = type(self.folder)(self.settings.local_folder)
         fleet.nodes.append(self)
 

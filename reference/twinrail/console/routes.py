@@ -2,80 +2,39 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from twinrail.console import shapes
+from twinrail.console.watcher import Watcher
 from twinrail.node.node import Node
-from twinrail.protocol.errors import BadInput, TwinrailError
+from twinrail.protocol.errors import MENDED, BadInput, NotFound, TwinrailError
+from twinrail.protocol.names import address
+from twinrail.protocol.text import one_line, suggestion
 from twinrail.system.files import failed_afterwards
 
-LONGEST_WAIT_S = 10.0
 MAX_LISTED = 50
 MAX_CONVERSATIONS = 200
 _PREVIEW_CHARS = 200
-_RETRY_S = 2.0
-
-
-class Watcher:
-    """One thread watches the ledgers, however many pages are open, and they wait on it."""
-
-    def __init__(self, node: Node, warn: Callable[[str], None]) -> None:
-        self._node, self._warn = node, warn
-        self._changed, self._ended = threading.Condition(), threading.Event()
-        self._thread = threading.Thread(target=self._watch, daemon=True)
-        self.revision = 0
-        self.fault = ""
-        """Why the ledgers cannot be watched just now."""
-
-    def __enter__(self) -> Watcher:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._ended.set()
-        self._thread.join(_RETRY_S)
-
-    def wait(self, seen: str) -> int:
-        with self._changed:
-            self._changed.wait_for(lambda: str(self.revision) != seen, LONGEST_WAIT_S)
-            return self.revision
-
-    def _announce(self, fault: str) -> None:
-        if fault and fault != self.fault:
-            self._warn(fault)
-        with self._changed:
-            self.revision, self.fault = self.revision + 1, fault
-            self._changed.notify_all()
-
-    def _watch(self) -> None:
-        # The first outlook is slow, and can be over before a browser has started. The page reports its faults.
-        with suppress(TwinrailError, OSError):
-            self._node.outlook()
-        while not self._ended.is_set():
-            try:
-                for _ in self._node.follow(until=self._ended.is_set):
-                    self._announce("")
-            except (TwinrailError, OSError) as error:
-                self._announce(f"cannot watch for new events: {error}")
-                self._ended.wait(_RETRY_S)
+_MAX_WARNINGS_SHOWN = 5
+_SPEAKERS_AMONG = 500
 
 
 @dataclass(frozen=True)
 class Backend:
     """What every route works with."""
 
-    node: Node
     watcher: Watcher
-    warn: Callable[[str], None]
     key: str | None = None
     """The human's, if the console may sign."""
     prompt: bool = False
     """Lets ssh-keygen ask for the key's passphrase on the console's terminal."""
+
+    @property
+    def node(self) -> Node:
+        return self.watcher.node
 
 
 class Parameters:
@@ -110,7 +69,8 @@ def state(backend: Backend, given: Parameters) -> object:
 
 def _first_screen(backend: Backend) -> object:
     """A part that fails is named in `faults`, so that a bad setting never hides the stop switch."""
-    node, revision, faults = backend.node, backend.watcher.revision, [backend.watcher.fault]
+    node, watcher = backend.node, backend.watcher
+    revision, faults = watcher.revision, [watcher.fault]
 
     def part(read: Callable[[], Any], otherwise: object = ()) -> Any:
         try:
@@ -121,6 +81,8 @@ def _first_screen(backend: Backend) -> object:
 
     outlook, asks, forms, problems = part(node.outlook, None), part(node.asks), part(node.forms), part(node.problems)
     with_gate, now_s = outlook or part(node.keys, None), time.time()
+    rails, checkup = part(node.rails), watcher.checkup
+    troubles = [each for each in (*problems, *checkup) if each.fix != MENDED]
     needs_key = with_gate is None or with_gate.gate != "unsigned"
     return {
         "revision": revision,
@@ -133,9 +95,13 @@ def _first_screen(backend: Backend) -> object:
         "unlisted": len(asks[MAX_LISTED:]) + len(forms[MAX_LISTED:]),
         "untaken": [shapes.row(each) for each in (outlook.untaken if outlook else ())],
         "machines": [shapes.machine(each, now_s) for each in part(node.peers)],
-        "rails": part(node.rails),
-        "problems": problems[:MAX_LISTED],
-        "problem_count": len(problems),
+        "rails": rails,
+        "problems": [shapes.problem(each) for each in troubles[:MAX_LISTED]],
+        "problem_count": len(troubles),
+        "mended": [shapes.problem(each) for each in problems if each.fix == MENDED][:MAX_LISTED],
+        "warnings": watcher.warnings.besides(rails, [*problems, *checkup], [*filter(None, faults)])[
+            -_MAX_WARNINGS_SHOWN:
+        ],
         "stops": [each.replace(reason=each.reason[:_PREVIEW_CHARS]) for each in part(node.stops)],
         "floors": part(node.floors),
         "channels": part(node.channels),
@@ -143,15 +109,18 @@ def _first_screen(backend: Backend) -> object:
             {"name": each.name, "ts": each.last.ts} for each in part(node.conversations)[:MAX_CONVERSATIONS]
         ],
         "latest": [shapes.said(each, _PREVIEW_CHARS) for each in part(lambda: node.transcript(limit=5).entries)],
+        "late": [shapes.said(each, 0) for each in watcher.late],
         "faults": list(dict.fromkeys(filter(None, faults))),
     }
 
 
 def transcript(backend: Backend, given: Parameters) -> object:
     text, conversation, before = given.text("q").strip(), given.text("in") or None, given.text("before") or None
-    node = backend.node
-    page = node.search(text, conversation, before=before) if text else node.transcript(conversation, before=before)
-    return {"entries": [shapes.said(each) for each in page.entries], "older": page.older}
+    if text:
+        page = backend.node.search(text, conversation, before=before)
+    else:
+        page = backend.node.transcript(conversation, before=before, around=given.text("around") or None)
+    return {"entries": [shapes.said(each) for each in page.entries], "older": page.older, "newer": page.newer}
 
 
 def listing(backend: Backend, given: Parameters) -> object:
@@ -194,8 +163,21 @@ def refuse(backend: Backend, given: Parameters) -> object:
 
 
 def say(backend: Backend, given: Parameters) -> object:
+    _check_agent(backend.node, address(given.needed("to")))
     sent = backend.node.send(given.needed("to"), given.needed("text"), human=True)
     return {**sent.to_json(), "delivered": sent.delivered, "conversation": _conversation_of(backend, sent.id)}
+
+
+def _check_agent(node: Node, to: str) -> None:
+    """Mail waits for an agent of any name, so a slip of the finger would look sent. One need not join to speak."""
+    machine, _, agent = to.partition("/")
+    peer = next((each for each in node.peers() if each.name == machine), None) if agent else None
+    if peer is None or to in (joined := [each.name for each in peer.agents]):
+        return
+    pages = (node.transcript(name, limit=_SPEAKERS_AMONG) for name in (f"{node.name} {to}", None))
+    if not any(each.from_ == to for page in pages for each in page.entries):
+        hint = suggestion(to, joined) or f"joined there: {one_line(', '.join(joined), 300) or 'none'}."
+        raise NotFound(f"{machine} has no agent {agent}; {hint} `twinrail send` writes to one that has yet to start")
 
 
 def _conversation_of(backend: Backend, id: str) -> str:
@@ -203,14 +185,20 @@ def _conversation_of(backend: Backend, id: str) -> str:
     try:
         return next((each.conversation for each in backend.node.transcript(limit=20).entries if each.id == id), "")
     except (TwinrailError, OSError) as error:
-        backend.warn(failed_afterwards(error))
+        backend.watcher.warnings.add(failed_afterwards(error))
         return ""
+
+
+def dismiss_problem(backend: Backend, given: Parameters) -> object:
+    backend.watcher.dismiss(given.needed("what"))
+    return {}
 
 
 READS: dict[str, Route] = {
     "/api/state": state,
     "/api/changes": lambda backend, given: {"revision": backend.watcher.wait(given.text("after"))},
     "/api/transcript": transcript,
+    "/api/members": lambda backend, given: backend.node.keys(),
     "/api/list": listing,
     "/api/item": lambda backend, given: shapes.item(backend.node.status(given.needed("id"))),
     "/api/plan": lambda backend, given: shapes.plan(backend.node.plan(given.needed("id"))),
@@ -224,6 +212,7 @@ ACTIONS: dict[str, Route] = {
     "/api/answer": answer,
     "/api/refuse": refuse,
     "/api/say": say,
+    "/api/dismiss-problem": dismiss_problem,
     "/api/resend": lambda backend, given: {"id": backend.node.retry(given.needed("id")).id},
     "/api/cancel": lambda backend, given: {"status": backend.node.cancel(*map(given.needed, ("id", "reason"))).status},
     "/api/stop": lambda backend, given: backend.node.stop(given.text("reason"), given.text("room") or "ALL"),

@@ -9,9 +9,11 @@ from twinrail.node.browse.views import Brief, Headline, Peer, Plan, Said
 from twinrail.node.decisions.views import Ask, Decision
 from twinrail.node.history import Entry
 from twinrail.node.mail.views import MessageStatus
+from twinrail.node.operations.doctor import FOR_GOOD
 from twinrail.node.tasks.describing import HELD
 from twinrail.node.tasks.views import Task
 from twinrail.protocol import proofs
+from twinrail.protocol.errors import Problem
 from twinrail.protocol.event_types import (
     Commit,
     Counter,
@@ -56,6 +58,10 @@ def ask(found: Ask, decision: Decision, needs_key: bool) -> Json:
 
 def said(entry: Said, limit: int = SAID_CHARS) -> Json:
     return {**entry.to_json(), "text": entry.text[:limit], "cut": len(entry.text) > limit}
+
+
+def problem(found: Problem) -> Json:
+    return {**found.to_json(), "can_dismiss": found.kind in FOR_GOOD}
 
 
 def machine(peer: Peer, now_s: float) -> Json:

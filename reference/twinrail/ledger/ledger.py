@@ -8,7 +8,7 @@ from functools import partial
 from twinrail.ledger.index import chains
 from twinrail.ledger.index.database import PAGE_TOPICS, Index
 from twinrail.ledger.index.intake import MOVED
-from twinrail.ledger.index.sources import Hole, holes
+from twinrail.ledger.index.sources import Hole, harmless_damage, holes
 from twinrail.ledger.index.unread import Backlog, DutyQueue, Queue
 from twinrail.ledger.logs.shards import ledger_folder, shards_among
 from twinrail.ledger.store import Store
@@ -260,6 +260,12 @@ class Ledger(Store):
         )
         return self._rows(condition, before.time_s, before.topic, limit, *([] if listing is None else [listing]))
 
+    def said_after(self, listing: str | None, after: Place, limit: int) -> list[Row]:
+        """As `said`, but what follows a place, oldest first."""
+        source = f"transcript WHERE {_IN_TRANSCRIPT}" if listing is None else "listings WHERE listing=?4"
+        condition = f"INDEXED BY {source} AND rank>=?1 AND (rank>?1 OR topic>?2) ORDER BY rank, topic LIMIT ?3"
+        return self._rows(condition, after.time_s, after.topic, limit, *([] if listing is None else [listing]))
+
     def said_in(self, names: Sequence[str]) -> list[Row]:
         """Those of these topics that are in the transcript."""
         # The plus keeps SQLite from going through the listings.
@@ -302,6 +308,11 @@ class Ledger(Store):
     def holes(self) -> list[Hole]:
         """Where the shards show that events are missing. A gap in what only a chat brings is usual, and is none."""
         return [*self.closed_shards, *self._ask(lambda index: holes(index, self.name, self.machine))]
+
+    def harmless_damage(self, unsure_of: Collection[str]) -> set[Problem]:
+        """The damaged lines that have cost no event, but for those in the shards of these writers."""
+        lacking = {*unsure_of, *(hole.writer for hole in self.holes())}
+        return self._ask(lambda index: harmless_damage(index, lacking))
 
     def signers(self) -> list[str]:
         """The writers whose latest event bears a signature."""

@@ -985,15 +985,21 @@ class Node:
         return lists.ignored(self._context)
 
     def transcript(
-        self, conversation: str | None = None, *, before: str | None = None, limit: int = 50, outcomes: bool = False
+        self,
+        conversation: str | None = None,
+        *,
+        before: str | None = None,
+        limit: int = 50,
+        outcomes: bool = False,
+        around: str | None = None,
     ) -> Transcript:
         """What was said in one conversation or in all, newest first. Nothing is marked read.
 
-        `outcomes` adds the decisions, and the results of tasks.
+        `outcomes` adds the decisions, and the results of tasks. `around` is the id of the first page's middle entry.
         """
         from twinrail.node.browse import transcript
 
-        return transcript.page(self._context, conversation, before, limit, outcomes)
+        return transcript.page(self._context, conversation, before, limit, outcomes, around)
 
     def conversations(self) -> list[Conversation]:
         from twinrail.node.browse import transcript
@@ -1136,8 +1142,11 @@ class Node:
 
         following.follow(self._context, partial(self._open_as, ""), every_min, until, on_news)
 
-    def doctor(self, *, dismiss: bool = False) -> Report:
-        """Check everything. `dismiss` stops the reports of the damage, forgeries, forks and gaps that there are now."""
+    def doctor(self, *, dismiss: bool | Collection[str] = False) -> Report:
+        """Check everything. `dismiss` stops the reports of the damage, forgeries, forks and gaps that there are now.
+
+        It may also be a list, with the `what` of each that is meant.
+        """
         from twinrail.node.operations import doctor
 
         return doctor.examine(self._context, dismiss)
@@ -1201,6 +1210,12 @@ class Node:
         from twinrail.node.operations import rails
 
         rails.remove(self._context, name)
+
+    def catch_up(self) -> None:
+        """Give each rail what it has yet to take, if anything. Unlike `tick`, it chases nothing."""
+        from twinrail.node.operations import rails
+
+        rails.catch_up(self._context)
 
     def test_rails(self, name: str | None = None) -> list[RailStatus]:
         """Post a test line on one rail, or on each, read where a rail can, and let those that work catch up."""

@@ -12,7 +12,7 @@ from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.lines import parse
 from twinrail.ledger.logs.shards import BusFolder
-from twinrail.protocol.errors import MOVED_COMMIT, Problem
+from twinrail.protocol.errors import MENDED, MOVED_COMMIT, Problem
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
 from twinrail.quick import thread
 from twinrail.rails.bus import Bus
@@ -93,7 +93,14 @@ class Receiver:
 
     def problems(self) -> list[Problem]:
         """What is wrong in both ledgers, less what the user has dismissed."""
-        return [problem for ledger in self._ledgers for problem in self._problems_in(ledger)]
+        return [problem for ledger in self._ledgers for problem in self._advised(ledger, self._problems_in(ledger))]
+
+    def _advised(self, ledger: Ledger, found: list[Problem]) -> list[Problem]:
+        """A damaged line stays in its shard, but the advice to write its event again ends once that is done."""
+        if not found:
+            return found
+        harmless = ledger.harmless_damage(() if self._bus.shard_is_whole(ledger.name) else [ledger.machine])
+        return [problem.replace(fix=MENDED) if problem in harmless else problem for problem in found]
 
     def _problems_in(self, ledger: Ledger, *, alarms: bool = False) -> list[Problem]:
         """The alarms about keys count among the message ledger's."""

@@ -84,6 +84,8 @@ class Problem(Record):
     fix: str
 
 
+MENDED = "no event is missing, so there is nothing to mend"
+"""The fix of a damaged line that held no event, or whose event has been written again."""
 MOVED_COMMIT = "moved-commit"
 INCOMPLETE = "incomplete-view"
 CLOSED_FILE = ("not-downloaded", "unreadable")

@@ -25,7 +25,7 @@ from twinrail.protocol.tasks import state as task
 from twinrail.protocol.tasks.letters import task_letters
 from twinrail.protocol.topics import NOTHING, Summary
 
-_MARKERS = ("~said:", "~to:", "~post:", "~entry:", topics.AFTER_MARKER, topics.UNHEARD_MARKER)
+_MARKERS = (topics.SAID_MARKER, "~to:", "~post:", "~entry:", topics.AFTER_MARKER, topics.UNHEARD_MARKER)
 _KEYS_THAT_MARK = frozenset(("turn", "human", "board", "entry"))
 _ROOM_MAIL = frozenset((FormEvent, StopEvent, ClaimEvent))
 _MAX_LISTING_CHARS = 400
@@ -99,7 +99,7 @@ def _message_topics(event: Event) -> Sequence[str]:
 def _markers(event: Event) -> list[str]:
     stored, found = event.fields, []
     if type(event) is TaskEvent:
-        found.append(f"~said:{event.id}")
+        found.append(topics.SAID_MARKER + event.id)
         found += [topics.after_marker(need, event.id) for need in dict.fromkeys(event.after) if is_id(need)]
     if ("turn" in stored or "human" in stored) and isinstance(event, Speech):
         found.append(f"~to:{event.id}")
@@ -182,7 +182,7 @@ def _summarize_marker(topic: str, events: Sequence[Event]) -> Summary:
         return _listed(topics.MARKER, topics.POSTS + event.actor, event.n)
     if not isinstance(event, Speech):
         return NOTHING
-    if topic.startswith("~said:"):
+    if topic.startswith(topics.SAID_MARKER):
         conversation = mail.conversation(event.origin or event.writer, event.to)
         return _listed(topics.MARKER, topics.SAID + conversation, event.time_s)
     if event.human and event.may_be_human:

@@ -85,6 +85,7 @@ UNSETTLED = "unsettled"
 
 # How the names of listings start.
 SAID = "said:"
+SAID_MARKER = "~said:"
 AGENT = "agent:"
 MEMBER = "member:"
 TOPIC = "topic:"

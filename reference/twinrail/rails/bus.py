@@ -187,6 +187,10 @@ class Bus:
     def folder_behind(self) -> int:
         return sum(behind(self._state, name, self._ledgers[name].journal) for name in self._folders)
 
+    def shard_is_whole(self, ledger: str) -> bool:
+        """Of this machine's own, in which no gap shows here, since the journal has every event."""
+        return ledger in self._folders and self._folders[ledger].is_whole()
+
     def outages(self) -> dict[str, str]:
         """Why each rail that is down is so."""
         return {rail: "; ".join(outage.ways.values()) for rail, outage in Health(self._state).outages.items()}

@@ -175,6 +175,22 @@ class RailCursor:
                 if place.failures:
                     self._files[way].write(place.forgiven())
 
+    def shorten_pause(self, longest_s: float) -> None:
+        """End a back-off that has lasted this long. One that the service has asked for stands."""
+        for way, lock in self._locks.items():
+            if lock.acquire(0):
+                try:
+                    place = self._read(way)
+                    if place.pause and not place.throttled_s and self._clock() - place.pause.from_s > longest_s:
+                        self._files[way].write(place.replace(pause=None))
+                finally:
+                    lock.release()
+
+    def is_resting(self) -> bool:
+        """Whether a push would make no call."""
+        pause = self._read(PUSH).pause
+        return bool(pause and pause.from_s <= self._clock() < pause.until_s)
+
     def is_throttled(self, way: str) -> bool:
         try:
             return bool(self._files[way].read().throttled_s)

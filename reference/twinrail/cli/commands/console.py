@@ -7,7 +7,9 @@ import os
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.console import server
-from twinrail.console.routes import Backend, Watcher
+from twinrail.console.routes import Backend
+from twinrail.console.watcher import Warnings, Watcher
+from twinrail.fleet.settings import Settings
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.rooms.members import check_human
@@ -24,12 +26,20 @@ COMMANDS = Commands()
 )
 def console(call: Call) -> None:
     call.args.end()
-    port, key, node = call.args.port(), call.args.value("--key"), call.node
+    port, key, warnings = call.args.port(), call.args.value("--key"), Warnings(terminal.warn)
+    node = call.open_node(on_warning=warnings.add)
     enforce(check_human(node.settings.agent))
     if key is not None:
         _check_key(node, key)
-    watcher = Watcher(node, terminal.warn)
-    with server.listen(Backend(node, watcher, terminal.warn, key, terminal.can_prompt()), port) as listening:
+
+    def renewed(old: Node) -> Node:
+        """`init` may have saved another name or folder."""
+        saved = Settings.from_env().checked()
+        is_same = (saved.machine, saved.bus_dir) == (old.name, old.settings.bus_dir)
+        return old if is_same else call.open_node(on_warning=warnings.add)
+
+    watcher = Watcher(node, warnings, renewed)
+    with server.listen(Backend(watcher, key, terminal.can_prompt()), port) as listening:
         call.answer({"url": listening.url}, listening.url)
         terminal.tell(f"the console of {node.name} is at that URL; keep it to yourself. Ctrl-C ends it")
         with watcher:

@@ -9,8 +9,9 @@ import { icon, route } from "./parts.js";
 import { recordsView } from "./records.js";
 import { talkView } from "./talk.js";
 import { clock, refreshAges } from "./times.js";
+import { drawWarnings } from "./warnings.js";
 
-// A view is {node, open(name), update(state)}. It is made once, so drafts and filters outlive a visit elsewhere.
+// A view is {node, open(name, item), update(state)}. It is made once, so drafts and filters outlive a visit elsewhere.
 const SECTIONS = [
   { id: "needs", title: "Needs you", view: needsView(), count: waitingCount },
   { id: "talk", title: "Conversations", view: talkView() },
@@ -23,14 +24,23 @@ const part = (id) => document.getElementById(id);
 let section, state = null, heardAt = null, lost = null;
 
 function navigate() {
-  const [, id, name = ""] = location.hash.split("/");
+  const [, id, name = "", item = ""] = location.hash.split("/");
   const next = SECTIONS.find((each) => each.id === id) ?? SECTIONS[0];
-  if (next !== section) part("main").replaceChildren(next.view.node);
-  section = next;
+  if (next !== section) enter(next);
+  part("skip").textContent = `Skip to the ${section.id === "talk" ? "message box" : "content"}`;
   part("title").textContent = section.title;
-  section.view.open?.(decoded(name));
+  section.view.open?.(decoded(name), decoded(item));
   drawFrame();
   if (state) section.view.update(state);
+}
+
+// A box that leaves the document forgets how far it was scrolled.
+function enter(next) {
+  const main = part("main");
+  if (section) section.scrolled = [main, ...main.querySelectorAll(".scroll, .detail, .rooms")].map((box) => [box, box.scrollLeft, box.scrollTop]);
+  main.replaceChildren(next.view.node);
+  for (const [box, left, top] of next.scrolled ?? [[main, 0, 0]]) box.scrollTo(left, top);
+  section = next;
 }
 
 function decoded(name) {
@@ -52,6 +62,7 @@ function drawFrame() {
   show(part("brake"), state && { stopped: state.stops.some((stop) => stop.room === "ALL") }, ({ stopped }) => brake("ALL", stopped));
   const banners = [...(lost ? [lost] : []), ...(state?.stops ?? []), ...(state && isCutOff(state) ? [CUT_OFF] : []), ...(state?.faults ?? []).map((id) => ({ id, text: id }))];
   showList(part("banners"), banners, (each) => (each.room ? stopBanner(each) : faultBanner(each)));
+  drawWarnings(part("warnings"), state?.warnings ?? []);
 }
 
 const isCutOff = ({ rails }) => rails.length > 0 && !rails.some((rail) => rail.status === "ok" && !rail.alerts);
@@ -113,7 +124,7 @@ function setUpTheme() {
 }
 
 setUpTheme();
-part("skip").onclick = () => part("main").focus();
+part("skip").onclick = () => (document.querySelector(".composer textarea") ?? part("main")).focus();
 addEventListener("hashchange", navigate);
 addEventListener("dismissed", navigate);
 addEventListener("keydown", onKey);

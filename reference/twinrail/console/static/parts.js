@@ -83,5 +83,10 @@ export function searchBox(label, changed) {
     clearTimeout(timer);
     timer = setTimeout(() => changed(target.value.trim()), 200);
   };
-  return h("input.search", { type: "search", placeholder: label, "aria-label": label, maxlength: 200, oninput });
+  const onkeydown = ({ key, target }) => {
+    if (key !== "Escape") return;
+    clearTimeout(timer);
+    changed((target.value = ""));
+  };
+  return h("input.search", { type: "search", placeholder: label, "aria-label": label, maxlength: 200, oninput, onkeydown });
 }

@@ -23,14 +23,14 @@ const KINDS = {
 export function recordsView(kind) {
   const section = `${kind}s`, filter = { kind, status: "", q: "", project: null };
   let chosen = "";
-  const pager = new Pager("list", draw, false), rows = h("div"), foot = h("div"), plan = planView(), item = h("div");
+  const pager = new Pager("list", draw), rows = h("div"), foot = h("div"), plan = planView(), item = h("div");
   const detail = h("section.detail", { tabindex: 0, "aria-label": "Timeline" }, h("a.back", { href: route(section) }, `← All ${section}`), plan.node, item);
   const narrow = (change) => pager.open({ ...Object.assign(filter, change) });
   const statuses = h("select", { "aria-label": "Status", onchange: () => narrow({ status: statuses.value }) },
     h("option", { value: "" }, "Any status"), KINDS[kind].statuses.split(" ").map((status) => h("option", { value: status }, statusWords(status))));
   const projects = projectFilter(() => narrow({ project: chosenProject() }));
   const bar = h("div.bar", searchBox("Filter", (q) => narrow({ q })), statuses, projects.node);
-  const node = h("div.records", h("section.listing", bar, h("div.scroll", rows, foot)), detail);
+  const node = h("div.records", h("section.listing", bar, h("div.scroll", { onscroll: () => (pager.held = true) }, rows, foot)), detail);
 
   function draw() {
     projects.offer(pager.entries);
@@ -73,7 +73,8 @@ export function recordsView(kind) {
 
   function update(state) {
     projects.offer(agentsOf(state));
-    return Promise.all([pager.refresh(), drawDetail()]);
+    pager.refresh();
+    return drawDetail();
   }
   return { node, open, update };
 }

@@ -69,6 +69,8 @@ class Query(Record):
     since_s: float
     before: Place
     limit: int
+    party: str = ""
+    """Whose direct conversations count besides `conversation`."""
 
     @property
     def id(self) -> str:
@@ -226,6 +228,7 @@ def _select(db: sqlite3.Connection, query: Query) -> list[Place]:
         "id": query.id,
         "last_id": query.id and query.id + _LAST_CHARACTER,
         "conversation": query.conversation and folded(query.conversation),
+        "party": folded(f" {query.party} ") if query.party else None,
         "project": query.project and folded(query.project),
         "within": folded(query.sight.within),
         "inbox": folded(_tags([query.sight.inbox])),
@@ -242,7 +245,8 @@ def _select(db: sqlite3.Connection, query: Query) -> list[Place]:
     statement = f"""
         SELECT began_s, topic FROM documents {source} ({has_words} OR {has_id}) AND latest_s>:since_s
         AND began_s<=:before_s AND (began_s<:before_s OR topic<:before)
-        AND (:conversation IS NULL OR conversation=:conversation) AND (:project IS NULL OR project=:project)
+        AND (:conversation IS NULL OR conversation=:conversation OR instr(' ' || conversation || ' ', :party))
+        AND (:project IS NULL OR project=:project)
         AND (:within='' OR project IN ('', :within) OR instr(addressees, :inbox))
         ORDER BY began_s DESC, topic DESC LIMIT :limit"""
     return [Place(*row) for row in db.execute(statement, values)]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
-from twinrail.ledger.index.chains import CHAIN_OF
+from twinrail.ledger.index.chains import CHAIN_OF, Head, read_heads
 from twinrail.ledger.index.database import Index, StaleIndex, make_ref
 from twinrail.ledger.index.intake import LOG_CHECK_BYTES, Intake
 from twinrail.ledger.logs.lines import Log, Mark, chunks, parse, shard_chunks, sound_events
@@ -242,6 +242,23 @@ def holes(index: Index, ledger: str, machine: str) -> list[Hole]:
             what = printable(f"{ledger_folder(ledger)}/{name} holds no whole line yet")
             found.append(Hole(writer, Problem("gap", what, "wait for the sync, or let the sync tool download it")))
     return found
+
+
+def harmless_damage(index: Index, lacking: Collection[str]) -> set[Problem]:
+    """The damaged lines that a whole one follows, of the writers who number their events and are not `lacking` any."""
+    marks, heads, by_shard = index.marks(), read_heads(index), dict[Shard, dict[int, Problem]]()
+    query = "SELECT source, line, kind, what, fix FROM problems WHERE kind='damage'"
+    for source, line, *report in index.db.execute(query).fetchall():
+        if (shard := parse_name(source)) and source in marks and shard.owner not in lacking:
+            by_shard.setdefault(shard, {})[line] = Problem(*report)
+    return {
+        problem
+        for shard, lines in by_shard.items()
+        if heads.get(shard.owner, Head()).n
+        and len(lines) <= MAX_REPORTS_PER_READ
+        and marks[shard.name].lines not in lines
+        for problem in lines.values()
+    }
 
 
 def _damage(where: str, line: int, damage: Damage, owner: str | None) -> Problem:

@@ -88,6 +88,11 @@ def conversation_name(given: str) -> str:
     return mail.conversation(*names)
 
 
+def is_for_the_human(said: Said, machine: str) -> bool:
+    """The human has no inbox, and speaks as their machine. So that is where a reply goes."""
+    return said.to == HUMAN or (said.to == machine and said.kind != "task")
+
+
 def check_limit(limit: int) -> None:
     if type(limit) is not int or not 0 < limit <= MAX_PAGE:
         raise BadInput(f"a page holds 1 to {MAX_PAGE} entries")

@@ -14,6 +14,7 @@ from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import Cancel, DecisionEvent, Msg, Propose, Start, TaskEvent, TaskStep
 from twinrail.protocol.events import Event, parse_since, parse_time
+from twinrail.protocol.names import HUMAN
 from twinrail.protocol.projects import Sight
 from twinrail.protocol.rooms.forms import fold_form
 from twinrail.protocol.tasks.fold import fold_task
@@ -43,7 +44,8 @@ def search(
     name = None if conversation is None else entries.conversation_name(conversation)
     since_s = parse_since(since, context.clock()) if since else -1.0
     sight = Sight(context.inbox, context.within)
-    query = Query(words, sight, name, project or None, since_s, entries.place_of(before), limit + 1)
+    party = context.machine if name == HUMAN else ""
+    query = Query(words, sight, name, project or None, since_s, entries.place_of(before), limit + 1, party)
 
     ledgers = [context.messages] if name else list(context.ledgers)
     context.refresh(*(ledger.name for ledger in ledgers), rails=False)
@@ -51,6 +53,7 @@ def search(
     found.sort(key=lambda each: (each[0].time_s, each[0].topic), reverse=True)
     with context.state.lock.if_possible():
         hits = [hit for place, ledger in found[:limit] if (hit := _hit(ledger, place.topic, query))]
+    hits = [hit for hit in hits if not party or entries.is_for_the_human(hit, party)]
     older = entries.cursor_at(found[limit - 1][0]) if len(found) > limit else None
     return Transcript(entries.with_successors(context.decisions, hits), older)
 

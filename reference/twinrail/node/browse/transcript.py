@@ -13,28 +13,38 @@ from twinrail.node.mail.reading import take_in
 from twinrail.node.waiting import Until, changes
 from twinrail.protocol import topics
 from twinrail.protocol.decisions.fold import fold_decision
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.event_types import FormEvent, Notice, Read, Resume, Speech, StopEvent
 from twinrail.protocol.events import LEDGERS, MESSAGES, Event
 from twinrail.protocol.filing import FILERS
+from twinrail.protocol.names import HUMAN
 from twinrail.protocol.projects import Sight
 from twinrail.protocol.tasks.fold import fold_task
+from twinrail.protocol.text import one_line
 
 SCAN_ENTRIES = 3000
 _SPOKEN = (Speech, Notice, FormEvent, StopEvent, Resume)
 _REMEMBERED = 5000
+_TO_THE_HUMAN = topics.SAID + HUMAN
 
 
-def page(context: Context, conversation: str | None, before: str | None, limit: int, outcomes: bool) -> Transcript:
+def page(
+    context: Context, conversation: str | None, before: str | None, limit: int, outcomes: bool, around: str | None
+) -> Transcript:
     context.refresh(*LEDGERS if outcomes else [MESSAGES])
     take_in(context)
-    return _Reader(context, _listing(conversation, outcomes), outcomes).page(before, limit)
+    reader = _Reader(context, _listing(conversation, outcomes), outcomes)
+    return reader.around(around, limit) if around and not before else reader.page(before, limit)
 
 
 def conversations(context: Context) -> list[Conversation]:
     """The most recent first."""
     context.refresh(MESSAGES)
-    rows = [row for name in context.messages.listings(topics.SAID) for row in _Reader(context, name).seen(None, 1)[0]]
+    rows = [
+        row
+        for name in context.messages.listings(topics.SAID)
+        for row in _Reader(context, name, replies=False).seen(None, 1)[0]
+    ]
     return [Conversation(x.conversation, x) for x in _Reader(context, None).entries(_newest_first(rows))]
 
 
@@ -63,23 +73,37 @@ def follow(
 
 
 class _Reader:
-    """One listing or all, as this caller may see it."""
+    """One listing or all, as this caller may see it. With `replies`, the human's includes the mail to this machine."""
 
-    def __init__(self, context: Context, listing: str | None, outcomes: bool = False) -> None:
+    def __init__(self, context: Context, listing: str | None, outcomes: bool = False, replies: bool = True) -> None:
         self._ledgers, self._listing, self._outcomes = context.ledgers, listing, outcomes
         self._sight = Sight(context.inbox, context.within)
+        self._replies_to = context.machine if replies and listing == _TO_THE_HUMAN else ""
+        self._is_choosy = bool(self._sight.within or self._replies_to)
 
     def page(self, before: str | None, limit: int) -> Transcript:
         entries.check_limit(limit)
         rows, older = self.seen(before, limit)
         return Transcript(self.entries(rows), older)
 
+    def around(self, id: str, limit: int) -> Transcript:
+        entries.check_limit(limit)
+        messages, above = self._ledgers.messages, limit // 2
+        for row in messages.said_in([id, topics.SAID_MARKER + id]):
+            place = Place(row.rank, row.topic)
+            later = _newest_first(x for name in self._listings() for x in messages.said_after(name, place, above + 1))
+            if len(later) <= above:
+                return self.page(None, limit)
+            top = later[-above - 1]
+            return self.page(entries.cursor_at(Place(top.rank, top.topic)), limit).replace(newer=True)
+        raise NotFound(f"nothing in the transcript has the id '{one_line(id, 40)}'; give all of it")
+
     def seen(self, before: str | None, limit: int) -> tuple[list[Row], str | None]:
-        """A page of rows, and the cursor of the next. It passes over a limited stretch of other projects' entries."""
-        most, place = SCAN_ENTRIES if self._sight.within else limit, entries.place_of(before)
-        rows = self._ledgers.messages.said(self._listing, place, most + 1)
-        if self._outcomes:
-            rows = _newest_first([*rows, *(row for x in self._ledgers for row in x.outcomes(place, most + 1))])
+        """A page of rows, and the cursor of the next. It passes over a limited stretch of those that are not meant."""
+        most, place = SCAN_ENTRIES if self._is_choosy else limit, entries.place_of(before)
+        rows = [row for name in self._listings() for row in self._ledgers.messages.said(name, place, most + 1)]
+        rows += [row for x in self._ledgers for row in x.outcomes(place, most + 1)] if self._outcomes else []
+        rows = _newest_first(rows)
         found = list(islice(self._covered(rows[:most]), limit))
         last = found[-1] if len(found) == limit else rows[most - 1] if len(rows) > most else None
         return found, entries.cursor_at(Place(last.rank, last.topic)) if last and last is not rows[-1] else None
@@ -91,7 +115,7 @@ class _Reader:
             return list({name for event in some for name in FILERS[ledger.name].topics_of(event)})
 
         rows = ledger.said_in(topics_of(each for each in events if isinstance(each, _SPOKEN)))
-        rows = [row for row in rows if self._listing in (None, row.listing)]
+        rows = [row for row in rows if self._includes(row.listing or "")]
         rows += ledger.outcomes_in(topics_of(x for x in events if not isinstance(x, Read))) if self._outcomes else []
         return self.entries(_newest_first(self._covered(rows))[::-1])
 
@@ -99,10 +123,23 @@ class _Reader:
         found = (_said(row, events) for row, events in zip(rows, self._events(rows)))
         return entries.with_successors(self._ledgers.decisions, list(filter(None, found)))
 
+    def _listings(self) -> Sequence[str | None]:
+        if not self._replies_to:
+            return [self._listing]
+        return list(filter(self._includes, self._ledgers.messages.listings(topics.SAID)))
+
+    def _includes(self, listing: str) -> bool:
+        return self._listing in (None, listing) or self._replies_to in listing.removeprefix(topics.SAID).split()
+
     def _covered(self, rows: Sequence[Row]) -> Iterable[Row]:
-        if not self._sight.within:
+        if not self._is_choosy:
             return rows
-        return (row for row, events in zip(rows, self._events(rows)) if self._sight.covers(events))
+        return (row for row, events in zip(rows, self._events(rows)) if self._is_meant(row, events))
+
+    def _is_meant(self, row: Row, events: Sequence[Event]) -> bool:
+        if self._replies_to and not ((said := _said(row, events)) and entries.is_for_the_human(said, self._replies_to)):
+            return False
+        return self._sight.covers(events)
 
     def _events(self, rows: Sequence[Row]) -> Iterator[list[Event]]:
         for ledger, run in groupby(rows, lambda row: self._ledgers.holding(row.kind)):

@@ -97,11 +97,13 @@ class Said(Record, omit_empty=("project", "superseded_by")):
     """As in `Decision`."""
 
 
-class Transcript(Record, frozen=False):
+class Transcript(Record, omit_empty=("newer",), frozen=False):
     entries: Sequence[Said]
     """Newest first."""
     older: str | None
     """Give this as `before` for the next page. None on the last."""
+    newer: bool = False
+    """With `around`: later entries exist."""
 
 
 class Conversation(Record):

@@ -10,6 +10,7 @@ from twinrail.ledger.logs.shards import REVOKED_LIST
 from twinrail.ledger.trust.trust import NEW_KEY, CannotSign, Trust
 from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner
+from twinrail.node.keys.checks import names_in_files
 from twinrail.node.keys.departures import see_off
 from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
 from twinrail.node.transaction import Transaction
@@ -19,7 +20,7 @@ from twinrail.protocol.keys import changes, statements
 from twinrail.protocol.keys.keyring import LISTED, REVOKED
 from twinrail.protocol.keys.signatures import KeygenFailed, fingerprint, public_half
 from twinrail.protocol.keys.statements import Body, Preserved
-from twinrail.protocol.names import machine_name
+from twinrail.protocol.names import is_name, machine_name
 from twinrail.system.files import describe
 from twinrail.system.state import State
 
@@ -34,7 +35,9 @@ def keys(context: Context) -> Keys:
     context.refresh(rails=False)
     trust = context.ledgers.open_trust()
     context.ledgers.remove_spent_keys(context.warn)
-    return keys_view(trust.keyring, context.fleet().members, trust.holds)
+    fleet = context.fleet()
+    strangers = filter(is_name, names_in_files(fleet)) if trust.keyring.members_only else ()
+    return keys_view(trust.keyring, [*fleet.members, *strangers], trust.holds)
 
 
 def init_key(context: Context, replace: bool) -> MachineKey:

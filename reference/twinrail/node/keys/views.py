@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from twinrail.protocol.keys.keyring import RETIRED, SIGNING, STRANGER, Keyring
 from twinrail.protocol.keys.signatures import fingerprint, key_line
@@ -46,13 +46,15 @@ class HumanKey(Record, omit_empty=("buttons", "own_requests"), frozen=False):
     """A recorder may record the answer to its own request."""
 
 
-class Keys(Record, frozen=False):
+class Keys(Record, omit_empty=("retired",), frozen=False):
     gate: GateStatus
     """`unsigned` until a human is registered, then `signed`, or `closed` while first humans are rivals."""
     machines: Sequence[MachineKey]
     humans: Sequence[HumanKey]
     members_only: bool = False
     """A human has signed an admission, so only admitted keys count."""
+    retired: Mapping[str, str] = {}
+    """The machines that have left, each with its new name if it was renamed."""
 
 
 class Finding(Record):
@@ -79,7 +81,7 @@ class Audit(Record, frozen=False):
 def keys_view(keyring: Keyring, members: Iterable[str], holds: Callable[[str], bool]) -> Keys:
     names = sorted({*members, *keyring.machines, *keyring.admissions.latest, *keyring.departed})
     machines = [row for name in names for row in _machine_keys(keyring, name, holds)]
-    return Keys(keyring.gate.status, machines, list(_human_keys(keyring)), keyring.members_only)
+    return Keys(keyring.gate.status, machines, list(_human_keys(keyring)), keyring.members_only, dict(keyring.departed))
 
 
 def own_key_view(keyring: Keyring, machine: str, key: str) -> MachineKey:

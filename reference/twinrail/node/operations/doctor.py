@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
@@ -72,7 +72,7 @@ _NEWER_GUARDS = (
     "answers by button, or to a machine's own request",
 )
 _IGNORED_LINES = ("unsigned", "bad-signature", "revoked", "not-human", "stranger")
-_FOR_GOOD = (
+FOR_GOOD = (
     "damage",
     "fork",
     "edit",
@@ -85,9 +85,10 @@ _FOR_GOOD = (
     MOVED_COMMIT,
     *_IGNORED_LINES,
 )
+"""The kinds of problem that may never go by themselves, and so can be dismissed."""
 
 
-def examine(context: Context, dismiss: bool) -> Report:
+def examine(context: Context, dismiss: bool | Collection[str]) -> Report:
     found: list[Problem] = []
     checks = (_health, _ledgers, _room_to_write, _durable_state, _settings, _commands, _stray_files, _clocks, _schedule)
     for check in (
@@ -108,7 +109,8 @@ def examine(context: Context, dismiss: bool) -> Report:
     except (DamagedState, StorageError):
         dismissed = {}  # It is among the problems.
     found = list({problem.what: problem for problem in found if problem.what not in dismissed}.values())
-    done, answers = _dismiss(context, found) if dismiss else ([], [])
+    chosen = found if isinstance(dismiss, bool) else [problem for problem in found if problem.what in dismiss]
+    done, answers = _dismiss(context, chosen) if dismiss else ([], [])
     problems = [problem for problem in found if problem.kind not in _MINOR and problem not in done]
     return Report(problems, [problem for problem in found if problem.kind in _MINOR] + answers)
 
@@ -117,7 +119,7 @@ def _dismiss(context: Context, found: Sequence[Problem]) -> tuple[list[Problem],
     """Returns those that it has dismissed, and notes that say so, or why not."""
     guarding = {problem.what for problem in context.missing.anything()} if context.agent else set()
     done, notes = [], []
-    for problem in (each for each in found if each.kind in _FOR_GOOD):
+    for problem in (each for each in found if each.kind in FOR_GOOD):
         if problem.what in guarding:
             what = f"not dismissed, since the agent {context.agent} may not open a guard: {problem.what}"
             notes.append(Problem("not-dismissed", what, "ask the human to run `twinrail doctor --dismiss` here"))
@@ -149,7 +151,7 @@ def _health(context: Context) -> Iterator[Problem]:
 def _ledgers(context: Context) -> Iterator[Problem]:
     hint = "; once you have looked into it, `twinrail doctor --dismiss` stops this report"
     for problem in dict.fromkeys([*context.receiver.problems(), *context.missing.anything()]):
-        yield problem.replace(fix=problem.fix + hint) if problem.kind in _FOR_GOOD else problem
+        yield problem.replace(fix=problem.fix + hint) if problem.kind in FOR_GOOD else problem
 
 
 def _room_to_write(context: Context) -> Iterator[Problem]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from twinrail.node.context import Context
 from twinrail.node.operations.views import RailStatus
@@ -10,13 +11,15 @@ from twinrail.protocol.errors import BadInput, DamagedState, NotFound, StorageEr
 from twinrail.protocol.names import is_name
 from twinrail.protocol.text import one_line
 from twinrail.rails.cursor import RailCursor
-from twinrail.rails.health import FOLDER
+from twinrail.rails.health import FOLDER, PUSH, Health
 from twinrail.rails.rail import ALERT, CHAT, FullRail
 from twinrail.rails.registry import SavedRail, SavedRails, masked, open_rail, saved_rails
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.protocol.vocabulary import RailState
+
+_LONGEST_PAUSE_S = 15.0
 
 
 def statuses(context: Context) -> list[RailStatus]:
@@ -129,3 +132,15 @@ def _catch_up(context: Context, working: list[str]) -> None:
     context.writer.catch_up()
     if any(name in working for name in context.bus.outages()):
         context.receiver.listen()
+
+
+def catch_up(context: Context) -> None:
+    """Somebody is waiting for it, so a rail that has been down for long is not left to rest for minutes."""
+    health, ready = Health(context.state), set() if context.folder.fault() else {FOLDER}
+    for cursor in context.bus.cursors:
+        with suppress(StorageError, DamagedState):  # Its status says so.
+            cursor.shorten_pause(_LONGEST_PAUSE_S)
+            ready.update([] if cursor.is_resting() else [cursor.rail.name])
+    # Each try also posts this machine's presence on the rails that work, so none is made in vain.
+    if any(each.name in ready and (each.behind or PUSH in health.faults(each.name)) for each in statuses(context)):
+        context.writer.catch_up()

@@ -72,6 +72,13 @@ class FolderRail:
         except OSError:
             return False
 
+    def is_whole(self) -> bool:
+        """Whether the shard is as some process left it, having given it all that it lacked."""
+        try:
+            return bool((cursor := self._file.read()) and cursor.shard == self._stamps())
+        except OSError:
+            return False
+
     def push(self, start: int = 0, events: Sequence[Event] = (), *, checked: bool = False) -> None:
         """Bring the shard up to the journal's end. Raises `RailDown`.
 
