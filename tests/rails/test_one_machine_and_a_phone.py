@@ -61,11 +61,14 @@ def test_a_button_that_was_turned_off_releases_nothing(shell, ntfy, anna):
     assert (shell(*command).code, (shell.home / "photos").exists()) == (1, True)
 
 
-def test_a_press_after_the_guard_has_given_up_lets_the_next_try_pass(shell, ntfy, anna):
+def test_after_the_guard_has_given_up_a_press_lets_the_next_try_pass_and_typing_does_not(shell, ntfy, anna):
     shell.json("HUB", "rail", "add", ntfy.url("HUB"), "--alerts")
     shell.json("HUB", "keys", "phone", "--buttons", "--own-requests", "--key", anna.key)
     command = ("HUB", "guard", "--timeout", "0", "--", "rm", "-rf", "photos")
     assert shell(*command).code == 1
+    ntfy.say(f"ok {shell.json('HUB', 'asks')[0]['id'][:8]}")
+    assert shell(*command).code == 1
+    has_said(ntfy, "only the buttons count")
     press(ntfy.buttons()[0]["Approve"])
     assert (shell(*command).code, (shell.home / "photos").exists()) == (0, False)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 import threading
 from contextlib import suppress
 
@@ -62,8 +63,9 @@ class NtfyRail(ChatRail):
             memo["since"] = text_at(messages[-1], "id")
         self._next_query = {"title": _PRESS_TITLE, "since": memo.get("since", HISTORY)}
         more = bool(messages) and len(reply.body) == PAGE_BYTES
-        talk = [Talk(text_at(x, "id"), BUTTON, text_at(x, "message"), number_at(x, "time")) for x in messages]
-        return Page([each.text for each in talk], talk, more)
+        answers = filter(_may_be_an_answer, messages)
+        talk = [Talk(text_at(x, "id"), BUTTON, text_at(x, "message"), number_at(x, "time")) for x in answers]
+        return Page([text_at(message, "message") for message in messages], talk, more)
 
     def was_pressed(self) -> bool:
         """Reading every second would use up the allowance, while a subscription is one request."""
@@ -83,3 +85,9 @@ class NtfyRail(ChatRail):
         """It holds no login, since every reader of the topic gets it."""
         url = f"{self._url}?priority=min&title={_PRESS_TITLE}"
         return {"action": "http", "label": button.label, "url": url, "body": button.text, "clear": True}
+
+
+def _may_be_an_answer(message: object) -> bool:
+    """A press, or a word and a code, whose writer should hear that only the buttons count."""
+    is_typed = re.match(r"\w+ #?[0-9a-fA-F]{8}", text_at(message, "message"))
+    return bool(is_typed) or text_at(message, "title") == _PRESS_TITLE
