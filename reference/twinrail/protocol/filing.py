@@ -100,7 +100,8 @@ def _markers(event: Event) -> list[str]:
     stored, found = event.fields, []
     if type(event) is TaskEvent:
         found.append(topics.SAID_MARKER + event.id)
-        found += [topics.after_marker(need, event.id) for need in dict.fromkeys(event.after) if is_id(need)]
+        needs = dict.fromkeys(event.after[: mail.MAX_TOPICS_PER_EVENT])
+        found += [topics.after_marker(need, event.id) for need in needs if is_id(need)]
     if ("turn" in stored or "human" in stored) and isinstance(event, Speech):
         found.append(f"~to:{event.id}")
     if "board" in stored:

@@ -6,10 +6,11 @@ import { layOut, pathOf, widthOf } from "./tracks.js";
 import { statusWords } from "./words.js";
 
 const MAX_NAMED = 6;
-const KEYS = { ArrowUp: "previousElementSibling", ArrowDown: "nextElementSibling", Home: "firstElementChild", End: "lastElementChild" };
+const MOVES = { ArrowUp: "previousElementSibling", ArrowDown: "nextElementSibling", Home: "firstElementChild", End: "lastElementChild" };
 
 export function planView() {
   let opened = "";
+  const keys = new Map(); // A retry takes over the row of the try before it, and so the focus.
   const counts = h("div"), list = h("ol.steps", { "aria-label": "Steps", onkeydown, onfocusin: ({ target }) => tabTo(target.closest("li")) });
   const node = h("section.card.plan", { "aria-label": "Plan", hidden: true }, counts, list);
 
@@ -19,25 +20,27 @@ export function planView() {
   }
 
   function onkeydown(event) {
-    if (!Object.hasOwn(KEYS, event.key)) return;
+    if (!Object.hasOwn(MOVES, event.key)) return;
     event.preventDefault();
     const origin = event.key.startsWith("Arrow") ? event.target.closest("li") : list;
-    origin[KEYS[event.key]]?.querySelector("a").focus();
+    origin[MOVES[event.key]]?.querySelector("a").focus();
   }
 
   function update(plan) {
     node.hidden = !(plan.steps?.length > 1);
+    const isNew = plan.id !== opened;
+    opened = plan.id;
     if (node.hidden) return;
     const rows = layOut(plan.steps), width = widthOf(rows);
     const numbers = new Map(plan.steps.map((each, index) => [each.id, index + 1]));
     const steps = plan.steps.map((each, index) =>
       ({ ...each, number: index + 1, after: each.after.map((id) => numbers.get(id)), here: each.id === plan.id, row: rows[index], width }));
     show(counts, { cut: plan.cut, steps: steps.map(({ id, kind, status }) => ({ id, kind, status })) }, summary);
-    showList(list, steps, step, (each) => each.number);
+    for (const { id, retry_of } of steps) if (!keys.has(id)) keys.set(id, keys.get(retry_of) ?? id);
+    showList(list, steps, step, (each) => keys.get(each.id));
     const current = list.children[numbers.get(plan.id) - 1];
     tabTo(list.querySelector("li:focus-within") ?? current);
-    if (opened !== plan.id) current.scrollIntoView({ block: "nearest" });
-    opened = plan.id;
+    if (isNew) current.scrollIntoView({ block: "nearest" });
   }
   return { node, update };
 }

@@ -19,8 +19,7 @@ function askWhy({ id, title }) {
   const reason = h("input", { required: true, autofocus: true, placeholder: "Your reason, for its holder", "aria-label": "Your reason" });
   async function onsubmit(event) {
     event.preventDefault();
-    await act(dialog, "cancel", { id, reason: reason.value }, `Cancelled ${short(id)}`);
-    dialog.close();
+    if (await act(dialog, "cancel", { id, reason: reason.value }, `Cancelled ${short(id)}`)) dialog.close();
   }
   const dialog = h("dialog.card", { "aria-label": `Cancel ${short(id)}`, onclose: () => dialog.remove() },
     h("form.stack", { onsubmit }, h("h2", `Cancel ${short(id)}?`), exact(title),

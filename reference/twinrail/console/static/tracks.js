@@ -3,23 +3,20 @@
 // For each step, in columns: its `dot`, the tracks that come `from` above into it, the one that it leads `to`, and those
 // that run `through` its row. Steps with the same followers share one track, so a wide plan stays narrow.
 export function layOut(steps) {
-  const tracks = [];
+  const tracks = []; // By column: the rows that the track leads to, or null.
   const free = (taken) => [...tracks, null, null].findIndex((track, column) => !track && column !== taken);
-  return steps.map(({ id }, row) => {
-    const followers = steps.slice(row + 1).filter((each) => each.after.includes(id)).map((each) => each.id);
-    const above = [...tracks], columns = [...above.keys()];
-    const from = columns.filter((column) => above[column]?.includes(id));
-    const shared = above.findIndex((track) => track?.join("\n") === followers.join("\n"));
-    const beside = free();
-    for (const column of from) if (tracks[column].at(-1) === id) tracks[column] = null;
+  const followersOf = steps.map(({ id }, row) => [...steps.keys()].filter((later) => later > row && steps[later].after.includes(id)));
+  return followersOf.map((followers, row) => {
+    const isSame = (rows) => String(rows) === String(followers), columns = [...tracks.keys()];
+    const from = columns.filter((column) => tracks[column]?.includes(row));
+    const shared = tracks.findIndex(isSame), beside = free();
+    for (const column of from) if (tracks[column].at(-1) === row) tracks[column] = null;
     const through = columns.filter((column) => tracks[column]);
     if (shared >= 0) return { dot: beside, from, to: shared, through };
     const dot = free();
     if (!followers.length) return { dot, from, to: null, through };
     // A track that further steps will join lies beside their dots, or they would look like a chain.
-    const isJoined = steps.slice(row + 1).some((other) =>
-      steps.every((each) => each.after.includes(other.id) === followers.includes(each.id)));
-    const to = isJoined ? free(dot) : dot;
+    const to = followersOf.slice(row + 1).some(isSame) ? free(dot) : dot;
     tracks[to] = followers;
     return { dot, from, to, through };
   });
