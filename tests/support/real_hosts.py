@@ -2,14 +2,17 @@
 
 Each runs with the test's empty home and a made-up key, in namespaces of its own: its network is loopback alone, and
 whatever it has started ends with it. The model stays in the test's process, on a socket that is opened inside.
+One more port inside can lead to a server of the test's.
 """
 
 import json
 import os
+import select
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from support.scripted_model import ScriptedModel
@@ -18,28 +21,30 @@ from support.servers import MissingProgram
 _PORT = 8400
 _URL, _KEY = f"http://127.0.0.1:{_PORT}", "made-up-key"
 _UNSHARE = ("unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child")
-_INSIDE = f"""
+_INSIDE = """
 import fcntl, socket, struct, subprocess, sys
 assert [name for _, name in socket.if_nameindex()] == ["lo"]
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-with socket.socket(fileno=int(sys.argv[1])) as test, socket.create_server(("127.0.0.1", {_PORT})) as listener:
-    socket.send_fds(test, [b"."], [listener.fileno()])
-sys.exit(subprocess.call(sys.argv[2:]))
+with socket.socket(fileno=int(sys.argv[1])) as test:
+    listeners = [socket.create_server(("127.0.0.1", int(port))) for port in sys.argv[2].split()]
+    socket.send_fds(test, [b"."], [each.fileno() for each in listeners])
+sys.exit(subprocess.call(sys.argv[3:]))
 """
 
 
 class RealHost:
     """Its user has trusted `project`, its hooks and its tools, and has changed no other setting."""
 
-    def __init__(self, name, home, project, env):
+    def __init__(self, name, home, project, env, reaches=None):
+        """`reaches` is the port of a server that the test has started."""
         programs = Path(os.environ.get("TWINRAIL_CI_TOOLS") or Path.home() / ".cache/twinrail-ci")
         programs /= "hosts/node_modules/.bin"
         if not (programs / name).exists():
             raise MissingProgram(f"{name} is not installed; run .ci/install-hosts")
         if sys.platform != "linux" or subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode:
             raise MissingProgram("a host is run only in a network namespace, which this system does not give")
-        self._project = project
+        self._project, self._reaches = project, reaches
         self._name, self._program = name, str(programs / name)
         own_env = _PREPARE[name](home, project)
         self._env = {**env, **own_env, "HOME": str(home), "TERM": "xterm", "PATH": f"{programs}:/usr/bin:/bin"}
@@ -47,12 +52,15 @@ class RealHost:
     @contextmanager
     def _started(self, turns, words, **streams):
         ours, theirs = socket.socketpair()
-        with ours, theirs:
-            inside = [*_UNSHARE, sys.executable, "-I", "-c", _INSIDE, str(theirs.fileno()), self._program, *words]
+        with ours, theirs, ExitStack() as stack:
+            sockets = (str(theirs.fileno()), f"{_PORT} {self._reaches or ''}")
+            inside = [*_UNSHARE, sys.executable, "-I", "-c", _INSIDE, *sockets, self._program, *words]
             process = subprocess.Popen(inside, cwd=self._project, env=self._env, pass_fds=[theirs.fileno()], **streams)
             try:
                 ours.settimeout(60)
-                (listener,) = socket.recv_fds(ours, 1, 1)[1]
+                listener, *others = socket.recv_fds(ours, 1, 2)[1]
+                for other in others:
+                    stack.enter_context(_relaying(socket.socket(fileno=other), self._reaches))
                 with ScriptedModel(turns, socket.socket(fileno=listener)) as model:
                     yield process, model
             finally:
@@ -83,6 +91,26 @@ class RealHost:
             os.close(terminal)
 
 
+@contextmanager
+def _relaying(listener, port):
+    def accept():
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=relay, args=(listener.accept()[0],), daemon=True).start()
+
+    def relay(inner):
+        with suppress(OSError), inner, socket.create_connection(("127.0.0.1", port)) as outer:
+            while data := (source := select.select([inner, outer], [], [])[0][0]).recv(1 << 16):
+                (outer if source is inner else inner).sendall(data)
+
+    with listener:
+        threading.Thread(target=accept, daemon=True).start()
+        try:
+            yield
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+
+
 def installed(shell, folder):
     """Codex passes on no PYTHONPATH."""
     command, env = shell._command(None, [], None, None)
@@ -96,7 +124,7 @@ def _claude(home, project):
     trusted = {"hasCompletedOnboarding": True, "projects": {str(project): {"hasTrustDialogAccepted": True}}}
     trusted["customApiKeyResponses"] = {"approved": [_KEY]}
     _write(home / ".claude.json", json.dumps(trusted))
-    allowed = {"enableAllProjectMcpServers": True, "permissions": {"allow": ["Bash", "mcp__twinrail"]}}
+    allowed = {"enableAllProjectMcpServers": True, "permissions": {"allow": ["Bash", "Write", "mcp__twinrail"]}}
     _write(home / ".claude/settings.json", json.dumps(allowed))
     return {"ANTHROPIC_BASE_URL": _URL, "ANTHROPIC_API_KEY": _KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 

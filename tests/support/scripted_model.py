@@ -1,7 +1,8 @@
 """A model that follows a script, and speaks the APIs of Anthropic, OpenAI and Google as far as their hosts need.
 
-A script is a list of turns: a text to say, `Run(command)` for the host's shell, or `Use(tool, arguments)` for one of
-twinrail's tools. A function in the list is called when its place is reached, while the host waits for the next turn.
+A script is a list of turns: a text to say, `Run(command)` for the host's shell, `Write(path)` for its edit tool, or
+`Use(tool, arguments)` for one of twinrail's tools. A function in the list is called when its place is reached, while
+the host waits for the next turn.
 """
 
 import json
@@ -13,6 +14,11 @@ from support.stand_in import StandIn
 @dataclass
 class Run:
     command: str
+
+
+@dataclass
+class Write:
+    path: object
 
 
 @dataclass
@@ -54,6 +60,10 @@ def _anthropic(turn, call_id, tools):
         shell, prefix = ("bash", "twinrail-") if is_copilot else ("Bash", "mcp__twinrail__")
         if isinstance(turn, Run):
             name, arguments = shell, {"command": turn.command, "description": "a step"}
+        elif isinstance(turn, Write) and is_copilot:
+            name, arguments = "create", {"path": str(turn.path), "file_text": "new"}
+        elif isinstance(turn, Write):
+            name, arguments = "Write", {"file_path": str(turn.path), "content": "new"}
         else:
             name, arguments = prefix + turn.tool, turn.arguments
         block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
@@ -72,6 +82,8 @@ def _anthropic(turn, call_id, tools):
 
 def _openai(turn, call_id, _tools):
     call = {"type": "function_call", "call_id": call_id}
+    if isinstance(turn, Write):
+        turn = Run(f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {turn.path}\n+new\n*** End Patch\nEND")
     if isinstance(turn, str):
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn}]}
     elif isinstance(turn, Run):
@@ -90,6 +102,8 @@ def _google(turn, _call_id, _tools):
         part = {"text": turn}
     elif isinstance(turn, Run):
         part = {"functionCall": {"name": "run_shell_command", "args": vars(turn)}}
+    elif isinstance(turn, Write):
+        part = {"functionCall": {"name": "write_file", "args": {"file_path": str(turn.path), "content": "new"}}}
     else:
         part = {"functionCall": {"name": f"mcp_twinrail_{turn.tool}", "args": turn.arguments}}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
