@@ -82,6 +82,15 @@ def test_a_chat_that_was_down_for_long_is_not_left_to_rest(fleet, serve, visit, 
     assert laptop.texts().count("anybody there?") == 12
 
 
+def test_looking_at_the_page_spends_none_of_a_chats_requests(fleet, serve):
+    hub, _ = fleet("HUB", "LAPTOP", chat=True)
+    hub.lose_folder()
+    client, before = serve(hub), hub.chat.calls
+    for route in ("state", "transcript") * 20:
+        client.get(route)
+    assert hub.chat.calls - before < 10
+
+
 def test_a_real_chat_is_added_fails_and_returns_while_the_console_runs(shell, shared_ntfy, visit, expect):
     url = shared_ntfy.room().url("HUB")
     on = {name: {"MACHINE_BUS_DIR": "none", "TWINRAIL_STATE_DIR": shell.home / name} for name in ("HUB", "LAPTOP")}

@@ -63,11 +63,6 @@ Route = Callable[[Backend, Parameters], object]
 
 
 def state(backend: Backend, given: Parameters) -> object:
-    with backend.node.snapshot():
-        return _first_screen(backend)
-
-
-def _first_screen(backend: Backend) -> object:
     """A part that fails is named in `faults`, so that a bad setting never hides the stop switch."""
     node, watcher = backend.node, backend.watcher
     revision, faults = watcher.revision, [watcher.fault]

@@ -6,6 +6,7 @@ import hmac
 import json
 import secrets
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -84,7 +85,10 @@ class _Handler(LoopbackHandler):
             raise Denied(405, f"send a {method}", {"Allow": method})
         try:
             given = Parameters(query if method == "GET" else _parse(body))
-            return 200, _ROUTES[method][path](self.server.backend, given)
+            backend = self.server.backend
+            # The watcher reads the rails, at the pace that each allows, so a page never waits for one.
+            with backend.node.snapshot(rails=False) if method == "GET" else nullcontext():
+                return 200, _ROUTES[method][path](backend, given)
         except TwinrailError as error:
             status = 404 if isinstance(error, NotFound) else _STATUS_OF_EXIT[error.exit_code]
             return status, {"error": error.code, "message": str(error), **error.extras}

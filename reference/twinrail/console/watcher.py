@@ -17,6 +17,7 @@ from twinrail.protocol.record import Record
 LONGEST_WAIT_S = 10.0
 UPKEEP_EVERY_S = 2.0
 CHECKUP_EVERY_S = 15.0
+_OUTAGE_CHECKUP_S = 3.0
 _RETRY_S = 2.0
 _MAX_WARNINGS = 100
 _MAX_LATE = 20
@@ -128,18 +129,20 @@ class Watcher:
         while not self._ended.wait(UPKEEP_EVERY_S):
             try:
                 self.node = self._renewed(self.node)
-                self._look_after(self.node)
+                self.node.catch_up()
+                with self.node.snapshot(rails=False):
+                    self._look_after(self.node)
             except (TwinrailError, OSError) as error:
                 self.warnings.add(str(error))
 
     def _look_after(self, node: Node) -> None:
-        node.catch_up()
         rails, problems = node.rails(), node.problems()
         self.warnings.besides(rails, [*problems, *self.checkup])
         found = [(rail.name, rail.reason) for rail in rails], problems
-        if found != self._checked or time.monotonic() - self._checked_at > CHECKUP_EVERY_S:
+        # Only a checkup can find that the folder syncs again.
+        every_s = _OUTAGE_CHECKUP_S if any(rail.status == "down" for rail in rails) else CHECKUP_EVERY_S
+        if found != self._checked or time.monotonic() - self._checked_at > every_s:
             self._checked, self._checked_at = found, time.monotonic()
-            report = node.doctor()
-            in_ledgers = {each.what for each in (*problems, *node.problems())}
+            report, in_ledgers = node.doctor(), {each.what for each in (*problems, *node.problems())}
             self.checkup = [each for each in report.problems if each.what not in in_ledgers]
             self.announce()

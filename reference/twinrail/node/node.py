@@ -1055,9 +1055,12 @@ class Node:
 
         return awaiting.Steps(partial(transcript.follow, self._context, conversation, last, outcomes, bool))
 
-    def snapshot(self) -> AbstractContextManager[None]:
-        """Within this `with` block the calling thread's questions share one look at the folder, which is quicker."""
-        return self._context.receiver.snapshot()
+    def snapshot(self, *, rails: bool = True) -> AbstractContextManager[None]:
+        """Within this `with` block the calling thread's questions share one look at the folder, which is quicker.
+
+        Without `rails` no other rail is read, even if the folder fails. That suits a caller which also `follow`s.
+        """
+        return self._context.receiver.snapshot(rails)
 
     # Running the machine
 

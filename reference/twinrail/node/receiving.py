@@ -78,13 +78,13 @@ class Receiver:
                 sightings.note_arrivals(self._state, ledger, self._clock, lambda name: self._fleet().shown_s(name))
 
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def snapshot(self, rails: bool) -> Iterator[None]:
         """Refresh once, and not again for this thread within the block."""
         ident = thread.get_ident()
         if ident in self._in_snapshot:
             yield
             return
-        self.refresh()
+        self.refresh(rails=None if rails else False)
         self._in_snapshot.add(ident)
         try:
             yield
