@@ -23,6 +23,10 @@ MIX = (stories.agreed, stories.agreed, stories.countered, *[stories.message] * 3
 _PEERS = MACHINES[1:]
 
 
+def _ignore(warning: str) -> None:
+    """That the bus folder is new."""
+
+
 @dataclass(frozen=True)
 class News:
     """What the measured machine should now see."""
@@ -61,23 +65,28 @@ class History:
     """Finished decisions, read mail and finished tasks, up to now, and then `open_tasks` that are not yet overdue.
 
     Each of the `waiting_tasks` comes after a queued task of its own.
+    The `extras` are further machines, each of which has agreed on a decision and sent a message.
     `ME` is one of the writers. Its chains are the product's to continue, so news comes from the other two.
     """
 
-    def __init__(self, bus: Path, events: int, open_tasks: int = 0, waiting_tasks: int = 0) -> None:
+    def __init__(self, bus: Path, events: int, open_tasks: int = 0, waiting_tasks: int = 0, extras: int = 0) -> None:
         self.bus, self.events = bus, 0
         self._random = random.Random(events)
         self._seq: Counter[str] = Counter()
+        others = [f"EXTRA{number}" for number in range(extras)]
+        names = [*MACHINES, *others]
         self._shards = {
-            (ledger, actor): Shard(bus / ledger, actor) for ledger in ("_decisions", "_messages") for actor in MACHINES
+            (ledger, actor): Shard(bus / ledger, actor) for ledger in ("_decisions", "_messages") for actor in names
         }
         self._unfinished: Iterator[str] = iter(())
-        with tempfile.TemporaryDirectory() as state:
-            for name in MACHINES:
-                with Node(Settings(name, bus, state), on_warning=lambda _: None) as node:
-                    node.init()
+        for name in names:
+            with tempfile.TemporaryDirectory() as state, Node(Settings(name, bus, state), on_warning=_ignore) as node:
+                node.init()
         mix = [recorded(story, cast) for story in MIX for cast in permutations(MACHINES)]
         self._time_s = time.time() - (events + 10) * EVENT_EVERY_S
+        for name in others:
+            for story in (stories.agreed, stories.message):
+                self._tell(recorded(story, (name, *_PEERS)))
         while self.events < events - 3 * open_tasks - 2 * waiting_tasks:
             self._tell(self._random.choice(mix))
         self._time_s = time.time()

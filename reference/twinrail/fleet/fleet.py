@@ -201,17 +201,32 @@ class Fleet:
     @cached_property
     def presence(self) -> dict[str, Presence]:
         """Each machine's latest presence: from the folder, or from another rail."""
-        found = dict(self.folder_presence)
-        for name, heard in _by_machine(heard_file(self.state).read().items()).items():
+        return self._latest(self.folder_presence, self._heard.items())
+
+    def presence_of(self, machine: str) -> Presence | None:
+        """As in `presence`, without reading the others'."""
+        filed = _by_machine(self.shared.within(PRESENCE, machine))
+        return self._latest(filed, [(machine, self._heard.get(machine, ""))]).get(machine)
+
+    @cached_property
+    def _heard(self) -> dict[str, str]:
+        return heard_file(self.state).read()
+
+    def _latest(self, filed: Mapping[str, Presence], heard_texts: Iterable[tuple[str, str]]) -> dict[str, Presence]:
+        found = dict(filed)
+        for name, heard in _by_machine(heard_texts).items():
             if name not in found or self._staleness("heard", heard) < self._staleness("filed", found[name]):
                 found[name] = heard
         return {name: each for name, each in found.items() if not self.is_out(name)}
 
     @cached_property
     def _believed(self) -> dict[str, Presence]:
+        return {name: each for name, each in self.presence.items() if self._is_believed(name)}
+
+    def _is_believed(self, machine: str) -> bool:
         """A machine whose events do not count still writes its presence, and must not stay arbiter by that."""
         known = self.keyring.machines if self.keyring else {}
-        return {name: each for name, each in self.presence.items() if name not in known or known[name].key}
+        return machine not in known or bool(known[machine].key)
 
     def _staleness(self, source: str, presence: Presence) -> tuple[float, float]:
         """Not by the stamp alone: one from a clock that ran fast would hide all that came after it was set right."""
@@ -226,7 +241,7 @@ class Fleet:
     def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
         members = listed_members(self.shared)
         by_hand = list(members)
-        cards = add_cards(members, self.shared, self.warn)
+        cards = add_cards(members, self.shared, self.warn, only="")
         voters = list(members) if by_hand else []
         for name in sorted({self.machine, *self.presence, *filter(is_name, self._wrote_s)}):
             member = members.setdefault(name, Member(name))
@@ -239,6 +254,14 @@ class Fleet:
     def members(self) -> dict[str, Member]:
         """Every machine that is known: those of `machines.json` in its order, then the others by name."""
         return self._enrolled[0]
+
+    @property
+    def own_capabilities(self) -> list[str]:
+        """As in `members`, without reading the others' files."""
+        members = {self.machine: Member(self.machine), **listed_members(self.shared)}
+        has_card = add_cards(members, self.shared, self.warn, only=self.machine)
+        shown = None if has_card else self.presence_of(self.machine)
+        return list(dict.fromkeys([*members[self.machine].capabilities, *(shown.capabilities if shown else ())]))
 
     @property
     def voters(self) -> list[str]:
@@ -296,7 +319,7 @@ class Fleet:
 
     def shown_s(self, machine: str) -> float:
         """The time in its presence; 0 if it has none."""
-        return self._believed[machine].seen_s if machine in self._believed else 0.0
+        return shown.seen_s if self._is_believed(machine) and (shown := self.presence_of(machine)) else 0.0
 
     def witnessed_s(self) -> float:
         """The time to delete by: now, unless no other machine's clock bears that out. Then the latest of theirs."""

@@ -82,7 +82,7 @@ class _Look:
     """The latest presence in this machine's name, held against its local state. Make it under the state lock."""
 
     def __init__(self, fleet: Fleet) -> None:
-        self._fleet, self._found = fleet, fleet.presence.get(fleet.machine)
+        self._fleet, self._found = fleet, fleet.presence_of(fleet.machine)
         self._file, self._place = _trail_file(fleet.state), inode(fleet.state.folder)
         self.own, self._trail = installation_file(fleet.state).read(), self._file.read()
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from twinrail.fleet.fleet import Beacon, Fleet, Presence, heard_file, parse_presence
 from twinrail.fleet.installation import PRESENCE_EVERY_S, marked
 from twinrail.fleet.json_settings import Section
-from twinrail.fleet.shared_files import card_path, presence_path
+from twinrail.fleet.shared_files import CARDS, card_path, presence_path
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
 from twinrail.protocol.errors import BadInput
@@ -76,7 +76,7 @@ class OwnPresence:
 def own_card(fleet: Fleet) -> dict[str, object]:
     """What this machine's card says now, with any keys that people added; nothing if it cannot be read."""
     try:
-        card = json.loads(fleet.shared.text(card_path(fleet.machine).lower()))
+        card = json.loads(dict(fleet.shared.within(CARDS, fleet.machine)).get(fleet.machine.lower(), ""))
     except (ValueError, RecursionError):
         return {}
     return card if isinstance(card, dict) else {}
@@ -94,7 +94,7 @@ def write_own(files: Files, folder: BusFolder, relative: str, data: bytes, *, du
 
 
 def _next_presence(fleet: Fleet) -> Presence:
-    now_s, last = fleet.now_s, fleet.presence.get(fleet.machine)
+    now_s, last = fleet.now_s, fleet.presence_of(fleet.machine)
     capabilities, down_s = _capabilities(fleet), _down_s(fleet)
     since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
     ticked_s, alerts = (last.ticked_s, last.alerts) if last else (0.0, False)

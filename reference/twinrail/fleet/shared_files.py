@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from twinrail.fleet.json_settings import Section, parse_file
 from twinrail.ledger.logs.shards import BusFolder
@@ -72,7 +72,10 @@ def last_read(state: State) -> dict[str, str]:
 
 
 class SharedFiles:
-    """The files as they are now. One that is evicted, and all while the folder is gone, as they were last read."""
+    """The files as they are now. One that is evicted, and all while the folder is gone, as they were last read.
+
+    The machines' own files may be hundreds, so they are read when they are first asked for.
+    """
 
     def __init__(self, state: State, folder: BusFolder, warn: Callable[[str], None]) -> None:
         self._folder, self._files, self._warn = folder, state.files, warn
@@ -80,6 +83,7 @@ class SharedFiles:
         self._texts: dict[str, str] = {}
         """By lower-case path within the folder, or by absolute path for terms outside it."""
         self._no_copy: Problem | None = None
+        self._asked: set[tuple[str, str]] = set()
         self.finder = None if folder.fault() else folder.finder()
         if self.finder is None:
             self._read_only_copy(state)
@@ -88,18 +92,13 @@ class SharedFiles:
         last = self._copy.read()
         self._edited = {path: self._find(self.finder, path, last) for path in _PEOPLES_FILES}
         awaited = {_AWAITED + path for path, file in self._edited.items() if file.text and not file.current}
-        self._texts = {path: text for path, text in last.items() if os.path.isabs(path) or path in awaited}
+        kept = (f"{CARDS}/", f"{PRESENCE}/")
+        self._texts = {x: text for x, text in last.items() if x.startswith(kept) or os.path.isabs(x) or x in awaited}
         for path, file in self._edited.items():
             self._say_if_gone(file, last.get(path, ""))
         self._texts.update({path: file.text for path, file in self._edited.items() if file.text})
-        for each in (CARDS, PRESENCE):
-            self._texts.update(self._own_files(each, self.finder.names[each], last))
         if self._texts != last:
             self._copy.write(self._texts, warn=warn)
-
-    def text(self, path: str) -> str:
-        """Of a machine's own file. Empty if there is none."""
-        return self._texts.get(path, "")
 
     def parsed(self, path: str) -> Section:
         file = self._edited[path].checked(self._warn)
@@ -138,19 +137,23 @@ class SharedFiles:
         for path in paths:
             folder, name = os.path.split(path)
             sought = _PEOPLES_FILES[TERMS].replace(path=name)
-            file = Finder(self._files, folder, [""]).find(sought, self.text(path), proper)
-            self._say_if_gone(file, self.text(path))
+            last = self._texts.get(path, "")
+            file = Finder(self._files, folder, [""]).find(sought, last, proper)
+            self._say_if_gone(file, last)
             found.append(file)
-            if file.text != self.text(path) and not self._no_copy:
+            if file.text != last and not self._no_copy:
                 self._texts[path] = file.text
                 self._copy.write(self._texts, warn=self._warn)
         return found
 
-    def within(self, folder: str) -> Iterator[tuple[str, str]]:
-        """The name, without `.json`, and the text of each machine's own file."""
-        for path, text in sorted(self._texts.items()):
-            if path.startswith(folder + "/"):
-                yield path[len(folder) + 1 : -5], text
+    def within(self, folder: str, only: str = "") -> list[tuple[str, str]]:
+        """The name, without `.json`, and the text of each machine's own file, or `only` of that machine's."""
+        start = f"{folder}/{only.lower()}.json" if only else f"{folder}/"
+        if self._asked.isdisjoint([(folder, ""), (folder, only)]):
+            self._asked.add((folder, only))
+            self._read_own_files(folder, start)
+        paths = self._texts.keys() & {start} if only else (path for path in self._texts if path.startswith(start))
+        return [(path[len(folder) + 1 : -5], self._texts[path]) for path in sorted(paths)]
 
     def where(self, path: str) -> str:
         return self._folder.join(path)
@@ -178,15 +181,19 @@ class SharedFiles:
 
     def _as_last_read(self, path: str) -> EditedFile:
         """With no copy, mail can go on under the default rules, but nothing can be judged harmless."""
-        return EditedFile(self.where(path), self.text(path), True, {}, [], self._no_copy if path == TERMS else None)
+        text = self._texts.get(path, "")
+        return EditedFile(self.where(path), text, True, {}, [], self._no_copy if path == TERMS else None)
 
-    def _own_files(self, folder: str, names: Sequence[str] | None, last: dict[str, str]) -> dict[str, str]:
-        if names is None:
-            return {path: text for path, text in last.items() if path.startswith(folder + "/")}
-        texts = {}
+    def _read_own_files(self, folder: str, start: str) -> None:
+        """Those whose path begins with `start`."""
+        if not self.finder or (names := self.finder.names[folder]) is None:
+            return
+        last = self._texts
+        self._texts = texts = {path: text for path, text in last.items() if not path.startswith(start)}
         for name in names:
-            path = f"{folder}/{original_name(name).lower()}"
-            if not path.endswith(".json") or (original_name(name) != name and original_name(name) in names):
+            original = original_name(name)
+            path = f"{folder}/{original.lower()}"
+            if not (path.startswith(start) and path.endswith(".json")) or (original != name and original in names):
                 continue
             text, fault = read_edited(self._files, self.where(f"{folder}/{name}"))
             # Presence is rewritten all the time, so a placeholder for it is nothing unusual.
@@ -194,7 +201,8 @@ class SharedFiles:
                 self._warn(f"{fault.what}; {fault.fix}")
             if text or fault:
                 texts[path] = text or last.get(path, "")
-        return texts
+        if texts != last:
+            self._copy.write(texts, warn=self._warn)
 
 
 def _unused_backups(file: EditedFile) -> list[Problem]:
@@ -284,10 +292,10 @@ def listed_members(shared: SharedFiles) -> dict[str, Member]:
     return members
 
 
-def add_cards(members: dict[str, Member], shared: SharedFiles, warn: Callable[[str], None]) -> list[str]:
+def add_cards(members: dict[str, Member], shared: SharedFiles, warn: Callable[[str], None], only: str) -> list[str]:
     """Adds what `init` wrote, and returns whose cards those were. One machine's bad card stops nobody else."""
     names = []
-    for stem, text in shared.within(CARDS):
+    for stem, text in shared.within(CARDS, only):
         try:
             name = machine_name(stem)
         except BadInput:

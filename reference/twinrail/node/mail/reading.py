@@ -94,7 +94,7 @@ class Inbox:
 
     def _capabilities(self) -> Sequence[str]:
         try:
-            return self._fleet.members[self._messages.machine].capabilities
+            return self._fleet.own_capabilities
         except BadInput as error:
             self._fleet.warn(f"{error}. Until then, mail to a capability waits")
             return []
