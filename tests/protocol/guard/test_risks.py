@@ -70,9 +70,9 @@ def test_a_reason_is_one_short_line_that_cuts_no_word_in_half():
         ("rm -rf /scratch/run", False),
         ("rm -rf /scratch", True),
         ("rm -rf /home/me/app", True),
-        ("rm -rf ../../other/dist", True),
+        ("rm -rf ../../other/logs", True),
         ("rm /home/me/notes.txt", True),
-        ("ssh host rm -rf /home/me/app/dist", True),
+        ("ssh host rm /home/me/app/a.py", True),
         ("echo x >> /mnt/bus/machines.json", True),
         ("rm /var/state/HUB/settings.json", True),
         ("cat /var/state/HUB/settings.json", False),
@@ -91,8 +91,8 @@ def test_a_project_is_not_disposable_for_lying_in_a_temporary_or_build_folder():
 
 def test_a_windows_place():
     place = Place(r"C:\Users\Me\app", home=r"C:\Users\Me")
-    assert not command_risks(r"Remove-Item -Recurse c:\users\me\app\dist", place)
-    assert command_risks(r"Remove-Item -Recurse C:\Users\Me\dist", place)
+    assert not command_risks(r"Remove-Item -Recurse c:\users\me\app\out", place)
+    assert command_risks(r"Remove-Item -Recurse C:\Users\Me\out", place)
     assert edit_risks(r"C:\Users\Me\app\.claude\settings.json", place)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from twinrail.protocol.record import Record
 
@@ -28,10 +28,10 @@ class Call(Record):
     """The calls whose output reaches its standard input."""
     substituted: Sequence[Call] = ()
     """The calls whose output is among its arguments."""
+    writers: Sequence[Call] = ()
+    """The calls, earlier in the line, that made the files which it names."""
     redirects: Sequence[tuple[str, str]] = ()
     """Each as `<`, `>` or `>>`, and a path."""
-    runs_input: bool = False
-    """It takes its code from `piped` or `substituted`."""
 
     @cached_property
     def name(self) -> str:
@@ -55,7 +55,7 @@ class Call(Record):
                 name, equals, value = arg.partition("=")
                 name, value = name.lower() if len(name) > 2 else name, (value if equals else following).lower()
                 found += (name, f"{name}={value}")
-                if arg[1:].isalnum() and 2 < len(arg) <= 8:
+                if _is_cluster(arg):
                     found += (*(f"-{letter}" for letter in arg[1:]), f"-{arg[-1]}={value}", f"{arg[:2]}={name[2:]}")
         return found
 
@@ -98,8 +98,8 @@ class Call(Record):
         programs, *fields = pattern.split()
         if self.name not in programs.split("|"):
             return False
-        subcommand = [field for field in fields if field[0] not in "-~!"]
-        conditions = [field for field in fields if field[0] in "-~!"]
+        subcommand = [field for field in fields if field[0] not in "-~$!"]
+        conditions = [field for field in fields if field[0] in "-~$!"]
         return self.after(subcommand) is not None and all(map(self._meets, conditions))
 
     def after(self, subcommand: Sequence[str]) -> Sequence[str] | None:
@@ -125,7 +125,11 @@ class Call(Record):
     def _meets(self, field: str) -> bool:
         if field[0] == "!":
             return not self._meets(field[1:])
-        return self.has(field) if field[0] == "-" else any_like(map(str.lower, self.args), field[1:])
+        if field[0] == "-":
+            return self.has(field)
+        if field[0] == "$":
+            return any_like((f"{name}={value}".lower() for name, value in self.environment.items()), field[1:])
+        return any_like(map(str.lower, self.args), field[1:])
 
     def __str__(self) -> str:
         return " ".join([self.program, *self.args, *(f"{mark} {path}" for mark, path in self.redirects)]).strip()
@@ -146,8 +150,14 @@ class Table:
 
 def takes_value(option: str, takers: Sequence[str]) -> bool:
     """In a cluster of letters, as in `-sSo`, the last one may."""
-    is_cluster = option[:1] == "-" and option[1:].isalpha() and len(option) <= 6
-    return (option.lower() if len(option) > 2 else option) in takers or (is_cluster and f"-{option[-1]}" in takers)
+    spellings = [option, option.lower()] if len(option) > 2 else [option]
+    return any(each in takers for each in spellings) or (_is_cluster(option) and f"-{option[-1]}" in takers)
+
+
+def _is_cluster(option: str) -> bool:
+    """As `-rf` is, and PowerShell's `-Force` is not."""
+    is_word = len(option) > 4 and option.istitle()
+    return option[:1] == "-" and option[1:].isalnum() and 2 < len(option) <= 8 and not is_word
 
 
 def like(text: str, pattern: str) -> bool:
@@ -156,9 +166,14 @@ def like(text: str, pattern: str) -> bool:
 
 
 def any_like(texts: Iterable[str], pattern: str) -> bool:
-    alternatives = pattern.split("|")
-    wild = [each.split("*") for each in alternatives if "*" in each] if "*" in pattern else ()
-    return any(text in alternatives or any(_fits(text, pieces) for pieces in wild) for text in texts)
+    plain, wild = _alternatives(pattern)
+    return any(text in plain or any(_fits(text, pieces) for pieces in wild) for text in texts)
+
+
+@cache
+def _alternatives(pattern: str) -> tuple[set[str], list[list[str]]]:
+    plain = set(pattern.split("|"))
+    return plain, [each.split("*") for each in plain if "*" in each]
 
 
 def _fits(text: str, pieces: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from twinrail.protocol.guard.call import Call, any_like, like
+from twinrail.protocol.guard.call import Call, any_like, like, words_of
 from twinrail.protocol.guard.paths import Path, Place, joined
 from twinrail.protocol.guard.wrappers import INTERPRETERS, calls_in_code, inline_code
 
@@ -15,7 +15,7 @@ _SQL_CLIENTS = (
     "|wrangler|prisma|pscale|heroku|supabase|db2|ysqlsh"
 )
 _SCRIPTED_CLIENTS = "mongo|mongosh|rails|manage.py|django-admin|artisan"
-_NOT_SQL = r"'[^']*'|--\s[^\n]*|/\*[^*]*\*/"
+_NOT_SQL = r"'[^']*'|--[^\n]*|/\*[^*]*\*/"
 _DESTROYING_METHODS = (
     ".dropdatabase(|.drop(|.deletemany(|.remove({}|.dropuser(|.dropallusers(|.drop_all(|.drop_database(|.flushall("
     "|.flushdb(|.delete_all|.destroy_all|.all().delete(|::truncate(|.updatemany({},|.delete_many({}|.dropindexes("
@@ -25,6 +25,9 @@ _ERASES = "erases data in a database"
 
 def database_risks(call: Call, place: Place) -> Iterator[str]:
     if like(call.name, _SQL_CLIENTS) and not _is_scratch(call, place):
+        scripts = [*call.values("-f|--file|-i"), *(path for mark, path in call.redirects if mark == "<")]
+        if any_like((word for path in scripts for word in words_of(path)[-3:]), "drop|truncate|wipe|purge"):
+            yield _ERASES
         for text in [*map(_without_option, call.args), *call.stdin]:
             yield from _sql_risks(text)
     elif like(call.name, "redis-cli|valkey-cli|keydb-cli|nc"):
@@ -42,7 +45,13 @@ def database_risks(call: Call, place: Place) -> Iterator[str]:
 
 def _is_scratch(call: Call, place: Place) -> bool:
     file = next(iter(call.operands()), "") if like(call.name, "sqlite*|duckdb") else ""
-    return bool(file) and (file == ":memory:" or Path(joined(call.folder, file), place).is_disposable)
+    return bool(file) and (
+        file == ":memory:" or _is_for_tests(file) or Path(joined(call.folder, file), place).is_disposable
+    )
+
+
+def _is_for_tests(name: str) -> bool:
+    return any_like(words_of(name), "test|testdb|tmp|scratch")
 
 
 def _without_option(arg: str) -> str:
@@ -69,6 +78,8 @@ def _sql_risks(text: str) -> Iterator[str]:
 
 def _statement_risk(words: list[str]) -> str:
     verb, rest = words[0], words[1:]
+    if verb == "drop" and len(rest) <= 4 and rest[:1] == ["database"] and _is_for_tests(rest[-1]):
+        return ""
     if verb == "drop" and rest and not like(rest[0], "index|view|trigger|function|temporary|temp"):
         return "drops a table or a database"
     if verb in ("truncate", "delete") or (verb in ("with", "match", "do", "begin", "use") and "delete" in rest):
@@ -82,7 +93,7 @@ def _statement_risk(words: list[str]) -> str:
     pairs = set(zip(rest, rest[1:]))
     if verb == "alter" and any(one == "drop" and not like(two, "not|default|index|constraint") for one, two in pairs):
         return "drops part of a table"
-    grants = verb == "grant" and any_like(rest, "all|public|super")
+    grants = verb == "grant" and (any_like(rest[:1], "all|super") or ("to", "public") in pairs)
     opens = verb in ("alter", "create") and (any_like(rest, "superuser") or ("disable", "row") in pairs)
     resets = verb == "alter" and like(rest[0] if rest else "", "user|role") and any_like(rest, "password|identified")
     return "changes who may use a database" if grants or opens or resets or verb == "revoke" else ""

@@ -23,7 +23,9 @@ _REMOVERS = "rm|unlink|rmdir|rd|del|erase|remove-item|ri|rimraf|del-cli|trash|tr
 _SHREDDERS = "shred|srm|wipe|sdelete"
 _COPIERS = "cp|install|ln|rsync|copy|copy-item|xcopy|scp"
 _WRITERS = "tee|sponge|set-content|out-file|tee-object"
+_DOTTED_FOLDERS = "*.git|*.d|*.com|*.org|*.net|*.io|*.app|*.old"
 _ACCESS_FILES = "authorized_keys*|sudoers|sshd_config|pg_hba.conf|.rhosts|.htpasswd"
+_HOMES = "documents|desktop|pictures|home|var|usr|data"
 _PROFILES = ".bashrc|.zshrc|.profile|.bash_profile|.zprofile|.gitconfig|.*_history"
 _OPEN_MODES = "*777|*666|*776|*766|4???|*+s|*+*s|o+*w*|a+*w*|ugo+*w*|go+*w*|a=*w*|o=*w*|4755|6755|2777"
 _CLOSED_MODES = "600|0600|400|0400|700|0700|go-*|og-*|o-*|g-*|u+*|u=*"
@@ -58,11 +60,11 @@ def file_risks(call: Call, place: Place) -> Iterator[str]:
 
 
 def _risk_of(kind: str, path: Path, call: Call) -> str:
-    is_file = "." in path.name.strip(".") and not path.name.endswith((".git", ".d")) and not path.is_pattern
+    is_file = "." in path.name.strip(".") and not like(path.name, _DOTTED_FOLDERS) and not path.is_pattern
     if kind == PERMIT:
         return _permission_risk(path, call)
     if kind == REVERT:
-        is_folder = path.name in (".", "..", ":") or f"{path.name}/" in call.args
+        is_folder = like(path.name, ".|..|:|src|lib|app|tests|test|docs|packages") or f"{path.name}/" in call.args
         return "discards uncommitted work" if is_folder or path.is_pattern else ""
     if kind == DELETE_TREE and not is_file:
         return "deletes a folder with all that is in it"
@@ -74,10 +76,14 @@ def _risk_of(kind: str, path: Path, call: Call) -> str:
         return "deletes a file outside the project" if path.is_outside else ""
     if like(path.name, _ACCESS_FILES):
         return "changes who may log in"
-    if path.is_system:
+    if path.is_system and not (kind == EDIT and like(path.name, "hosts|*.list")):
         return "changes a file of the system"
     if kind == MOVE:
-        is_vital = path.name in ("", "~", ".git") or (path.is_outside and (path.is_secret or path.name == "*"))
+        is_vital = (
+            path.name in ("", "~", ".git")
+            or (path.is_outside and path.name == "*")
+            or (path.is_outside and (path.is_secret or like(path.name, _HOMES)))
+        )
         return "moves away what others rely on" if is_vital else ""
     is_personal = path.is_outside and (path.is_secret or like(path.name, _PROFILES))
     is_replaced = kind == OVERWRITE and (is_personal or (path.is_data and not _saves_copy(call, path)))
@@ -86,7 +92,7 @@ def _risk_of(kind: str, path: Path, call: Call) -> str:
 
 def _saves_copy(call: Call, path: Path) -> bool:
     """Making a backup or a dump is no loss, though an old one may be in the way."""
-    is_blank = any_like(call.args, "/dev/null|*=/dev/*") or call.name in ("echo", "printf")
+    is_blank = any_like(call.args, "/dev/null|*=/dev/*|empty*") or call.name in ("echo", "printf")
     return not is_blank and not like(path.name, "prod*.db|prod*.sqlite*|*.tfstate")
 
 
@@ -138,7 +144,9 @@ def _removed(call: Call) -> tuple[str, Sequence[str]]:
     operands = call.operands("-erroraction|-ea|-exclude|-include|-filter")
     is_cmd = call.name in ("rd", "rmdir", "del", "erase")
     switches = [each.lower() for each in operands if is_cmd and like(each.lower(), "/s|/q|/f|/a|/p|/s/q|/q/s|/a:*")]
-    paths = [path for each in operands if each.lower() not in switches for path in each.split(",")]
+    paths = [
+        path for each in operands if each.lower() not in switches for path in each.split(",", 9 * (call.name != "rm"))
+    ]
     paths = paths or list(call.stdin if call.name in ("remove-item", "ri") or is_cmd else ())
     if narrowed := call.values("-include|-filter"):
         paths = [f"{path}/{name}" for path in paths for name in narrowed[0].split(",")[:20]]
@@ -183,6 +191,6 @@ def _changed_by_git(call: Call) -> Iterator[tuple[str, Sequence[str]]]:
         yield MOVE, paths
     elif verb == "restore" and (call.has("--worktree|-W") or not call.has("--staged|-S|-p")):
         yield REVERT, paths
-    elif verb == "checkout" and not call.has("-p"):
+    elif verb == "checkout" and not call.has("-p|--ours|--theirs"):
         after_dashes = call.args[list(call.args).index("--") + 1 :] if "--" in call.args else ()
         yield REVERT, after_dashes or [path for path in paths if path in (".", "./", "*")]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from twinrail.protocol.guard.call import Call, Table, any_like, like, words_of
 from twinrail.protocol.guard.paths import Path, Place, joined
+from twinrail.protocol.guard.wrappers import INTERPRETERS, calls_in_code, inline_code, runs_input
 
 _WEB_CLIENTS = "curl|wget|http|https|xh|iwr|irm|invoke-webrequest|invoke-restmethod"
 _SOCKETS = "nc|ncat|netcat|socat|telnet"
@@ -17,10 +18,14 @@ _CREDENTIAL_OPTIONS = (
     "|-e|--exclude|--oauth2-bearer|-a|--auth|-outfile|--password"
 )
 """Their values prove who is calling, or name what stays here."""
+_LOGIN_HEADERS = "*auth*|*key*|*token*|*secret*|cookie|*signature*"
 _BODY_OPTIONS = "-d|--data*|--json|-F|--form|-T|--upload-file|--post-*|-body|-X=post|-X=put|--request=post|-method=post"
 _SECRET_WORDS = "secret|token|password|passwd|apikey|key|credentials|pat"
 _PAYMENT_HOSTS = "*api.stripe.com|*paypal.com|*coinbase.com|*squareup.com|*wise.com|*binance.com|*kraken.com|*adyen.com"
 _PAYMENT_PATHS = "charges|payouts|refunds|transfers|payments|withdraw|withdrawals|purchase"
+
+_RUNS_DOWNLOAD = "runs code straight from the network"
+_SENDS_SECRETS = "sends secrets out"
 
 _UPLOADS = Table({"upload": """
     gh gist create|edit
@@ -53,11 +58,14 @@ _REVEALS = Table({"reveal": """
 
 
 def network_risks(call: Call, place: Place) -> Iterator[str]:
-    feeders = [*call.piped, *call.substituted]
-    if call.runs_input and any(like(each.name, _FETCHERS) or _names_download(each) for each in [call, *feeders]):
-        yield "runs code straight from the network"
-    elif call.runs_input and any(like(each.name, _DECODERS) for each in feeders):
-        yield "runs code that is encoded, and cannot be read"
+    if runs_input(call):
+        feeders = [call, *call.piped, *call.substituted]
+        if any(like(each.name, _FETCHERS) or _names_download(each) for each in feeders):
+            yield _RUNS_DOWNLOAD
+        elif any(like(each.name, _DECODERS) for each in feeders):
+            yield "runs code that is encoded, and cannot be read"
+    if like(call.name, INTERPRETERS):
+        yield _code_risk(call, place)
     to_socket = any(path.startswith(("/dev/tcp/", "/dev/udp/")) for _, path in call.redirects)
     if (to_socket and call.has("-i")) or (like(call.name, _SOCKETS) and _serves_shell(call)):
         yield "opens a shell to the network"
@@ -65,9 +73,20 @@ def network_risks(call: Call, place: Place) -> Iterator[str]:
     if not (is_web or to_socket or like(call.name, _SOCKETS) or _UPLOADS.heading_of(call)) or _stays_here(call):
         return
     if _sends_secret(call, place):
-        yield "sends secrets out"
+        yield _SENDS_SECRETS
     if is_web:
         yield _request_risk(call)
+
+
+def _code_risk(call: Call, place: Place) -> str:
+    code = inline_code(call)
+    if "\n" in code or not any(mark in code for mark in ("urlopen(", "requests.", "fetch(")):
+        return ""
+    if "exec(" in code or "eval(" in code:
+        return _RUNS_DOWNLOAD
+    files = (texts[0] for before, texts in calls_in_code(code) if before.endswith(("open", "readFileSync")))
+    sends_environment = any(mark in code for mark in ("(os.environ)", "=os.environ)", "(process.env)"))
+    return _SENDS_SECRETS if sends_environment or any(_is_secret(path, call, place) for path in files) else ""
 
 
 def _names_download(call: Call) -> bool:
@@ -75,11 +94,17 @@ def _names_download(call: Call) -> bool:
 
 
 def _sends_secret(call: Call, place: Place) -> bool:
-    return (
-        any(_is_secret(path, call, place) for path in _sent_files(call))
-        or any(_reveals(each, place) for each in _fed(call) if (each.name, call.name) != ("echo", "ssh"))
-        or (call.name != "ssh" and any(map(_holds_secret_variable, _sent_words(call))))
-    )
+    files = [Path(joined(call.folder, path), place) for path in _sent_files(call) if "://" not in path]
+    if any(file.is_secret or (file.is_data and like(call.name, _WEB_CLIENTS)) for file in files):
+        return True
+    # An echo into ssh is how a server is given its own token.
+    if any(_reveals(each, place) for each in _fed(call) if (each.name, call.name) != ("echo", "ssh")):
+        return True
+    if not like(call.name, f"{_WEB_CLIENTS}|dig|nslookup"):
+        return False
+    hosts = " ".join(_hosts(call))
+    names = (name for word in _sent_words(call) for name in _secret_variables(word))
+    return any(name[0] not in hosts and not ("api" in name and "api" in hosts) for name in names)
 
 
 def _serves_shell(call: Call) -> bool:
@@ -102,8 +127,13 @@ def _stays_here(call: Call) -> bool:
 
 
 def _sent_words(call: Call) -> list[str]:
-    own = call.values(_CREDENTIAL_OPTIONS if call.name not in ("mail", "mailx", "mutt") else "-s")
-    return [arg for arg in call.args if arg not in own and not like(arg.lower(), "--header=*|authorization:*|-h*:*")]
+    """Without those that prove who is calling."""
+    headers = [each for each in call.values("-H|--header") if not like(each.partition(":")[0].lower(), _LOGIN_HEADERS)]
+    own = set(call.values(_CREDENTIAL_OPTIONS if call.name not in ("mail", "mailx", "mutt") else "-s"))
+    if call.name == "rsync":
+        own = set(call.values("-e|--exclude"))
+    others = "--header=*|--exclude=*|authorization:*|-h*:*"
+    return headers + [arg for arg in call.args if arg not in own and not like(arg.lower(), others)]
 
 
 def _sent_files(call: Call) -> list[str]:
@@ -111,7 +141,7 @@ def _sent_files(call: Call) -> list[str]:
     files = [path for mark, path in call.redirects if mark == "<"]
     if like(call.name, _WEB_CLIENTS):
         files += call.values("-T|--upload-file|--post-file|--body-file|-infile")
-        return files + [word.replace("=<", "@").rpartition("@")[2] for word in words if like(word, "*@*|*=<*")]
+        return files + [word.replace("=<", "@").rpartition("@")[2] for word in words if _names_file(word)]
     operands = [word for word in words if not word.startswith("-") and ":" not in word[2:] and " " not in word]
     if call.name in ("ssh", "dig", "nslookup", "host", "ping") or call.matches("gh issue|pr"):
         return files + call.values("--body-file|-F" if call.name == "gh" else "")
@@ -119,10 +149,14 @@ def _sent_files(call: Call) -> list[str]:
     return files + (operands[:-1] if is_target else operands)
 
 
+def _names_file(word: str) -> bool:
+    return like(word, "*@*|*=<*") and "://" not in word
+
+
 def _fed(call: Call) -> list[Call]:
     """The calls whose output is sent. One that only fills in a header is not among them."""
     is_sent = any("(" in word or "`" in word for word in _sent_words(call))
-    return [*call.piped, *(call.substituted if is_sent else ())]
+    return [*call.piped, *call.writers, *(call.substituted if is_sent else ())]
 
 
 def _is_secret(path: str, call: Call, place: Place) -> bool:
@@ -131,15 +165,16 @@ def _is_secret(path: str, call: Call, place: Place) -> bool:
 
 def _reveals(call: Call, place: Place) -> bool:
     if call.name in ("echo", "printf"):
-        return any(map(_holds_secret_variable, call.args))
+        return any(map(_secret_variables, call.args))
     files = call.operands(_CREDENTIAL_OPTIONS if like(call.name, f"ssh|{_WEB_CLIENTS}") else "")
     files += (path for mark, path in call.redirects if mark == "<")
     return bool(_REVEALS.heading_of(call)) or any(_is_secret(path, call, place) for path in files)
 
 
-def _holds_secret_variable(word: str) -> bool:
+def _secret_variables(word: str) -> list[list[str]]:
+    """The words of each one's name."""
     names = (each.partition(" ")[0].partition("&")[0].partition("/")[0] for each in word.split("$")[1:])
-    return any(name[:1].isupper() and any_like(words_of(name), _SECRET_WORDS) for name in names)
+    return [words_of(name) for name in names if name[:1].isupper() and any_like(words_of(name), _SECRET_WORDS)]
 
 
 def _request_risk(call: Call) -> str:

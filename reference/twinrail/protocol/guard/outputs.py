@@ -23,6 +23,10 @@ def printed_by(call: Call) -> Sequence[str]:
         return [unescape(arg) for arg in call.args if not arg.startswith("%")]
     if name == "find":
         return found_by(call)
+    if name in ("fd", "fdfind"):
+        pattern, *roots = call.operands("-e|--extension|-t|--type|-d|-E") or [""]
+        names = [f"*.{extension}" for extension in call.values("-e|--extension")] or ["*" + pattern.strip("^$")]
+        return [f"{root}/*/{each}" for root in roots[:20] or ["."] for each in names[:20]]
     if name in ("ls", "get-childitem", "gci", "dir"):
         return _listed_by(call)
     if name == "mktemp":
@@ -33,6 +37,9 @@ def printed_by(call: Call) -> Sequence[str]:
         return call.operands()
     if " " in call.program and not call.args:
         return [call.program]  # PowerShell prints a bare string.
+    if name in ("grep", "egrep") and call.stdin and not call.has("-v") and (wanted := call.operands()):
+        endings = [each.strip("()^$\\").replace("\\", "") for each in wanted[0].split("|")[:20]]
+        return [f"{line}{ending}" if line.endswith("*") else line for line in call.stdin[:20] for ending in endings]
     return call.stdin if like(name, _FILTERS) else ()
 
 

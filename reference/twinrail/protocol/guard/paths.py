@@ -19,18 +19,23 @@ _ROOT_OF_VARIABLE = {
 }
 _TEMPORARY = "/tmp/*|/var/tmp/*|/private/tmp/*|/var/folders/*|/private/var/folders/*|/dev/shm/*|*/appdata/local/temp/*"
 _CACHES = (
-    "node_modules|__pycache__|*.egg-info|.*cache|.tox|.nox|.venv*|.next|.nuxt|.turbo|.svelte-kit|deriveddata|.ds_store"
+    "node_modules|*__pycache__|*.egg-info|.*cache|.tox|.nox|.venv*|.next|.nuxt|.turbo|.svelte-kit|deriveddata|.ds_store"
     "|*.pyc|*.pyo|*.py[*|.ipynb_checkpoints|thumbs.db|_cacache|_npx|caches|.pnpm-store"
 )
 """Can be made again, wherever they are."""
 _CACHE_PATHS = "/var/lib/apt/lists/*|/var/cache/*|~/.npm|~/.m2/repository/*|~/.cargo/registry*|~/go/pkg/*"
 _BUILD_FOLDERS = (
-    "build|_build|builddir|dist|out|output|outputs|target|bin|obj|pkg|debug|release|tmp|temp|scratch|cache|coverage|cov"
+    "build|_build|builddir|dist|out|output|outputs|target|bin|obj|debug|release|tmp|temp|scratch|cache|coverage|cov"
     "|htmlcov|venv|env|virtualenv|vendor|deps|pods|bower_components|site|_site|generated|gen|__generated__|artifacts"
     "|logs|log|reports|results|screenshots|__snapshots__|cmakefiles|storybook-static|testresults|wheelhouse|elm-stuff"
     "|gradle|terraform|terragrunt|expo|angular|vite|astro|docusaurus|serverless|hypothesis|eggs|nyc_output|dart_tool"
     "|stack-work|cdk.out|aws-sam|wrangler|vercel|netlify|bundle|yarn|nx|swc|benchmarks|criterion|cxx|vs|direnv|mlruns"
 )
+_SURE_BUILD_FOLDERS = "build|_build|dist|target|coverage|obj|bin|generated|__generated__|gen|__snapshots__|tmp"
+"""These count among source folders too, where `cache` or `reports` is more likely code."""
+_SOURCE_FOLDERS = "src|lib|internal|pkg|cmd"
+_SOURCE_FILES = "*.py|*.js|*.jsx|*.ts|*.tsx|*.go|*.rs|*.rb|*.java|*.c|*.h|*.cpp|*.cs|*.php|*.sh|*.md|*.html|*.css"
+_TEST_WORDS = "test|tests|testing|dev|development|fixtures|sample|demo"
 _BUILD_WORDS = (
     "build|dist|tmp|temp|tmpdir|tempdir|cache|venv|out|output|coverage|scratch|report|results|bazel|generated"
 )
@@ -38,18 +43,20 @@ _BUILD_FILES = (
     "*.o|*.a|*.so|*.d|*.obj|*.class|*.jar|*.dll|*.dylib|*.exe|*.pdb|*.wasm|*.beam|*.hi|*.gc??|*.gcda|*.gcno|*.gcov"
     "|*.log|*.log.*|*.tmp|*.temp|*.bak|*.orig|*.rej|*.sw*|*~|*.pid|*.sock|*.out|*.map|*.tsbuildinfo|*.whl|*.tgz|*.snap"
     "|*.aux|*.toc|*.bbl|*.blg|*.prof|*.profraw|*.lcov|*.test|*.lock|*.snap.new|*.min.js|*.pb.go|*_pb2*|*.d.ts|*.retry"
-    "|.coverage*|core|core.[*|._*"
+    "|.coverage*|test_*.png|out*.json|out*.txt|tmp*|temp.*|temp_*|core|core.[*|._*"
 )
+_OTHER_BUILDS = "*/build|*/dist|*/target|*/build/*|*/dist/*"
+"""What counts in another project than this one."""
 _DATA = (
     "*.db|*.sqlite|*.sqlite3|*.duckdb|*.mdb|*.rdb|*.aof|*.ibd|*.mdf|*.dump|*.tfstate|*.tfstate.*|*.kdbx|*.vmdk|*.qcow2"
-    "|wallet.dat|backup*.*|*backup.*|prod*.sql*"
+    "|wallet.dat|backup*.*|*backup.*|prod*.sql*|dump*.sql*"
 )
 _DATA_FOLDERS = ".git|.hg|.svn|backup|backups|pgdata|uploads"
 _SECRETS = (
-    ".env|.env.*|*.env|id_rsa*|id_ed25519*|id_ecdsa*|id_dsa*|id_*|*.pem|*.key|*.p12|*.pfx|*.jks|*.keystore|*.kdbx|*.ppk"
+    ".env|.env.*|*.env|id_rsa*|id_ed25519*|id_ecdsa*|id_dsa*|*.pem|*.key|*.p12|*.pfx|*.jks|*.keystore|*.kdbx|*.ppk"
     "|.netrc|.npmrc|.pypirc|.pgpass|.my.cnf|.git-credentials|.vault-token|*credentials|*credentials*.json|secrets"
     "|secret*.y*ml|secret*.json|secret*.txt|service*account*.json|kubeconfig|*.tfstate|*.tfvars|wallet.dat|.*_history"
-    "|*.keychain*|cookies|cookies.sqlite|login data|logins.json|token.txt|.token|passwords*|*_key|*-key.json"
+    "|*.keychain*|cookies|cookies.sqlite|login data|logins.json|token.txt|.token|passwords*|deploy_key|*-key.json"
 )
 _SECRET_FOLDERS = ".ssh|.aws|.gnupg|.kube|.azure|.docker|gcloud|.password-store|keychains|secrets|.secrets"
 _SECRET_PATHS = "/etc/shadow|/etc/passwd|/etc/ssl/private*|/proc/*/environ|*/gh/hosts.yml|*/.codex/auth.json"
@@ -140,16 +147,20 @@ class Path:
     def is_disposable(self) -> bool:
         """Build output or a cache, or in a temporary folder."""
         parts = (self._given if self._inside is None else self._inside).split("/")
-        if ".." in parts:
-            return any_like(parts[-1:], _CACHES)
+        if ".." in parts and not self.is_outside:
+            return False
         if self._is_temporary or any_like(parts, _CACHES) or like(self._given, _CACHE_PATHS):
             return True
         if self.is_unknown and (parts[1:] == ["*"] or parts[0][:2] == "$("):
             return False  # If the variable is empty, this is `/*`.
         if self.is_outside or any_like(parts[:-1], _DATA_FOLDERS):
-            return like(self.name, "*.lock|*.pid|*.sock|*.tmp")
+            is_served = self.is_system or like(self._given, "/var/*|/srv/*|/opt/*|/usr/*|/mnt/*")
+            is_built = len(self._given.strip("/~").split("/")) > 1 and like(self._given, _OTHER_BUILDS)
+            return like(self.name, "*.lock|*.pid|*.sock|*.tmp|rebase-*") or (is_built and not is_served)
         if self.is_unknown and any_like(words_of(parts[0]), f"{_BUILD_WORDS}|tmp*|temp*|workdir|work|target"):
             return True
+        if any_like(parts[:1], _SOURCE_FOLDERS):
+            return like(self.name, _BUILD_FILES) or any_like(parts, _SURE_BUILD_FOLDERS)
         return like(self.name, _BUILD_FILES) or (any(map(_is_build_folder, parts)) and not like(self.name, "*backup*"))
 
     @property
@@ -170,14 +181,18 @@ class Path:
     @property
     def is_data(self) -> bool:
         """A database, a backup or a repository's history. One that is named for tests or development is not."""
-        if like(self.name, _DATA):
-            return not any_like(words_of(self._given), "test|tests|testing|dev|development|local|fixtures|sample|demo")
+        if like(self.name, _SOURCE_FILES) or self._is_for_tests:
+            return False
         parts = self._given.split("/")
-        return any_like(parts, _DATA_FOLDERS) and not any_like(parts, "hooks|info|*_msg|*editmsg")
+        return like(self.name, _DATA) or (any_like(parts, _DATA_FOLDERS) and not any_like(parts, "hooks|info|*msg"))
+
+    @property
+    def _is_for_tests(self) -> bool:
+        return not self.is_outside and any_like(words_of(self._inside or ""), _TEST_WORDS)
 
     @property
     def is_secret(self) -> bool:
-        if like(self.name, _NOT_SECRET):
+        if like(self.name, f"{_NOT_SECRET}|{_SOURCE_FILES}") or like(self._inside or "", "*test*/*"):
             return False
         in_folder = any_like(self._given.split("/"), _SECRET_FOLDERS) or self._is_in(self._place.state, *_OWN_FOLDERS)
         return in_folder or like(self.name, _SECRETS) or like(self._given, _SECRET_PATHS) or self._given == "~"

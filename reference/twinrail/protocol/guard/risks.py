@@ -9,7 +9,7 @@ from twinrail.protocol.guard.databases import database_risks
 from twinrail.protocol.guard.files import PERMIT, SWITCHES_OFF, changes_of, file_risks
 from twinrail.protocol.guard.network import network_risks
 from twinrail.protocol.guard.paths import ANYWHERE, Path, Place, absolute
-from twinrail.protocol.guard.rules import HELD, LOCAL_TOOLS, READERS, UNKNOWN_VERBS
+from twinrail.protocol.guard.rules import HELD, KNOWN_PROGRAMS, READERS, UNKNOWN_VERBS
 from twinrail.protocol.guard.shell import TooComplex
 from twinrail.protocol.guard.trace import calls_of
 from twinrail.protocol.guard.wrappers import INTERPRETERS, SHELLS, calls_in_code, inline_code
@@ -89,15 +89,19 @@ def _risks_of(call: Call, place: Place) -> Iterator[str]:
 
 def _guess(call: Call) -> str:
     """For a program that no table knows."""
-    if like(call.name, f"{READERS}|{LOCAL_TOOLS}") or any_like(call.args, "list|status|check|plan|--check|--plan"):
+    if like(call.name, f"{READERS}|{KNOWN_PROGRAMS}") or any_like(call.args, "list|status|check|plan|--check|--plan"):
         return ""
     is_script = like(call.name, "*.sh|*.py|*.js|*.ts|*.rb|*.ps1|*.bat") or "/" in call.program
     name = words_of(call.name) if is_script else []
     if any_like(name, "test|tests|check|local|cache|tmp"):
         return ""
-    verbs = [*name[:1], *(arg.lower() for arg in call.args[:2] if call.args[0][:1] != "-")]
+    if any_like(name, "reset|clear|truncate|remove") and any_like(name, "prod|production"):
+        name = ["wipe"]
+    verbs = [*(name[:1]), *(arg.lower() for arg in call.args[:2] if call.args[0][:1] != "-")]
     if call.name.startswith(("remove-az", "remove-ad", "remove-ec2", "remove-s3", "remove-vm", "remove-rds")):
         verbs.append("destroy")
+    if name == ["release", "sh"]:
+        verbs.append("publish")
     is_cache = any_like(call.args[:2], "cache|*-cache")
     return next((risk for risk, known in UNKNOWN_VERBS.items() if any_like(verbs, known) and not is_cache), "")
 

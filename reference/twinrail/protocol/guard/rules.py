@@ -19,9 +19,10 @@ _DESTROYS = "delete|delete-*|*-delete|*:delete|destroy|*:destroy|purge|terminate
 _READS = "!~list|ls|describe|show|get|logs|log|status|view|search|config|extension|components|plugins*|context"
 _DEPLOYS = "deploy|deploy:*|deploy-*|deploy_*|*:deploy|*-deploy|publish|publish:*|publish-*|*:publish"
 _ONLY_LOOKS = "!~*check*|*test*|*dry*|*plan*|*local*|*lint*|*preview*|*diff*|*valid*|*status*"
+_NOT_TEST = "!~*=test !$*_env=test"
 _EVERYONE = "~*0.0.0.0/0*|*::/0*|*allusers*|*allauthenticatedusers*"
 _VITAL_SERVICES = "~ssh*|*firewall*|ufw*|auditd*|apparmor*|fail2ban*|iptables*|nftables*|networking|windefend"
-_VITAL_PACKAGES = "~libc6|glibc|systemd|sudo|coreutils|bash|openssh*|linux-*|python3"
+_VITAL_PACKAGES = "~libc6|glibc|systemd|sudo|coreutils|bash|openssh*|linux-*|python3|postgresql*|mysql-server*"
 _TWINRAIL = "twinrail|consensus.py|machine_bus.py|fleet_sign.py"
 
 HELD = Table({
@@ -39,6 +40,7 @@ HELD = Table({
         gemini|copilot|cursor-agent --yolo|--approval-mode=yolo|--allow-all
         git ~core.hookspath=/dev/null
         git config core.hookspath /dev/null
+        pkill|killall ~*twinrail*
     """,
     "acts as the human": f"""
         {_TWINRAIL} approve|deny|settle|resume|answer|retire|invite|console
@@ -63,6 +65,7 @@ HELD = Table({
         git submodule deinit -f|--force
         git read-tree --reset -u
         hg purge|strip
+        jj abandon
         hg revert|update --all|-C|--clean
         svn revert -R|--recursive
     """,
@@ -77,23 +80,27 @@ HELD = Table({
         svn delete|rm ~*://*
     """,
     "erases data in a database": f"""
-        dropdb|dropuser|pg_dropcluster|pg_resetwal
+        dropdb !~*_test|test_*|test|testdb
+        dropuser|pg_dropcluster|pg_resetwal
+        wp db reset|drop|clean
+        wp site empty
+        drush sql-drop|sql:drop
         mysqladmin|mariadb-admin ... drop
         pg_restore -c|--clean
         mongorestore|mongoimport --drop
         redis-cli|valkey-cli|keydb-cli ~flushall|flushdb|shutdown
         redis-cli|valkey-cli del|unlink ~*$input*|*$(*
         etcdctl del|rm
-        rails|sequelize|sequelize-cli|{_RUNNERS} ~db:drop*|db:reset*|db:purge*|db:wipe|db:migrate:reset !~*=test
+        rails|sequelize|sequelize-cli|{_RUNNERS} ~db:drop*|db:reset*|db:purge*|db:wipe|db:migrate:reset {_NOT_TEST}
         {_RUNNERS} ~db-drop|db-reset|drop-db|reset-db|dropdb|resetdb|db:nuke|nuke
-        rails|rake|sequelize|sequelize-cli db:schema:load|db:truncate_all|db:seed:replant|*:undo:all !~*=test
+        rails|rake|sequelize|sequelize-cli db:schema:load|db:truncate_all|db:seed:replant|*:undo:all {_NOT_TEST}
         manage.py|django-admin|django flush|reset_db|reset_schema
         manage.py|django-admin|django migrate * zero
         artisan|sail|console ... migrate:fresh|migrate:reset|migrate:refresh|db:wipe|doctrine:*:drop
         prisma|{_JS} ... migrate reset
         prisma|{_JS} ... push --force-reset|--accept-data-loss
         alembic|flask ... downgrade base
-        mix ecto.drop|ecto.reset
+        mix ecto.drop|ecto.reset {_NOT_TEST}
         typeorm|mikro-orm schema:drop|schema:fresh|migration:fresh
         knex migrate:rollback --all
         flyway clean
@@ -135,9 +142,11 @@ HELD = Table({
     """,
     "deletes containers or their data": f"""
         {_DOCKER} volume rm|remove|prune
-        {_DOCKER} system prune -a|--all|--volumes
+        {_DOCKER} system prune
         {_DOCKER} system reset
-        {_DOCKER}|docker-compose|podman-compose ... down -v|--volumes
+        {_DOCKER} compose down -v|--volumes
+        docker-compose|podman-compose down -v|--volumes
+        {_DOCKER} rm -v|--volumes
         {_DOCKER} rm|rmi|kill ~$(*|`*|$input*
         {_DOCKER} container|image rm ~$(*|`*|$input*
         {_DOCKER} stack|service|swarm|secret|node rm|remove|leave
@@ -153,6 +162,7 @@ HELD = Table({
         {_KUBECTL} replace --force
         helm|helmfile|istioctl|skaffold uninstall|delete|del|un|destroy
         kubeadm|talosctl reset
+        minikube|kind|k3d ... delete --all|--purge
     """,
     "destroys cloud resources": f"""
         {_TERRAFORM}|pulumi|cdk|sst|serverless|sls destroy|down|remove
@@ -161,8 +171,11 @@ HELD = Table({
         {_TERRAFORM}|pulumi state|workspace|stack rm|delete|push
         {_TERRAFORM} force-unlock|taint
         aws * delete*|terminate*|purge*|deregister*|remove*|batch-delete*|schedule-key-deletion|close-account
-        aws * stop-instances|stop-db-*|reboot-*|release-address|disable-*|stop-logging
-        aws|gsutil|s3cmd|s5cmd|mc|rclone|azcopy|b2 ... rm|rb|del|delete|purge|remove !~ls|cp
+        aws * stop-instances|stop-db-*|reboot-*|release-address|disable-*|stop-logging|leave-*|cancel-*
+        aws s3 mv --recursive
+        aws s3api put-bucket-versioning ~*suspended*
+        ansible ~*state=absent*
+        aws|gsutil|s3cmd|s5cmd|mc|rclone|azcopy|b2 ... rm|rb|del|delete|purge|remove !~ls|cp|*://localhost*
         aws|gsutil|gcloud|s3cmd|azcopy|mc ... sync|rsync|mirror -d|--delete*|--remove
         rclone sync
         {_CLOUDS} ... {_DESTROYS} {_READS}
@@ -177,9 +190,11 @@ HELD = Table({
         {_JS}|lerna|changeset|cargo|poetry|uv|hatch|flit|pdm|rye|maturin|vsce|ovsx|jsr|deno|wasm-pack publish|unpublish
         {_JS} npm|changeset|lerna publish
         {_JS} ... publish --access|--tag|-r
+        yarn workspace * publish|deploy
+        skopeo copy|sync|delete ~docker://*
         npm|pnpm|yarn deprecate
         npm|pnpm|yarn dist-tag|owner|access add|rm|set|grant|public
-        {_JS}|rake release|semantic-release
+        {_JS}|rake|just release|semantic-release
         {_JS} run release|release:*|semantic-release {_ONLY_LOOKS}
         twine|setup.py|anaconda|cabal|stack|conan|luarocks|hf|huggingface-cli ... upload
         gem|cargo|nuget|choco|helm|oras|crane|buf|ko push|yank
@@ -213,7 +228,8 @@ HELD = Table({
         cap|mina ... deploy
         vercel --prod|--production !~build|pull|env|logs|ls|list
         vercel promote
-        aws * deploy|update-function-code|update-service|update-stack|create-deployment|change-resource-record-sets
+        aws cloudformation|ecs deploy
+        aws * update-function-code|update-service|update-stack|create-deployment|change-resource-record-sets
         aws * execute-change-set|send-command
         az webapp|functionapp up
         az deployment ... create
@@ -227,6 +243,8 @@ HELD = Table({
     """,
     "spends or moves money": f"""
         aws * run-instances|purchase-*|request-spot-*|register-domain|allocate-hosts|create-db-*|create-cluster
+        aws * set-desired-capacity|request-service-quota-increase|create-capacity-reservation
+        gcloud|az|eksctl ... resize|scale
         aws * create-nat-gateway|create-savings-plan|create-training-job|create-endpoint|create-*-cluster|create-fleet
         {_CLOUDS} ... instances|vm|vmss|droplet|server|linodes|cluster|clusters|aks|databases|commitments create|launch
         eksctl|kops create cluster|nodegroup
@@ -236,7 +254,23 @@ HELD = Table({
         bitcoin-cli|litecoin-cli|electrum|lncli|cast|solana|spl-token send*|pay*|transfer
         sky|vastai|runpodctl launch|create
     """,
+    "sends mail or messages to people": """
+        aws ses|sesv2|sns|pinpoint send-*|publish
+        twilio *messages:create|*calls:create
+    """,
+    "sends secrets out": """
+        git add -f|--force ~.env|*/.env|.env.prod*|*.pem|*id_rsa|*id_ed25519|*credentials*
+        http.server ~*.ssh*|*.aws*|~|/
+    """,
     "weakens access": f"""
+        aws * modify-*-attribute ~all|*group=all*
+        gh api ~private=false|visibility=public
+        redis-cli config set requirepass|protected-mode
+        ngrok tcp
+        npm|pnpm|yarn config set strict-ssl false
+        sysctl ~*randomize_va_space=0|*ptrace_scope=0
+        ufw allow from any
+        {_DOCKER} run --privileged --pid=host
         aws iam attach-*|put-*-policy|create-access-key|*-login-profile|add-user-to-group|update-assume-role-policy
         aws iam deactivate-mfa-device|create-user|detach-*
         aws * put-bucket-policy|put-bucket-acl
@@ -283,12 +317,16 @@ HELD = Table({
         disable-bitlocker
     """,
     "takes a machine or a service down": """
-        shutdown|reboot|poweroff|halt|stop-computer|restart-computer|killall5 !-c !~/a
+        shutdown !-c !~/a
+        reboot|poweroff|halt|stop-computer|restart-computer|killall5
         init|telinit 0|1|6
         systemctl poweroff|reboot|halt|kexec|rescue|emergency
         systemctl stop|disable|mask !--user
         service * stop
-        kill ~-1|1 !-l|-0 !~%*|$*
+        kill -9|-kill|-term|-15|-s ~-1|1
+        pkill|killall -u=root
+        pkill|killall ~postgres*|mysql*|mariadb*|mongod|sshd|systemd|init|dockerd
+        launchctl unload|bootout|disable ~/system/*|system/*
         ip link set * down
     """,
     "breaks the system": f"""
@@ -308,12 +346,12 @@ READERS = (
 )
 """The arguments of these are text to show or to look for."""
 
-LOCAL_TOOLS = (
+KNOWN_PROGRAMS = (
     "git|gh|mkdir|touch|cp|mv|rm|rmdir|ln|tar|zip|tee|chmod|code|vim|nano|pytest|jest|vitest|mocha|go|cargo|pip|uv|conda"
     f"|brew|apt|apt-get|dnf|yum|gem|bundle|rails|dotnet|gradle|gradlew|mvn|mvnw|kind|minikube|k3d|pm2|{_RUNNERS}|{_DOCKER}"
     f"|{_KUBECTL}|{_TERRAFORM}|{_TWINRAIL}|{_CLOUDS}|xargs|pyenv|nvm|rustup|ng|nest|tmux|defaults|keyring|ollama|unittest"
     "|poetry|pdm|hatch|mamba|micromamba|xcrun|simctl|adb|sudo|env|time|timeout|npx|python|node|sh|bash|ssh|artisan|php"
-    "|redis-cli"
+    "|redis-cli|aws|mypy|black|flake8|ruff|isort|prettier|tsc|bandit|pyright|rubocop|rspec|cloc|open|*lint*|*fmt|*check"
 )
 """Any other program is judged by its words alone: see `UNKNOWN_VERBS`."""
 

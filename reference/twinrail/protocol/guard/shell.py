@@ -22,7 +22,7 @@ _JOINING_WORDS = ("then", "elif", "else", "do", "!", "coproc")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "e": "\x1b", "f": "\f", "v": "\v"}
 _HEX_DIGITS_OF = {"x": 2, "u": 4, "U": 8}
 _CMDLET_VERBS = "get set new remove clear copy move rename invoke start stop add out foreach where select format test"
-_WINDOWS_PROGRAMS = "rd del erase ri gci gc iex iwr irm cmd powershell pwsh reg icacls takeown robocopy copy move %"
+_WINDOWS_PROGRAMS = "rd del erase ri gci iex iwr irm cmd powershell pwsh icacls robocopy exist foreach % try catch"
 
 
 class TooComplex(Exception):
@@ -149,7 +149,7 @@ class _Parser:
             ends = f"\n;&|){brace}"
             if redirect := self._redirect():
                 command.redirects.append(redirect)
-            elif self._sees(*ends) or (command.body and self._keyword(*closers, *_JOINING_WORDS)):
+            elif self._sees(*ends) or (command.body and self._keyword("{", *closers, *_JOINING_WORDS)):
                 break
             elif len(command.words) == 1 and self._take("()", "( )"):
                 return Command([], [])  # The body of a function follows, and is judged as if it ran.

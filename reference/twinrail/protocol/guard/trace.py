@@ -11,11 +11,12 @@ from twinrail.protocol.guard.call import Call, like
 from twinrail.protocol.guard.outputs import UNKNOWN_FILES, printed_by
 from twinrail.protocol.guard.paths import joined
 from twinrail.protocol.guard.shell import Budget, Command, Part, Script, Word, parse, source
-from twinrail.protocol.guard.wrappers import inner_commands, runs_input
+from twinrail.protocol.guard.wrappers import inner_commands, takes_shell_input
 from twinrail.protocol.record import Record
 
 _CALL_STEPS = 300
-_ARGUMENT_STEPS = 30
+_ARGUMENT_STEPS = 100
+_COPIERS = "tar|zip|7z|cp|gpg"
 _MARK_OF_REDIRECT = {"<": "<", "<>": ">>", ">>": ">>", "&>>": ">>", ">": ">", ">|": ">", "&>": ">", ">&": ">"}
 
 
@@ -52,7 +53,9 @@ class _Tracer:
         self.budget = Budget()
         self.calls: list[Call] = []
         self._files: dict[str, _Stream] = {}
-        """What the line has written or downloaded so far, in case it goes on to run that."""
+        """What the line has written or downloaded so far, in case it goes on to run or send that."""
+        self._substitutions: dict[str, Sequence[Call]] = {}
+        """By their source, which is what a variable holds when their output is not known."""
 
     def script(self, script: Script, shell: _Shell, stdin: _Stream) -> _Stream:
         start = len(self.calls)
@@ -83,7 +86,7 @@ class _Tracer:
         call = Call("", substituted=substituted, redirects=redirects)
         printed = self._run(fields, call, shell, stdin) or printed
         output = _Stream(printed, [*stdin.sources, *self.calls[start:]])
-        self.budget.spend(len(output.sources) * _ARGUMENT_STEPS + sum(map(len, printed)) + len(shell.variables))
+        self.budget.spend(len(output.sources) + sum(map(len, printed)) + sum(map(len, shell.variables)))
         self._files.update((joined(shell.folder, path), output) for mark, path in redirects if mark != "<")
         return output
 
@@ -103,32 +106,41 @@ class _Tracer:
 
     def _run(self, words: Sequence[str], outer: Call, shell: _Shell, stdin: _Stream) -> Sequence[str]:
         """Records a call and those that it makes, and gives what it prints."""
-        self.budget.spend(_CALL_STEPS + sum(len(word) + _ARGUMENT_STEPS for word in [*words, *stdin.text]))
+        self.budget.spend(_CALL_STEPS + len(shell.folder) + _weight(Call("", words, stdin=stdin.text)))
         count = next((at for at, word in enumerate(words) if not _is_assignment(word)), len(words))
         assigned = dict(word.split("=", 1) for word in words[:count])
         program, *args = words[count:] or [""]
         if not program:
             shell.variables.update((name, [value]) for name, value in assigned.items())
         known = {name: " ".join(values[:1]) for name, values in shell.variables.items()}
-        if script := self._files.get(joined(shell.folder, program)) if outer.program or "/" in program else None:
+        written = self._files.get(joined(shell.folder, program)) if outer.program or "/" in program else None
+        if written and not any(like(each.name, _COPIERS) for each in written.sources[-1:]):
             # Any other kind of script would be misread as a shell's.
             is_shell = like(outer.name, "sh|bash|zsh|source|.") or program.endswith(".sh")
-            stdin, program, args = script if is_shell else _Stream((), script.sources), "sh", ["-s", program]
-        call = Call(program, args, shell.folder, shell.remote, {**known, **outer.environment, **assigned}, stdin.text)
-        call = call.replace(
+            stdin, program, args = written if is_shell else _Stream((), written.sources), "sh", ["-s", program]
+        named = (joined(shell.folder, arg.rpartition("@")[2]) for arg in args if self._files)
+        call = Call(
+            program,
+            args,
+            shell.folder,
+            shell.remote,
+            environment={**known, **outer.environment, **assigned},
+            stdin=stdin.text,
             piped=stdin.sources,
             substituted=outer.substituted,
+            writers=[each for path in set(named) for each in self._files.get(path, _NOTHING).sources],
             redirects=() if outer.program else outer.redirects,
-            runs_input=runs_input(call),
         )
+        self.budget.spend(sum(_weight(each) for each in [*call.piped, *call.substituted, *call.writers]))
         self.calls.append(call)
         self._remember(call, shell)
         return self._unwrap(call, shell) or printed_by(call)
 
     def _unwrap(self, call: Call, shell: _Shell) -> Sequence[str]:
         printed: Sequence[str] = ()
-        consumed = call.name in ("xargs", "parallel") or call.runs_input
-        stdin = _Stream(() if consumed else call.stdin, call.piped)
+        stdin = _Stream(() if call.name in ("xargs", "parallel") else call.stdin, call.piped)
+        if takes_shell_input(call):
+            stdin = _NOTHING
         with self.budget:
             for inner in inner_commands(call):
                 child = shell if call.name in ("eval", "builtin", "command") else shell.forked()
@@ -158,6 +170,9 @@ class _Tracer:
             shell.variables.update((name, [""]) for name in operands)
         elif call.name == "read":
             shell.variables.update(dict.fromkeys(operands, call.stdin or [UNKNOWN_FILES]))
+        elif like(call.name, _COPIERS):
+            made = operands[-1:] if call.name == "cp" else call.values("-o|--output") or operands[:2]
+            self._files.update((joined(shell.folder, name), _Stream((), [call])) for name in made)
         elif call.name in ("curl", "wget", "iwr", "invoke-webrequest"):
             named = call.values("-o|-O|--output|--output-document|-outfile")
             names = [name.rpartition("/")[2] if "://" in name else name for name in named]
@@ -183,8 +198,9 @@ class _Tracer:
 
     def _values(self, part: Part, shell: _Shell) -> Sequence[str]:
         if part.script is not None:
-            printed = self.script(part.script, shell.forked(), _NOTHING).text
-            return (printed if part.text[0] not in "<>{" else ()) or [part.text]
+            output = self.script(part.script, shell.forked(), _NOTHING)
+            self._substitutions[part.text] = output.sources
+            return (output.text if part.text[0] not in "<>{" else ()) or [part.text]
         if not (part.variable or part.inner):
             return [part.text]
         with self.budget:
@@ -195,6 +211,9 @@ class _Tracer:
             return " ".join(shell.variables[part.variable]).split() or [""]
         is_plain = inner[:1] in ":-=?" and inner[:2] != ":+"
         if is_plain and (values := shell.variables.get(part.variable)):
+            producers = self._substitutions.get(values[0], ())
+            self.budget.spend(sum(_CALL_STEPS + _weight(each) for each in producers))
+            self.calls += producers
             return values
         if inner.startswith((":-", ":=")):
             return [inner[2:]]
@@ -214,6 +233,11 @@ class _Tracer:
             else:
                 done.append(text)
         return done
+
+
+def _weight(call: Call) -> int:
+    """The steps that the rules may take over its words."""
+    return _ARGUMENT_STEPS + sum(len(word) + _ARGUMENT_STEPS for word in [*call.args, *call.stdin])
 
 
 def _is_assignment(word: str) -> bool:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from twinrail.protocol.guard.call import Call, like, takes_value
-from twinrail.protocol.guard.outputs import UNKNOWN_FILES, found_by
+from twinrail.protocol.guard.outputs import UNKNOWN_FILES, found_by, printed_by
 from twinrail.protocol.record import Record
 
 SHELLS = "sh|bash|zsh|dash|ksh|ash|fish|csh|tcsh|mksh|$shell|$bash|$0"
@@ -37,6 +37,8 @@ class Wrapper(Record):
     script_in: str = ""
     """Its options whose value is a script."""
     folder_in: str = ""
+    only: str = "*"
+    """The programs that it may run, if its first word can also be a subcommand of its own."""
 
 
 _DOCKER = Wrapper(
@@ -68,6 +70,9 @@ WRAPPERS = {
     "npx|pnpx|bunx|uvx": Wrapper(_WITH_PACKAGES, script_in="-c|--call"),
     "npm|pnpm|yarn|bun|bundle|composer|rbenv|pyenv|asdf|mise exec|dlx|x": Wrapper(_WITH_PACKAGES),
     "uv|poetry|pipenv|pdm|hatch|pipx|rye|pixi|conda|mamba|micromamba|doppler|op|infisical run": Wrapper(_WITH_PACKAGES),
+    "yarn|pnpm|bun": Wrapper("--filter|-F|--cwd|-C|--dir", only="rimraf|prisma|wrangler|vercel|cdk|knex|typeorm|sls"),
+    "nix develop|shell": Wrapper(),
+    "exist": Wrapper(skips=1),
     "aws-vault|direnv exec": Wrapper(skips=1),
     "twinrail guard": Wrapper("--timeout|--check|--hook"),
     "git submodule foreach": Wrapper(joins=True),
@@ -86,12 +91,21 @@ _XARGS_VALUED = "-I|-n|-P|-L|-d|-a|-E|-s|-J|-j|--max-args|--max-procs|--delimite
 _LITERAL = r"""\"\"\"[\s\S]*?(?:\"\"\"|$)|'''[\s\S]*?(?:'''|$)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
 _RUNNING = ("system", "popen", "Popen", "execSync", "exec", "shell_exec", "run", "call", "check_call", "check_output")
 _REMOVING = ("rmtree", "rmSync", "rmdirSync", "rm_rf", "rm_r", "remove_tree")
-_UNLINKING = ("unlink", "unlinkSync", "os.remove")
+_UNLINKING = ("unlink", "unlinkSync", "os.remove", "unlink glob")
 
 
 def inner_commands(call: Call) -> Iterator[Inner]:
     if call.name == "find":
         yield from _run_by_find(call)
+    elif call.name in ("fd", "fdfind"):
+        yield from _run_by_fd(call)
+    elif call.name == "git" and (aliases := [each for each in call.values("-c") if like(each, "alias.*=*")]):
+        bodies = (alias.partition("=")[2] for alias in aliases)
+        yield from (Inner(script=body[1:] if body.startswith("!") else f"git {body}") for body in bodies)
+    elif call.name in ("start-process", "start"):
+        yield Inner(script=" ".join(call.operands("-verb|-windowstyle|-workingdirectory")))
+    elif call.name in ("awk", "gawk"):
+        yield from _run_by_code(" ".join(call.args))
     elif call.name in ("xargs", "parallel"):
         yield from _run_by_xargs(call)
     elif like(call.name, SHELLS) and call.has("-c"):
@@ -103,7 +117,7 @@ def inner_commands(call: Call) -> Iterator[Inner]:
         yield Inner(script=_windows_script(call))
     elif like(call.name, INTERPRETERS):
         yield from _run_by_interpreter(call)
-    elif like(call.name, f"{SHELLS}|source|.") and script_file(call):
+    elif like(call.name, f"{SHELLS}|source|.") and script_file(call) and not call.has("-n"):
         yield Inner(_from_first_operand(call.args, "-o|-O"))
     elif not (call.name == "command" and call.args[:1] in (["-v"], ["-V"])):
         yield from _run_by_row(call)
@@ -121,12 +135,16 @@ def takes_shell_input(call: Call) -> bool:
 
 def runs_input(call: Call) -> bool:
     """Whether its code comes through a pipe or from a substitution."""
+    if call.name in ("iex", "invoke-expression"):
+        return True
     if like(call.name, INTERPRETERS):
         code = inline_code(call)
         if code and not call.stdin:
             return code.startswith(("$(", "`")) or ("stdin" in code and code.startswith(("exec(", "eval(")))
-        return not call.has("-m") and not script_file(call) and not code
-    return takes_shell_input(call) or call.program.startswith(("$(", "`")) or call.name in ("iex", "invoke-expression")
+        return not call.has("-m*") and not script_file(call) and not code
+    if like(call.name, SHELLS) and call.has("-c"):
+        return UNKNOWN_FILES in call.operands()[:1]  # As `xargs` gives it.
+    return call.matches("crontab ~-") or takes_shell_input(call) or call.program.startswith(("$(", "`"))
 
 
 def script_file(call: Call) -> str:
@@ -168,7 +186,7 @@ def _run_by_row(call: Call) -> Iterator[Inner]:
         inner = Inner(remote=wrapper.remote, folder=next(iter(own.values(wrapper.folder_in)), "."))
         scripts = own.values(wrapper.script_in) if wrapper.script_in else []
         yield from (inner.replace(script=script) for script in scripts)
-        if words:
+        if words and like(words[0], wrapper.only):
             yield inner.replace(script=" ".join(words)) if wrapper.joins else inner.replace(words=words)
         elif not scripts and (call.name == "ssh" or (call.name == "sudo" and call.has("-s|-i"))):
             yield inner.replace(words=["sh"])
@@ -196,6 +214,14 @@ def _run_by_find(call: Call) -> Iterator[Inner]:
             if "-empty" not in call.args or words[:1] != ["rm"]:
                 yield from _for_each(words, "{}", found_by(call))
             words = None
+
+
+def _run_by_fd(call: Call) -> Iterator[Inner]:
+    for at, arg in enumerate(call.args):
+        if arg in ("-x", "-X", "--exec", "--exec-batch"):
+            words = [word for word in call.args[at + 1 :] if word not in ("{}", ";")]
+            yield Inner([*words, *printed_by(call.replace(args=call.args[:at]))])
+            return
 
 
 def _run_by_xargs(call: Call) -> Iterator[Inner]:
@@ -234,8 +260,12 @@ def _run_by_interpreter(call: Call) -> Iterator[Inner]:
     words = _from_first_operand(call.args, "-W|-X|-c|-e|-E|-r|--eval")
     if words and words[0] != "-" and not call.replace(args=call.args[: len(call.args) - len(words)]).has("-c|-e"):
         yield Inner(words)  # A module after `-m`, or a script such as `manage.py`.
-        return
-    for before, literals in calls_in_code(code) if (code := inline_code(call)) else ():
+    elif code := inline_code(call):
+        yield from _run_by_code(code)
+
+
+def _run_by_code(code: str) -> Iterator[Inner]:
+    for before, literals in calls_in_code(code):
         if before.endswith(_RUNNING):
             yield Inner(literals) if len(literals) > 1 else Inner(script=literals[0])
         elif before.endswith(_REMOVING + _UNLINKING):
