@@ -29,6 +29,18 @@ def test_no_tool_reaches_what_is_the_humans_or_runs_a_command():
         assert not {x.attr for x in used if ast.unparse(x.value).endswith("node")} & {*barred, "answer"}, path
 
 
+def test_an_agent_asks_whether_it_may_run_a_command(shell, pair):
+    api, _ = pair
+    assert api("ask", command="git status") == "harmless"
+    name = id_in(held := api("ask", command="git push --force"))
+    assert "do not run it" in held and "twinrail approve" not in held
+    assert "goes alone" in api.refused("ask", command="git push --force", title="may I?")
+    shell.json("LAPTOP", "approve", name, "go")
+    assert "The human approved this" in api("listen")
+    assert api("ask", command="git push --force").startswith(f"released by #{name}")
+    assert id_in(api("ask", command="git push --force")) != name
+
+
 def test_a_risky_decision_waits_for_the_human_whatever_the_agents_do(shell, pair):
     api, web = pair
     proposed = api("propose", subject="drop the production database", tier="0")

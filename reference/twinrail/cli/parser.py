@@ -35,10 +35,13 @@ class Arguments:
         self.words: list[str] = []
         self._flags_at: dict[str, int] = {}
         """For each option without a value, how many words came before it."""
+        self.dashes_at: int | None = None
+        """How many words came before `--`."""
         rest = iter(argv)
         for word in rest:
             name = word.partition("=")[0]
             if word == "--":
+                self.dashes_at = len(self.words)
                 self.words += rest
             elif name.startswith("--") and name[2:3].isalpha() and len(name.split()) == 1:
                 self._take_option(word, rest)

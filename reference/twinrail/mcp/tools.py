@@ -185,10 +185,21 @@ def floor(call: ToolCall, action: str, room: str = "", text: str = "", to: str =
     return render.floor({"drop": node.drop_floor, "raise": node.raise_hand, "status": node.floor}[action](room))
 
 
-@_tool("Ask the human. No arguments: list open questions", title=TEXT, fields=OBJECTS, withdraw=TEXT)
-def ask(call: ToolCall, title: str = "", fields: Sequence[Json] = (), withdraw: str = "") -> str:
-    if withdraw and (title or fields):
-        raise BadInput("withdraw goes alone")
+@_tool(
+    "Ask the human. command: may I run this? No arguments: list open questions",
+    title=TEXT,
+    fields=OBJECTS,
+    withdraw=TEXT,
+    command=TEXT,
+)
+def ask(call: ToolCall, title: str = "", fields: Sequence[Json] = (), withdraw: str = "", command: str = "") -> str:
+    if sum(map(bool, (title or fields, withdraw, command))) > 1:
+        raise BadInput(f"{'withdraw' if withdraw else 'command'} goes alone")
+    if command:
+        clearance = call.node.guard(command, timeout_s=0)
+        if clearance.status == "waiting":
+            return f"held as #{short(clearance.id)}: do not run it. listen for the human's answer, then ask again"
+        return render.clearance(clearance)
     if withdraw:
         return render.form(call.node.withdraw_form(withdraw))
     if not title and not fields:

@@ -40,6 +40,7 @@ def verify(
     reason = context.clean(reason, "the reason", required=False)
     context.refresh(DECISIONS)
     before = fold_decision(context.ledgers.find(given, DECISION).events)
+    enforce(guards.check_open_to_machines(before))
     enforce(guards.check_status("verify", before.status) or guards.check_reason(reason))
     content, code = Content(), context.code(folder)  # Before the check, which may leave files behind.
     proof, check = _run(content, command, timeout_s, folder)

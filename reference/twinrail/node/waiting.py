@@ -68,7 +68,7 @@ def changes(
                     break
                 if over or time.monotonic() >= again:
                     break
-                time.sleep(_agent_pause_s(time.monotonic() - changed) if context.agent else POLL_S)
+                time.sleep(_agent_pause_s(time.monotonic() - changed) if context.agent and not replies else POLL_S)
     finally:
         listener.end()
 

@@ -75,6 +75,16 @@ _IN_CONTEXT = (
         r"([\w.~+/=-]{8,})",
     ),
     ("authorization", ("bearer ",), r"\bbearer ([\w.~+/=-]{20,})"),
+    (
+        "password",
+        ("mysql", "mariadb"),
+        r"""\b(?:mysql|mariadb)\w{0,8} [^\n;|&]{0,200}?(?<= )(?-i:-p)["']?([^\s"'\[]{4,})""",
+    ),
+    (
+        "password",
+        ("sshpass ", "redis-cli "),
+        r"""\b(?:sshpass -p ?|redis-cli [^\n;|&]{0,200}?(?<= )-a )["']?([^\s"'\[]{4,})""",
+    ),
     ("password", ("curl ",), r"""\s(?:-u|--user)[ =]["']?[\w.@-]{1,100}:([^\s"'\[]{4,})"""),
 )
 
@@ -179,7 +189,7 @@ def redact(text: str) -> tuple[str, list[str]]:
     if "Private-Lines: " in text:
         text = _replace(text, "private-key", _PUTTY, kinds)
     text = _redact_tokens(text, kinds)
-    if ":" in text or "=" in text or "/" in text or "--" in text or "earer " in text:
+    if ":" in text or "=" in text or "/" in text or " -" in text or "--" in text or "earer " in text:
         text = _redact_in_context(text, kinds)
     return text, kinds
 

@@ -40,7 +40,7 @@ class Turns:
         self._last = _Turn(0.0, 0.0)
         """It paces this process where the file cannot be written."""
         self.awaits_reply = False
-        """This process records the human's replies, and a question is open."""
+        """This process waits for the human's answer, or records their replies while a question is open."""
 
     def take(self, within_s: float) -> bool:
         """Whether the caller is to read the rail now. One that ends `within_s` does not wait for a longer turn."""

@@ -58,7 +58,10 @@ hand; floor("drop") frees it. It expires if you vanish, and the human can always
 ask() lists the open questions: look first, so that the human is not asked twice. ask(title) asks for free text.
 ask(title, fields) asks a form, each field as {"name", "label", "type": "radio", "checkbox", "text" or "textarea",
 "options": [...], "required": true, "allow_other": true}. The answer or the refusal comes through listen.
-ask(withdraw=ID) takes back a question that no longer matters.""",
+ask(withdraw=ID) takes back a question that no longer matters.
+ask(command=LINE) asks whether you may run a dangerous line of shell in your project folder. Run it only when the answer
+is harmless or released, and then once. Where a hook guards your shell, just run it: the hook asks. If a command is
+held or denied, never reword it or put it in a script to get it through.""",
     "sharing": """\
 note(text, topic) writes on a lasting blackboard, and notes(topic, since) reads it; since is a date, "2h" or an id.
 handoff(file, to) sends a file from your project folder, up to 25 MiB. Its message gives the path of a checked copy.

@@ -65,8 +65,9 @@ def clearance(clearance: Clearance) -> str:
         return "harmless" if clearance.status == "harmless" else f"released by #{short(clearance.id)}: run it now, once"
     held = f"held as #{short(clearance.id)}" if clearance.id else "held"
     why = f" (it {one_line('; it '.join(clearance.risks), 400)})" if clearance.risks else ""
-    state = "waits for the human" if clearance.status == "waiting" else "may not run"
-    return f"the command is {held}{why} and {state}: {clearance.reason}"
+    if clearance.status == "waiting":
+        return f"the command is {held}{why}.\n{clearance.reason}"
+    return f"the command is {held}{why}, and may not run: {clearance.reason}"
 
 
 def after_commit(decision: Decision) -> str:

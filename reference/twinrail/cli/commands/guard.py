@@ -9,8 +9,7 @@ from twinrail.cli.command import Call, Commands
 from twinrail.fleet.settings import current_folder
 from twinrail.node.guard.place import place_of
 from twinrail.node.guard.views import Clearance
-from twinrail.node.node import GUARD_TIMEOUT_S, Node
-from twinrail.protocol.content import redact
+from twinrail.node.node import GUARD_TIMEOUT_S
 from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.guard.risks import command_risks
 from twinrail.protocol.text import minutes, one_line
@@ -51,6 +50,8 @@ def _run(call: Call, timeout_s: float) -> int:
     words = call.args.words
     if not (words and words[0]):
         raise call.args.error("the command to run is missing")
+    if call.args.dashes_at != 0:
+        raise call.args.error("put -- before the command, so that none of its options is taken for the guard's")
     clearance = _clearance(call, shlex.join(words), timeout_s)
     if not clearance.may_run:
         terminal.tell(f"refused: {render.clearance(clearance)}")
@@ -79,7 +80,7 @@ def _clearance(call: Call, line: str, timeout_s: float) -> Clearance:
 
 def _risks(call: Call, line: str) -> list[str]:
     try:
-        node: Node = call.node
+        node = call.node
     except (TwinrailError, OSError) as error:
         return _risks_with_no_node(line, error)
     return node.command_risks(line)
@@ -87,4 +88,4 @@ def _risks(call: Call, line: str) -> list[str]:
 
 def _risks_with_no_node(line: str, error: Exception) -> list[str]:
     terminal.warn(f"the command is judged without the fleet's terms: {error}")
-    return [redact(risk)[0] for risk in command_risks(line, place_of(Files(), current_folder(), None))]
+    return command_risks(line, place_of(Files(), current_folder(), None))

@@ -21,6 +21,8 @@ from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.names import MAX_NAME_CHARS
 from twinrail.protocol.text import HEADLINE_CHARS, minutes, one_line, short
 
+_COMMAND_CHARS = 280
+
 
 class DecisionChase:
     """One pass over the decisions that are due."""
@@ -170,8 +172,11 @@ def question_line(tx: Transaction, state: DecisionState) -> str:
     """Short, and enough to answer by."""
     ask = ask_view(tx.ledgers, state)
     at_a_terminal = f"Yes: {ask.yes}. No: {ask.no}" if ask.no else ask.yes
-    how = f"Reply ok {ask.reply} or no {ask.reply}" if ask.reply else at_a_terminal
+    is_cut = ask.command and not ask.command.fits(_COMMAND_CHARS)
+    how = f"Reply ok {ask.reply} or no {ask.reply}" if ask.reply and not is_cut else at_a_terminal
     what = f'#{one_line(short(ask.id), 40)} "{one_line(ask.position, 100)}" from {one_line(ask.author, 40)}'
+    if ask.command:
+        what = f"#{one_line(short(ask.id), 40)} {ask.command.question(_COMMAND_CHARS)}"
     what += f" in {one_line(ask.project, MAX_NAME_CHARS)}" if ask.project else ""
     return f"{what}, for {minutes(_waited_s(tx, state))}: {one_line(ask.why[-1], 80)}. {how}."
 

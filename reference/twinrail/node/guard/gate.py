@@ -18,15 +18,16 @@ from twinrail.node.transaction import Transaction
 from twinrail.node.waiting import Until, changes
 from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold_decision
-from twinrail.protocol.decisions.letters import authorship
+from twinrail.protocol.decisions.letters import authorship, letters_to
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, TwinrailError, enforce
-from twinrail.protocol.event_types import Propose
-from twinrail.protocol.events import DECISIONS, LEDGERS
+from twinrail.protocol.event_types import Propose, Read
+from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.guard import approval
 from twinrail.protocol.guard.approval import DENIED, RELEASED, SPENT, WAITING
 from twinrail.protocol.guard.command import HeldCommand
 from twinrail.protocol.guard.risks import Place, command_risks
+from twinrail.protocol.mail.letters import duty_topic, read_marks
 from twinrail.protocol.topics import DECISION, commands_listing
 from twinrail.system.state import DurableFile, expect
 
@@ -84,6 +85,8 @@ def _checked(command: str) -> str:
 def place_with_terms(context: Context, folder: str) -> Place:
     place = place_of(context.files, folder, context.settings)
     try:
+        if not any(map(context.files.stamp, (context.state.folder, context.folder.path))):
+            return place  # To look for terms would start a fleet.
         terms = fleet_terms(context.fleet(), context.settings)
     except (TwinrailError, OSError) as error:
         context.warn(f"the command is judged without the fleet's terms: {error}")
@@ -114,9 +117,9 @@ def _binding_key(context: Context) -> str:
 
 
 def _open_question(tx: Transaction, held: HeldCommand, binding: str) -> DecisionState:
-    mine = (x for x in with_the_human(tx.decisions) if (c := x.command) and c.agent == tx.agent)
-    ages_s = [tx.fleet.sightings.event_age_s(x.root.event) for x in mine if x.root.author == tx.machine]
-    enforce(approval.check_pace(ages_s))
+    waiting = ((each.command, each.root.event) for each in with_the_human(tx.decisions))
+    mine = [event for other, event in waiting if other and (other.machine, other.agent) == (held.machine, held.agent)]
+    enforce(approval.check_pace(list(map(tx.fleet.sightings.event_age_s, mine))))
     rules = tx.fleet.policy.pinned(tx.fleet.reading(Propose(guarded=True)).voters, tx.machine)
     events = tx.add(approval.question(tx.new_id(), held, binding, rules, tx.project.name))
     tx.add(*authorship(events[0], tx.agent))
@@ -129,40 +132,55 @@ def _now_s(tx: Transaction, state: DecisionState) -> float:
 
 
 def _standing(tx: Transaction, state: DecisionState) -> Standing:
-    return approval.standing(state, _now_s(tx, state), tx.fleet.sightings.event_age_s)
+    humans = tx.ledgers.keyring.gate.humans.values() if tx.ledgers.keyring else ()
+    return approval.standing(state, _now_s(tx, state), tx.fleet.sightings.event_age_s, humans)
 
 
 def _use(tx: Transaction, state: DecisionState, held: HeldCommand) -> Clearance:
     """The state lock lies around the look and the commit, so of two calls that race only one is released."""
     standing = _standing(tx, state) if approval.is_about(state, held) else SPENT
     if standing == WAITING:
-        ask = ask_view(tx.ledgers, state)
-        how = f"the human runs `{ask.yes}` in a terminal of their own"
-        unheard = "" if tx.reaches_human() else "; no alert channel is set up, so tell them"
-        return Clearance(WAITING, state.id, held.risks, f"{how}{unheard}. The same command then passes once")
+        told = "The human has been asked, and answers" if tx.reaches_human() else "No chat tells the human. They answer"
+        how = f"{told} in a terminal of their own: {ask_view(tx.ledgers, state).yes}"
+        return Clearance(WAITING, state.id, held.risks, f"{how}\nAfter that, the same command passes once")
     if standing != RELEASED:
+        tx.add(*_as_read(tx, state))
         return Clearance(DENIED, state.id, held.risks, approval.why_not(state))
     enforce(guards.check_grounds(state, tx.missing, has_keys=bool(tx.ledgers.keyring)))
     tx.add(drafts.use(state, tx.machine, _now_s(tx, state)))
     return Clearance(RELEASED, state.id, held.risks)
 
 
+def _as_read(tx: Transaction, state: DecisionState) -> list[Draft]:
+    """An agent that is given the answer here need not be woken for it."""
+    topic = duty_topic(state.id)
+    read = read_marks(topic, tx.messages.load([topic]).get(topic, ()))
+    marks = [each.mark for each in letters_to(state, tx.machine) if (tx.machine, tx.agent, each.mark) not in read]
+    return [Read(agent=tx.agent, topics={topic: marks})] if marks and tx.agent else []
+
+
 def _wait(context: Context, clearance: Clearance, held: HeldCommand, timeout_s: float, until: Until) -> Clearance:
     replies = [replies_file(context.state).path]
+    _hurry_rails(context, True)
     try:
-        _record_replies(context)
         with closing(changes(context, timeout_s, until=until, also=replies, replies=True)) as moments:
             for _ in moments:
                 if until():
                     break
                 _record_replies(context)
-                if not _state(context, clearance.id).open:
-                    with context.write(DECISIONS, fresh=True) as tx:
-                        return _use(tx, _state(context, clearance.id), held)
+                if (state := _state(context, clearance.id)).position.human or not state.open:
+                    with context.write(*LEDGERS, fresh=True) as tx:
+                        clearance = _use(tx, _state(context, clearance.id), held)
+                if clearance.status != WAITING:
+                    break
     finally:
-        for cursor in context.bus.cursors:
-            cursor.turns.awaits_reply = False
+        _hurry_rails(context, False)
     return clearance
+
+
+def _hurry_rails(context: Context, awaits_reply: bool) -> None:
+    for cursor in context.bus.cursors:
+        cursor.turns.awaits_reply = awaits_reply
 
 
 def _state(context: Context, id: str) -> DecisionState:
@@ -173,8 +191,6 @@ def _record_replies(context: Context) -> None:
     """On a machine that records the human's replies from the phone, no monitor has to run for this one."""
     trust = context.ledgers.trust()
     if trust and trust.records_replies():
-        for cursor in context.bus.cursors:
-            cursor.turns.awaits_reply = True
         with context.write(*LEDGERS, fresh=True, quiet=True) as tx:
             record_replies(tx, trust)
         context.refresh(rails=False)

@@ -141,7 +141,7 @@ def _draft(context: Context, tx: Transaction, order: Order, project: str) -> Tas
                 "the task is empty; say something, or let it come after one decision, whose position it takes"
             )
         decision = fold_decision(needs[decisions[0]].events)
-        if risks or tier > max(decision.tier, DEFAULT_TIER):
+        if risks or decision.binding or tier > max(decision.tier, DEFAULT_TIER):
             raise BadInput(f"this asks for more than #{short(decision.id)} covers; give the task a text of its own")
         text, tier = decision.position.text, decision.tier
     policy, review = tx.fleet.policy, _review_target(order.review or "")

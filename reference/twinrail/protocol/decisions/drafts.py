@@ -103,7 +103,7 @@ def withdraw(state: DecisionState, machine: str, agent: str, reason: str) -> lis
 
 def _revocable(state: DecisionState) -> str:
     """The status that the human's word meets. An approval for some hours can be taken back after it was used."""
-    if state.repeats and state.status == COMMITTED:
+    if state.has_repeated and state.status == COMMITTED:
         return CANCELLED if state.withdrawal else AGREED
     return state.status
 

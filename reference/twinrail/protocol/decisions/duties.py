@@ -32,6 +32,7 @@ from twinrail.protocol.decisions.state import (
 from twinrail.protocol.errors import MOVED_COMMIT, Problem
 from twinrail.protocol.event_types import Commit, Escalate, Notice, Propose, Verify
 from twinrail.protocol.events import Draft, Event, Timer, stamp_order
+from twinrail.protocol.guard.command import spelled
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes, one_line, short
 from twinrail.protocol.topics import NUDGED_MARKER
@@ -102,7 +103,7 @@ def needed_question(state: DecisionState, risks: Sequence[str] = ()) -> list[Dra
     if asked and state.tier >= 2:
         return []
     found = list(dict.fromkeys([*risks, *(risk for each in state.events for risk in each.risks)]))
-    reasons = (f"it {risk}" if state.binding else _plainly(risk) for risk in found)
+    reasons = (f"it {spelled(risk)}" if state.binding else _plainly(risk) for risk in found)
     why = one_line("; ".join(reasons), 400) if found else "labelled irreversible or costly"
     return [drafts.escalation(state, TIER_2, f"tier 2 ({why})", risks=risks)]
 

@@ -26,7 +26,6 @@ from twinrail.protocol.decisions.state import (
     Proof,
     Rules,
     Void,
-    allows_repeats,
     committed_at_s,
     is_human_answer,
     turn_of,
@@ -387,7 +386,7 @@ class _Fold:
         if state.escalations:
             state.open_escalations = self._open_escalations(state, settled)
         # To take back an approval for some hours is no objection to the runs so far.
-        if commits and not (state.binding and any(map(allows_repeats, position.answers.values()))):
+        if commits and not state.has_repeated:
             state.objections = self._objections(state)
             if state.withdrawal and state.withdrawal not in state.objections:
                 state.objections = [state.withdrawal, *state.objections]

@@ -310,6 +310,11 @@ class DecisionState:
         return bool(self.binding and self.position.human and allows_repeats(self.position.human))
 
     @property
+    def has_repeated(self) -> bool:
+        """It `repeats`, or did until the human answered again."""
+        return bool(self.binding) and any(map(allows_repeats, self.position.answers.values()))
+
+    @property
     def supersedes(self) -> str:
         older = self.root.event.supersedes if isinstance(self.root.event, Propose) else ""
         return older if is_id(older) and older != self.id else ""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import hmac
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from twinrail.protocol.content import Content, redact
 from twinrail.protocol.decisions.drafts import APPROVAL_S
@@ -90,17 +90,21 @@ def is_about(state: DecisionState, held: HeldCommand) -> bool:
     return bool(asked and asked.replace(risks=held.risks) == held and state.subject == held.question())
 
 
-def standing(state: DecisionState, at_s: float, age_s: Callable[[Event], float]) -> Standing:
-    """What the decision says of its command at this time."""
+def standing(state: DecisionState, at_s: float, age_s: Callable[[Event], float], humans: Collection[str]) -> Standing:
+    """What the decision says of its command at this time. An approval for some hours ends if its human is removed."""
     answer = state.position.human
-    if state.root.event.withheld or (_is_used(state) and not state.repeats):
+    if state.root.event.withheld:
         return SPENT
     if end := state.withdrawal:
         return DENIED if end.agent and age_s(end) < QUIET_S else SPENT
-    if answer is None or state.status == CONFLICT:
-        return WAITING
     if isinstance(answer, Reject):
         return DENIED if age_s(answer) < QUIET_S else SPENT
+    if _is_used(state) and not state.repeats:
+        return SPENT
+    if answer is None or state.status == CONFLICT:
+        return WAITING
+    if state.repeats and answer.warrant.get("by") not in humans:
+        return SPENT
     has_lapsed = has_expired(answer, at_s) if answer.warrant else age_s(answer) > APPROVAL_S
     return SPENT if has_lapsed else RELEASED
 

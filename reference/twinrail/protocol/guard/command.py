@@ -44,15 +44,17 @@ class HeldCommand(Record, frozen=False):
         return one_line(inbox(self.machine, self.agent))
 
     def fits(self, limit_chars: int = QUESTION_CHARS) -> bool:
-        return len(self._whole()) <= limit_chars
+        """A chat may have to escape any mark, so each counts threefold."""
+        whole = self._whole()
+        return len(whole) + 2 * len(re.findall(r"[^\w .,:='\"-]", whole, re.ASCII)) <= limit_chars
 
     def question(self, limit_chars: int = QUESTION_CHARS) -> str:
         """On one line."""
         if self.fits(limit_chars):
             return self._whole()
-        size = f"{len(self.command)} characters"
-        lead = f"{self._asker()} asks to run a command that is NOT SHOWN WHOLE here ({size}; see `twinrail asks`)"
-        return f"{lead}. It starts «{spelled(self.command[:limit_chars])[: limit_chars // 3]}"
+        lead = f"{self._asker()} asks to run a command of {len(self.command)} characters, NOT SHOWN WHOLE here"
+        start = spelled(self.command[:limit_chars])[: limit_chars // 4]
+        return f"{lead} (see `twinrail asks`). It starts «{start}…"
 
 
 def spelled(text: str) -> str:

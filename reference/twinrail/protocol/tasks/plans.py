@@ -89,6 +89,8 @@ def may_go_again(state: TaskState, known: Known) -> bool:
 def carried(state: TaskState, known: Known) -> DecisionState | None:
     """The committed decision whose position is the task's text, if that is so."""
     decision = _source(state, known)
+    if decision and decision.binding:
+        return None  # The approval of a held command is for one run on one machine.
     return decision if decision and decision.status == COMMITTED and decision.position.text == state.text else None
 
 
