@@ -23,6 +23,7 @@ class Skip(Exception):
 
 def show(text: str) -> None:
     """In ASCII, which every console takes."""
+    text = text.replace("«", '"').replace("»", '"')
     print(text.encode("ascii", "backslashreplace").decode(), flush=True)
 
 

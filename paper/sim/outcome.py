@@ -52,7 +52,8 @@ def unfinished(world: World) -> str:
     machine = next(iter(world.machines.values()))
     told = _told(world)
     for decision in machine.decisions:
-        released = decision.status in ("agreed", "committed") and _task_of(world, decision)
+        only_asks = _task_of(world, decision) or decision.id in world.attempts
+        released = decision.status in ("agreed", "committed") and only_asks
         ended = decision.status in ("rejected", "cancelled") or released or (decision.done and not decision.objections)
         if not ended and decision.id not in told:
             return f"{decision.id} is {decision.status}, and the human has not heard of it"

@@ -19,6 +19,7 @@ WORK: dict[str, dict[str, float]] = {
     "mail": {"send": 2, "read": 3},
     "claims": {"claim": 3, "release": 0.5},
     "plans": {"plan": 3.5, "advance": 22, "listen": 2},
+    "commands": {"attempt": 18, "rule": 9},
     "second thoughts": {"propose": 0.7, "decide": 12, "withdraw": 1.5, "supersede": 1},
 }
 _SIMPLE = ("decisions", "tasks", "mail", "claims")
@@ -73,6 +74,7 @@ def make(seed: int, *, harsh: bool = False) -> Plan:
     """A `harsh` plan is long, and has most kinds of fault at twice the rate.
 
     Tasks that depend on each other need many steps, so every fourth seed is given over to them.
+    Every sixteenth is for held commands.
     """
     dice = Dice(seed)
     machines = NAMES[: dice.weighted(_SIZES)]
@@ -92,6 +94,8 @@ def make(seed: int, *, harsh: bool = False) -> Plan:
     if planning := seed % 4 == 2 or (harsh and dice.chance(0.4)):
         areas = ["second thoughts"] * dice.chance(0.5) + ["plans"] + areas * harsh
         setup, length = setup._replace(round_cap=dice.pick([1, 2, 3])), length or _PLANNING_LENGTH
+    if seed % 16 == 7:
+        areas, length = ["commands", *areas * harsh], length or _PLANNING_LENGTH
     weights = {kind: weight for area in areas for kind, weight in WORK[area].items()}
     weights.update(_ALWAYS)
     weights.update((kind, FAULTS[kind] * (1 + harsh)) for kind in dice.some(list(FAULTS), 0.7 if harsh else 0.3))

@@ -11,12 +11,14 @@ from unittest.mock import patch
 from sim import plan, run
 from sim import promises as p
 from sim.plan import Plan
+from twinrail.protocol.content import redact
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.tasks.hold import Hold
 from twinrail.protocol.topics import DECISION
 
 MAX_RUNS = 400
 _GUARDS = "twinrail.protocol.decisions.guards."
+_APPROVAL = "twinrail.protocol.guard.approval."
 _TASKS = "twinrail.protocol.tasks."
 
 
@@ -59,6 +61,14 @@ def _open_despite_a_cancel(real: Any) -> Any:
     return property(lambda state: real.fget(state) or state.status == "cancelled")
 
 
+def _blind_to_secrets(real: Any) -> Callable[..., object]:
+    return lambda key, whole: real(key, whole.replace(command=redact(whole.command)[0]))
+
+
+def _deaf_to_denials(real: Any) -> Callable[..., object]:
+    return lambda *args: "released" if (found := real(*args)) == "denied" else found
+
+
 def _any_successor(_: Any) -> Callable[..., object]:
     def successors(ledger: Any, names: object) -> dict[str, str]:
         states = (fold_decision(events) for _, events in ledger.select(DECISION, only_open=False))
@@ -68,6 +78,7 @@ def _any_successor(_: Any) -> Callable[..., object]:
 
 
 _PLANNING, _MEDDLING = ("advance",), ("advance", "meddle")
+_GUARDING = ("attempt", "rule")
 _DECIDING, _FORGING = ("decide",), ("decide", "forge")
 PLANTS = [
     Plant("self-accept", _GUARDS + "check_accept", _without("self-accept"), (p.AGREEMENT,), _DECIDING),
@@ -115,6 +126,9 @@ PLANTS = [
     Plant("missing need", "twinrail.ledger.ledger.Ledger.lacking", _returns(set()), (p.PLANS_MOVE,), _MEDDLING),
     Plant("withdrawal", _GUARDS + "check_status", _without("cancelled"), (p.WITHDRAWN,), ("withdraw",)),
     Plant("withdrawer", _GUARDS + "check_withdraw", _returns(None), (p.WITHDRAWN,), ("withdraw",)),
+    Plant("whole command", _APPROVAL + "binding", _blind_to_secrets, (p.COMMAND_APPROVAL,), _GUARDING),
+    Plant("command's denial", _APPROVAL + "standing", _deaf_to_denials, (p.COMMAND_APPROVAL,), _GUARDING),
+    Plant("one release", _APPROVAL + "_is_used", _returns(False), (p.ONE_RELEASE,), _GUARDING),
     Plant("superseding", "twinrail.ledger.ledger.Ledger.successors", _any_successor, (p.SUPERSEDED,), ("supersede",)),
 ]
 

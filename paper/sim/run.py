@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from sim import faults, healing, planning, rogue, safety, work
+from sim import faults, guarding, healing, planning, rogue, safety, work
 from sim.dice import Dice
 from sim.history import Fact, History
 from sim.machine import Machine
@@ -32,6 +32,8 @@ _STEPS: dict[str, Callable[[World, Machine, Dice], None]] = {
     "listen": planning.listen,
     "withdraw": planning.withdraw,
     "supersede": planning.supersede,
+    "attempt": guarding.attempt,
+    "rule": guarding.rule,
     "tick": work.tick,
     "forge": rogue.forge,
     "meddle": rogue.meddle,

@@ -65,7 +65,7 @@ def _decision(history: History, machine: Machine, decision: Decision) -> None:
         justified(history, history.by_hash[decision.position_hash], held, None, says)
     if decision.status == "committed":
         require(len({fact.fields["position"] for fact in commits}) == 1, p.ONE_COMMIT, f"{says}, at no one position")
-    if decision.done:
+    if decision.done and not history.by_topic[decision.id][0].fields.get("command"):
         proofs = {(x.actor, gist(x.fields["proof"])) for x in held if x.type == "VERIFY" and says_something(x)}
         two = any(one[0] != other[0] and one[1] != other[1] for one in proofs for other in proofs)
         require(commits and two, p.SECOND_WORD, f"{says}, with the proofs {sorted(proofs)}")

@@ -6,6 +6,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 from sim.chat import Room, RoomRail
 from sim.dice import Dice
@@ -21,6 +22,15 @@ START_S = 1_790_000_000.0
 POLICY = {"timeout_min": 30, "ack_min": 20, "lease_min": 40, "leader_down_min": 70}
 CAPABILITY = "gpu"
 _WRITES_BEFORE_A_CRASH = (*range(3), *range(3), *range(5), *range(5), *range(8), *range(20))
+
+
+class Attempt(NamedTuple):
+    """At a command that the guard holds."""
+
+    machine: str
+    agent: str
+    folder: str
+    command: str
 
 
 class World:
@@ -40,6 +50,10 @@ class World:
         """For each letter that a read returned, what that read wrote."""
         self.retried: dict[str, str] = {}
         """The successor of each task, as `retry` returned it."""
+        self.attempts: dict[str, Attempt] = {}
+        """By the question that each opened."""
+        self.released: set[str] = set()
+        """The questions that have let their command run."""
         self.reached: set[tuple[str, str]] = set()
         """Each status in which some machine has shown each task."""
         self.early_claims: set[str] = set()

@@ -38,6 +38,7 @@ def test_a_fixed_batch_meets_every_kind_of_step_and_breaks_no_promise(sim, tmp_p
     wanted += [f"reached {status}" for status in ("waiting", "in-review", "blocked", "cancelled", "failed")]
     wanted += [f"start {how}" for how in ("after a task", "of a carried position", "at tier 2", "of a retry")]
     wanted += [f"wrote {what}" for what in ("a review that failed", "FOLLOW", "a withdrawal", "a forged START")]
+    wanted += [f"command {status}" for status in ("waiting", "released", "denied")]
     assert [name for name in wanted if not counts.get(name)] == []
     assert os.listdir(tmp_path) == ["out.json"]
 
