@@ -172,7 +172,8 @@ def test_ordinary_commands_load_no_slow_module(shell):
         assert not loaded & {"argparse", "dataclasses", "pathlib", "subprocess", "urllib.request", "logging"}
         assert ("twinrail.protocol.tripwire" in loaded) == (words[0] == "propose")
         assert ("twinrail.node.mail.board" in loaded) == (words[0] == "send")
-        assert not loaded & {"threading", "twinrail.node.tasks"}
+        assert ("twinrail.rails.registry" in loaded) == (words[0] not in ("pending", "read"))
+        assert not loaded & {"threading", "twinrail.node.tasks", "twinrail.rails.cursor"}
 
 
 def test_concurrent_ticks_commit_once(shell):

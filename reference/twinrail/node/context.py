@@ -11,7 +11,7 @@ from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.fleet.settings import NO_FOLDER, Settings, local_states
 from twinrail.fleet.shared_files import SharedFiles
-from twinrail.fleet.syncthing.link import Scans
+from twinrail.fleet.syncthing.link import OpenApi, Scans
 from twinrail.fleet.workplace import Workplace, work_tree_top
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import BusFolder
@@ -29,7 +29,6 @@ from twinrail.protocol.rooms.members import check_human
 from twinrail.protocol.tasks.guards import was_scanned
 from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.topics import DECISION, POSTS, TASK
-from twinrail.rails import registry
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Rail
 from twinrail.system.files import Files, look_again
@@ -41,6 +40,7 @@ if TYPE_CHECKING:
     from twinrail.node.mail.board import Board
     from twinrail.node.operations.views import Action
     from twinrail.node.tasks.views import Launcher, Task
+    from twinrail.rails.cursor import RailCursor
 
 _REPEAT_WARNING_AFTER_S = 3600.0
 _MAX_WARNINGS_KEPT = 1000
@@ -49,6 +49,9 @@ _MAX_WARNINGS_KEPT = 1000
 class Deferred(Record):
     """What everyday commands seldom need. `Node` gives functions that import it when they are called."""
 
+    open_rails: Callable[[Settings, State], tuple[list[Rail], list[Rail]]]
+    open_cursors: Callable[..., list[RailCursor]]
+    open_syncthing: OpenApi
     make_trust: Callable[[Context], Trust]
     make_board: Callable[[Context], Board]
     find_risks: Callable[..., list[str]]
@@ -93,11 +96,11 @@ class Context:
         shared = settings.bus_dir != NO_FOLDER
         path = os.fspath(settings.bus_dir) if shared else state.path("folder")
         self.folder = folder = BusFolder(state, path, self.warn, shared=shared, on_first_look=self._look_around)
-        self.scans = Scans(settings, state, registry.open_syncthing, self.warn)
+        self.scans = Scans(settings, state, deferred.open_syncthing, self.warn)
         self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, lambda: deferred.make_trust(self))
         self.decisions, self.messages = ledgers.decisions, ledgers.messages
 
-        self.bus = Bus(state, folder, ledgers.by_name, self._open_rails, clock, new_id, self.warn, self.scans.ask)
+        self.bus = Bus(state, folder, ledgers.by_name, self._open_cursors, clock, new_id, self.warn, self.scans.ask)
         self.presence = OwnPresence(state, folder, self.fleet, clock, self.scans.ask, self.warn)
         self.receiver = Receiver(state, folder, ledgers, self.bus, self.presence, self.fleet, clock, self.warn)
         self.missing = Missing(state, folder, ledgers, self.bus, self.fleet, self.receiver.dismissed)
@@ -211,7 +214,7 @@ class Context:
 
     def _stamp_of_rails(self) -> object:
         try:
-            return self.files.stamp(registry.saved_rails(self.state).path)
+            return self.files.stamp(self.state.path("rails.json"))
         except OSError:
             return self._rails_stamp
 
@@ -232,13 +235,15 @@ class Context:
         if any(each.state.folder != self.state.folder and not (each.move and each.move.merged) for each in states):
             self.deferred.warn_of_left_behind(self, starting)
 
-    def _open_rails(self) -> tuple[Sequence[Rail], Sequence[Rail]]:
-        """Those between machines, and those to the human. What the caller gave replaces what the settings name."""
+    def _open_cursors(self) -> list[RailCursor]:
+        """For the rails between machines and to the human. What the caller gave replaces what the settings name."""
         settings, (rails, alerts) = self.settings, self._given_rails
         self._rails_stamp = self._stamp_of_rails()
         if settings.folder_only:
-            return (), ()
+            return []
         if rails is None or alerts is None:
-            opened = registry.open_all(settings, self.state)
+            opened = self.deferred.open_rails(settings, self.state)
             rails, alerts = opened[0] if rails is None else rails, opened[1] if alerts is None else alerts
-        return rails, alerts
+        if not (rails or alerts):
+            return []
+        return self.deferred.open_cursors(rails, alerts, self.state, self.ledgers.by_name, self.clock)

@@ -1300,6 +1300,9 @@ def shell_actor(settings: Settings) -> Actor:
 
 
 _DEFERRED = Deferred(
+    open_rails=_on_demand("rails.registry.open_all"),
+    open_cursors=_on_demand("rails.cursor.open_cursors"),
+    open_syncthing=_on_demand("rails.registry.open_syncthing"),
     make_trust=_make_trust,
     make_board=_make_board,
     find_risks=_on_demand("node.decisions.risks.risks_in"),

@@ -16,10 +16,13 @@ from twinrail.protocol.errors import MENDED, MOVED_COMMIT, Problem
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
 from twinrail.quick import thread
 from twinrail.rails.bus import Bus
-from twinrail.rails.cursor import RailCursor
 from twinrail.rails.rail import Haul, Rail
 from twinrail.system.files import look_again
 from twinrail.system.state import DurableFile, State
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from twinrail.rails.cursor import RailCursor
 
 _SLIPS = ("revoked-list", "settings", "conflict-copy", MOVED_COMMIT)
 """The kinds of problem that a person mends in a file, so the warning says how. `doctor` has the fix for the rest."""

@@ -14,15 +14,16 @@ from twinrail.protocol.event_types import Commit, Notice
 from twinrail.protocol.events import MESSAGES, Draft, Event
 from twinrail.protocol.names import ALL
 from twinrail.quick import thread
-from twinrail.rails.cursor import RailCursor, forget_place, has_place, probe
 from twinrail.rails.folder.rail import FolderRail, behind
 from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, Outcome
-from twinrail.rails.rail import ALERT, CHAT, FullRail, Haul, Home, Rail, RailDown
+from twinrail.rails.place import forget_place, has_place
+from twinrail.rails.rail import ALERT, CHAT, PRESENCE, SHORTEST_CALL_S, FullRail, Haul, Home, Parcel, Rail, RailDown
 from twinrail.system.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.protocol.vocabulary import RailState
+    from twinrail.rails.cursor import RailCursor
 
 # No command waits more than 10 s on rails. Pulling, pushing and announcing an outage share that, with room to start.
 WAIT_S = 8.0
@@ -122,17 +123,17 @@ class Bus:
         state: State,
         folder: BusFolder,
         ledgers: Mapping[str, Ledger],
-        open_rails: Callable[[], tuple[Sequence[Rail], Sequence[Rail]]],
+        open_cursors: Callable[[], list[RailCursor]],
         clock: Callable[[], float],
         new_id: Callable[[], str],
         warn: Callable[[str], None],
         on_written: Callable[[Collection[str]], None],
     ) -> None:
-        """`open_rails` gives the rails between machines, and those to the human.
+        """`open_cursors` gives one for each rail other than the folder.
 
         `on_written` is told which shards changed, once the lock is released.
         """
-        self._state, self._ledgers, self._open_rails = state, ledgers, open_rails
+        self._state, self._ledgers, self._open_cursors = state, ledgers, open_cursors
         self._folder = folder if folder.shared else None
         self._clock, self.new_id, self._warn = clock, new_id, warn
         self._on_written = on_written
@@ -151,11 +152,10 @@ class Bus:
     def cursors(self) -> list[RailCursor]:
         """Opened on first need, so a command that needs the folder alone never loads their code."""
         if self._cursors is None:
-            rails, alerts = self._open_rails()
-            self._cursors = [
-                RailCursor(self._attached(rail), self._state, self._ledgers, self._clock, alerts=rail in alerts)
-                for rail in (*rails, *alerts)
-            ]
+            cursors = self._open_cursors()
+            for cursor in cursors:
+                self._attached(cursor.rail)
+            self._cursors = cursors
         return self._cursors
 
     @property
@@ -303,7 +303,7 @@ class Bus:
         # Before a full rail can post, it may have to fetch what this machine once wrote.
         ends = {self._attached(x).name: began + (TRANSFER_S if isinstance(x, FullRail) else PULL_S) for x in rails}
         latest = max(ends.values(), default=began)
-        outcomes = _side_by_side(rails, lambda rail: probe(rail, machine, beacon, ends[rail.name]), latest)
+        outcomes = _side_by_side(rails, lambda rail: _probe(rail, machine, beacon, ends[rail.name]), latest)
         ended = time.monotonic()
         self._pulled = (max(began, ended - PULL_S), ended)
         for name, outcome in outcomes.items():
@@ -397,6 +397,25 @@ class Bus:
         if (self._folder and rail != FOLDER) or any(cursor.rail.two_way for cursor in others):
             return Notice(to=[ALL], human=False, rail=rail, text=text)
         return Notice(to=[], human=all(cursor.alerts for cursor in others), rail=rail, text=text) if others else None
+
+
+def _probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> Outcome:
+    """Post one line, outside the journal, and read a page. No cursor moves.
+
+    An `ok` with a reason warns about the human's replies. An alert channel is of use even without them.
+    """
+    parcel = Parcel(PRESENCE, beacon.line, f"{machine} tests its {rail.name} rail")
+    try:
+        rail.push([parcel], {}, deadline - time.monotonic())
+        if rail.two_way:
+            rail.pull({}, max(deadline - time.monotonic(), SHORTEST_CALL_S))
+    except RailDown as error:
+        return Outcome("down", str(error))
+    try:
+        why = rail.why_deaf(max(deadline - time.monotonic(), SHORTEST_CALL_S))
+    except RailDown as error:
+        return Outcome("ok", f"whether your replies can be read there is not known: {error}")
+    return Outcome("down" if rail.two_way else "ok", f"your replies cannot be read there: {why}") if why else OK
 
 
 def _side_by_side(rails: Sequence[Rail], work: Callable[[Rail], Outcome], deadline: float) -> dict[str, Outcome]:

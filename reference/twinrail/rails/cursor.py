@@ -1,4 +1,4 @@
-"""One rail's place in the journal, and moving it on: in few posts, within the time given, backing off when told."""
+"""Moving one rail on through the journal: in few posts, within the time given, backing off when told."""
 
 from __future__ import annotations
 
@@ -12,100 +12,33 @@ from twinrail.protocol.event_types import Escalate, Notice, chat_line
 from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 from twinrail.rails.health import OK, PULL, PUSH, Outcome
-from twinrail.rails.rail import PRESENCE, Button, FullRail, Haul, Memo, Parcel, Rail, RailDown, Throttled
+from twinrail.rails.place import ANCHOR, Pause, Place, PlaceFile
+from twinrail.rails.rail import (
+    PRESENCE,
+    SHORTEST_CALL_S,
+    Button,
+    FullRail,
+    Haul,
+    Memo,
+    Parcel,
+    Rail,
+    RailDown,
+    Throttled,
+)
 from twinrail.rails.turns import Turns
-from twinrail.system.state import DurableFile, State, expect
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from twinrail.system.state import State
 
 FAILURES_BEFORE_BACK_OFF = 3
 _FIRST_BACK_OFF_S = 5.0
 _LONGEST_BACK_OFF_S = 600.0
 _LONGEST_THROTTLE_S = 3600.0
 _THROTTLED_IS_DOWN_S = 240.0  # Less than the time between two passes of the monitor.
-_SHORTEST_CALL_S = 0.3
 _FAIR_CALL_S = 2.5  # A call that had less time than this proves nothing by running out of it.
 _WINDOW_EVENTS = 1000
 _WINDOW_BYTES = 2 * 1024 * 1024
 _QUIET_BACKLOG = 200
 _OWED_ALERTS_BYTES = 8 * 1024 * 1024
-_ANCHOR = "anchor"
 _ANCHOR_EVERY_BYTES = 32 * 1024
-
-
-class _Pause(Record):
-    from_s: float
-    until_s: float
-    status: str
-    reason: str
-
-
-class _Place(Record, omit_empty=True, frozen=False):
-    """How far one way of a rail has come. Only pushing has offsets."""
-
-    offsets: dict[str, int]
-    """In each journal, where the next event to post begins."""
-    first: dict[str, int]
-    """The offsets at which the rail was added."""
-    anchored: int
-    """The sum of the offsets in the anchor."""
-    memo: Memo
-    losses: int
-    """How often the server has lost what it held. Pulling counts that, and pushing answers each with a repost."""
-    beacon_s: float
-    failures: int
-    pause: _Pause | None
-    throttled_s: float
-    """Since when the service has answered every call by asking for a pause."""
-
-    @classmethod
-    def parse(cls, stored: dict[str, Any]) -> _Place:
-        def offsets(key: str) -> dict[str, int]:
-            return {ledger: expect(offset, int) for ledger, offset in stored.get(key, {}).items()}
-
-        pause = _Pause(**stored["pause"]) if stored.get("pause") else None
-        return cls(
-            offsets("offsets"),
-            offsets("first"),
-            expect(stored.get("anchored", 0), int),
-            expect(stored.get("memo", {}), dict),
-            expect(stored.get("losses", 0), int),
-            expect(stored.get("beacon_s", 0), float),
-            expect(stored.get("failures", 0), int),
-            pause and pause.replace(from_s=float(pause.from_s), until_s=float(pause.until_s)),
-            expect(stored.get("throttled_s", 0), float),
-        )
-
-    def forgiven(self) -> _Place:
-        return self.replace(failures=0, pause=None, throttled_s=0.0)
-
-
-class _PlaceFile(DurableFile["_Place"]):
-    """Only the anchor is worth an fsync, so a power cut can tear the other two. Those then read as empty."""
-
-    def __init__(self, state: State, rail: str, way: str) -> None:
-        remedy = "let the rail start afresh, without the events that it still owes"
-        super().__init__(state, f"rail.{rail}.{way}", _Place.parse, remedy)
-        self._is_anchor = way == _ANCHOR
-
-    def may_exist(self) -> bool:
-        try:
-            return self.exists()
-        except OSError:
-            return True
-
-    def read(self) -> _Place:
-        try:
-            return super().read()
-        except DamagedState:
-            if self._is_anchor:
-                raise
-            return _Place.parse({})
-
-    def write(self, value: _Place) -> None:
-        self.overwrite(value, fsync=self._is_anchor)
 
 
 class _Waiting(Record):
@@ -129,7 +62,7 @@ class _Budget:
     def next_call_s(self) -> float:
         """0 if too little is left. The first call always gets a try."""
         left_s = self._deadline - time.monotonic()
-        if left_s < _SHORTEST_CALL_S and self.given_s and self.given_s - left_s > 0.05:
+        if left_s < SHORTEST_CALL_S and self.given_s and self.given_s - left_s > 0.05:
             return 0.0
         self.given_s = max(left_s, 0.05)
         return self.given_s
@@ -149,7 +82,7 @@ class RailCursor:
         """It carries only what needs the human."""
         self.is_full = isinstance(rail, FullRail)
         self._state, self._ledgers, self._clock = state, ledgers, clock
-        self._files = {way: _PlaceFile(state, rail.name, way) for way in (PUSH, PULL, _ANCHOR)}
+        self._files = {way: PlaceFile(state, rail.name, way) for way in (PUSH, PULL, ANCHOR)}
         self._locks = {way: state.named_lock(f"rail.{rail.name}.{way}") for way in (PUSH, PULL)}
         self.turns = Turns(rail, state, lambda: self.is_throttled(PUSH) or self.is_throttled(PULL))
 
@@ -158,7 +91,7 @@ class RailCursor:
         try:
             place = self._read(PUSH)
         except (StorageError, DamagedState):
-            if self._files[PUSH].may_exist() or self._files[_ANCHOR].may_exist():
+            if self._files[PUSH].may_exist() or self._files[ANCHOR].may_exist():
                 return  # It is not new, and its push says why it waits.
             raise
         if not place.offsets:
@@ -217,7 +150,7 @@ class RailCursor:
         """The rail's place moves only once `keep` has stored what came."""
         return self._guarded(PULL, deadline, lambda place, budget: self._pull(place, budget, keep))
 
-    def _push(self, place: _Place, budget: _Budget, hurry: bool, beacon: Beacon | None) -> bool:
+    def _push(self, place: Place, budget: _Budget, hurry: bool, beacon: Beacon | None) -> bool:
         losses = 0 if self.rail.for_people else self._read(PULL).losses
         if losses and losses != place.losses:
             place.offsets, place.memo, place.losses = {**dict.fromkeys(self._ledgers, 0), **place.first}, {}, losses
@@ -248,7 +181,7 @@ class RailCursor:
                 self._files[PUSH].write(place)
         return True
 
-    def _pull(self, place: _Place, budget: _Budget, keep: Callable[[Rail, Haul], None]) -> bool:
+    def _pull(self, place: Place, budget: _Budget, keep: Callable[[Rail, Haul], None]) -> bool:
         while timeout_s := budget.next_call_s():
             memo_before, before = repr(place.memo), _stream_place(place.memo)
             haul = self.rail.pull(place.memo, timeout_s)
@@ -263,20 +196,20 @@ class RailCursor:
                 return True
         return False
 
-    def _read(self, way: str) -> _Place:
+    def _read(self, way: str) -> Place:
         """A cursor that is torn or gone goes on from its anchor. One that the disk does not give is not empty."""
         place = self._files[way].read()
-        return self._files[_ANCHOR].read() if way == PUSH and not place.offsets else place
+        return self._files[ANCHOR].read() if way == PUSH and not place.offsets else place
 
-    def _save_offsets(self, place: _Place, *, anchor: bool) -> None:
+    def _save_offsets(self, place: Place, *, anchor: bool) -> None:
         """The anchor is never far behind, so a power cut costs repeats and no event."""
         passed = sum(place.offsets.values())
         if anchor or not 0 <= passed - place.anchored < _ANCHOR_EVERY_BYTES:
             place.anchored = passed
-            self._files[_ANCHOR].write(place)
+            self._files[ANCHOR].write(place)
         self._files[PUSH].write(place)
 
-    def _guarded(self, way: str, deadline: float, work: Callable[[_Place, _Budget], bool]) -> Outcome:
+    def _guarded(self, way: str, deadline: float, work: Callable[[Place, _Budget], bool]) -> Outcome:
         """`work` says whether it finished. Whatever goes wrong with this rail's own files stops no other rail."""
         try:
             if not self._locks[way].acquire(max(0.0, deadline - time.monotonic())):
@@ -290,7 +223,7 @@ class RailCursor:
         except (StorageError, OSError) as error:
             return Outcome("behind", str(error))
 
-    def _attempt(self, way: str, budget: _Budget, work: Callable[[_Place, _Budget], bool]) -> Outcome:
+    def _attempt(self, way: str, budget: _Budget, work: Callable[[Place, _Budget], bool]) -> Outcome:
         place, now_s = self._read(way), self._clock()
         if way == PUSH and not place.offsets:
             with self._state.lock:
@@ -321,7 +254,7 @@ class RailCursor:
             status, place.failures, place.throttled_s = "down", place.failures + 1, 0.0
             doublings = min(place.failures - FAILURES_BEFORE_BACK_OFF, 10)
             pause_s = min(_FIRST_BACK_OFF_S * 2**doublings, _LONGEST_BACK_OFF_S) if doublings >= 0 else 0
-        place.pause = _Pause(now_s, now_s + pause_s, status, reason)
+        place.pause = Pause(now_s, now_s + pause_s, status, reason)
         self._files[way].write(place)
         return Outcome(status, reason)
 
@@ -352,48 +285,14 @@ class RailCursor:
         return Parcel(ledger, event.line, line, buttons) if line or self.rail.two_way else None
 
 
-def has_place(state: State, rail: str) -> bool:
-    """Whether some run on this machine pushes to the rail."""
-    return _PlaceFile(state, rail, PUSH).may_exist()
-
-
-def forget_place(state: State, rail: str, *, keep_backlog: bool) -> None:
-    offsets = _offsets(state, rail) if keep_backlog else {}
-    for way in (_ANCHOR, PUSH, PULL):
-        if offsets and way != PULL:
-            _PlaceFile(state, rail, way).write(_Place.parse({"offsets": offsets, "first": offsets}))
-        else:
-            _PlaceFile(state, rail, way).remove()
-
-
-def owing(state: State, ledger: str) -> dict[str, int]:
-    """Where each rail has yet to go on in a journal, also one that only other runs on this machine have."""
-    names = (name for name in state.files.names(state.folder) or () if name.startswith("rail."))
-    rails = [name[len("rail.") : -len(".anchor.json")] for name in names if name.endswith(".anchor.json")]
-    return {rail: offsets[ledger] for rail in rails if ledger in (offsets := _offsets(state, rail))}
-
-
-def _offsets(state: State, rail: str) -> dict[str, int]:
-    return _PlaceFile(state, rail, PUSH).read().offsets or _PlaceFile(state, rail, _ANCHOR).read().offsets
-
-
-def probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> Outcome:
-    """Post one line, outside the journal, and read a page. No cursor moves.
-
-    An `ok` with a reason warns about the human's replies. An alert channel is of use even without them.
-    """
-    parcel = Parcel(PRESENCE, beacon.line, f"{machine} tests its {rail.name} rail")
-    try:
-        rail.push([parcel], {}, deadline - time.monotonic())
-        if rail.two_way:
-            rail.pull({}, max(deadline - time.monotonic(), _SHORTEST_CALL_S))
-    except RailDown as error:
-        return Outcome("down", str(error))
-    try:
-        why = rail.why_deaf(max(deadline - time.monotonic(), _SHORTEST_CALL_S))
-    except RailDown as error:
-        return Outcome("ok", f"whether your replies can be read there is not known: {error}")
-    return Outcome("down" if rail.two_way else "ok", f"your replies cannot be read there: {why}") if why else OK
+def open_cursors(
+    rails: Sequence[Rail],
+    alerts: Sequence[Rail],
+    state: State,
+    ledgers: Mapping[str, Ledger],
+    clock: Callable[[], float],
+) -> list[RailCursor]:
+    return [RailCursor(rail, state, ledgers, clock, alerts=rail in alerts) for rail in (*rails, *alerts)]
 
 
 def _passed(waiting: Sequence[_Waiting], sent: int) -> dict[str, int]:

@@ -23,6 +23,8 @@ CHAT = "chat"
 ALERT = "alert"
 REPLY_EVERY_S = 1.5
 """How often a chat is read while a reply from the phone is awaited, if it allows that. Slack allows 50 a minute."""
+SHORTEST_CALL_S = 0.3
+"""With less time than this, a push or a pull is hardly worth a try."""
 
 PRESENCE = "presence"
 

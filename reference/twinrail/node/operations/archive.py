@@ -23,8 +23,8 @@ from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft, Event
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.mail.letters import is_delivered
 from twinrail.protocol.text import one_line, printable
-from twinrail.rails.cursor import owing
 from twinrail.rails.health import FOLDER
+from twinrail.rails.place import owing
 from twinrail.rails.rail import ALERT
 from twinrail.rails.registry import saved_rails
 from twinrail.system.files import describe

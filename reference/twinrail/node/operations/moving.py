@@ -29,8 +29,8 @@ from twinrail.ledger.store import logs_of
 from twinrail.node.context import Context
 from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError
 from twinrail.protocol.events import LEDGERS, format_time
-from twinrail.rails.cursor import owing
 from twinrail.rails.folder.rail import behind
+from twinrail.rails.place import owing
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.state import MAX_FILE_BYTES, State
 
