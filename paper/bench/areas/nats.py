@@ -6,12 +6,13 @@ import random
 import socket
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from statistics import median
 from typing import Any
 
+from bench.areas.appends import TEXT
 from bench.rows import Row, require
 from bench.timing import elapsed_s, medians
 from bench.workbench import Bench
@@ -19,6 +20,8 @@ from twinrail import Node, Settings
 
 READ_EVERY_ROUNDS = 20
 DRAIN_S = 120
+END_TO_END = 1 / 8
+"""Three times what the first release reached. Each node takes in every message, so it is far below a send's rate."""
 
 
 class Traffic:
@@ -74,7 +77,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     with bench.support("nats_server").nats_server() as server, ExitStack() as stack:
         server.ask("$JS.API.STREAM.CREATE.raw", {"name": "raw", "subjects": ["raw"], "storage": "file"})
         settings = [Settings(f"NODE{number}", "none", bench.folder()) for number in range(count)]
-        nodes = [stack.enter_context(Node(each, on_warning=lambda _: None)) for each in settings]
+        nodes = [stack.enter_context(Node(each, on_warning=_ignore)) for each in settings]
         for node in nodes:
             node.init()
             node.add_rail(server.url())
@@ -82,23 +85,40 @@ def measure(bench: Bench) -> Iterator[Row]:
         for node in nodes:
             require(len(node.peers()) == count, f"{node.name} does not know the whole fleet")
         traffic = Traffic(nodes)
-        send_s, raw_s, total_s = _run(traffic, server, rounds)
+        bus = bench.folder() / "bus"
+        pair = [stack.enter_context(Node(Settings(name, bus, bench.folder()), on_warning=_ignore)) for name in "AB"]
+        for node in pair:
+            node.init()
+        send_s, raw_s, folder_s, total_s = _run(traffic, server, rounds, partial(_send_s, pair, count))
         messages = len(traffic.sent)
         require(traffic.queued, "no message was sent while the server was down")
         name, figures = f"{count} nodes, {messages:,} messages, a restart", {"sent_while_down": traffic.queued}
         yield Row(f"{name}: lost", traffic.lost(), "", at_most=0, figures=figures)
         yield Row(f"{name}: shown twice", traffic.repeated(), "", at_most=0)
         require(not (traffic.lost() or traffic.repeated()), "messages were lost or shown twice")
-        rates = {"send_per_s": 1 / send_s, "raw_per_s": 1 / raw_s, "end_to_end_per_s": messages / total_s}
+        rates = {"send_per_s": 1 / send_s, "raw_per_s": 1 / raw_s}
         yield Row("rate of send / of raw publish", raw_s / send_s, "x", figures=rates)
+        rates = {"send_per_s": 1 / send_s, "folder_per_s": 1 / folder_s}
+        yield Row("rate of send / of send to the folder", folder_s / send_s, "x", at_least=0.5, figures=rates)
+        rates, ratio = {"end_to_end_per_s": messages / total_s}, folder_s * messages / total_s
+        yield Row("rate from end to end / of send to the folder", ratio, "x", at_least=END_TO_END, figures=rates)
         time_s = medians(bench.rounds, {"raw": lambda: _raw_publish_s(server.port, 10), "time": traffic.one_message_s})
     times = {"time_ms": 1000 * time_s["time"], "raw_ms": 1000 * time_s["raw"]}
     yield Row("send and read / raw publish", time_s["time"] / time_s["raw"], "x", figures=times)
 
 
-def _run(traffic: Traffic, server: Any, rounds: int) -> tuple[float, float, float]:
-    """The median seconds of a send and of a raw publish, and the seconds until every node has read everything."""
-    count, send_s, raw_s, began = len(traffic.nodes), [], [], time.perf_counter()
+def _ignore(warning: str) -> None:
+    """That the server is down, or the bus folder new."""
+
+
+def _send_s(pair: Sequence[Node], count: int) -> float:
+    """The mean time of a send from one to the other."""
+    return elapsed_s(lambda: [pair[0].send(pair[1].name, TEXT) for _ in range(count)]) / count
+
+
+def _run(traffic: Traffic, server: Any, rounds: int, to_folder_s: Callable[[], float]) -> tuple[float, ...]:
+    """The median seconds of a send, a raw publish and a send to the folder, and those until all has been read."""
+    count, send_s, raw_s, folder_s, began = len(traffic.nodes), [], [], [], time.perf_counter()
     for number in range(1, rounds + 1):
         if number == rounds // 2:
             server.stop(kill=True)
@@ -108,12 +128,13 @@ def _run(traffic: Traffic, server: Any, rounds: int) -> tuple[float, float, floa
             continue
         send_s.append(elapsed_s(traffic.all_send) / count)
         raw_s.append(_raw_publish_s(server.port, count))
+        folder_s.append(to_folder_s())
         if number % READ_EVERY_ROUNDS == 0:
             traffic.all_read()
     traffic.drain()
-    total_s = time.perf_counter() - began - count * sum(raw_s)
+    total_s = time.perf_counter() - began - count * sum(raw_s + folder_s)
     traffic.all_read()
-    return median(send_s), median(raw_s), total_s
+    return median(send_s), median(raw_s), median(folder_s), total_s
 
 
 def _raw_publish_s(port: int, count: int) -> float:

@@ -207,7 +207,8 @@ class RailCursor:
         if anchor or not 0 <= passed - place.anchored < _ANCHOR_EVERY_BYTES:
             place.anchored = passed
             self._files[ANCHOR].write(place)
-        self._files[PUSH].write(place)
+        # Torn by a kill, it costs repeats too. People would see those, and a full rail's post takes far longer anyway.
+        self._files[PUSH].overwrite(place, fsync=False, in_place=not (self.rail.for_people or self.is_full))
 
     def _guarded(self, way: str, deadline: float, work: Callable[[Place, _Budget], bool]) -> Outcome:
         """`work` says whether it finished. Whatever goes wrong with this rail's own files stops no other rail."""

@@ -144,12 +144,19 @@ class _StateFile(Generic["T"]):
         stored = json.loads(self._files.read(self.path, 0, min(stamp[0], MAX_FILE_BYTES))) if stamp else {}
         return self._parse(expect(stored, dict))
 
-    def overwrite(self, value: T, *, fsync: bool) -> None:
-        """Without reading first: for an owner that has read it under a lock of its own. Raises `StorageError`."""
+    def overwrite(self, value: T, *, fsync: bool, in_place: bool = False) -> None:
+        """Without reading first: for an owner that has read it under a lock of its own. Raises `StorageError`.
+
+        `in_place` is much cheaper, but has no fsync, and a reader that lacks that lock can find half of it.
+        """
         self._lock.check()
+        data = json.dumps(plain(value)).encode()
         try:
-            self._files.make_folder(self._folder, parents=True, private=True)
-            self._files.replace(self.path, json.dumps(plain(value)).encode(), durable=fsync, private=True)
+            if in_place:
+                self._files.overwrite(self.path, data)
+            else:
+                self._files.make_folder(self._folder, parents=True, private=True)
+                self._files.replace(self.path, data, durable=fsync, private=True)
         except OSError as error:
             cause = f"{self.path} ({describe(error)})"
             raise StorageError(f"cannot write {cause}; free space or fix its permissions") from None
@@ -165,17 +172,10 @@ class CacheFile(_StateFile["T"]):
             return self._parse({})
 
     def write(self, value: T, *, in_place: bool = False, warn: Callable[[str], None] | None = None) -> None:
-        """`in_place` is much cheaper, but a reader that lacks the state lock can find half of it.
-
-        Give `warn` where one loss does no harm but a loss at every command would, as by starting a timer again.
-        """
+        """Give `warn` where one loss does no harm but a loss at every command would, as by starting a timer again."""
         try:
-            if in_place:
-                self._lock.check()
-                self._files.overwrite(self.path, json.dumps(plain(value)).encode())
-            else:
-                self.overwrite(value, fsync=False)
-        except (OSError, StorageError) as error:
+            self.overwrite(value, fsync=False, in_place=in_place)
+        except StorageError as error:
             if warn and not self._lock.failed:  # With no lock, readers are meant to write nothing.
                 warn(str(error))
 
