@@ -8,12 +8,15 @@ import sys
 from collections.abc import Sequence
 
 if sys.platform == "win32":
-    import shutil
-    import subprocess
+    from twinrail.system.process_group import Group
 
     def become(argv: Sequence[str]) -> int:
         """Windows cannot replace a process, so this one waits. Raises `OSError` if the program cannot be run."""
-        return subprocess.call([shutil.which(argv[0]) or argv[0], *argv[1:]])
+        signal.signal(signal.SIGINT, lambda *_: None)  # A Ctrl-C reaches the program too, and is its to answer.
+        group = Group(argv, tethered=True)
+        code = group.process.wait()
+        group.release()
+        return code - 2**32 if code >= 2**31 else code  # Windows reports it unsigned, and `exit` takes it signed.
 
 else:
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 
 from twinrail.protocol.errors import BadInput
+from twinrail.system.process_group import Group
 
 GRACE_S = 2.0
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -55,51 +54,29 @@ class Child:
         cwd: str | None = None,
         tethered: bool = False,
     ) -> None:
-        program = shutil.which(argv[0]) if sys.platform == "win32" else None
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._errors = self._output if merge_stderr else tempfile.TemporaryFile()  # noqa: SIM115
         try:
             with tempfile.TemporaryFile() as source:
                 source.write(stdin)
                 source.seek(0)
-                self._process = subprocess.Popen(
-                    [program or argv[0], *argv[1:]],
-                    stdin=source,
-                    stdout=self._output,
-                    stderr=self._errors,
-                    env=env,
-                    cwd=cwd,
-                    start_new_session=True,
+                self._group = Group(
+                    argv, tethered=tethered, stdin=source, stdout=self._output, stderr=self._errors, env=env, cwd=cwd
                 )
         except BaseException:
             self._close()
-            raise
-        self._tether: subprocess.Popen[bytes] | None = None
-        try:
-            self._tether = _tether(self._process.pid) if tethered else None
-        except BaseException:
-            self.__exit__()
             raise
 
     def wait(self, timeout_s: float) -> int | None:
         """The exit code, or None if the command still runs after `timeout_s`."""
         try:
-            return self._process.wait(timeout_s)
+            return self._group.process.wait(timeout_s)
         except subprocess.TimeoutExpired:
             return None
 
     def stop(self, grace_s: float = GRACE_S) -> None:
         """Ask the command and its children to end, and make them after `grace_s`."""
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True, check=False)
-            self._process.kill()
-        else:
-            for request in (signal.SIGTERM, signal.SIGKILL):
-                try:
-                    os.killpg(self._process.pid, request)
-                except (ProcessLookupError, PermissionError):
-                    break
-                self.wait(grace_s)
+        self._group.stop(grace_s)
         self.wait(grace_s)
 
     def output(self) -> Iterator[bytes]:
@@ -121,19 +98,7 @@ class Child:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._process.poll() is None:
+        if self._group.process.poll() is None:
             self.stop(0.1)
-        if self._tether:
-            self._tether.kill()
-            self._tether.communicate()
+        self._group.release()
         self._close()
-
-
-def _tether(pid: int) -> subprocess.Popen[bytes]:
-    """A shell that kills a command and its children at the end of its input, which comes when this process is gone."""
-    if sys.platform == "win32":
-        argv = ["cmd", "/d", "/c", f"more >nul & taskkill /F /T /PID {pid}"]
-    else:
-        argv = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{pid}"]
-    quiet = subprocess.DEVNULL
-    return subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
