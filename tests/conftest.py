@@ -20,6 +20,7 @@ HOSTS_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_")
 # A worker starts its own copy of a fixture, so the tests that share a server go to one worker.
 GROUP_OF_FIXTURE = {"matrix": "chat-servers", "ntfy": "chat-servers", "nats": "nats", "running": "syncthing"}
 LONGEST = ("tests/paper/", "tests/test_packaging.py")
+PLATFORM_MARKS = {"posix": os.name == "posix", "linux": sys.platform == "linux", "windows": os.name == "nt"}
 MAX_WORKERS = 12
 MEMORY_FOLDER = "/dev/shm"
 MEMORY_NEEDED_BYTES = 2**31
@@ -47,7 +48,8 @@ def pytest_configure(config):
 def memory_can_hold_the_files():
     """A disk can take minutes to write, sync and remove them. In a container the folder is small and runs no script."""
     return (
-        os.access(MEMORY_FOLDER, os.W_OK)
+        sys.platform == "linux"
+        and os.access(MEMORY_FOLDER, os.W_OK)
         and shutil.disk_usage(MEMORY_FOLDER).free > MEMORY_NEEDED_BYTES
         and not os.statvfs(MEMORY_FOLDER).f_flag & os.ST_NOEXEC
     )
@@ -65,12 +67,19 @@ def pytest_xdist_auto_num_workers(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not applies_here(item)])
+    items[:] = filter(applies_here, items)
     for item in items:
         if group := group_of(item):
             item.add_marker(pytest.mark.xdist_group(group))
     if hasattr(config, "workerinput"):
         # The longest tests go first, so that no worker is left alone with one at the end.
         items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+
+
+def applies_here(item):
+    """A test for another platform is left out. A skip is kept for one that could run here, and did not."""
+    return all(PLATFORM_MARKS.get(mark.name, True) for mark in item.iter_markers())
 
 
 def group_of(item):

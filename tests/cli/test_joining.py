@@ -4,7 +4,6 @@ import json
 import os
 import select
 import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -119,7 +118,7 @@ def test_a_remote_that_cannot_be_reached_costs_no_token(shell, remote, tmp_path)
     assert pi.json("init", "--invite", token)["name"] == "PI"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the stand-in is cron's")
+@pytest.mark.linux(reason="the stand-in is cron's")
 def test_a_first_init_at_a_terminal_walks_through_a_signed_fleet(shell, remote):
     hub, pi, anna = Computer(shell, "hub"), Computer(shell, "pi"), Person(shell.home, "anna")
     put_schedulers(shell.home / "bin")
@@ -149,7 +148,7 @@ def test_init_with_a_name_asks_nothing_at_a_terminal(shell):
     assert code == 0 and "?" not in screen
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the stand-in is cron's")
+@pytest.mark.linux(reason="the stand-in is cron's")
 def test_a_rename_takes_the_rail_and_the_schedule_along(shell, remote):
     hub, pi, anna = Computer(shell, "hub"), Computer(shell, "pi"), Person(shell.home, "anna")
     put_schedulers(shell.home / "bin")

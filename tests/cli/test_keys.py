@@ -12,7 +12,7 @@ from support.servers import find_program
 from support.ssh_agent import ssh_agent
 
 PASSPHRASE = "correct horse"
-posix_only = pytest.mark.skipif(os.name == "nt", reason="it needs a pseudo-terminal or a Unix socket")
+posix_only = pytest.mark.posix(reason="it needs a pseudo-terminal or a Unix socket")
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def test_a_syncthing_that_was_only_found_is_never_called(shell, api):
     assert api.requests == []
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
+@pytest.mark.posix(reason="it needs a pseudo-terminal")
 @pytest.mark.parametrize(("answer", "called"), [(b"y\n", True), (b"\n", False)])
 def test_at_a_terminal_init_asks(shell, api, answer, called):
     ours, theirs = os.openpty()

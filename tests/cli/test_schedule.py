@@ -16,7 +16,7 @@ from support.schedulers import put_schedulers
 from support.shell import REFERENCE, python
 from twinrail import Node, Settings
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts")
+pytestmark = pytest.mark.posix(reason="the stand-ins are shell scripts")
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ def test_where_a_pipe_cannot_be_asked_mail_is_read_only_if_its_reader_stays(monk
         assert len(hub.read()) == hangs_up
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the reader has only a moment")
+@pytest.mark.linux(reason="elsewhere the reader has only a moment")
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_a_short_text_that_head_cut_stays_unread(shell, options):
     shell.json("HUB", "send", "HUB", "hello there")

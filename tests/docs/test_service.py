@@ -27,7 +27,7 @@ def test_the_service_passes_mypy_strict(tmp_path):
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent there")
+@pytest.mark.posix(reason="a signal cannot be sent there")
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_the_service_takes_tasks_answers_decisions_and_ends_cleanly(shell, how):
     shell.join("HUB", "GPU")

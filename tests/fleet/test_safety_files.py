@@ -214,7 +214,7 @@ def test_a_dataless_file_is_not_taken_for_an_empty_one(fleet):
     assert fleet.node("HUB", files=Dataless()).propose("restart ledgerd").tier == 2
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a link needs a privilege")
+@pytest.mark.posix(reason="a link needs a privilege")
 def test_a_link_to_nothing_is_not_taken_for_no_file(fleet):
     (hub,) = fleet("HUB")
     (hub.folder / TERMS).symlink_to(fleet.root / "unmounted")

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import sys
 import threading
 from contextlib import contextmanager
 
@@ -15,7 +14,7 @@ from support.slack_stand_in import Slack
 from twinrail import Refused
 
 ECHO = python("print('built', input())")
-posix = pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+posix = pytest.mark.posix(reason="it sends signals")
 
 
 @contextmanager

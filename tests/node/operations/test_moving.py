@@ -15,7 +15,7 @@ from twinrail import BadInput, Node, Settings
 from twinrail.protocol.errors import DamagedState
 from twinrail.system.files import Files
 
-posix = pytest.mark.skipif(sys.platform == "win32", reason="it needs links, or shell scripts")
+posix = pytest.mark.posix(reason="it needs links, or shell scripts")
 
 
 class Desk:

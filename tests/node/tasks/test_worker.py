@@ -175,7 +175,7 @@ def test_a_worker_stops_its_command_when_the_task_moves_on(shell, runs):
     assert runs.stat().st_size == size
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")
+@pytest.mark.posix(reason="it has no such signals")
 @pytest.mark.parametrize("how", ["cancel", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_command_and_its_children_end_with_their_worker(shell, how):
     """Both hold one connection, which closes only when the last of them is gone."""
@@ -198,7 +198,7 @@ def test_a_command_and_its_children_end_with_their_worker(shell, how):
     assert shell.json("HUB", "status", name)["result"] is None
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, opening a terminal does not make it one's own")
+@pytest.mark.linux(reason="elsewhere, opening a terminal does not make it one's own")
 @pytest.mark.parametrize("how", ["its terminal closes", "it is killed"])
 @pytest.mark.parametrize("verb", ["work", "verify"])
 def test_nothing_runs_on_beside_a_restarted_worker_or_check(shell, verb, how):

@@ -14,7 +14,7 @@ from twinrail import BadInput, RailDown
 from twinrail.rails.git import rail, repository
 from twinrail.rails.registry import masked, open_rail
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="its hooks and helpers are shell scripts")
+pytestmark = pytest.mark.posix(reason="its hooks and helpers are shell scripts")
 
 
 @pytest.fixture
