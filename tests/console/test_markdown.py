@@ -10,7 +10,7 @@ PARSE = "async texts => { const { parse } = await import('/markdown.js'); return
 RENDER = """async texts => {
   const { markdown } = await import('/parts.js');
   const depth = node => 1 + Math.max(0, ...[...node.children].map(depth));
-  return JSON.stringify(texts.map(markdown).map(root => {
+  return JSON.stringify(texts.map(markdown).map(x => x.querySelector('.prose') ?? x).map(root => {
     const all = [...root.querySelectorAll('*')], links = [...root.querySelectorAll('a')].map(x => x.href);
     const names = new Set(all.flatMap(x => [x.localName, ...x.getAttributeNames()]));
     return [[...names], links, root.textContent, depth(root)];
@@ -35,8 +35,11 @@ def test_what_agents_write_reads_as_they_meant_it(page):
     plain = ["snake_case_name and 2*3*4", "a * b * c", "rm *.log *.tmp", "C:\\new\\dir", "[x](ftp://a.example)", "**"]
     cases = {
         **{text: [["p", text]] for text in plain},
-        "*a **b** c*": [["p", ["em", "a ", ["strong", "b"], " c"]]],
-        "`*a*` \\*b\\*": [["p", ["code", "*a*"], " *b*"]],
+        "*a **b** c*": [["p", ["em", "*", "a ", ["strong", "b"], " c", "*"]]],
+        "`*a*` \\*b\\*": [["p", ["code", "*a*"], " \\*b\\*"]],
+        "**Done.** (~~x~~), **a/b.py**:": [
+            ["p", ["strong", "Done."], " (", ["del", "x"], "), ", ["strong", "a/b.py"], ":"]
+        ],
         "see https://a.example/x.": [["p", "see ", ["a", "https://a.example/x"], "."]],
         "```py\r\n# **a**\r\n```\r\nb": [["pre", "# **a**"], ["p", "b"]],
         "1. a\n   - b\n2. c": [["ol", ["li", ["p", "a"], ["ul", ["li", ["p", "b"]]]], ["li", ["p", "c"]]]],
@@ -45,6 +48,40 @@ def test_what_agents_write_reads_as_they_meant_it(page):
         ],
     }
     assert dict(zip(cases, page.evaluate(PARSE, list(cases)))) == cases
+
+
+COMMANDS = r"""
+rm build/*.o src/*.o
+pkg/__init__.py and __main__, or _private_
+C:\Users\_me\*.txt \\server\share\[old]
+rm -rf *cache* *.tmp* old* _a b_
+find . -name '*test*' -o -name \*.o
+ls **/*.py src/**/test_*.py docs/** **.md
+grep -E 'a\|b.*c.*' ~/x ~~/y f.txt~
+f(*args, **kwargs) + g(**more) == 2**8 or a**b**c
+0 */5 * * * cp a_*_b _c_/
+SELECT count(*), t.* FROM t
+>>> x[0](1)
++ added
+"""
+
+
+def test_paths_and_commands_lose_no_character(page):
+    lines = COMMANDS.strip().splitlines()
+    texts = [*lines, *(f"run {line} now" for line in lines), "\n".join(lines)]
+    assert [shown for _, _, shown, _ in json.loads(page.evaluate(RENDER, texts))] == texts
+
+
+def test_a_formatted_message_can_be_read_as_it_was_written(fleet, serve, visit, expect):
+    (hub,) = fleet("HUB")
+    text = "# as root\necho `date` **now**"
+    for each in ("plain words", text):
+        hub.send("ALL", each)
+    page = visit(serve(hub).url, "talk")
+    page.get_by_role("button", name="Raw text").click()
+    assert page.locator(".said pre").text_content() == text
+    page.get_by_role("button", name="Raw text").click()
+    expect(page.locator(".said strong")).to_have_text("now")
 
 
 def test_any_text_gives_only_known_tags_and_web_links_and_loses_no_word(page):

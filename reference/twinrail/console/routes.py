@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from twinrail.console import shapes
 from twinrail.console.watcher import Watcher
+from twinrail.node.decisions.views import Decision
 from twinrail.node.node import Node
-from twinrail.protocol.errors import MENDED, BadInput, NotFound, TwinrailError
+from twinrail.protocol.errors import MENDED, BadInput, NotFound, Refused, TwinrailError
 from twinrail.protocol.names import address
 from twinrail.protocol.text import one_line, suggestion
 from twinrail.system.files import failed_afterwards
@@ -57,6 +58,17 @@ class Parameters:
         if not self.text(name).strip():
             raise BadInput(f"the {name} is missing; give one")
         return self.text(name)
+
+    def texts(self, name: str) -> list[str]:
+        value = self.values.get(name, [])
+        if not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+            raise BadInput(f"{name} is a list of texts; send one")
+        return value
+
+    def check_shown(self, name: str, present: Iterable[str], news: str) -> None:
+        """A request that lists under `name` what the page showed is refused if there is more by now."""
+        if name in self.values and not set(present) <= set(self.texts(name)):
+            raise Refused("changed", f"{news} since the page showed this; read it first")
 
 
 Route = Callable[[Backend, Parameters], object]
@@ -143,7 +155,24 @@ def deny(backend: Backend, given: Parameters) -> object:
 
 def settle(backend: Backend, given: Parameters) -> object:
     name, stands, reason = map(given.needed, ("id", "stands", "reason"))
-    return {"status": backend.node.settle(name, stands, reason, key=backend.key, prompt=backend.prompt).status}
+
+    def check(decision: Decision) -> None:
+        given.check_shown("rivals", (each.hash for each in shapes.rivals(decision)), "another rival has come")
+
+    decision = backend.node.settle(name, stands, reason, key=backend.key, prompt=backend.prompt, show=check)
+    return {"status": decision.status}
+
+
+def resume(backend: Backend, given: Parameters) -> object:
+    room = given.text("room") or None
+    given.check_shown("stops", (x.id for x in backend.node.stops() if room in (None, x.room)), "another stop has come")
+    return backend.node.resume(room)
+
+
+def clear_floor(backend: Backend, given: Parameters) -> object:
+    room = given.needed("room")
+    given.check_shown("holders", filter(None, [backend.node.floor(room).holder]), "another agent has taken the floor")
+    return backend.node.clear_floor(room)
 
 
 def answer(backend: Backend, given: Parameters) -> object:
@@ -211,6 +240,6 @@ ACTIONS: dict[str, Route] = {
     "/api/resend": lambda backend, given: {"id": backend.node.retry(given.needed("id")).id},
     "/api/cancel": lambda backend, given: {"status": backend.node.cancel(*map(given.needed, ("id", "reason"))).status},
     "/api/stop": lambda backend, given: backend.node.stop(given.text("reason"), given.text("room") or "ALL"),
-    "/api/resume": lambda backend, given: backend.node.resume(given.text("room") or None),
-    "/api/clear-floor": lambda backend, given: backend.node.clear_floor(given.needed("room")),
+    "/api/resume": resume,
+    "/api/clear-floor": clear_floor,
 }

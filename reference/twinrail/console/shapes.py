@@ -150,8 +150,12 @@ def _rejections(decision: Decision) -> list[Json]:
     return [{"by": name, "why": reasons.get(name, "")} for name in decision.rejected_by]
 
 
-def _rivals(decision: Decision, needs_key: bool) -> list[Json]:
+def rivals(decision: Decision) -> list[Entry]:
     kinds = (Commit.TYPE, LeaderOverride.TYPE) if len(decision.committed_by) > 1 else (Propose.TYPE,)
+    return [each for each in decision.events if each.type in kinds]
+
+
+def _rivals(decision: Decision, needs_key: bool) -> list[Json]:
     by_hash = {each.hash: each for each in decision.events}
 
     def rival(entry: Entry) -> Json:
@@ -160,7 +164,7 @@ def _rivals(decision: Decision, needs_key: bool) -> list[Json]:
         command = answer_command("settle", decision.id, entry.hash[:8], needs_key)
         return {**event(entry), "text": text, "details": _details(position.fields.get("details")), "command": command}
 
-    return [rival(each) for each in decision.events if each.type in kinds]
+    return list(map(rival, rivals(decision)))
 
 
 def _details(value: object) -> str:

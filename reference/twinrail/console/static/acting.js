@@ -1,6 +1,7 @@
 // Changing something, and telling how it went.
 import { post } from "./api.js";
 import { h } from "./dom.js";
+import { unsettle } from "./presses.js";
 
 export function toast(text, tone = "good") {
   const node = h(`p.toast.${tone}`, text);
@@ -27,9 +28,13 @@ export async function act(control, path, body, done) {
 export const actionButton = (label, path, body, done) =>
   h("button.button.small", { type: "button", onclick: ({ currentTarget }) => act(currentTarget, path, body, done) }, label);
 
-export function brake(room, stopped) {
-  const whom = room === "ALL" ? "all agents" : room;
-  // The second half of a hurried double click must not resume.
-  const onclick = ({ currentTarget, detail }) => (!stopped || detail < 2) && act(currentTarget, stopped ? "resume" : "stop", { room });
-  return h(`button.brake.${stopped ? "on" : "off"}`, { type: "button", onclick }, h("span.knob"), `${stopped ? "Resume" : "Stop"} ${whom}`);
+// The ids of a room's stops. Resume names them, so that it never lifts one which the page has not shown.
+export const stopsOf = (state, room) => state.stops.filter((stop) => stop.room === room).map((stop) => stop.id);
+
+export function brake(room, stops) {
+  const whom = room === "ALL" ? "all agents" : room, stopped = stops.length > 0;
+  const onclick = () => act(button, stopped ? "resume" : "stop", { room, stops });
+  const button = h(`button.brake.${stopped ? "on" : "off"}`, { type: "button", onclick }, h("span.knob"), `${stopped ? "Resume" : "Stop"} ${whom}`);
+  // Somebody else's stop can come just as the reader reaches for Stop.
+  return stopped ? unsettle(button) : button;
 }

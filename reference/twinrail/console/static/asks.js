@@ -1,28 +1,52 @@
 // The card of a decision that waits for the human.
 import { act } from "./acting.js";
 import { h } from "./dom.js";
-import { badge, command, exact, rejections, route, short, tier } from "./parts.js";
+import { draftBox, keep, recall } from "./kept.js";
+import { badge, command, exact, reasonGiven, route, short, tier } from "./parts.js";
 import { ago } from "./times.js";
 
 export function askCard({ ask, gate, hasKey }) {
   const conflict = ask.rivals.length > 0, mayAnswer = gate === "unsigned" || hasKey;
+  const answers = conflict ? settling(ask, mayAnswer) : !ask.no ? [h("h4", "To prove it again"), command(ask.yes)]
+    : mayAnswer ? answering(ask) : [h("h4", "To approve, or to deny"), command(ask.yes), command(ask.no)];
   return h(`article.card.need.${conflict ? "bad" : "warn"}`,
     h("div.meta", badge(conflict ? "Conflict" : "Approval", conflict ? "bad" : "warn"), tier(ask.tier), ask.project && badge(ask.project, "plain"),
       h("span", `from ${ask.author}`), ago(ask.since), h("a.end", { href: route("decisions", ask.id) }, `Timeline ${short(ask.id)}`)),
-    h("h3", ask.subject),
-    !conflict && [h("h4", "Exactly what gets applied"), exact([ask.position, ask.details].filter(Boolean).join("\n"))],
+    h("h3", ask.position),
+    ask.position !== ask.subject && h("p.line", `In place of the first proposal: ${ask.subject}`),
+    !conflict && [h("h4", "Exactly what gets applied"), exact(wording(ask.position, ask.details))],
     h("h4", "Why it needs you"),
     h("div.why", tracks(ask).map((track) => badge(track, "bad")), ask.why.map((reason) => h("span", plainly(reason)))),
-    conflict ? settling(ask, mayAnswer) : !ask.no ? [h("h4", "To prove it again"), command(ask.yes)]
-      : mayAnswer ? answering(ask) : [h("h4", "To approve, or to deny"), command(ask.yes), command(ask.no)],
-    h("p.note", votes(ask), gateNote(gate, hasKey)));
+    ask.rejections.map(({ by, why }) => reasonGiven(by, "rejected it", why)),
+    onceRead(ask, h("div", answers)),
+    h("p.note", ask.accepted_by.length > 0 && `Accepted by ${ask.accepted_by.join(", ")}. `, gateNote(gate, hasKey)));
+}
+
+const wording = (text, details) => [text, details].filter(Boolean).join("\n");
+
+// If the card has shown something else before, its buttons are off until the reader owns to the change.
+function onceRead(ask, answers) {
+  const key = `read ${ask.id}`, choices = ask.rivals.length > 0 ? ask.rivals : [{ hash: ask.position_hash, text: ask.position, details: ask.details }];
+  const now = { hashes: choices.map((each) => each.hash).join(), text: choices.map((each) => wording(each.text, each.details)).join("\n\n") };
+  if (!recall(key)) keep(key, now);
+  if (recall(key).hashes === now.hashes) return answers;
+  const disable = (off) => answers.querySelectorAll("button").forEach((button) => (button.disabled = off));
+  const onclick = () => {
+    keep(key, now);
+    disable(false);
+    notice.remove();
+    answers.querySelector("input, button").focus();
+  };
+  const notice = h("div.caution", { role: "alert" },
+    h("b", ask.rivals.length > 0 ? "The choices have changed since you saw them." : `${ask.author} has changed this since you saw it.`),
+    h("h4", "Before"), h("del", recall(key).text), h("h4", "Now"), h("p.given", now.text),
+    h("div.actions", h("button.button", { type: "button", onclick }, "I have read the change")));
+  disable(true);
+  return [notice, answers];
 }
 
 const tracks = ({ risks }) => [...new Set(risks.map((risk) => risk.split(":")[0]))];
 const plainly = (reason) => reason.replace(/^tier 2 \((it .*)\)$/, "This needs you because $1");
-
-const votes = (ask) =>
-  [["Accepted", ask.accepted_by.join(", ")], ["Rejected", rejections(ask)]].map(([verb, names]) => names && `${verb} by ${names}. `);
 
 function gateNote(gate, hasKey) {
   if (gate === "closed") return "The gate is closed; twinrail doctor says how to open it.";
@@ -32,12 +56,8 @@ function gateNote(gate, hasKey) {
 }
 
 // A half-typed reason outlives a new vote, but never the position that it was meant for.
-const reasons = new Map();
-
-function reasonBox({ position_hash }) {
-  const oninput = ({ target }) => reasons.set(position_hash, target.value);
-  return h("input", { required: true, placeholder: "Your reason, for the record", "aria-label": "Your reason", value: reasons.get(position_hash), oninput });
-}
+const reasonBox = ({ position_hash }) =>
+  draftBox(`reason ${position_hash}`, h("input", { required: true, placeholder: "Your reason, for the record", "aria-label": "Your reason" }));
 
 // These are not submit buttons, so that Enter in the reason never approves.
 function answerButton(style, label, reason, path, body, done) {
@@ -54,12 +74,12 @@ function answering(ask) {
 }
 
 function settling(ask, mayAnswer) {
-  const reason = reasonBox(ask);
+  const reason = reasonBox(ask), rivals = ask.rivals.map((each) => each.hash);
   const choice = (rival) =>
     h("div.rival", h("b", `${rival.actor}'s ${rival.type === "COMMIT" ? "commit" : "proposal"}`),
-      exact([rival.text, rival.details].filter(Boolean).join("\n")),
+      exact(wording(rival.text, rival.details)),
       mayAnswer
-        ? answerButton("primary", `Keep ${rival.actor}'s`, reason, "settle", { id: ask.id, stands: rival.hash }, `Settled ${short(ask.id)}`)
+        ? answerButton("primary", `Keep ${rival.actor}'s`, reason, "settle", { id: ask.id, stands: rival.hash, rivals }, `Settled ${short(ask.id)}`)
         : command(rival.command));
   return [mayAnswer && h("div.actions", reason), h("div.rivals", ask.rivals.map(choice))];
 }

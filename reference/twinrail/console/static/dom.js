@@ -2,7 +2,6 @@
 
 // Characters that hide, or that reorder their neighbours, are spelled out: what is read is what was written.
 const HIDDEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]|\r(?!\n)/gu;
-const FOCUSABLE = "a[href], button, input, select, textarea, summary";
 
 export const visible = (text) => String(text).replace(HIDDEN, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
 
@@ -29,15 +28,13 @@ const shown = new WeakMap();
 export function showList(parent, items, render, keyOf = (item) => item.id, signatureOf = JSON.stringify) {
   const before = shown.get(parent) ?? new Map();
   const after = new Map();
+  const focused = document.activeElement;
   let refocus = null;
   for (const item of items) {
     const key = keyOf(item), signature = signatureOf(item), old = before.get(key);
     const kept = old && old.signature === signature;
     const node = kept ? old.node : render(item);
-    if (old && !kept && old.node.contains(document.activeElement)) {
-      const place = focusables(old.node).indexOf(document.activeElement);
-      refocus = focusables(node)[place];
-    }
+    if (old && !kept && old.node.contains(focused)) refocus = alike(node, focused)[alike(old.node, focused).indexOf(focused)];
     after.set(key, { signature, node });
   }
   const nodes = [...after.values()].map((each) => each.node), wanted = new Set(nodes);
@@ -48,10 +45,12 @@ export function showList(parent, items, render, keyOf = (item) => item.id, signa
     else parent.insertBefore(node, next);
   }
   refocus?.focus({ preventScroll: true });
+  if (refocus?.selectionStart != null) refocus.setSelectionRange(focused.selectionStart, focused.selectionEnd);
   shown.set(parent, after);
 }
 
 // The same for one value. Nothing is shown for a false one.
 export const show = (parent, value, render) => showList(parent, value ? [value] : [], render, () => "");
 
-const focusables = (node) => [...(node.matches(FOCUSABLE) ? [node] : []), ...node.querySelectorAll(FOCUSABLE)];
+// The focus passes only to a control of its own kind, so a space that was meant for a text box presses no button.
+const alike = (node, { localName }) => [node, ...node.querySelectorAll(localName)].filter((each) => each.localName === localName);

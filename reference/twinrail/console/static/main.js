@@ -1,5 +1,5 @@
 // The frame: sections, the stop switch, banners and the keyboard.
-import { actionButton, brake } from "./acting.js";
+import { actionButton, brake, stopsOf } from "./acting.js";
 import { briefView } from "./brief.js";
 import { h, show, showList } from "./dom.js";
 import { fleetView, troubles } from "./fleet.js";
@@ -59,8 +59,8 @@ function drawFrame() {
   document.body.classList.toggle("lost", Boolean(lost));
   const link = lost ? "Offline" : state ? `Live on ${state.machine}` : "Connecting";
   if (part("link").textContent !== link) part("link").textContent = link;
-  show(part("brake"), state && { stopped: state.stops.some((stop) => stop.room === "ALL") }, ({ stopped }) => brake("ALL", stopped));
-  const banners = [...(lost ? [lost] : []), ...(state?.stops ?? []), ...(state && isCutOff(state) ? [CUT_OFF] : []), ...(state?.faults ?? []).map((id) => ({ id, text: id }))];
+  show(part("brake"), state && stopsOf(state, "ALL"), (stops) => brake("ALL", stops));
+  const banners = [...(lost ? [lost] : []), ...(state?.stops ?? []).map((stop) => ({ ...stop, stops: stopsOf(state, stop.room) })), ...(state && isCutOff(state) ? [CUT_OFF] : []), ...(state?.faults ?? []).map((id) => ({ id, text: id }))];
   showList(part("banners"), banners, (each) => (each.room ? stopBanner(each) : faultBanner(each)));
   drawWarnings(part("warnings"), state?.warnings ?? []);
 }
@@ -68,9 +68,9 @@ function drawFrame() {
 const isCutOff = ({ rails }) => rails.length > 0 && !rails.some((rail) => rail.status === "ok" && !rail.alerts);
 const CUT_OFF = { id: "cut off", title: "No rail is up.", text: "What you do here, a stop included, reaches other machines only when one returns." };
 
-const stopBanner = ({ room, by, reason }) =>
+const stopBanner = ({ room, by, reason, stops }) =>
   h("p.banner.bad", h("span", h("b", room === "ALL" ? "All agents are stopped" : `${room} is stopped`), ` by ${by}`, reason && `: ${reason}`),
-    room !== "ALL" && actionButton("Resume", "resume", { room }));
+    room !== "ALL" && actionButton("Resume", "resume", { room, stops }));
 
 const faultBanner = ({ title, text, since }) =>
   h("p.banner.warn", h("span", title && h("b", `${title} `), text, since && [" What you see is from ", clock(since), "."]));

@@ -1,16 +1,19 @@
 // A small Markdown parser: text in, a tree of [tag, ...children] out. It knows no HTML and no images.
+// Paths and commands come through whole: a backslash is no escape, and a mark inside a path is no mark.
 // Its work is bounded; whatever lies beyond a limit stays plain text.
 
 const MAX_CHARS = 20000, MAX_DEPTH = 4, MAX_COLUMNS = 20, MAX_ROWS = 200, MAX_URL_CHARS = 2000;
 const FENCE = /^ {0,3}(`{3,}|~{3,})[^`]{0,100}$/;
 const HEADING = /^#{1,6} +(?=\S)/;
-const QUOTE = /^ {0,3}> ?/;
-const ITEM = /^( {0,8})([-*+]|\d{1,9}[.)]) +/;
+const QUOTE = /^ {0,3}>( |$)/;
+const ITEM = /^( {0,8})([-*]|\d{1,9}[.)]) +/;
 const RULE = /^ {0,3}(-{3,}|\*{3,}|_{3,})$/;
 const LINK = /\[([^[\]\n]{1,300})\]\(((?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)/y;
 const BARE_LINK = /https?:\/\/[^\s<>"`]{1,2000}/iy;
-const WORD = /[\p{L}\p{N}]/u;
-const STYLES = { "**": "strong", __: "strong", "~~": "del", "*": "em", _: "em" };
+const STYLES = { "**": "strong", "~~": "del", "*": "em", _: "em" };
+// Emphasis stands apart from its neighbours, and neither starts nor ends as a path or a pattern would.
+const OPENS = /(?<=^|[\s(\u2014])(\*\*|~~|\*|_)(?![\s/\\.*_~]|$)/y;
+const CLOSES = /(?<![\s/\\(*_~])(\*\*|~~|\*|_)(?=[.,;:!?)]{0,3}(\s|$)|\u2014)/y;
 
 export function parse(text) {
   const tree = blocks(text.slice(0, MAX_CHARS).split(/\r?\n/), 0);
@@ -75,7 +78,7 @@ function list(lines, at, depth) {
   return [[numbered ? "ol" : "ul", ...items], at];
 }
 
-const cells = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim());
+const cells = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
 
 function startsTable(line, next) {
   if (!line.includes("|") || !next.includes("|")) return false;
@@ -95,7 +98,7 @@ function inline(text, depth) {
   const found = [], unclosed = new Set();
   let plain = "";
   for (let at = 0; at < text.length; ) {
-    const [node, next] = escaped(text, at) ?? span(text, at, unclosed) ?? link(text, at) ?? styled(text, at, depth, unclosed) ?? [text[at], at + 1];
+    const [node, next] = span(text, at, unclosed) ?? link(text, at) ?? styled(text, at, depth, unclosed) ?? [text[at], at + 1];
     if (typeof node === "string") plain += node;
     else {
       found.push(plain, node);
@@ -106,11 +109,14 @@ function inline(text, depth) {
   return [...found, plain].filter((each) => each !== "");
 }
 
-const escaped = (text, at) => (text[at] === "\\" && /[*_`~[\]|]/.test(text[at + 1] ?? "") ? [text[at + 1], at + 2] : null);
+function matchAt(pattern, text, at) {
+  pattern.lastIndex = at;
+  return pattern.exec(text);
+}
 
 // A mark that found no end once will find none later, which keeps the work linear.
 function span(text, at, unclosed) {
-  if (text[at] !== "`") return null;
+  if (text[at] !== "`" || text[at - 1] === "\\") return null;
   const mark = text[at + 1] === "`" ? "``" : "`";
   const end = unclosed.has(mark) ? -1 : text.indexOf(mark, at + mark.length + 1);
   if (end >= 0) return [["code", text.slice(at + mark.length, end)], end + mark.length];
@@ -118,26 +124,23 @@ function span(text, at, unclosed) {
   return null;
 }
 
+// A single mark stays in sight, as nothing tells the emphasis in "a *big* one" from the pattern in "rm *cache*".
 function styled(text, at, depth, unclosed) {
-  const mark = [text.slice(at, at + 2), text[at]].find((each) => Object.hasOwn(STYLES, each));
+  const mark = matchAt(OPENS, text, at)?.[1];
   if (!mark || unclosed.has(mark)) return null;
-  const start = at + mark.length, apart = (place) => !WORD.test(text[place] ?? "");
-  if (!text[start]?.trim() || !apart(at - 1)) return [mark, start];
+  const start = at + mark.length, shown = mark.length === 1 ? [mark] : [];
   for (let end = start; (end = text.indexOf(mark, end + 1)) >= 0; ) {
-    const after = end + mark.length, doubled = mark.length === 1 && text[end - 1] === mark;
-    if (text[end - 1].trim() && apart(after) && text[after] !== mark[0] && !doubled) {
-      return [[STYLES[mark], ...inline(text.slice(start, end), depth + 1)], after];
+    if (matchAt(CLOSES, text, end)?.[1] === mark) {
+      return [[STYLES[mark], ...shown, ...inline(text.slice(start, end), depth + 1), ...shown], end + mark.length];
     }
   }
   unclosed.add(mark);
-  return [mark, start];
+  return null;
 }
 
 function link(text, at) {
   if (!"[hH".includes(text[at])) return null;
-  const pattern = text[at] === "[" ? LINK : BARE_LINK;
-  pattern.lastIndex = at;
-  const found = pattern.exec(text);
+  const found = matchAt(text[at] === "[" ? LINK : BARE_LINK, text, at);
   if (!found) return null;
   let whole = found[0];
   while (!found[2] && ".,;:!?'*_)]".includes(whole.at(-1))) whole = whole.slice(0, -1);

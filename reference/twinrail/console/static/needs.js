@@ -4,6 +4,7 @@ import { askCard } from "./asks.js";
 import { h, show, showList } from "./dom.js";
 import { formCard } from "./forms.js";
 import { badge, dot, empty, plural, receipts, route, short } from "./parts.js";
+import { unsettle } from "./presses.js";
 import { ago } from "./times.js";
 
 const MAX_DISMISSED = 500;
@@ -26,12 +27,21 @@ export function needsView() {
     ];
     const signature = (item) => (item.form ? item.id : JSON.stringify(item));
     showList(cards, items, (item) => (item.ask ? askCard : item.form ? formCard : taskCard)(item), undefined, signature);
+    for (const card of cards.children) noteMove(card);
     show(rest, { none: !items.length, unlisted: state.unlisted, alone: state.machines.length < 2 && !state.latest.length }, footer);
     showList(glance, state.machines, machineRow, (each) => each.name, (each) => JSON.stringify({ ...each, last_seen: 0, since: 0 }));
     show(rails, state.rails, (all) => h("p.note.receipts", all.map((rail) => h("span", dot(rail.status), `${rail.name} rail ${rail.status}`))));
     showList(latest, state.latest.length ? state.latest : [{ id: "" }], (said) => (said.id ? latestRow(said) : h("p.note", "Nothing has been said yet.")));
   }
   return { node, update };
+}
+
+// A card that is new, or has moved, may lie where the reader was about to press another.
+const tops = new WeakMap();
+
+function noteMove(card) {
+  if (tops.get(card) !== card.offsetTop) unsettle(card);
+  tops.set(card, card.offsetTop);
 }
 
 function footer({ none, unlisted, alone }) {

@@ -1,5 +1,5 @@
 // The small pieces that several views share.
-import { h } from "./dom.js";
+import { h, visible } from "./dom.js";
 import { parse } from "./markdown.js";
 import { receiptWords, statusWords } from "./words.js";
 
@@ -29,6 +29,7 @@ export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"
 export const exact = (text) => text && h("pre.exact", text);
 export const receipts = (all) => h("span.receipts", all.map((each) => h("span", dot(each.status), receiptWords(each))));
 export const rejections = (decision) => decision.rejections.map(({ by, why }) => (why ? `${by} (${why})` : by)).join(", ");
+export const reasonGiven = (who, did, text) => h("p.given", h("b", `${who} ${did}`), text ? `: ${text}` : ", and gave no reason.");
 
 // A task that is done says whether anybody but its holder says so.
 export function statusBadge({ kind, status, verified, held }) {
@@ -62,7 +63,19 @@ export function markdown(text) {
     const link = node.href && { href: node.href, title: node.href, target: "_blank", rel: "noopener noreferrer" };
     return h(tag, link || { value: node.value }, children.map(build));
   };
-  return h("div.prose", parse(text).map(build));
+  const prose = h("div.prose", parse(text).map(build));
+  return prose.textContent === visible(text.trim()) ? prose : withRawView(prose, text);
+}
+
+function withRawView(prose, text) {
+  let shown = prose;
+  const onclick = ({ target }) => {
+    const next = shown === prose ? exact(text) : prose;
+    shown.replaceWith(next);
+    shown = next;
+    target.ariaPressed = shown !== prose;
+  };
+  return h("div", prose, h("button.raw", { type: "button", "aria-pressed": "false", onclick }, "Raw text"));
 }
 
 export const empty = (symbol, title, hint, example) =>

@@ -1,5 +1,5 @@
 // Conversations: the list of them, and one transcript.
-import { actionButton, brake, toast } from "./acting.js";
+import { actionButton, brake, stopsOf, toast } from "./acting.js";
 import { get } from "./api.js";
 import { composer } from "./composer.js";
 import { h, show, showList } from "./dom.js";
@@ -124,7 +124,7 @@ export function talkView() {
     const group = (label, some) => (some.length ? [{ id: `\n${label}`, label }, ...some.map(link)] : []);
     showList(rooms, [...Object.keys(NAMES).map(link), ...group("Channels", names.filter((each) => /^[#@]/.test(each))),
       ...group("Direct", names.filter((each) => each.includes(" ")))], roomLink);
-    show(head, { name, channel, stopped: stopped(name) }, about);
+    show(head, { name, channel, stops: stopsOf(state, name) }, about);
     showList(floor, state.floors.filter((each) => [each.room, ""].includes(name) || each.room === "ALL").map(({ expires, ...rest }) => rest), floorBar, (each) => each.room);
     speech.update(state);
     reading.pager.refresh();
@@ -135,14 +135,14 @@ export function talkView() {
 const roomLink = ({ id, label, here, stopped }) =>
   label ? h("h4", label) : h("a", { href: route("talk", id), "aria-current": here && "page" }, h("span.line", titleOf(id)), stopped && badge("stopped"));
 
-const about = ({ name, channel, stopped }) =>
+const about = ({ name, channel, stops }) =>
   h("div.meta", h("div", h("h2", titleOf(name)),
     channel && h("p.line", { title: channel.members.join(", ") }, [plural(channel.members.length, "member"), channel.topic].filter(Boolean).join(" · "))),
-    channel && h("span.end", brake(name, stopped)));
+    channel && h("span.end", brake(name, stops)));
 
 const floorBar = ({ room, holder, reason, hands }) =>
   h("p.banner.busy", h("span", h("b", holder), ` has the floor in ${room}`, reason && `: ${reason}`, hands.length > 0 && `. Waiting: ${hands.join(", ")}`),
-    actionButton("Clear the floor", "clear-floor", { room }, "The floor is free"));
+    actionButton("Clear the floor", "clear-floor", { room, holders: [holder] }, "The floor is free"));
 
 const placeOf = (conversation, id) => `#/talk/${encodeURIComponent(conversation)}/${encodeURIComponent(id)}`;
 
