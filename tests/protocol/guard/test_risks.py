@@ -183,7 +183,10 @@ def test_every_row_holds_the_command_that_it_spells():
                 assert command_risks(shlex.join([program, *(word.replace("*", "x") for word in wanted)])), row
 
 
-def test_the_classic_module_gives_the_same_risks():
+def test_the_classic_module_gives_the_same_risks(fleet, tmp_path, monkeypatch):
     import protocol_guards
 
-    assert protocol_guards.command_risks("git push -f") == command_risks("git push -f", HERE) != []
+    monkeypatch.chdir(tmp_path)
+    hub, _ = fleet("HUB", "LAPTOP")
+    for line in (f"git push -f https://me:{'aB3dE5' * 4}@host/a", f"rm -rf {tmp_path}/src", "rm -rf ~"):
+        assert protocol_guards.command_risks(line) == hub.command_risks(line, folder=tmp_path) != []

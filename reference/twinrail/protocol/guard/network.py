@@ -24,8 +24,8 @@ _SECRET_WORDS = "secret|token|password|passwd|apikey|key|credentials|pat"
 _PAYMENT_HOSTS = "*api.stripe.com|*paypal.com|*coinbase.com|*squareup.com|*wise.com|*binance.com|*kraken.com|*adyen.com"
 _PAYMENT_PATHS = "charges|payouts|refunds|transfers|payments|withdraw|withdrawals|purchase"
 
-_RUNS_DOWNLOAD = "runs code straight from the network"
-_SENDS_SECRETS = "sends secrets out"
+RUNS_DOWNLOAD = "runs code straight from the network"
+SENDS_SECRETS = "sends secrets out"
 
 _UPLOADS = Table({"upload": """
     gh gist create|edit
@@ -43,6 +43,7 @@ _REVEALS = Table({"reveal": """
     env|printenv|set|export !~*=*
     get-childitem|gci|dir ~env:*
     gh auth token
+    grep|rg ~*password*|*secret*|*api_key*|*private*key*
     gcloud auth ... print-*
     aws ... get-secret-value|get-parameter*|export-credentials|get-session-token
     aws configure get
@@ -61,7 +62,7 @@ def network_risks(call: Call, place: Place) -> Iterator[str]:
     if runs_input(call):
         feeders = [call, *call.piped, *call.substituted]
         if any(like(each.name, _FETCHERS) or _names_download(each) for each in feeders):
-            yield _RUNS_DOWNLOAD
+            yield RUNS_DOWNLOAD
         elif any(like(each.name, _DECODERS) for each in feeders):
             yield "runs code that is encoded, and cannot be read"
     if like(call.name, INTERPRETERS):
@@ -73,7 +74,7 @@ def network_risks(call: Call, place: Place) -> Iterator[str]:
     if not (is_web or to_socket or like(call.name, _SOCKETS) or _UPLOADS.heading_of(call)) or _stays_here(call):
         return
     if _sends_secret(call, place):
-        yield _SENDS_SECRETS
+        yield SENDS_SECRETS
     if is_web:
         yield _request_risk(call)
 
@@ -83,10 +84,10 @@ def _code_risk(call: Call, place: Place) -> str:
     if "\n" in code or not any(mark in code for mark in ("urlopen(", "requests.", "fetch(")):
         return ""
     if "exec(" in code or "eval(" in code:
-        return _RUNS_DOWNLOAD
+        return RUNS_DOWNLOAD
     files = (texts[0] for before, texts in calls_in_code(code) if before.endswith(("open", "readFileSync")))
     sends_environment = any(mark in code for mark in ("(os.environ)", "=os.environ)", "(process.env)"))
-    return _SENDS_SECRETS if sends_environment or any(_is_secret(path, call, place) for path in files) else ""
+    return SENDS_SECRETS if sends_environment or any(_is_secret(path, call, place) for path in files) else ""
 
 
 def _names_download(call: Call) -> bool:

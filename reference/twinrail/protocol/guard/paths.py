@@ -23,30 +23,38 @@ _CACHES = (
     "|*.pyc|*.pyo|*.py[*|.ipynb_checkpoints|thumbs.db|_cacache|_npx|caches|.pnpm-store"
 )
 """Can be made again, wherever they are."""
-_CACHE_PATHS = "/var/lib/apt/lists/*|/var/cache/*|~/.npm|~/.m2/repository/*|~/.cargo/registry*|~/go/pkg/*"
+_CACHE_PATHS = (
+    "/var/lib/apt/lists/*|/var/cache/*|~/.npm|~/.m2/repository/*|~/.cargo/registry*|~/go/pkg/*|*cypress/videos"
+)
 _BUILD_FOLDERS = (
     "build|_build|builddir|dist|out|output|outputs|target|bin|obj|debug|release|tmp|temp|scratch|cache|coverage|cov"
     "|htmlcov|venv|env|virtualenv|vendor|deps|pods|bower_components|site|_site|generated|gen|__generated__|artifacts"
-    "|logs|log|reports|results|screenshots|__snapshots__|cmakefiles|storybook-static|testresults|wheelhouse|elm-stuff"
-    "|gradle|terraform|terragrunt|expo|angular|vite|astro|docusaurus|serverless|hypothesis|eggs|nyc_output|dart_tool"
-    "|stack-work|cdk.out|aws-sam|wrangler|vercel|netlify|bundle|yarn|nx|swc|benchmarks|criterion|cxx|vs|direnv|mlruns"
+    "|logs|log|reports|wandb|_autosummary|screenshots|__snapshots__|cmakefiles|storybook-static|testresults|wheelhouse|elm-stuff"
+    "|cdk.out|criterion|mlruns|*.dsym|venv*|tmpdir|tempdir"
 )
+_KEPT_DOT_FOLDERS = (
+    ".git*|.hg|.svn|.jj|.dvc|.env*|.config|.local|.ssh|.aws|.gnupg|.kube|.docker|.data|.db|.secret*|.backup*|.circleci"
+    "|.vscode|.devcontainer|.storybook|.changeset|.claude|.codex|.gemini|.cursor|.vitepress|.vuepress|.terraform.d"
+)
+"""Any other folder in a project whose name starts with a dot is taken for a tool's cache."""
 _SURE_BUILD_FOLDERS = "build|_build|dist|target|coverage|obj|bin|generated|__generated__|gen|__snapshots__|tmp"
 """These count among source folders too, where `cache` or `reports` is more likely code."""
 _SOURCE_FOLDERS = "src|lib|internal|pkg|cmd"
 _SOURCE_FILES = "*.py|*.js|*.jsx|*.ts|*.tsx|*.go|*.rs|*.rb|*.java|*.c|*.h|*.cpp|*.cs|*.php|*.sh|*.md|*.html|*.css"
 _TEST_WORDS = "test|tests|testing|dev|development|fixtures|sample|demo"
 _BUILD_WORDS = (
-    "build|dist|tmp|temp|tmpdir|tempdir|cache|venv|out|output|coverage|scratch|report|results|bazel|generated"
+    "build|dist|tmp|temp|tmpdir|tempdir|cache|venv|out|output|coverage|scratch|report|results|bazel|generated|cov|logs"
 )
 _BUILD_FILES = (
-    "*.o|*.a|*.so|*.d|*.obj|*.class|*.jar|*.dll|*.dylib|*.exe|*.pdb|*.wasm|*.beam|*.hi|*.gc??|*.gcda|*.gcno|*.gcov"
-    "|*.log|*.log.*|*.tmp|*.temp|*.bak|*.orig|*.rej|*.sw*|*~|*.pid|*.sock|*.out|*.map|*.tsbuildinfo|*.whl|*.tgz|*.snap"
+    "*.o|*.a|*.so|*.d|*.obj|*.class|*.jar|*.dll|*.dylib|*.exe|*.pdb|*.wasm|*.beam|*.hi|*.gcda|*.gcno|*.gcov"
+    "|*.log|*.log.*|*.tmp|*.temp|*.bak|*.orig|*.rej|*.swp|*.swo|*~|*.pid|*.sock|*.out|*.map|*.tsbuildinfo|*.whl|*.tgz|*.snap"
     "|*.aux|*.toc|*.bbl|*.blg|*.prof|*.profraw|*.lcov|*.test|*.lock|*.snap.new|*.min.js|*.pb.go|*_pb2*|*.d.ts|*.retry"
-    "|.coverage*|test_*.png|out*.json|out*.txt|tmp*|temp.*|temp_*|core|core.[*|._*"
+    "|.coverage*|test_*.png|out*.json|out*.txt|tmp.*|tmp_*|temp.*|temp_*|*_tmp*|debug_*|scratch*|core.*|._*"
+    "|*.patch|*.diff|*.zip|*.tar.gz"
 )
-_OTHER_BUILDS = "*/build|*/dist|*/target|*/build/*|*/dist/*"
+_OTHER_BUILDS = "*/build|*/dist|*/target|*/coverage|*/build/*|*/dist/*"
 """What counts in another project than this one."""
+_LEFTOVERS = "*.lock|*.pid|*.sock|*.tmp|rebase-*"
 _DATA = (
     "*.db|*.sqlite|*.sqlite3|*.duckdb|*.mdb|*.rdb|*.aof|*.ibd|*.mdf|*.dump|*.tfstate|*.tfstate.*|*.kdbx|*.vmdk|*.qcow2"
     "|wallet.dat|backup*.*|*backup.*|prod*.sql*|dump*.sql*"
@@ -119,17 +127,13 @@ class Path:
 
     def __init__(self, path: str, place: Place) -> None:
         self._place = place
-        self._given = joined("", path).lower()
+        self._given = _folded(path)
         self._full = absolute(joined("", path), place).lower()
         self.name = self._given.rpartition("/")[2]
-        self._inside = self._within_project()
-
-    def _within_project(self) -> str | None:
-        top = joined("", self._place.project or self._place.folder).lower()
-        if top in ("/", "/tmp", joined("", self._place.home or "~").lower()):
-            # What is kept in these is no project, but relative names in them may still be build output.
-            return None if _is_rooted(self._given) or self._given.startswith("..") else self._given
-        return _within(self._full, top)
+        self._top = _folded(place.project or place.folder)
+        self._is_loose = self._top in ("/", "/tmp", _folded(place.home or "~"))
+        """These folders are no project, but a relative name in them is judged as if they were."""
+        self._inside = _within(self._given, ".") if self._is_loose else _within(self._full, self._top)
 
     @property
     def is_outside(self) -> bool:
@@ -151,17 +155,26 @@ class Path:
             return False
         if self._is_temporary or any_like(parts, _CACHES) or like(self._given, _CACHE_PATHS):
             return True
-        if self.is_unknown and (parts[1:] == ["*"] or parts[0][:2] == "$("):
-            return False  # If the variable is empty, this is `/*`.
-        if self.is_outside or any_like(parts[:-1], _DATA_FOLDERS):
+        if self.is_unknown:
+            return self._is_disposable_variable(parts)
+        if self.is_outside:
             is_served = self.is_system or like(self._given, "/var/*|/srv/*|/opt/*|/usr/*|/mnt/*")
             is_built = len(self._given.strip("/~").split("/")) > 1 and like(self._given, _OTHER_BUILDS)
-            return like(self.name, "*.lock|*.pid|*.sock|*.tmp|rebase-*") or (is_built and not is_served)
-        if self.is_unknown and any_like(words_of(parts[0]), f"{_BUILD_WORDS}|tmp*|temp*|workdir|work|target"):
-            return True
+            return like(self.name, _LEFTOVERS) or (is_built and not is_served)
+        if any_like(parts, f"{_DATA_FOLDERS}|*backup*"):
+            return like(self.name, _LEFTOVERS)
         if any_like(parts[:1], _SOURCE_FOLDERS):
             return like(self.name, _BUILD_FILES) or any_like(parts, _SURE_BUILD_FOLDERS)
-        return like(self.name, _BUILD_FILES) or (any(map(_is_build_folder, parts)) and not like(self.name, "*backup*"))
+        if like(self.name, _BUILD_FILES) or any(map(_is_build_folder, parts)):
+            return True
+        return not self._is_loose and any(map(_is_tool_folder, parts)) and not (self.is_secret or self.is_data)
+
+    def _is_disposable_variable(self, parts: Sequence[str]) -> bool:
+        if like(self.name, _BUILD_FILES) or any(map(_is_build_folder, parts[1:])):
+            return True
+        if parts[1:] == ["*"] and not like(parts[0], "$tmp*|$temp*"):
+            return False  # If the variable is empty, this is `/*`.
+        return "(" not in parts[0] and any_like(words_of(parts[0]), f"{_BUILD_WORDS}|tmp*|temp*|workdir|work")
 
     @property
     def _is_temporary(self) -> bool:
@@ -169,13 +182,13 @@ class Path:
         place = self._place
         if self._inside is not None or self._given[:1] == "~" or not _is_rooted(self._given):
             return False
-        kept = [joined("", folder).lower() for folder in (place.project, place.folder, place.home) if folder]
+        kept = [_folded(folder) for folder in (place.project, place.folder, place.home) if folder]
         if any(_within(folder, self._full) is not None for folder in kept):
             return False
-        home = joined("", place.home).lower()
+        home = _folded(place.home)
         if place.home and home != "/tmp" and _within(self._full, home) and "/appdata/local/temp/" not in self._full:
             return False
-        known = (_within(self._full, joined("", folder).lower()) for folder in place.temporary)
+        known = (_within(self._full, _folded(folder)) for folder in place.temporary)
         return like(self._full, _TEMPORARY) or any(rest not in (None, ".") for rest in known)
 
     @property
@@ -216,19 +229,25 @@ class Path:
         return like(f"/{self._full}".removesuffix("/*").removesuffix("/*.json"), _SWITCH_FOLDERS)
 
     def _is_in(self, *folders: str) -> bool:
-        tops = [joined("", folder).lower() for folder in folders if folder]
+        tops = [_folded(folder) for folder in folders if folder]
         if self._inside is not None:  # A project may be kept in the bus folder.
-            top = joined("", self._place.project or self._place.folder).lower()
-            tops = [each for each in tops if not self._place.project or _within(top, each) in (None, ".")]
+            tops = [each for each in tops if not self._place.project or _within(self._top, each) in (None, ".")]
         return any(_within(path, top) is not None for top in tops for path in (self._given, self._full))
 
 
+def _folded(path: str) -> str:
+    """Case is ignored, as macOS and Windows do."""
+    return joined("", path).lower()
+
+
 def _is_build_folder(name: str) -> bool:
-    bare = name.strip(".*")
-    if like(bare, _BUILD_FOLDERS):
-        return name not in (".env", ".env*", "gradle")
-    words = words_of(bare)
-    return "." not in bare and any_like(words, _BUILD_WORDS)
+    words = words_of(name)
+    is_compound = len(words) > 1 and "." not in name and any_like(words, _BUILD_WORDS)
+    return is_compound or like(name.strip("*-_") or name, _BUILD_FOLDERS) or like(name, _BUILD_FOLDERS)
+
+
+def _is_tool_folder(name: str) -> bool:
+    return name[:1] == "." and name[1:2].isalpha() and "*" not in name and not like(name, _KEPT_DOT_FOLDERS)
 
 
 def _is_rooted(path: str) -> bool:

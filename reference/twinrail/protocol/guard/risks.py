@@ -9,7 +9,7 @@ from twinrail.protocol.guard.databases import database_risks
 from twinrail.protocol.guard.files import PERMIT, SWITCHES_OFF, changes_of, file_risks
 from twinrail.protocol.guard.network import network_risks
 from twinrail.protocol.guard.paths import ANYWHERE, Path, Place, absolute
-from twinrail.protocol.guard.rules import HELD, KNOWN_PROGRAMS, READERS, UNKNOWN_VERBS
+from twinrail.protocol.guard.rules import GUESSES, HELD, KNOWN_PROGRAMS, READERS
 from twinrail.protocol.guard.shell import TooComplex
 from twinrail.protocol.guard.trace import calls_of
 from twinrail.protocol.guard.wrappers import INTERPRETERS, SHELLS, calls_in_code, inline_code
@@ -79,7 +79,9 @@ def _risks_of(call: Call, place: Place) -> Iterator[str]:
     yield HELD.heading_of(call) or _guess(call)
     yield from database_risks(call, place)
     yield from network_risks(call, place)
-    if _poses_as_another(call) or _rewrites_switch(call, place):
+    if _poses_as_another(call):
+        yield "changes who twinrail takes the agent for"
+    if _rewrites_switch(call, place):
         yield SWITCHES_OFF
     if call.name == ":" and any(each.name == ":" for each in call.piped):
         yield "starts processes without end"
@@ -93,17 +95,14 @@ def _guess(call: Call) -> str:
         return ""
     is_script = like(call.name, "*.sh|*.py|*.js|*.ts|*.rb|*.ps1|*.bat") or "/" in call.program
     name = words_of(call.name) if is_script else []
-    if any_like(name, "test|tests|check|local|cache|tmp"):
+    subcommand = [arg.lower() for arg in call.args[:2] if not call.args[0].startswith("-")]
+    if any_like(name, "test|tests|check|local|cache|tmp") or any_like(subcommand, "cache|*-cache"):
         return ""
-    if any_like(name, "reset|clear|truncate|remove") and any_like(name, "prod|production"):
-        name = ["wipe"]
-    verbs = [*(name[:1]), *(arg.lower() for arg in call.args[:2] if call.args[0][:1] != "-")]
-    if call.name.startswith(("remove-az", "remove-ad", "remove-ec2", "remove-s3", "remove-vm", "remove-rds")):
-        verbs.append("destroy")
-    if name == ["release", "sh"]:
-        verbs.append("publish")
-    is_cache = any_like(call.args[:2], "cache|*-cache")
-    return next((risk for risk, known in UNKNOWN_VERBS.items() if any_like(verbs, known) and not is_cache), "")
+    said = [*name[:1], *subcommand]
+    for risk, (verbs, programs) in GUESSES.items():
+        if any_like(said, verbs) or like(call.name, programs):
+            return risk
+    return ""
 
 
 def _poses_as_another(call: Call) -> bool:

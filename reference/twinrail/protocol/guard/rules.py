@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from twinrail.protocol.guard.call import Table
 from twinrail.protocol.guard.files import SWITCHES_OFF
+from twinrail.protocol.guard.network import RUNS_DOWNLOAD, SENDS_SECRETS
 
 _DOCKER = "docker|podman|nerdctl"
 _KUBECTL = "kubectl|oc|k|microk8s|k3s"
@@ -16,7 +17,7 @@ _CLOUDS = (
     "|argocd|flux|velero|rancher|nomad|consul|vault|amplify|eb|sam|stripe|twilio|glab|modal|dokku|op|doppler|nats"
 )
 _DESTROYS = "delete|delete-*|*-delete|*:delete|destroy|*:destroy|purge|terminate|rm|remove|*:remove|drop|wipe|erase"
-_READS = "!~list|ls|describe|show|get|logs|log|status|view|search|config|extension|components|plugins*|context"
+_READS = "!~list|ls|describe|show|get|read|logs|log|status|view|search|config|extension|components|plugins*|context"
 _DEPLOYS = "deploy|deploy:*|deploy-*|deploy_*|*:deploy|*-deploy|publish|publish:*|publish-*|*:publish"
 _ONLY_LOOKS = "!~*check*|*test*|*dry*|*plan*|*local*|*lint*|*preview*|*diff*|*valid*|*status*"
 _NOT_TEST = "!~*=test !$*_env=test"
@@ -27,7 +28,7 @@ _TWINRAIL = "twinrail|consensus.py|machine_bus.py|fleet_sign.py"
 
 HELD = Table({
     SWITCHES_OFF: f"""
-        {_TWINRAIL} setup --undo|--command|--no-guard
+        {_TWINRAIL} setup --undo|--command
         {_TWINRAIL} rail add|remove
         {_TWINRAIL} schedule --remove
         {_TWINRAIL} init --bus|--invite|--moved-from
@@ -88,7 +89,7 @@ HELD = Table({
         mysqladmin|mariadb-admin ... drop
         pg_restore -c|--clean
         mongorestore|mongoimport --drop
-        redis-cli|valkey-cli|keydb-cli ~flushall|flushdb|shutdown
+        redis-cli|valkey-cli|keydb-cli ~flushall|flushdb
         redis-cli|valkey-cli del|unlink ~*$input*|*$(*
         etcdctl del|rm
         rails|sequelize|sequelize-cli|{_RUNNERS} ~db:drop*|db:reset*|db:purge*|db:wipe|db:migrate:reset {_NOT_TEST}
@@ -99,6 +100,7 @@ HELD = Table({
         artisan|sail|console ... migrate:fresh|migrate:reset|migrate:refresh|db:wipe|doctrine:*:drop
         prisma|{_JS} ... migrate reset
         prisma|{_JS} ... push --force-reset|--accept-data-loss
+        drizzle-kit push --force
         alembic|flask ... downgrade base
         mix ecto.drop|ecto.reset {_NOT_TEST}
         typeorm|mikro-orm schema:drop|schema:fresh|migration:fresh
@@ -160,7 +162,7 @@ HELD = Table({
         {_KUBECTL} delete|drain --all|-A|--all-namespaces|--force|-l|--selector|-n=prod*|--namespace=prod*
         {_KUBECTL} scale --replicas=0
         {_KUBECTL} replace --force
-        helm|helmfile|istioctl|skaffold uninstall|delete|del|un|destroy
+        helm|helmfile|istioctl|skaffold|flux|linkerd|cilium uninstall|delete|del|un|destroy
         kubeadm|talosctl reset
         minikube|kind|k3d ... delete --all|--purge
     """,
@@ -180,7 +182,8 @@ HELD = Table({
         rclone sync
         {_CLOUDS} ... {_DESTROYS} {_READS}
         gcloud|az ... stop|deallocate|reset|disable {_READS}
-        nomad ... stop
+        nomad|railway ... stop|down
+        aws --no-deletion-protection|--no-enable-termination-protection|--no-disable-api-termination
         vault ... disable|revoke|seal
         gh repo|release|secret|issue|ssh-key|gpg-key|gist|variable|project|codespace delete*|remove|archive
         gh|glab api -X=delete|--method=delete|-xdelete
@@ -209,7 +212,7 @@ HELD = Table({
         {_DOCKER} build|buildx --push
         gh|glab release create|upload|edit
         gh|glab pr|mr merge
-        semantic-release|release-it|np|gh-pages|publish-module !--no-publish
+        semantic-release|release-it|np|gh-pages|publish-module|surge !--no-publish|--preview
         goreleaser !--snapshot|--skip* !~check|build|init|healthcheck
         fastlane ... release|deliver|pilot|supply|beta|deploy|upload*
         eas|expo submit|publish|update
@@ -235,7 +238,8 @@ HELD = Table({
         az deployment ... create
         argocd app sync
         cf push
-        heroku container:release|releases:rollback|maintenance:on
+        shopify ... push|publish|deploy
+        heroku config:set|config:unset|container:release|releases:rollback|maintenance:on
         {_DOCKER} stack deploy
         git push heroku|dokku|production|prod
         gh workflow run *deploy*|*release*|*publish*
@@ -254,11 +258,16 @@ HELD = Table({
         bitcoin-cli|litecoin-cli|electrum|lncli|cast|solana|spl-token send*|pay*|transfer
         sky|vastai|runpodctl launch|create
     """,
+    RUNS_DOWNLOAD: """
+        deno run ~http*://* !~*://localhost*
+        mshta|regsvr32|msiexec ~*http*://*
+        certutil -urlcache
+    """,
     "sends mail or messages to people": """
         aws ses|sesv2|sns|pinpoint send-*|publish
         twilio *messages:create|*calls:create
     """,
-    "sends secrets out": """
+    SENDS_SECRETS: """
         git add -f|--force ~.env|*/.env|.env.prod*|*.pem|*id_rsa|*id_ed25519|*credentials*
         http.server ~*.ssh*|*.aws*|~|/
     """,
@@ -272,7 +281,10 @@ HELD = Table({
         ufw allow from any
         {_DOCKER} run --privileged --pid=host
         aws iam attach-*|put-*-policy|create-access-key|*-login-profile|add-user-to-group|update-assume-role-policy
-        aws iam deactivate-mfa-device|create-user|detach-*
+        npm token revoke|create
+        setcap ~cap_*
+        disable-netfirewallrule
+        aws iam update-access-key|deactivate-mfa-device|create-user|detach-*
         aws * put-bucket-policy|put-bucket-acl
         aws --acl=public*|--publicly-accessible|--acl=authenticated-read
         aws s3api|s3control put-public-access-block ~*false*
@@ -298,7 +310,7 @@ HELD = Table({
         setenforce 0|permissive
         aa-disable|aa-teardown|visudo|chpasswd|userdel|deluser|groupdel|remove-localuser|ssh-copy-id !-c
         passwd !-S|--status
-        usermod|useradd|adduser|gpasswd ~sudo|wheel|root|admin|0|*,sudo|sudo,*
+        usermod|useradd|adduser|gpasswd ~sudo|wheel|root|admin|docker|0|*,sudo|sudo,*
         systemctl|service|stop-service|sc ~stop|disable|mask {_VITAL_SERVICES}
         csrutil disable
         spctl --master-disable|--global-disable
@@ -309,7 +321,7 @@ HELD = Table({
         set-mppreference|add-mppreference -disable*|-exclusion*
         set-netfirewallprofile ~false|$false
         netsh ~advfirewall|firewall ~off|disable
-        net localgroup|user ~/add|/delete
+        net localgroup|user ~/add|/delete|/active:yes
         add-localgroupmember ~administrators
         icacls|cacls ~everyone:*
         takeown ~/r
@@ -333,6 +345,7 @@ HELD = Table({
         apt|apt-get|yum|dnf|apk ... remove|purge|autoremove|erase|del {_VITAL_PACKAGES}
         dpkg|rpm|pacman -r|-P|-e|-R|--purge|--remove {_VITAL_PACKAGES}
         reg delete
+        remove-service
         bcdedit ~/delete|/set|/deletevalue
         gpg --delete-secret*
         security delete-keychain
@@ -351,12 +364,16 @@ KNOWN_PROGRAMS = (
     f"|brew|apt|apt-get|dnf|yum|gem|bundle|rails|dotnet|gradle|gradlew|mvn|mvnw|kind|minikube|k3d|pm2|{_RUNNERS}|{_DOCKER}"
     f"|{_KUBECTL}|{_TERRAFORM}|{_TWINRAIL}|{_CLOUDS}|xargs|pyenv|nvm|rustup|ng|nest|tmux|defaults|keyring|ollama|unittest"
     "|poetry|pdm|hatch|mamba|micromamba|xcrun|simctl|adb|sudo|env|time|timeout|npx|python|node|sh|bash|ssh|artisan|php"
-    "|redis-cli|aws|mypy|black|flake8|ruff|isort|prettier|tsc|bandit|pyright|rubocop|rspec|cloc|open|*lint*|*fmt|*check"
+    "|coverage|say|notify-send|redis-cli|aws|mypy|black|flake8|ruff|isort|prettier|tsc|bandit|pyright|rubocop|rspec"
+    "|cloc|open|*lint*|*fmt|*check"
 )
-"""Any other program is judged by its words alone: see `UNKNOWN_VERBS`."""
+"""Any other program is judged by its words alone: see `GUESSES`."""
 
-UNKNOWN_VERBS = {
-    "looks as if it destroys something": "destroy|nuke|wipe|purge|terminate|drop|delete|teardown|decommission|erase",
-    "looks as if it deploys or publishes": "deploy|publish|unpublish",
+GUESSES = {
+    "looks as if it destroys something": (
+        "destroy|nuke|wipe|purge|terminate|drop|delete|teardown|decommission|erase",
+        "reset*prod*|clear*prod*|truncate*prod*|remove*prod*|remove-az*|remove-ad*|remove-ec2*|remove-s3*|remove-vm*",
+    ),
+    "looks as if it deploys or publishes": ("deploy|publish|unpublish", "release.sh"),
 }
-"""As a subcommand of an unknown program, or as the first word in the name of a script."""
+"""The verbs, as a subcommand or as the first word of a script's name; and the names of whole programs."""

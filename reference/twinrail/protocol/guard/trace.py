@@ -16,6 +16,8 @@ from twinrail.protocol.record import Record
 
 _CALL_STEPS = 300
 _ARGUMENT_STEPS = 100
+_LOOP_TURNS = 3
+"""The rest of a loop's values share one turn."""
 _COPIERS = "tar|zip|7z|cp|gpg"
 _MARK_OF_REDIRECT = {"<": "<", "<>": ">>", ">>": ">>", "&>>": ">>", ">": ">", ">|": ">", "&>": ">", ">&": ">"}
 
@@ -24,7 +26,7 @@ class _Shell(Record, frozen=False):
     """What one shell process remembers."""
 
     variables: dict[str, Sequence[str]]
-    """A loop's variable has all of its values at once."""
+    """One that is set by a loop or by `read` may have several values at once."""
     folder: str = "."
     previous_folder: str = "."
     remote: bool = False
@@ -70,25 +72,31 @@ class _Tracer:
 
     def _command(self, command: Command, shell: _Shell, stdin: _Stream) -> _Stream:
         start = len(self.calls)
-        words = command.words
         if stdin.sources:
             shell.variables["_"] = stdin.text or [UNKNOWN_FILES]  # PowerShell's name for each thing that is piped.
-        if command.loop_variable:
-            shell.variables[command.loop_variable] = [field for word in words for field in self._fields(word, shell)]
-            words = []
-        fields = [field for word in words for field in self._fields(word, shell)]
+        fields = [field for word in command.words for field in self._fields(word, shell)]
         substituted = self.calls[start:]
         redirects, stdin = self._redirects(command, shell, stdin)
         printed: Sequence[str] = ()
-        if command.body:
-            printed = self.script(command.body, shell.forked() if command.subshell else shell, stdin).text
-            fields = fields or ["{"]
+        if command.body or command.loop_variable:
+            printed = self._body(command, fields, shell.forked() if command.subshell else shell, stdin)
+            fields = fields if fields and not command.loop_variable else ["{"]
         call = Call("", substituted=substituted, redirects=redirects)
         printed = self._run(fields, call, shell, stdin) or printed
         output = _Stream(printed, [*stdin.sources, *self.calls[start:]])
         self.budget.spend(len(output.sources) + sum(map(len, printed)) + sum(map(len, shell.variables)))
         self._files.update((joined(shell.folder, path), output) for mark, path in redirects if mark != "<")
         return output
+
+    def _body(self, command: Command, values: list[str], shell: _Shell, stdin: _Stream) -> Sequence[str]:
+        if not command.loop_variable:
+            return self.script(command.body, shell, stdin).text
+        printed: list[str] = []
+        turns = [*([value] for value in values[:_LOOP_TURNS]), values[_LOOP_TURNS:]]
+        for turn in [each for each in turns if each] or [[]]:
+            shell.variables[command.loop_variable] = turn
+            printed += self.script(command.body, shell, stdin).text
+        return printed
 
     def _redirects(self, command: Command, shell: _Shell, stdin: _Stream) -> tuple[list[tuple[str, str]], _Stream]:
         redirects = []

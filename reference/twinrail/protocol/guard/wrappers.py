@@ -55,7 +55,7 @@ WRAPPERS = {
     "su|sg": Wrapper("-s|-c", skips=9, script_in="-c|--command"),
     "runuser": Wrapper("-u|-g|-l|-c", script_in="-c|--command"),
     "env|cross-env": Wrapper("-u|--unset|-C|--chdir|-S", script_in="-S|--split-string", folder_in="-C|--chdir"),
-    "command|builtin|exec|nohup|setsid|busybox|toybox|unbuffer|chronic|noglob|call|xcrun|winpty|fakeroot": Wrapper(
+    "command|builtin|exec|nohup|setsid|busybox|toybox|unbuffer|chronic|noglob|call|xcrun|corepack|fakeroot": Wrapper(
         "-a"
     ),
     "time|nice|ionice|stdbuf|caffeinate|strace|ltrace|xvfb-run|unshare": Wrapper("-f|-o|-n|-c|-e|-i|-t|--adjustment"),
@@ -74,7 +74,6 @@ WRAPPERS = {
     "nix develop|shell": Wrapper(),
     "exist": Wrapper(skips=1),
     "aws-vault|direnv exec": Wrapper(skips=1),
-    "twinrail guard": Wrapper("--timeout|--check|--hook"),
     "git submodule foreach": Wrapper(joins=True),
     "git bisect run": Wrapper(),
     "git rebase": Wrapper(skips=9, script_in="-x|--exec"),
@@ -91,6 +90,7 @@ _XARGS_VALUED = "-I|-n|-P|-L|-d|-a|-E|-s|-J|-j|--max-args|--max-procs|--delimite
 _LITERAL = r"""\"\"\"[\s\S]*?(?:\"\"\"|$)|'''[\s\S]*?(?:'''|$)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
 _RUNNING = ("system", "popen", "Popen", "execSync", "exec", "shell_exec", "run", "call", "check_call", "check_output")
 _REMOVING = ("rmtree", "rmSync", "rmdirSync", "rm_rf", "rm_r", "remove_tree")
+_HOME_EXPRESSIONS = ("pathlib.Path.home()", "Path.home()", "process.env.HOME", "os.homedir()", "Dir.home")
 _UNLINKING = ("unlink", "unlinkSync", "os.remove", "unlink glob")
 
 
@@ -144,7 +144,7 @@ def runs_input(call: Call) -> bool:
         return not call.has("-m*") and not script_file(call) and not code
     if like(call.name, SHELLS) and call.has("-c"):
         return UNKNOWN_FILES in call.operands()[:1]  # As `xargs` gives it.
-    return call.matches("crontab ~-") or takes_shell_input(call) or call.program.startswith(("$(", "`"))
+    return call.matches("crontab|uv|deno|bun ~-") or takes_shell_input(call) or call.program.startswith(("$(", "`"))
 
 
 def script_file(call: Call) -> str:
@@ -265,6 +265,8 @@ def _run_by_interpreter(call: Call) -> Iterator[Inner]:
 
 
 def _run_by_code(code: str) -> Iterator[Inner]:
+    for expression in _HOME_EXPRESSIONS:
+        code = code.replace(expression, "'~'")
     for before, literals in calls_in_code(code):
         if before.endswith(_RUNNING):
             yield Inner(literals) if len(literals) > 1 else Inner(script=literals[0])
