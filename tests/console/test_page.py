@@ -164,7 +164,7 @@ def test_the_operator_follows_a_channel_speaks_clears_the_floor_and_stops(fleet,
         expect(page.locator(f".said .prose {tag}")).to_have_text(text)
     page.get_by_label("Message").fill("hold on")
     page.get_by_label("Message").press("Enter")
-    expect(page.locator(".receipts").last).to_have_text("LAPTOP/web sent")
+    expect(page.locator(".receipts").last).to_have_text("sent to LAPTOP/web")
     fleet.sync()
     assert [(each.kind, each.text) for each in web.read()] == [("human", "hold on")]
     fleet.sync()

@@ -1,6 +1,7 @@
 """`demo.py --console`. With SCREENSHOT=docs/console.png, these tests also retake the README's picture."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -55,4 +56,5 @@ def test_the_demo_shows_a_held_command_a_plan_two_projects_and_who_belongs(clien
         statuses = ["done, verified", "in progress", "failed", "done, unreviewed", "blocked"]
         expect(page.locator(".steps .badge")).to_have_text(statuses)
         page.get_by_role("link", name="Fleet").click()
-        expect(page.locator("main")).to_contain_text("stranger")
+        expect(page.locator(".outsiders .badge")).to_have_text(["stranger", "retired"])
+        expect(page.locator(".machines article", has_text="LAPTOP")).to_contain_text(re.compile("member.*shop.*blog"))

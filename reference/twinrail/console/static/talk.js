@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { composer } from "./composer.js";
 import { h, show, showList } from "./dom.js";
 import { Pager } from "./pager.js";
-import { avatar, badge, empty, markdown, plural, receipts, route, searchBox, short } from "./parts.js";
+import { avatar, badge, empty, markdown, plural, receipts, route, searchBox, short, statusBadge } from "./parts.js";
 import { agentsOf } from "./projects.js";
 import { END, readersPlace } from "./reading.js";
 import { clock } from "./times.js";
@@ -158,7 +158,7 @@ function entry(said, showAll) {
       h("div.meta", h("b", said.from), h("a", { href: route("talk", said.conversation) }, `→ ${said.to}`),
         said.project && badge(said.project, "plain"),
         said.kind !== "message" && badge(said.kind, said.kind === "human" ? "good" : "plain"),
-        ["task", "form", "stop", "decision"].includes(said.kind) && badge(said.status), said.unverified && badge("unverified"), clock(said.ts),
+        ["task", "form", "stop", "decision"].includes(said.kind) && statusBadge({ status: said.status }), said.unverified && badge("unverified"), clock(said.ts),
         ["task", "decision"].includes(said.kind) && h("a", { href: route(`${said.kind}s`, said.id) }, "Timeline"),
         said.superseded_by && h("a", { href: route("decisions", said.superseded_by) }, `Superseded by ${short(said.superseded_by)}`),
         said.kind === "form" && said.status === "open" && h("a", { href: route("needs") }, "Answer"),

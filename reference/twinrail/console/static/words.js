@@ -54,6 +54,7 @@ export const statusWords = (status) => STATUSES.get(status) ?? status;
 export const moveWords = (why) => why.replace(NO_ACK, "$1 did not answer in time");
 
 export function receiptWords({ to, status, why }) {
+  if (status === "sent") return `sent to ${to}`;
   if (status === "moved" && NO_ACK.test(why)) return moveWords(why);
   return `${to} ${RECEIPTS.get(status) ?? status}${why ? `: ${why}` : ""}`;
 }
