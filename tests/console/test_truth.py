@@ -210,6 +210,23 @@ def test_the_fleet_shows_members_strangers_and_retired_machines(fleet, serve, vi
     expect(page.locator(".outsiders code").last).to_have_text("twinrail keys admit ODD --key FILE")
 
 
+def test_neither_the_checkup_nor_a_hits_neighbours_cost_more_on_a_longer_ledger(pair):
+    hub, _ = pair
+    hit = hub.send("LAPTOP", "the needle").id
+
+    def steps(count):
+        chatter(hub, count)
+        hub.doctor()
+        taken = []
+        hub._context.messages._index.db.set_progress_handler(lambda: taken.append(1), 1)
+        hub.doctor()
+        hub.transcript(around=hit)
+        hub._context.messages._index.db.set_progress_handler(None, 1)
+        return len(taken)
+
+    assert steps(100) * 1.1 > steps(1000)
+
+
 # Fresh beyond the newest page
 
 

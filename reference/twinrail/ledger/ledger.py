@@ -316,7 +316,8 @@ class Ledger(Store):
 
     def signers(self) -> list[str]:
         """The writers whose latest event bears a signature."""
-        query = "SELECT ref FROM heads CROSS JOIN links USING(actor, n) WHERE n>0"
+        # The plus keeps SQLite from going through all of a writer's links.
+        query = "SELECT ref FROM heads CROSS JOIN links USING(actor, n) WHERE +heads.n>0"
         refs = [ref for (ref,) in self._query(query)]
         return [each.actor for each in self._ask(lambda index: index.events_at(refs)).values() if "sig" in each.fields]
 
