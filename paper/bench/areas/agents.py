@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -52,9 +53,10 @@ def _join(settings: Settings) -> None:
 def _hooks(bench: Bench, machine: Machine) -> Iterator[Row]:
     install, project = bench.install, bench.folder()
     env = {**install.env, **machine.env, "TWINRAIL_AGENT": "listener"}
-    install.run(*install.twinrail, "setup", "codex", "--project", str(project), env=env, stderr=subprocess.DEVNULL)
-    (group,) = json.loads((project / ".codex/hooks.json").read_text())["hooks"]["PostToolUse"]
-    command = [*_SHELL, group["hooks"][0]["command"]]
+    words = ("setup", "codex", "--guard", "--project", str(project))
+    install.run(*install.twinrail, *words, env=env, stderr=subprocess.DEVNULL)
+    written = json.loads((project / ".codex/hooks.json").read_text())["hooks"]
+    numbers = count()
 
     def run_s(words: Sequence[str], given: bytes = b"") -> float:
         """From this process, which stands for the host. A stopwatch in between would be a new host each time."""
@@ -64,8 +66,14 @@ def _hooks(bench: Bench, machine: Machine) -> Iterator[Row]:
         require(not (done.returncode or done.stdout or done.stderr), f"the hook printed {done.stdout + done.stderr!r}")
         return took_s
 
-    def hook_s(event: str) -> float:
-        return run_s(command, json.dumps({"hook_event_name": event, "session_id": "c1", "cwd": str(project)}).encode())
+    def hook_s(event: str, **more: object) -> float:
+        given = {"hook_event_name": event, "session_id": "c1", "cwd": str(project), **more}
+        return run_s([*_SHELL, written[event][0]["hooks"][0]["command"]], json.dumps(given).encode())
+
+    def guard_s() -> float:
+        """Never the same command twice."""
+        command = f"git status --short && pytest -q tests/test_{next(numbers)}.py 2>&1 | tail -20"
+        return hook_s("PreToolUse", tool_name="Bash", tool_input={"command": command})
 
     def row(name: str, trials: dict[str, Callable[[], float]], at_most: float) -> Row:
         time_s = medians(bench.rounds, {"floor": partial(run_s, [install.python, "-c", FLOOR]), **trials})
@@ -77,6 +85,7 @@ def _hooks(bench: Bench, machine: Machine) -> Iterator[Row]:
     turn = {"prompt": partial(hook_s, "UserPromptSubmit"), "stop": partial(hook_s, "Stop")}
     yield row("hook with no mail", dict(turn), 2.5)
     yield row("hook after a tool, nothing new,", {"hook": partial(hook_s, "PostToolUse")}, 1.0)
+    yield row("guard before a harmless command", {"guard": guard_s}, 1.5)
     with _server(install, machine, "listener") as server:
 
         def ask() -> None:
