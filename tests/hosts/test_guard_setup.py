@@ -207,8 +207,9 @@ def test_git_refuses_a_commit_under_the_claim_of_another(shell, repository):
 
 
 @posix
-def test_a_pre_commit_hook_of_the_users_is_kept(repository, tmp_path):
-    own = "#!/usr/bin/env bash\necho mine has run\nexit 0\n"
+@pytest.mark.parametrize("first_line", ["#!/usr/bin/env bash\n", ""])
+def test_a_pre_commit_hook_of_the_users_is_kept(repository, tmp_path, first_line):
+    own = f"{first_line}echo mine has run\nexit 0\n"
     repository.hook.write_text(own)
     assert "not executable" in repository.setup().err
     repository.hook.chmod(0o755)

@@ -54,7 +54,7 @@ def test_a_forced_push_runs_once_for_one_approval_and_never_without(shell, matri
     phone = ("--account", matrix.person, "--recorder", "HUB", "--own-requests")
     shell.json("HUB", "keys", "phone", *phone, "--key", anna.key)
     shell.json("HUB", "claim", "theirs.txt", env={"TWINRAIL_AGENT": "zebra"})
-    # Copilot also runs the hooks of Claude Code, and the two must not each want an approval.
+    # Copilot also reads the hooks of Claude Code, and the two must not each want an approval.
     for host in (name, "claude") if name == "copilot" else (name,):
         shell.json("HUB", "setup", host, "--guard", "--timeout", WAIT_S, "--command", program)
     seen, human = [], ThreadPoolExecutor(1)
@@ -73,7 +73,7 @@ def test_a_forced_push_runs_once_for_one_approval_and_never_without(shell, matri
     turns = [
         *(PUSH, look),
         *(lambda: reply("ok", 1), PUSH, look),
-        *(lambda: shop.rewrite("third"), lambda: human.submit(reply, "no", 2), PUSH, look),
+        *(lambda: shop.rewrite("third"), lambda: human.submit(reply, "no", 2), PUSH, human.shutdown, PUSH, look),
         *(Write(shop.path / "theirs.txt"), Write(shop.path / "mine.txt")),
         *(lambda: shell.json("HUB", "stop", "lunch"), Run("touch stopped.txt"), lambda: shell.json("HUB", "resume")),
         *(program.unlink, Run("touch unguarded.txt"), "Done."),
@@ -84,6 +84,6 @@ def test_a_forced_push_runs_once_for_one_approval_and_never_without(shell, matri
 
     assert seen == [("first", 1), ("second", 1), ("second", 2)]
     assert [each.name for each in shop.path.glob("*.txt")] == ["mine.txt"]
-    _, after_silence, _, after_denial, after_claim, _, after_stop, *_ = asked
+    _, after_silence, _, _, after_denial, after_claim, _, after_stop, *_ = asked
     assert "waits for the human" in after_silence and "may not run" in after_denial
     assert "zebra has claimed" in after_claim and "lunch" in after_stop

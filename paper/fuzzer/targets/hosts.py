@@ -1,21 +1,26 @@
-"""The editors of the agent hosts' JSON, TOML and Markdown files."""
+"""The editors of the agent hosts' JSON, TOML and Markdown files, and the reader of their tool calls."""
 
 from __future__ import annotations
 
 from fuzzer.case import bomb
 from fuzzer.target import KIB, Target, require
 from twinrail import BadInput
+from twinrail.hosts import tool_calls
 from twinrail.hosts.edits import Block, Edit, HookEntries, ServerEntry
+from twinrail.hosts.plan import guard_entries
+from twinrail.hosts.table import CLAUDE, HOSTS
 from twinrail.hosts.toml_text import TomlText
 
 _TABLE = ("mcp_servers", "twinrail")
 _SERVER = ServerEntry("file", {"command": "twinrail", "args": ["mcp"], "env": {"A": "b"}})
 _HOOKS = HookEntries("file", {"Stop": [{"type": "command", "command": "twinrail hook"}]})
+_GUARD = guard_entries(CLAUDE, ["twinrail"], "", shared=True, wanted=True)
 
 
 def json_file(data: bytes) -> None:
     _put_and_take_out(_SERVER, data)
     _put_and_take_out(_HOOKS, data)
+    _put_and_take_out(_GUARD, data)
 
 
 def markdown_file(data: bytes) -> None:
@@ -39,10 +44,26 @@ def toml_file(data: bytes) -> None:
     require(not document.has(_TABLE), "the table is still there")
 
 
+def tool_call(data: bytes) -> None:
+    for host in HOSTS.values():
+        call = tool_calls.parse(host, data)
+        require(not (call and call.edit) or (call and call.paths), "an edit changes no file")
+
+
+def tool_call_seeds() -> list[str]:
+    return [
+        '{"session_id": "s", "cwd": "/", "tool_name": "Bash", "tool_input": {"command": ["sh", "-c", "ls"]}}',
+        '{"tool_name": "apply_patch", "tool_input": {"command": "*** Add File: ~/a\\n+b", "workdir": "c"}}',
+        '{"timestamp": 1, "toolName": "edit", "toolArgs": "{\\"path\\": \\"a\\"}"}',
+        '{"workspace_roots": ["/"], "command": "ls", "cwd": ""}',
+    ]
+
+
 def json_seeds() -> list[str]:
     return [
         '{"mcpServers": {"other": {"args": [1, null]}, "twinrail": {"args": ["mcp"], "env": {}}}}',
         '{"hooks": {"Stop": [{"hooks": [{"command": "/bin/twinrail hook"}, {"command": "ls"}]}]}}',
+        '{"hooks": {"PreToolUse": [{"hooks": [{"command": "twinrail guard --hook claude --timeout 9"}]}]}}',
         '// mine\n{\n\t"a": "\\"", /* b */\n\t"mcpServers": {\n\t\t"c": [], // d\n\t},\n}\n',
     ]
 
@@ -80,5 +101,6 @@ TARGETS = (
         share=0.5,
         memory_factor=400,
     ),
+    Target("host-tool-call", tool_call, tool_call_seeds, (BadInput,), bombs=(bomb('{"a":', "["),), share=0.3),
     Target("host-markdown", markdown_file, markdown_seeds, (BadInput,), bombs=(bomb("", " "), bomb("", " \n"))),
 )

@@ -25,7 +25,8 @@ _GUARD_LINE = re.compile(
     r"(?:(?:\$env:)?TWINRAIL_AGENT=\S+ )?(?:& )?(?P<program>.+) guard --hook \w+(?: --timeout[ =](?P<wait_s>\d+))?.*"
 )
 _EMPTY_SCRIPT = "#!/bin/sh\n"
-_SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|da|k|z|a)?sh\b.*\n")
+_SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|da|k|z|a)?sh\b.*\n|(?!#!)")
+"""Its first line. One that names no program is run by the shell too."""
 _TWINRAIL = re.compile(r"""(?:^|[\s/\\'"])twinrail(?:\.exe)?['"]?$""", re.IGNORECASE)
 
 
@@ -230,7 +231,7 @@ class ScriptLine(Edit):
 
     def put(self, text: str, newline: str) -> str:
         rest = self.take_out(text, newline) or _EMPTY_SCRIPT
-        if not (first := _SHELL_SCRIPT.match(rest)):
+        if "\0" in rest or not (first := _SHELL_SCRIPT.match(rest)):
             raise BadInput(f"it is no shell script, so it has to run `{self.line}` by itself")
         return f"{first[0]}{self.line} # {_NOTE}\n{rest[first.end() :]}"
 

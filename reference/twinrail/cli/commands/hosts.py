@@ -67,6 +67,7 @@ def setup(call: Call) -> None:
     lines = list(map(_row, changes))
     if not undo:
         call.afterwards(lambda: _warn_if_unsaved(settings))
+        lines += ["the guard holds dangerous commands; `twinrail asks` shows those that wait for you"] if guard else []
         lines += [_sandbox_advice(host, settings), f"next: {host.next_step}"]
     call.confirm({"host": host.name, "project": folder, "files": changes}, "\n".join(lines))
 
