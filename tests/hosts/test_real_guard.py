@@ -85,5 +85,5 @@ def test_a_forced_push_runs_once_for_one_approval_and_never_without(shell, matri
     assert seen == [("first", 1), ("second", 1), ("second", 2)]
     assert [each.name for each in shop.path.glob("*.txt")] == ["mine.txt"]
     _, after_silence, _, _, after_denial, after_claim, _, after_stop, *_ = asked
-    assert "waits for the human" in after_silence and "may not run" in after_denial
+    assert "is held as #" in after_silence and "may not run" in after_denial
     assert "zebra has claimed" in after_claim and "lunch" in after_stop
