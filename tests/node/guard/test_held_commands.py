@@ -83,6 +83,7 @@ def test_it_ends_with_its_use_and_nobody_is_chased(fleet, hub, agent):
     assert (hub.decision(name).done, hub.decision(name).committed_by) == (True, ["LAPTOP"])
     assert [each for node in (hub, agent) for each in node.read(pending=True) if each.id == name] == []
     assert len(hub.decision(name).events) == 4
+    assert [each.verified for each in hub.brief("1w").decided] == [False]
 
 
 def test_an_approval_is_for_that_command_folder_branch_agent_and_machine(fleet, hub, agent, shop):
@@ -220,7 +221,7 @@ def test_the_fleets_terms_hold_a_command_also_when_its_files_fail(fleet, hub, ag
     "template",
     [
         "git push --force https://bo:{}@example.org/shop.git",
-        "export PGPASSWORD={}; git push --force",
+        "PGPASSWORD={} git push --force",
         "mysql -u root -p{} shop < seed.sql; git push --force",
         "sshpass -p {} ssh pi true; git push --force",
         "redis-cli -h cache -a '{}' ping; git push --force",
@@ -231,6 +232,7 @@ def test_a_secret_is_redacted_and_the_approval_is_still_bound_to_it(fleet, hub, 
     name = approved(hub, agent, command)
     stored = json.dumps([agent.written(), fleet.alerts])
     assert ("tr0ub4dor" in stored, "[redacted" in hub.decision(name).command.command) == (False, True)
+    assert "git push --force" in hub.decision(name).risks[0]
     assert hashlib.sha256(command.encode()).hexdigest()[:16] not in stored
     assert [attempt(agent, template.format("h4ckme77")).status, attempt(agent, command).status] == [
         "waiting",

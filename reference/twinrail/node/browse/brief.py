@@ -73,7 +73,7 @@ def _of_decision(context: Context, events: Sequence[Event], waiting: bool) -> He
     ending, position = state.ending, state.position
     line = Headline(state.id, "decision", state.status, position.text, (ending or position.event).ts)
     successor = context.decisions.successors([state.id]).get(state.id, "")
-    line = line.replace(verified=state.done, superseded_by=successor, project=state.project)
+    line = line.replace(verified=state.done and not state.binding, superseded_by=successor, project=state.project)
     if not waiting:
         return line.replace(outcome=ending.text if ending and state.status != COMMITTED else "")
     if duties.is_with_the_human(state):

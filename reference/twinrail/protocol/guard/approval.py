@@ -51,7 +51,10 @@ def without_secrets(whole: HeldCommand, find_risks: Callable[[str], list[str]]) 
     content = Content()
     line = content.text(whole.command, "the command")
     enforce(check_nothing_hidden(whole.command, line))
-    risks = (find_risks(line) or ["is dangerous in a part that is redacted"]) if content.secrets else whole.risks
+    risks = whole.risks
+    if content.secrets:
+        # To a shell, the mark of a redaction would be two words.
+        risks = find_risks(re.sub(_REDACTED, "REDACTED", line)) or ["is dangerous in a part that is redacted"]
     folder, branch = content.text(whole.folder, "the folder"), content.text(whole.branch, "", required=False)
     return whole.replace(command=line, folder=folder, branch=branch, risks=[redact(each)[0] for each in risks])
 
