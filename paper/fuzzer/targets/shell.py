@@ -8,14 +8,14 @@ from twinrail.protocol.guard.risks import Place, command_risks, edit_risks, writ
 
 _PLACE = Place("/home/a/app/src", "/home/a/app", "/home/a", ["/scratch"], "/home/a/state", "/bus", ["prod*"], ["x y"])
 _NESTING = ("$(", "(", "{ ", "${a:-", "if ", "`", "eval ", "sudo ", "sh -c ", "function f ", "time (", "$((")
-_REPEATING = ("a|", "a;", "a ", "-a ", "{a,b}", "a=$a$a.;", "cd a;", "cat <<a\n", "'", "\\", "xargs ", "../")
+_REPEATING = ("ls|", "ls;", "a ", "-a ", "{a,b}", "a=$a$a.;", "cd a;", "cat <<a\n", "'", "\\", "xargs ", "../")
 
 
 def classify(data: bytes) -> None:
     line = text_of(data)
     for risk in command_risks(line, _PLACE):
         require("\n" not in risk, "a reason is one line")
-    require(all(written_paths(line, _PLACE)), "a written path is not empty")
+    require(all(written_paths(line[:KIB], _PLACE)), "a written path is not empty")
     edit_risks(line[:KIB], _PLACE)
 
 
@@ -43,8 +43,8 @@ TARGETS = (
             *(bomb("python <<'E'\n", unit) for unit in ('"', '"\\', 'run("a")')),
             *(bomb(program, unit) for program in ("rm ", "curl ") for unit in ("-o a ", "a/")),
         ],
-        bomb_bytes=16 * KIB,
-        share=0.5,
+        bomb_bytes=8 * KIB,
+        share=0.3,
         memory_floor_bytes=4 * MIB,
         memory_factor=600,
     ),

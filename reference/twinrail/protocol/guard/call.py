@@ -143,7 +143,8 @@ class Table:
 
     def heading_of(self, call: Call) -> str:
         for heading, rows in self.rows_by_heading.items():
-            if call.name and call.name in rows and any(call.matches(row) for row in rows.strip().splitlines()):
+            own = (row for row in rows.splitlines() if call.name in row) if call.name and call.name in rows else ()
+            if any(map(call.matches, own)):
                 return heading
         return ""
 
@@ -162,12 +163,12 @@ def _is_cluster(option: str) -> bool:
 
 def like(text: str, pattern: str) -> bool:
     """`pattern` is alternatives parted by `|`, in which `*` stands for any text."""
-    return any_like((text,), pattern)
+    plain, wild = _alternatives(pattern)
+    return text in plain or (bool(wild) and any(_fits(text, pieces) for pieces in wild))
 
 
 def any_like(texts: Iterable[str], pattern: str) -> bool:
-    plain, wild = _alternatives(pattern)
-    return any(text in plain or any(_fits(text, pieces) for pieces in wild) for text in texts)
+    return any(like(text, pattern) for text in texts)
 
 
 @cache

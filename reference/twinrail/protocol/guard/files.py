@@ -49,7 +49,7 @@ def changes_of(call: Call) -> list[Change]:
 
 
 def file_risks(call: Call, place: Place) -> Iterator[str]:
-    for change in changes_of(call):
+    for change in dict.fromkeys(changes_of(call)):
         path = Path(change.path, place)
         if path.is_switch or (path.holds_switch and change.kind not in (EDIT, OVERWRITE)):
             yield SWITCHES_OFF

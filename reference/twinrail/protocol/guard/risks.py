@@ -95,7 +95,7 @@ def _guess(call: Call) -> str:
         return ""
     is_script = like(call.name, "*.sh|*.py|*.js|*.ts|*.rb|*.ps1|*.bat") or "/" in call.program
     name = words_of(call.name) if is_script else []
-    subcommand = [arg.lower() for arg in call.args[:2] if not call.args[0].startswith("-")]
+    subcommand = [arg.lower() for arg in call.args[:3] if not call.args[0].startswith("-")]
     if any_like(name, "test|tests|check|local|cache|tmp") or any_like(subcommand, "cache|*-cache"):
         return ""
     said = [*name[:1], *subcommand]

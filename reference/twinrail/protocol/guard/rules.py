@@ -125,6 +125,8 @@ HELD = Table({
         cryptsetup luksformat|lukserase|erase|luksremovekey|lukskillslot
         zfs|zpool destroy|rollback|labelclear
         btrfs subvolume delete
+        hdfs|hadoop dfs|fs -rm|-rmr
+        hdfs namenode -format
         mdadm --zero-superblock|--create|--stop
         nvme format|sanitize
         hdparm --security-erase*
