@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,11 @@ from twinrail.console import shapes
 from twinrail.console.watcher import Watcher
 from twinrail.node.decisions.views import Decision
 from twinrail.node.node import Node
+from twinrail.node.rooms.views import Form
+from twinrail.protocol.content import Content
 from twinrail.protocol.errors import MENDED, BadInput, NotFound, Refused, TwinrailError
 from twinrail.protocol.names import address
+from twinrail.protocol.rooms import forms
 from twinrail.protocol.text import one_line, suggestion
 from twinrail.system.files import failed_afterwards
 
@@ -86,7 +89,8 @@ def state(backend: Backend, given: Parameters) -> object:
             faults.append(str(error))
             return otherwise
 
-    outlook, asks, forms, problems = part(node.outlook, None), part(node.asks), part(node.forms), part(node.problems)
+    outlook, questions, problems = part(node.outlook, None), part(node.forms), part(node.problems)
+    asks = sorted(part(node.asks), key=lambda each: each.command is None)
     with_gate, now_s = outlook or part(node.keys, None), time.time()
     rails, checkup = part(node.rails), watcher.checkup
     troubles = [each for each in (*problems, *checkup) if each.fix != MENDED]
@@ -98,9 +102,9 @@ def state(backend: Backend, given: Parameters) -> object:
         "gate": outlook.gate if outlook else "unknown",
         "has_key": backend.key is not None,
         "asks": part(lambda: [shapes.ask(each, node.decision(each.id), needs_key) for each in asks[:MAX_LISTED]]),
-        "forms": forms[:MAX_LISTED],
-        "unlisted": len(asks[MAX_LISTED:]) + len(forms[MAX_LISTED:]),
-        "untaken": [shapes.row(each) for each in (outlook.untaken if outlook else ())],
+        "forms": questions[:MAX_LISTED],
+        "unlisted": len(asks[MAX_LISTED:]) + len(questions[MAX_LISTED:]) + (outlook.more if outlook else 0),
+        **shapes.outlook(outlook),
         "machines": [shapes.machine(each, now_s) for each in part(node.peers)],
         "rails": rails,
         "problems": [shapes.problem(each) for each in troubles[:MAX_LISTED]],
@@ -144,7 +148,13 @@ def brief(backend: Backend, given: Parameters) -> object:
 def approve(backend: Backend, given: Parameters) -> object:
     """The position is required, so that a yes never reaches a counter which the page has not shown."""
     name, reason, position = map(given.needed, ("id", "reason", "position"))
-    decision = backend.node.approve(name, reason, position=position, key=backend.key, prompt=backend.prompt)
+    hours = given.values.get("hours")
+    if isinstance(hours, bool) or not (hours is None or isinstance(hours, (int, float))):
+        raise BadInput("hours is a number; send one")
+    for_s = None if hours is None else 3600 * hours
+    decision = backend.node.approve(
+        name, reason, position=position, key=backend.key, for_s=for_s, prompt=backend.prompt
+    )
     return {"status": decision.status}
 
 
@@ -176,10 +186,22 @@ def clear_floor(backend: Backend, given: Parameters) -> object:
 
 
 def answer(backend: Backend, given: Parameters) -> object:
-    answers = given.values.get("answers")
-    if not isinstance(answers, dict):
-        raise BadInput("the answers are an object: a value for each field's name")
-    return {"status": backend.node.answer(given.needed("id"), answers).status}
+    form, not_secret = backend.node.form(given.needed("id")), given.texts("not_secret")
+    answers = forms.checked_answers(form.fields, given.values.get("answers"))
+    _check_unredacted(form, answers, not_secret)
+    return {"status": backend.node.answer(form.id, answers, not_secret=not_secret).status}
+
+
+def _check_unredacted(form: Form, answers: Mapping[str, str | list[str]], not_secret: Collection[str]) -> None:
+    """A form is answered only once, so the human hears of a redaction while they can still say it another way."""
+
+    def redacted(exempt: Collection[str]) -> list[str]:
+        stored = forms.without_secrets(form.fields, answers, Content(), exempt)
+        return [name for name in answers if stored[name] != answers[name]]
+
+    if names := redacted(not_secret):
+        message = f"nothing was sent: the answer to {', '.join(names)} looks like a secret, and a ledger cannot forget"
+        raise Refused("secret", message, {"fields": names, "by_name_alone": not redacted(answers)})
 
 
 def refuse(backend: Backend, given: Parameters) -> object:
@@ -213,6 +235,12 @@ def _conversation_of(backend: Backend, id: str) -> str:
         return ""
 
 
+def dismiss(backend: Backend, given: Parameters) -> object:
+    backend.node.dismiss(given.needed("id"), given.needed("mark"))
+    backend.watcher.announce()
+    return {}
+
+
 def dismiss_problem(backend: Backend, given: Parameters) -> object:
     backend.watcher.dismiss(given.needed("what"))
     return {}
@@ -236,6 +264,7 @@ ACTIONS: dict[str, Route] = {
     "/api/answer": answer,
     "/api/refuse": refuse,
     "/api/say": say,
+    "/api/dismiss": dismiss,
     "/api/dismiss-problem": dismiss_problem,
     "/api/resend": lambda backend, given: {"id": backend.node.retry(given.needed("id")).id},
     "/api/cancel": lambda backend, given: {"status": backend.node.cancel(*map(given.needed, ("id", "reason"))).status},

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from twinrail.node.browse.views import Brief, Headline, Peer, Plan, Said
+from twinrail.node.browse.views import Brief, Headline, Outlook, Peer, Plan, Said
 from twinrail.node.decisions.views import Ask, Decision
 from twinrail.node.history import Entry
 from twinrail.node.mail.views import MessageStatus
@@ -26,6 +26,7 @@ from twinrail.protocol.event_types import (
     answer_command,
 )
 from twinrail.protocol.events import parse_time
+from twinrail.protocol.guard.command import HeldCommand, spelled
 from twinrail.protocol.projects import Code
 from twinrail.protocol.record import plain
 
@@ -51,9 +52,34 @@ def ask(found: Ask, decision: Decision, needs_key: bool) -> Json:
         "rejected_by": decision.rejected_by,
         "rejections": _rejections(decision),
         "details": _details(found.details),
+        "command": _command(found.command),
         "no": "" if conflict else no,
         "rivals": _rivals(decision, needs_key) if conflict else [],
     }
+
+
+def outlook(found: Outlook | None) -> Json:
+    if found is None:
+        return {"untaken": [], "objected": [], "repeating": []}
+    return {
+        "untaken": [{**row(each), "mark": found.marks[each.id]} for each in found.untaken],
+        "objected": [{**_objected(each), "mark": found.marks[each.id]} for each in found.objected],
+        "repeating": [{"id": x.id, "command": _command(x.command), "answer": x.answer} for x in found.repeating],
+    }
+
+
+def _objected(found: Decision) -> Json:
+    late = [{**event(each), "text": each.text[:SAID_CHARS]} for each in found.objections]
+    return {**row(found), "committed_by": found.committed_by, "late": late, "command": _command(found.command)}
+
+
+def _command(held: HeldCommand | None) -> Json | None:
+    """The command is never cut. One that could pass for another also comes with every odd character named."""
+    if held is None:
+        return None
+    is_plain = all(line.isascii() and line.isprintable() for line in held.command.split("\n"))
+    place = {"folder": spelled(held.folder), "branch": spelled(held.branch)}
+    return {**held.to_json(), **place, "spelled": "" if is_plain else spelled(held.command)}
 
 
 def said(entry: Said, limit: int = SAID_CHARS) -> Json:

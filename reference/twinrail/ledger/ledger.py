@@ -125,6 +125,10 @@ class Ledger(Store):
         """The decisions that are escalated or in conflict."""
         return self._names("INDEXED BY open_topics WHERE open AND kind=? AND holder=?", topics.DECISION, HUMAN)
 
+    def noted(self) -> list[Row]:
+        """The decisions that met late words, or whose command was approved for some hours. The latest first."""
+        return self._rows(f"INDEXED BY noted_topics WHERE holder='{topics.NOTED}' ORDER BY changed DESC")
+
     def moved_commits(self) -> dict[str, Problem]:
         """By decision: a classic commit that has been seen here on another position than it now stands on."""
         rows = self._query("SELECT source, kind, what, fix FROM problems WHERE source GLOB ?", MOVED + "*")

@@ -750,11 +750,11 @@ class Node:
 
         return forms.withdraw(self._context, id)
 
-    def answer(self, id: str, answers: Mapping[str, str | Sequence[str]]) -> Form:
-        """Not for agents."""
+    def answer(self, id: str, answers: Mapping[str, str | Sequence[str]], *, not_secret: Collection[str] = ()) -> Form:
+        """Not for agents. `not_secret` names fields, such as `token`, whose name alone must not get them redacted."""
         from twinrail.node.rooms import forms
 
-        return forms.answer(self._context, id, answers)
+        return forms.answer(self._context, id, answers, not_secret)
 
     def refuse_form(self, id: str, reason: str) -> Form:
         """Not for agents."""
@@ -948,11 +948,18 @@ class Node:
         return outlook.peers(self._context)
 
     def outlook(self) -> Outlook:
-        """The arbiter, the state of the human gate, and the tasks that nobody took. It contacts no rail."""
+        """The arbiter, the human gate, and what the human should know of besides `asks`. It contacts no rail."""
+        return self._looking_out().outlook()
+
+    def dismiss(self, id: str, mark: str) -> None:
+        """Keep a task or a decision out of this machine's `outlook` while it bears this one of its `marks`."""
+        self._looking_out().dismiss(id, mark)
+
+    def _looking_out(self) -> Lookout:
         from twinrail.node.browse import outlook
 
         self._lookout = self._lookout or outlook.Lookout(self._context)
-        return self._lookout.outlook()
+        return self._lookout
 
     def browse(
         self,

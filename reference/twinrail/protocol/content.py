@@ -118,6 +118,10 @@ class Content:
             raise BadInput(f"{what} is empty; say something")
         return self._redacted(self._counted(value))
 
+    def named(self, name: str, value: str) -> str:
+        """A text that stands beside a name, which may show that it is a secret."""
+        return str(self._walk(self._counted(value), name))
+
     def details(self, value: object) -> object:
         if too_deep(value, MAX_DEPTH):
             raise BadInput(f"the details nest more than {MAX_DEPTH} deep; flatten them")

@@ -57,11 +57,12 @@ def _summarize_decision(topic: str, events: Sequence[Event], machine: str) -> Su
     ending = state.ending
     outcome = topics.DECIDED if state.status == COMMITTED else topics.FAILED if ending else topics.UNSETTLED
     summary.set_outcome(outcome, state.project, (ending or state.position.event).time_s)
+    summary.holder = topics.NOTED if duties.late_words(state) or state.repeats else None
     if state.done and not state.objections and not state.voided:
         return summary
     summary.open = state.open
     summary.awaits = duties.owed_by(state, machine) is not None
-    summary.holder = HUMAN if duties.is_with_the_human(state) else None
+    summary.holder = HUMAN if duties.is_with_the_human(state) else summary.holder
     timer = duties.timer(state, state.rules)
     # Only `tick` can tell when these are due. A classic proposal pins no timeout or round cap, the notice of a failed
     # check lies in the other ledger, and a commit waits from when this machine first missed what it rests on.

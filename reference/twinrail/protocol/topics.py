@@ -17,6 +17,8 @@ UNHEARD = "unheard"
 UNHEARD_MARKER = "~unheard:"
 NUDGED_MARKER = "~nudged:"
 AFTER_MARKER = "~after:"
+NOTED = "~noted"
+"""The holder of a decision that asks nothing of the human, who should still know of it."""
 
 
 class Filing:

@@ -9,8 +9,10 @@ export function toast(text, tone = "good") {
   setTimeout(() => node.remove(), tone === "good" ? 4000 : 12000);
 }
 
+export const complain = (error) => toast(error.message, "bad");
+
 // `control` takes no second press meanwhile. Returns the server's answer, or null after a failure.
-export async function act(control, path, body, done) {
+export async function act(control, path, body, done, failed = complain) {
   if (control.ariaBusy === "true") return null;
   control.ariaBusy = "true";
   try {
@@ -18,7 +20,7 @@ export async function act(control, path, body, done) {
     if (done) toast(done);
     return answer;
   } catch (error) {
-    toast(error.message, "bad");
+    failed(error);
     return null;
   } finally {
     control.ariaBusy = "false";

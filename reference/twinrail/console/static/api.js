@@ -12,11 +12,11 @@ if (fresh) {
 let token = sessionStorage.getItem("token") ?? "", unshared = Boolean(fresh);
 tabs.onmessage = ({ data }) => sessionStorage.setItem("token", (token = data));
 
-// `status` is 0 when the server did not answer.
+// `status` is 0 when the server did not answer. `reply` is all that it said.
 export class Failure extends Error {
-  constructor(status, message) {
+  constructor(status, message, reply = {}) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, reply });
   }
 }
 
@@ -29,7 +29,7 @@ async function call(path, options, limitMs) {
   } catch {
     throw new Failure(0, `The console's server did not answer${options.body ? ", so this may not have been done" : ""}.`);
   }
-  if (!reply.ok) throw new Failure(reply.status, value.message);
+  if (!reply.ok) throw new Failure(reply.status, value.message, value);
   if (unshared) tabs.postMessage(token);
   unshared = false;
   return value;

@@ -48,7 +48,7 @@ function onceRead(ask, answers) {
 const tracks = ({ risks }) => [...new Set(risks.map((risk) => risk.split(":")[0]))];
 const plainly = (reason) => reason.replace(/^tier 2 \((it .*)\)$/, "This needs you because $1");
 
-function gateNote(gate, hasKey) {
+export function gateNote(gate, hasKey) {
   if (gate === "closed") return "The gate is closed; twinrail doctor says how to open it.";
   if (gate === "unsigned") return "No human key is registered, so your answer is unsigned.";
   if (hasKey) return "Your answer is signed. A passphrase is asked for in the console's terminal.";

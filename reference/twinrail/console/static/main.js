@@ -3,6 +3,7 @@ import { actionButton, brake, stopsOf } from "./acting.js";
 import { briefView } from "./brief.js";
 import { h, show, showList } from "./dom.js";
 import { fleetView, troubles } from "./fleet.js";
+import { notify } from "./held.js";
 import { stayCurrent } from "./live.js";
 import { needsView, waitingCount } from "./needs.js";
 import { icon, route } from "./parts.js";
@@ -87,6 +88,7 @@ function onLost(error) {
 
 async function onState(next) {
   [state, heardAt, lost] = [next, new Date().toISOString(), null];
+  notify(state);
   drawFrame();
   await section.view.update(state);
 }
@@ -126,7 +128,6 @@ function setUpTheme() {
 setUpTheme();
 part("skip").onclick = () => (document.querySelector(".composer textarea") ?? part("main")).focus();
 addEventListener("hashchange", navigate);
-addEventListener("dismissed", navigate);
 addEventListener("keydown", onKey);
 setInterval(refreshAges, 20000);
 navigate();

@@ -3,32 +3,31 @@ import { act } from "./acting.js";
 import { askCard } from "./asks.js";
 import { h, show, showList } from "./dom.js";
 import { formCard } from "./forms.js";
-import { badge, dot, empty, plural, receipts, route, short } from "./parts.js";
+import { commandFacts, heldCard, notificationOffer, repeatingCard } from "./held.js";
+import { badge, command, dot, empty, plural, reasonGiven, receipts, route, short } from "./parts.js";
 import { unsettle } from "./presses.js";
 import { ago } from "./times.js";
+import { eventWords } from "./words.js";
 
-const MAX_DISMISSED = 500;
-const dismissed = () => (localStorage.getItem("dismissed") ?? "").split("\n");
-const markOf = (task) => JSON.stringify([task.id, task.status]);
-const untaken = (state) => state.untaken.filter((task) => !dismissed().includes(markOf(task)));
-
-export const waitingCount = (state) => state.asks.length + state.forms.length + state.unlisted + untaken(state).length;
+export const waitingCount = ({ asks, forms, objected, untaken, unlisted }) => asks.length + forms.length + objected.length + untaken.length + unlisted;
 
 export function needsView() {
-  const cards = h("div.stack"), rest = h("div"), glance = h("div.rows"), rails = h("div"), latest = h("div.rows");
+  const cards = h("div.stack"), rest = h("div"), repeating = h("div.stack"), glance = h("div.rows"), rails = h("div"), latest = h("div.rows");
   const panel = (title, section, ...body) => h("section.card", h("div.meta", h("h2", title), h("a.end", { href: route(section) }, "See all")), body);
-  const node = h("div.page.home", h("div", cards, rest), h("aside.stack", panel("Fleet", "fleet", glance, rails), panel("Latest", "talk", latest)));
+  const node = h("div.page.home", h("div", cards, rest, repeating), h("aside.stack", panel("Fleet", "fleet", glance, rails), panel("Latest", "talk", latest), notificationOffer()));
 
   function update(state) {
     const items = [
-      ...state.asks.map((ask) => ({ id: `ask ${ask.id}`, ask, gate: state.gate, hasKey: state.has_key })),
-      ...state.forms.map((form) => ({ id: `form ${form.id}`, form })),
-      ...untaken(state).map((task) => ({ id: `task ${task.id}`, task })),
+      ...state.asks.map((ask) => ({ id: `ask ${ask.id}`, draw: ask.command ? heldCard : askCard, ask, gate: state.gate, hasKey: state.has_key })),
+      ...state.objected.map((decision) => ({ id: `objected ${decision.id}`, draw: objectedCard, decision })),
+      ...state.forms.map((form) => ({ id: `form ${form.id}`, draw: formCard, form })),
+      ...state.untaken.map((task) => ({ id: `task ${task.id}`, draw: taskCard, task })),
     ];
     const signature = (item) => (item.form ? item.id : JSON.stringify(item));
-    showList(cards, items, (item) => (item.ask ? askCard : item.form ? formCard : taskCard)(item), undefined, signature);
-    for (const card of cards.children) noteMove(card);
-    show(rest, { none: !items.length, unlisted: state.unlisted, alone: state.machines.length < 2 && !state.latest.length }, footer);
+    showList(cards, items, (item) => item.draw(item), undefined, signature);
+    showList(repeating, state.repeating, repeatingCard);
+    show(rest, { none: !waitingCount(state), faulty: state.faults.length > 0, unlisted: state.unlisted, alone: state.machines.length < 2 && !state.latest.length }, footer);
+    for (const card of [...cards.children, ...repeating.children]) noteMove(card);
     showList(glance, state.machines, machineRow, (each) => each.name, (each) => JSON.stringify({ ...each, last_seen: 0, since: 0 }));
     show(rails, state.rails, (all) => h("p.note.receipts", all.map((rail) => h("span", dot(rail.status), `${rail.name} rail ${rail.status}`))));
     showList(latest, state.latest.length ? state.latest : [{ id: "" }], (said) => (said.id ? latestRow(said) : h("p.note", "Nothing has been said yet.")));
@@ -44,26 +43,37 @@ function noteMove(card) {
   tops.set(card, card.offsetTop);
 }
 
-function footer({ none, unlisted, alone }) {
-  if (!none) return h("p.note", unlisted > 0 && `${unlisted} more will show as you answer these.`);
+function footer({ none, faulty, unlisted, alone }) {
+  if (!none) return h("p.note", unlisted > 0 && `${unlisted} more will show as you deal with these.`);
+  if (faulty) return empty("needs", "What needs you cannot be told in full", "The warning at the top says why.");
   if (alone) return empty("fleet", "This machine is on its own so far", "Join another to the same synced folder. Whatever needs you will then show here.", "twinrail init NAME --bus FOLDER");
-  return empty("decisions", "Nothing needs you", "Approvals, conflicts, questions and tasks that nobody took show here as they come.");
+  return empty("decisions", "Nothing needs you", "Held commands, approvals, conflicts, late objections, questions and tasks that nobody took show here as they come.");
 }
+
+// The mark says what was shown, so a dismissal never covers later news.
+const dismissButton = ({ id, mark }) => cardButton("Dismiss", "dismiss", { id, mark });
+const cardButton = (label, path, body, done) =>
+  h("button.button", { type: "button", onclick: ({ currentTarget }) => act(currentTarget.closest("article"), path, body, done) }, label);
 
 function taskCard({ task }) {
   const over = task.status === "unavailable";
-  const dismiss = () => {
-    localStorage.setItem("dismissed", [...dismissed(), markOf(task)].slice(-MAX_DISMISSED).join("\n"));
-    dispatchEvent(new Event("dismissed"));
-  };
-  const resend = async ({ currentTarget }) => (await act(currentTarget, "resend", { id: task.id }, "Sent again")) && dismiss();
   return h("article.card.need",
     h("div.meta", badge("Nobody took it", "plain"), task.unverified && badge("unverified"), h("span", `${task.from} → ${task.to}`), ago(task.ts),
       h("a.end", { href: route("tasks", task.id) }, `Timeline ${short(task.id)}`)),
     h("h3", task.title),
     h("p.note", over ? "Every candidate was tried. " : "No ACK has come in time. ", receipts(task.receipts)),
-    h("div.actions", over && !task.unverified && h("button.button", { onclick: resend }, "Send again"), h("button.button", { onclick: dismiss }, "Dismiss")));
+    h("div.actions", over && !task.unverified && cardButton("Send again", "resend", { id: task.id }, "Sent again"), dismissButton(task)));
 }
+
+const objectedCard = ({ decision }) =>
+  h("article.card.need.bad",
+    h("div.meta", badge("Came too late", "bad"), decision.project && badge(decision.project, "plain"), ago(decision.late.at(-1).ts),
+      h("a.end", { href: route("decisions", decision.id) }, `Timeline ${short(decision.id)}`)),
+    decision.command ? [h("h3", "This command has already run"), commandFacts(decision.command)] : h("h3", decision.position),
+    decision.late.map((event) => reasonGiven(event.actor, `· ${eventWords(event)[0]}`, event.text)),
+    !decision.command && [h("p.note", `${decision.committed_by.join(", ")} had committed it by then, and that stands. To replace it:`),
+      command(`twinrail propose TEXT --supersedes ${decision.id}`)],
+    h("div.actions", dismissButton(decision)));
 
 const machineRow = (machine) =>
   h("div", h("div.meta", dot(machine.state), h("b", machine.name), machine.open_tasks > 0 && h("span", plural(machine.open_tasks, "task")), h("span.end", machine.state)),

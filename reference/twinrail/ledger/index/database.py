@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Raise this with any change to the tables, or to what a fold makes of the same events.
-VERSION = 6
+VERSION = 7
 _SCHEMA = """
 -- How far each file has been read, and what is wrong with it.
 CREATE TABLE marks(name TEXT PRIMARY KEY, size, version, offset, lines, check_from, crc) WITHOUT ROWID;
@@ -32,6 +32,7 @@ CREATE TABLE topics(changed INTEGER PRIMARY KEY, topic TEXT UNIQUE, refs TEXT, k
                     holder TEXT, listing TEXT, rank REAL, timer_start_s REAL, due_s REAL, readers TEXT,
                     waits_for TEXT, outcome TEXT, ended_s REAL);
 CREATE INDEX open_topics ON topics(kind, holder) WHERE open;
+CREATE INDEX noted_topics ON topics(changed) WHERE holder='~noted';
 CREATE INDEX listings ON topics(listing, rank) WHERE listing IS NOT NULL;
 CREATE INDEX transcript ON topics(rank) WHERE listing GLOB 'said:*';
 CREATE INDEX awaiting_topics ON topics(changed) WHERE awaits;

@@ -39,7 +39,15 @@ class Outlook(Record, frozen=False):
     gate: GateStatus
     """As in `Keys`."""
     untaken: Sequence[Task]
-    """Tasks of the last week that ran out of candidates, or have had no ACK in time. The newest 50."""
+    """Tasks that have had no ACK in time, or ran out of candidates in the last week. The newest 50."""
+    objected: Sequence[Decision]
+    """Those whose `objections`, here with any call for the human, came too late for the commit. The newest 50."""
+    more: int
+    """How many of those two kinds are not listed."""
+    marks: Mapping[str, str]
+    """By id, what `dismiss` takes. A mark changes when there is news."""
+    repeating: Sequence[Decision]
+    """The held commands that may run again and again just now."""
 
 
 class Ignored(Record, frozen=False):

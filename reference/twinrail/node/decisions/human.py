@@ -119,5 +119,5 @@ def _question_about(context: Context, given: str) -> str:
 
 def _as_shown(tx: Transaction, shown: DecisionState) -> DecisionState:
     state = fold_decision(tx.ledgers.find(shown.id, DECISION).events)
-    enforce(guards.check_seen(state.position, shown.position.event.hash))
+    enforce(guards.check_seen(state.position, shown.position.event.hash) or guards.check_rivals(state, shown))
     return state

@@ -16,6 +16,7 @@ from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, ROSTER, TERMS, 
 from twinrail.fleet.syncthing.link import current_link, link_file
 from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.trust.trust import replies_file
+from twinrail.node.browse.outlook import dismissals_file
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import term_problems
 from twinrail.node.keys import checks as key_checks
@@ -180,7 +181,15 @@ def _durable_state(context: Context) -> Iterator[Problem]:
 
 def _durable_reads(context: Context) -> Iterator[Callable[[], object]]:
     state = context.state
-    for file in (saved_rails, link_file, job.job_file, installation_file, launchers.saved, replies_file):
+    for file in (
+        saved_rails,
+        link_file,
+        job.job_file,
+        installation_file,
+        launchers.saved,
+        replies_file,
+        dismissals_file,
+    ):
         yield file(state).read
     yield from (context.receiver.dismissed.read, context.ledgers.trust)
     yield from (Progress(state, agent).load for agent in _stems(state, "work."))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
@@ -33,11 +33,13 @@ def ask(context: Context, title: str, given: Sequence[Mapping[str, object]]) -> 
     return _after(same, tx.events) if same else _view(forms.fold_form(tx.events[0].id, tx.events))
 
 
-def answer(context: Context, given: str, answers: Mapping[str, str | Sequence[str]]) -> Form:
+def answer(
+    context: Context, given: str, answers: Mapping[str, str | Sequence[str]], not_secret: Collection[str]
+) -> Form:
     context.refuse_agents()
     with context.write(MESSAGES) as tx:
         state, content = _find(tx.ledgers, given), Content()
-        checked = forms.checked_answers(state.fields, content.details(forms.checked_answers(state.fields, answers)))
+        checked = forms.without_secrets(state.fields, forms.checked_answers(state.fields, answers), content, not_secret)
         context.warn_of_secrets(content)
         tx.add(*forms.answer(state, checked))
     return _after(state, tx.events)

@@ -28,6 +28,7 @@ from twinrail.protocol.decisions.state import (
     DecisionState,
     Rules,
     Void,
+    is_human_answer,
 )
 from twinrail.protocol.errors import MOVED_COMMIT, Problem
 from twinrail.protocol.event_types import Commit, Escalate, Notice, Propose, Verify
@@ -285,6 +286,18 @@ def is_with_the_human(state: DecisionState) -> bool:
     if state.status in (ESCALATED, CONFLICT):
         return True
     return bool(state.voided and (state.lost_proofs if state.commits else state.untold))
+
+
+def late_words(state: DecisionState) -> list[Event]:
+    """The objections, and the calls for the human, that came too late to stop the commit."""
+    if not (state.commits and (state.objections or state.escalations)):
+        return []
+    answered = max((each.seq for each in state.events if is_human_answer(each)), default=0)
+    calls = [each.event for each in state.escalations if each.cause == ASKED and each.event not in state.objections]
+    since = state.events[state.events.index(state.commits[0]) :]
+    # Only the human's answer closes a call, so one that is unanswered has crossed the commit. An agreement closes a
+    # classic one too.
+    return [*state.objections, *(x for x in calls if x in since or not (x.classic or x.seq < answered))]
 
 
 def questions(state: DecisionState) -> list[Escalate]:

@@ -105,6 +105,13 @@ def check_seen(position: Position, seen: str | None) -> Refused | None:
     )
 
 
+def check_rivals(state: DecisionState, shown: DecisionState) -> Refused | None:
+    """A settlement sets aside every other rival, so the human must have been shown them all."""
+    if {each.hash for each in state.rivals} <= {each.hash for each in shown.rivals}:
+        return None
+    return Refused("conflict", "another rival has just come; read it, then settle the conflict")
+
+
 def check_unanswered(state: DecisionState, shown: DecisionState) -> Refused | None:
     """A signed answer bears its turn, which another must not have taken while it was being signed."""
     if state.next_turn == shown.next_turn:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 
+from twinrail.protocol.content import Content
 from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.event_types import Answer, AskEvent, FormEvent, Reset, Withdraw
 from twinrail.protocol.events import Draft, Event, founder, logical_order
@@ -132,6 +134,26 @@ def _option(field: Field, answer: str) -> str:
     return answer
 
 
+def without_secrets(
+    fields: Sequence[Field], answers: Mapping[str, str | list[str]], content: Content, not_secret: Collection[str]
+) -> dict[str, str | list[str]]:
+    """Of checked answers. An option is in the ledger already, so it is no secret.
+
+    Typed text is judged beside its field's name, such as `password`, unless that is among `not_secret`.
+    """
+    options = {field.name: field.options for field in fields}
+
+    def clean(name: str, part: str) -> str:
+        if part in options[name]:
+            return part
+        return content.text(part, name) if name in not_secret else content.named(name, part)
+
+    return {
+        name: clean(name, answer) if isinstance(answer, str) else [*dict.fromkeys(clean(name, x) for x in answer)]
+        for name, answer in answers.items()
+    }
+
+
 # The fold
 
 
@@ -180,8 +202,14 @@ def report(state: FormState) -> str:
     title, answers = one_line(state.form.text), state.answers
     if answers is None:
         return f'the human refused "{title}": {state.end.text if state.end else ""}'
-    lines = [f"{name}: {value if isinstance(value, str) else ', '.join(value)}" for name, value in answers.items()]
-    return "\n".join([f'the human answered "{title}"', *lines])
+    return "\n".join([f'the human answered "{title}"', *(f"{name}: {_shown(x)}" for name, x in answers.items())])
+
+
+def _shown(answer: str | list[str]) -> str:
+    """One choice must not look like two, nor a text's next line like the next field."""
+    if isinstance(answer, str):
+        return "\n  ".join(answer.splitlines())
+    return ", ".join(json.dumps(x, ensure_ascii=False) if set(x) & set(',"\r\n') else x for x in answer)
 
 
 # Guards and drafts
