@@ -95,13 +95,14 @@ class Finder:
     def find(self, sought: Sought, last: str, besides: Collection[str] = ()) -> EditedFile:
         """`last` is what the file last held. `besides` are no strays."""
         folder, _, name = sought.path.rpartition("/")
-        names = self.names[folder]
-        own = [name] if names is None else [each for each in names if original_name(each).lower() == name.lower()]
+        near = self._near(name)
+        own = [each for each in near[folder] if original_name(each).lower() == name.lower()]
+        own = [name] if self.names[folder] is None else own
         own.sort(key=lambda each: (each != name, original_name(each) != each))
         path = self._join(folder, own[0] if own else name)
         text, fault = read_edited(self._files, path) if own else ("", None)
         doubtful, problems, hidden = {path: text} if fault and text else {}, [], None
-        for stray in (*self._lookalikes(name), *self._misplaced_above(sought, text)):
+        for stray in (*self._lookalikes(name, near), *self._misplaced_above(sought, text)):
             if stray != path and not os.path.isdir(stray) and os.path.realpath(stray) not in besides:
                 doubtful[stray], unread = read_edited(self._files, stray)
                 unread = unread if unread and unread.kind != EMPTY else None
@@ -117,15 +118,16 @@ class Finder:
         if path in doubtful:
             return EditedFile(path, last, False, doubtful, problems, fault, fault)
         lacking = None if last else fault if fault and fault.kind != EMPTY else hidden
-        backups = [] if own else [each for each in self._backups(sought) if each.path not in doubtful]
+        backups = [] if own else [each for each in self._backups(sought, near[folder]) if each.path not in doubtful]
         return EditedFile(path, last if problems else "", False, doubtful, problems, lacking, fault or hidden, backups)
 
-    def _lookalikes(self, name: str) -> Iterator[str]:
-        stem = name.lower().rpartition(".")[0] or name.lower()
-        start = stem.partition("_")[0]
-        for folder, names in self.names.items():
-            found = (each for each in names or () if start in each.lower() and _looks_like(each, stem))
-            yield from (self._join(folder, each) for each in found)
+    def _near(self, name: str) -> dict[str, list[str]]:
+        """In each folder, the few names that hold this one's first word. The others may be hundreds of shards."""
+        word = _stem(name).partition("_")[0]
+        return {folder: [each for each in names or () if word in each.lower()] for folder, names in self.names.items()}
+
+    def _lookalikes(self, name: str, near: Mapping[str, Sequence[str]]) -> list[str]:
+        return [self._join(folder, each) for folder in near for each in near[folder] if _looks_like(each, _stem(name))]
 
     def _misplaced_above(self, sought: Sought, text: str) -> list[str]:
         """Only if it holds what the real file, with this `text`, does not. One beside another root is that root's."""
@@ -144,9 +146,9 @@ class Finder:
         except OSError:
             return ""
 
-    def _backups(self, sought: Sought) -> Iterator[Backup]:
+    def _backups(self, sought: Sought, names: Sequence[str]) -> Iterator[Backup]:
         folder, _, name = sought.path.rpartition("/")
-        for path in (self._join(folder, each) for each in self.names[folder] or () if _is_backup(each, name.lower())):
+        for path in (self._join(folder, each) for each in names if _is_backup(each, name.lower())):
             text, _ = read_edited(self._files, path)
             if sought.entries(text):
                 yield Backup(path, text, sought.path)
@@ -195,6 +197,10 @@ def read_edited(files: Files, path: str) -> tuple[str, Problem | None]:
 def original_name(name: str) -> str:
     """The name of the file that a sync tool's placeholder stands for. Any other name stays as it is."""
     return name.rpartition(".")[0].removeprefix(".") if name.endswith(_PLACEHOLDER_ENDINGS) else name
+
+
+def _stem(name: str) -> str:
+    return name.lower().rpartition(".")[0] or name.lower()
 
 
 def _looks_like(name: str, stem: str) -> bool:

@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.lines import Inventory, Log, is_plain
-from twinrail.ledger.logs.shards import SEGMENT_BYTES, BusFolder, Shard, ledger_folder, shard_name, shards_among
+from twinrail.ledger.logs.shards import (
+    SEGMENT_BYTES,
+    BusFolder,
+    Shard,
+    ledger_folder,
+    parse_name,
+    shard_name,
+    shards_among,
+)
 from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
@@ -58,8 +66,6 @@ class FolderRail:
         self._file = _cursor_file(state, ledger.name)
         self._cursor: _Cursor | None = None
         """As this process left it, while the shard is known to end with a whole line."""
-        self._own: dict[str, bool] = {}
-        """For each file name seen in the folder, whether it is a part of this machine's shard."""
         self._last: tuple[set[str], Shard] | None = None
         """The shard's files when they were last put in order, and the last of them."""
         self.written: set[str] = set()
@@ -115,15 +121,11 @@ class FolderRail:
         self._write(events, goal, whole=False)
 
     def _stamps(self) -> dict[str, Stamp]:
-        found = {}
+        machine, found = self._ledger.machine, {}
         for name in self._files.names(self._path) or ():
-            if name not in self._own:
-                shards = shards_among([name] if self._ledger.machine in name.upper() else [])
-                self._own[name] = (
-                    bool(shards) and shards[0].owner == self._ledger.machine and not shards[0].conflict_copy
-                )
-            stamp = self._own[name] and self._files.stamp(self._path + name)
-            if stamp:
+            shard = parse_name(name) if machine in name.upper() else None
+            is_own = shard and shard.owner == machine and not shard.conflict_copy
+            if is_own and (stamp := self._files.stamp(self._path + name)):
                 found[name] = stamp
         return found
 
