@@ -143,13 +143,13 @@ def heard_file(state: State) -> CacheFile[dict[str, str]]:
 
 
 class Fleet:
-    """Each file is parsed when it is first needed, so a slip in one stops only the commands that depend on it."""
+    """Each file is read when it is first needed, so a slip in one stops only the commands that depend on it."""
 
     def __init__(
         self,
         machine: str,
         state: State,
-        shared: SharedFiles,
+        read_shared: Callable[[], SharedFiles],
         now_s: float,
         wrote_s: Mapping[str, float],
         warn: Callable[[str], None],
@@ -159,7 +159,7 @@ class Fleet:
         self.machine, self.now_s, self.keyring = machine, now_s, keyring
         self.state, self.warn = state, warn
         self._wrote_s = {name: time_s for name, time_s in wrote_s.items() if not self.is_out(name)}
-        self.shared = shared
+        self._read_shared = read_shared
         self.passed_over: Sequence[str] = ()
         """The machines that `reading` has left out."""
 
@@ -174,8 +174,8 @@ class Fleet:
 
     @cached_property
     def _without_outdated(self) -> Fleet:
-        fleet = Fleet(self.machine, self.state, self.shared, self.now_s, self._wrote_s, self.warn, self.keyring)
-        fleet.sightings, fleet.passed_over = self.sightings, self.outdated
+        fleet = Fleet(self.machine, self.state, self._read_shared, self.now_s, self._wrote_s, self.warn, self.keyring)
+        fleet.shared, fleet.sightings, fleet.passed_over = self.shared, self.sightings, self.outdated
         return fleet
 
     def _kept(self, names: Iterable[str]) -> list[str]:
@@ -189,6 +189,10 @@ class Fleet:
         """Empty for one that has left."""
         name = renamed(machine, self.keyring.departed) if self.keyring else machine
         return "" if self.is_out(name) else name
+
+    @cached_property
+    def shared(self) -> SharedFiles:
+        return self._read_shared()
 
     @cached_property
     def policy(self) -> Policy:

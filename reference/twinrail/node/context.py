@@ -125,8 +125,8 @@ class Context:
     def fleet(self) -> Fleet:
         """As it is at this moment."""
         wrote_s, keyring = self.ledgers.last_written_s(), self.ledgers.keyring
-        now_s, shared = self.clock(), SharedFiles(self.state, self.folder, self.warn)
-        return Fleet(self.machine, self.state, shared, now_s, wrote_s, self.warn, keyring)
+        read_shared = partial(SharedFiles, self.state, self.folder, self.warn)
+        return Fleet(self.machine, self.state, read_shared, self.clock(), wrote_s, self.warn, keyring)
 
     @cached_property
     def board(self) -> Board:

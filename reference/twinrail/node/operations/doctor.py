@@ -215,7 +215,7 @@ def _settings(context: Context) -> Iterator[Problem]:
     slips: list[str] = []
     settings = context.settings
     shared = SharedFiles(context.state, context.folder, slips.append)
-    fleet = Fleet(context.machine, context.state, shared, context.clock(), {}, slips.append)
+    fleet = Fleet(context.machine, context.state, lambda: shared, context.clock(), {}, slips.append)
     fault = settings_fault(fleet)
     yield from (as_problem(SettingsSlip(slip)) for slip in slips)
     if fault:
