@@ -93,6 +93,18 @@ def test_a_timeline_says_what_the_human_said_who_won_and_why_a_machine_said_no(f
         expect(page.locator(".facts")).to_contain_text(facts)
 
 
+def test_the_timeline_of_a_held_command_has_all_of_it_and_its_run(fleet, trio, serve, visit, expect):
+    hub, agent = trio[0], fleet.node("HUB", agent="web")
+    command = f"git push --force origin {'long-' * 200}end"
+    held = agent.guard(command, folder=fleet.root, timeout_s=0).id
+    hub.approve(held, "go on")
+    assert agent.guard(command, folder=fleet.root, timeout_s=0).may_run
+    page = visit(serve(hub).url, f"decisions/{held}")
+    expect(page.locator(".record .exact")).to_have_text(command)
+    words = ["Asked to run a command", "Asked the human", "The human said yes", "Let the command run"]
+    expect(page.locator(".step b")).to_have_text(words)
+
+
 def test_a_task_shows_its_rounds_its_code_a_hold_and_whether_it_was_reviewed(
     fleet, trio, serve, visit, expect, monkeypatch
 ):

@@ -44,7 +44,7 @@ def test_the_demo_shows_a_held_command_a_plan_two_projects_and_who_belongs(clien
         from playwright.sync_api import expect
 
         expect.set_options(timeout=30_000)
-        page = browser.new_page(viewport={"width": 1280, "height": 900}, color_scheme="light")
+        page = browser.new_page(viewport={"width": 1280, "height": 820}, color_scheme="light")
         page.goto(client.url)
         expect(page.locator(".need")).to_have_count(4)
         expect(page.locator("main")).to_contain_text("git push --force origin main")

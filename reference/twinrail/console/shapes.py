@@ -128,7 +128,7 @@ def item(found: Decision | Task | MessageStatus) -> Json:
     shape.update(events=list(map(event, found.events)), ignored=list(map(event, found.ignored)), waiting=[])
     if isinstance(found, Decision):
         shape.update(position=found.position, details=_details(found.details), waiting=list(map(event, found.waiting)))
-        shape.update(rejections=_rejections(found))
+        shape.update(rejections=_rejections(found), command=_command(found.command))
     else:
         shape.update(details=_details(found.details))
     return shape

@@ -61,7 +61,7 @@ function taskCard({ task }) {
     h("div.meta", badge("Nobody took it", "plain"), task.unverified && badge("unverified"), h("span", `${task.from} → ${task.to}`), ago(task.ts),
       h("a.end", { href: route("tasks", task.id) }, `Timeline ${short(task.id)}`)),
     h("h3", task.title),
-    h("p.note", over ? "Every candidate was tried. " : "No ACK has come in time. ", receipts(task.receipts)),
+    h("p.note", over ? "Every candidate was tried. " : "Nobody has answered in time. ", receipts(task.receipts)),
     h("div.actions", over && !task.unverified && cardButton("Send again", "resend", { id: task.id }, "Sent again"), dismissButton(task)));
 }
 

@@ -1,5 +1,6 @@
 // One decision or task in full, with a lane for each machine.
 import { h } from "./dom.js";
+import { commandFacts } from "./held.js";
 import { badge, exact, markdown, receipts, rejections, route, short, statusBadge, tier } from "./parts.js";
 import { taskButtons } from "./steering.js";
 import { clock } from "./times.js";
@@ -37,7 +38,9 @@ const decisionFacts = (found) => [
     ["Rejected by", rejections(found)], ["Risks", found.risks.join(", ")], ["Human's answer", humanAnswer(found)],
     ["Supersedes", link("decisions", found.supersedes)], ["Superseded by", link("decisions", found.superseded_by)],
     ["One installation", found.one_installation?.join(", ")]]),
-  h("h4", `Position, by ${found.author}`), exact([found.position, found.details].filter(Boolean).join("\n")),
+  found.command
+    ? [h("h4", "The command"), commandFacts(found.command)]
+    : [h("h4", `Position, by ${found.author}`), exact([found.position, found.details].filter(Boolean).join("\n"))],
 ];
 
 const taskFacts = (found) => [
