@@ -143,8 +143,8 @@ class Table:
 
     def heading_of(self, call: Call) -> str:
         for heading, rows in self.rows_by_heading.items():
-            own = (row for row in rows.splitlines() if call.name in row) if call.name and call.name in rows else ()
-            if any(map(call.matches, own)):
+            lines = rows.strip().splitlines() if call.name and call.name in rows else ()
+            if any(call.matches(row) for row in lines if call.name in row):
                 return heading
         return ""
 
