@@ -302,7 +302,8 @@ def test_long_names_in_wide_letters_fit_a_small_screen(fleet, serve, visit, expe
     fleet.now_s = time.time()
     hub, other = fleet("W" * 32, "M" * 32)
     topic, channel = hub.propose("add a linter", owner="any").id, "w" * 32
-    hub.task(other.name, "run the slow tests")
+    first = hub.task(other.name, "run the slow tests").id
+    second = hub.task(other.name, "report on them", review=hub.name, after=[first]).id
     fleet.sync()
     other.accept(topic)
     fleet.sync()
@@ -326,7 +327,9 @@ def test_long_names_in_wide_letters_fit_a_small_screen(fleet, serve, visit, expe
         "decisions": ".entry:has-text('linter')",
         f"decisions/{topic}": ".step",
         "tasks": ".entry:has-text('slow')",
+        f"tasks/{second}": ".steps .button",
         "fleet": ".machines article",
+        "brief": ".brief a",
     }.items():
         page.evaluate("section => { location.hash = `/${section}` }", section)
         expect(page.locator(drawn).first).to_be_visible()
