@@ -71,7 +71,7 @@ def test_a_record_shows_its_fields_as_its_parameters(record):
 
 
 def test_help_names_the_settings():
-    text = pydoc.render_doc(Settings, renderer=pydoc.plaintext)
+    text = pydoc.render_doc(Settings, renderer=pydoc.plaintext).replace(" | ", "")
     assert re.search(r"Settings\(\s*machine: str,\s+bus_dir: ", text)
     assert "*values" not in text
 
