@@ -58,7 +58,10 @@ def unfinished(world: World) -> str:
         if not ended and decision.id not in told:
             return f"{decision.id} is {decision.status}, and the human has not heard of it"
     asked = _asked(world, machine, told)
+    unended = {each.id for each in machine.tasks if each.status in ("waiting", "sent", "acked", "in-review")}
     for task in (each for each in machine.tasks if each.id not in asked):
+        if task.status == "sent" and unended.intersection(task.after):
+            continue  # It started too early, and still waits for a step that is judged in its own right.
         unclaimed = task.status == "in-review" or (task.status == "unavailable" and not task.retried_as)
         running = task.status in ("sent", "acked") or task.reviewer
         if not (task.queue and running) and (running or (unclaimed and task.id not in told)):
