@@ -29,7 +29,7 @@ from twinrail.protocol.guard.command import HeldCommand
 from twinrail.protocol.guard.risks import Place, command_risks
 from twinrail.protocol.mail.letters import duty_topic, read_marks
 from twinrail.protocol.topics import DECISION, commands_listing
-from twinrail.system.state import DurableFile, expect
+from twinrail.system.state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,11 +106,16 @@ def _ask(context: Context, whole: HeldCommand, held: HeldCommand) -> Clearance:
         return _use(tx, _open_question(tx, held, binding), held)
 
 
+def binding_key_file(state: State) -> DurableFile[dict[str, str]]:
+    def parse(stored: dict[str, object]) -> dict[str, str]:
+        return {"key": expect(stored["key"], str)} if stored else {}
+
+    return DurableFile(state, "guard-key", parse, "have each held command approved anew")
+
+
 def _binding_key(context: Context) -> str:
     """It never leaves this machine. Call it under the state lock."""
-    file: DurableFile[dict[str, str]] = DurableFile(
-        context.state, "guard-key", lambda stored: stored and {"key": expect(stored["key"], str)}, "ask again"
-    )
+    file = binding_key_file(context.state)
     if not (stored := file.read()):
         file.write(stored := {"key": context.new_id()})
     return stored["key"]
