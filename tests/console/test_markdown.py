@@ -82,6 +82,9 @@ def test_a_formatted_message_can_be_read_as_it_was_written(fleet, serve, visit, 
     assert page.locator(".said pre").text_content() == text
     page.get_by_role("button", name="Raw text").click()
     expect(page.locator(".said strong")).to_have_text("now")
+    hub.send("ALL", "**Run** ls **/*.py")
+    page.get_by_role("link", name="Needs you").click()
+    expect(page.locator("aside a .line").first).to_have_text("Run ls **/*.py")
 
 
 def test_any_text_gives_only_known_tags_and_web_links_and_loses_no_word(page):

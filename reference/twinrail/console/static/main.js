@@ -7,6 +7,7 @@ import { notify } from "./held.js";
 import { stayCurrent } from "./live.js";
 import { needsView, waitingCount } from "./needs.js";
 import { icon, route } from "./parts.js";
+import { unsettleMoved } from "./presses.js";
 import { recordsView } from "./records.js";
 import { talkView } from "./talk.js";
 import { clock, refreshAges } from "./times.js";
@@ -63,6 +64,7 @@ function drawFrame() {
   show(part("brake"), state && stopsOf(state, "ALL"), (stops) => brake("ALL", stops));
   const banners = [...(lost ? [lost] : []), ...(state?.stops ?? []).map((stop) => ({ ...stop, stops: stopsOf(state, stop.room) })), ...(state && isCutOff(state) ? [CUT_OFF] : []), ...(state?.faults ?? []).map((id) => ({ id, text: id }))];
   showList(part("banners"), banners, (each) => (each.room ? stopBanner(each) : faultBanner(each)));
+  unsettleMoved(part("banners").children);
   drawWarnings(part("warnings"), state?.warnings ?? []);
 }
 

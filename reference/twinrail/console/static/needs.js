@@ -4,8 +4,9 @@ import { askCard } from "./asks.js";
 import { h, show, showList } from "./dom.js";
 import { formCard } from "./forms.js";
 import { commandFacts, heldCard, notificationOffer, repeatingCard } from "./held.js";
+import { parse } from "./markdown.js";
 import { badge, command, dot, empty, plural, reasonGiven, receipts, route, short } from "./parts.js";
-import { unsettle } from "./presses.js";
+import { unsettleMoved } from "./presses.js";
 import { ago } from "./times.js";
 import { eventWords } from "./words.js";
 
@@ -27,20 +28,12 @@ export function needsView() {
     showList(cards, items, (item) => item.draw(item), undefined, signature);
     showList(repeating, state.repeating, repeatingCard);
     show(rest, { none: !waitingCount(state), faulty: state.faults.length > 0, unlisted: state.unlisted, alone: state.machines.length < 2 && !state.latest.length }, footer);
-    for (const card of [...cards.children, ...repeating.children]) noteMove(card);
+    unsettleMoved([...cards.children, ...repeating.children]);
     showList(glance, state.machines, machineRow, (each) => each.name, (each) => JSON.stringify({ ...each, last_seen: 0, since: 0 }));
     show(rails, state.rails, (all) => h("p.note.receipts", all.map((rail) => h("span", dot(rail.status), `${rail.name} rail ${rail.status}`))));
     showList(latest, state.latest.length ? state.latest : [{ id: "" }], (said) => (said.id ? latestRow(said) : h("p.note", "Nothing has been said yet.")));
   }
   return { node, update };
-}
-
-// A card that is new, or has moved, may lie where the reader was about to press another.
-const tops = new WeakMap();
-
-function noteMove(card) {
-  if (tops.get(card) !== card.offsetTop) unsettle(card);
-  tops.set(card, card.offsetTop);
 }
 
 function footer({ none, faulty, unlisted, alone }) {
@@ -79,6 +72,8 @@ const machineRow = (machine) =>
   h("div", h("div.meta", dot(machine.state), h("b", machine.name), machine.open_tasks > 0 && h("span", plural(machine.open_tasks, "task")), h("span.end", machine.state)),
     machine.agents.map((agent) => h("p.line.indent", h("b", agent.name.split("/")[1]), ` ${agent.status || agent.state}`)));
 
+const wordsOf = (nodes) => nodes.map((node) => (typeof node === "string" ? node : wordsOf(node.slice(1)))).join("");
+
 const latestRow = (said) =>
   h("a", { href: route("talk", said.conversation) }, h("div.meta", h("b", said.from), h("span", `→ ${said.to}`), h("span.end", ago(said.ts))),
-    h("p.line", said.text.trim().split("\n")[0].replace(/\*\*|`/g, "") || said.kind));
+    h("p.line", wordsOf(parse(said.text.trim().split("\n")[0])) || said.kind));

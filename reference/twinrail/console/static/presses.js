@@ -1,7 +1,7 @@
 // A press counts only on a button that its reader has had time to see.
 
 const SETTLE_MS = 500;
-const timers = new WeakMap();
+const timers = new WeakMap(), tops = new WeakMap();
 
 // For a moment, no button in `region` takes a press.
 export function unsettle(region) {
@@ -9,6 +9,14 @@ export function unsettle(region) {
   region.classList.add("unsettled");
   timers.set(region, setTimeout(() => region.classList.remove("unsettled"), SETTLE_MS));
   return region;
+}
+
+// What is new, or has moved, may lie where the reader was about to press something else.
+export function unsettleMoved(nodes) {
+  for (const node of nodes) {
+    if (tops.get(node) !== node.offsetTop) unsettle(node);
+    tops.set(node, node.offsetTop);
+  }
 }
 
 // Any press may put another button under the pointer or the focus, where the second half of a double press would land.
