@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from twinrail.fleet.shared_files import TERMS
+
 HELD = ("sh", "-c", "echo ran; exit 7; git push --force nowhere")
 """It is held for its last command, which is never reached."""
 
@@ -76,3 +78,31 @@ def test_the_release_skips_every_event_of_a_held_command(shell, release):
     assert [release.json("OLD", *words) for words in (["list", "--all"], ["pending"], ["asks"])] == [[], [], []]
     assert release.json("OLD", "tick")["actions"] == []
     assert "upgrade twinrail on this machine" in release("OLD", "doctor").out
+
+
+def everything(shell):
+    return {path: path.stat().st_mtime_ns for top in (shell.home, shell.bus) for path in top.rglob("*")}
+
+
+@pytest.mark.parametrize(
+    ("machine", "env"), [("HUB", {}), ("NEW", {}), ("HUB", {"CODEX_THREAD_ID": "1"}), ("HUB", {"TWINRAIL_AGENT": "!"})]
+)
+def test_a_check_in_a_fleet_knows_its_terms_and_writes_nothing(shell, machine, env):
+    shell.join("HUB")
+    put_terms(shell)
+    before = everything(shell)
+    assert shell.json(machine, "guard", "--check", "ssh zeus df", env=env)["held"]
+    assert everything(shell) == before
+
+
+def test_with_broken_settings_the_terms_count_as_they_were_last_read(shell):
+    put_terms(shell)
+    shell.join("HUB")
+    run = shell("no name!", "guard", "--", "no-such-program", "zeus")
+    assert (run.code, "the fleet's term 'zeus'" in run.err, "no name!" in run.err) == (1, True, True)
+    assert shell("no name!", "guard", "--", sys.executable, "-c", "print(1)").out == "1\n"
+
+
+def put_terms(shell):
+    (shell.bus / TERMS).parent.mkdir(parents=True, exist_ok=True)
+    (shell.bus / TERMS).write_text("zeus\n")

@@ -208,6 +208,13 @@ def test_what_cannot_be_read_is_blocked_and_broken_settings_block_only_the_dange
     assert hook("ls", host=host, env=broken) == "" and "no name!" in hook(PUSH, host=host, env=broken)
 
 
+@pytest.mark.parametrize("broken", [{"TWINRAIL_AGENT": "no name!"}, {"MACHINE_KEY": "no name!"}])
+def test_the_fleets_terms_hold_also_when_no_node_opens(shell, hook, broken):
+    (shell.bus / TERMS).write_text("quince\n")
+    shell.join("HUB")
+    assert hook("make test", env=broken) == "" and "no name!" in hook("./quince", env=broken)
+
+
 def test_a_node_that_cannot_be_loaded_blocks_only_the_dangerous(hook):
     code = "import sys; sys.modules['twinrail.node.node'] = None; from twinrail.cli.main import run; run()"
     assert ended(hook.start({"command": "ls"}, code=code)) == ("", "")

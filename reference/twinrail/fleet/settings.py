@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from twinrail.fleet.json_settings import Section, parse_file
-from twinrail.ledger.logs.shards import seen_file
+from twinrail.ledger.logs.shards import BusFolder, seen_file
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import agent_name, machine_name
 from twinrail.protocol.record import Record
@@ -197,6 +197,18 @@ class LocalState:
         if self.move and self.move.merged:
             return False
         return any(same_bus(each, bus) for each in (self.bus, *(self.move.former if self.move else ())))
+
+
+def bus_folder(
+    settings: Settings,
+    state: State,
+    warn: Callable[[str], None],
+    on_first_look: Callable[[bool], None] = lambda starting: None,
+) -> BusFolder:
+    """With none, the files that would lie there (card, presence, settings) are kept in the local state."""
+    shared = settings.bus_dir != NO_FOLDER
+    path = os.fspath(settings.bus_dir) if shared else state.path("folder")
+    return BusFolder(state, path, warn, shared=shared, on_first_look=on_first_look)
 
 
 def local_states(files: Files, state_dir: str | os.PathLike[str], machine: str = "") -> list[LocalState]:

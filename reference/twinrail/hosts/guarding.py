@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from twinrail.fleet.identity import HOOK, who_acts
 from twinrail.fleet.settings import Settings
@@ -13,31 +13,33 @@ from twinrail.hosts.guard_hook import PASS, Calm, Verdict, changed_by, held_for,
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import QUIET_S, remember
 from twinrail.hosts.tool_calls import ToolCall
+from twinrail.node.guard.place import expanded, place_as_last_read, place_by_environment
 from twinrail.node.node import Node
 from twinrail.protocol.errors import Refused
-from twinrail.system.files import looking
+from twinrail.system.files import Files, looking
 from twinrail.text import render
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.node.guard.views import Clearance
 
-_NO_WAY_ROUND = "Do not look for another way to the same end."
+_NO_WAY_ROUND = "Do not try to get round the guard."
 
 
 def verdicts(call: ToolCall, wait_s: float) -> Iterator[Verdict]:
     """Each stands until the next, should the step after it fail."""
     ends_s, parent = time.monotonic() + wait_s, os.getppid()
     drop_empty_variables()
+    yield held_for(risks_of(call, place_as_last_read(Files(), call.folder)))
     with looking(QUIET_S) as look:
+        place = place_by_environment(call.folder, _drop)
+        yield held_for(risks := risks_of(call, place))
         settings = Settings.from_env().replace(work_dir=os.path.realpath(call.project))
         with _open(settings) as node:
-            place = node._place(call.folder)
-            yield held_for(risks := risks_of(call, place))
             stop, has_claims = node._restraints(rails=False)
     if not stop:
         remember(record_path(call), look, Calm(place, has_claims))
-    changed = _expanded(changed_by(call, place)) if has_claims else []
+    changed = expanded(changed_by(call, place)) if has_claims else []
     if not (stop or changed or risks):
         return
     if stop:
@@ -54,25 +56,27 @@ def verdicts(call: ToolCall, wait_s: float) -> Iterator[Verdict]:
             """An approval must not be used up by a call that nobody is going to run."""
             return actor.is_gone() or os.getppid() != parent
 
-        for timeout_s in (0.0, ends_s - time.monotonic()) if risks else ():
-            line = call.edit or call.command
-            given = risks if call.paths else ()
-            clearance = node.guard(
-                line, folder=call.folder, risks=given, timeout_s=max(0.0, timeout_s), until=is_given_up
-            )
-            yield _cleared(clearance)
-            if clearance.status != "waiting":
-                break
+        if risks:
+            yield from _ask_the_human(node, call, risks, ends_s, is_given_up)
+
+
+def _ask_the_human(
+    node: Node, call: ToolCall, risks: Sequence[str], ends_s: float, until: Callable[[], bool]
+) -> Iterator[Verdict]:
+    """At first with no wait, so that the agent learns the id even if the wait fails."""
+    given = risks if call.paths else ()
+    guard = partial(node.guard, call.edit or call.command, folder=call.folder, risks=given, until=until)
+    yield (first := _cleared(guard(timeout_s=0.0)))
+    if first.waits:
+        yield _cleared(guard(timeout_s=max(0.0, ends_s - time.monotonic())))
 
 
 def _open(settings: Settings) -> Node:
-    """Its warnings are dropped: some hosts take standard error for the answer, and the other hooks give them."""
-    return Node(settings, on_warning=lambda _: None)
+    return Node(settings, on_warning=_drop)
 
 
-def _expanded(paths: Sequence[str]) -> list[str]:
-    """`rm *.log` touches the logs, and not all that is beside them."""
-    return [each for path in paths for each in (glob.glob(path) if {"*", "?"} & set(path) else [path])]
+def _drop(warning: str) -> None:
+    """Some hosts take standard error for the answer, and the other hooks give the warnings."""
 
 
 def _refused(refusal: Refused) -> Verdict:

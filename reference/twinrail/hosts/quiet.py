@@ -12,7 +12,7 @@ import sys
 
 from twinrail import __version__
 from twinrail.system.looks import Look
-from twinrail.system.places import default_state_dir
+from twinrail.system.places import state_dir_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ def gist(data: bytes) -> dict[str, object] | None:
 def record_path(words: Sequence[str], data: bytes) -> str:
     """Named for the whole call. The name is a checksum, since variables hold secrets; `hashlib` is slow to load."""
     call = ascii([__version__, __file__, list(words), gist(data), _folder(), sorted(os.environ.items())])
-    state_dir = os.path.expanduser(os.environ.get("TWINRAIL_STATE_DIR", "").strip() or default_state_dir(os.environ))
-    return os.path.join(state_dir, "quiet", f"{int.from_bytes(call.encode(), 'big') % _PRIME:x}")
+    return os.path.join(state_dir_in(os.environ), "quiet", f"{int.from_bytes(call.encode(), 'big') % _PRIME:x}")
 
 
 def _folder() -> str:

@@ -9,12 +9,11 @@ from functools import cached_property, partial
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.own_files import OwnPresence
-from twinrail.fleet.settings import NO_FOLDER, Settings, local_states
+from twinrail.fleet.settings import Settings, bus_folder, local_states
 from twinrail.fleet.shared_files import SharedFiles
 from twinrail.fleet.syncthing.link import OpenApi, Scans
 from twinrail.fleet.workplace import Workplace, work_tree_top
 from twinrail.ledger.ledgers import Ledgers
-from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.heartbeat import Heartbeat
 from twinrail.node.missing import Missing
 from twinrail.node.receiving import Receiver
@@ -92,10 +91,7 @@ class Context:
         """Each waits for the read marks that an asyncio watch has left to a thread."""
 
         self.state = state = State(files, settings.local_folder)
-        # With no bus folder, the files that would lie there (card, presence, settings) are kept in the local state.
-        shared = settings.bus_dir != NO_FOLDER
-        path = os.fspath(settings.bus_dir) if shared else state.path("folder")
-        self.folder = folder = BusFolder(state, path, self.warn, shared=shared, on_first_look=self._look_around)
+        self.folder = folder = bus_folder(settings, state, self.warn, self._look_around)
         self.scans = Scans(settings, state, deferred.open_syncthing, self.warn)
         self.ledgers = ledgers = Ledgers(machine, state, folder, on_progress, lambda: deferred.make_trust(self))
         self.decisions, self.messages = ledgers.decisions, ledgers.messages

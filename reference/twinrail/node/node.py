@@ -46,7 +46,6 @@ if TYPE_CHECKING:
     from twinrail.node.rooms.holdings import Holdings
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, RunningTask, Task
-    from twinrail.protocol.guard.risks import Place
 
 CHECK_TIMEOUT_S = 600.0
 GUARD_TIMEOUT_S = 300.0
@@ -298,6 +297,7 @@ class Node:
         """Whether a line of shell may run now in `folder`. For a dangerous one, ask the human and wait for the answer.
 
         Running it is the caller's work, and a release is good for that one run. If anything fails, it is denied.
+        So is an agent's command under a stop, or one that plainly writes under another's claim.
         `risks` hold it whatever it says, as for an act that is no line of shell. `on_wait` is told when a wait begins.
         """
         from twinrail.node.guard import gate
@@ -310,12 +310,6 @@ class Node:
         from twinrail.node.guard import gate
 
         return gate.risks(self._context, command, os.fspath(folder or self._run_folder()))
-
-    def _place(self, folder: str) -> Place:
-        """For the guard's hook, which remembers it."""
-        from twinrail.node.guard import gate
-
-        return gate.place_with_terms(self._context, folder)
 
     # Mail
 

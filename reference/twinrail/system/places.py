@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 
+def state_dir_in(env: Mapping[str, str]) -> str:
+    return os.path.expanduser(env.get("TWINRAIL_STATE_DIR", "").strip() or default_state_dir(env))
+
+
 def default_state_dir(env: Mapping[str, str]) -> str:
     if sys.platform == "win32":
         base = env.get("LOCALAPPDATA") or os.path.join(home(env), "AppData", "Local")

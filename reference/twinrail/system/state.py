@@ -123,6 +123,21 @@ class State:
         return Lock(self.files, self.path(f"{name}.lock"), timeout_s)
 
 
+class ReadOnlyState(State):
+    """For a reader that must leave no trace. It goes on as it would where the system cannot lock."""
+
+    def named_lock(self, name: str, timeout_s: float = LOCK_TIMEOUT_S) -> Lock:
+        lock = _NeverLocked(self.files, self.path(f"{name}.lock"), timeout_s)
+        lock.failed = True
+        return lock
+
+
+class _NeverLocked(Lock):
+    def _lock_file(self, timeout_s: float, required: bool) -> None:
+        if required:
+            raise StorageError(f"{os.path.dirname(self._path)} is open for reading only")
+
+
 class _StateFile(Generic["T"]):
     def __init__(self, state: State, name: str, parse: Callable[[dict[str, Any]], T]) -> None:
         """`parse` gets the stored object, or an empty one if there is no file, and raises at one of the wrong shape.

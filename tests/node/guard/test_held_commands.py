@@ -214,6 +214,23 @@ def test_the_fleets_terms_hold_a_command_also_when_its_files_fail(fleet, hub, ag
     assert (agent.guard("ls").may_run, agent.guard("ssh zeus df", timeout_s=0).may_run) == (True, False)
 
 
+def test_while_the_terms_cannot_be_read_whatever_could_name_one_is_held(fleet, hub, shop):
+    fleet.put("tier_tripwire.txt", b"zeus\n")
+    agent = fleet.node("LAPTOP", agent="shop", work_dir=shop, files=Unreadable("tier_tripwire.txt"))
+    assert agent.guard("git status && grep -r zeus .").may_run
+    for command in ("ssh zeus df", "make test", "echo > notes"):
+        asked = agent.guard(command, timeout_s=0)
+        assert (asked.status, "cannot be read" in asked.risks[0]) == ("waiting", True)
+
+
+def test_an_agent_with_no_hook_is_held_to_stops_and_claims_too(fleet, hub, agent, shop):
+    fleet.node("LAPTOP", agent="zebra", work_dir=shop).claim("src")
+    assert "zebra has claimed src" in attempt(agent, "mv src old").reason
+    assert attempt(agent, "cat src/a.py > notes").may_run
+    hub.stop("lunch")
+    assert ("lunch" in attempt(agent, "ls").reason, attempt(hub, "ls").may_run) == (True, True)
+
+
 # What the human is shown
 
 
@@ -251,6 +268,12 @@ def test_the_binding_cannot_be_worked_out_without_the_machines_own_key(fleet, hu
 def test_a_redaction_cannot_hide_a_second_command(fleet, agent, rest):
     clearance = attempt(agent, f"{PUSH}; {rest}")
     assert (clearance.status, "shell syntax" in clearance.reason, fleet.alerts) == ("denied", True, [])
+
+
+@pytest.mark.parametrize("template", ['--password="{}"', 'PGPASSWORD="{}"', '"https://bo:{}@example.org/shop.git"'])
+def test_the_refusal_of_such_a_secret_says_what_works(agent, template):
+    assert '"$(cat FILE)"' in attempt(agent, f"{PUSH} {template.format('tr0ub&4dor')}").reason
+    assert attempt(agent, f"{PUSH} {template.format('$(cat FILE)')}").status == "waiting"
 
 
 @pytest.mark.parametrize(

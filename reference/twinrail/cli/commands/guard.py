@@ -7,13 +7,13 @@ import shlex
 from twinrail.cli import terminal
 from twinrail.cli.command import Call, Commands
 from twinrail.fleet.settings import current_folder
-from twinrail.node.guard.place import place_of
+from twinrail.node.guard.place import place_by_environment
 from twinrail.node.guard.views import Clearance
 from twinrail.node.node import GUARD_TIMEOUT_S
 from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.guard.risks import command_risks
 from twinrail.protocol.text import minutes, one_line
-from twinrail.system.files import Files, describe
+from twinrail.system.files import describe
 from twinrail.system.handover import become
 from twinrail.text import render
 
@@ -40,7 +40,7 @@ def guard(call: Call) -> int:
     call.args.end()
     if timeout_s is not None:
         raise call.args.error("--timeout does not go with --check, which waits for nothing")
-    risks = _risks(call, terminal.read_text() if line == "-" else line)
+    risks = _risks(terminal.read_text() if line == "-" else line)
     text = "\n".join(f"held: it {one_line(risk, 400)}" for risk in risks) or "harmless"
     call.answer({"held": bool(risks), "risks": risks}, text)
     return 0
@@ -73,19 +73,12 @@ def _clearance(call: Call, line: str, timeout_s: float) -> Clearance:
     try:
         node = call.node
     except (TwinrailError, OSError) as error:
-        risks = _risks_with_no_node(line, error)
-        return Clearance("denied" if risks else "harmless", "", risks, "the human cannot be asked" if risks else "")
+        if risks := _risks(line):
+            return Clearance("denied", "", risks, f"the human cannot be asked: {error}")
+        return Clearance("harmless")
     return node.guard(line, timeout_s=timeout_s, on_wait=on_wait)
 
 
-def _risks(call: Call, line: str) -> list[str]:
-    try:
-        node = call.node
-    except (TwinrailError, OSError) as error:
-        return _risks_with_no_node(line, error)
-    return node.command_risks(line)
-
-
-def _risks_with_no_node(line: str, error: Exception) -> list[str]:
-    terminal.warn(f"the command is judged without the fleet's terms: {error}")
-    return command_risks(line, place_of(Files(), current_folder(), None))
+def _risks(line: str) -> list[str]:
+    """With no node, which would write."""
+    return command_risks(line, place_by_environment(current_folder(), terminal.warn))

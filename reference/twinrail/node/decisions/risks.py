@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.settings import Settings
@@ -21,7 +21,7 @@ _MAX_LINES_NAMED = 5
 def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
     """Each as `track: reason`. Pass redacted `parts`: a secret that a quote cuts short can no longer be found."""
     files, text = fleet.shared.terms(settings.term_files), wording(*parts)
-    terms = _terms(fleet, files)
+    terms = terms_in(files, fleet.warn)
     risks = [_entry(hit) for hit in scan(text, terms.watched, terms.exempt)]
     # Terms that are put aside raise nothing, and are spoken of only when they alone would have.
     for backup in (each for file in files for each in file.backups if not risks):
@@ -32,10 +32,6 @@ def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
         step = f"put the fleet's file at {printable(fleet.shared.where(TERMS))}"
         fleet.warn(f"this was not checked against the {TERMS} of {', '.join(others)}, which differs from ours; {step}")
     return risks
-
-
-def fleet_terms(fleet: Fleet, settings: Settings) -> Terms:
-    return _terms(fleet, fleet.shared.terms(settings.term_files))
 
 
 def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> list[str]:
@@ -57,17 +53,17 @@ def _entry(hit: Hit) -> str:
     return f"{hit.track}: {redact(hit.wording if hit.track == 'fleet' else hit.reason)[0]}"
 
 
-def _terms(fleet: Fleet, files: Sequence[EditedFile]) -> Terms:
+def terms_in(files: Sequence[EditedFile], warn: Callable[[str], None]) -> Terms:
     """A term counts wherever it was found. An exemption counts only from the file itself, as it is now."""
     watched: list[str] = []
     exempt: list[str] = []
     for file in files:
-        terms = parse_terms(file.checked(fleet.warn).text)
+        terms = parse_terms(file.checked(warn).text)
         watched += terms.watched
         watched += (term for text in file.doubtful.values() for term in parse_terms(text).watched)
         exempt += terms.exempt if file.current else ()
         for problem in _unclear_lines(file.path, terms):
-            fleet.warn(f"{problem.what}; {problem.fix}")
+            warn(f"{problem.what}; {problem.fix}")
     return Terms(list(dict.fromkeys(watched)), exempt)
 
 

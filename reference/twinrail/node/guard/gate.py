@@ -9,24 +9,24 @@ from twinrail.fleet.sightings import answers_since_s
 from twinrail.fleet.workplace import branch_of
 from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.context import Context
-from twinrail.node.decisions.risks import fleet_terms
 from twinrail.node.decisions.views import ask_view, with_the_human
-from twinrail.node.guard.place import place_of
+from twinrail.node.guard.place import expanded, place_of
 from twinrail.node.guard.views import Clearance
 from twinrail.node.keys.answers import record_replies
+from twinrail.node.rooms.sharing import check_writes, restraints
 from twinrail.node.transaction import Transaction
 from twinrail.node.waiting import Until, changes
 from twinrail.protocol.decisions import drafts, duties, guards
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.letters import authorship, letters_to
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import BadInput, TwinrailError, enforce
+from twinrail.protocol.errors import BadInput, Refused, TwinrailError, enforce
 from twinrail.protocol.event_types import Propose, Read
 from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.guard import approval
 from twinrail.protocol.guard.approval import DENIED, RELEASED, SPENT, WAITING
 from twinrail.protocol.guard.command import HeldCommand
-from twinrail.protocol.guard.risks import Place, command_risks
+from twinrail.protocol.guard.risks import Place, command_risks, written_paths
 from twinrail.protocol.mail.letters import duty_topic, read_marks
 from twinrail.protocol.topics import DECISION, commands_listing
 from twinrail.system.state import DurableFile, State, expect
@@ -41,7 +41,7 @@ OnWait = Callable[[Clearance], object]
 
 
 def risks(context: Context, command: str, folder: str) -> list[str]:
-    return command_risks(_checked(command), place_with_terms(context, folder))
+    return command_risks(_checked(command), place_of(context.files, folder, context.settings, context.warn))
 
 
 def guard(
@@ -56,12 +56,14 @@ def guard(
     """Whatever fails, a harmless command passes and a dangerous one does not."""
     if not timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
-    place = place_with_terms(context, folder)
+    place = place_of(context.files, folder, context.settings, context.warn)
+    if refusal := _restraint(context, _checked(command), place):
+        return Clearance(DENIED, reason=str(refusal))
 
     def find_risks(line: str) -> list[str]:
         return [*given_risks] or command_risks(line, place)
 
-    if not (found := find_risks(_checked(command))):
+    if not (found := find_risks(command)):
         return Clearance("harmless")
     whole = HeldCommand(command, place.folder, branch_of(context.files, folder), context.machine, context.agent, found)
     clearance = Clearance(DENIED)
@@ -82,16 +84,18 @@ def _checked(command: str) -> str:
     return command
 
 
-def place_with_terms(context: Context, folder: str) -> Place:
-    place = place_of(context.files, folder, context.settings)
+def _restraint(context: Context, command: str, place: Place) -> Refused | None:
+    """The stop, or another's claim, that keeps an agent from the command. If the ledger fails there is none."""
     try:
-        if not any(map(context.files.stamp, (context.state.folder, context.folder.path))):
-            return place  # To look for terms would start a fleet.
-        terms = fleet_terms(context.fleet(), context.settings)
+        # To look where no fleet is would start one.
+        if not (context.agent and any(map(context.files.stamp, (context.state.folder, context.folder.path)))):
+            return None
+        stop, has_claims = restraints(context, rails=False)
+        changed = expanded(written_paths(command, place)) if has_claims else []
+        return stop or (check_writes(context, changed, place.folder) if changed else None)
     except (TwinrailError, OSError) as error:
-        context.warn(f"the command is judged without the fleet's terms: {error}")
-        return place
-    return place.replace(terms=terms.watched, exempt=terms.exempt)
+        context.warn(f"the command is not checked for a stop or a claim: {error}")
+        return None
 
 
 def _ask(context: Context, whole: HeldCommand, held: HeldCommand) -> Clearance:

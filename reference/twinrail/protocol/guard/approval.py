@@ -64,8 +64,8 @@ def check_nothing_hidden(command: str, shown: str) -> Refused | None:
     before, after = (re.findall(_SHELL_SYNTAX, re.sub(_REDACTED, "", text)) for text in (command, shown))
     if before == after:
         return None
-    why = "what looks like a secret in it holds spaces or shell syntax, so the human cannot be shown all that would run"
-    return Refused("hidden-part", f"{why}; pass the secret in a variable or a file")
+    why = "what looks like a secret in it holds spaces or shell syntax, so hiding it could hide part of the command"
+    return Refused("hidden-part", f'{why}. Put that value in a file, write "$(cat FILE)" in its place, and ask again')
 
 
 def check_pace(unanswered_ages_s: Sequence[float]) -> Refused | None:

@@ -97,6 +97,8 @@ class Place(Record):
     terms: Sequence[str] = ()
     exempt: Sequence[str] = ()
     """The fleet's terms and exemptions, as `parse_terms` gives them."""
+    lacks_terms: bool = False
+    """The fleet has terms that cannot be read, so any word may be one."""
 
 
 ANYWHERE = Place()

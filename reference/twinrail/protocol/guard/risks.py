@@ -34,7 +34,7 @@ def command_risks(command: str, place: Place = ANYWHERE) -> list[str]:
     It is empty if the command is harmless. Each reason is given once, with the first call that has it.
     """
     first: dict[str, Call] = {}
-    elsewhere = Place(terms=place.terms, exempt=place.exempt)
+    elsewhere = Place(terms=place.terms, exempt=place.exempt, lacks_terms=place.lacks_terms)
     try:
         calls = calls_of(command)
     except TooComplex:
@@ -85,7 +85,7 @@ def _risks_of(call: Call, place: Place) -> Iterator[str]:
         yield SWITCHES_OFF
     if call.name == ":" and any(each.name == ":" for each in call.piped):
         yield "starts processes without end"
-    if place.terms:
+    if place.terms or place.lacks_terms:
         yield from _named_terms(call, place)
 
 
@@ -132,6 +132,8 @@ def _named_terms(call: Call, place: Place) -> Iterator[str]:
     if not (talks or is_script or (like(call.name, READERS) and not call.has("-i" if call.name == "sed" else ""))):
         said = call.values(_MESSAGE_OPTIONS)
         words += [call.program, *(arg for arg in call.args if arg not in said), *call.stdin]
+    if words and place.lacks_terms:
+        yield "could name one of the fleet's terms, which cannot be read (see `twinrail doctor`)"
     text = f" {' '.join(words_of(' '.join(words)))} "
     for phrase in place.exempt:
         text = text.replace(f" {' '.join(words_of(phrase))} ", " | ")
