@@ -88,6 +88,20 @@ def test_the_guard_stays_through_later_setups_until_it_is_undone(folder, host, s
 
 
 @pytest.mark.parametrize("host", HOSTS)
+def test_the_guard_can_be_taken_out_alone(shell, folder, host):
+    def setup(*words):
+        shell.json("HUB", "setup", host, "--project", folder.path, *words)
+        return {path: path.read_bytes() for path in folder.path.rglob("*") if path.is_file()}
+
+    assert setup("--guard", "--undo") == {}
+    folder.write(HOSTS[host].hooks.file, '{ "version":1,"hooks": {} }')
+    theirs, plain = setup("--guard", "--undo"), setup("--agent", "tester")
+    assert setup("--agent", "tester", "--guard") != plain
+    assert setup("--guard", "--undo") == plain
+    assert setup("--undo") == theirs
+
+
+@pytest.mark.parametrize("host", HOSTS)
 def test_undo_after_an_upgrade_does_not_bring_the_older_setup_back(folder, host):
     folder.setup(host, ("/older/twinrail",), state="another machine's")
     folder.setup(host, guard=True)

@@ -6,7 +6,8 @@ import base64
 import codecs
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any
 
@@ -34,6 +35,9 @@ class _Backup(Record):
     """The file without twinrail. None is no file."""
     after_sha256: str
     """Of the file as setup left it."""
+
+    def is_of(self, data: bytes | None) -> bool:
+        return data is not None and self.after_sha256 == sha256(data).hexdigest()
 
     def to_json(self) -> dict[str, Any]:
         before = None if self.before is None else base64.b64encode(self.before).decode()
@@ -107,6 +111,23 @@ class Project:
                 self._write_all(rewrites)
         return [Change(edit.path, rewrite.action) for edit, rewrite in zip(edits, rewrites)]
 
+    def take_out(self, part: Edit) -> Change:
+        """One part of a setup alone. The rest can still be undone to the byte."""
+        with self._state.lock:
+            log, path = self._undo_log.read(), self._real(part)
+            with _naming(part):
+                old = self._read(path)
+                rewrite = _Rewrite(path, old, self._without(part, old, drop_empty=False))
+            self._write_all([rewrite])
+            backup = log.backups.get(name := self._name(path))
+            if backup and backup.is_of(old) and rewrite.new is not None:
+                log.backups[name] = _Backup(backup.before, sha256(rewrite.new).hexdigest())
+                self._undo_log.write(log)
+        return Change(part.path, rewrite.action)
+
+    def _name(self, path: str) -> str:
+        return path.removeprefix(os.path.join(self._folder, "")).replace(os.sep, "/")
+
     def _real(self, edit: Edit) -> str:
         return os.path.realpath(os.path.join(self._folder, edit.path))
 
@@ -126,21 +147,19 @@ class Project:
     def _prepare(self, edit: Edit, backups: dict[str, _Backup], undo: bool, was_set_up: bool) -> _Rewrite:
         """Also brings `backups` up to date."""
         path = self._real(edit)
-        name = path.removeprefix(os.path.join(self._folder, "")).replace(os.sep, "/")
+        name = self._name(path)
         under_link = backups.pop(edit.path, None)
         backup = backups.pop(name, under_link)
         before = backup.before if backup else None
-        try:
+        with _naming(edit):
             old = self._read(path)
-            untouched = backup and old is not None and backup.after_sha256 == sha256(old).hexdigest()
+            untouched = backup and backup.is_of(old)
             if undo:
                 return _Rewrite(path, old, before if untouched else self._without(edit, old, before is None))
             new = self._edited(edit, old, undo=False)
             if not untouched:
                 had_ours = backup or was_set_up or new == old
                 before = self._without(edit, old, before is None) if had_ours else old
-        except BadInput as error:
-            raise BadInput(f"{edit.path}: {error}; nothing was changed. Mend it and run this again") from None
         backups[name] = _Backup(before, sha256(new).hexdigest())
         return _Rewrite(path, old, new)
 
@@ -204,6 +223,14 @@ class Project:
         self._files.replace(path, data, durable=True, private=mode is not None)
         if mode is not None:
             os.chmod(path, mode)
+
+
+@contextmanager
+def _naming(edit: Edit) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{edit.path}: {error}; nothing was changed. Mend it and run this again") from None
 
 
 def _remove_empty(folders: Sequence[str]) -> list[str]:

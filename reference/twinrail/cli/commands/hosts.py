@@ -14,7 +14,7 @@ from twinrail.fleet.settings import NO_FOLDER, Settings, same_bus
 from twinrail.hosts.commit_hook import set_up_commit_hook
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import ServedHook
-from twinrail.hosts.plan import GUARD_WAIT_S, plan
+from twinrail.hosts.plan import GUARD_WAIT_S, guard_entries, plan
 from twinrail.hosts.setup import Change, Project
 from twinrail.hosts.table import HOSTS, Host, host_named
 from twinrail.mcp.calls import HostedCaller
@@ -39,7 +39,8 @@ _MAX_GUARD_WAIT_S = 24 * 3600
     "The agent is named after the project's folder unless --agent says otherwise. The files get this install's\n"
     "full path; for files that other machines share, give --command twinrail.\n"
     f"--guard also holds dangerous commands for the human, who is waited for {GUARD_WAIT_S} s or --timeout.\n"
-    "It stays until --undo. `setup git` installs a pre-commit hook that refuses files under another's claim.",
+    "It stays through later setups, and --guard --undo takes out the guard alone.\n"
+    "`setup git` installs a pre-commit hook that refuses files under another's claim.",
 )
 def setup(call: Call) -> None:
     args = call.args
@@ -57,10 +58,15 @@ def setup(call: Call) -> None:
         call.confirm({"host": _GIT, "project": folder, "files": changes}, "\n".join(map(_row, changes)))
         return
     host, agent = host_named(target), "" if name is None else agent_name(name)
+    project = Project(folder, os.fspath(settings.state_dir))
+    if guard and undo:
+        change = project.take_out(guard_entries(host, command, agent, shared=shared is not None, wanted=False))
+        rest = f"only the guard is taken out; `twinrail setup {host.name} --undo` takes out the rest"
+        call.confirm({"host": host.name, "project": folder, "files": [change]}, f"{_row(change)}\n{rest}")
+        return
     edits = plan(
         host.name, command, agent, folder if shared is None else None, guard, None if wait_s is None else int(wait_s)
     )
-    project = Project(folder, os.fspath(settings.state_dir))
     changes = project.apply(edits, undo=undo)
     for warning in project.warnings:
         terminal.warn(warning)
