@@ -17,6 +17,7 @@ DURABLE = {
     "ledger/trust/keybook.py": ["pins", "deeds"],
     "ledger/trust/trust.py": ["replies"],
     "mcp/http.py": ["mcp-tokens"],
+    "node/browse/outlook.py": ["dismissed-cards"],
     "node/guard/gate.py": ["guard-key"],
     "node/receiving.py": ["dismissed"],
     "node/tasks/launchers.py": ["launchers"],

@@ -41,7 +41,8 @@ OnWait = Callable[[Clearance], object]
 
 
 def risks(context: Context, command: str, folder: str) -> list[str]:
-    return command_risks(_checked(command), place_of(context.files, folder, context.settings, context.warn))
+    _check_text(command)
+    return command_risks(command, place_of(context.files, folder, context.settings, context.warn))
 
 
 def guard(
@@ -57,7 +58,8 @@ def guard(
     if not timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
     place = place_of(context.files, folder, context.settings, context.warn)
-    if refusal := _restraint(context, _checked(command), place):
+    _check_text(command)
+    if refusal := _restraint(context, "" if given_risks else command, place):
         return Clearance(DENIED, reason=str(refusal))
 
     def find_risks(line: str) -> list[str]:
@@ -78,10 +80,9 @@ def guard(
         return clearance.replace(status=DENIED, reason=str(error))
 
 
-def _checked(command: str) -> str:
+def _check_text(command: object) -> None:
     if not isinstance(command, str):
         raise BadInput(f"the command must be text, as a shell would get it, not {type(command).__name__}")
-    return command
 
 
 def _restraint(context: Context, command: str, place: Place) -> Refused | None:
