@@ -10,6 +10,9 @@ from support.ntfy_server import ntfy_server
 from support.syncthing import wait_for
 from twinrail import Node, Settings, Throttled
 from twinrail.rails.chat.ntfy import NtfyRail
+from twinrail.rails.turns import Turns
+from twinrail.system.files import Files
+from twinrail.system.state import State
 
 
 class Counted(RoomRail):
@@ -49,6 +52,16 @@ def test_a_wait_that_is_shorter_than_a_turn_still_reads(fleet):
     for text in ("one", "two"):
         hub.send("LAPTOP", text)
         assert text in [each.text for each in laptop.watch(0)]
+
+
+@pytest.mark.parametrize(("has", "most_s"), [({"reply_every_s": 0.75}, 0.75), ({"has_buttons": True}, 0.5)])
+def test_while_a_reply_is_awaited_the_next_look_comes_sooner(fleet, tmp_path, has, most_s):
+    vars(chat := Counted(fleet.room, 600)).update(has)
+    turns = Turns(chat, State(Files(), str(tmp_path)), bool)
+    assert turns.take(600) and turns.left_s(600) > 60
+    turns.awaits_reply = True
+    assert turns.left_s(600) <= most_s
+    assert not (chat.has_buttons and turns.take(600)), "a look for a press is no read"
 
 
 def test_once_a_service_throttles_a_waiting_machine_posts_first_and_asks_less_often(fleet):

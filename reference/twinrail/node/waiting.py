@@ -11,7 +11,6 @@ from twinrail.node.context import Context
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.mail import handoff
 from twinrail.quick import thread
-from twinrail.rails.rail import REPLY_EVERY_S
 from twinrail.system.files import Files
 
 POLL_S = 0.06
@@ -21,6 +20,8 @@ IDLE_AGENT_POLL_S = 0.3
 _IDLE_AFTER_S = 9.0
 REFRESH_EVERY_S = 5.0
 _IDLE_AGENT_REFRESH_S = 20.0
+_QUESTION_EVERY_S = 1.5
+"""A new question quickens the rails, so whoever listens for replies pauses no longer than this."""
 
 Until = Callable[[], bool]
 
@@ -87,7 +88,7 @@ class _Listener:
 
     def __init__(self, context: Context, within_s: float, replies: bool) -> None:
         self._context, self._within_s = context, within_s
-        self._longest_pause_s = REPLY_EVERY_S if replies else float("inf")
+        self._longest_pause_s = _QUESTION_EVERY_S if replies else float("inf")
         rails = [cursor.rail for cursor in context.bus.cursors if cursor.rail.two_way or replies]
         self._next = 0.0 if rails else float("inf")
         self._reading = thread.allocate_lock()

@@ -21,8 +21,6 @@ Memo: TypeAlias = "dict[str, Any]"
 # The names of the rails that BUS_RAIL2_CMD and HUMAN_ALERT_CMD give.
 CHAT = "chat"
 ALERT = "alert"
-REPLY_EVERY_S = 1.5
-"""How often a chat is read while a reply from the phone is awaited, if it allows that. Slack allows 50 a minute."""
 SHORTEST_CALL_S = 0.3
 """With less time than this, a push or a pull is hardly worth a try."""
 
@@ -96,8 +94,8 @@ class Rail:
     waits = True
     """Its calls can block, so the bus runs them in a thread, beside those of the other rails."""
 
-    quick_replies = False
-    """It carries the human's replies, and its allowance has room for a read every `REPLY_EVERY_S`."""
+    reply_every_s: float | None = None
+    """How often it is read while the human's reply is awaited, if its allowance has room for more than the usual."""
     has_buttons = False
     """The human answers by pressing one, since the service does not say who wrote a reply."""
 

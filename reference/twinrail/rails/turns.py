@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 from twinrail.protocol.record import Record
-from twinrail.rails.rail import REPLY_EVERY_S, Rail
+from twinrail.rails.rail import Rail
 from twinrail.system.state import CacheFile, State, expect
 
 TYPE_CHECKING = False
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 # Reads and posts draw on one allowance, which other machines may share. When it runs out, the reads give way.
 _THRIFT_S = 600.0
 _THRIFT_FACTOR = 4
+_PRESS_EVERY_S = 0.5
+"""How often a rail is asked whether a button was pressed, which costs no request."""
 
 
 class _Turn(Record):
@@ -55,13 +57,14 @@ class Turns:
             return True
 
     def left_s(self, within_s: float) -> float:
-        """Until the next turn. A clock that was set back must not stretch that."""
+        """Until it may be the next turn. A clock that was set back must not stretch that."""
         now_s, every_s = time.time(), self._rail.poll_every_s
         if 0 <= now_s - self._last.throttled_s < _THRIFT_S:
             every_s *= _THRIFT_FACTOR
-        elif self.awaits_reply and self._rail.quick_replies:
-            every_s = REPLY_EVERY_S
+        elif self.awaits_reply and self._rail.reply_every_s:
+            every_s = self._rail.reply_every_s
         elif self.awaits_reply and self._rail.was_pressed():
             return 0.0
         passed_s = now_s - self._last.taken_s
-        return max(0.0, min(every_s, within_s) - passed_s) if passed_s >= 0 else 0.0
+        left_s = max(0.0, min(every_s, within_s) - passed_s) if passed_s >= 0 else 0.0
+        return min(left_s, _PRESS_EVERY_S) if self.awaits_reply and self._rail.has_buttons else left_s

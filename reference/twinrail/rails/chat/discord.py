@@ -24,7 +24,7 @@ _NO_INTENT = "Discord hides what others write; turn on the Message Content inten
 
 class DiscordRail(ChatRail):
     max_post = 2000 - len(SMALL_PRINT)
-    quick_replies = True
+    reply_every_s = 1.0
 
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)

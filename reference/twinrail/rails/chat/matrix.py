@@ -22,7 +22,7 @@ _NEW_TOKEN = "get one that lasts, as docs/RAILS.md says, and add the rail again"
 class MatrixRail(ChatRail):
     # An event may take 65,536 bytes, with the server's own fields and the escapes of JSON.
     max_post = 48_000
-    quick_replies = True
+    reply_every_s = 0.75
 
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)

@@ -24,7 +24,7 @@ _ADVICE = {
 class SlackRail(ChatRail):
     # Slack splits a text of over 4,000 characters, and the frame has to fit in the text if metadata fails.
     max_post = 3900
-    quick_replies = True
+    reply_every_s = 1.25  # It allows 50 reads a minute.
 
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
