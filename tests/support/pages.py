@@ -7,7 +7,7 @@ from support.shell import ROOT
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
-    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 }
 TOURS = {path.stem: path.read_text("utf-8") for path in sorted(ROOT.glob("tests/docs/tour/*.txt"))}
 _FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
