@@ -63,9 +63,7 @@ def test_past_the_limits_of_the_page_and_of_the_scan_no_task_is_lost(fleet, pair
     page = visit(client.url)
     expect(page).to_have_title("(53) twinrail")
     expect(page.locator("main")).to_contain_text("3 more")
-    place = button(page, "Dismiss").first
-    place.click(trial=True)
-    place.dblclick(delay=100)
+    button(page, "Dismiss").first.click()
     expect(page).to_have_title("(52) twinrail")
     for each in client.get("state")["untaken"]:
         assert client.post("dismiss", id=each["id"], mark=each["mark"])[0] == 200

@@ -101,7 +101,9 @@ def test_the_server_refuses_a_press_on_anything_but_what_was_shown(fleet, serve,
     assert (hub.decision("reindex").status, len(hub.stops()), hub.floor().holder) == ("conflict", 1, "HUB/second")
 
 
-@pytest.mark.parametrize(("name", "route"), [("Send again", "resend"), ("Send answer", "answer")])
+@pytest.mark.parametrize(
+    ("name", "route"), [("Dismiss", "dismiss"), ("Send again", "resend"), ("Send answer", "answer")]
+)
 def test_a_double_click_does_not_reach_the_next_card(fleet, pair, serve, visit, expect, name, route):
     hub, laptop = pair
     for number in range(2):
