@@ -16,7 +16,8 @@ from twinrail.system.processes import Child
 
 QUICK_S = 20.0
 HUMAN_S = 300.0
-_REFUSED = 255
+_REFUSED = (255, 2**32 - 1)
+"""It exits with -1, of which Windows keeps 32 bits."""
 # ssh-keygen answers a bad signature and its own failure alike. One that is known to be good tells them apart.
 _KNOWN_TEXT = b"twinrail selftest 1\n"
 _KNOWN_SIGNATURE = (
@@ -102,7 +103,7 @@ class Keygen:
             raise KeygenFailed(f"{self.program} gave no answer in {timeout_s:.0f} s")
         if code:
             last = one_line(said.strip().rpartition("\n")[2]) or f"exit {code}"
-            raise (_Refusal if code == _REFUSED else KeygenFailed)(f"ssh-keygen says: {last}")
+            raise (_Refusal if code in _REFUSED else KeygenFailed)(f"ssh-keygen says: {last}")
         return output
 
     def _ask(self, arguments: Sequence[str], message: bytes) -> str:
