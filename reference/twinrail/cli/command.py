@@ -171,6 +171,7 @@ class Front:
 
     def exit(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> NoReturn:
         """Run as the whole of this process."""
+        terminal.speak_utf8()
         # Everything is flushed and closed by then, and the interpreter's own tear-down would add a tenth.
         os._exit(self.main(argv, term_files))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 import sys
@@ -26,6 +27,14 @@ _READ_AND_HANG_UP_S = 0.05
 
 class OutputLost(Exception):
     """Standard output is closed or full."""
+
+
+def speak_utf8() -> None:
+    """On Windows, Python writes to a pipe or a file in the ANSI code page, which holds few characters."""
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def write(text: str, end: str = "\n") -> None:
