@@ -63,7 +63,7 @@ def test_what_a_finished_command_left_in_the_background_runs_on(family):
 
 
 @pytest.mark.parametrize("how", ["cancelled", "killed"])
-def test_nothing_is_left_of_the_command_of_a_worker_that_is(shell, family, how):
+def test_a_cancelled_or_killed_worker_leaves_nothing_of_its_command(shell, family, how):
     name = shell.json("HUB", "task", "HUB", "work it out")["id"]
     worker = shell.start("HUB", "work", "--trust", "HUB", "--exec", '"{}" {} "{}"'.format(*family.staying))
     assert family.has_started()
