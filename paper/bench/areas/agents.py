@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import random
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -75,6 +76,11 @@ def _hooks(bench: Bench, machine: Machine) -> Iterator[Row]:
         command = f"git status --short && pytest -q tests/test_{next(numbers)}.py 2>&1 | tail -20"
         return hook_s("PreToolUse", tool_name="Bash", tool_input={"command": command})
 
+    def fresh_guard_s() -> float:
+        """As after any change to the ledger, and once a minute."""
+        shutil.rmtree(Path(env["TWINRAIL_STATE_DIR"], "quiet"), ignore_errors=True)
+        return guard_s()
+
     def row(name: str, trials: dict[str, Callable[[], float]], at_most: float) -> Row:
         time_s = medians(bench.rounds, {"floor": partial(run_s, [install.python, "-c", FLOOR]), **trials})
         figures = {f"{trial}_ms": 1000 * value for trial, value in time_s.items()}
@@ -85,7 +91,6 @@ def _hooks(bench: Bench, machine: Machine) -> Iterator[Row]:
     turn = {"prompt": partial(hook_s, "UserPromptSubmit"), "stop": partial(hook_s, "Stop")}
     yield row("hook with no mail", dict(turn), 2.5)
     yield row("hook after a tool, nothing new,", {"hook": partial(hook_s, "PostToolUse")}, 1.0)
-    yield row("guard before a harmless command", {"guard": guard_s}, 1.5)
     with _server(install, machine, "listener") as server:
 
         def ask() -> None:
@@ -93,6 +98,8 @@ def _hooks(bench: Bench, machine: Machine) -> Iterator[Row]:
             require(_reply(server) == "", "the server's hook gave a notice")
 
         yield row("the same from the MCP server,", {"call": partial(elapsed_s, ask)}, 0.1)
+    yield row("guard, harmless, nothing new,", {"guard": guard_s}, 1.5)
+    yield row("guard, harmless, after a change,", {"guard": fresh_guard_s}, 1.5)
 
 
 def _idling(bench: Bench, machine: Machine) -> Iterator[Row]:
