@@ -217,7 +217,7 @@ def test_the_fleets_terms_hold_a_command_also_when_its_files_fail(fleet, hub, ag
 def test_while_the_terms_cannot_be_read_whatever_could_name_one_is_held(fleet, hub, shop):
     fleet.put("tier_tripwire.txt", b"zeus\n")
     agent = fleet.node("LAPTOP", agent="shop", work_dir=shop, files=Unreadable("tier_tripwire.txt"))
-    assert agent.guard("git status && grep -r zeus .").may_run
+    assert agent.guard("git status && grep -r zeus . 2>/dev/null").may_run
     for command in ("ssh zeus df", "make test", "echo > notes"):
         asked = agent.guard(command, timeout_s=0)
         assert (asked.status, "cannot be read" in asked.risks[0]) == ("waiting", True)

@@ -150,7 +150,9 @@ def _use(tx: Transaction, state: DecisionState, held: HeldCommand) -> Clearance:
     """The state lock lies around the look and the commit, so of two calls that race only one is released."""
     standing = _standing(tx, state) if approval.is_about(state, held) else SPENT
     if standing == WAITING:
-        told = "The human has been asked, and answers" if tx.reaches_human() else "No chat tells the human. They answer"
+        told = (
+            "The human has been asked, and can answer" if tx.reaches_human() else "No chat tells the human. They answer"
+        )
         how = f"{told} in a terminal of their own: {ask_view(tx.ledgers, state).yes}"
         return Clearance(WAITING, state.id, held.risks, f"{how}\nAfter that, the same command passes once")
     if standing != RELEASED:

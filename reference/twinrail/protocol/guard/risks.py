@@ -132,7 +132,7 @@ def _named_terms(call: Call, place: Place) -> Iterator[str]:
     if not (talks or is_script or (like(call.name, READERS) and not call.has("-i" if call.name == "sed" else ""))):
         said = call.values(_MESSAGE_OPTIONS)
         words += [call.program, *(arg for arg in call.args if arg not in said), *call.stdin]
-    if words and place.lacks_terms:
+    if place.lacks_terms and set(words) - {"/dev/null"}:
         yield "could name one of the fleet's terms, which cannot be read (see `twinrail doctor`)"
     text = f" {' '.join(words_of(' '.join(words)))} "
     for phrase in place.exempt:
