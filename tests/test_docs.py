@@ -4,10 +4,12 @@ import inspect
 import re
 
 import twinrail
-from support.pages import PAGES, blocks
+from support.pages import PAGES, blocks, spans
 from support.shell import ROOT
 from twinrail.cli.main import COMMANDS
 from twinrail.protocol.decisions.state import VERBS
+from twinrail.protocol.event_types import LeaderOverride
+from twinrail.protocol.events import TYPES
 
 
 def test_every_step_in_the_state_diagram_is_one_that_the_table_allows():
@@ -16,6 +18,14 @@ def test_every_step_in_the_state_diagram_is_one_that_the_table_allows():
     assert {verb for _, _, verb in steps} == set(VERBS)
     for before, after, verb in steps:
         assert (before in VERBS[verb][0], after in VERBS[verb][1]) == (True, True), (before, verb, after)
+
+
+def test_the_protocol_lists_every_type_of_event_with_its_fields():
+    rows = re.findall(r"^\| ([A-Z_, ]+) \|(.*)", PAGES["docs/PROTOCOL.md"], re.M)
+    assert {name for names, _ in rows for name in names.split(", ")} == set(TYPES) - {LeaderOverride.TYPE}
+    words = set(re.findall(r"\w+", " ".join(spans(PAGES["docs/PROTOCOL.md"]))))
+    stored = {kind.STORED_AS.get(x, x) for kind in TYPES.values() for x in vars(kind).get("__annotations__", ())}
+    assert stored - words == set()
 
 
 def test_every_test_that_a_page_names_exists():

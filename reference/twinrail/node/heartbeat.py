@@ -39,7 +39,7 @@ class Beat(Record):
 
 
 class Beats(Record):
-    """One machine's file."""
+    """One machine's file: `{agent: [state, seen, due again]}`, in seconds since 1970."""
 
     by_agent: Mapping[str, Beat]
 

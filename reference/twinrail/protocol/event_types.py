@@ -81,6 +81,7 @@ class Propose(DecisionEvent, type="PROPOSE"):
 
     details: object = None
     rules: object = None
+    """`owner`, `quorum`, `voters`, and the fleet's settings of that moment."""
     task: str = ""
     """The task that it releases, if it is only that."""
     supersedes: str = ""
@@ -237,7 +238,9 @@ class Verify(DecisionEvent, type="VERIFY"):
     commit: str = ""
     proof: str = ""
     check: Mapping[str, Any] = {}
+    """The `command`, its `exit_code`, and the `sha256` and `tail` of its output."""
     code: object = None
+    """The `commit` and `branch` of the Git work tree, and whether it was `dirty`."""
 
     @property
     def exit_code(self) -> int | None:
@@ -290,6 +293,7 @@ class Msg(Speech, type="MSG"):
     recipients: Sequence[str] = ()
     """For a group, the members that the sender knew."""
     file: object = None
+    """A handoff's `name`, `size`, `sha256`, and when it was `stored`, in seconds since 1970."""
 
     def headline(self) -> str:
         return f"HANDOFF {_cut(self.text)}" if "file" in self.fields else _cut(self.text)
@@ -317,7 +321,7 @@ class Read(Event, type="READ"):
 
 
 class Unheard(Event, type="UNHEARD"):
-    """An alert that no channel of its own machine will post."""
+    """An alert that no channel of its own machine will post. It waits until a NOTICE names its topic."""
 
     STORED_AS = {"alert": "line"}
 

@@ -1,4 +1,32 @@
-"""Key statements. Each carries its own signatures, so it does not matter which event brought it."""
+"""Key statements. Each carries its own signatures, so it does not matter which event brought it.
+
+A statement is the `deed` of a KEY event. Its id is the first 32 hex digits of the SHA-256 of its signed bytes. A
+human's statement names, in `fleet`, the first-human statements that it belongs to.
+
+    machine        This `key` speaks for `machine`. Signed by that key, and for a rotation by the `parent` statement's.
+    revoke         No key does. Signed by the `parent` statement's key, or by a human, who may add that it `retires`
+                   the machine and name an `heir`, its new name.
+    admit          These `members` count, each by the statement of its key. An invitation adds `machine`, `key` and
+                   `expires`: a first key of that machine counts if `key` has signed it too. All but the first
+                   admission name that one as `parent`. Signed by a human, as are the next five.
+    trust          The statement named in `deed` holds, and its `rivals` do not.
+    add-human      A `key` joins, and with remove-human it leaves.
+    dismiss        These first-human statements, `roots`, are void.
+    confirm        Of the first-human statements around one key, `root` is the real one.
+    phone          The human's `accounts`, the `recorders` with the statement of each one's key, and `buttons` and
+                   `own_requests` if they are on.
+    first-human    `name` has this `key`. Signed by nobody, as are the next two.
+    retire         `machine` has left, or is now `heir`. Once there is a human, only those count that their
+                   registration preserves.
+    part           More of what is preserved by the statement that names it in `parts`.
+
+`keeps` lists what a statement preserves. For a machine that is, by ledger and as `N:HASH`, the end of each unbroken
+run of its events, its classic events, and up to 256 checkpoints. So a damaged line in a longer history also holds back
+those since the checkpoint before it, until it is restored. For a human it is answers and statements. The first
+admission lists the events of each machine that it leaves out, under `MACHINE/LEDGER`. What the statement's writer had
+not yet received is not preserved. The event in which a revoked machine carries its own revocation counts if it directly
+follows the preserved ones. An answer that a human signed counts whichever machine carried it.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +66,7 @@ Preserved = Mapping[str, Sequence[str]]
 
 
 class KeyStatement:
-    """docs/SECURITY.md says which kind has which fields. One that is missing or of another type reads as empty."""
+    """The module says which kind has which fields. One that is missing or of another type reads as empty."""
 
     def __init__(self, id: str, body: Body, signers: Collection[str] = (), unchecked: Collection[str] = ()) -> None:
         self.id = id
