@@ -4,7 +4,7 @@ The names in `__all__` are the whole public library; docs/LIBRARY.md describes t
 except `twinrail.testing`.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
