@@ -106,6 +106,12 @@ MACHINE_BUS = Front(
 BUS_SEND = Front(
     "bus_send.py",
     "",
-    Commands.of(mail.COMMANDS["send"].replace(usage=" [TARGET] TEXT [--force] [--human]", handler=_send_with_hint)),
+    Commands.of(
+        mail.COMMANDS["send"].replace(
+            usage=" [TARGET] TEXT [--force] [--human]", example='LAPTOP "the build is green"', handler=_send_with_hint
+        )
+    ),
 )
-SYNC_MONITOR = Front("sync_monitor.py", "", Commands.of(monitoring.COMMANDS["monitor"].replace(usage="", notes="")))
+SYNC_MONITOR = Front(
+    "sync_monitor.py", "", Commands.of(monitoring.COMMANDS["monitor"].replace(usage="", notes="", example=""))
+)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
     Handler = Callable[["Call"], "int | None"]
+    Groups = Mapping[str, Sequence[str]]
+    """For each heading of the help, the names of the commands under it."""
 
 # Help that the commands of several features share.
 TARGET_HELP = (
@@ -31,8 +33,10 @@ TARGET_HELP = (
 )
 KEY_HELP = "--key is a registered human's private SSH key, or its .pub file if ssh-agent holds the private half."
 
-_FOOTER = """Every command takes --json and --help. An ID may be any unambiguous start of one. Text may be several
-words, or - for standard input. Exit codes: 0 done, 1 refused, 2 bad usage or input, 3 nothing delivered."""
+_HELP_WORDS = ("--help", "-h", "help", "--all")
+_CONVENTIONS = """Every command takes --json and --help. An ID may be any unambiguous start of one.
+Text may be several words, or - for standard input.
+Exit codes: 0 done, 1 refused, 2 bad usage or input, 3 nothing delivered."""
 
 
 class Command(Record):
@@ -42,6 +46,8 @@ class Command(Record):
     handler: Handler
     """Returns the exit code, or nothing for 0."""
     notes: str = ""
+    example: str = ""
+    """One or more lines, each as it is typed after the program's name."""
     fails_with: int | None = None
     """The exit code of every failure, for a caller to which the usual ones mean something else."""
 
@@ -59,12 +65,12 @@ class Commands(dict[str, Command]):
         return cls((each.name, each) for each in commands)
 
     def add(
-        self, usage: str, summary: str, notes: str = "", fails_with: int | None = None
+        self, usage: str, summary: str, notes: str = "", *, example: str, fails_with: int | None = None
     ) -> Callable[[Handler], Handler]:
         """Decorates the handler."""
 
         def register(handler: Handler) -> Handler:
-            command = Command(usage, summary, handler, notes, fails_with)
+            command = Command(usage, summary, handler, notes, example, fails_with)
             self[command.name] = command
             return handler
 
@@ -165,9 +171,22 @@ class Call:
 class Front:
     """One program's commands, with their help and exit codes."""
 
-    def __init__(self, program: str, about: str, commands: Mapping[str, Command], default: str | None = None) -> None:
-        """`default` names the command to run when none is given. A front's only command has the empty name."""
+    def __init__(
+        self,
+        program: str,
+        about: str,
+        commands: Mapping[str, Command],
+        default: str | None = None,
+        *,
+        groups: Groups | None = None,
+        everyday: Groups | None = None,
+    ) -> None:
+        """`default` names the command to run when none is given. A front's only command has the empty name.
+
+        `--help` lists the `everyday` commands, if there are any, and `--help --all` those of the `groups`.
+        """
         self._program, self._about, self._commands, self._default = program, about, commands, default
+        self._groups, self._everyday = groups or {"Commands": list(commands)}, everyday
 
     def exit(self, argv: Sequence[str], term_files: Sequence[str] = ()) -> NoReturn:
         """Run as the whole of this process."""
@@ -203,26 +222,44 @@ class Front:
         words = [word for word in argv if word != "--json"]
         if self._default and not wants_help(argv) and (not words or words[0].startswith("--")):
             return self._commands[self._default], argv
-        if not words or words[0] in ("--help", "-h", "help"):
-            return self._commands.get(words[1]) if len(words) > 1 else None, ["--help"]
-        name = "version" if words[0] == "--version" else words[0].lower()
-        if name not in self._commands:
-            hint = suggestion(name, self._commands) or f"`{self._program} --help` lists them"
-            raise BadInput(f"there is no command '{one_line(name, 40)}'; {hint}")
+        if not words or words[0] in _HELP_WORDS:
+            names = [word for word in words if word not in _HELP_WORDS]
+            return self._named(names[0]) if names else None, ["--help", *(each for each in words if each == "--all")]
         argv.remove(words[0])
-        return self._commands[name], argv
+        return self._named(words[0]), argv
+
+    def _named(self, word: str) -> Command:
+        name = "version" if word == "--version" else word.lower()
+        if name not in self._commands:
+            hint = suggestion(name, self._commands) or f"`{self._program} --help --all` lists them"
+            raise BadInput(f"there is no command '{one_line(name, 40)}'; {hint}")
+        return self._commands[name]
 
     def _show_help(self, command: Command | None, rest: Sequence[str], *, as_json: bool) -> None:
         if sum(not word.startswith("-") for word in rest) > 2:
             raise BadInput("--help stands among other words, so nothing was done; quote the text if it is text")
-        if command:
-            usage = f"usage: {self._program} {command.usage.strip()}".rstrip()
-            parts = [f"{usage} [--json]", command.summary, command.notes]
-        else:
-            rows = "\n".join(f"  {name:<12}{each.summary}" for name, each in self._commands.items())
-            parts = [f"usage: {self._program} COMMAND ...", self._about, rows, _FOOTER]
+        parts = self._help_of(command) if command else self._overview(everything="--all" in rest)
         text = "\n\n".join(filter(None, parts))
         terminal.write(json.dumps({"help": text}) if as_json else text)
+
+    def _help_of(self, command: Command) -> list[str]:
+        usage = f"usage: {self._program} {command.usage.strip()}".rstrip()
+        examples = "".join(f"\n  {self._program} {line}" for line in command.example.splitlines())
+        return [f"{usage} [--json]", command.summary, examples and f"For example:{examples}", command.notes]
+
+    def _overview(self, *, everything: bool) -> list[str]:
+        groups, footer = self._groups, _CONVENTIONS
+        if self._everyday and not everything:
+            groups = self._everyday
+            footer = (
+                f"`{self._program} COMMAND --help` explains one, with an example.\n"
+                f"`{self._program} --help --all` lists all {len(self._commands)} commands."
+            )
+        lists = [
+            "\n".join([f"{heading}:", *(f"  {name:<12}{self._commands[name].summary}" for name in names)])
+            for heading, names in groups.items()
+        ]
+        return [f"usage: {self._program} COMMAND ...", self._about, *lists, footer]
 
 
 def _fail(error: TwinrailError, as_json: bool) -> int:

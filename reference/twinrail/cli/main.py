@@ -16,25 +16,33 @@ if TYPE_CHECKING:
     from twinrail.hosts.guard_hook import Verdict
     from twinrail.hosts.tool_calls import ToolCall
 
-# A file in `commands/`, and its commands in the order of `--help`.
+# A heading of `--help --all`, the files in `commands/` that belong under it, and each file's commands.
 _TABLE = {
-    "mail": "send read peek watch",
-    "tasks": "task ack result decline retry tasks",
-    "workers": "work launcher",
-    "decisions": "propose respond commit verify cancel escalate list asks approve deny settle",
-    "guard": "guard",
-    "browse": "status pending peers transcript log search brief",
-    "console": "console",
-    "rooms": "join leave set-status ping channel floor stop resume "
-    "ask forms answer withdraw note notes handoff claim release claims",
-    "keys": "keys audit",
-    "hosts": "setup mcp token",
-    "hook": "hook",
-    "joining": "init invite retire",
-    "operations": "whoami rail tick archive version",
-    "monitoring": "monitor schedule doctor",
+    "Messages": {"mail": "send read peek watch"},
+    "Tasks": {"tasks": "task ack result decline retry tasks", "workers": "work launcher"},
+    "Decisions and approvals": {
+        "decisions": "propose respond commit verify cancel escalate list asks approve deny settle",
+        "guard": "guard",
+    },
+    "Looking around": {"browse": "status pending peers transcript log search brief", "console": "console"},
+    "Agents together": {
+        "rooms": "join leave set-status ping channel floor stop resume "
+        "ask forms answer withdraw note notes handoff claim release claims"
+    },
+    "Connecting agents": {"hosts": "setup mcp token", "hook": "hook"},
+    "Running a fleet": {
+        "joining": "init invite retire",
+        "keys": "keys audit",
+        "monitoring": "monitor schedule doctor",
+        "operations": "whoami rail tick archive version",
+    },
 }
-_FILE_OF = {name: file for file, names in _TABLE.items() for name in names.split()}
+_EVERYDAY = {
+    "Get started": ["init", "setup", "doctor"],
+    "Work together": ["send", "read", "task", "propose", "pending"],
+    "Stay in charge": ["asks", "approve", "deny", "console"],
+}
+_FILE_OF = {name: file for files in _TABLE.values() for file, names in files.items() for name in names.split()}
 
 
 class _LoadedOnDemand(Mapping[str, "Command"]):
@@ -57,7 +65,9 @@ COMMANDS = _LoadedOnDemand()
 def _front() -> Front:
     from twinrail.cli.command import Front
 
-    return Front("twinrail", "Messages, tasks and verified decisions for agents on several machines.", COMMANDS)
+    about = "Messages, tasks and verified decisions for agents on several machines."
+    groups = {heading: " ".join(files.values()).split() for heading, files in _TABLE.items()}
+    return Front("twinrail", about, COMMANDS, groups=groups, everyday=_EVERYDAY)
 
 
 def __getattr__(name: str) -> Front:

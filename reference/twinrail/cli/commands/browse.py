@@ -16,7 +16,7 @@ _BRIEF_LINES = 5
 _WHEN_HELP = "WHEN is an age such as 2h or 3d, a date, or a time in UTC such as 2026-07-11T03:30."
 
 
-@COMMANDS.add("status ID", "Show a decision, a task, or a message's receipts")
+@COMMANDS.add("status ID", "Show a decision, a task, or a message's receipts", example="status 1a2b3c4d")
 def status(call: Call) -> None:
     id = call.args.last_word("the ID")
     found = call.node.status(id)
@@ -26,13 +26,13 @@ def status(call: Call) -> None:
         call.answer(found, render.status)
 
 
-@COMMANDS.add("pending", "List all that awaits this machine")
+@COMMANDS.add("pending", "List the steps that are this machine's to take", example="pending")
 def pending(call: Call) -> None:
     call.args.end()
     call.answer(call.node.pending(), render.pending)
 
 
-@COMMANDS.add("peers", "Show who is live, with which capabilities and agents")
+@COMMANDS.add("peers", "Show who is live, with which capabilities and agents", example="peers")
 def peers(call: Call) -> None:
     call.args.end()
 
@@ -60,8 +60,9 @@ def _describe(peer: Peer) -> str:
 
 @COMMANDS.add(
     "transcript [CONVERSATION] [--before CURSOR] [--limit N]",
-    "Show all that was said, with receipts",
+    "Page back through a conversation, with who has read what",
     "CONVERSATION is '#channel', @capability, ALL, HUMAN, or two names such as HUB/api LAPTOP/web.",
+    example="transcript HUB/api LAPTOP/web --limit 10",
 )
 def transcript(call: Call) -> None:
     _show_what_was_said(call, paged=True)
@@ -69,9 +70,10 @@ def transcript(call: Call) -> None:
 
 @COMMANDS.add(
     "log [CONVERSATION] [--follow] [--outcomes] [--limit N]",
-    "Show the latest of all that was said, and with --follow what comes",
+    "Show the latest messages, and with --follow the new ones as they come",
     "CONVERSATION is '#channel', ALL, HUMAN, or the two who talk. Nothing is marked read.\n"
     "--outcomes adds decisions and results. --follow --json prints one entry a line.",
+    example="log --follow --outcomes",
 )
 def log(call: Call) -> None:
     _show_what_was_said(call, paged=False)
@@ -97,6 +99,7 @@ def _show_what_was_said(call: Call, *, paged: bool) -> None:
     "search WORDS [--since WHEN] [--project NAME] [--before CURSOR] [--limit N]",
     "Find the mail, notes, tasks and decisions that hold every word",
     f"The newest come first. Case and accents do not matter, and no character is special.\n{_WHEN_HELP}",
+    example="search reindex timeout --since 3d",
 )
 def search(call: Call) -> None:
     words, limit = call.text("a word to search for"), call.args.count("--limit") or _PAGE_ENTRIES
@@ -109,8 +112,9 @@ def search(call: Call) -> None:
 
 @COMMANDS.add(
     "brief [--since WHEN] [--limit N]",
-    "Show what was decided, done and failed in the last day, and what is waiting",
+    "Sum up the last day: decided, done, failed and waiting",
     f"{_WHEN_HELP}\n--limit is for each of the four lists.",
+    example="brief --since 7d",
 )
 def brief(call: Call) -> None:
     call.args.end()

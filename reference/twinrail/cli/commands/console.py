@@ -20,9 +20,10 @@ COMMANDS = Commands()
 
 @COMMANDS.add(
     "console [--port N] [--key FILE]",
-    "Serve the operator's page on this machine, and print its URL",
+    "Watch and steer the fleet in a browser",
     "The URL holds a token that lasts as long as this run. --port defaults to 7460, or a free one; 0 picks a\n"
     "free one. With --key, whoever has the URL can approve in your name; without, the page shows the commands.",
+    example="console --port 8000",
 )
 def console(call: Call) -> None:
     call.args.end()

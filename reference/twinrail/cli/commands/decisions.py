@@ -20,17 +20,22 @@ if TYPE_CHECKING:
 COMMANDS = Commands()
 
 _POSITION_HELP = (
-    "--position is the start of the position's hash as you read it; a later counter makes the command refuse."
+    "--position is the hash of the text that you read, or its start. If the text has changed, this refuses."
 )
 
 
 @COMMANDS.add(
     "propose SUBJECT [--details D] [--tier N] [--id ID] [--owner M] [--quorum Q] [--supersedes ID]",
-    "Open a decision",
-    "--details is JSON or text. --tier is 0 (local, reversible), 1 (shared, reversible; the default) or\n"
-    "2 (money, deletion, secrets, publishing: needs the human). --owner is the one machine that may commit,\n"
-    "or any. --quorum is how many other machines must accept: a number, majority or all.\n"
-    "--supersedes names an earlier decision, which says so once this one is committed.",
+    "Propose a decision for other machines to agree on",
+    "Another machine answers with `respond`. The owner then runs `commit`, and both `verify` that it worked.\n\n"
+    "  --details D      JSON or text\n"
+    "  --tier N         0 is local and reversible; 1, the default, is shared and reversible;\n"
+    "                   2 is about money, deletion, secrets or publishing, and needs the human\n"
+    "  --id ID          a name for it, in place of a random ID\n"
+    "  --owner M        the one machine that may commit, or any\n"
+    "  --quorum Q       how many other machines must accept: a number, majority or all\n"
+    "  --supersedes ID  an earlier decision, which is marked as replaced once this one is committed",
+    example='propose "reindex at 03:30" --id reindex',
 )
 def propose(call: Call) -> None:
     open_decision(call, default_owner=None)
@@ -54,9 +59,10 @@ def open_decision(call: Call, default_owner: str | None) -> None:
 
 @COMMANDS.add(
     "respond ID accept|counter|reject [TEXT] [--details D] [--tier N] [--position HASH]",
-    "Answer the current position, or fail a task's review",
+    "Answer a proposal, or send a task's result back",
     "--details and --tier go with a counter. A task that is rejected goes back to its holder with TEXT.\n"
     + _POSITION_HELP,
+    example='respond reindex accept\nrespond reindex counter "04:00, after the backup"',
 )
 def respond(call: Call) -> None:
     args = call.args
@@ -77,7 +83,12 @@ def respond(call: Call) -> None:
     _confirm(call, decision, tripped=tripped)
 
 
-@COMMANDS.add("commit ID [--position HASH]", "Record that this machine applies the agreed position", _POSITION_HELP)
+@COMMANDS.add(
+    "commit ID [--position HASH]",
+    "Record that this machine carries out an agreed decision",
+    _POSITION_HELP,
+    example="commit reindex",
+)
 def commit(call: Call) -> None:
     id = call.args.last_word("the ID")
     decision = call.node.commit(id, position=call.args.value("--position"))
@@ -86,12 +97,13 @@ def commit(call: Call) -> None:
 
 @COMMANDS.add(
     "verify ID PROOF [--position HASH] | ID [REASON] [--timeout SECONDS] --run -- CMD...",
-    "Vouch for a commit or a task's result, in words or by running a check",
+    "Confirm that a decision or a task worked, in words or with a check",
     "A check runs here, without a shell, for 600 s at most unless --timeout says otherwise.\n"
     "A failing check is recorded, exits 1 and blocks done until the same one passes on this machine.\n"
     "Another check takes its place only with a REASON, which `status` shows.\n"
     "For a task, a failing check exits 1 and sends it back to its holder.\n"
     "--position is the start of the hash of the position, or the task's result, as you read it.",
+    example='verify reindex "a search for tea gives 3 hits"\nverify reindex --run -- pytest -q',
 )
 def verify(call: Call) -> int:
     id, timeout_s = call.args.word("the ID"), call.args.number("--timeout")
@@ -124,19 +136,22 @@ def _run_check(call: Call, id: str, timeout_s: float) -> int:
     "cancel ID REASON",
     "End a task, or withdraw a proposal",
     "It is for the sender or the proposer, and for the human. A worker's command is stopped, and the holder is told.",
+    example='cancel 1a2b3c4d "the index is no longer used"',
 )
 def cancel(call: Call) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
     _confirm(call, call.node.cancel(id, reason))
 
 
-@COMMANDS.add("escalate ID REASON", "Put a decision to the human")
+@COMMANDS.add(
+    "escalate ID REASON", "Put a decision to the human", example='escalate reindex "we cannot agree on the time"'
+)
 def escalate(call: Call) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
     _confirm(call, call.node.escalate(id, reason))
 
 
-@COMMANDS.add("list [--all]", "List the decisions that are not done, rejected or cancelled")
+@COMMANDS.add("list [--all]", "List the decisions that are not done, rejected or cancelled", example="list --all")
 def list_decisions(call: Call) -> None:
     call.args.end()
     everything = call.args.flag("--all")
@@ -144,7 +159,7 @@ def list_decisions(call: Call) -> None:
     call.answer_rows(call.node.decisions(all=everything), lambda each: render.decision_row(each, time.time()), nothing)
 
 
-@COMMANDS.add("asks", "List what waits for the human")
+@COMMANDS.add("asks", "List what waits for the human", example="asks")
 def asks(call: Call) -> None:
     call.args.end()
 
@@ -159,9 +174,11 @@ def asks(call: Call) -> None:
 
 @COMMANDS.add(
     "approve ID PROOF [--key FILE] [--position HASH] [--hours N] [--for HOURS]",
-    "The human releases the current position",
-    f"{KEY_HELP}\n{_POSITION_HELP}\nA signed approval has to be committed within 24 hours, or --hours.\n"
+    "Allow a held command, decision or task",
+    "Only the human approves. `asks` gives the ID, and PROOF is a few words on why.\n"
+    f"{KEY_HELP}\n{_POSITION_HELP}\nA signed approval has to be used within 24 hours, or --hours.\n"
     "--for lets a command that the guard holds run again and again for so long. `cancel` takes that back.",
+    example='approve 1a2b3c4d "the branch is mine alone"',
 )
 def approve(call: Call) -> None:
     args = call.args
@@ -182,7 +199,12 @@ def approve(call: Call) -> None:
     _confirm(call, decision)
 
 
-@COMMANDS.add("deny ID REASON [--key FILE] [--position HASH]", "The human refuses it", f"{KEY_HELP}\n{_POSITION_HELP}")
+@COMMANDS.add(
+    "deny ID REASON [--key FILE] [--position HASH]",
+    "Refuse a held command, decision or task",
+    f"{KEY_HELP}\n{_POSITION_HELP}",
+    example='deny 1a2b3c4d "others work on that branch"',
+)
 def deny(call: Call) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
     key, position = call.args.value("--key"), call.args.value("--position")
@@ -192,8 +214,9 @@ def deny(call: Call) -> None:
 
 @COMMANDS.add(
     "settle ID MACHINE|HASH [REASON] [--key FILE]",
-    "The human ends a conflict by naming the commit that stands",
+    "End a conflict between two commits by naming the one that stands",
     KEY_HELP,
+    example='settle reindex HUB "its index is the one in use"',
 )
 def settle(call: Call) -> None:
     id, stands = call.args.word("the ID"), call.args.word("the machine whose commit stands")

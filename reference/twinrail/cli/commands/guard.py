@@ -24,12 +24,13 @@ _NOT_FOUND, _NOT_RUNNABLE = 127, 126  # As a shell has them.
 
 @COMMANDS.add(
     "guard [--timeout SECONDS] -- CMD... | --check COMMAND | --hook HOST",
-    "Run a command, but a dangerous one only once the human has approved it",
+    "Run a command; if it is dangerous, wait for the human's approval first",
     "CMD runs without a shell, and its exit code is the guard's. If it is denied, or there is no answer in 300 s\n"
     "or --timeout, it does not run and the exit code is 1. After a later approval the same command passes once.\n"
     "--check says whether a line of shell would be held and why, and asks nobody.\n"
     "--hook is what `setup HOST --guard` installs. It reads a tool call as JSON, waits 20 s or --timeout for the\n"
     "human, and answers in the host's form. It also blocks an agent under a stop, and an edit under another's claim.",
+    example='guard -- git push\nguard --check "git push --force"',
 )
 def guard(call: Call) -> int:
     line, timeout_s = call.args.value("--check"), call.args.number("--timeout")

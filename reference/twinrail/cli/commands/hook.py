@@ -24,6 +24,7 @@ COMMANDS = Commands()
     "It reads the hook's JSON on standard input. HOST is claude (the default), codex, gemini, cursor or copilot.\n"
     "--wait blocks until there is something new, then wakes an idle agent: in Claude Code by exiting 2. Under\n"
     "`claude -p` it waits only if given --timeout. Errors exit 1, which blocks nothing in any host.",
+    example="hook --host codex",
     fails_with=FAILED,
 )
 def hook(call: Call) -> int:

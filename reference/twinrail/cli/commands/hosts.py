@@ -35,12 +35,16 @@ _MAX_GUARD_WAIT_S = 24 * 3600
 @COMMANDS.add(
     f"setup {'|'.join(HOSTS)}|{_GIT} [--guard] [--timeout SECONDS] "
     "[--project DIR] [--agent NAME] [--command CMD] [--undo]",
-    "Add twinrail to a project's agent settings, or take it out",
-    "The agent is named after the project's folder unless --agent says otherwise. The files get this install's\n"
-    "full path; for files that other machines share, give --command twinrail.\n"
-    f"--guard also holds dangerous commands for the human, who is waited for {GUARD_WAIT_S} s or --timeout.\n"
-    "It stays through later setups, and --guard --undo takes out the guard alone.\n"
-    "`setup git` installs a pre-commit hook that refuses files under another's claim.",
+    "Connect a coding agent in this project, and with --guard guard it",
+    "It adds twinrail to the agent's settings in the project's folder. `setup git` instead installs a pre-commit\n"
+    "hook that refuses files under another's claim.\n\n"
+    "  --guard            hold the agent's dangerous commands for the human; later setups keep this\n"
+    f"  --timeout SECONDS  how long the guard waits for an answer (default: {GUARD_WAIT_S})\n"
+    "  --project DIR      the project's folder (default: this one)\n"
+    "  --agent NAME       the agent's name (default: the folder's)\n"
+    "  --command CMD      what starts twinrail (default: its full path); give twinrail if machines share the files\n"
+    "  --undo             take twinrail out again; with --guard, only the guard",
+    example="setup claude --guard",
 )
 def setup(call: Call) -> None:
     args = call.args
@@ -120,6 +124,7 @@ def _warn_if_unsaved(settings: Settings) -> None:
     "On standard input and output, the agent is TWINRAIL_AGENT, else the name of the project's folder,\n"
     "with -2, -3 and so on while another conversation has that.\n"
     "--http serves 127.0.0.1 (port 7461; 0 takes a free one) and prints its URL; a token names each agent.",
+    example="mcp --project ~/code/shop",
 )
 def mcp(call: Call) -> None:
     args = call.args
@@ -163,6 +168,7 @@ def _serve_http(call: Call) -> None:
     "token add AGENT [--project DIR] | list | remove AGENT",
     "Give an agent a token for `mcp --http`, or take it back",
     "The token is shown once, and replaces the agent's earlier one. Only files in --project can be handed off.",
+    example="token add api --project ~/code/shop",
 )
 def token(call: Call) -> None:
     args = call.args

@@ -28,15 +28,18 @@ _TRIES = 3
 @COMMANDS.add(
     "init [NAME] [--invite TOKEN] [--bus DIR] [--moved-from DIR] [--capability C]... [--drop C]... [--sleeper] "
     "[--no-sleeper] [--syncthing] [--syncthing-home DIR] [--syncthing-folder ID] [--no-syncthing]",
-    "Join a fleet, and save this machine's name and folder",
-    "--invite takes a token from `invite`, or - to read it from standard input. With nothing given, a first run\n"
-    "at a terminal asks what it needs to start a fleet.\n"
-    "Run it again to add or --drop a capability. --bus none uses the other rails alone.\n"
-    "After the folder has moved, it carries unsent events, keys and rails over. --moved-from names the old\n"
-    "place, for a new folder that does not show that it is the same fleet.\n"
-    "--sleeper marks a machine that is often off, so that no monitor reports it.\n"
-    "--syncthing lets twinrail call the Syncthing whose config.xml is in its usual place, or in\n"
-    "--syncthing-home. --syncthing-folder is for a Syncthing that sees other paths, as in a container.",
+    "Start a fleet on this machine, or join one",
+    "A fleet is your machines together. At a terminal, a first `init` alone asks for what it needs. Run it\n"
+    "again to change something; after the folder has moved, that carries unsent events, keys and rails over.\n\n"
+    "  --invite TOKEN         join with a token from `invite`; - reads it from standard input\n"
+    "  --bus DIR              the folder that the machines share; none uses the other rails alone\n"
+    "  --moved-from DIR       the folder's old place, if the new one does not show that it is the same fleet\n"
+    "  --capability C         take work that is sent to @C; --drop C ends that\n"
+    "  --sleeper              this machine is often off, so no monitor reports it\n"
+    "  --syncthing            let twinrail call the Syncthing on this machine\n"
+    "  --syncthing-home DIR   where its config.xml is, if not in the usual place\n"
+    "  --syncthing-folder ID  for a Syncthing that sees other paths, as in a container",
+    example="init HUB --bus ~/Sync/fleet --capability gpu",
 )
 def init(call: Call) -> None:
     args = call.args
@@ -210,6 +213,7 @@ def _offer_schedule(call: Call) -> None:
     "Make the token with which a new machine joins",
     "The token is a secret: it holds the rails and, with --key, an admission. It works once, and for "
     f"{INVITATION_S / 3600:.0f} hours.\n" + KEY_HELP,
+    example="invite LAPTOP --capability gpu --key ~/.ssh/id_ed25519",
 )
 def invite(call: Call) -> None:
     args = call.args
@@ -224,6 +228,7 @@ def invite(call: Call) -> None:
     "Take a machine out of the fleet, or rename it",
     "Its tasks and reviews move on, and no quorum waits for it. With --to, run on that machine, it goes on under\n"
     "the new name with its capabilities, rails, settings and open work.\n" + KEY_HELP,
+    example="retire LAPTOP --key ~/.ssh/id_ed25519",
 )
 def retire(call: Call) -> None:
     args = call.args

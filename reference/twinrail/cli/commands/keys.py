@@ -52,6 +52,7 @@ _GATE = {
     "        --buttons                 put Approve and Deny on ntfy; whoever can read the topic can press them\n"
     "        --own-requests            a recorder, by default this machine, may record answers to its own requests\n"
     + KEY_HELP,
+    example="keys add-human anna ~/.ssh/id_ed25519.pub",
 )
 def keys(call: Call) -> None:
     action = call.args.word("the action").lower() if call.args.words else "list"
@@ -122,7 +123,7 @@ def _human_key(human: HumanKey) -> str:
     return f"human {one_line(human.name)}: {human.status} {human.fingerprint}{phone if ways else ''}"
 
 
-@COMMANDS.add("audit", "Check every chain and signature again; exit 1 if one is bad")
+@COMMANDS.add("audit", "Check every chain and signature again; exit 1 if one is bad", example="audit")
 def audit(call: Call) -> int:
     call.args.end()
     found = call.node.audit()

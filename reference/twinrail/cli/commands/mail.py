@@ -22,9 +22,10 @@ _PAGE_HELP = "--peek leaves it unread. --limit shows that many at most; an agent
 
 @COMMANDS.add(
     "send [TARGET] TEXT [--force] [--human]",
-    "Send a message over every rail",
+    "Send a message to a machine, an agent or everyone",
     f"{TARGET_HELP}\nOne quoted text alone goes to ALL. Exits 1 if it was delivered but a rail is down.\n"
     "--human says that a person speaks, not a script, which lets agents at the turn cap go on.",
+    example='send LAPTOP "the nightly build is green"',
 )
 def send(call: Call) -> int:
     return send_text(call, *target_and_text(call))
@@ -79,14 +80,14 @@ def delivery_code(statuses: list[str]) -> int:
     return 3 if "ok" not in statuses else 1 if "down" in statuses else 0
 
 
-@COMMANDS.add("read [--peek] [--limit N]", "Show new mail, and mark it read", _PAGE_HELP)
+@COMMANDS.add("read [--peek] [--limit N]", "Show new mail, and mark it read", _PAGE_HELP, example="read --limit 5")
 def read(call: Call) -> None:
     call.args.end()
     limit, max_chars = _page_size(call)
     call.node.read(peek=call.args.flag("--peek"), show=lambda page: _show(call, page), limit=limit, max_chars=max_chars)
 
 
-@COMMANDS.add("peek", "Count and preview new mail, without marking it read")
+@COMMANDS.add("peek", "Count and preview new mail, without marking it read", example="peek")
 def peek(call: Call) -> None:
     call.args.end()
     call.answer(call.node.peek(), render.peek)
@@ -94,9 +95,10 @@ def peek(call: Call) -> None:
 
 @COMMANDS.add(
     "watch [--timeout SECONDS] [--pending] [--peek] [--limit N]",
-    "Wait on every rail for mail or a stop, then show it",
+    "Wait for mail or a stop, then show it",
     "--pending also ends at a duty, each once: a step that is yours to take, or an answer to your proposal.\n"
     f"{_PAGE_HELP}",
+    example="watch --pending --timeout 600",
 )
 def watch(call: Call) -> None:
     call.args.end()

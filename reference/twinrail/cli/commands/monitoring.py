@@ -20,11 +20,12 @@ COMMANDS = Commands()
 
 @COMMANDS.add(
     "monitor [--follow] [--every MINUTES] [--settings FILE]",
-    "Tick, check the sync and the peers, and announce what changed",
+    "Run `tick`, check the rails and peers, and announce what changed",
     "One pass, made for cron. It is silent while all is well, and exits 1 while anything is wrong.\n"
     "--follow stays: it makes a pass every 5 minutes or --every so many, records replies from the phone and\n"
     "moves waiting tasks at once, and keeps the workers that `launcher add` saved running.\n"
     "--settings is the file that `schedule` saves.",
+    example="monitor --follow",
 )
 def monitor(call: Call) -> int:
     """Says nothing while all is well, warnings included: a gap that a sync is about to fill is one."""
@@ -65,9 +66,10 @@ def _follow(call: Call, every_min: float | None, *, as_service: bool) -> None:
 
 @COMMANDS.add(
     "doctor [--dismiss]",
-    "Check everything, and give each problem's fix",
+    "Check this machine's setup, and say how to fix each problem",
     "It exits 1 if there is a problem. --dismiss stops the reports of the damage, forgeries, forks and gaps that\n"
     "there are now, which an append-only log keeps for ever. Guards then stop waiting for the missing events.",
+    example="doctor",
 )
 def doctor(call: Call) -> int:
     call.args.end()
@@ -97,6 +99,7 @@ def _show_report(call: Call, report: Report, warnings: list[str], verdict: str) 
     "SCHEDULER is cron, systemd, launchd or schtasks. It runs every 5 minutes unless --every says otherwise.\n"
     "--follow makes it a service that runs `monitor --follow`. It stays one, unless --using comes without it.\n"
     "This shell's twinrail settings are saved for it in a private file; --keep saves another variable too.",
+    example="schedule --install",
 )
 def schedule(call: Call) -> None:
     args = call.args

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 COMMANDS = Commands()
 
 
-@COMMANDS.add("whoami", "Show this machine's name, bus folder, local state and project")
+@COMMANDS.add("whoami", "Show this machine's name, bus folder, local state and project", example="whoami")
 def whoami(call: Call) -> None:
     call.args.end()
     capabilities = next(peer.capabilities for peer in call.node.peers() if peer.name == call.node.name)
@@ -55,6 +55,7 @@ def show_identity(call: Call, capabilities: Sequence[str], project: str = "") ->
     "  matrixs://TOKEN@HOST/!ROOM   ntfys://HOST/TOPIC   nats://TOKEN@HOST\n"
     "  tgram://BOT_TOKEN/CHAT_ID    slack://BOT_TOKEN/CHANNEL_ID   discord://BOT_TOKEN/CHANNEL_ID\n"
     "  git+ssh://USER@HOST/PATH     git+https://HOST/PATH          git+file:///PATH",
+    example="rail add git+ssh://git@example.org/fleet.git\nrail test",
 )
 def rail(call: Call) -> int:
     args = call.args
@@ -85,7 +86,7 @@ def _rail_row(rail: RailStatus) -> str:
     return "  ".join(filter(None, [f"{rail.name:<8}", rail.status, kind, rail.url, behind, one_line(rail.reason)]))
 
 
-@COMMANDS.add("tick [--dry]", "Act on timeouts, chase tasks, and let the rails catch up")
+@COMMANDS.add("tick [--dry]", "Act on timeouts, chase tasks, and let the rails catch up", example="tick --dry")
 def tick(call: Call) -> None:
     """Prints nothing when there is nothing to do, so that cron sends no mail."""
     call.args.end()
@@ -97,11 +98,12 @@ def tick(call: Call) -> None:
 
 @COMMANDS.add(
     "archive [--older-than DAYS] [--prune-messages DAYS] [--include-unread] [--dry]",
-    "Compress this machine's old segments, and on request erase its old chat",
+    "Compress this machine's old events, and on request erase old messages",
     "Closed segments older than 30 days, or --older-than, are compressed and stay readable.\n"
     "--prune-messages erases for good this machine's plain messages of that age that all recipients have read,\n"
     "or with --include-unread all of them. Every run erases the local copies of what others have pruned.\n"
     "--dry only says what would be done.",
+    example="archive --prune-messages 90 --dry",
 )
 def archive(call: Call) -> None:
     args = call.args
@@ -135,6 +137,6 @@ def _archived(done: Archive) -> str:
     return "\n".join(lines) or "nothing to archive"
 
 
-@COMMANDS.add("version", "Show the version")
+@COMMANDS.add("version", "Show the version", example="version")
 def version(call: Call) -> None:
     call.answer({"version": __version__}, f"twinrail {__version__}")

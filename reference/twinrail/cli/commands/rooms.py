@@ -25,6 +25,7 @@ _AGENT_HELP = "TWINRAIL_AGENT names the agent."
     "join [--project DIR] [--status TEXT]",
     "Become visible as an agent",
     f"{_AGENT_HELP} Others see the name of the project's folder and its branch, never its path.",
+    example='join --status "fixing the checkout form"',
 )
 def join(call: Call) -> None:
     call.args.end()
@@ -32,19 +33,29 @@ def join(call: Call) -> None:
     call.confirm(call.node.join(project=project, status=status), render.agent)
 
 
-@COMMANDS.add("leave", "Become invisible, and give up channels, floors and claims", _AGENT_HELP)
+@COMMANDS.add("leave", "Become invisible, and give up channels, floors and claims", _AGENT_HELP, example="leave")
 def leave(call: Call) -> None:
     call.args.end()
     call.confirm(call.node.leave(), render.agent)
 
 
-@COMMANDS.add("set-status [TEXT]", "Say in one line what this agent is doing", "No text clears it.")
+@COMMANDS.add(
+    "set-status [TEXT]",
+    "Say in one line what this agent is doing",
+    "No text clears it.",
+    example='set-status "running the migration"',
+)
 def set_status(call: Call) -> None:
     text = call.text("the status", required=False)
     call.confirm(call.node.set_status(text), render.agent)
 
 
-@COMMANDS.add("ping NAME", "Show how an agent or machine is, without waking it", "Exits 1 if it is quiet.")
+@COMMANDS.add(
+    "ping NAME",
+    "Show how an agent or machine is, without waking it",
+    "Exits 1 if it is quiet.",
+    example="ping LAPTOP/web",
+)
 def ping(call: Call) -> int:
     name = call.args.last_word("the name")
     found = call.node.ping(name)
@@ -56,6 +67,7 @@ def ping(call: Call) -> int:
     "channel list | join NAME | leave NAME | topic NAME TEXT",
     "List, join or leave channels, or set a topic",
     "Members get what is sent to '#NAME' from when they joined. Quote the #, or the shell drops the rest.",
+    example="channel join release",
 )
 def channel(call: Call) -> None:
     args = call.args
@@ -79,6 +91,7 @@ def channel(call: Call) -> None:
     "Keep the other agents quiet, everywhere or in one channel",
     "pass defaults to the first raised hand. The floor is free again ten minutes after its holder's last sign\n"
     "of life. clear is the human's.",
+    example='floor take "running the migration" --channel release',
 )
 def floor(call: Call) -> None:
     args = call.args
@@ -101,7 +114,11 @@ def floor(call: Call) -> None:
     call.confirm(now, render.floor)
 
 
-@COMMANDS.add("stop [REASON] [--channel NAME]", "Halt all agents and workers, or one channel")
+@COMMANDS.add(
+    "stop [REASON] [--channel NAME]",
+    "Halt all agents and workers, or one channel",
+    example='stop "the staging database is down"',
+)
 def stop(call: Call) -> int:
     room, reason = _room(call.args) or ALL, call.text("the reason", required=False)
     made = call.node.stop(reason, room)
@@ -117,6 +134,7 @@ def stop(call: Call) -> int:
     "resume [--channel NAME]",
     "Lift every stop, or one channel's",
     "It also lets agents go on that have reached the turn cap. Not for agents.",
+    example="resume",
 )
 def resume(call: Call) -> None:
     room = _room(call.args)
@@ -144,6 +162,7 @@ def _room(args: Arguments) -> str | None:
     "With --option it is a choice of one, or of several with --multiple. --fields is a list such as\n"
     '  [{"name": "env", "type": "radio", "options": ["test", "live"], "required": true}]\n'
     "or - for standard input. Types: radio, checkbox, text, textarea. A field may have a label and allow_other.",
+    example='ask "Where shall I deploy?" --option test --option live',
 )
 def ask(call: Call) -> None:
     title, fields = call.text("the question"), _fields(call.args)
@@ -167,7 +186,7 @@ def _fields(args: Arguments) -> Sequence[Mapping[str, object]]:
         raise args.error(f"--fields is not JSON ({error})") from None
 
 
-@COMMANDS.add("forms [ID] [--all]", "List the open forms, or show one")
+@COMMANDS.add("forms [ID] [--all]", "List the open forms, or show one", example="forms --all")
 def list_forms(call: Call) -> None:
     if call.args.words:
         id = call.args.last_word("the ID")
@@ -181,6 +200,7 @@ def list_forms(call: Call) -> None:
     "Answer a form, as the human",
     "Repeat a checkbox's field for each choice. A form with one field takes the bare answer.\n"
     "With --refuse, the words are the reason.",
+    example="answer 1a2b3c4d env=test",
 )
 def answer(call: Call) -> None:
     id = call.args.word("the ID")
@@ -213,13 +233,17 @@ def _answers(call: Call, form: Form) -> dict[str, list[str]]:
     return answers
 
 
-@COMMANDS.add("withdraw ID", "Take back a form that you asked")
+@COMMANDS.add("withdraw ID", "Take back a form that you asked", example="withdraw 1a2b3c4d")
 def withdraw(call: Call) -> None:
     id = call.args.last_word("the ID")
     call.confirm(call.node.withdraw_form(id), render.form)
 
 
-@COMMANDS.add("note TEXT [--topic T]", "Put a lasting note on the blackboard")
+@COMMANDS.add(
+    "note TEXT [--topic T]",
+    "Leave a lasting note that every agent can read",
+    example='note "prices are in cents" --topic api',
+)
 def note(call: Call) -> None:
     text = call.text("the note")
     made = call.node.note(text, call.args.value("--topic") or "general")
@@ -230,6 +254,7 @@ def note(call: Call) -> None:
     "notes [--topic T] [--since WHEN] [--limit N]",
     "Show the notes",
     "WHEN is an age such as 2h or 3d, a UTC date or time, or a note's ID. The newest 100 unless --limit says.",
+    example="notes --topic api --since 3d",
 )
 def notes(call: Call) -> None:
     args = call.args
@@ -246,7 +271,11 @@ def _note(note: Note) -> str:
     return f"{head}{render.project(note.project)}\n{fenced(note.text)}"
 
 
-@COMMANDS.add("handoff FILE TARGET [TEXT]", "Hand over a file of up to 25 MiB")
+@COMMANDS.add(
+    "handoff FILE TARGET [TEXT]",
+    "Hand over a file of up to 25 MiB",
+    example='handoff schema.sql LAPTOP/web "the new cart tables"',
+)
 def handoff(call: Call) -> int:
     path, target = call.args.word("the file"), call.args.word("the target")
     text = call.text("the text", required=False)
@@ -256,8 +285,9 @@ def handoff(call: Call) -> int:
 
 @COMMANDS.add(
     "claim PATH... [--reason R] [--minutes N]",
-    "Take an advisory lease on files or folders",
+    "Tell other agents to keep off some files or folders",
     "It lasts 60 minutes; claiming again renews it. Paths count from the top of the Git work tree.",
+    example='claim src/db --reason "renaming the tables"',
 )
 def claim(call: Call) -> None:
     args = call.args
@@ -268,7 +298,7 @@ def claim(call: Call) -> None:
     call.confirm(made, "\n".join(map(render.claim, made)))
 
 
-@COMMANDS.add("release [PATH]...", "End your claims on these paths, or all")
+@COMMANDS.add("release [PATH]...", "End your claims on these paths, or all", example="release src/db")
 def release(call: Call) -> None:
     ended = call.node.release(_paths(call.args))
     lines = [f"released {printable(each.path)}" for each in ended]
@@ -279,6 +309,7 @@ def release(call: Call) -> None:
     "claims [--staged]",
     "List the claims",
     "--staged lists nothing, and refuses if Git is about to commit a file under another's claim: see `setup git`.",
+    example="claims",
 )
 def claims(call: Call) -> None:
     call.args.end()

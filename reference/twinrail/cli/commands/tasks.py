@@ -19,14 +19,19 @@ _TELL_EVERY_S = 5.0
 @COMMANDS.add(
     "task TARGET TEXT [--criteria C] [--scope S] [--details D] [--review TARGET] [--after ID]... [--tier N] [--queue] "
     "[--no-failover] [--force] [--wait] [--timeout SECONDS] [--new NAME]",
-    "Hand work to one holder at a time",
-    f"{TARGET_HELP}\n--criteria says what counts as done, --scope what may be written to. --details is JSON or text.\n"
-    "--review says who checks the result: any other machine (any), a machine, @capability, or none.\n"
-    "--after waits until that task is done, or that decision committed; with no TEXT, the position is the task.\n"
-    "--tier 2 waits for the human. --queue waits for a holder that is away, however long.\n"
-    "--no-failover is for work that must not run twice.\n"
-    "--wait prints the result, and exits 1 unless the task is done in time.\n"
-    "--new starts a fresh agent from the receiving machine's launcher NAME; with no TARGET, this machine's.",
+    "Hand work to another machine or agent",
+    f"{TARGET_HELP}\n\n"
+    "  --criteria C     what counts as done\n"
+    "  --scope S        what may be written to\n"
+    "  --details D      JSON or text for whoever does it\n"
+    "  --review TARGET  who checks the result: any other machine (any), a machine, @capability, or none\n"
+    "  --after ID       start once that task is done, or that decision committed; with no TEXT, do the decision\n"
+    "  --tier 2         wait for the human's approval\n"
+    "  --queue          wait for a machine that is away, however long\n"
+    "  --no-failover    never pass it to another machine, for work that must not run twice\n"
+    "  --wait           print the result, and exit 1 unless the task is done within --timeout\n"
+    "  --new NAME       start a fresh agent from the receiver's launcher NAME; with no TARGET, this machine's",
+    example='task @gpu "train the ranker" --criteria "loss under 0.3" --review any',
 )
 def task(call: Call) -> int:
     args = call.args
@@ -93,22 +98,32 @@ def _follow(call: Call, task: Task, timeout_s: float | None) -> Task:
             return task
 
 
-@COMMANDS.add("retry ID", "Send a task that ended badly again", "What it had blocked then waits for the new task.")
+@COMMANDS.add(
+    "retry ID",
+    "Send a task that ended badly again",
+    "What it had blocked then waits for the new task.",
+    example="retry 1a2b3c4d",
+)
 def retry(call: Call) -> None:
     call.confirm(call.node.retry(call.args.last_word("the ID")), render.task)
 
 
 @COMMANDS.add(
     "ack ID [PROGRESS]",
-    "Say that a task was received; again later, to renew its lease",
+    "Say that you have received a task, or that you are still at it",
     "PROGRESS is one line, which `status` and `task --wait` show.",
+    example='ack 1a2b3c4d "epoch 3 of 10"',
 )
 def ack(call: Call) -> None:
     id = call.args.word("the ID")
     call.confirm(call.node.ack(id, call.text("the progress", required=False)), render.task)
 
 
-@COMMANDS.add("result ID TEXT --evidence E [--failed] [--details D]", "Finish a task")
+@COMMANDS.add(
+    "result ID TEXT --evidence E [--failed] [--details D]",
+    "Finish a task, with evidence",
+    example='result 1a2b3c4d "the ranker is trained" --evidence "loss 0.27 in runs/42.log"',
+)
 def result(call: Call) -> None:
     id, text, evidence = call.args.word("the ID"), call.text("the result's text"), call.args.value("--evidence")
     if evidence is None:
@@ -123,13 +138,15 @@ def finish(call: Call, id: str, text: str, evidence: str, details: object = None
     call.confirm(ended, render.task)
 
 
-@COMMANDS.add("decline ID REASON", "Pass a task to the next candidate")
+@COMMANDS.add(
+    "decline ID REASON", "Pass a task to the next candidate", example='decline 1a2b3c4d "the GPU is in use all day"'
+)
 def decline(call: Call) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
     call.confirm(call.node.decline(id, reason), render.task)
 
 
-@COMMANDS.add("tasks [--all]", "List the open and the blocked tasks")
+@COMMANDS.add("tasks [--all]", "List the open and the blocked tasks", example="tasks --all")
 def list_tasks(call: Call) -> None:
     call.args.end()
     call.answer_rows(

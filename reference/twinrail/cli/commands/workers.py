@@ -25,6 +25,7 @@ COMMANDS = Commands()
     "run here, or ALL. A task that trips the tripwire waits for the human. --once ends when nothing can run.\n"
     "--timeout limits one run (default: a day). --new serves a launcher, which otherwise waits for a tick.\n"
     "--review takes reviews instead: a result passes if CMD exits 0, and otherwise goes back with CMD's output.",
+    example='work --exec "claude -p" --trust HUB\nwork --review --exec "pytest -q"',
 )
 def work(call: Call) -> None:
     args = call.args
@@ -65,9 +66,10 @@ def _end_as_on_ctrl_c() -> None:
 
 @COMMANDS.add(
     "launcher add NAME --exec CMD --trust MACHINE... [--project DIR] [--role ROLE] | list | remove NAME",
-    "Set the command with which `task --new NAME` starts an agent here",
+    "Save a command with which this machine starts an agent or a worker",
     "CMD runs in DIR (default: this folder) without a shell, and gets the task on standard input.\n"
     "--role worker or --role reviewer saves one of those instead. `monitor --follow` keeps all of them running.",
+    example='launcher add helper --exec "claude -p" --trust HUB',
 )
 def launcher(call: Call) -> None:
     args = call.args
