@@ -47,10 +47,10 @@ class Scene:
     def start_the_agents(self) -> None:
         statuses = ("migrating the cart tables", "fixing the checkout form", "idle")
         for agent, status in zip((self.api, self.web, self.evals), statuses):
-            agent.join(project=agent.settings.work_dir, status=status)
+            agent.join(status=status)
             agent.join_channel("release")
         self.api.set_topic("release", "Ship 2.4 on Friday")
-        self.writer.join(project=self.writer.settings.work_dir, status="writing about 2.4")
+        self.writer.join(status="writing about 2.4")
         self.writer.task("LAPTOP/writer", "Draft the post about the new checkout", criteria="600 words at most")
 
     def work_through_a_plan(self) -> None:

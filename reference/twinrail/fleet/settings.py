@@ -64,7 +64,7 @@ class Settings(Record, frozen=False):
     ssh_keygen: str = ""
     """The path of `ssh-keygen`. Empty means the one on the PATH."""
     work_dir: str | os.PathLike[str] = ""
-    """Where the project and the Git work tree are looked for. Empty means the current folder."""
+    """Where the project is looked for, commands run and its relative paths start. Empty means the current folder."""
 
     def __hash__(self) -> int:
         vars(self)["_frozen"] = True

@@ -56,7 +56,7 @@ class Hooks:
             return self._at_stop(event.may_hold)
         _change(self._waiter, {})
         if event.moment == START and not event.compacted and not self._node.whoami().joined:
-            self._node.join(project=self._node.settings.work_dir)
+            self._node.join()
         self._node.set_activity("idle" if event.moment == START and not event.compacted else "busy")
         mail = self._node.peek(pending=True)
         is_news = self._shown.is_news(mail)

@@ -15,7 +15,6 @@ from twinrail.fleet.identity import SERVER, who_acts
 from twinrail.fleet.settings import Settings
 from twinrail.mcp.rpc import Exchange, Json
 from twinrail.node.node import Node
-from twinrail.node.rooms.views import Agent
 from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.errors import BadInput, Refused, TwinrailError
 from twinrail.protocol.text import FENCE, one_line, suggestion
@@ -130,10 +129,6 @@ class ToolCall:
     ) -> None:
         self.caller, self.node, self.exchange = caller, node, exchange
         self._warnings, self._send = warnings, send
-
-    def join(self) -> Agent:
-        """Goes before a verb that joins by itself, which would publish this process's folder as the agent's."""
-        return self.node.join(project=self.caller.project or os.sep)
 
     def afterwards(self, step: Callable[[], T]) -> T | None:
         """A step that follows a verb which has taken effect. If it fails there is a warning, and no result."""

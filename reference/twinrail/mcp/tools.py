@@ -116,7 +116,7 @@ def _page(mail: Sequence[Message], more: int) -> str:
 def join(call: ToolCall, section: str = "") -> str:
     if section:
         return f"twinrail protocol {guide.VERSION}, {section}\n{guide.SECTIONS[section]}"
-    me = call.join()
+    me = call.node.join()
     mail = call.afterwards(lambda: call.node.peek(pending=True))
     return f"You are {me.name}. Unread: {mail.count if mail else 'not known'}.\n{guide.PROTOCOL}"
 
@@ -160,7 +160,6 @@ def channel(call: ToolCall, action: str, name: str = "", text: str = "") -> str:
         return render.channel(node.set_topic(name, text))
     if action == "leave":
         return render.channel(node.leave_channel(name))
-    call.join()
     return render.channel(node.join_channel(name))
 
 
@@ -176,8 +175,6 @@ def floor(call: ToolCall, action: str, room: str = "", text: str = "", to: str =
     if action == "status" and not room:
         return "\n".join(map(render.floor, node.floors())) or "nobody holds a floor"
     room = room or ALL
-    if action in ("take", "raise"):
-        call.join()
     if action == "take":
         return render.floor(node.take_floor(need(text, "text", action), room))
     if action == "pass":

@@ -76,9 +76,10 @@ def _run(content: Content, command: Sequence[str], timeout_s: float, folder: str
         return finish(content, child, words, timeout_s, TAIL_CHARS)
 
 
-def find_program(command: Sequence[str]) -> str:
-    """Its full path."""
-    program = None if isinstance(command, str) or not command else shutil.which(command[0])
+def find_program(command: Sequence[str], folder: str) -> str:
+    """Its full path. A bare name is looked for on the PATH, and one such as `./check` in `folder`."""
+    name = "" if isinstance(command, str) or not command else command[0]
+    program = shutil.which(os.path.join(folder, name) if os.path.dirname(name) else name) if name else None
     if program is None:
         raise NotFound(f"cannot find the program '{one_line(command[0] if command else '', 80)}'; no shell is used")
     return os.path.abspath(program)

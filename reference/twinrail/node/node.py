@@ -119,6 +119,10 @@ class Node:
         """Where a command runs."""
         return os.fspath(self.settings.work_dir) if self._has_work_dir else current_folder()
 
+    def _in_work_dir(self, path: str | os.PathLike[str] | None) -> str:
+        """A relative path counts from where commands run, and no path is that folder itself."""
+        return os.path.join(self._run_folder(), path) if path else self._run_folder()
+
     def __enter__(self) -> Node:
         return self
 
@@ -302,14 +306,14 @@ class Node:
         """
         from twinrail.node.guard import gate
 
-        where = os.fspath(folder or self._run_folder())
+        where = self._in_work_dir(folder)
         return gate.guard(self._context, command, where, risks, timeout_s, until, on_wait)
 
     def command_risks(self, command: str, *, folder: str | os.PathLike[str] | None = None) -> list[str]:
         """Why `guard` would hold it. Nobody is asked."""
         from twinrail.node.guard import gate
 
-        return gate.risks(self._context, command, os.fspath(folder or self._run_folder()))
+        return gate.risks(self._context, command, self._in_work_dir(folder))
 
     # Mail
 
@@ -333,7 +337,7 @@ class Node:
         """Send a file of up to 25 MiB. Its message is shown once the file has arrived whole."""
         from twinrail.node.mail import sending
 
-        return sending.hand_over(self._context, path, target, text)
+        return sending.hand_over(self._context, self._in_work_dir(path), target, text)
 
     def read(
         self,
@@ -531,7 +535,8 @@ class Node:
         """
         from twinrail.node.tasks import runners, worker
 
-        terms = worker.Terms(runners.runner_for(command, _finish_alone), trust, timeout_s, on_task, review, until)
+        runner = runners.runner_for(command, _finish_alone, self._run_folder())
+        terms = worker.Terms(runner, trust, timeout_s, on_task, review, until)
         return worker.work(self._context, self._open_as, terms, once)
 
     async def work_async(
@@ -552,7 +557,8 @@ class Node:
 
         def work(until: Callable[[], bool]) -> list[Task]:
             tell = partial(loop.call, on_task, until) if on_task else None
-            terms = worker.Terms(runners.runner_for(command, loop.finish), trust, timeout_s, tell, review, until)
+            runner = runners.runner_for(command, loop.finish, self._run_folder())
+            terms = worker.Terms(runner, trust, timeout_s, tell, review, until)
             return worker.work(self._context, self._open_as, terms, once)
 
         return await awaiting.in_thread(work)
@@ -585,7 +591,9 @@ class Node:
         """
         from twinrail.node.tasks import launching
 
-        return launching.add_launcher(self._context, name, command, trust, folder, role)
+        return launching.add_launcher(
+            self._context, name, command, trust, self._in_work_dir(folder), role, self._run_folder()
+        )
 
     def remove_launcher(self, name: str) -> None:
         from twinrail.node.tasks import launchers
@@ -600,10 +608,10 @@ class Node:
     # Agents and channels
 
     def join(self, *, project: str | os.PathLike[str] | None = None, status: str | None = None) -> Agent:
-        """Become visible. Of the `project` folder (default: the current one) only the name and branch are told."""
+        """Become visible. Of the `project` folder (default: `work_dir`) only the name and branch are told."""
         from twinrail.node.rooms import agents
 
-        return agents.join(self._context, project, status)
+        return agents.join(self._context, self._in_work_dir(project), status)
 
     def leave(self) -> Agent:
         """Become invisible, and give up channels, floors and claims."""

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 _LINE_CHARS = 200
 
 
-def join(context: Context, project: str | os.PathLike[str] | None, status: str | None) -> Agent:
+def join(context: Context, project: str | os.PathLike[str], status: str | None) -> Agent:
     enforce(members.check_agent(context.agent))
-    path = os.path.abspath(project or os.getcwd())
+    path = os.path.abspath(project)
     folder, branch = _line(context, os.path.basename(path)), _line(context, branch_of(context.files, path))
     status = None if status is None else _line(context, status)
     with context.write(MESSAGES) as tx:
@@ -46,7 +46,7 @@ def join_if_needed(context: Context) -> None:
     """It also refreshes the messages."""
     context.refresh(MESSAGES)
     if context.agent and not directory.if_joined(context.messages, context.inbox):
-        join(context, None, None)
+        join(context, context.settings.work_dir, None)
 
 
 def set_status(context: Context, text: str) -> Agent:

@@ -33,13 +33,13 @@ _END_WITH_INPUT = (
 
 
 def add_launcher(
-    context: Context, name: str, command: Sequence[str], trust: Collection[str], folder: str | None, role: str
+    context: Context, name: str, command: Sequence[str], trust: Collection[str], folder: str, role: str, work_dir: str
 ) -> Launcher:
     context.refuse_agents()
     if role not in launchers.ROLES:
         raise BadInput(f"there is no role '{one_line(role, 40)}'; there are: {', '.join(launchers.ROLES)}")
     trust = trust or ([ALL] if role == launchers.REVIEWER else ())
-    program, folder = checks.find_program(command), os.path.abspath(folder or os.getcwd())
+    program, folder = checks.find_program(command, work_dir), os.path.abspath(folder)
     if not os.path.isdir(folder):
         raise NotFound(f"there is no folder {one_line(folder)}; name the one that the agent should work in")
     launcher = Launcher(agent_name(name), [program, *command[1:]], hold.trusted_names(trust), folder, role)
@@ -56,7 +56,7 @@ def start_worker(settings: Settings, state: State, launcher: Launcher) -> str:
         return ""
     progress.load()  # The worker would refuse a damaged file too, but into a log that nobody reads.
     try:
-        checks.find_program(launcher.command)
+        checks.find_program(launcher.command, launcher.folder)
         # A monitor that follows starts its workers itself, so that they end with it.
         if not (follower_lock(state).is_taken() and os.path.isdir(launcher.folder)):
             process = spawn(settings, state, launcher, kept=False)

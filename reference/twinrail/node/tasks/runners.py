@@ -84,18 +84,18 @@ class Runner(ABC):
         return False
 
 
-def runner_for(what: Sequence[str] | Function, finish: Finish) -> Runner:
+def runner_for(what: Sequence[str] | Function, finish: Finish, folder: str) -> Runner:
     if callable(what):
         return FunctionRunner(what, finish)
-    return CommandRunner(what)
+    return CommandRunner(what, folder)
 
 
 # A command
 
 
 class CommandRunner(Runner):
-    def __init__(self, command: Sequence[str]) -> None:
-        checks.find_program(command)
+    def __init__(self, command: Sequence[str], folder: str) -> None:
+        checks.find_program(command, folder)
         self._command = command
 
     @contextmanager

@@ -71,7 +71,7 @@ def work_as(
     context: Context, open_as: OpenAs, name: str, once: bool, timeout_s: float, on_task: OnTask | None
 ) -> list[Task]:
     launcher = launchers.named(context.state, context.machine, name)
-    terms = Terms(CommandRunner(launcher.command), launcher.trust, timeout_s, on_task)
+    terms = Terms(CommandRunner(launcher.command, launcher.folder), launcher.trust, timeout_s, on_task)
     if launcher.role == launchers.LAUNCHER:
         return work(context, open_as, terms.replace(launcher=launcher.name), once)
     return work(open_as(launcher.name), open_as, terms.replace(reviews=launcher.role == launchers.REVIEWER), once)
