@@ -1,4 +1,9 @@
-"""Files that people edit: finding and reading one, whatever its owner, an editor or a sync tool has done to it."""
+"""Files that people edit: finding and reading one, whatever its owner, an editor or a sync tool has done to it.
+
+A stray lies in the wrong folder, has a doubled or missing ending, or is a conflict copy. It may only make a guard
+stricter. A file that is evicted, unreadable, rich text or empty counts as it was last read, since some sync tools evict
+by emptying. A backup does not count. docs/SETTINGS.md says what its owner sees.
+"""
 
 from __future__ import annotations
 
