@@ -28,6 +28,8 @@ class Fleet:
     """Real nodes in one process, each with its own bus folder and state. Threads may share the fleet and its nodes.
 
     What a machine writes has reached the others when the call returns, unless a `partition` lies between them.
+    What another process writes travels at the next `sync`. The `timeout_s` of a wait is real time, and methods such as
+    `schedule` and `doctor` still look at the real machine.
     """
 
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:

@@ -387,7 +387,10 @@ class Node:
         max_chars: int | None = None,
         pending: bool = False,
     ) -> Page:
-        """As `watch`. Mail is marked read only if it is returned, so cancelling loses none."""
+        """As `watch`. Mail is marked read only if it is returned, so cancelling loses none.
+
+        The marks are written just after it has returned; this node's next read and its `close` wait for them.
+        """
         from twinrail.node import awaiting
         from twinrail.node.mail import reading
 
@@ -525,7 +528,9 @@ class Node:
         """Be a worker: give each task from a trusted machine to `command`, and report how it ended.
 
         A program gets the text on stdin. A function, plain or async, gets the task and returns text, JSON values or
-        an `Outcome`; an exception is a failure.
+        an `Outcome`; an exception is a failure, and so is a value that is not JSON or is over 256 KiB. Unless an
+        `Outcome` gives evidence, that is the function's name and how it ended. Once the function is told to stop, what
+        it returns is dropped; after five seconds the worker goes on without it, but not with the same task.
 
         Runs until interrupted or `until` is true. With `once` it ends when nothing can be run, and returns the tasks
         that it ended. `timeout_s` limits one run. `on_task` hears of each task that it ends.
