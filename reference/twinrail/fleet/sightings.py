@@ -1,4 +1,10 @@
-"""How old an event or a sign of life is when its writer's clock cannot be trusted, by what this machine saw itself."""
+"""How old an event or a sign of life is when its writer's clock cannot be trusted, by what this machine saw itself.
+
+An event counts from when it was first seen if its stamp is in the future, or over a minute before a refresh that did
+not find it. Silence at tier 0 counts only from when the arbiter can show that it had the position: the shard's change
+time on its own disk, or else its first sight, as on Windows or when a chat brought it. A jump of this machine's clock
+is measured against the monotonic one, and left out of each running wait.
+"""
 
 from __future__ import annotations
 

@@ -1,8 +1,21 @@
-"""The machine's part of a post, as docs/RAILS.md specifies it.
+"""The machine's part of a post, which follows the lines for people.
 
 Parcels are packed into a *load*. A load travels in one *frame*, or in pieces, one to a frame. A frame is a tilde
 and then letters and digits alone, which no chat service takes for markup, a link or a command. Pieces are put
 together across calls, in the rail's memo.
+
+Format 1:
+
+    frame   `~tr1`, the body's length (4 hex digits), the body's digest, the body
+    digest  the first 12 hex digits of SHA-256
+    body    `W` and a load; or `P`, the load's digest, this piece's offset and the load's length (6 hex digits each),
+            the piece
+    load    rows, in raw DEFLATE with the dictionary `_COMMON_WORDS`, then base64 without padding, in which `Z`, `+`
+            and `/` are written `Z0`, `Z1` and `Z2`
+    row     `decisions`, `messages` or `presence`, a space, the event's line, a line feed
+
+On Matrix the frame is the content key `twinrail.frame`, which is also the event type of a post with nothing for
+people. On Slack it is `frame` in the metadata's payload. A NATS message is plain rows, or one frame with a piece.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""One run of `archive`. Each step is safe to stop in, and the next run finishes it."""
+"""One run of `archive`. Each step is safe to stop in, and the next run finishes it.
+
+It reads whole files into memory, and stops at one over 1 GiB. Local logs keep their size, since rails hold offsets into
+them: a pruned message is blanked there. A classic machine that only reads goes unnoticed, and cannot read what is
+compressed.
+"""
 
 from __future__ import annotations
 

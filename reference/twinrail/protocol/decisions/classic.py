@@ -1,6 +1,19 @@
 """The events of classic and of claw-consensus, which name nothing: their order, and what their commits stand on.
 
 Both lack `v`. Those of claw-consensus carry a `seq`.
+
+A decision that holds a classic event is ordered by `ts`. One that holds an event of claw-consensus is ordered by
+`(seq, ts, actor, event_id)`, so that a wrong clock does not move an accept to another counter. In that order:
+
+- A response answers the latest position before it. The PROPOSE comes first, whatever the clocks said.
+- An approval covers a counter only if an escalation lies between them.
+- A COMMIT stands on the latest earlier position that justifies it. On a classic PROPOSE below tier 2 it stands in any
+  case, as an override. Otherwise it is ignored, and the human is told.
+- A classic PROPOSE has no owner and a quorum of 1, and takes its timeouts from the present settings. A missing
+  `risk_tier` is 1, and one that cannot be read is 2.
+- Classic's LEADER_OVERRIDE is its machine's accept. That of claw-consensus closes the decision as a COMMIT does, but
+  never at tier 2 or against the human's denial. On a twinrail proposal its machine must be one that may commit, and
+  the position agreed, or else tier 0, unopposed and that machine's to arbitrate.
 """
 
 from __future__ import annotations

@@ -1,6 +1,9 @@
 """Which messages may be pruned, and the tombstones that a PRUNE event holds in their place.
 
 A tombstone lies inside the PRUNE, so it is signed with it, and it speaks only for that writer's own chain.
+
+It is written `n:hash:prev`, and stands in the chain for the message, so a real gap still shows. A reader that gets the
+shortened shard before the PRUNE, and never had the messages, reports a gap until that arrives.
 """
 
 from __future__ import annotations

@@ -1,4 +1,16 @@
-"""From the events of one task to its state. Order of arrival, repeats and clocks change nothing."""
+"""From the events of one task to its state. Order of arrival, repeats and clocks change nothing.
+
+1. A task passes through *legs*: a round of work, its review, and if that fails the next round. Each step from ACK to
+   REVIEW names its `round`, and in a review the result that it is `of`.
+2. Within a leg, epoch k, from 0, belongs to candidate k, and the highest epoch holds it. Only that candidate's machine
+   can ACK, decline or give a result. Any machine may remind or move. A result completes the task unless its holder had
+   seen the move, and so marked it `late`.
+3. A task with `after` or at tier 2 has no leg before a START, and nor has a round past the cap. A step written before
+   the START does not count.
+4. A REVIEW counts only from a machine that the task names, and never from the one that gave the result.
+5. A CANCEL counts from the sender or from a writer that is no agent, and outranks everything else.
+6. A BLOCK counts until there is a START, or a FOLLOW of its cause.
+"""
 
 from __future__ import annotations
 
