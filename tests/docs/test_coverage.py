@@ -17,7 +17,7 @@ EXCEPTIONS = {
     "pytest tests/": "it runs some of these tests",
     "pip install": "tests/test_packaging.py installs a copy of the checkout, as a wheel and by its git URL",
     'python -c "import json, sqlite3"': "the benchmark runs it as its floor",
-    "nats-server": "the stage of RAILS.md starts it, on loopback",
+    "nats-server": "the stage of add-a-rail.md starts it, on loopback",
     "ssh -L": "it needs a second host",
     "loginctl": "it would change the user's login settings",
 }

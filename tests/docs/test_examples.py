@@ -75,7 +75,7 @@ def console(stage):
 
 def fleet(stage):
     syncthing = stage.fixture("syncthing")
-    stage.invitation("docs/FLEET.md")
+    stage.invitation("docs/how-to/run-a-fleet.md")
     stage.reader.stands_for["~/machine-bus"] = syncthing.bus
     stage.reader.shell.env.update(STHOMEDIR=str(syncthing.home), BOT_TOKEN="hush")
 
@@ -90,7 +90,7 @@ def mcp(stage):
 
 
 def rails(stage):
-    reader, page = stage.reader, "docs/RAILS.md"
+    reader, page = stage.reader, "docs/how-to/add-a-rail.md"
     synapse, ntfy, chat = stage.fixture("shared_synapse"), stage.fixture("shared_ntfy"), stage.enter(StandIn())
     chat.answer = lambda request: (200, b"")
     for start, service in {"tgram:": Telegram, "slack:": Slack, "discord:": Discord}.items():
@@ -110,7 +110,7 @@ def rails(stage):
     reader("twinrail init HUB")
 
 
-def retention(stage):
+def history(stage):
     stage.reader("twinrail init HUB", "twinrail send HUB hello")
 
 
@@ -130,14 +130,13 @@ STAGES = {
     "README.md": readme,
     "docs/AGENTS-GUIDE.md": agents_guide,
     "docs/CONSOLE.md": console,
-    "docs/FINDING.md": retention,
-    "docs/FLEET.md": fleet,
+    "docs/how-to/find-what-happened.md": history,
+    "docs/how-to/run-a-fleet.md": fleet,
     "docs/GUARD.md": guard,
     "docs/MCP.md": mcp,
-    "docs/RAILS.md": rails,
-    "docs/RETENTION.md": retention,
+    "docs/how-to/add-a-rail.md": rails,
     "docs/SECURITY.md": security,
-    "docs/TASKS.md": tasks,
+    "docs/how-to/hand-over-work.md": tasks,
 }
 
 

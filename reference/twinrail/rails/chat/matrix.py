@@ -16,7 +16,7 @@ KEY = "twinrail.frame"
 PAGE_EVENTS = 100
 
 _ENCRYPTED = "the room is encrypted, which cannot be undone; make one without encryption, and add the rail again"
-_NEW_TOKEN = "get one that lasts, as docs/RAILS.md says, and add the rail again"
+_NEW_TOKEN = "get one that lasts, as docs/how-to/add-a-rail.md says, and add the rail again"
 
 
 class MatrixRail(ChatRail):
