@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 _HOST = r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}|\[[0-9A-Fa-f:.]+\])(?::(?P<port>[0-9]{1,5}))?"
 _LOGIN = r"(?:(?P<login>[^/]+)@)?"
 _TOPIC = r"(?P<place>[A-Za-z0-9_-]{1,64})"
-_BOT_INSTEAD = "a webhook cannot read, so make a bot as docs/how-to/add-a-rail.md says, or post to the webhook from a command"
+_BOT_INSTEAD = (
+    "a webhook cannot read, so make a bot as docs/how-to/add-a-rail.md says, or post to the webhook from a command"
+)
 
 
 class _Service(Record):
