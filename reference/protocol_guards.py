@@ -8,14 +8,14 @@ from twinrail.cli.classic_selftests import PROTOCOL_GUARDS
 from twinrail.fleet.settings import current_folder
 from twinrail.node.guard.place import place_by_environment
 from twinrail.protocol.decisions.probes import ignored_events, is_done, is_rubber_stamp, is_split_brain, risk_tracks
-from twinrail.protocol.guard import risks
+from twinrail.protocol.guard.command import shown_risks
 
 __all__ = ["command_risks", "ignored_events", "is_done", "is_rubber_stamp", "is_split_brain", "risk_tracks"]
 
 
 def command_risks(command: str) -> list[str]:
     """Why the guard would hold the command in this folder, as `guard --check` says."""
-    return risks.command_risks(command, place_by_environment(current_folder(), terminal.warn))
+    return shown_risks(command, place_by_environment(current_folder(), terminal.warn))
 
 
 if __name__ == "__main__":

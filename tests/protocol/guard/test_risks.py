@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import protocol_guards
 from twinrail.protocol.guard.risks import Place, command_risks, edit_risks, written_paths
 from twinrail.protocol.guard.rules import HELD
 from twinrail.protocol.guard.shell import MAX_DEPTH, MAX_STEPS
@@ -184,9 +185,29 @@ def test_every_row_holds_the_command_that_it_spells():
 
 
 def test_the_classic_module_gives_the_same_risks(fleet, tmp_path, monkeypatch):
-    import protocol_guards
-
     monkeypatch.chdir(tmp_path)
     hub, _ = fleet("HUB", "LAPTOP")
     for line in (f"git push -f https://me:{'aB3dE5' * 4}@host/a", f"rm -rf {tmp_path}/src", "rm -rf ~"):
         assert protocol_guards.command_risks(line) == hub.command_risks(line, folder=tmp_path) != []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git push -f https://me:{}@host/a",
+        "mysql -uroot -p{} -e 'drop table a'",
+        "psql postgres://me:{}@db/shop -c 'truncate a'",
+        "DB_PASSWORD={}; dropdb shop $DB_PASSWORD",
+        "twine upload --password '{}' dist/*",
+        "curl -X DELETE -H 'Authorization: Bearer {}' https://example.com/a",
+    ],
+)
+def test_every_front_gives_the_same_risks_and_no_secret(line, fleet, tmp_path, monkeypatch, shell):
+    monkeypatch.chdir(tmp_path)
+    hub, _ = fleet("HUB", "LAPTOP")
+    secret = "aB3dE5x9Qz7Lm2Wk"
+    line = line.format(secret)
+    risks = hub.command_risks(line, folder=tmp_path)
+    assert risks == protocol_guards.command_risks(line) == shell.json("HUB", "guard", "--check", line)["risks"] != []
+    assert risks == list(hub.guard(line, folder=tmp_path, timeout_s=0).risks)
+    assert secret not in str(risks)

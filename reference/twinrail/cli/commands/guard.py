@@ -11,7 +11,7 @@ from twinrail.node.guard.place import place_by_environment
 from twinrail.node.guard.views import Clearance
 from twinrail.node.node import GUARD_TIMEOUT_S
 from twinrail.protocol.errors import TwinrailError
-from twinrail.protocol.guard.risks import command_risks
+from twinrail.protocol.guard.command import shown_risks
 from twinrail.protocol.text import minutes, one_line
 from twinrail.system.files import describe
 from twinrail.system.handover import become
@@ -82,4 +82,4 @@ def _clearance(call: Call, line: str, timeout_s: float) -> Clearance:
 
 def _risks(line: str) -> list[str]:
     """With no node, which would write."""
-    return command_risks(line, place_by_environment(current_folder(), terminal.warn))
+    return shown_risks(line, place_by_environment(current_folder(), terminal.warn))

@@ -25,7 +25,7 @@ from twinrail.protocol.event_types import Propose, Read
 from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.guard import approval
 from twinrail.protocol.guard.approval import DENIED, RELEASED, SPENT, WAITING
-from twinrail.protocol.guard.command import HeldCommand
+from twinrail.protocol.guard.command import HeldCommand, shown_risks
 from twinrail.protocol.guard.risks import Place, command_risks, written_paths
 from twinrail.protocol.mail.letters import duty_topic, read_marks
 from twinrail.protocol.topics import DECISION, commands_listing
@@ -42,7 +42,7 @@ OnWait = Callable[[Clearance], object]
 
 def risks(context: Context, command: str, folder: str) -> list[str]:
     _check_text(command)
-    return command_risks(command, place_of(context.files, folder, context.settings, context.warn))
+    return shown_risks(command, place_of(context.files, folder, context.settings, context.warn))
 
 
 def guard(

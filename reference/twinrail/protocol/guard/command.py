@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from unicodedata import bidirectional, category
 
+from twinrail.protocol.content import redact
 from twinrail.protocol.event_types import Propose
+from twinrail.protocol.guard.risks import Place, command_risks
 from twinrail.protocol.names import inbox
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
@@ -55,6 +57,15 @@ class HeldCommand(Record, frozen=False):
         lead = f"{self._asker()} asks to run a command of {len(self.command)} characters, NOT SHOWN WHOLE here"
         start = spelled(self.command[:limit_chars])[: limit_chars // 4]
         return f"{lead} (see `twinrail asks`). It starts «{start}…"
+
+
+def shown_risks(command: str, place: Place) -> list[str]:
+    """`command_risks` with no secret. A reason may quote one in part, so they are those of the redacted command."""
+    risks = command_risks(command, place)
+    if risks and (line := redact(command)[0]) != command:
+        as_one_word = re.sub(r"\[redacted [a-z-]+\]", "REDACTED", line)
+        risks = command_risks(as_one_word, place) or ["is dangerous in a part that is redacted"]
+    return [redact(each)[0] for each in risks]
 
 
 def spelled(text: str) -> str:
