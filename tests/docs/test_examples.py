@@ -117,7 +117,7 @@ def history(stage):
 def security(stage):
     reader = stage.reader
     stage.human_key()
-    stage.rail("docs/SECURITY.md", "matrixs:", stage.fixture("shared_synapse").room().url("HUB"))
+    stage.rail("docs/how-to/sign-approvals.md", "matrixs:", stage.fixture("shared_synapse").room().url("HUB"))
     reader("twinrail init PI", "twinrail keys init", "twinrail init HUB")
     stage.before["twinrail asks"] = lambda: reader("twinrail propose pay the invoice --id 1a2b3c4d")
 
@@ -135,7 +135,7 @@ STAGES = {
     "docs/GUARD.md": guard,
     "docs/MCP.md": mcp,
     "docs/how-to/add-a-rail.md": rails,
-    "docs/SECURITY.md": security,
+    "docs/how-to/sign-approvals.md": security,
     "docs/how-to/hand-over-work.md": tasks,
 }
 

@@ -1,4 +1,18 @@
-"""The signs that events have not reached this machine, which guards ask for so that they fail closed."""
+"""The signs that events have not reached this machine, which guards ask for so that they fail closed.
+
+The signs are a closed shard (a placeholder, zeros, or unreadable), a hole in a shard, and word of a key or an admission
+whose event is not here. Each step waits only for the signs that could change it:
+
+    the human's answer, while no human is known     any sign in the message ledger
+    acting on an approval                           any sign
+    the first human, and the first admission        any sign
+    the arbiter's settling                          any sign, or no rail by which anything could come in
+    a commit on accepts                             the admission, an accepter's key, and with keys a closed shard
+    making or rotating a key                        any sign that concerns this machine
+    what a stop would forbid                        a closed shard; a worker also waits for the sender's key
+
+An unreadable REVOKED.txt is a sign too, as it may have gained a name. A gap in what only a chat brings is none.
+"""
 
 from __future__ import annotations
 

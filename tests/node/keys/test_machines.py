@@ -77,7 +77,7 @@ def test_the_private_key_stays_in_the_local_state_and_ssh_keygen_alone_can_check
     (private,) = hub.local.glob("key-*")
     assert os.name == "nt" or private.stat().st_mode & 0o077 == 0
 
-    # As docs/SECURITY.md describes it.
+    # As docs/PROTOCOL.md describes it.
     def string(data):
         return len(data).to_bytes(4, "big") + data
 

@@ -1,4 +1,9 @@
-"""The files about keys in the bus folder: each machine's public key, and where it cut off the revoked."""
+"""The files about keys in the bus folder: each machine's public key, and where it cut off the revoked.
+
+A reader that finds a new name in REVOKED.txt keeps what it had read of that machine, and publishes that as its cut.
+One that slept or joins later also keeps what lies before the earliest cut. With no cut, it keeps what it had read and
+the commits of agreed positions that directly follow. Events that arrived before the list did are kept.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Answers from the phone: reading a reply, and tying it to the position that was asked about."""
+"""Answers from the phone: reading a reply, and tying it to the position that was asked about.
+
+A reply names its question by a code. That is the decision's short id, or, after a counter or for a chosen id, the start
+of the position's hash. So a reply that a counter has overtaken does not count.
+"""
 
 from __future__ import annotations
 
