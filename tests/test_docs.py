@@ -43,6 +43,14 @@ def test_every_link_leads_somewhere():
             assert (ROOT / page).parent.joinpath(target).exists(), (page, target)
 
 
+def test_every_link_to_a_heading_finds_it():
+    for page, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", text):
+            linked = (ROOT / page).parent.joinpath(target).read_text("utf-8") if target else text
+            headings = re.findall(r"^#+ (.+)", linked.lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], (page, target)
+
+
 def test_the_public_surface_is_listed():
     methods = [name for name, _ in inspect.getmembers(twinrail.Node) if not name.startswith("_")]
     assert [
