@@ -11,6 +11,12 @@ from reporter.wording import duration, number, table, with_unit
 BATCH_TARGET_S = 30
 PLANTED_TARGET_S = 45
 _WORK = ("propose", "decide", "human", "task", "work", "send", "read", "claim", "release", "tick")
+_OWN_SIDE = {
+    **dict.fromkeys(("time_ms", "pending_ms", "prompt_ms", "hook_ms", "call_ms", "guard_ms", "git_ms"), "ms"),
+    **dict.fromkeys(("time_s", "signed_s"), "s"),
+    **dict.fromkeys(("send_per_s", "end_to_end_per_s"), "a second"),
+}
+"""Of the figures behind a ratio, those that are twinrail's own, with their units."""
 
 
 def hosts(results: Results) -> str:
@@ -83,46 +89,31 @@ def simulation(results: Results) -> str:
 
 def planted(results: Results) -> str:
     part = results["planted"]
-    rows = [
-        (each["name"], each["promise"] or "**not caught**", each["runs"], "" if each["seed"] is None else each["seed"])
-        for each in part["guards"]
-    ]
-    head = ("Switched off", "The check that fails", "Runs needed", "Seed")
-    return f"{table(head, rows)}\n\nAll of it takes {_against(part['seconds'], PLANTED_TARGET_S)}."
+    runs = [each["runs"] for each in part["guards"] if each["seed"] is not None]
+    names = ", ".join(each["name"] + " (**not caught**)" * (each["seed"] is None) for each in part["guards"])
+    return (
+        f"**{len(runs)} of {len(part['guards'])} caught**, each within {max(runs, default=0)} runs, "
+        f"in {_against(part['seconds'], PLANTED_TARGET_S)}.\nSwitched off: {names}."
+    )
 
 
 def exhaustive(results: Results) -> str:
-    part, families = results["exhaustive"], dict[str, list[dict[str, Any]]]()
-    for setup in part["setups"]:
-        families.setdefault(setup["family"], []).append(setup)
-    counts = ("states", "views", "transitions")
-    rows = [
-        (name, len(setups), _span([each["depth"] for each in setups]), _span([each["events"] for each in setups]))
-        + tuple(sum(each[count] for each in setups) for count in counts)
-        for name, setups in families.items()
-    ]
-    rows.append(("**all**", len(part["setups"]), "", "", *(part[count] for count in counts)))
-    head = ("Family", "Set-ups", "Depth", "Events in all", "States", "Views", "Transitions")
-    return f"{table(head, rows)}\n\n**{len(part['failures'])} violations**, in {duration(part['seconds'])}."
+    part = results["exhaustive"]
+    depths = _span([each["depth"] for each in part["setups"]])
+    return (
+        f"**{len(part['failures'])} violations** in {part['states']:,} histories and {part['views']:,} subsets, from "
+        f"{len(part['setups'])} set-ups at depths {depths}, in {duration(part['seconds'])}."
+    )
 
 
 def fuzzing(results: Results) -> str:
     part = results["fuzzing"]
-    rows = [
-        (f"`{name}`", f"skipped: {row['skipped']}", "", "", "")
-        if row["skipped"]
-        else (
-            f"`{name}`",
-            row["cases"],
-            row["bombs"],
-            f"{number(row['largest_bytes'] / 1024)} KiB",
-            f"{number(row['worst_memory_factor'])}× of {row['memory_factor']}×",
-        )
-        for name, row in part["targets"].items()
-    ]
-    head = ("Target", "Cases", "Grown into bombs", "Largest input", "Memory, of that allowed")
-    verdict = f"Seed {part['seed']}: **{len(part['failures'])} failures**, in {duration(part['seconds'])}."
-    return f"{table(head, rows)}\n\n{verdict}"
+    skipped = [f"`{name}` was skipped ({row['skipped']})." for name, row in part["targets"].items() if row["skipped"]]
+    verdict = (
+        f"Seed {part['seed']}: **{len(part['failures'])} failures** in {part['cases']:,} inputs to "
+        f"{len(part['targets'])} parsers, in {duration(part['seconds'])}."
+    )
+    return " ".join([verdict, *skipped])
 
 
 def missed(results: Results) -> str:
@@ -139,11 +130,12 @@ def speed(results: Results) -> str:
     for area, row in speed_rows(results):
         limits = (("≤", row["at_most"]), ("≥", row["at_least"]))
         target = " ".join(f"{sign} {with_unit(limit, row['unit'])}" for sign, limit in limits if limit is not None)
-        behind = ", ".join(f"{name} {number(value)}" for name, value in row["figures"].items())
-        found, verdict = with_unit(row["value"], row["unit"]), " **missed**" * (row["ok"] is False)
-        rows.append((f"`{area}`" * (area != last), row["name"], found, target + verdict, behind))
+        own = [with_unit(row["figures"][name], unit) for name, unit in _OWN_SIDE.items() if name in row["figures"]]
+        found = with_unit(row["value"], row["unit"]) + (f" ({own[0]})" if own and row["unit"] == "x" else "")
+        method = f"[{area}](../paper/bench/areas/{area}.py)" * (area != last)
+        rows.append((method, row["name"], found, target + " **missed**" * (row["ok"] is False)))
         last = area
-    return table(("Area", "Measure", "Found", "Target", "Behind it"), rows)
+    return table(("Area", "Measure", "Found", "Target"), rows)
 
 
 def speed_rows(results: Results) -> Iterator[tuple[str, dict[str, Any]]]:

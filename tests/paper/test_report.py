@@ -64,6 +64,14 @@ def test_a_violation_a_miss_and_an_uncaught_fault_in_the_results_are_shown(check
     assert "a <slow> | command" in "".join(ElementTree.parse(checkout / "paper/plots/targets.svg").getroot().itertext())
 
 
+def test_the_rows_of_an_area_that_is_new_to_the_results_are_shown(checkout):
+    row = {"name": "send over the moon", "value": 1.2, "unit": "x", "at_most": 1.5, "at_least": None, "ok": True}
+    area = {"status": "measured", "reason": "", "rows": [{**row, "figures": {"floor_ms": 5, "time_ms": 6}}]}
+    change_results(checkout, lambda results: results["speed"]["areas"].update(moon=area))
+    assert report(checkout).returncode == 0
+    assert "| send over the moon | 1.2× (6 ms) | ≤ 1.5× |" in (checkout / "docs/EVALS.md").read_text("utf-8")
+
+
 def test_measuring_a_part_replaces_that_part_alone(checkout):
     before = json.loads((checkout / "paper/results.json").read_text())
     assert report(checkout, "--measure", "simulation", "--runs", "3").returncode == 0

@@ -1,4 +1,9 @@
-"""What an agent's host waits for on a large ledger: a message between two MCP servers, a hook with no mail, idling."""
+"""What an agent's host waits for on a large ledger: a message between two MCP servers, a hook with no mail, idling.
+
+One server says while the other waits in `listen`. Hooks, the guard's among them, run by the shell line that `setup`
+writes, and once more as a call to the running server. Ten agents then idle: their CPU time is summed, and a message's
+delay is timed.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Durable appends from the library, against a raw append and fsync."""
+"""Durable appends from the library, against a raw append and fsync.
+
+The sends go one by one, and then as a batch, whose fsyncs are counted. The raw append writes the same line.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Everyday commands on a large ledger, against `python -c "import json, sqlite3"`."""
+"""Everyday commands on a large ledger, against `python -c "import json, sqlite3"`.
+
+A read may take 2.5 times that floor, and a write 3 times. Staying under 2 and 2.5 would take a loader of our own, and
+imports inside functions throughout. The margin pays for plain imports, one `Context` and typed events.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The console on a huge ledger: its first screen, how soon the page shows news, and the server's memory."""
+"""The console on a huge ledger: its first screen, how soon the page shows news, and the server's memory.
+
+The first screen is the server's answer, against that on a small ledger. The search is a second one, for an absent word.
+The page is in Chromium.
+"""
 
 from __future__ import annotations
 

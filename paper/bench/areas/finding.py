@@ -1,4 +1,7 @@
-"""`search` and `brief` on a huge ledger, and a page of a long backlog of mail."""
+"""`search` and `brief` on a huge ledger, and a page of a long backlog of mail.
+
+The first search has its index deleted. The later ones are for an absent word, and for two Chinese characters.
+"""
 
 from __future__ import annotations
 

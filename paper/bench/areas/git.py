@@ -1,4 +1,8 @@
-"""Commands over a Git rail and no folder, less their time with a folder, against git by itself. And what it stores."""
+"""Commands over a Git rail and no folder, less their time with a folder, against git by itself. And what it stores.
+
+`send` is held against git's own commit and push, and `pending` against `git ls-remote`, over a path and over HTTP.
+Sizes are of the repacked remote: events at a commit each, and a day of ticks five minutes apart.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""How soon a command that the guard holds goes on, once the human has answered at a terminal or in a Matrix room."""
+"""How soon a command that the guard holds goes on, once the human has answered at a terminal or in a Matrix room.
+
+The command has waited for ten seconds. The figure is the slowest of five delays, from the answer to its output.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Many nodes with no folder, on one NATS server that is killed and restarted halfway. They take turns on one core."""
+"""Many nodes with no folder, on one NATS server that is killed and restarted halfway. They take turns on one core.
+
+The raw publish waits for JetStream's confirmation on an open connection.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""A whole decision across two real Syncthing instances on loopback: with a scan after each write, and without."""
+"""A whole decision across two real Syncthing instances on loopback: with a scan after each write, and without.
+
+The decision is a propose, an accept, a commit with a proof, and the second proof.
+"""
 
 from __future__ import annotations
 

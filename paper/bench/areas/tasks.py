@@ -1,4 +1,7 @@
-"""`tick` with many tasks that are open or waiting, and a chain of steps between two workers."""
+"""`tick` with many tasks that are open or waiting, and a chain of steps between two workers.
+
+The steps are empty. Two worker processes take them in turn over one folder, while the sender does nothing.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""`watch` on a large ledger: what it costs while nothing happens, and how soon it shows a message."""
+"""`watch` on a large ledger: what it costs while nothing happens, and how soon it shows a message.
+
+The idle CPU time leaves out that of its start. The message is written at a random moment.
+"""
 
 from __future__ import annotations
 
