@@ -14,7 +14,7 @@ def test_the_commands_of_the_guide_run(shell, monkeypatch):
     monkeypatch.chdir(shell.home)
     (shell.home / "schema.sql").write_text("create table carts (id int);")
     shell.join("HUB")
-    guide = (ROOT / "docs" / "AGENTS-GUIDE.md").read_text("utf-8")
+    guide = (ROOT / "docs" / "how-to" / "talk-to-agents.md").read_text("utf-8")
     blocks = re.findall(r"^```console\n(.*?)^```", guide, re.M | re.S)
     lines = [line[2:] for block in blocks for line in block.splitlines() if line.startswith("$ ")]
     assert len(lines) > 20

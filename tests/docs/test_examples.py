@@ -128,12 +128,12 @@ def tasks(stage):
 
 STAGES = {
     "README.md": readme,
-    "docs/AGENTS-GUIDE.md": agents_guide,
+    "docs/how-to/talk-to-agents.md": agents_guide,
     "docs/CONSOLE.md": console,
     "docs/how-to/find-what-happened.md": history,
     "docs/how-to/run-a-fleet.md": fleet,
     "docs/GUARD.md": guard,
-    "docs/MCP.md": mcp,
+    "docs/how-to/connect-an-agent.md": mcp,
     "docs/how-to/add-a-rail.md": rails,
     "docs/how-to/sign-approvals.md": security,
     "docs/how-to/hand-over-work.md": tasks,

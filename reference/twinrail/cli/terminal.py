@@ -75,6 +75,7 @@ def write_whole(text: str) -> None:
 
     A pipe takes a short text whole whether or not anybody reads it all. So the last line ending is held back for a
     moment: a reader that wants everything waits for it, and one that has gone makes its write fail.
+    One that is slower to hang up goes unnoticed, and so does one further down, as in `read | cat | head`.
     """
     write(text, end="")
     try:

@@ -1,6 +1,9 @@
 """Who is acting in an agent host. Its MCP server, its hooks and its shell all ask `who_acts`, and so agree.
 
 They find each other by the conversation's id where the host gives one, and else by the host's process.
+
+Conversations that share one MCP server share its name. A worker that is started in a host's shell is an agent of its
+own, and a program's `Node()` goes by TWINRAIL_AGENT alone.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""What hooks tell an agent: what is waiting and never what it says, as their words count as the user's."""
+"""What hooks tell an agent: what is waiting and never what it says, as their words count as the user's.
+
+An agent is held or woken once for the same mail, never held twice in a row, and neither while all are stopped.
+A subagent's tool calls are passed over. If the server is not connected when Claude Code asks it after a tool call,
+the host goes on, and the notice comes at the stop.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Where a claimed path lies on this machine, so that one file has one claim however it is spelled."""
+"""Where a claimed path lies on this machine, so that one file has one claim however it is spelled.
+
+Links are judged by the disk of the machine that claims, and the search for a hard link ends after so many files.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""The board: classic mail, in Markdown files that anybody can read and write."""
+"""The board: classic mail, in Markdown files that anybody can read and write.
+
+An entry in `inbox-HUB__from-PHONE.md` starts with a header, which one written by hand may leave out:
+
+    ## MSG from PHONE -> HUB  (2026-07-11 03:30:00)  #1a2b3c4d
+
+A task is posted as `TASK: ...` once it may start. The board cannot ACK, so the task moves on like any that gets no
+answer, and the board cannot hold one that has a review or details.
+"""
 
 from __future__ import annotations
 
