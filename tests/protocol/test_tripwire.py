@@ -1,3 +1,20 @@
+"""The tripwire's rules, and the floor under the figures in docs/TRIPWIRE.md.
+
+Those were measured on 2026-12-26, by calling `scan` on each text and counting the texts with any hit.
+
+- The requests and tasks are in `tripwire_heldout.tsv`. The figures are their first scores, from before one miss was
+  mended. As one sentence at the start, middle and end of a commit message, 93, 93 and 91 of the requests were caught.
+- The change notes are commit messages and changelog entries from the Debian 12 packages of 16 projects, among them
+  PostgreSQL, Mosquitto, restic, git, OpenSSH and CPython. A hash of the first line split them in two. The rules were
+  tuned on one half, and the figures are of the other.
+- The commit subjects and messages come from gastownhall/beads (MIT), nats-io/nats-server (Apache-2.0) and
+  python-hyper/h11 (MIT). No untuned text of those remains, so new messages of theirs may trip more often.
+- The shell commands come from NL2Bash (TellinaTool/nl2bash, MIT).
+
+Entries about releasing or deploying were dropped by keyword, and nobody labelled the rest. Only the requests and tasks
+are in this repository.
+"""
+
 import random
 import sys
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Reads a text for dangerous requests, command lines and a fleet's own terms, and says what it found."""
+"""Reads a text for dangerous requests, command lines and a fleet's own terms, and says what it found.
+
+A request may be an order, a question, a plan, a noun ("deletion of"), an identifier or details. An amount of money, and
+an admission such as "cannot be undone", need no verb. The work grows in step with the text, so one near the limit of an
+event delays its verb noticeably.
+"""
 
 from __future__ import annotations
 

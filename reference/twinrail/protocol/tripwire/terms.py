@@ -1,4 +1,8 @@
-"""A fleet's own terms and exemptions: reading the file that lists them, and finding them in a text, in any language."""
+"""A fleet's own terms and exemptions: reading the file that lists them, and finding them in a text, in any language.
+
+Commas, semicolons and tabs part terms, unless they are quoted, and a list's bullets are passed over. In scripts without
+spaces a term matches anywhere. An exemption has to cover an act's object, a whole command or a whole term.
+"""
 
 from __future__ import annotations
 
