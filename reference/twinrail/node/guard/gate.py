@@ -151,7 +151,9 @@ def _use(tx: Transaction, state: DecisionState, held: HeldCommand) -> Clearance:
     standing = _standing(tx, state) if approval.is_about(state, held) else SPENT
     if standing == WAITING:
         told = (
-            "The human has been asked, and can answer" if tx.reaches_human() else "No chat tells the human. They answer"
+            "The human has been asked, and can answer"
+            if tx.reaches_human()
+            else "Nobody was alerted, so tell the human. They can answer"
         )
         how = f"{told} in a terminal of their own: {ask_view(tx.ledgers, state).yes}"
         return Clearance(WAITING, state.id, held.risks, f"{how}\nAfter that, the same command passes once")
