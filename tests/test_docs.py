@@ -56,9 +56,8 @@ def test_the_public_surface_is_listed():
     assert [
         name for name in (*twinrail.__all__, *methods) if not re.search(rf"`{name}\b", PAGES["docs/LIBRARY.md"])
     ] == []
-    assert [
-        each.usage for each in COMMANDS.values() if each.usage.replace("|", "\\|") not in PAGES["docs/COMMANDS.md"]
-    ] == []
+    rows = ["| `{}` | {} |".format(each.usage.replace("|", "\\|"), each.summary) for each in COMMANDS.values()]
+    assert [row for row in rows if row not in PAGES["docs/COMMANDS.md"]] == []
 
 
 def test_every_file_that_the_architecture_names_exists():

@@ -73,7 +73,7 @@ def _robot_done(call: Call) -> None:
 
 def _grant(call: Call) -> None:
     raise Refused(
-        "no-grant", "a message cannot grant anything; the human approves a decision with `twinrail approve ID PROOF`"
+        "no-grant", "a message cannot grant anything; the human approves a decision with `twinrail approve ID REASON`"
     )
 
 

@@ -61,7 +61,8 @@ def _describe(peer: Peer) -> str:
 @COMMANDS.add(
     "transcript [CONVERSATION] [--before CURSOR] [--limit N]",
     "Page back through a conversation, with who has read what",
-    "CONVERSATION is '#channel', @capability, ALL, HUMAN, or two names such as HUB/api LAPTOP/web.",
+    "CONVERSATION is '#channel', @capability, ALL, HUMAN, or two names such as HUB/api LAPTOP/web.\n"
+    "--json gives a page, newest first. `log` shows the same entries, and can follow them.",
     example="transcript HUB/api LAPTOP/web --limit 10",
 )
 def transcript(call: Call) -> None:
@@ -72,7 +73,7 @@ def transcript(call: Call) -> None:
     "log [CONVERSATION] [--follow] [--outcomes] [--limit N]",
     "Show the latest messages, and with --follow the new ones as they come",
     "CONVERSATION is '#channel', ALL, HUMAN, or the two who talk. Nothing is marked read.\n"
-    "--outcomes adds decisions and results. --follow --json prints one entry a line.",
+    "--outcomes adds decisions and results. --json gives a list, oldest first, or with --follow one entry a line.",
     example="log --follow --outcomes",
 )
 def log(call: Call) -> None:

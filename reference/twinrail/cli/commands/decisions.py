@@ -173,9 +173,9 @@ def asks(call: Call) -> None:
 
 
 @COMMANDS.add(
-    "approve ID PROOF [--key FILE] [--position HASH] [--hours N] [--for HOURS]",
+    "approve ID REASON [--key FILE] [--position HASH] [--hours N] [--for HOURS]",
     "Allow a held command, decision or task",
-    "Only the human approves. `asks` gives the ID, and PROOF is a few words on why.\n"
+    "Only the human approves. `asks` gives the ID.\n"
     f"{KEY_HELP}\n{_POSITION_HELP}\nA signed approval has to be used within 24 hours, or --hours.\n"
     "--for lets a command that the guard holds run again and again for so long. `cancel` takes that back.",
     example='approve 1a2b3c4d "the branch is mine alone"',
@@ -183,7 +183,7 @@ def asks(call: Call) -> None:
 def approve(call: Call) -> None:
     args = call.args
     id, for_hours = args.word("the ID"), args.number("--for")
-    proof = call.text("the proof, a word on why you approve,", required=for_hours is None) or "for some hours"
+    proof = call.text("the reason", required=for_hours is None) or "for some hours"
     key, position, hours = args.value("--key"), args.value("--position"), args.number("--hours")
     if hours is not None and key is None:
         raise args.error("--hours goes with --key, since only a signed approval expires")
