@@ -146,8 +146,9 @@ def typed_lines(page):
     return [line for line in examples(page) if is_typed(line)] + [x for x in spans(rows) if x.startswith("twinrail ")]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if typed_lines(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if typed_lines(page) and page != "docs/TUTORIAL.md"])
 def test_the_commands_run(reader, request, page):
+    """The tutorial has a test of its own, which also reads the output."""
     with contextlib.ExitStack() as stack:
         stage = Stage(reader, request, stack)
         if page in STAGES:

@@ -23,7 +23,7 @@ def parse(line):
 
 def is_typed(line):
     """Whether a `Reader` runs this line of a page."""
-    return parse(line)[1][0] in ("twinrail", "export", "curl")
+    return parse(line)[1][0] in ("twinrail", "export", "curl", "mkdir")
 
 
 class Reader:
@@ -52,7 +52,7 @@ class Reader:
         if words[0] == "export":
             self.shell.env.update(word.split("=", 1) for word in words[1:])
             return SimpleNamespace(code=0, out="", err="")
-        if words[0] in ("curl", "cp"):
+        if words[0] in ("curl", "cp", "mkdir"):
             command = [find_program(words[0]), *words[1:], *["--fail"] * (words[0] == "curl")]
             return Run(subprocess.run(command, cwd=self.shell.cwd, env=self.shell.env, capture_output=True, timeout=60))
         assert words[0] == "twinrail" or words[0].endswith(".py"), line
