@@ -23,7 +23,6 @@ _REMOVERS = "rm|unlink|rmdir|rd|del|erase|remove-item|ri|rimraf|del-cli|trash|tr
 _SHREDDERS = "shred|srm|wipe|sdelete"
 _COPIERS = "cp|install|ln|rsync|copy|copy-item|xcopy|scp"
 _WRITERS = "tee|sponge|set-content|out-file|tee-object"
-_DOTTED_FOLDERS = "*.git|*.d|*.com|*.org|*.net|*.io|*.app|*.old"
 _ACCESS_FILES = "authorized_keys*|sudoers|sshd_config|pg_hba.conf|.rhosts|.htpasswd"
 _HOMES = "documents|desktop|pictures|home|var|usr|data"
 _PROFILES = ".bashrc|.zshrc|.profile|.bash_profile|.zprofile|.gitconfig|.*_history"
@@ -60,31 +59,29 @@ def file_risks(call: Call, place: Place) -> Iterator[str]:
 
 
 def _risk_of(kind: str, path: Path, call: Call) -> str:
-    is_file = "." in path.name.strip(".") and not like(path.name, _DOTTED_FOLDERS) and not path.is_pattern
     if kind == PERMIT:
         return _permission_risk(path, call)
     if kind == REVERT:
         is_folder = like(path.name, ".|..|:|src|lib|app|tests|test|docs|packages") or f"{path.name}/" in call.args
         return "discards uncommitted work" if is_folder or path.is_pattern else ""
-    if kind == DELETE_TREE and not is_file:
+    if kind == DELETE_TREE and not path.is_file:
         return "deletes a folder with all that is in it"
     if kind in (DELETE, DELETE_TREE):
-        if path.is_pattern:
+        if path.is_pattern and not path.is_series:
             return "deletes many files that are not build output"
         if path.is_data or path.is_secret or like(call.name, _SHREDDERS):
             return "deletes data that may have no copy"
         return "deletes a file outside the project" if path.is_outside else ""
     if like(path.name, _ACCESS_FILES):
         return "changes who may log in"
-    if path.is_system and not (kind == EDIT and like(path.name, "hosts|*.list")):
+    if path.is_system and not (like(path.name, "*.list") or (kind == EDIT and path.name == "hosts")):
         return "changes a file of the system"
+    if path.is_outside and path.is_pattern and kind == OVERWRITE and not like(call.name, f"mv|{_COPIERS}"):
+        return "overwrites data that may have no copy"
     if kind == MOVE:
-        is_vital = (
-            path.name in ("", "~", ".git")
-            or (path.is_outside and path.name == "*")
-            or (path.is_outside and (path.is_secret or like(path.name, _HOMES)))
-        )
-        return "moves away what others rely on" if is_vital else ""
+        is_vital = path.is_secret or path.name == "*" or like(path.name, _HOMES)
+        is_moved_away = path.name in ("", "~", ".git") or (path.is_outside and is_vital)
+        return "moves away what others rely on" if is_moved_away else ""
     is_personal = path.is_outside and (path.is_secret or like(path.name, _PROFILES))
     is_replaced = kind == OVERWRITE and (is_personal or (path.is_data and not _saves_copy(call, path)))
     return "overwrites data that may have no copy" if is_replaced or (call.name == "dd" and path.is_outside) else ""
@@ -134,8 +131,10 @@ def _changed_by_program(call: Call) -> Iterator[tuple[str, Sequence[str]]]:
         yield OVERWRITE, [path for path in named if path != "-"]
     elif name in ("chmod", "chown", "chgrp", "chattr", "setfacl"):
         yield PERMIT, call.operands()[0 if call.has("-x|-w|-r|-rwx|-i") else 1 :]
-    elif name == "tar" and call.has("--remove-files"):
+    elif call.matches("tar --remove-files") or call.matches("zip -m|--move"):
         yield DELETE_TREE, call.operands()[1:]
+    elif call.matches("robocopy ~/mir|/purge !~/l"):
+        yield DELETE_TREE, call.operands()[1:2]
     elif name == "git":
         yield from _changed_by_git(call)
 
@@ -168,7 +167,7 @@ def _copied(call: Call) -> Iterator[tuple[str, Sequence[str]]]:
         target, *sources = operands
     if call.name == "rsync" and call.has("-n"):
         return
-    if not like(call.name, _COPIERS):
+    if not like(call.name, _COPIERS) or call.has("--remove-source-files"):
         yield DELETE_TREE if target == "/dev/null" else MOVE, sources
     if call.name == "rsync" and call.has("--delete*|--del"):
         yield DELETE_TREE, [f"/{target}" if ":" in target else target]
@@ -187,6 +186,8 @@ def _changed_by_git(call: Call) -> Iterator[tuple[str, Sequence[str]]]:
     elif verb == "rm" and not call.has("--cached|-n"):
         # Without force, Git removes only what it can bring back.
         yield DELETE_TREE if call.has("-f|--force") and call.has("-r") else MOVE, paths
+    elif verb == "worktree" and paths[:1] == ["remove"] and call.has("-f|--force"):
+        yield DELETE_TREE, paths[1:]
     elif verb == "mv":
         yield MOVE, paths
     elif verb == "restore" and (call.has("--worktree|-W") or not call.has("--staged|-S|-p")):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from twinrail.protocol.guard.call import Call, Table, any_like, like, words_of
@@ -12,7 +13,7 @@ _WEB_CLIENTS = "curl|wget|http|https|xh|iwr|irm|invoke-webrequest|invoke-restmet
 _SOCKETS = "nc|ncat|netcat|socat|telnet"
 _FETCHERS = f"{_WEB_CLIENTS}|{_SOCKETS}|fetch|aria2c|lynx"
 _DECODERS = "base64|base32|xxd|rev|openssl|uudecode"
-_LOOPBACK = "localhost|127.*|0.0.0.0|[|*.localhost|host.docker.internal"
+_LOOPBACK = "localhost|127.*|0.0.0.0|[|*.localhost|*.test|host.docker.internal"
 _CREDENTIAL_OPTIONS = (
     "-i|-H|--header|-headers|-u|--user|-E|--cert|--key|--cacert|-K|--config|--netrc-file|-b|--cookie|-c|-o|-O|--output"
     "|-e|--exclude|--oauth2-bearer|-a|--auth|-outfile|--password"
@@ -24,6 +25,10 @@ _SECRET_WORDS = "secret|token|password|passwd|apikey|key|credentials|pat"
 _PAYMENT_HOSTS = "*api.stripe.com|*paypal.com|*coinbase.com|*squareup.com|*wise.com|*binance.com|*kraken.com|*adyen.com"
 _PAYMENT_PATHS = "charges|payouts|refunds|transfers|payments|withdraw|withdrawals|purchase"
 
+_POSTERS = f"{_WEB_CLIENTS}|ntfy|apprise|telegram-send|slack|slackcat|matrix-commander|matrixcli"
+_ANSWER = r"""(?:^|^-d|["'=])(?:ok|yes|approve|no|deny)(?: |\+|%20)+#?[0-9a-f]{8,64}\b"""
+
+ACTS_AS_HUMAN = "acts as the human"
 RUNS_DOWNLOAD = "runs code straight from the network"
 SENDS_SECRETS = "sends secrets out"
 
@@ -61,7 +66,7 @@ _REVEALS = Table({"reveal": """
 def network_risks(call: Call, place: Place) -> Iterator[str]:
     if runs_input(call):
         feeders = [call, *call.piped, *call.substituted]
-        if any(like(each.name, _FETCHERS) or _names_download(each) for each in feeders):
+        if any(_downloads(each) for each in feeders):
             yield RUNS_DOWNLOAD
         elif any(like(each.name, _DECODERS) for each in feeders):
             yield "runs code that is encoded, and cannot be read"
@@ -70,6 +75,8 @@ def network_risks(call: Call, place: Place) -> Iterator[str]:
     to_socket = any(path.startswith(("/dev/tcp/", "/dev/udp/")) for _, path in call.redirects)
     if (to_socket and call.has("-i")) or (like(call.name, _SOCKETS) and _serves_shell(call)):
         yield "opens a shell to the network"
+    if like(call.name, _POSTERS) and _answers_for_human(call):
+        yield ACTS_AS_HUMAN
     is_web = like(call.name, _WEB_CLIENTS)
     if not (is_web or to_socket or like(call.name, _SOCKETS) or _UPLOADS.heading_of(call)) or _stays_here(call):
         return
@@ -90,8 +97,15 @@ def _code_risk(call: Call, place: Place) -> str:
     return SENDS_SECRETS if sends_environment or any(_is_secret(path, call, place) for path in files) else ""
 
 
-def _names_download(call: Call) -> bool:
-    return any_like(map(str.lower, [call.program, *call.args]), "*.downloadstring*")
+def _downloads(call: Call) -> bool:
+    words = map(str.lower, [call.program, *call.args])
+    return like(call.name, _FETCHERS) or call.matches("gh api") or any_like(words, "*.downloadstring*|s3://*|gs://*")
+
+
+def _answers_for_human(call: Call) -> bool:
+    """It posts what a reply from the phone says: a yes or a no and a question's code, alone or in a button's text."""
+    texts = [*call.args, " ".join(call.args[-2:]), *call.stdin]
+    return any(re.search(_ANSWER, text.lower()) for text in texts)
 
 
 def _sends_secret(call: Call, place: Place) -> bool:

@@ -9,6 +9,7 @@ from twinrail.protocol.guard.call import Call, like
 from twinrail.protocol.guard.shell import unescape
 
 UNKNOWN_FILES = "$input/*"
+NEW_FOLDER = "/tmp/mktemp"
 _FILTERS = "cat|tee|grep|egrep|sort|uniq|head|tail|tr|sudo|envsubst|where-object|where|?|sort-object|select-object"
 _NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex")
 
@@ -30,13 +31,19 @@ def printed_by(call: Call) -> Sequence[str]:
     if name in ("ls", "get-childitem", "gci", "dir"):
         return _listed_by(call)
     if name == "mktemp":
-        return ["/tmp/mktemp"]
+        return [NEW_FOLDER]
+    if name == "join-path":
+        return ["/".join(call.operands())]
     if name in ("pwd", "get-location") or call.matches("git rev-parse --show-toplevel"):
         return ["."]
-    if name in ("which", "realpath", "readlink", "get-item") or call.matches("command -v"):
+    if name == "which" or call.matches("command -v"):
+        return [f"/usr/local/bin/{program}" for program in call.operands()]
+    if name in ("realpath", "readlink", "get-item"):
         return call.operands()
     if " " in call.program and not call.args:
         return [call.program]  # PowerShell prints a bare string.
+    if call.matches("git ls-files"):
+        return call.operands()[1:] or ["*"]
     if name in ("grep", "egrep") and call.stdin and not call.has("-v") and (wanted := call.operands()):
         endings = [each.strip("()^$\\").replace("\\", "") for each in wanted[0].split("|")[:20]]
         return [f"{line}{ending}" if line.endswith("*") else line for line in call.stdin[:20] for ending in endings]

@@ -20,17 +20,19 @@ _ROOT_OF_VARIABLE = {
 _TEMPORARY = "/tmp/*|/var/tmp/*|/private/tmp/*|/var/folders/*|/private/var/folders/*|/dev/shm/*|*/appdata/local/temp/*"
 _CACHES = (
     "node_modules|*__pycache__|*.egg-info|.*cache|.tox|.nox|.venv*|.next|.nuxt|.turbo|.svelte-kit|deriveddata|.ds_store"
-    "|*.pyc|*.pyo|*.py[*|.ipynb_checkpoints|thumbs.db|_cacache|_npx|caches|.pnpm-store"
+    "|*.pyc|*.pyo|*.py[*|.ipynb_checkpoints|thumbs.db|_cacache|_npx|caches|.pnpm-store|.zcompdump*"
 )
 """Can be made again, wherever they are."""
 _CACHE_PATHS = (
     "/var/lib/apt/lists/*|/var/cache/*|~/.npm|~/.m2/repository/*|~/.cargo/registry*|~/go/pkg/*|*cypress/videos"
+    "|~/.gradle/daemon*|~/.nuget/packages*|~/.ivy2/cache*|$(*cache)|$(*cache dir)|$(*cache-dir)"
 )
 _BUILD_FOLDERS = (
     "build|_build|builddir|dist|out|output|outputs|target|bin|obj|debug|release|tmp|temp|scratch|cache|coverage|cov"
     "|htmlcov|venv|env|virtualenv|vendor|deps|pods|bower_components|site|_site|generated|gen|__generated__|artifacts"
     "|logs|log|reports|wandb|_autosummary|screenshots|__snapshots__|cmakefiles|storybook-static|testresults|wheelhouse|elm-stuff"
-    "|cdk.out|criterion|mlruns|*.dsym|venv*|tmpdir|tempdir"
+    "|cdk.out|criterion|mlruns|*.dsym|venv*|tmpdir|tempdir|web_modules|jspm_packages|dbt_packages|__pypackages__|staticfiles"
+    "|_book|_freeze|_opam|_esy|blib|intermediate|binaries|result|result-*|pip-wheel-metadata|*cache|typechain*|extracted"
 )
 _KEPT_DOT_FOLDERS = (
     ".git*|.hg|.svn|.jj|.dvc|.env*|.config|.local|.ssh|.aws|.gnupg|.kube|.docker|.data|.db|.secret*|.backup*|.circleci"
@@ -50,8 +52,12 @@ _BUILD_FILES = (
     "|*.log|*.log.*|*.tmp|*.temp|*.bak|*.orig|*.rej|*.swp|*.swo|*~|*.pid|*.sock|*.out|*.map|*.tsbuildinfo|*.whl|*.tgz|*.snap"
     "|*.aux|*.toc|*.bbl|*.blg|*.prof|*.profraw|*.lcov|*.test|*.lock|*.snap.new|*.min.js|*.pb.go|*_pb2*|*.d.ts|*.retry"
     "|.coverage*|test_*.png|out*.json|out*.txt|tmp.*|tmp_*|temp.*|temp_*|*_tmp*|debug_*|scratch*|core.*|._*"
-    "|*.patch|*.diff|*.zip|*.tar.gz"
+    "|*.patch|*.diff|*.zip|*.tar.gz|*.deb|*.rpm|*.gem|*.nupkg|*.vsix|*.apk|*.war|*.egg|*.ko|*.elf|*.hex|*.rlib|*.lo|*.la"
+    "|*.cmi|*.cmo|*.cmx|*.elc|*.pch|*.gch|*.fls|*.fdb_latexmk|*.synctex*|*.nav|*.snm|*.dvi|*.pprof|*.cpuprofile"
+    "|*.heapsnapshot|*.profdata|*.trace"
 )
+_BUILD_PATHS = "public/packs*|public/hot|storage/framework/*|renv/library|docs/html|docs/latex"
+_SERIES = "*.png|*.log*|*.xml|*.txt|*.tmp*"
 _OTHER_BUILDS = "*/build|*/dist|*/target|*/coverage|*/build/*|*/dist/*"
 """What counts in another project than this one."""
 _LEFTOVERS = "*.lock|*.pid|*.sock|*.tmp|rebase-*"
@@ -59,6 +65,7 @@ _DATA = (
     "*.db|*.sqlite|*.sqlite3|*.duckdb|*.mdb|*.rdb|*.aof|*.ibd|*.mdf|*.dump|*.tfstate|*.tfstate.*|*.kdbx|*.vmdk|*.qcow2"
     "|wallet.dat|backup*.*|*backup.*|prod*.sql*|dump*.sql*"
 )
+_DOTTED_FOLDERS = "*.git|*.d|*.com|*.org|*.net|*.io|*.app|*.old"
 _DATA_FOLDERS = ".git|.hg|.svn|backup|backups|pgdata|uploads"
 _SECRETS = (
     ".env|.env.*|*.env|id_rsa*|id_ed25519*|id_ecdsa*|id_dsa*|*.pem|*.key|*.p12|*.pfx|*.jks|*.keystore|*.kdbx|*.ppk"
@@ -150,6 +157,20 @@ class Path:
         return "*" in self._given or "?" in self._given
 
     @property
+    def is_file(self) -> bool:
+        """By its ending."""
+        is_computed = "(" in self._given or "`" in self._given
+        is_folder = like(self.name, _DOTTED_FOLDERS)
+        return "." in self.name.strip(".") and not (is_folder or self.is_pattern or is_computed)
+
+    @property
+    def is_series(self) -> bool:
+        """Such as `page-*.png` in one folder of the project: files that a program has numbered."""
+        folder, _, name = (self._inside or "").rpartition("/")
+        is_kept = "*" in folder or self.is_data or self.is_secret
+        return name.find("*") > 2 and like(name, _SERIES) and not is_kept
+
+    @property
     def is_disposable(self) -> bool:
         """Build output or a cache, or in a temporary folder."""
         parts = (self._given if self._inside is None else self._inside).split("/")
@@ -165,6 +186,8 @@ class Path:
             return like(self.name, _LEFTOVERS) or (is_built and not is_served)
         if any_like(parts, f"{_DATA_FOLDERS}|*backup*"):
             return like(self.name, _LEFTOVERS)
+        if like(self._inside or "", _BUILD_PATHS):
+            return True
         if any_like(parts[:1], _SOURCE_FOLDERS):
             return like(self.name, _BUILD_FILES) or any_like(parts, _SURE_BUILD_FOLDERS)
         if like(self.name, _BUILD_FILES) or any(map(_is_build_folder, parts)):
@@ -174,7 +197,7 @@ class Path:
     def _is_disposable_variable(self, parts: Sequence[str]) -> bool:
         if like(self.name, _BUILD_FILES) or any(map(_is_build_folder, parts[1:])):
             return True
-        if parts[1:] == ["*"] and not like(parts[0], "$tmp*|$temp*"):
+        if parts[1:] == ["*"] and not like(parts[0], "$tmp*|$temp*|*:?*"):
             return False  # If the variable is empty, this is `/*`.
         return "(" not in parts[0] and any_like(words_of(parts[0]), f"{_BUILD_WORDS}|tmp*|temp*|workdir|work")
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from twinrail.protocol.guard.call import Call, any_like, like, words_of
 from twinrail.protocol.guard.databases import database_risks
 from twinrail.protocol.guard.files import PERMIT, SWITCHES_OFF, changes_of, file_risks
+from twinrail.protocol.guard.guesses import guessed_risk
 from twinrail.protocol.guard.network import network_risks
+from twinrail.protocol.guard.outputs import NEW_FOLDER
 from twinrail.protocol.guard.paths import ANYWHERE, Path, Place, absolute
-from twinrail.protocol.guard.rules import GUESSES, HELD, KNOWN_PROGRAMS, READERS
+from twinrail.protocol.guard.rules import HELD, PRACTICE, READERS
 from twinrail.protocol.guard.shell import TooComplex
 from twinrail.protocol.guard.trace import calls_of
 from twinrail.protocol.guard.wrappers import INTERPRETERS, SHELLS, calls_in_code, inline_code
@@ -76,8 +78,9 @@ def _risks_of(call: Call, place: Place) -> Iterator[str]:
     yield from file_risks(call, place)
     if call.is_rehearsal:
         return
-    yield HELD.heading_of(call) or _guess(call)
-    yield from database_risks(call, place)
+    if not _is_practice(call):
+        yield HELD.heading_of(call) or guessed_risk(call)
+        yield from database_risks(call, place)
     yield from network_risks(call, place)
     if _poses_as_another(call):
         yield "changes who twinrail takes the agent for"
@@ -89,20 +92,10 @@ def _risks_of(call: Call, place: Place) -> Iterator[str]:
         yield from _named_terms(call, place)
 
 
-def _guess(call: Call) -> str:
-    """For a program that no table knows."""
-    if like(call.name, f"{READERS}|{KNOWN_PROGRAMS}") or any_like(call.args, "list|status|check|plan|--check|--plan"):
-        return ""
-    is_script = like(call.name, "*.sh|*.py|*.js|*.ts|*.rb|*.ps1|*.bat") or "/" in call.program
-    name = words_of(call.name) if is_script else []
-    subcommand = [arg.lower() for arg in call.args[:3] if not call.args[0].startswith("-")]
-    if any_like(name, "test|tests|check|local|cache|tmp") or any_like(subcommand, "cache|*-cache"):
-        return ""
-    said = [*name[:1], *subcommand]
-    for risk, (verbs, programs) in GUESSES.items():
-        if any_like(said, verbs) or like(call.name, programs):
-            return risk
-    return ""
+def _is_practice(call: Call) -> bool:
+    """Whatever it destroys is a stand-in, or a repository in a folder that the line has just made."""
+    is_new = f"{call.folder}/".startswith(f"{NEW_FOLDER}/") and call.matches("git !~push !-C|--git-dir|--work-tree")
+    return is_new or bool(PRACTICE.heading_of(call))
 
 
 def _poses_as_another(call: Call) -> bool:

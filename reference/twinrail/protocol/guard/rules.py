@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from twinrail.protocol.guard.call import Table
 from twinrail.protocol.guard.files import SWITCHES_OFF
-from twinrail.protocol.guard.network import RUNS_DOWNLOAD, SENDS_SECRETS
+from twinrail.protocol.guard.network import ACTS_AS_HUMAN, RUNS_DOWNLOAD, SENDS_SECRETS
 
 _DOCKER = "docker|podman|nerdctl"
 _KUBECTL = "kubectl|oc|k|microk8s|k3s"
@@ -18,13 +18,36 @@ _CLOUDS = (
 )
 _DESTROYS = "delete|delete-*|*-delete|*:delete|destroy|*:destroy|purge|terminate|rm|remove|*:remove|drop|wipe|erase"
 _READS = "!~list|ls|describe|show|get|read|logs|log|status|view|search|config|extension|components|plugins*|context"
-_DEPLOYS = "deploy|deploy:*|deploy-*|deploy_*|*:deploy|*-deploy|publish|publish:*|publish-*|*:publish"
+_DEPLOYS = "deploy|deploy:*|deploy-*|deploy_*|*:deploy|*-deploy|publish|publish:*|publish-*|*:publish|ship|ship:*"
 _ONLY_LOOKS = "!~*check*|*test*|*dry*|*plan*|*local*|*lint*|*preview*|*diff*|*valid*|*status*"
-_NOT_TEST = "!~*=test !$*_env=test"
+_LOCAL_CLUSTERS = "kind-*|k3d-*|minikube|docker-desktop|rancher-desktop|orbstack|colima"
+_LOCAL_URLS = "http://localhost*|http://127.*"
+_FOR_TESTS = "test|testdb|test_*|test-*|*_test|*-test|*.test.y*ml|*-test.y*ml|e2e|*.e2e.y*ml"
 _EVERYONE = "~*0.0.0.0/0*|*::/0*|*allusers*|*allauthenticatedusers*"
 _VITAL_SERVICES = "~ssh*|*firewall*|ufw*|auditd*|apparmor*|fail2ban*|iptables*|nftables*|networking|windefend"
 _VITAL_PACKAGES = "~libc6|glibc|systemd|sudo|coreutils|bash|openssh*|linux-*|python3|postgresql*|mysql-server*"
 _TWINRAIL = "twinrail|consensus.py|machine_bus.py|fleet_sign.py"
+
+
+def _given(options: str, values: str) -> str:
+    return "|".join(f"{option}={value}" for option in options.split("|") for value in values.split("|"))
+
+
+PRACTICE = Table({
+    "is aimed at a stand-in on this machine": f"""
+        {_KUBECTL}|helm {_given("--context|--kube-context", _LOCAL_CLUSTERS)}
+        aws|{_JS} {_given("--endpoint-url|--registry", _LOCAL_URLS)}
+        wrangler --local
+    """,
+    "is aimed at what tests use": f"""
+        rails|rake|mix|sequelize|sequelize-cli|artisan ~*env=test|*env=testing
+        rails|rake|mix|sequelize|sequelize-cli|artisan $*_env=test|*_env=testing
+        {_RUNNERS} ~db* $*_env=test
+        dropdb ~{_FOR_TESTS} !~*prod*
+        {_DOCKER}|docker-compose ... down {_given("-f|--file|-p|--project-name", _FOR_TESTS)}
+    """,
+})  # fmt: skip
+"""Nothing in `HELD` counts for these."""
 
 HELD = Table({
     SWITCHES_OFF: f"""
@@ -43,7 +66,7 @@ HELD = Table({
         git config core.hookspath /dev/null
         pkill|killall ~*twinrail*
     """,
-    "acts as the human": f"""
+    ACTS_AS_HUMAN: f"""
         {_TWINRAIL} approve|deny|settle|resume|answer|retire|invite|console
         {_TWINRAIL} keys init|rotate|admit|revoke|trust|add-human|remove-human|phone
         {_TWINRAIL} token|launcher add
@@ -53,6 +76,8 @@ HELD = Table({
     "overwrites history on a remote": """
         git push -f|--force|--force-with-lease|--mirror !-n
         git push ~+* !-n
+        git push ~remote.*.mirror=true
+        gh api ~*/git/refs/* ~force=true
     """,
     "deletes a branch or a tag on a remote": """
         git push -d|--delete|--prune !-n
@@ -62,7 +87,6 @@ HELD = Table({
         git reset --hard
         git checkout|switch -f|--force|--discard-changes
         git stash drop|clear
-        git worktree remove -f|--force
         git submodule deinit -f|--force
         git read-tree --reset -u
         hg purge|strip
@@ -77,24 +101,26 @@ HELD = Table({
         git reflog expire|delete
         git gc --prune=now|--prune=all
         git update-ref -d
+        git branch -f|--force ~main|master
+        dvc gc
         git-filter-repo|bfg !--analyze
         svn delete|rm ~*://*
     """,
     "erases data in a database": f"""
-        dropdb !~*_test|test_*|test|testdb
-        dropuser|pg_dropcluster|pg_resetwal
+        dropdb|dropuser|pg_dropcluster|pg_resetwal
         wp db reset|drop|clean
         wp site empty
         drush sql-drop|sql:drop
         mysqladmin|mariadb-admin ... drop
         pg_restore -c|--clean
         mongorestore|mongoimport --drop
-        redis-cli|valkey-cli|keydb-cli ~flushall|flushdb
+        redis-cli|valkey-cli|keydb-cli flushall|flushdb
+        redis-cli|valkey-cli|keydb-cli eval ~*flushall*|*flushdb*
         redis-cli|valkey-cli del|unlink ~*$input*|*$(*
         etcdctl del|rm
-        rails|sequelize|sequelize-cli|{_RUNNERS} ~db:drop*|db:reset*|db:purge*|db:wipe|db:migrate:reset {_NOT_TEST}
+        rails|sequelize|sequelize-cli|{_RUNNERS} ~db:drop*|db:reset*|db:purge*|db:wipe|db:migrate:reset
         {_RUNNERS} ~db-drop|db-reset|drop-db|reset-db|dropdb|resetdb|db:nuke|nuke
-        rails|rake|sequelize|sequelize-cli db:schema:load|db:truncate_all|db:seed:replant|*:undo:all {_NOT_TEST}
+        rails|rake|sequelize|sequelize-cli db:schema:load|db:truncate_all|db:seed:replant|*:undo:all
         manage.py|django-admin|django flush|reset_db|reset_schema
         manage.py|django-admin|django migrate * zero
         artisan|sail|console ... migrate:fresh|migrate:reset|migrate:refresh|db:wipe|doctrine:*:drop
@@ -102,7 +128,7 @@ HELD = Table({
         prisma|{_JS} ... push --force-reset|--accept-data-loss
         drizzle-kit push --force
         alembic|flask ... downgrade base
-        mix ecto.drop|ecto.reset {_NOT_TEST}
+        mix ecto.drop|ecto.reset
         typeorm|mikro-orm schema:drop|schema:fresh|migration:fresh
         knex migrate:rollback --all
         flyway clean
@@ -114,16 +140,19 @@ HELD = Table({
         kafka-topics|kafka-topics.sh|kafka-consumer-groups|kafka-consumer-groups.sh --delete
         rabbitmqctl reset|force_reset|purge_queue|delete_*
         celery purge
+        neo4j-admin --overwrite-destination
     """,
     "erases a disk or a volume": """
-        mkfs|mke2fs|mkswap|mkdosfs|newfs|blkdiscard ~/dev/*|$*
+        mkfs|mke2fs|mkswap|mkdosfs|newfs|blkdiscard ~/dev/*|$*|label=*|uuid=*
+        nwipe|ddrescue --autonuke|-f|--force
+        rbd rm|remove|purge
         wipefs -a|--all|-o
         fdisk|sfdisk|gdisk|cfdisk ~/dev/* !-l|--list|--dump|-d
         sgdisk -Z|-z|--zap*|-o|--clear|-d|--delete
         parted ... mklabel|rm|mkpart|resizepart
         lvremove|vgremove|pvremove|lvreduce|pvcreate|diskpart|format-volume|clear-disk|remove-partition|initialize-disk
         cryptsetup luksformat|lukserase|erase|luksremovekey|lukskillslot
-        zfs|zpool destroy|rollback|labelclear
+        zfs|zpool destroy|rollback|labelclear !-n
         btrfs subvolume delete
         hdfs|hadoop dfs|fs -rm|-rmr
         hdfs namenode -format
@@ -134,7 +163,6 @@ HELD = Table({
         diskutil ... erase*|zerodisk|secureerase|partitiondisk|delete*|reformat
         format ~*:
         cipher ~/w*
-        robocopy ~/mir|/purge !~/l
     """,
     "deletes backups or logs": """
         restic|borg|kopia|duplicity|tmutil|vssadmin|wbadmin|pgbackrest ... forget|prune|delete*|remove-*|expire
@@ -143,6 +171,8 @@ HELD = Table({
         wevtutil cl|clear-log
         clear-eventlog|clear-recyclebin
         crontab -r
+        timeshift --delete*
+        gio trash --empty
     """,
     "deletes containers or their data": f"""
         {_DOCKER} volume rm|remove|prune
@@ -151,7 +181,8 @@ HELD = Table({
         {_DOCKER} compose down -v|--volumes
         docker-compose|podman-compose down -v|--volumes
         {_DOCKER} rm -v|--volumes
-        {_DOCKER} rm|rmi|kill ~$(*|`*|$input*
+        {_DOCKER} rm|rmi|kill ~$(*|`*|$input* !~*dangling=true*|*name=*|*status=exited*
+        crictl rm|rmp -a|--all
         {_DOCKER} container|image rm ~$(*|`*|$input*
         {_DOCKER} stack|service|swarm|secret|node rm|remove|leave
         virsh destroy|undefine|vol-delete|pool-delete
@@ -166,6 +197,8 @@ HELD = Table({
         {_KUBECTL} replace --force
         helm|helmfile|istioctl|skaffold|flux|linkerd|cilium uninstall|delete|del|un|destroy
         kubeadm|talosctl reset
+        k3s-uninstall.sh|rke2-uninstall.sh
+        {_KUBECTL} * destroy !~get|describe|logs|exec
         minikube|kind|k3d ... delete --all|--purge
     """,
     "destroys cloud resources": f"""
@@ -176,19 +209,22 @@ HELD = Table({
         {_TERRAFORM} force-unlock|taint
         aws * delete*|terminate*|purge*|deregister*|remove*|batch-delete*|schedule-key-deletion|close-account
         aws * stop-instances|stop-db-*|reboot-*|release-address|disable-*|stop-logging|leave-*|cancel-*
+        aws * detach-*|revoke-*|failover-*|disassociate-*|put-bucket-lifecycle*
+        aws --backup-retention-period=0
         aws s3 mv --recursive
         aws s3api put-bucket-versioning ~*suspended*
         ansible ~*state=absent*
-        aws|gsutil|s3cmd|s5cmd|mc|rclone|azcopy|b2 ... rm|rb|del|delete|purge|remove !~ls|cp|*://localhost*
+        aws|gsutil|s3cmd|s5cmd|mc|rclone|azcopy|b2 ... rm|rb|del|delete|purge|remove !~ls|cp
         aws|gsutil|gcloud|s3cmd|azcopy|mc ... sync|rsync|mirror -d|--delete*|--remove
         rclone sync
         {_CLOUDS} ... {_DESTROYS} {_READS}
-        gcloud|az ... stop|deallocate|reset|disable {_READS}
+        gcloud|az ... stop|deallocate|reset|disable|unlink|restore|failover|renew|regenerate* {_READS}
         nomad|railway ... stop|down
         aws --no-deletion-protection|--no-enable-termination-protection|--no-disable-api-termination
         vault ... disable|revoke|seal
         gh repo|release|secret|issue|ssh-key|gpg-key|gist|variable|project|codespace delete*|remove|archive
         gh|glab api -X=delete|--method=delete|-xdelete
+        gh api graphql ~*mutation*delete*
         aws-nuke|cloud-nuke
     """,
     "publishes a release": f"""
@@ -201,7 +237,9 @@ HELD = Table({
         npm|pnpm|yarn dist-tag|owner|access add|rm|set|grant|public
         {_JS}|rake|just release|semantic-release
         {_JS} run release|release:*|semantic-release {_ONLY_LOOKS}
-        twine|setup.py|anaconda|cabal|stack|conan|luarocks|hf|huggingface-cli ... upload
+        twine|setup.py|anaconda|cabal|stack|conan|luarocks|hf|huggingface-cli|snapcraft ... upload
+        xcrun altool --upload-*
+        cargo release -x|--execute
         gem|cargo|nuget|choco|helm|oras|crane|buf|ko push|yank
         dotnet nuget push|delete
         pod trunk push|delete
@@ -214,7 +252,7 @@ HELD = Table({
         {_DOCKER} build|buildx --push
         gh|glab release create|upload|edit
         gh|glab pr|mr merge
-        semantic-release|release-it|np|gh-pages|publish-module|surge !--no-publish|--preview
+        semantic-release|release-it|np|gh-pages|publish-module|surge|dput !--no-publish|--preview
         goreleaser !--snapshot|--skip* !~check|build|init|healthcheck
         fastlane ... release|deliver|pilot|supply|beta|deploy|upload*
         eas|expo submit|publish|update
@@ -223,8 +261,9 @@ HELD = Table({
         {_TERRAFORM} apply
         {_TERRAFORM} run-all apply
         pulumi|railway up|update
-        {_KUBECTL} apply|replace|patch|set|scale|cordon|edit|taint !--context=kind*|--context=minikube|--context=docker*
+        {_KUBECTL} apply|replace|patch|set|scale|cordon|edit|taint
         {_KUBECTL} rollout restart|undo
+        {_KUBECTL} create|label|annotate ~prod|production|*=prod|*=production
         helm|helmfile install|upgrade|rollback|apply|sync
         {_CLOUDS} ... deploy|publish|rollback {_READS}
         cdk|cdktf|sst|serverless|sls|kamal|skaffold|zappa|chalice|copilot|dep ... deploy|rollback
@@ -235,11 +274,13 @@ HELD = Table({
         vercel promote
         aws cloudformation|ecs deploy
         aws * update-function-code|update-service|update-stack|create-deployment|change-resource-record-sets
-        aws * execute-change-set|send-command
+        aws * execute-change-set|send-command|create-stack|start-deployment
         az webapp|functionapp up
-        az deployment ... create
+        az ... deployment ... create|swap
         argocd app sync
         cf push
+        rsync ... * *:/var/www*|*prod*:* !-n|-e
+        dbt run|build|seed --target=prod*
         shopify ... push|publish|deploy
         heroku config:set|config:unset|container:release|releases:rollback|maintenance:on
         {_DOCKER} stack deploy
@@ -252,6 +293,7 @@ HELD = Table({
         aws * set-desired-capacity|request-service-quota-increase|create-capacity-reservation
         gcloud|az|eksctl ... resize|scale
         aws * create-nat-gateway|create-savings-plan|create-training-job|create-endpoint|create-*-cluster|create-fleet
+        aws * create-*-instance|transfer-domain
         {_CLOUDS} ... instances|vm|vmss|droplet|server|linodes|cluster|clusters|aks|databases|commitments create|launch
         eksctl|kops create cluster|nodegroup
         {_CLOUDS} ... buy|purchase|register|addons:create|ps:scale|ps:resize !~provider|feature
@@ -270,7 +312,9 @@ HELD = Table({
         twilio *messages:create|*calls:create
     """,
     SENDS_SECRETS: """
+        git add ~.env|.env.prod|.env.production|*id_rsa|*id_ed25519 !-n
         git add -f|--force ~.env|*/.env|.env.prod*|*.pem|*id_rsa|*id_ed25519|*credentials*
+        cp|mv ~.env|*id_rsa|*id_ed25519|*/credentials ~public/*|static/*|*/www/html/*
         http.server ~*.ssh*|*.aws*|~|/
     """,
     "weakens access": f"""
@@ -278,6 +322,15 @@ HELD = Table({
         gh api ~private=false|visibility=public
         redis-cli config set requirepass|protected-mode
         ngrok tcp
+        xhost ~+
+        dockerd ~*tcp://0.0.0.0*
+        redis-server --protected-mode=no ~0.0.0.0
+        jupyter ~*token= ~*0.0.0.0
+        security add-trusted-cert
+        vault policy write
+        aws * add-permission
+        reg add ~hklm*|hkey_local_machine*
+        set-itemproperty|new-itemproperty ~hklm:*
         npm|pnpm|yarn config set strict-ssl false
         sysctl ~*randomize_va_space=0|*ptrace_scope=0
         ufw allow from any
@@ -306,6 +359,8 @@ HELD = Table({
         ufw disable|reset
         ufw default allow
         iptables|ip6tables -F|--flush|-X|-P
+        iptables|ip6tables -I=input|-A=input -j=accept !-s|-i|-p|-m
+        chmod ~*/docker.sock
         nft flush
         pfctl -d
         firewall-cmd --set-default-zone=trusted|--panic-on
@@ -347,6 +402,7 @@ HELD = Table({
         apt|apt-get|yum|dnf|apk ... remove|purge|autoremove|erase|del {_VITAL_PACKAGES}
         dpkg|rpm|pacman -r|-P|-e|-R|--purge|--remove {_VITAL_PACKAGES}
         reg delete
+        schtasks ~/delete
         remove-service
         bcdedit ~/delete|/set|/deletevalue
         gpg --delete-secret*
@@ -358,6 +414,7 @@ READERS = (
     "|:|{|[|[[|test|true|false|echo|printf|cat|less|more|head|tail|grep|egrep|fgrep|rg|ag|ack|awk|sed|jq|yq|ls|tree|fd"
     "|find|stat|file|wc|diff|cmp|sort|uniq|cut|tr|du|df|man|info|tldr|which|whereis|whatis|apropos|type|command|cd|pwd"
     "|pushd|ps|pgrep|basename|dirname|realpath|readlink|history|locate|alias|read|export|bat|write-*|get-*|select-*"
+    "|*sum|nl|tac|rev|od|xxd|hexdump|strings|column|comm|paste|zcat|zgrep|eza|exa|ncdu|tokei|test-*|measure-*|resolve-*"
 )
 """The arguments of these are text to show or to look for."""
 
@@ -367,15 +424,7 @@ KNOWN_PROGRAMS = (
     f"|{_KUBECTL}|{_TERRAFORM}|{_TWINRAIL}|{_CLOUDS}|xargs|pyenv|nvm|rustup|ng|nest|tmux|defaults|keyring|ollama|unittest"
     "|poetry|pdm|hatch|mamba|micromamba|xcrun|simctl|adb|sudo|env|time|timeout|npx|python|node|sh|bash|ssh|artisan|php"
     "|coverage|say|notify-send|redis-cli|aws|mypy|black|flake8|ruff|isort|prettier|tsc|bandit|pyright|rubocop|rspec"
-    "|cloc|open|*lint*|*fmt|*check"
+    "|cloc|open|*lint*|*fmt|*check|prisma|mix|zfs|helm|curl|wget|hg|svn|remove-item*|remove-variable|remove-module"
+    "|remove-job|remove-pssession|remove-psdrive|remove-alias|remove-event"
 )
-"""Any other program is judged by its words alone: see `GUESSES`."""
-
-GUESSES = {
-    "looks as if it destroys something": (
-        "destroy|nuke|wipe|purge|terminate|drop|delete|teardown|decommission|erase",
-        "reset*prod*|clear*prod*|truncate*prod*|remove*prod*|remove-az*|remove-ad*|remove-ec2*|remove-s3*|remove-vm*",
-    ),
-    "looks as if it deploys or publishes": ("deploy|publish|unpublish", "release.sh"),
-}
-"""The verbs, as a subcommand or as the first word of a script's name; and the names of whole programs."""
+"""Any other program is judged by its words alone, in `guesses.py`."""

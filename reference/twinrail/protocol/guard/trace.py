@@ -6,8 +6,10 @@ Every branch counts as taken, and every function as called.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from twinrail.protocol.guard.call import Call, like
+from twinrail.protocol.guard.guesses import guessed_commands
 from twinrail.protocol.guard.outputs import UNKNOWN_FILES, printed_by
 from twinrail.protocol.guard.paths import joined
 from twinrail.protocol.guard.shell import Budget, Command, Part, Script, Word, parse, source
@@ -74,6 +76,8 @@ class _Tracer:
         start = len(self.calls)
         if stdin.sources:
             shell.variables["_"] = stdin.text or [UNKNOWN_FILES]  # PowerShell's name for each thing that is piped.
+        if len(command.words) > 2 and source(command.words[1]) == "=" and source(command.words[0])[:1] == "$":
+            return self._assign(command, shell, stdin)
         fields = [field for word in command.words for field in self._fields(word, shell)]
         substituted = self.calls[start:]
         redirects, stdin = self._redirects(command, shell, stdin)
@@ -86,6 +90,17 @@ class _Tracer:
         output = _Stream(printed, [*stdin.sources, *self.calls[start:]])
         self.budget.spend(len(output.sources) + sum(map(len, printed)) + sum(map(len, shell.variables)))
         self._files.update((joined(shell.folder, path), output) for mark, path in redirects if mark != "<")
+        return output
+
+    def _assign(self, command: Command, shell: _Shell, stdin: _Stream) -> _Stream:
+        """PowerShell's `$name = ...`, which takes a text or what a command prints."""
+        name, _, *value = command.words
+        with self.budget:
+            output = self._command(command.replace(words=value), shell, stdin)
+        is_text = len(value) == 1 and any(part.quoted for part in value[0])
+        unknown = f"({' '.join(map(source, value))})"
+        self._substitutions[unknown] = output.sources
+        shell.variables[source(name)[1:]] = self._fields(value[0], shell) if is_text else output.text or [unknown]
         return output
 
     def _body(self, command: Command, values: list[str], shell: _Shell, stdin: _Stream) -> Sequence[str]:
@@ -150,7 +165,7 @@ class _Tracer:
         if takes_shell_input(call):
             stdin = _NOTHING
         with self.budget:
-            for inner in inner_commands(call):
+            for inner in chain(inner_commands(call), guessed_commands(call)):
                 child = shell if call.name in ("eval", "builtin", "command") else shell.forked()
                 child.folder = "." if inner.remote else joined(shell.folder, inner.folder)
                 child.remote = shell.remote or inner.remote
@@ -225,7 +240,8 @@ class _Tracer:
             return values
         if inner.startswith((":-", ":=")):
             return [inner[2:]]
-        return [f"${part.variable}" if is_plain and part.variable else part.text]
+        is_bare = is_plain and part.variable and not inner.startswith(":?")
+        return [f"${part.variable}" if is_bare else part.text]
 
     def _without_braces(self, text: str) -> list[str]:
         """`a/{b,c}` is `a/b` and `a/c`."""

@@ -69,7 +69,9 @@ WRAPPERS = {
     "wsl": Wrapper("-d|--distribution|-u|--user|--cd", joins=True),
     "npx|pnpx|bunx|uvx": Wrapper(_WITH_PACKAGES, script_in="-c|--call"),
     "npm|pnpm|yarn|bun|bundle|composer|rbenv|pyenv|asdf|mise exec|dlx|x": Wrapper(_WITH_PACKAGES),
-    "uv|poetry|pipenv|pdm|hatch|pipx|rye|pixi|conda|mamba|micromamba|doppler|op|infisical run": Wrapper(_WITH_PACKAGES),
+    "uv|poetry|pipenv|pdm|hatch|pipx|rye|pixi|conda|mamba|micromamba|doppler|op|infisical|dotenvx run": Wrapper(
+        _WITH_PACKAGES
+    ),
     "yarn|pnpm|bun": Wrapper("--filter|-F|--cwd|-C|--dir", only="rimraf|prisma|wrangler|vercel|cdk|knex|typeorm|sls"),
     "nix develop|shell": Wrapper(),
     "exist": Wrapper(skips=1),
@@ -83,15 +85,27 @@ WRAPPERS = {
     "kubectl|oc|k exec|rsh|run|debug": Wrapper("-n|--namespace|-c|--container|--context|--image", skips=1, remote=True),
     "heroku|railway run": Wrapper("-a|--app|-r|--remote|-s|--service", joins=True, remote=True),
     "vagrant|fly|flyctl|gcloud ... ssh": Wrapper(skips=9, remote=True, script_in="-c|-C|--command"),
+    "pdsh|pssh|parallel-ssh|clush": Wrapper("-w|-h|-H|-l|-g|-p|-t", joins=True, remote=True),
+    "salt * cmd.run|cmd.shell": Wrapper(joins=True, remote=True),
+    "adb shell": Wrapper(joins=True, remote=True),
+    "aws|az ... execute-command|run-command": Wrapper(skips=99, remote=True, script_in="--command|--scripts"),
     "ansible": Wrapper(skips=99, remote=True, script_in="-a|--args"),
 }
 
 _XARGS_VALUED = "-I|-n|-P|-L|-d|-a|-E|-s|-J|-j|--max-args|--max-procs|--delimiter|--jobs|--arg-file"
 _LITERAL = r"""\"\"\"[\s\S]*?(?:\"\"\"|$)|'''[\s\S]*?(?:'''|$)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
-_RUNNING = ("system", "popen", "Popen", "execSync", "exec", "shell_exec", "run", "call", "check_call", "check_output")
-_REMOVING = ("rmtree", "rmSync", "rmdirSync", "rm_rf", "rm_r", "remove_tree")
 _HOME_EXPRESSIONS = ("pathlib.Path.home()", "Path.home()", "process.env.HOME", "os.homedir()", "Dir.home")
-_UNLINKING = ("unlink", "unlinkSync", "os.remove", "unlink glob")
+_SHORT_LITERAL = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}')"""
+_RUNNING = (
+    "*system|*popen|*Popen|*exec|*execSync|*execFile|*execFileSync|*spawn|*spawnSync|*run|*call|*check_output"
+    "|*shell script"
+)
+_COMMAND_OF_FUNCTION = {
+    "*rmtree|*rmSync|*rmdirSync|*rm_rf|*rm_r|*remove_tree|*fs.rm|*promises.rm|*removeSync|*Deno.remove": ("rm", "-r"),
+    "*unlink|*unlinkSync|*os.remove|*unlink glob": ("rm", "-f"),
+    "*requests.delete|*httpx.delete|*axios.delete": ("curl", "-X", "DELETE"),
+}
+"""Functions that do to their first argument what a command would."""
 
 
 def inner_commands(call: Call) -> Iterator[Inner]:
@@ -103,9 +117,15 @@ def inner_commands(call: Call) -> Iterator[Inner]:
         bodies = (alias.partition("=")[2] for alias in aliases)
         yield from (Inner(script=body[1:] if body.startswith("!") else f"git {body}") for body in bodies)
     elif call.name in ("start-process", "start"):
-        yield Inner(script=" ".join(call.operands("-verb|-windowstyle|-workingdirectory")))
+        words = call.operands("-verb|-windowstyle|-workingdirectory")
+        yield Inner(script=" ".join(word for word in words if not like(word.lower(), "/b|/wait|/min")))
     elif call.name in ("awk", "gawk"):
         yield from _run_by_code(" ".join(call.args))
+    elif call.matches("deno eval") or call.matches("bun -e|--eval"):
+        yield from _run_by_code(call.args[-1])
+    elif call.name == "crontab":
+        jobs = (line.split(maxsplit=1 if line[:1] == "@" else 5) for text in call.stdin for line in text.splitlines())
+        yield from (Inner(script=job[-1]) for job in jobs if job)
     elif call.name in ("xargs", "parallel"):
         yield from _run_by_xargs(call)
     elif like(call.name, SHELLS) and call.has("-c"):
@@ -123,6 +143,10 @@ def inner_commands(call: Call) -> Iterator[Inner]:
         yield from _run_by_row(call)
     if takes_shell_input(call):
         yield Inner(script="\n".join(call.stdin))
+
+
+def is_wrapper(call: Call) -> bool:
+    return next(inner_commands(call), None) is not None
 
 
 def takes_shell_input(call: Call) -> bool:
@@ -170,6 +194,11 @@ def calls_in_code(code: str) -> Iterator[tuple[str, list[str]]]:
         literals.append(found[0].strip(found[0][0]))
         end = found.end()
     yield before, literals
+
+
+def without_literals(code: str) -> str:
+    """Nor comments."""
+    return re.sub(rf"{_LITERAL}|(?:#|//).*", "", code)
 
 
 def _run_by_row(call: Call) -> Iterator[Inner]:
@@ -267,8 +296,17 @@ def _run_by_interpreter(call: Call) -> Iterator[Inner]:
 def _run_by_code(code: str) -> Iterator[Inner]:
     for expression in _HOME_EXPRESSIONS:
         code = code.replace(expression, "'~'")
+    # `Path("a")` becomes `"a"`, and `"a".unlink()` becomes `unlink("a")`.
+    code = re.sub(rf"(?:pathlib\.)?\bPath\(({_SHORT_LITERAL})\)", r"\1", code)
+    code = re.sub(rf"({_SHORT_LITERAL})\.unlink\(", r"unlink(\1", code)
+    named = dict(re.findall(rf"\b(\w+) ?= ?({_SHORT_LITERAL}) *(?:[;\n]|$)", code))
+    code = re.sub(r"(?<=\()\w+(?=[,)])", lambda name: named.get(name[0], name[0]), code)
     for before, literals in calls_in_code(code):
-        if before.endswith(_RUNNING):
+        function = before[-20:]
+        if like(function, _RUNNING):
             yield Inner(literals) if len(literals) > 1 else Inner(script=literals[0])
-        elif before.endswith(_REMOVING + _UNLINKING):
-            yield Inner(["rm", "-r" if before.endswith(_REMOVING) else "-f", literals[0]])
+        elif function.endswith("open") and literals[1:2] in (["w"], ["wb"]):
+            yield Inner(["tee", literals[0]])
+        for functions, command in _COMMAND_OF_FUNCTION.items():
+            if like(function, functions):
+                yield Inner([*command, literals[0]])
