@@ -37,6 +37,8 @@ class Wrapper(Record):
     script_in: str = ""
     """Its options whose value is a script."""
     folder_in: str = ""
+    follows: str = ""
+    """The option after which the command stands, however many come before it."""
     only: str = "*"
     """The programs that it may run, if its first word can also be a subcommand of its own."""
 
@@ -78,6 +80,8 @@ WRAPPERS = {
     "aws-vault|direnv exec": Wrapper(skips=1),
     "git submodule foreach": Wrapper(joins=True),
     "git bisect run": Wrapper(),
+    "twinrail|consensus.py verify": Wrapper("--timeout", follows="--run"),
+    "twinrail|consensus.py work": Wrapper(skips=9, script_in="--exec"),
     "git rebase": Wrapper(skips=9, script_in="-x|--exec"),
     "ssh|mosh|autossh|plink": Wrapper("-i|-p|-l|-o|-F|-J|-L|-R|-D|-b|-c|-E|-S|-W", skips=1, joins=True, remote=True),
     "docker|podman|nerdctl|docker-compose|podman-compose|lxc|incus|multipass exec|run": _DOCKER,
@@ -208,6 +212,8 @@ def _run_by_row(call: Call) -> Iterator[Inner]:
         programs, *subcommand = key.split()
         if not like(call.name, programs) or (rest := call.after(subcommand)) is None:
             continue
+        if wrapper.follows:
+            rest = rest[rest.index(wrapper.follows) + 1 :] if wrapper.follows in rest else ()
         words = _from_first_operand(rest, wrapper.valued)
         for _ in range(wrapper.skips):
             words = _from_first_operand(words[1:], wrapper.valued)
