@@ -8,6 +8,8 @@ from twinrail.console.routes import Backend
 from twinrail.console.server import Console
 from twinrail.console.watcher import Warnings, Watcher
 
+HURRY = "{ const real = setTimeout; setTimeout = (f, ms) => real(f, ms >= 200 && ms <= 500 ? 10 : ms) }"
+
 
 @pytest.fixture
 def serve(fleet):
@@ -29,19 +31,28 @@ def serve(fleet):
         yield start
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
+    """Not for the whole session: while Playwright runs, no other test could start an asyncio loop."""
     with chromium() as started:
         yield started
 
 
 @pytest.fixture
-def visit(browser, serve):
+def hurried():
+    """The pauses that wait for a person, after a press or a key, are cut short. A test of them overrides this."""
+    return True
+
+
+@pytest.fixture
+def visit(browser, serve, hurried):
     """Opens a page. A script error, a breach of the policy, a dialog or a request elsewhere fails the test."""
     from playwright.sync_api import expect
 
     expect.set_options(timeout=30_000)
     context, faults = browser.new_context(), []
+    if hurried:
+        context.add_init_script(HURRY)
     context.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
 
     def open_page(url, section=""):

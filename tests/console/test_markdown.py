@@ -40,6 +40,7 @@ def test_what_agents_write_reads_as_they_meant_it(page):
         "**Done.** (~~x~~), **a/b.py**:": [
             ["p", ["strong", "Done."], " (", ["del", "x"], "), ", ["strong", "a/b.py"], ":"]
         ],
+        "## Next\n# rm -rf build": [["h4", "Next"], ["h4", "# rm -rf build"]],
         "see https://a.example/x.": [["p", "see ", ["a", "https://a.example/x"], "."]],
         "```py\r\n# **a**\r\n```\r\nb": [["pre", "# **a**"], ["p", "b"]],
         "1. a\n   - b\n2. c": [["ol", ["li", ["p", "a"], ["ul", ["li", ["p", "b"]]]], ["li", ["p", "c"]]]],
@@ -60,6 +61,8 @@ ls **/*.py src/**/test_*.py docs/** **.md
 grep -E 'a\|b.*c.*' ~/x ~~/y f.txt~
 f(*args, **kwargs) + g(**more) == 2**8 or a**b**c
 0 */5 * * * cp a_*_b _c_/
+* * * * * run-parts /etc/cron.d
+* 9-17 * * 1-5 poll
 SELECT count(*), t.* FROM t
 >>> x[0](1)
 + added

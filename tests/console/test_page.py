@@ -48,7 +48,7 @@ def test_a_plan_and_a_withdrawn_proposal_can_be_listed_and_opened(fleet, pair, s
     laptop.result(first, "1204", evidence="wc -w")
     fleet.sync()
     hub.tick()
-    url = serve(hub).url
+    page = visit(serve(hub).url)
     for section, status, title, shown in (
         ("tasks", "in-review", "count the words", "Reviewer"),
         ("tasks", "waiting", "draw the chart", "waiting for"),
@@ -56,7 +56,8 @@ def test_a_plan_and_a_withdrawn_proposal_can_be_listed_and_opened(fleet, pair, s
         ("tasks", "cancelled", "print it", "no paper"),
         ("decisions", "cancelled", "use tabs", "never mind"),
     ):
-        page = visit(url, section)
+        page.goto(page.url.partition("#")[0] + f"#/{section}")
+        expect(page.locator("#title")).to_have_text(section.title())
         page.get_by_label("Status").select_option(status)
         expect(page.locator(".listing a")).to_have_count(1)
         page.locator(".listing a", has_text=title).click()

@@ -13,6 +13,11 @@ ADD_STYLE = "css => { const x = new CSSStyleSheet(); x.replaceSync(css); documen
 
 
 @pytest.fixture
+def hurried():
+    return False
+
+
+@pytest.fixture
 def pair(fleet):
     fleet.now_s = time.time()
     return fleet("HUB", "LAPTOP")
@@ -158,8 +163,61 @@ def test_what_comes_under_the_pointer_by_itself_takes_no_press_at_once(fleet, pa
     hub.stop()
     expect(button(page, "Resume all agents")).to_be_visible()
     page.mouse.click(*stop)
+    expect(page.locator(".toast")).to_contain_text("not taken: the button had only just come there")
     page.reload()
     assert posts == []
+
+
+@pytest.mark.parametrize("name", ["Retry", "Clear the floor"])
+def test_in_every_view_a_button_that_a_banner_has_moved_takes_no_press(fleet, pair, serve, visit, expect, name):
+    hub, laptop = pair
+    job = hub.task("LAPTOP", "paint the shop").id
+    web = fleet.node("HUB", agent="web")
+    web.join_channel("release")
+    web.take_floor("migrating")
+    fleet.sync()
+    laptop.decline(job, "busy")
+    fleet.sync()
+    page = visit(serve(hub).url, f"tasks/{job}" if name == "Retry" else "talk")
+    posts, _ = posts_of(page), centre(button(page, name))
+    hold_timers(page)
+    hub.stop(room="#release")
+    expect(page.locator("#banners")).to_contain_text("is stopped")
+    button(page, name).click(force=True)
+    expect(page.locator(".toast")).to_contain_text("not taken")
+    assert posts == []
+
+
+def test_hammering_on_stop_does_not_resume(pair, serve, visit, expect):
+    hub, _ = pair
+    page = visit(serve(hub).url)
+    posts, place = posts_of(page), centre(button(page, "Stop all agents"))
+    page.clock.install()
+    page.clock.pause_at(time.time() + 3600)
+    for _ in range(6):
+        page.mouse.click(*place)
+        eventually(lambda: page.clock.run_for(1) or hub.stops())
+        page.clock.run_for(GAP_MS)
+    expect(page.locator(".toast")).to_contain_text("not taken")
+    assert posts == ["stop"]
+
+
+def test_cards_that_keep_coming_above_leave_the_readers_card_still_and_alive(fleet, pair, serve, visit, expect):
+    hub, laptop = pair
+    for number in range(3):
+        laptop.ask(f"Question {number}?", [{"name": "note", "type": "text"}])
+    fleet.sync()
+    page = visit(serve(hub).url)
+    page.set_viewport_size({"width": 1280, "height": 480})
+    posts, (x, y) = posts_of(page), centre(button(page, "Send answer").first)
+    hold_timers(page)
+    for number in range(3):
+        page.mouse.move(x + number, y)
+        hub.propose(f"rotate the logs, part {number}", tier=2)
+        expect(page.locator(".need")).to_have_count(4 + number)
+    page.mouse.click(x, y)
+    expect(page.locator(".toast")).to_have_text("Answer sent")
+    assert (posts, [each.title for each in hub.forms()]) == (["answer"], ["Question 1?", "Question 2?"])
 
 
 def test_a_draft_keeps_its_addressee_over_a_look_elsewhere_and_a_reload(fleet, pair, serve, visit, expect):

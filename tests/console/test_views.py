@@ -151,6 +151,7 @@ def test_a_plan_is_walked_retried_and_cancelled_by_keyboard_on_a_phone(fleet, tr
     )
 
     steps.last.get_by_role("link").focus()
+    expect(page.locator(".unsettled")).to_have_count(0)
     for key in ("Home", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(statuses).to_have_text(["sent", "waiting", "waiting", "waiting"])
@@ -236,3 +237,44 @@ def test_one_choice_of_project_narrows_the_lists_and_the_brief(fleet, trio, serv
     page.get_by_label("Since").select_option("1h")
     expect(titles).to_contain_text(["rename", "rename"])
     expect(titles).to_have_count(2)
+
+
+def test_the_project_filter_narrows_conversations_and_offers_what_no_page_has_listed(fleet, trio, serve, visit, expect):
+    hub, laptop, _ = trio
+    shop, blog, wiki, docs = (agent_in(fleet, name) for name in ("shop", "blog", "wiki", "docs"))
+    wiki.propose("rename the wiki")
+    for agent in (shop, blog):
+        agent.join(project=fleet.root)
+        agent.send("ALL", f"news of {agent.settings.agent}")
+        agent.send("LAPTOP", f"a word from {agent.settings.agent}")
+    docs.task("LAPTOP", "a task of docs")
+    blog.send("HUB/shop", "a word across")
+    blog.send("HUB", "a word to the human")
+    hub.send("HUB/blog", "from the human", human=True)
+    laptop.send("NAS", "of no project")
+    fleet.sync()
+    page = visit(serve(hub).url, "talk/HUMAN")
+    expect(page.get_by_label("Project").locator("option")).to_have_text(["Any project", "blog", "docs", "shop", "wiki"])
+    page.get_by_label("Project").select_option("shop")
+    go(page, "talk")
+    words = ["a word from shop", "a word across", "a word to the human"]
+    expect(page.locator(".said .prose")).to_have_text(["news of shop", *words, "from the human", "of no project"])
+    page.get_by_label("Search").fill("word")
+    expect(page.locator(".said .prose")).to_have_text(words)
+    page.get_by_label("Search").fill("news of blog")
+    expect(page.locator(".log")).to_contain_text("another project than shop is left out")
+    page.get_by_label("Project").select_option("")
+    expect(page.locator(".said .prose")).to_have_text(["news of blog"])
+
+
+def test_a_decision_is_headed_by_its_position_wherever_it_shows(fleet, trio, serve, visit, expect):
+    hub, laptop, _ = trio
+    topic = hub.propose("Pay 50 USD").id
+    hub.task("LAPTOP", "book it", after=[topic])
+    fleet.sync()
+    laptop.counter(topic, "Pay 5000 USD")
+    fleet.sync()
+    page = visit(serve(hub).url, f"decisions/{topic}")
+    expect(page.locator(".entry .title, .record h2")).to_have_text(["Pay 5000 USD"] * 2)
+    expect(page.locator(".steps .title").first).to_have_text("1. Pay 5000 USD")
+    expect(page.get_by_text("In place of the first proposal: Pay 50 USD")).to_have_count(2)

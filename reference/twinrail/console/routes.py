@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from twinrail.console import shapes
 from twinrail.console.watcher import Watcher
+from twinrail.node.browse.entries import is_for_the_human
+from twinrail.node.browse.views import Said
 from twinrail.node.decisions.views import Decision
 from twinrail.node.node import Node
 from twinrail.node.rooms.views import Form
 from twinrail.protocol.content import Content
 from twinrail.protocol.errors import MENDED, BadInput, NotFound, Refused, TwinrailError
 from twinrail.protocol.names import address
+from twinrail.protocol.projects import overlap
 from twinrail.protocol.rooms import forms
 from twinrail.protocol.text import one_line, suggestion
 from twinrail.system.files import failed_afterwards
@@ -131,7 +134,22 @@ def transcript(backend: Backend, given: Parameters) -> object:
         page = backend.node.search(text, conversation, before=before)
     else:
         page = backend.node.transcript(conversation, before=before, around=given.text("around") or None)
-    return {"entries": [shapes.said(each) for each in page.entries], "older": page.older, "newer": page.newer}
+    entries = _narrowed(backend.node, page.entries, given.text("project"))
+    return {"entries": [shapes.said(each) for each in entries], "older": page.older, "newer": page.newer}
+
+
+def _narrowed(node: Node, entries: Sequence[Said], project: str) -> Sequence[Said]:
+    """Most talk belongs to no project, so it goes by where its agents work. The human's own is never left out."""
+    if not project:
+        return entries
+    works_in = {agent.name: agent.project for peer in node.peers() for agent in peer.agents if agent.project}
+
+    def is_shown(said: Said) -> bool:
+        owners = [said.project] if said.project else [works_in[x] for x in (said.from_, said.to) if x in works_in]
+        is_the_humans = said.kind in ("human", "stop") or is_for_the_human(said, node.name)
+        return is_the_humans or not owners or any(overlap(project, each) for each in owners)
+
+    return list(filter(is_shown, entries))
 
 
 def listing(backend: Backend, given: Parameters) -> object:
@@ -251,6 +269,7 @@ READS: dict[str, Route] = {
     "/api/changes": lambda backend, given: {"revision": backend.watcher.wait(given.text("after"))},
     "/api/transcript": transcript,
     "/api/members": lambda backend, given: backend.node.keys(),
+    "/api/projects": lambda backend, given: backend.node.projects(),
     "/api/list": listing,
     "/api/item": lambda backend, given: shapes.item(backend.node.status(given.needed("id"))),
     "/api/plan": lambda backend, given: shapes.plan(backend.node.plan(given.needed("id"))),

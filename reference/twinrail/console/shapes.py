@@ -103,7 +103,7 @@ def row(found: Decision | Task) -> Json:
         more.update(project=found.project)
         flags = {"unverified": found.unverified, "verified": found.verified, "held": found.why.startswith(HELD)}
         return {**common, **more, **flags, "kind": "task", "tier": found.tier, "receipts": _receipts(found)}
-    more = {"title": found.subject[:_TITLE_CHARS], "from": found.proposer, "position": found.position[:_TITLE_CHARS]}
+    more = {"title": found.position[:_TITLE_CHARS], "from": found.proposer, "subject": found.subject[:_TITLE_CHARS]}
     more["details"] = _details(found.details)[:_TITLE_CHARS]
     more.update({"project": found.project} if found.project else {})
     return {**common, **more, "kind": "decision", "tier": found.tier, "status": "done" if found.done else found.status}
@@ -127,7 +127,7 @@ def item(found: Decision | Task | MessageStatus) -> Json:
     shape = {**found.to_json(), **row(found), "escalations": [], "objections": []}
     shape.update(events=list(map(event, found.events)), ignored=list(map(event, found.ignored)), waiting=[])
     if isinstance(found, Decision):
-        shape.update(position=found.position, details=_details(found.details), waiting=list(map(event, found.waiting)))
+        shape.update(subject=found.subject, details=_details(found.details), waiting=list(map(event, found.waiting)))
         shape.update(rejections=_rejections(found), command=_command(found.command))
     else:
         shape.update(details=_details(found.details))

@@ -203,6 +203,12 @@ class Ledger(Store):
     def outcomes_in(self, names: Sequence[str]) -> list[Row]:
         return [row for name in names for row in self._rows("WHERE topic=? AND outcome>''", name, rank="ended_s")]
 
+    def projects_of_outcomes(self, limit: int) -> set[str]:
+        latest = (
+            "SELECT outcome FROM topics INDEXED BY outcomes WHERE ended_s IS NOT NULL ORDER BY ended_s DESC LIMIT ?"
+        )
+        return {outcome.partition(" ")[2] for (outcome,) in self._query(f"SELECT DISTINCT * FROM ({latest})", limit)}
+
     def ended(self, outcome: str, sight: Sight, since_s: float, limit: int) -> tuple[list[Row], int]:
         """The latest with this outcome that concern a caller, and a count of all."""
         condition = "INDEXED BY outcomes WHERE ended_s>? AND (outcome=? OR outcome GLOB ?)"

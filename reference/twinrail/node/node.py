@@ -992,6 +992,12 @@ class Node:
 
         return plan.plan(self._context, id)
 
+    def projects(self) -> list[str]:
+        """In lower case: those that agents work in, and those of the open tasks and of recent decisions and tasks."""
+        from twinrail.node.browse import lists
+
+        return lists.projects(self._context)
+
     def ignored(self) -> list[Ignored]:
         """Events that do not count, newest first: those of recent decisions and tasks, and badly signed ones."""
         from twinrail.node.browse import lists

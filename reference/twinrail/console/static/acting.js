@@ -1,7 +1,6 @@
 // Changing something, and telling how it went.
 import { post } from "./api.js";
 import { h } from "./dom.js";
-import { unsettle } from "./presses.js";
 
 export function toast(text, tone = "good") {
   const node = h(`p.toast.${tone}`, text);
@@ -27,8 +26,15 @@ export async function act(control, path, body, done, failed = complain) {
   }
 }
 
-export const actionButton = (label, path, body, done) =>
-  h("button.button.small", { type: "button", onclick: ({ currentTarget }) => act(currentTarget, path, body, done) }, label);
+// `body` may be a function, which gives the values at the time of the press, or nothing if some are missing.
+export function actionButton(label, path, body, done, style = ".small") {
+  const onclick = () => {
+    const values = typeof body === "function" ? body() : body;
+    if (values) act(button.closest(".need") ?? button, path, values, done);
+  };
+  const button = h(`button.button.acts${style}`, { type: "button", onclick }, label);
+  return button;
+}
 
 // The ids of a room's stops. Resume names them, so that it never lifts one which the page has not shown.
 export const stopsOf = (state, room) => state.stops.filter((stop) => stop.room === room).map((stop) => stop.id);
@@ -36,7 +42,7 @@ export const stopsOf = (state, room) => state.stops.filter((stop) => stop.room =
 export function brake(room, stops) {
   const whom = room === "ALL" ? "all agents" : room, stopped = stops.length > 0;
   const onclick = () => act(button, stopped ? "resume" : "stop", { room, stops });
-  const button = h(`button.brake.${stopped ? "on" : "off"}`, { type: "button", onclick }, h("span.knob"), `${stopped ? "Resume" : "Stop"} ${whom}`);
-  // Somebody else's stop can come just as the reader reaches for Stop.
-  return stopped ? unsettle(button) : button;
+  // Stop takes a press at once. Resume waits like any new button: somebody else's stop can come as the reader reaches for Stop.
+  const button = h(`button.brake.${stopped ? "on.acts" : "off"}`, { type: "button", onclick }, h("span.knob"), `${stopped ? "Resume" : "Stop"} ${whom}`);
+  return button;
 }

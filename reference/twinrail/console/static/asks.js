@@ -1,9 +1,10 @@
 // The card of a decision that waits for the human.
-import { act } from "./acting.js";
+import { actionButton } from "./acting.js";
 import { h } from "./dom.js";
 import { draftBox, keep, recall } from "./kept.js";
-import { badge, command, exact, reasonGiven, route, short, tier } from "./parts.js";
+import { badge, command, exact, firstProposal, reasonGiven, route, short, tier } from "./parts.js";
 import { ago } from "./times.js";
+import { whyWords } from "./words.js";
 
 export function askCard({ ask, gate, hasKey }) {
   const conflict = ask.rivals.length > 0, mayAnswer = gate === "unsigned" || hasKey;
@@ -13,10 +14,10 @@ export function askCard({ ask, gate, hasKey }) {
     h("div.meta", badge(conflict ? "Conflict" : "Approval", conflict ? "bad" : "warn"), tier(ask.tier), ask.project && badge(ask.project, "plain"),
       h("span", `from ${ask.author}`), ago(ask.since), h("a.end", { href: route("decisions", ask.id) }, `Timeline ${short(ask.id)}`)),
     h("h3", ask.position),
-    ask.position !== ask.subject && h("p.line", `In place of the first proposal: ${ask.subject}`),
+    firstProposal(ask.position, ask.subject),
     !conflict && [h("h4", "Exactly what gets applied"), exact(wording(ask.position, ask.details))],
     h("h4", "Why it needs you"),
-    h("div.why", tracks(ask).map((track) => badge(track, "bad")), ask.why.map((reason) => h("span", plainly(reason)))),
+    h("div.why", tracks(ask).map((track) => badge(track, "bad")), ask.why.map((reason) => h("span", whyWords(reason)))),
     ask.rejections.map(({ by, why }) => reasonGiven(by, "rejected it", why)),
     onceRead(ask, h("div", answers)),
     h("p.note", ask.accepted_by.length > 0 && `Accepted by ${ask.accepted_by.join(", ")}. `, gateNote(gate, hasKey)));
@@ -46,7 +47,6 @@ function onceRead(ask, answers) {
 }
 
 const tracks = ({ risks }) => [...new Set(risks.map((risk) => risk.split(":")[0]))];
-const plainly = (reason) => reason.replace(/^tier 2 \((it .*)\)$/, "This needs you because $1");
 
 export function gateNote(gate, hasKey) {
   if (gate === "closed") return "The gate is closed; twinrail doctor says how to open it.";
@@ -60,11 +60,8 @@ const reasonBox = ({ position_hash }) =>
   draftBox(`reason ${position_hash}`, h("input", { required: true, placeholder: "Your reason, for the record", "aria-label": "Your reason" }));
 
 // These are not submit buttons, so that Enter in the reason never approves.
-function answerButton(style, label, reason, path, body, done) {
-  const onclick = ({ currentTarget }) =>
-    reason.reportValidity() && act(currentTarget.closest("article"), path, { ...body, reason: reason.value }, done);
-  return h(`button.button.${style}`, { type: "button", onclick }, label);
-}
+const answerButton = (style, label, reason, path, body, done) =>
+  actionButton(label, path, () => reason.reportValidity() && { ...body, reason: reason.value }, done, `.${style}`);
 
 function answering(ask) {
   const reason = reasonBox(ask), body = { id: ask.id, position: ask.position_hash };

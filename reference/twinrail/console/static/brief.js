@@ -2,7 +2,7 @@
 import { get } from "./api.js";
 import { h, show, showList } from "./dom.js";
 import { badge, route, short, statusBadge } from "./parts.js";
-import { agentsOf, chosenProject, projectFilter } from "./projects.js";
+import { chosenProject, projectFilter } from "./projects.js";
 import { ago } from "./times.js";
 import { moveWords } from "./words.js";
 
@@ -25,15 +25,9 @@ export function briefView() {
     if (request !== requests) return;
     show(fault, brief.error, (text) => h("p.card.note", text));
     if (brief.error) return;
-    projects.offer(Object.keys(LISTS).flatMap((name) => brief[name]));
     for (const each of panels) each.update(brief);
   }
-
-  function update(state) {
-    projects.offer(agentsOf(state));
-    return load();
-  }
-  return { node, update };
+  return { node, open: projects.open, update: load };
 }
 
 function panel(name, title, none) {

@@ -1,5 +1,5 @@
 // Commands that the guard holds: the card of one that waits, those that may run for some hours, and notifications.
-import { act, actionButton } from "./acting.js";
+import { actionButton } from "./acting.js";
 import { gateNote } from "./asks.js";
 import { h } from "./dom.js";
 import { draftBox, keep, recall } from "./kept.js";
@@ -35,14 +35,12 @@ function answering(ask, signs) {
   const reason = draftBox(`reason ${ask.position_hash}`, h("input", { placeholder: "A reason (optional)", "aria-label": "A reason (optional)" }));
   const hours = h("select", { "aria-label": "For how long" }, HOURS.map((value) => h("option", { value }, plural(value, "hour"))));
   const button = (style, label, path, done, terms = () => ({})) => {
-    const onclick = ({ currentTarget }) =>
-      act(currentTarget.closest("article"), path, { id: ask.id, position: ask.position_hash, reason: reason.value.trim() || `${done} in the console`, ...terms() },
-        `${done} ${short(ask.id)}`);
-    return h(`button.button${style}`, { type: "button", onclick }, label);
+    const body = () => ({ id: ask.id, position: ask.position_hash, reason: reason.value.trim() || `${done} in the console`, ...terms() });
+    return actionButton(label, path, body, `${done} ${short(ask.id)}`, style);
   };
   return [h("div.actions", reason),
     h("div.actions", button(".primary", "Approve once", "approve", "Approved"),
-      signs && [button("", "Approve for", "approve", "Approved", () => ({ hours: Number(hours.value) })), hours],
+      signs && h("span.choices", button("", "Approve for", "approve", "Approved", () => ({ hours: Number(hours.value) })), hours),
       button(".danger.end", "Deny", "deny", "Denied"))];
 }
 

@@ -7,7 +7,7 @@ import { notify } from "./held.js";
 import { stayCurrent } from "./live.js";
 import { needsView, waitingCount } from "./needs.js";
 import { icon, route } from "./parts.js";
-import { unsettleMoved } from "./presses.js";
+import { guardPresses } from "./presses.js";
 import { recordsView } from "./records.js";
 import { talkView } from "./talk.js";
 import { clock, refreshAges } from "./times.js";
@@ -64,7 +64,6 @@ function drawFrame() {
   show(part("brake"), state && stopsOf(state, "ALL"), (stops) => brake("ALL", stops));
   const banners = [...(lost ? [lost] : []), ...(state?.stops ?? []).map((stop) => ({ ...stop, stops: stopsOf(state, stop.room) })), ...(state && isCutOff(state) ? [CUT_OFF] : []), ...(state?.faults ?? []).map((id) => ({ id, text: id }))];
   showList(part("banners"), banners, (each) => (each.room ? stopBanner(each) : faultBanner(each)));
-  unsettleMoved(part("banners").children);
   drawWarnings(part("warnings"), state?.warnings ?? []);
 }
 
@@ -128,6 +127,7 @@ function setUpTheme() {
 }
 
 setUpTheme();
+guardPresses();
 part("skip").onclick = () => (document.querySelector(".composer textarea") ?? part("main")).focus();
 addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);

@@ -4,9 +4,11 @@
 
 const MAX_CHARS = 20000, MAX_DEPTH = 4, MAX_COLUMNS = 20, MAX_ROWS = 200, MAX_URL_CHARS = 2000;
 const FENCE = /^ {0,3}(`{3,}|~{3,})[^`]{0,100}$/;
-const HEADING = /^#{1,6} +(?=\S)/;
+// A single # stays in sight, as it may be what keeps a command from running.
+const HEADING = /^(#{2,6} +|(?=# +\S))(?=\S)/;
 const QUOTE = /^ {0,3}>( |$)/;
-const ITEM = /^( {0,8})([-*]|\d{1,9}[.)]) +/;
+// The stars that start a line of a crontab are no bullets.
+const ITEM = /^( {0,8})(-|\*(?! +(?:\*(?:\/\d+)?|[\d,-]+) +[*\d])|\d{1,9}[.)]) +/;
 const RULE = /^ {0,3}(-{3,}|\*{3,}|_{3,})$/;
 const LINK = /\[([^[\]\n]{1,300})\]\(((?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)/y;
 const BARE_LINK = /https?:\/\/[^\s<>"`]{1,2000}/iy;

@@ -1,12 +1,12 @@
 // The first screen: all that waits for the human, beside a glance at the fleet.
-import { act } from "./acting.js";
+import { actionButton } from "./acting.js";
 import { askCard } from "./asks.js";
 import { h, show, showList } from "./dom.js";
 import { formCard } from "./forms.js";
 import { commandFacts, heldCard, notificationOffer, repeatingCard } from "./held.js";
 import { parse } from "./markdown.js";
 import { badge, command, dot, empty, plural, reasonGiven, receipts, route, short } from "./parts.js";
-import { unsettleMoved } from "./presses.js";
+import { holdingStill } from "./presses.js";
 import { ago } from "./times.js";
 import { eventWords } from "./words.js";
 
@@ -25,10 +25,9 @@ export function needsView() {
       ...state.untaken.map((task) => ({ id: `task ${task.id}`, draw: taskCard, task })),
     ];
     const signature = (item) => (item.form ? item.id : JSON.stringify(item));
-    showList(cards, items, (item) => item.draw(item), undefined, signature);
+    holdingStill(() => showList(cards, items, (item) => item.draw(item), undefined, signature));
     showList(repeating, state.repeating, repeatingCard);
     show(rest, { none: !waitingCount(state), faulty: state.faults.length > 0, unlisted: state.unlisted, alone: state.machines.length < 2 && !state.latest.length }, footer);
-    unsettleMoved([...cards.children, ...repeating.children]);
     showList(glance, state.machines, machineRow, (each) => each.name, (each) => JSON.stringify({ ...each, last_seen: 0, since: 0 }));
     show(rails, state.rails, (all) => h("p.note.receipts", all.map((rail) => h("span", dot(rail.status), `${rail.name} rail ${rail.status}`))));
     showList(latest, state.latest.length ? state.latest : [{ id: "" }], (said) => (said.id ? latestRow(said) : h("p.note", "Nothing has been said yet.")));
@@ -44,9 +43,7 @@ function footer({ none, faulty, unlisted, alone }) {
 }
 
 // The mark says what was shown, so a dismissal never covers later news.
-const dismissButton = ({ id, mark }) => cardButton("Dismiss", "dismiss", { id, mark });
-const cardButton = (label, path, body, done) =>
-  h("button.button", { type: "button", onclick: ({ currentTarget }) => act(currentTarget.closest("article"), path, body, done) }, label);
+const dismissButton = ({ id, mark }) => actionButton("Dismiss", "dismiss", { id, mark }, "", "");
 
 function taskCard({ task }) {
   const over = task.status === "unavailable";
@@ -55,14 +52,14 @@ function taskCard({ task }) {
       h("a.end", { href: route("tasks", task.id) }, `Timeline ${short(task.id)}`)),
     h("h3", task.title),
     h("p.note", over ? "Every candidate was tried. " : "Nobody has answered in time. ", receipts(task.receipts)),
-    h("div.actions", over && !task.unverified && cardButton("Send again", "resend", { id: task.id }, "Sent again"), dismissButton(task)));
+    h("div.actions", over && !task.unverified && actionButton("Send again", "resend", { id: task.id }, "Sent again", ""), dismissButton(task)));
 }
 
 const objectedCard = ({ decision }) =>
   h("article.card.need.bad",
     h("div.meta", badge("Came too late", "bad"), decision.project && badge(decision.project, "plain"), ago(decision.late.at(-1).ts),
       h("a.end", { href: route("decisions", decision.id) }, `Timeline ${short(decision.id)}`)),
-    decision.command ? [h("h3", "This command has already run"), commandFacts(decision.command)] : h("h3", decision.position),
+    decision.command ? [h("h3", "This command has already run"), commandFacts(decision.command)] : h("h3", decision.title),
     decision.late.map((event) => reasonGiven(event.actor, `· ${eventWords(event)[0]}`, event.text)),
     !decision.command && [h("p.note", `${decision.committed_by.join(", ")} had committed it by then, and that stands. To replace it:`),
       command(`twinrail propose TEXT --supersedes ${decision.id}`)],

@@ -29,6 +29,7 @@ export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"
 export const exact = (text) => text && h("pre.exact", text);
 export const receipts = (all) => h("span.receipts", all.map((each) => h("span", dot(each.status), receiptWords(each))));
 export const rejections = (decision) => decision.rejections.map(({ by, why }) => (why ? `${by} (${why})` : by)).join(", ");
+export const firstProposal = (position, subject) => position !== subject && h("p.line", `In place of the first proposal: ${subject}`);
 export const reasonGiven = (who, did, text) => h("p.given", h("b", `${who} ${did}`), text ? `: ${text}` : ", and gave no reason.");
 
 // A task that is done says whether anybody but its holder says so.

@@ -54,7 +54,7 @@ const summary = ({ steps, cut }) =>
       h("a", { href: linkTo(some[0]) }, badge(`${some.length} ${statusWords(status)}`, toneOf(status))))));
 
 function step(each) {
-  const { number, after, kind, title, position, row, width } = each;
+  const { number, after, kind, title, row, width } = each;
   const lines = drawing(`-0.5 0 ${width} 2`, pathOf(row)), picture = h("span.tracks", lines, dot(each.status));
   lines.setAttribute("preserveAspectRatio", "none");
   picture.style.setProperty("--columns", width);
@@ -62,7 +62,7 @@ function step(each) {
   const notes = [kind === "task" ? each.holder ?? each.to : `decision by ${each.from}`, afterWords(after), each.retry_of && "a retry", each.review && reviewWords(each)];
   return h("li", picture,
     h("a", { href: linkTo(each), "aria-current": each.here && "step" },
-      h("p.title", `${number}. ${position ?? title}`),
+      h("p.title", `${number}. ${title}`),
       h("div.meta", statusBadge(each), h("span", notes.filter(Boolean).join(" · "))),
       each.failure && h("p.line", each.failure)),
     taskButtons(each));

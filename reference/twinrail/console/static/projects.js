@@ -1,25 +1,32 @@
-// The project that the lists are narrowed to. One choice holds for all of them, until the tab is closed.
+// The project that the views are narrowed to. One choice holds for all of them, until the tab is closed.
+import { get } from "./api.js";
 import { h, showList } from "./dom.js";
+import { keep, recall } from "./kept.js";
 
-const known = new Map();
+let known = [];
 
-export const chosenProject = () => sessionStorage.getItem("project") ?? "";
+export const chosenProject = () => recall("chosen project") ?? "";
 
-// It offers the projects that agents work in, and those of all that the page has listed so far.
+// A view calls `open` when the reader comes to it. The menu is hidden in a fleet that has no projects.
 export function projectFilter(changed) {
   const onchange = () => {
-    sessionStorage.setItem("project", node.value);
+    keep("chosen project", node.value);
     changed();
   };
-  const node = h("select", { "aria-label": "Project", hidden: true, onchange });
+  const node = h("select", { "aria-label": "Project", hidden: true, onchange, onfocus: open });
 
-  function offer(things) {
-    for (const name of [chosenProject(), ...things.map((each) => each.project)]) if (name) known.set(name.toLowerCase(), name);
-    showList(node, ["", ...[...known.keys()].sort()], (value) => h("option", { value }, known.get(value) ?? "Any project"), String);
+  function draw() {
+    const names = [...new Set(["", chosenProject(), ...known])].sort();
+    showList(node, names, (value) => h("option", { value }, value || "Any project"), String);
     node.value = chosenProject();
-    node.hidden = !known.size;
+    node.hidden = names.length < 2;
   }
-  return { node, offer };
-}
 
-export const agentsOf = (state) => state.machines.flatMap((machine) => machine.agents);
+  // The frame tells of a server that fails.
+  async function open() {
+    draw();
+    known = await get("projects").catch(() => known);
+    draw();
+  }
+  return { node, open };
+}

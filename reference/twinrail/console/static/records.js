@@ -2,9 +2,9 @@
 import { get } from "./api.js";
 import { h, show, showList } from "./dom.js";
 import { Pager } from "./pager.js";
-import { badge, empty, route, searchBox, short, statusBadge, tier } from "./parts.js";
+import { badge, empty, firstProposal, route, searchBox, short, statusBadge, tier } from "./parts.js";
 import { planView } from "./plan.js";
-import { agentsOf, chosenProject, projectFilter } from "./projects.js";
+import { chosenProject, projectFilter } from "./projects.js";
 import { record } from "./timeline.js";
 import { ago } from "./times.js";
 import { statusWords } from "./words.js";
@@ -33,7 +33,6 @@ export function recordsView(kind) {
   const node = h("div.records", h("section.listing", bar, h("div.scroll", { onscroll: () => (pager.held = true) }, rows, foot)), detail);
 
   function draw() {
-    projects.offer(pager.entries);
     showList(rows, pager.entries.map((each) => ({ ...each, here: each.id === chosen })), row);
     const { older, busy, error, loaded } = pager;
     show(foot, { older: Boolean(older), busy, error, none: loaded && !pager.entries.length, filtered: Boolean(filter.status || filter.q || filter.project) }, footer);
@@ -41,7 +40,7 @@ export function recordsView(kind) {
 
   const row = (each) =>
     h("a.entry", { href: route(section, each.id), "aria-current": each.here && "page" }, h("div.heading", h("p.title", each.title), ago(each.ts)),
-      each.position && each.position !== each.title && h("p.line", `Now: ${each.position}`), each.details && h("p.line", each.details),
+      each.subject && firstProposal(each.title, each.subject), each.details && h("p.line", each.details),
       h("div.meta", statusBadge(each), each.tier === 2 && tier(2), each.project && badge(each.project, "plain"),
         h("span", each.to ? `${each.from} → ${each.holder ?? each.to}` : each.from),
         h("span", short(each.id))));
@@ -66,13 +65,13 @@ export function recordsView(kind) {
 
   function open(id) {
     chosen = id;
+    projects.open();
     node.classList.toggle("chosen", Boolean(id));
     if (filter.project !== chosenProject()) narrow({ project: chosenProject() });
     draw();
   }
 
-  function update(state) {
-    projects.offer(agentsOf(state));
+  function update() {
     pager.refresh();
     return drawDetail();
   }

@@ -5,7 +5,7 @@ import { composer } from "./composer.js";
 import { h, show, showList } from "./dom.js";
 import { Pager } from "./pager.js";
 import { avatar, badge, empty, markdown, plural, receipts, route, searchBox, short, statusBadge } from "./parts.js";
-import { agentsOf } from "./projects.js";
+import { chosenProject, projectFilter } from "./projects.js";
 import { END, readersPlace } from "./reading.js";
 import { clock } from "./times.js";
 
@@ -32,11 +32,12 @@ export function talkView() {
     if (!around) turnTo();
     else if (words) location.hash = route("talk", name);
   });
+  const projects = projectFilter(turnTo);
   // The message box comes first, where Tab finds it before the links of every conversation and message.
-  const node = h("div.talk", speech.node, rooms, h("section.thread", h("div.bar", head, search), floor, news, log));
+  const node = h("div.talk", speech.node, rooms, h("section.thread", h("div.bar", head, search, projects.node), floor, news, log));
 
   function turnTo() {
-    const query = { in: name, q: around ? "" : words, around }, key = JSON.stringify(query), known = readings.get(key);
+    const query = { in: name, ...(around ? { around } : { q: words, project: chosenProject() }) }, key = JSON.stringify(query), known = readings.get(key);
     reading = known ?? { pager: new Pager("transcript", draw), at: around ? { id: around, belowTopPx: log.clientHeight / 3 } : END };
     readings.delete(key);
     readings.set(key, reading);
@@ -54,7 +55,7 @@ export function talkView() {
 
   function paint() {
     const { older, newer, busy, error, loaded, entries: all } = reading.pager;
-    show(top, { older: Boolean(older), busy, error, none: loaded && !all.length, words: !around && words }, logTop);
+    show(top, { older: Boolean(older), busy, error, none: loaded && !all.length, words: !around && words, project: !around && chosenProject() }, logTop);
     showList(entries, all.toReversed().map(marked), (said) => entry(said, showAll));
     show(bottom, Boolean(around) && { newer, name }, logBottom);
     show(news, lateOutOfSight(), lateBar);
@@ -75,10 +76,11 @@ export function talkView() {
       draw();
     }, (error) => toast(error.message, "bad"));
 
-  function logTop({ older, busy, error, none, words }) {
+  function logTop({ older, busy, error, none, words, project }) {
     const label = busy ? "Looking…" : words ? "Search further back" : "Older messages";
-    const nothing = words
-      ? empty("talk", older ? "No match so far" : "No match", "A match holds every word, in its text, sender or recipient. Under Everything, notes, results and decisions are searched too.")
+    const hint = "A match holds every word, in its text, sender or recipient. Under Everything, notes, results and decisions are searched too.";
+    const nothing = words || project
+      ? empty("talk", older ? "No match so far" : "No match", [words && `${hint} `, project && `What belongs to another project than ${project} is left out.`])
       : empty("talk", "Nothing has been said here", "Write below, or have an agent join:", "TWINRAIL_AGENT=coder twinrail join");
     return h("div.more", error && h("p.note", error), none && nothing, older && h("button.button.small", { onclick: () => reading.pager.more() }, label));
   }
@@ -111,6 +113,7 @@ export function talkView() {
     if (next !== name) speech.open(next);
     [name, around] = [next, id];
     search.value = around ? "" : words;
+    projects.open();
     turnTo();
   }
 
@@ -148,7 +151,7 @@ const placeOf = (conversation, id) => `#/talk/${encodeURIComponent(conversation)
 
 // Mail waits for an agent of any name, so "sent" alone would hide a slip of the finger.
 function absentAgents({ receipts }, state) {
-  const joined = agentsOf(state).map((agent) => agent.name);
+  const joined = state.machines.flatMap((machine) => machine.agents.map((agent) => agent.name));
   return receipts.filter(({ to, status }) => status === "sent" && to.includes("/") && !joined.includes(to)).map(({ to }) => to);
 }
 

@@ -1,12 +1,13 @@
 // One decision or task in full, with a lane for each machine.
 import { h } from "./dom.js";
 import { commandFacts } from "./held.js";
-import { badge, exact, markdown, receipts, rejections, route, short, statusBadge, tier } from "./parts.js";
+import { badge, exact, firstProposal, markdown, receipts, rejections, route, short, statusBadge, tier } from "./parts.js";
 import { taskButtons } from "./steering.js";
 import { clock } from "./times.js";
-import { eventWords, moveWords } from "./words.js";
+import { eventWords, moveWords, whyWords } from "./words.js";
 
 const GRADES = { check: "A command was run", evidence: "It can be looked up", claim: "Only the machine's word" };
+const WORDED = new Map([["MOVE", moveWords], ["ESCALATE", whyWords]]);
 const WAYS = { signed: "signed by", phone: "from the phone of", button: "by an ntfy button, unsigned, in the name of", unsigned: "unsigned" };
 
 export function record(found) {
@@ -33,7 +34,7 @@ const codeWords = (code) =>
 const codeNote = (code) => code && h("p.note", `Code: ${codeWords(code)}`);
 
 const decisionFacts = (found) => [
-  h("h2", found.subject),
+  h("h2", found.title), firstProposal(found.position, found.subject),
   facts([["Proposer", found.proposer], ["Owner", found.owner], ["Quorum", String(found.quorum)], ["Accepted by", found.accepted_by.join(", ")],
     ["Rejected by", rejections(found)], ["Risks", found.risks.join(", ")], ["Human's answer", humanAnswer(found)],
     ["Supersedes", link("decisions", found.supersedes)], ["Superseded by", link("decisions", found.superseded_by)],
@@ -88,7 +89,7 @@ function step(event, byHash) {
     h("div.meta", h("b", label), event.agent && h("span", event.agent), event.override && badge("override", "warn"),
       event.grade && badge(event.grade), clock(event.ts)),
     winner && h("p", `${winner.actor}'s ${winner.type === "PROPOSE" ? "proposal" : "commit"} stands: ${(byHash.get(winner.position) ?? winner).text}`),
-    event.text && h("p", event.type === "MOVE" ? moveWords(event.text) : event.text),
+    event.text && h("p", WORDED.get(event.type)?.(event.text) ?? event.text),
     event.evidence && h("p.note", `Evidence: ${event.evidence}`), codeNote(event.code),
     event.details && h("details", h("summary", "Details"), exact(event.details)),
     event.reason && h("p.note", badge("ignored"), ` ${event.reason}`));

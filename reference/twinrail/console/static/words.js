@@ -51,6 +51,7 @@ export function eventWords(event) {
 }
 
 export const statusWords = (status) => STATUSES.get(status) ?? status;
+export const whyWords = (reason) => reason.replace(/^tier 2 \((it .*)\)$/s, "This needs you because $1");
 export const moveWords = (why) => why.replace(NO_ACK, "$1 did not answer in time");
 
 export function receiptWords({ to, status, why }) {

@@ -12,10 +12,12 @@ from twinrail.node.browse.entries import check_limit
 from twinrail.node.browse.views import Ignored, Listing
 from twinrail.node.context import Context
 from twinrail.node.decisions.views import Decision, decision_view
+from twinrail.node.rooms import directory
 from twinrail.node.tasks.views import Task, task_view
 from twinrail.protocol.decisions import fold as decision_fold
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import Event
+from twinrail.protocol.names import MAX_NAME_CHARS
 from twinrail.protocol.projects import Sight
 from twinrail.protocol.tasks import fold as task_fold
 from twinrail.protocol.tasks import state as task
@@ -77,6 +79,16 @@ def page(context: Context, kind: str, status: str, text: str, project: str, befo
             found.append(view)
     ledger.end_scan()
     return Listing(found, str(older) if older else None)
+
+
+def projects(context: Context) -> list[str]:
+    context.refresh(rails=False)
+    messages = context.messages
+    tasks = [row.topic for row in messages.still_open(TASK, messages.last_change() + 1, SCAN_TOPICS)]
+    names = {each.project for events in messages.scan(tasks) for each in events}
+    names.update(each.works_in for each in directory.joined(messages))
+    names.update(name for ledger in context.ledgers for name in ledger.projects_of_outcomes(SCAN_ROWS))
+    return sorted({one_line(name.lower(), MAX_NAME_CHARS) for name in names if name})
 
 
 def ignored(context: Context) -> list[Ignored]:
