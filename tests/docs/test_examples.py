@@ -129,7 +129,7 @@ def tasks(stage):
 STAGES = {
     "README.md": readme,
     "docs/how-to/talk-to-agents.md": agents_guide,
-    "docs/CONSOLE.md": console,
+    "docs/how-to/use-the-console.md": console,
     "docs/how-to/find-what-happened.md": history,
     "docs/how-to/run-a-fleet.md": fleet,
     "docs/GUARD.md": guard,
