@@ -38,7 +38,7 @@ AT_A_STOP = {
     "gemini": {"decision": "deny", "reason": NOTICE},
     "cursor": {"followup_message": NOTICE},
 }
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+posix = pytest.mark.posix(reason="needs a POSIX shell")
 
 
 class Project:
@@ -169,7 +169,7 @@ def test_a_usage_error_blocks_nothing(shell, words):
     assert (run.code, run.out, run.err[:6]) == (1, "", "error:")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.linux(reason="needs /dev/full")
 def test_output_that_is_not_taken_blocks_nothing(shell, project):
     project.setup("gemini")
     project.send()

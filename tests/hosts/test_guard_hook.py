@@ -158,7 +158,7 @@ def test_an_edit_that_could_switch_the_guard_off_needs_the_human(shell, hook, ho
     assert hook(path=path, host=host) == "" != hook(path=path, host=host)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+@pytest.mark.posix(reason="needs links")
 def test_an_approved_edit_is_that_edit_alone_and_a_link_hides_none(shell, hook):
     (hook.folder / "notes").symlink_to(".claude/settings.json")
     assert hook(path="notes")

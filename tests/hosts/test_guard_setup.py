@@ -15,7 +15,7 @@ from twinrail.hosts.setup import Project
 from twinrail.hosts.table import HOSTS
 
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "other guard --hook it"}]}
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+posix = pytest.mark.posix(reason="needs a POSIX shell")
 
 
 class Folder:

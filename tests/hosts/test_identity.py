@@ -12,7 +12,7 @@ from support.host_process import HostProcess, ended
 from support.mcp_clients import Bare, text_of
 from support.shell import eventually
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for a host uses /bin/sh")
+pytestmark = pytest.mark.posix(reason="the stand-in for a host uses /bin/sh")
 WEB = {"TWINRAIL_AGENT": "web"}
 WRAPPER = [sys.executable, "-S", "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"]
 

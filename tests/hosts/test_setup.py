@@ -3,7 +3,6 @@ import os
 import random
 import re
 import subprocess
-import sys
 
 import pytest
 
@@ -25,7 +24,7 @@ THEIRS = {
     "GEMINI.md": "",
     ".cursor/hooks.json": '{"version": 1, "hooks": {"stop": [{"command": "make lint"}]}}',
 }
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell, links or file modes")
+posix = pytest.mark.posix(reason="needs a POSIX shell, links or file modes")
 
 
 def tree(folder):

@@ -19,7 +19,8 @@ _NOTE = "written by `twinrail setup`, which replaces it"
 # A hook's command line, in every form that `setup` has written, and with a limit that the user has added.
 _HOOK_LINE = re.compile(
     r"(?:TWINRAIL_AGENT=\S+ |\$env:TWINRAIL_AGENT=\S+ )?(?P<program>.+) hook(?: --host \w+)?"
-    r"(?: --wait(?P<limit> --timeout[ =][\d.]+)?)?(?: \|\| exit \d|; exit 0| 2>&1 \| grep [^|]*\|\| exit 0)?"
+    r"(?: --wait(?P<limit> --timeout[ =][\d.]+)?)?"
+    r"(?: \|\| exit \d|; exit (?:0|\$LASTEXITCODE)| 2>&1 \| grep [^|]*\|\| exit 0)?"
 )
 _GUARD_LINE = re.compile(
     r"(?:(?:\$env:)?TWINRAIL_AGENT=\S+ )?(?:& )?(?P<program>.+) guard --hook \w+(?: --timeout[ =](?P<wait_s>\d+))?.*"

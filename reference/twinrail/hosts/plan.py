@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ GUARD_WAIT_S = 90
 _GUARD_SPARE_S = 30
 """From the end of the guard's wait to the host's timeout."""
 _WAIT_TIMEOUT_S = int(WAIT_S) + 60
+_POWERSHELL_QUOTE = re.compile("['\\u2018-\\u201b]")
+"""A typographic quote ends a text there too."""
 # Gemini expands a reference's value once more, which would cut the `$1` out of a command.
 _REFERENCES = {name: f"${{{name}:-}}" for name in VARIABLES if not name.endswith(("_CMD", "_COMMAND"))}
 
@@ -71,10 +74,11 @@ def _handler(host: Host, line: str, timeout_s: int) -> dict[str, Any]:
 
 def _hooks(host: Host, command: Sequence[str], agent: str) -> Edit:
     # Claude Code's hooks name no host, which an older twinrail would not know, and find the agent in `.mcp.json`.
-    hook = _line(command, "hook", "", host.hooks.powershell)
-    if host is not CLAUDE:
-        hook = _line(command, f"hook --host {host.name}", agent, host.hooks.powershell)
-    handlers = {event.name: [_handler(host, _harmless(hook), _HOOK_TIMEOUT_S)] for event in host.events}
+    words, agent = ("hook", "") if host is CLAUDE else (f"hook --host {host.name}", agent)
+    # A line with no quote suits both Git Bash and PowerShell.
+    powershell = sys.platform == "win32" and (host.hooks.powershell or "'" in _line(command, words, agent, False))
+    hook, keys = _line(command, words, agent, powershell), _in_powershell(host) if powershell else {}
+    handlers = {event.name: [{**_handler(host, _harmless(hook), _HOOK_TIMEOUT_S), **keys}] for event in host.events}
     if host.hooks.served:
         asked = {
             **SERVED,
@@ -85,7 +89,7 @@ def _hooks(host: Host, command: Sequence[str], agent: str) -> Edit:
     if host.wake:
         (stop,) = (event.name for event in host.events if event.moment == STOP)
         waiting = _handler(host, _waking(f"{hook} --wait", host.wake), _WAIT_TIMEOUT_S)
-        handlers[stop].append({**waiting, host.wake.background_key: True})
+        handlers[stop].append({**waiting, **keys, host.wake.background_key: True})
     return HookEntries(host.hooks.file, handlers, host.hooks.grouped)
 
 
@@ -117,7 +121,12 @@ def _guard_line(host: Host, command: Sequence[str], words: str, agent: str, shar
     if sys.platform != "win32":
         return f"{line} || exit {BLOCKING}", {}
     line = f"{_line(command, words, agent, powershell=True)}; if (-not $?) {{ exit {BLOCKING} }}"
-    return line, {} if host.hooks.powershell else {"shell": "powershell"}
+    return line, _in_powershell(host)
+
+
+def _in_powershell(host: Host) -> dict[str, str]:
+    """A host that takes Git Bash where it finds one has to be told."""
+    return {} if host.hooks.powershell else {"shell": "powershell"}
 
 
 def commit_hook(command: Sequence[str], file: str) -> Edit:
@@ -128,7 +137,7 @@ def commit_hook(command: Sequence[str], file: str) -> Edit:
 def _line(command: Sequence[str], words: str, agent: str, powershell: bool) -> str:
     """`powershell` says whether that runs it on Windows."""
     if sys.platform == "win32" and powershell:
-        program = " ".join("'" + word.replace("'", "''") + "'" for word in command)
+        program = " ".join("'" + _POWERSHELL_QUOTE.sub(r"\g<0>\g<0>", word) + "'" for word in command)
         named = f"$env:TWINRAIL_AGENT='{agent}'; " if agent else ""
         return f"{named}& {program} {words}"
     # In a POSIX shell on Windows, a backslash would escape.
@@ -146,5 +155,6 @@ def _waking(line: str, wake: Wake) -> str:
     if not wake.exit_code:
         return _harmless(line)
     if sys.platform == "win32":
-        return line
+        # PowerShell would make every code 1. In Git Bash the variable is empty, which passes the code on too.
+        return f"{line}; exit $LASTEXITCODE"
     return f"{line} 2>&1 | grep -F '{NOT_THE_USER}' >&2 && exit {wake.exit_code} || exit 0"
