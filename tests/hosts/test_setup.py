@@ -245,7 +245,7 @@ def test_an_upgrade_keeps_the_users_limit_variables_and_values(folder):
     for host in ("claude", "codex", "gemini"):
         folder.setup(host)
         assert folder.setup(host) == {"unchanged"}
-    assert folder.text(".claude/settings.json").count("hook --wait --timeout 90 ") == 1
+    assert folder.text(".claude/settings.json").count("hook --wait --timeout 90") == 1
     assert [folder.text(".codex/config.toml").count(x) for x in ("MINE", "MACHINE_KEY", "HTTPS_PROXY")] == [1, 1, 1]
     assert json.loads(folder.text(".gemini/settings.json"))["mcpServers"]["twinrail"]["env"]["MACHINE_KEY"] == "A"
 

@@ -89,3 +89,13 @@ def test_a_guarded_command_keeps_its_arguments_its_input_and_its_exit_code(shell
     command = [sys.executable, "-S", script, *words]
     run = shell("HUB", "guard", "--", *command, stdin=data)
     assert (run.code, run.out) == (subprocess.run(command, input=b"").returncode, f"{[*words, data]!a}\n")
+
+
+@pytest.mark.windows(reason="only there does a shell read a program's arguments unasked")
+def test_no_second_command_gets_past_the_guard_in_the_argument_of_a_batch_file(shell, tmp_path):
+    shell.join("HUB")
+    shell.cwd = tmp_path
+    (tmp_path / "greet.cmd").write_text("@echo hello %1")
+    assert shell("HUB", "guard", "--", "greet", "you").out == "hello you\n"
+    run = shell("HUB", "guard", "--", "greet", "you&echo>ran")
+    assert (run.code, "batch file" in run.err, (tmp_path / "ran").exists()) == (126, True, False)

@@ -26,7 +26,7 @@ def test_the_demo_passes(wine, tmp_path):
 
 @pytest.mark.parametrize("folder", sorted({each.split("/")[1] for each in CORE}))
 def test_the_core_tests_pass_and_none_is_skipped(wine, tmp_path, folder):
-    tests = [each for each in CORE if each.startswith(f"tests/{folder}/")]
+    tests = [each for each in CORE if each.split("/")[1] == folder]
     options = ["-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp", windows_path(tmp_path / "t")]
     done = wine.run("-m", "pytest", *options, *tests, cwd=ROOT, TWINRAIL_NO_SKIPS="1")
     assert done.returncode == 0, done.stdout.decode(errors="replace")

@@ -8,10 +8,18 @@ import sys
 from collections.abc import Sequence
 
 if sys.platform == "win32":
+    import shutil
+
     from twinrail.system.process_group import Group
+
+    _CODE_TO_CMD = frozenset('"%!^&|<>\r\n')
 
     def become(argv: Sequence[str]) -> int:
         """Windows cannot replace a process, so this one waits. Raises `OSError` if the program cannot be run."""
+        # Windows ignores dots and spaces at the end of a file name.
+        is_batch = (shutil.which(argv[0]) or argv[0]).lower().rstrip(". ").endswith((".bat", ".cmd"))
+        if is_batch and (found := _CODE_TO_CMD.intersection("".join(argv))):
+            raise OSError(f"it is a batch file, so cmd.exe would read {min(found)!r} in its arguments as code")
         signal.signal(signal.SIGINT, lambda *_: None)  # A Ctrl-C reaches the program too, and is its to answer.
         group = Group(argv, tethered=True)
         code = group.process.wait()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 
 from twinrail.cli import terminal
@@ -19,6 +20,7 @@ from twinrail.text import render
 
 COMMANDS = Commands()
 
+_SHELL = "cmd /c" if os.name == "nt" else "sh -c"
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126  # As a shell has them.
 
 
@@ -62,7 +64,7 @@ def _run(call: Call, timeout_s: float) -> int:
     try:
         return become(words)
     except OSError as error:
-        terminal.tell(f"error: cannot run {one_line(words[0], 80)} ({describe(error)}); for a shell, use sh -c")
+        terminal.tell(f"error: cannot run {one_line(words[0], 80)} ({describe(error)}); for a shell, use {_SHELL}")
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
 
 
