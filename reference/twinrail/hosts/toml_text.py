@@ -135,7 +135,7 @@ class _Scanner:
                 self._fail("the key has too many parts")
             part = (self._take(_KEY) or self._fail("a key is expected")).strip()
             if part[0] == '"':
-                parts.append(part[1:-1].encode("ascii", "backslashreplace").decode("raw_unicode_escape", "replace"))
+                parts.append(part[1:-1].encode("ascii", "backslashreplace").decode("unicode_escape", "replace"))
             else:
                 parts.append(part.strip("'"))
         return tuple(parts)
