@@ -47,7 +47,7 @@ def test_a_launcher_works_in_the_work_dir_or_below_it(fleet, shop):
     assert [each.folder for each in added] == [str(shop), str(shop / "api")]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the program is a shell script")
+@pytest.mark.posix(reason="the program is a shell script")
 def test_a_program_with_a_relative_path_is_found_in_the_work_dir(fleet, shop):
     _, laptop = fleet("HUB", "LAPTOP")
     put_script(shop / "count", "echo 4 words")
