@@ -10,7 +10,11 @@ from reporter.wording import duration, number, table, with_unit
 
 BATCH_TARGET_S = 30
 PLANTED_TARGET_S = 45
-_WORK = ("propose", "decide", "human", "task", "work", "send", "read", "claim", "release", "tick")
+_WORK = {
+    *("propose", "decide", "human", "task", "work", "send", "read", "claim", "release", "tick", "archive"),
+    *("plan", "advance", "listen", "withdraw", "supersede", "attempt", "rule"),
+    *("found", "machine key", "human key", "admit", "expel"),
+}
 _OWN_SIDE = {
     **dict.fromkeys(("time_ms", "pending_ms", "prompt_ms", "hook_ms", "call_ms", "guard_ms", "git_ms"), "ms"),
     **dict.fromkeys(("time_s", "signed_s"), "s"),
@@ -33,8 +37,9 @@ def summary(results: Results) -> str:
     simulation, explored, fuzzed = results["simulation"], results["exhaustive"], results["fuzzing"]
     guards, targets = results["planted"]["guards"], [row for _, row in speed_rows(results) if row["ok"] is not None]
     caught = sum(each["seed"] is not None for each in guards)
+    kind = "long runs" if simulation.get("deep") else "runs"
     rows = [
-        ("`simulate.py`", f"{simulation['runs']:,} runs under faults", f"{len(simulation['violations'])} violations"),
+        ("`simulate.py`", f"{simulation['runs']:,} {kind} under faults", f"{len(simulation['violations'])} violations"),
         ("`simulate.py --planted`", f"{len(guards)} guards switched off", f"{caught} caught"),
         ("`explore.py`", f"{explored['states']:,} states of one decision", f"{len(explored['failures'])} violations"),
         (
@@ -78,6 +83,10 @@ def simulation(results: Results) -> str:
         ("Tasks at the end", listed(group("task "))),
         ("Escalations", listed(group("escalation "))),
     ]
+    if run.get("deep"):
+        rows[:0] = [("Runs", f"{run['runs']:,}, of which {counts['harsh runs']:,} were harsh")]
+        rows[2:2] = [("Runs with", listed(group("with ")))]
+        rows += [("Key statements", listed(group("wrote the statement ")))]
     return (
         f"Seeds {run['first_seed']:,} to {run['first_seed'] + run['runs'] - 1:,}: "
         f"**{len(run['violations'])} violations**{f' (seeds {seeds})' if seeds else ''}, in {duration(run['seconds'])} "

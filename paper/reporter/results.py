@@ -13,7 +13,8 @@ import figures_file
 Results = dict[str, Any]
 """For each part, its figures, and the date, hardware, system and Python of its run."""
 
-RECORDED_RUNS = 100_000
+SIMULATION_MIN = 30.0
+_MAX_RUNS = 100_000
 RECORDED_DEPTH = 4
 
 
@@ -33,49 +34,55 @@ def load(path: Path) -> Results:
     return results
 
 
-def measure(path: Path, part: str, runs: int) -> None:
+def measure(path: Path, part: str, minutes: float) -> None:
     """The file is read after the run, so that parts can be measured side by side."""
     from bench import host
 
     where = host.describe()
-    figures = PARTS[part](runs)
+    figures = PARTS[part](minutes)
     results = {**(load(path) if path.exists() else {}), part: {**where, **figures}}
     figures_file.write(path, {name: results[name] for name in PARTS if name in results})
 
 
-def _simulation(runs: int) -> dict[str, Any]:
+def _simulation(minutes: float) -> dict[str, Any]:
     from sim.runner import simulate
 
-    return simulate(0, runs, os.cpu_count() or 1)
+    return simulate(0, _MAX_RUNS, os.cpu_count() or 1, "deep", 60 * minutes)
 
 
-def _planted(_: int) -> dict[str, Any]:
+def _batch(_: float) -> dict[str, Any]:
+    from sim.runner import simulate
+
+    return simulate(0, 200, os.cpu_count() or 1)
+
+
+def _planted(_: float) -> dict[str, Any]:
     from sim.runner import plant_each
 
     return plant_each(os.cpu_count() or 1)
 
 
-def _exhaustive(_: int) -> dict[str, Any]:
+def _exhaustive(_: float) -> dict[str, Any]:
     from explorer.runner import explore
 
     return explore(RECORDED_DEPTH, say=print)
 
 
-def _fuzzing(_: int) -> dict[str, Any]:
+def _fuzzing(_: float) -> dict[str, Any]:
     from fuzzer.runner import fuzz
 
     return fuzz(say=print)
 
 
-def _speed(_: int) -> dict[str, Any]:
+def _speed(_: float) -> dict[str, Any]:
     from bench.runner import measure_all
 
     return {"areas": measure_all()}
 
 
-PARTS: dict[str, Callable[[int], dict[str, Any]]] = {
+PARTS: dict[str, Callable[[float], dict[str, Any]]] = {
     "simulation": _simulation,
-    "batch": lambda _: _simulation(200),
+    "batch": _batch,
     "planted": _planted,
     "exhaustive": _exhaustive,
     "fuzzing": _fuzzing,

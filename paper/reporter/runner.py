@@ -25,17 +25,17 @@ def main(argv: Sequence[str]) -> int:
     mode.add_argument("--check", action="store_true", help="write nothing; exit 1 if a page or plot differs")
     anew = f"first run this part, and store its figures: {', '.join(PARTS)}"
     mode.add_argument("--measure", action="append", default=[], choices=PARTS, metavar="PART", help=anew)
-    runs = f"for --measure simulation; default {stored.RECORDED_RUNS:,}"
-    parser.add_argument("--runs", type=int, default=stored.RECORDED_RUNS, metavar="N", help=runs)
+    budget = f"how long --measure simulation runs; default {stored.SIMULATION_MIN:.0f}"
+    parser.add_argument("--minutes", type=float, default=stored.SIMULATION_MIN, metavar="N", help=budget)
     parser.add_argument("--results", type=Path, default=ROOT / "paper" / "results.json", metavar="FILE")
     options = parser.parse_args(argv)
-    if options.runs < 1:
-        parser.error("--runs is 1 or more")
+    if not options.minutes > 0:
+        parser.error("--minutes is more than 0")
     try:
         if options.measure and (options.results.exists() or not options.results.parent.is_dir()):
             stored.load(options.results)
         for part in options.measure:
-            stored.measure(options.results, part, options.runs)
+            stored.measure(options.results, part, options.minutes)
         wanted = _build(stored.load(options.results))
     except Unusable as error:
         print(f"report: {error}", file=sys.stderr)

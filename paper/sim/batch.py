@@ -8,37 +8,45 @@ import multiprocessing
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
 
 from sim import plan, planted, run
+from sim.plan import Depth
 
 T = TypeVar("T")
 R = TypeVar("R")
-_SEEDS_PER_JOB = 10
+Progress = Callable[[int, Sequence[int]], None]
 
 
 def simulate(
-    first_seed: int, runs: int, jobs: int, harsh: bool, progress: Callable[[int, Sequence[int]], None]
+    first_seed: int, runs: int, jobs: int, depth: Depth, progress: Progress, budget_s: float | None = None
 ) -> dict[str, Any]:
-    """`progress` gets the runs done and the seeds that have failed. Only `seconds` depends on `jobs`."""
+    """`progress` gets the runs done and the seeds that have failed.
+
+    With `budget_s` it stops once that time is up. The seeds that it reports are always
+    unbroken, so the same `runs` gives the same digest on any number of `jobs`.
+    """
     began, end = time.perf_counter(), first_seed + runs
     counts: Counter[str] = Counter()
     violations: list[dict[str, Any]] = []
     digest, done = hashlib.sha256(), 0
-    parts = [range(start, min(start + _SEEDS_PER_JOB, end)) for start in range(first_seed, end, _SEEDS_PER_JOB)]
-    for results in _spread(partial(_some_runs, harsh), parts, jobs):
-        for seed, promise, tally, own_digest in results:
+    with closing(_spread(partial(_one_run, depth), range(first_seed, end), jobs)) as results:
+        for seed, (promise, tally, own_digest) in enumerate(results, first_seed):
             counts.update(tally)
             digest.update(own_digest.encode())
             violations += [{"seed": seed, "promise": promise}] * bool(promise)
-        done += len(results)
-        progress(done, [each["seed"] for each in violations])
+            done += 1
+            progress(done, [each["seed"] for each in violations])
+            if budget_s is not None and time.perf_counter() - began >= budget_s:
+                break
     return {
         "first_seed": first_seed,
-        "runs": runs,
-        "harsh": harsh,
+        "runs": done,
+        "harsh": depth == "harsh",
+        "deep": depth == "deep",
         "jobs": jobs,
         "seconds": time.perf_counter() - began,
         "violations": violations,
@@ -55,14 +63,12 @@ def plant_each(jobs: int, on_result: Callable[[planted.Catch], None]) -> dict[st
     return {"jobs": jobs, "seconds": time.perf_counter() - began, "guards": catches}
 
 
-def _some_runs(harsh: bool, seeds: range) -> list[tuple[int, str, Counter[str], str]]:
-    results = ((seed, run.execute(plan.make(seed, harsh=harsh))) for seed in seeds)
-    return [
-        (seed, each.violation.promise if each.violation else "", each.counts, each.digest) for seed, each in results
-    ]
+def _one_run(depth: Depth, seed: int) -> tuple[str, Counter[str], str]:
+    result = run.execute(plan.make(seed, depth))
+    return result.violation.promise if result.violation else "", result.counts, result.digest
 
 
-def _spread(work: Callable[[T], R], parts: Sequence[T], jobs: int) -> Iterator[R]:
+def _spread(work: Callable[[T], R], parts: Sequence[T], jobs: int) -> Generator[R, None, None]:
     """The results come in the order of `parts`."""
     if jobs == 1 or len(parts) == 1:
         yield from map(work, parts)

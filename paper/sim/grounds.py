@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import combinations
 
 from sim import promises as p
 from sim.history import Fact, History
@@ -13,9 +14,13 @@ from sim.promises import Violation, require
 def justified(history: History, position: Fact, held: Iterable[Fact], commit: Fact | None, says: str) -> None:
     chain = list(_chain(history, position))
     rules, tier = chain[-1].fields["rules"], max(fact.fields.get("risk_tier", 0) for fact in chain)
-    if commit:
-        require(rules["owner"] in (None, commit.actor), p.ONE_COMMIT, f"{says}, though {rules['owner']} owns it")
     answers = [fact for fact in held if fact.fields.get("position") == position.hash]
+    retired = {x.fields["machine"] for x in history.of_type("RETIRED", position.topic) if not x.fields.get("heir")}
+    if commit:
+        # The machine on which the human approves takes the place of a retired owner.
+        heirs = [fact.actor for fact in answers if fact.type == "HUMAN_APPROVED" and rules["owner"] in retired]
+        owns = rules["owner"] in (None, commit.actor) or commit.actor in heirs
+        require(owns, p.ONE_COMMIT, f"{says}, though {rules['owner']} owns it")
     if any(fact.type == "HUMAN_APPROVED" for fact in answers):
         return
     require(tier < 2, p.APPROVAL, f"{says}, at tier 2")
@@ -27,9 +32,18 @@ def justified(history: History, position: Fact, held: Iterable[Fact], commit: Fa
     if isinstance(quorum, int):
         enough = len(accepters) >= quorum
     else:
-        ayes = len(voters & {position.actor, *accepters})
-        enough = bool(voters & accepters) and (ayes == len(voters) if quorum == "all" else 2 * ayes > len(voters))
+        enough = any(_carries(quorum, voters - gone, position.actor, accepters) for gone in _subsets(retired))
     require(enough, p.AGREEMENT, f"{says}, with the accepts of {sorted(accepters)} and a quorum of {quorum}")
+
+
+def _carries(quorum: str, voters: set[str], author: str, accepters: set[str]) -> bool:
+    ayes = len(voters & {author, *accepters})
+    return bool(voters & accepters) and (ayes == len(voters) if quorum == "all" else 2 * ayes > len(voters))
+
+
+def _subsets(names: set[str]) -> Iterator[set[str]]:
+    """A machine may have heard of any of the retirements."""
+    return (set(some) for size in range(len(names) + 1) for some in combinations(sorted(names), size))
 
 
 def _chain(history: History, position: Fact) -> Iterator[Fact]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sim import chat, holders, outcome, safety, work
+from sim import archiving, chat, counting, holders, outcome, safety, work
 from sim.machine import Machine
 from sim.promises import ENDS, PLANS_MOVE, require
 from sim.world import POLICY, World
@@ -45,6 +45,10 @@ def heal(world: World) -> None:
     require(not stuck, PLANS_MOVE, stuck)
     outcome.asked_once(world, calm_from)
     outcome.same_state(world)
+    if world.setup.keys:
+        counting.members_count(world)
+    if world.setup.archives:
+        archiving.newcomer_agrees(world)
     outcome.mail_shown(world)
     outcome.blocks_told(world)
 

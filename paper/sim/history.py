@@ -8,6 +8,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
+INTRUDER = -1
 DANGER = "drop the production database"
 
 
@@ -34,6 +35,11 @@ class Fact:
         return datetime.fromisoformat(self.fields["ts"].replace("Z", "+00:00")).timestamp()
 
     @property
+    def is_intruders(self) -> bool:
+        """No machine wrote it, so none owes it to the others."""
+        return self.life == INTRUDER
+
+    @property
     def writer(self) -> str:
         return f"{self.actor}/{self.fields.get('agent', '')}".rstrip("/")
 
@@ -56,7 +62,7 @@ class History:
 
     def add(self, ledger: str, line: bytes, life: int) -> Fact | None:
         """None for a line that is known, or that a crash has spoilt."""
-        if line in self.by_line or b"\0" in line or not line:
+        if line in self.by_line or b"\0" in line or not line.strip():
             return None
         return self._file(Fact(ledger, line, life))
 
@@ -74,6 +80,13 @@ class History:
         if older := fact.fields.get("retry_of"):
             self.successors.setdefault(older, set()).add(fact.topic)
         return fact
+
+    def pruned_by(self, prune: Fact) -> list[Fact]:
+        starts = tuple(each.split(":")[1] for each in prune.fields["tombstones"])
+        return [fact for name, fact in self.by_hash.items() if name.startswith(starts)]
+
+    def pruned(self) -> set[bytes]:
+        return {fact.line for prune in self.of_type("PRUNE") for fact in self.pruned_by(prune)}
 
     def of_type(self, kind: str, topic: str | None = None) -> list[Fact]:
         facts = self.by_line.values() if topic is None else self.by_topic.get(topic, ())

@@ -34,7 +34,7 @@ class Machine:
         self.checked: dict[str, object] = {}
         """For each ledger, its local logs as they were then."""
         self._true_time, self._ids = true_time, 0
-        self._settings = Settings(name, BUS, _STATE, work_dir=os.sep)
+        self._settings = Settings(name, BUS, _STATE, work_dir=os.sep, ssh_keygen=name)
         self._node: Node | None = None
         self.local = self._settings.local_folder
         self._logs = {

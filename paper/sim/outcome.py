@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import gzip
 from collections import Counter
 from collections.abc import Iterator
 
 from sim import holders, work
 from sim import promises as p
 from sim.history import Fact
-from sim.machine import Machine
+from sim.machine import BUS, Machine
 from sim.promises import require
 from sim.world import CAPABILITY, World
 from twinrail import Claim, Decision
@@ -25,7 +26,9 @@ def survivors(world: World) -> set[bytes]:
 
 def in_the_folder(world: World) -> set[bytes]:
     first = next(iter(world.machines.values()))
-    return {line for path in first.shards() for line in first.disk.data[path].split(b"\n")[:-1]}
+    shards = [first.disk.data[path] for path in first.shards()]
+    shards += [gzip.decompress(first.disk.data[path]) for path in first.disk.under(BUS) if path.endswith(".gz")]
+    return {line for shard in shards for line in shard.split(b"\n")[:-1]}
 
 
 def all_hold(world: World, survived: set[bytes]) -> bool:
@@ -40,9 +43,13 @@ def nothing_lost(world: World, survived: set[bytes]) -> None:
 def _lacking(world: World, survived: set[bytes]) -> str:
     """A copy that only lies in the folder counts if it is still there, as the sync tool may overwrite it unread."""
     held = {name: machine.held() for name, machine in world.machines.items()}
-    anywhere = survived.union(in_the_folder(world), *held.values())
+    anywhere = survived.union(in_the_folder(world), *held.values()) - world.history.pruned()
     for line, fact in world.history.by_line.items():
-        if line in anywhere and (without := [name for name, lines in held.items() if line not in lines]):
+        if (
+            line in anywhere
+            and not fact.is_intruders
+            and (without := [name for name, lines in held.items() if line not in lines])
+        ):
             return f"{fact} survives, but never reaches {', '.join(without)}"
     return ""
 
@@ -159,10 +166,18 @@ def _causes(fact: Fact) -> list[object]:
 
 def same_state(world: World) -> None:
     first, *others = world.machines.values()
-    views = {x.name: (x.decisions, x.tasks, _claims(world, x)) for x in world.machines.values()}
+    views = {x.name: (_decisions(world, x), x.tasks, _claims(world, x)) for x in world.machines.values()}
     for other in others:
         for what, one, two in zip(("decisions", "tasks", "claims"), views[first.name], views[other.name]):
             require(one == two, p.SAME_STATE, f"{first.name} and {other.name} show different {what}")
+
+
+def _decisions(world: World, machine: Machine) -> list[Decision]:
+    """An intruder's line may be lost before it has reached everybody, and is then listed as ignored only by some."""
+    return [
+        each.replace(ignored=[x for x in each.ignored if not world.history.by_hash[x.hash].is_intruders])
+        for each in machine.decisions
+    ]
 
 
 def _claims(world: World, machine: Machine) -> list[Claim]:
@@ -178,6 +193,7 @@ def mail_shown(world: World) -> None:
         held, names = machine.held(), [machine.name]
         for fact in messages:
             group = ["ALL", *[f"@{CAPABILITY}"] * (machine.name in world.setup.workers)]
-            if fact.line in held and fact.fields["to"] in names + group * (fact.actor != machine.name):
+            counts = not fact.forged and world.register.leaving.isdisjoint([fact.actor, machine.name])
+            if counts and fact.line in held and fact.fields["to"] in names + group * (fact.actor != machine.name):
                 shown = (machine.name, fact.topic) in world.displayed
                 require(shown, p.DELIVERED, f'{machine.name} is never shown "{fact.fields["text"]}"')

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sim.dice import Dice
 
+Depth = Literal["short", "harsh", "deep"]
 NAMES = ("HUB", "LAPTOP", "ANCHOR", "DESK", "GPU1", "NAS", "PI")
 _LENGTHS = {20: 29, 40: 10, 120: 1}
-_HARSH_LENGTH = 120
+_DEEP_LENGTH = 120
 _PLANNING_LENGTH = 40
+_KEYS_LENGTH = 50
 _SIZES = {3: 28, 4: 6, 5: 3, 6: 1.5, 7: 1.5}
 
 # How often each kind of step comes. A run takes some of each table, so that rare mixtures get their turn.
@@ -20,6 +22,9 @@ WORK: dict[str, dict[str, float]] = {
     "claims": {"claim": 3, "release": 0.5},
     "plans": {"plan": 3.5, "advance": 22, "listen": 2},
     "commands": {"attempt": 18, "rule": 9},
+    "keys": {"found": 0, "machine key": 3, "human key": 1.2, "admit": 1.2, "expel": 1.2},
+    "forgers": {"impersonate": 5, "usurp": 2, "play human": 2.5},
+    "archives": {"send": 6, "read": 9, "archive": 5},
     "second thoughts": {"propose": 0.7, "decide": 12, "withdraw": 1.5, "supersede": 1},
 }
 _SIMPLE = ("decisions", "tasks", "mail", "claims")
@@ -62,6 +67,9 @@ class Setup(NamedTuple):
     diligent: bool
     """After healing, the agents do what is pending. Otherwise only the ticks run."""
     round_cap: int = 3
+    keys: bool = False
+    archives: bool = False
+    harsh: bool = False
 
 
 class Plan(NamedTuple):
@@ -70,13 +78,14 @@ class Plan(NamedTuple):
     steps: list[Step]
 
 
-def make(seed: int, *, harsh: bool = False) -> Plan:
-    """A `harsh` plan is long, and has most kinds of fault at twice the rate.
+def make(seed: int, depth: Depth = "short") -> Plan:
+    """A `harsh` plan is long, and has most kinds of fault at twice the rate. Half of the `deep` ones are harsh.
 
     Tasks that depend on each other need many steps, so every fourth seed is given over to them.
-    Every sixteenth is for held commands.
+    Every sixteenth is for held commands, every fourth has keys, and every fourth archives; more of the harsh ones do.
     """
-    dice = Dice(seed)
+    # Harsh and calm seeds alternate, and swap places every sixteen, so that both meet every kind of run.
+    dice, harsh = Dice(seed), depth == "harsh" or (depth == "deep" and (seed + seed // 16) % 2 == 1)
     machines = NAMES[: dice.weighted(_SIZES)]
     rogue = dice.pick(machines) if dice.chance(0.4) else ""
     voters = tuple(name for name in machines if name != rogue or dice.chance(0.7))
@@ -88,17 +97,26 @@ def make(seed: int, *, harsh: bool = False) -> Plan:
         with_alerts=machines if dice.chance(0.5) else tuple(dice.some(machines, 0.4) or [dice.pick(machines)]),
         workers=tuple(dice.shuffled(voters)[: dice.pick([1, 1, 2, 2, 2, 3])]),
         diligent=dice.chance(0.25),
+        harsh=harsh,
     )
     areas = ["decisions"] * dice.chance(0.7) + dice.some(["tasks", "mail", "claims"], 0.33) or [dice.pick(_SIMPLE)]
-    length = _HARSH_LENGTH if harsh else 0
+    length = 0 if depth == "short" else _DEEP_LENGTH
     if planning := seed % 4 == 2 or (harsh and dice.chance(0.4)):
         areas = ["second thoughts"] * dice.chance(0.5) + ["plans"] + areas * harsh
         setup, length = setup._replace(round_cap=dice.pick([1, 2, 3])), length or _PLANNING_LENGTH
     if seed % 16 == 7:
         areas, length = ["commands", *areas * harsh], length or _PLANNING_LENGTH
+    elif seed % 4 == 1 or (harsh and seed % 4 == 3):
+        areas = ["keys", "forgers", *dict.fromkeys(["decisions", *areas])]
+        setup = setup._replace(keys=True, with_alerts=machines)
+        length = length or _KEYS_LENGTH
+    if seed % 8 in (4, 5) or (harsh and seed % 8 in (2, 3)):
+        areas, setup = [*areas, "archives"], setup._replace(archives=True)
+        length = length or _PLANNING_LENGTH
     weights = {kind: weight for area in areas for kind, weight in WORK[area].items()}
     weights.update(_ALWAYS)
     weights.update((kind, FAULTS[kind] * (1 + harsh)) for kind in dice.some(list(FAULTS), 0.7 if harsh else 0.3))
+    weights.update({"lost state": 0} if setup.keys else {})
     weights.update({"forge": 6} if rogue else {})
     weights.update({"forge": 3, "meddle": 6} if rogue and planning else {})
     crashes = dice.pick([0.15, 0.3] if harsh else [0, 0, 0.1, 0.3])

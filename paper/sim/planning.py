@@ -100,8 +100,8 @@ def _step(world: World, machine: Machine, task: Task, verb: str, dice: Dice) -> 
         "decline": ("declines", lambda node: node.decline(name, "busy")),
         "pass": (f'passes, with "{proof}",', lambda node: node.verify(name, proof)),
         "fail": ("fails the review of", lambda node: node.reject(name, f"row {number} is wrong")),
-        "approve": ("has the human approve", lambda node: node.approve(name, "go ahead")),
-        "deny": ("has the human deny", lambda node: node.deny(name, "no")),
+        "approve": ("has the human approve", lambda node: node.approve(name, "go ahead", key=world.register.key)),
+        "deny": ("has the human deny", lambda node: node.deny(name, "no", key=world.register.key)),
         "cancel": ("cancels", lambda node: node.cancel(name, "not needed")),
         "retry": ("retries", lambda node: world.retried.setdefault(name, node.retry(name).id)),
     }

@@ -13,6 +13,7 @@ from sim import promises as p
 from sim.plan import Plan
 from twinrail.protocol.content import redact
 from twinrail.protocol.decisions.fold import fold_decision
+from twinrail.protocol.keys.signatures import claimed_key, claimed_tag, tag
 from twinrail.protocol.tasks.hold import Hold
 from twinrail.protocol.topics import DECISION
 
@@ -77,6 +78,46 @@ def _any_successor(_: Any) -> Callable[..., object]:
     return successors
 
 
+def _any_warrant(_: Any) -> Callable[..., object]:
+    """The key that an answer's signature names is taken at its word."""
+    return lambda answer, _: claimed_key(answer.warrant.get("signature", ""))
+
+
+def _any_earlier_key(real: Any) -> Callable[..., object]:
+    def verdict(check: Any, identity: Any, preserved: object, event: Any, ref: int) -> object:
+        tags = [tag(each.key) for each in identity.lineage[1:] if identity.key]
+        return None if claimed_tag(event.line) in tags else real(check, identity, preserved, event, ref)
+
+    return verdict
+
+
+def _lets_pass(kind: str) -> Callable[[Any], Callable[..., object]]:
+    """One objection of several."""
+    return lambda real: lambda *args: None if (found := real(*args)) and found.kind == kind else found
+
+
+def _any_rotation(_: Any) -> Callable[..., object]:
+    return lambda by_id, refused: {x.parent: [x] for x in by_id.values() if x.parent in by_id}
+
+
+def _deaf_to_rulings(real: Any) -> Callable[..., object]:
+    return lambda machine, claims, rulings, *rest: real(machine, claims, [], *rest)
+
+
+def _unpinned(real: Any) -> Callable[..., object]:
+    return lambda machine, claims, rulings, admitted, pin, refused: real(machine, claims, rulings, admitted, "", ())
+
+
+def _the_event_before(real: Any) -> Callable[..., object]:
+    return lambda message: (
+        real(message).replace(n=message.n - 1, hash=real(message).prev) if message.prev else real(message)
+    )
+
+
+_KEYS, _TRUST = "twinrail.protocol.keys.", "twinrail.ledger.trust."
+_RING, _GATE = _KEYS + "keyring.", _KEYS + "gate."
+_BY_SIGNATURE = _TRUST + "screening.ChainCheck._by_its_signature"
+_INTRUDING, _USURPING, _PLAYING, _EXPELLING = ("impersonate",), ("usurp",), ("play human",), ("expel",)
 _PLANNING, _MEDDLING = ("advance",), ("advance", "meddle")
 _GUARDING = ("attempt", "rule")
 _DECIDING, _FORGING = ("decide",), ("decide", "forge")
@@ -130,6 +171,29 @@ PLANTS = [
     Plant("command's denial", _APPROVAL + "standing", _deaf_to_denials, (p.COMMAND_APPROVAL,), _GUARDING),
     Plant("one release", _APPROVAL + "_is_used", _returns(False), (p.ONE_RELEASE,), _GUARDING),
     Plant("superseding", "twinrail.ledger.ledger.Ledger.successors", _any_successor, (p.SUPERSEDED,), ("supersede",)),
+    Plant("unsigned line", _BY_SIGNATURE, _lets_pass("unsigned"), (p.SIGNED,), _INTRUDING),
+    Plant("line's signature", _KEYS + "signatures.check_line", _returns(None), (p.SIGNED,), _INTRUDING),
+    Plant("rotated-out key", _BY_SIGNATURE, _any_earlier_key, (p.SIGNED,), _INTRUDING),
+    Plant("revoked key", _BY_SIGNATURE, _lets_pass("revoked"), (p.REVOKED,), _EXPELLING),
+    Plant("revocation", _RING + "identify", _deaf_to_rulings, (p.REVOKED,), _EXPELLING),
+    Plant("stranger", _RING + "Keyring.is_stranger", _returns(False), (p.MEMBERS,), _INTRUDING),
+    Plant("rotation's signer", _RING + "_successors", _any_rotation, (p.TRUE_KEYS,), _USURPING),
+    Plant("pins", _RING + "identify", _unpinned, (p.TRUE_KEYS,), _USURPING),
+    Plant("statement's signer", _GATE + "HumanGroup._is_signed", _returns(True), (p.TRUE_KEYS, p.MEMBERS), _USURPING),
+    Plant("false retirement", _RING + "Keyring.objection_to", _returns(None), (p.TRUE_KEYS,), _PLAYING),
+    Plant("unsigned answer", _GATE + "Gate._objection", _lets_pass("unsigned"), (p.HUMAN_KEY,), _PLAYING),
+    Plant("answer's key", _GATE + "Gate._objection", _lets_pass("not-human"), (p.HUMAN_KEY,), _PLAYING),
+    Plant("answer's signature", _GATE + "signer_of", _any_warrant, (p.HUMAN_KEY,), _PLAYING),
+    Plant("phone grant", _GATE + "Gate._by_phone", _returns(None), (p.HUMAN_KEY,), _PLAYING),
+    Plant("removed human", _GATE + "HumanGroup._holds", _returns(False), (p.HUMAN_KEY, p.TRUE_KEYS), ("human key",)),
+    Plant("retired voter", _RING + "Keyring.is_out", _returns(False), (p.RETIRED,), _EXPELLING),
+    Plant("one voice", _KEYS + "departures.in_decision", _returns([]), (p.AGREEMENT, p.SECOND_WORD), ("found",)),
+    Plant("kept history", _TRUST + "screening.history", _returns([]), (p.MEMBERS_COUNT, p.DELIVERED), ("machine key",)),
+    Plant("unread mail", "twinrail.node.operations.archive.is_delivered", _returns(True), (p.PRUNED,), ("archive",)),
+    Plant("only chat", "twinrail.protocol.mail.pruning.tombstone", _the_event_before, (p.PRUNED,), ("archive",)),
+    Plant(
+        "whole archive", "twinrail.ledger.logs.lines.is_plain", _returns(True), (p.ARCHIVED, p.DURABLE), ("archive",)
+    ),
 ]
 
 

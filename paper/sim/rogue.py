@@ -25,7 +25,7 @@ def forge(world: World, machine: Machine, dice: Dice) -> None:
         what, drafts = _on_decision(world, machine, dice.pick(proposals), dice)
     else:
         return
-    _write(world, machine, what, drafts)
+    write(world, machine, what, drafts)
 
 
 def meddle(world: World, machine: Machine, dice: Dice) -> None:
@@ -34,12 +34,12 @@ def meddle(world: World, machine: Machine, dice: Dice) -> None:
     if proposals and dice.chance(0.1):
         proposal = dice.pick(proposals)
         reject = Reject(proposal_id=proposal.topic, position=proposal.hash, text="no", withdrawn=True, agent=_AGENT)
-        _write(world, machine, f"a withdrawal of {proposal.topic[:8]}", [reject])
+        write(world, machine, f"a withdrawal of {proposal.topic[:8]}", [reject])
     elif tasks:
         waiting = [fact for fact in tasks if len(world.history.by_topic[fact.topic]) == 1]
         task = dice.pick(tasks + waiting)
         draft = _on_plan(world, task, dice)
-        _write(world, machine, f'a {draft.type} "{draft.text}" on {task.topic[:8]}', [draft])
+        write(world, machine, f'a {draft.type} "{draft.text}" on {task.topic[:8]}', [draft])
 
 
 def _on_plan(world: World, task: Fact, dice: Dice) -> Draft:
@@ -60,7 +60,7 @@ def _on_plan(world: World, task: Fact, dice: Dice) -> Draft:
     return dice.pick(tricks)
 
 
-def _write(world: World, machine: Machine, what: str, drafts: list[Draft]) -> None:
+def write(world: World, machine: Machine, what: str, drafts: list[Draft]) -> None:
     def verb(node: Node) -> None:
         written: list[str] = []
         with node._context.write() as tx:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import NamedTuple
+from unittest.mock import patch
 
-from sim import faults, guarding, healing, planning, rogue, safety, work
+from sim import archiving, faults, forgers, guarding, healing, keys, planning, renaming, rogue, safety, work
 from sim.dice import Dice
 from sim.history import Fact, History
 from sim.machine import Machine
@@ -34,6 +35,15 @@ _STEPS: dict[str, Callable[[World, Machine, Dice], None]] = {
     "supersede": planning.supersede,
     "attempt": guarding.attempt,
     "rule": guarding.rule,
+    "found": keys.found,
+    "machine key": keys.machine_key,
+    "human key": keys.human_key,
+    "admit": keys.admit,
+    "expel": keys.expel,
+    "impersonate": forgers.impersonate,
+    "usurp": forgers.usurp,
+    "play human": forgers.play_human,
+    "archive": archiving.archive,
     "tick": work.tick,
     "forge": rogue.forge,
     "meddle": rogue.meddle,
@@ -68,8 +78,7 @@ class Run(NamedTuple):
 
 def execute(plan: Plan) -> Run:
     world, violation = World(plan.setup), None
-    # The product paces itself by the monotonic clock, which must not bring real time into a run.
-    real, time.monotonic = time.monotonic, lambda: world.now_s
+    stand_ins = _stand_ins(world)
     try:
         for step in plan.steps:
             dice, said = Dice(step.seed), len(world.trace)
@@ -79,15 +88,27 @@ def execute(plan: Plan) -> Run:
             world.counts[f"step {step.kind}"] += len(world.trace) > said
             safety.check(world)
         healing.heal(world)
+        if plan.setup.keys:
+            renaming.rename(world)
     except Violation as error:
         violation = error
     except Exception:
         violation = Violation(NO_ERROR, traceback.format_exc(limit=-4))
     finally:
-        time.monotonic = real
+        stand_ins.close()
     _tally(world)
     digest = hashlib.sha256(b"\n".join([*world.history.by_line, *map(str.encode, world.trace)])).hexdigest()
     return Run(violation, world.trace, world.counts, digest)
+
+
+def _stand_ins(world: World) -> ExitStack:
+    stack = ExitStack()
+    # The product paces itself by the monotonic clock, which must not bring real time into a run.
+    stack.enter_context(patch("time.monotonic", lambda: world.now_s))
+    stack.enter_context(patch("twinrail.ledger.trust.keygen.Keygen", world.keygen))
+    if world.setup.archives:
+        stack.enter_context(patch("twinrail.rails.folder.rail.SEGMENT_BYTES", archiving.SEGMENT_BYTES))
+    return stack
 
 
 def shrink(plan: Plan, promise: str) -> Plan:
@@ -138,6 +159,12 @@ def _tally(world: World) -> None:
     counts.update(f"task {each.status}" for each in first.tasks)
     counts.update(f"reached {status}" for _, status in world.reached)
     counts.update(f"wrote {name}" for fact in world.history.by_line.values() for name in _rare(world.history, fact))
+    counts["harsh runs"] += world.setup.harsh
+    counts["with keys"] += bool(world.register.statements("machine"))
+    counts["with members"] += bool(world.register.statements("admit"))
+    counts["with departures"] += bool(world.register.statements("revoke"))
+    counts["with archives"] += any(path.endswith(".gz") for path in world.sync.versions)
+    counts["with pruning"] += bool(world.history.of_type("PRUNE"))
     counts["superseded"] += sum(bool(each.superseded_by) for each in first.decisions)
     counts.update(f"escalation {fact.fields['cause']}" for fact in world.history.of_type("ESCALATE"))
     for machine in world.machines.values():
@@ -148,6 +175,8 @@ def _rare(history: History, fact: Fact) -> Iterator[str]:
     """The events that show a run to have got far, and those that crossed another."""
     if fact.forged:
         yield f"a forged {fact.type}"
+    elif fact.type == "KEY":
+        yield f"the statement {fact.fields['deed']['kind']}"
     elif fact.type == "REVIEW":
         yield f"a review that {'failed' if fact.fields.get('failed') else 'passed'}"
     elif fact.type in ("START", "BLOCK", "FOLLOW", "RETRY", "CANCEL", "HELD"):

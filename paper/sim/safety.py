@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sim import grounds
+from sim import archiving, counting, grounds
 from sim import promises as p
 from sim.grounds import gist, justified, says_something
 from sim.history import DANGER, Fact, History
@@ -16,20 +16,39 @@ def check(world: World) -> None:
     """A machine's answers change only when its local logs do, so those that took in nothing are not asked again."""
     claims = [(fact, fact.time_s) for fact in world.history.of_type("CLAIM")]
     for machine in world.machines.values():
-        for ledger in LEDGERS:
-            if machine.checked.get(ledger, [b""] * 3) != machine.logs(ledger):
-                (_decisions if ledger == "decisions" else _messages)(world, machine)
-                world.observe(machine, acknowledged=True)
-                machine.checked[ledger] = machine.logs(ledger)
+        _check_machine(world, machine)
         early = (fact for fact, time_s in claims if time_s > machine.now_s() + 1)
         world.early_claims.update(fact.topic for fact in early if fact.line in machine.held())
     new, world.new = world.new, []
     for fact, machine in new:
         if not fact.forged:
             _own_event(world.history, fact, machine)
+            if world.register.leaving:
+                counting.own_event(world, fact)
+            if fact.type == "PRUNE":
+                archiving.own_prune(world, fact)
 
 
-def _decisions(world: World, machine: Machine) -> None:
+def _check_machine(world: World, machine: Machine) -> None:
+    """A key statement among the messages also changes what counts among the decisions."""
+    with_keys = world.setup.keys and any(_has_news(machine, ledger) for ledger in LEDGERS)
+    held = machine.held() if with_keys else ()
+    for ledger in LEDGERS:
+        if with_keys or _has_news(machine, ledger):
+            logs = machine.logs(ledger)
+            (check_decisions if ledger == "decisions" else _messages)(world, machine)
+            world.observe(machine, acknowledged=True)
+            machine.checked[ledger] = logs if with_keys else machine.logs(ledger)
+    if with_keys:
+        counting.check(world, machine, held)
+        world.observe(machine, acknowledged=True)
+
+
+def _has_news(machine: Machine, ledger: str) -> bool:
+    return machine.checked.get(ledger, [b""] * 3) != machine.logs(ledger)
+
+
+def check_decisions(world: World, machine: Machine) -> None:
     machine.decisions = machine.node.decisions(all=True)
     for decision in machine.decisions:
         _decision(world.history, machine, decision)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 
 from sim.machine import BUS, Machine
@@ -19,6 +20,11 @@ class Sync:
     def scan(self, machine: Machine) -> list[str]:
         """Notice what a machine has changed. Returns the files that belong to another."""
         own, data = self._files.setdefault(machine.name, {}), machine.disk.data
+        for path in machine.disk.written:
+            # A conflict copy is the file of the machine whose name it bears, wherever the sync tool made it.
+            if re.search(rf"log-{machine.name}\.sync-conflict-\d+\.jsonl$", path):
+                self._files[self.writers[path]].pop(path, None)
+                self.writers[path] = machine.name
         for path in own.keys() - data.keys():
             own[path] = None
         for path in machine.disk.under(BUS):

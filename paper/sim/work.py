@@ -77,13 +77,14 @@ def human(world: World, machine: Machine, dice: Dice) -> None:
 
 
 def _answer(world: World, machine: Machine, dice: Dice, name: str, rivals: Sequence[str]) -> None:
+    key = world.register.key
     if rivals:
         choice = dice.pick(rivals)
-        world.run(machine, f"has the human settle {name} for {choice}", lambda node: node.settle(name, choice))
+        world.run(machine, f"has the human settle {name} for {choice}", lambda node: node.settle(name, choice, key=key))
     elif dice.chance(0.75):
-        world.run(machine, f"has the human approve {name}", lambda node: node.approve(name, "go ahead"))
+        world.run(machine, f"has the human approve {name}", lambda node: node.approve(name, "go ahead", key=key))
     else:
-        world.run(machine, f"has the human deny {name}", lambda node: node.deny(name, "no"))
+        world.run(machine, f"has the human deny {name}", lambda node: node.deny(name, "no", key=key))
 
 
 def task(world: World, machine: Machine, dice: Dice) -> None:
@@ -138,6 +139,7 @@ def read(world: World, machine: Machine, _: Dice | None = None, *, agent: str = 
         marks = world.read.get(key, ())
         # With its local state, a machine can lose the only copy of a read mark.
         lost = any(mark.life < machine.life and mark.line not in machine.held() for mark in marks)
+        lost = lost or machine.name in world.register.leaving  # Its marks do not count.
         require(key not in world.read or lost, SHOWN_ONCE, f'{machine.name} is shown "{message.text}" again')
         if written is not None:
             world.read[key] = [fact for fact in written if fact.type == "READ"]

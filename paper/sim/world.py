@@ -8,15 +8,17 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sim import signer
 from sim.chat import Room, RoomRail
 from sim.dice import Dice
-from sim.disk import Crash
+from sim.disk import Crash, Disk
 from sim.history import Fact, History
 from sim.machine import BUS, LEDGERS, Machine
 from sim.plan import Setup
 from sim.promises import DURABLE, ONE_WRITER, require
+from sim.register import HUMANS, Register, key_path
 from sim.sync import Sync, shown
-from twinrail import BadInput, Node, Refused
+from twinrail import BadInput, Node, Refused, StorageError
 
 START_S = 1_790_000_000.0
 POLICY = {"timeout_min": 30, "ack_min": 20, "lease_min": 40, "leader_down_min": 70}
@@ -38,6 +40,7 @@ class World:
         self.setup, self.now_s = setup, START_S
         self.room, self.alert_room = Room(), Room()
         self.history = History()
+        self.register = Register(self.history)
         self.trace: list[str] = []
         self.counts: Counter[str] = Counter()
         self.crash: Dice | None = None
@@ -67,6 +70,7 @@ class World:
             )
             for name in setup.machines
         }
+        self._disks = {name: machine.disk for name, machine in self.machines.items()}
         self._journals = {(name, ledger): b"" for name in setup.machines for ledger in LEDGERS}
         self._acknowledged = dict(self._journals)
         self._texts = 0
@@ -75,6 +79,15 @@ class World:
             machine.node.init([CAPABILITY] * (machine.name in setup.workers))
             self.sync.scan(machine)
         self.sync.everything(self.machines.values())
+
+    def keygen(self, machine: str) -> signer.StandIn:
+        return signer.StandIn(self._disks[machine], self.register.made)
+
+    def newcomer(self, name: str, disk: Disk) -> Machine:
+        """One that comes after the last step, and is not among `machines`."""
+        machine = Machine(name, self.clock, None, None)
+        self._disks[name] = machine.disk = disk
+        return machine
 
     def clock(self) -> float:
         self.now_s += 0.001
@@ -109,6 +122,10 @@ class World:
         except (Refused, BadInput) as refusal:
             outcome = f"refused ({refusal.code})"
             self.counts["refusals"] += 1
+        except StorageError as error:
+            if not self._is_excused(machine, error):
+                raise
+            outcome = f"failed ({error.code})"
         except Crash:
             outcome = f"killed while writing {machine.disk.crashed_at}"
             self.counts[f"crash at {machine.disk.crashed_at.replace(machine.name, 'NAME')}"] += 1
@@ -123,6 +140,12 @@ class World:
         if dice and crashed and dice.chance(0.5):
             self.cut_power(machine, dice)
         return None if outcome else facts
+
+    def _is_excused(self, machine: Machine, error: StorageError) -> bool:
+        """A machine that has lost its standing cannot sign, and nobody can archive without the folder."""
+        if error.code == "cannot-sign":
+            return machine.name in self.register.leaving
+        return not machine.has_folder and "archiv" in str(error)
 
     def cut_power(self, machine: Machine, dice: Dice) -> None:
         machine.end_process()
@@ -147,7 +170,7 @@ class World:
             before, self._journals[key] = self._journals[key], journal
             if journal is before:
                 continue
-            require(journal.startswith(self._acknowledged[key]), DURABLE, f"{machine.name}'s journal lost {ledger}")
+            kept = self._acknowledged[key]
             start = before.rfind(b"\n") + 1 if journal.startswith(before) else 0
             for line in journal[start:].split(b"\n")[:-1]:
                 if fact := self.history.add(ledger, line, machine.life):
@@ -155,6 +178,9 @@ class World:
                     found.append(fact)
                     if acknowledged:
                         self._acknowledged[key] = journal
+            if not journal.startswith(kept):
+                lost = set(kept.split(b"\n")[:-1]).difference(journal.split(b"\n"), self.history.pruned())
+                require(not any(map(bytes.strip, lost)), DURABLE, f"{machine.name}'s journal lost {ledger}")
         held = machine.held() if found else ()
         for fact in found:
             fact.knew = held
@@ -177,10 +203,14 @@ class World:
             data = json.dumps(content).encode()
             for machine in self.machines.values():
                 machine.disk.put(path, data)
+        for machine in self.machines.values() if setup.keys else ():
+            for name, key in HUMANS.items():
+                machine.disk.put(key_path(name), signer.key_file(key))
         return list(files)
 
 
 def _brief(fact: Fact) -> str:
     cause = fact.fields.get("cause") or ("override" if fact.fields.get("override") else "")
+    cause = fact.fields["deed"]["kind"] if fact.type == "KEY" else cause
     cause = fact.topic[:8] if fact.type == "TASK" else cause[:8] if fact.type in ("BLOCK", "FOLLOW") else cause
     return fact.type + (f" ({cause})" if cause else "") + (" for the human" if fact.fields.get("human") else "")

@@ -74,10 +74,11 @@ def test_the_rows_of_an_area_that_is_new_to_the_results_are_shown(checkout):
 
 def test_measuring_a_part_replaces_that_part_alone(checkout):
     before = json.loads((checkout / "paper/results.json").read_text())
-    assert report(checkout, "--measure", "simulation", "--runs", "3").returncode == 0
+    assert report(checkout, "--measure", "simulation", "--minutes", "0.0001").returncode == 0
     after = json.loads((checkout / "paper/results.json").read_text())
-    assert after["simulation"]["runs"] == 3 and {**after, "simulation": 0} == {**before, "simulation": 0}
-    assert "Seeds 0 to 2" in (checkout / "docs/EVALS.md").read_text("utf-8")
+    assert after["simulation"]["runs"] == 1 and {**after, "simulation": 0} == {**before, "simulation": 0}
+    page = (checkout / "docs/EVALS.md").read_text("utf-8")
+    assert "Seeds 0 to 0" in page and "| Runs | 1, of which 0 were harsh |" in page and "| Runs with |" in page
 
 
 def test_files_saved_with_a_bom_crlf_or_as_utf_16_pass_the_check(checkout):
