@@ -11,7 +11,7 @@ from sim.promises import require
 from sim.register import body
 from sim.world import CAPABILITY, World
 
-SEGMENT_BYTES = 1200
+SEGMENT_BYTES = 600
 """In a run that archives, so that a few events close a segment."""
 
 

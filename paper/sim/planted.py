@@ -192,7 +192,7 @@ PLANTS = [
     Plant("unread mail", "twinrail.node.operations.archive.is_delivered", _returns(True), (p.PRUNED,), ("archive",)),
     Plant("only chat", "twinrail.protocol.mail.pruning.tombstone", _the_event_before, (p.PRUNED,), ("archive",)),
     Plant(
-        "whole archive", "twinrail.ledger.logs.lines.is_plain", _returns(True), (p.ARCHIVED, p.DURABLE), ("archive",)
+        "reading archives", "twinrail.ledger.logs.lines._unpacked", _returns(()), (p.ARCHIVED, p.DURABLE), ("archive",)
     ),
 ]
 

@@ -4,6 +4,7 @@ import pytest
 
 from support.fleet import RoomRail
 from support.keys import refused, register, settle, signed, unsigned, write_as
+from support.projects import outdate
 from twinrail import BadInput, Haul, Talk
 from twinrail.protocol.names import BUTTON
 
@@ -153,3 +154,12 @@ def test_only_the_humans_key_turns_them_on_and_doctor_says_what_they_mean(fleet,
             hub.set_phone(**wrong, key=anna.key)
     assert [each.kind for each in hub.doctor().notes].count("weak-approvals") == 2
     assert ["no-phone-rail" in [x.kind for x in each.doctor().problems] for each in (hub, fleet.node("HUB"))] == [0, 1]
+
+
+def test_a_press_is_not_recorded_for_an_owner_that_would_not_see_it(fleet, scene):
+    hub, _, topic, _ = scene
+    (old,) = fleet("OLD")
+    outdate(fleet, old)
+    name = hub.propose("pay 20 EUR", tier=2, owner="OLD").id
+    assert ["OLD would not see it" in each for each in press(hub, topic, topic.buttons[-1]["Approve"])] == [True]
+    assert hub.status(name).status == "escalated"
