@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from sim import promises as p
-from sim import rogue, signer
+from sim import rogue, safety, signer
 from sim.dice import Dice
 from sim.history import INTRUDER, Fact
 from sim.machine import BUS, Machine
@@ -52,6 +52,8 @@ def usurp(world: World, machine: Machine, dice: Dice) -> None:
     register, victim = world.register, machine.name
     roots, keys = register.statements("first-human"), register.statements("machine", victim)
     genuine = [fact for fact in world.history.of_type("KEY") if not fact.forged]
+    world.sync.everything(world.machines.values())
+    safety.check(world)
     held = [each.held() for each in world.machines.values()]
     if not (roots and keys and all(fact.line in lines for fact in genuine for lines in held)):
         return
@@ -59,7 +61,8 @@ def usurp(world: World, machine: Machine, dice: Dice) -> None:
     human = {"fleet": [statements.id_of(body(roots[0]))], "turn": 99}
     parent = statements.id_of(body(keys[-1]))
     tricks: dict[str, dict[str, Any]] = {
-        f"a new key for {victim}": {**own, "machine": victim, "parent": dice.pick(["", parent])},
+        f"a rival key for {victim}": {**own, "machine": victim},
+        f"a rotation of {victim}'s key": {**own, "machine": victim, "parent": parent},
         f"a revocation of {victim}": {**human, "kind": "revoke", "machine": victim, "parent": parent},
         "an admission of itself": {**human, "kind": "admit", "members": {STRANGER: statements.id_of(own)}},
         "its own key as a human's": {**human, "kind": "add-human", "name": "thief", "key": THIEF},

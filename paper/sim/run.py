@@ -162,7 +162,7 @@ def _tally(world: World) -> None:
     counts["harsh runs"] += world.setup.harsh
     counts["with keys"] += bool(world.register.statements("machine"))
     counts["with members"] += bool(world.register.statements("admit"))
-    counts["with departures"] += bool(world.register.statements("revoke"))
+    counts["with departures"] += bool(world.register.leaving)
     counts["with archives"] += any(path.endswith(".gz") for path in world.sync.versions)
     counts["with pruning"] += bool(world.history.of_type("PRUNE"))
     counts["superseded"] += sum(bool(each.superseded_by) for each in first.decisions)

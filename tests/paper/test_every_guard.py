@@ -19,7 +19,9 @@ def guards():
     for path in (*source.glob("twinrail/protocol/**/*.py"), *source.glob("twinrail/ledger/trust/*.py")):
         module = ".".join(path.relative_to(source).with_suffix("").parts)
         for node in ast.parse(path.read_bytes()).body:
-            owner, members = (f"{module}.{node.name}", node.body) if isinstance(node, ast.ClassDef) else (module, [node])
+            owner, members = (
+                (f"{module}.{node.name}", node.body) if isinstance(node, ast.ClassDef) else (module, [node])
+            )
             yield from (f"{owner}.{x.name}" for x in members if getattr(x, "name", "").startswith("check_"))
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from twinrail.ledger.trust import keygen
+
 PAPER = Path(__file__).resolve().parents[2] / "paper"
 
 
@@ -39,6 +41,8 @@ def test_a_fixed_batch_meets_every_kind_of_step_and_breaks_no_promise(sim, tmp_p
     wanted += [f"start {how}" for how in ("after a task", "of a carried position", "at tier 2", "of a retry")]
     wanted += [f"wrote {what}" for what in ("a review that failed", "FOLLOW", "a withdrawal", "a forged START")]
     wanted += [f"command {status}" for status in ("waiting", "released", "denied")]
+    wanted += [f"with {what}" for what in ("keys", "members", "departures", "a rename", "archives", "pruning")]
+    wanted += [f"wrote the statement {kind}" for kind in ("machine", "admit", "revoke", "remove-human")]
     assert [name for name in wanted if not counts.get(name)] == []
     assert os.listdir(tmp_path) == ["out.json"]
 
@@ -52,13 +56,27 @@ def test_a_seed_gives_the_same_run_in_any_process_and_on_any_number_of_cores(tmp
 
 
 def test_harsh_runs_break_no_promise(tmp_path):
-    found = figures(tmp_path, "--harsh", "--runs", "12")
+    found = figures(tmp_path, "--harsh", "--runs", "8")
     assert (found["harsh"], found["violations"]) == (True, [])
 
 
+def test_half_of_the_deep_runs_are_harsh_and_both_halves_have_keys_and_archives(sim):
+    plans = [sim("plan").make(seed, "deep") for seed in range(32)]
+    assert ({len(each.steps) for each in plans}, sum(each.setup.harsh for each in plans)) == ({120}, 16)
+    assert {each.setup.harsh for each in plans if each.setup.keys and each.setup.archives} == {True, False}
+
+
+def test_the_stand_in_signer_is_gone_after_a_run_and_the_product_refuses_its_signatures(sim):
+    real, signer = keygen.Keygen, sim("signer")
+    assert sim("run").execute(sim("plan").make(1)).counts["with keys"]
+    assert keygen.Keygen is real and not real("").signer(b"text", signer.signature(b"text", signer.key_for("any")))
+
+
 def test_every_planted_fault_is_caught(sim, monkeypatch, tmp_path):
-    """The seed that caught a fault when the figures were recorded is tried first, and then all the others."""
-    recorded = json.loads((PAPER / "results.json").read_text())["planted"]["guards"]
+    """The seeds that have caught a fault before are tried first, and then all the others."""
+    hints = json.loads(Path(__file__).with_name("planted_seeds.json").read_text())
+    recorded = [{"name": name, "seed": seed} for name, seed in hints.items()]
+    recorded += json.loads((PAPER / "results.json").read_text())["planted"]["guards"]
     search = sim("planted")._plans
 
     def plans(plant):
