@@ -20,12 +20,21 @@ ANSWERS = {
     "forms": lambda node: [(each.title, each.status) for each in node.forms(all=True)],
     "problems": lambda node: [each.what for each in node.problems()],
 }
-
-
+ANSWERS_OF_FORMAT_2 = {
+    **ANSWERS,
+    "reviews": lambda node: [(each.text, each.review, len(each.reviews)) for each in node.tasks(all=True)],
+    "plans": lambda node: [(each.id, each.after, each.tier, each.retried_as) for each in node.tasks(all=True)],
+    "projects": lambda node: [each.project for each in (*node.tasks(all=True), *node.decisions(all=True))],
+    "successors": lambda node: [(each.id, each.superseded_by) for each in node.decisions(all=True)],
+    "ignored": lambda node: [each.type for decision in node.decisions(all=True) for each in decision.ignored],
+    "members": lambda node: [(each.machine, each.status) for each in node.keys().machines],
+    "retired": lambda node: dict(node.keys().retired),
+}
+FORMAT_2_S = 1_790_100_000.0
 KEPT = ["everything", "the folder", "the local state"]
 
 
-def open_stored(name, kept, folder):
+def open_stored(name, kept, folder, questions=ANSWERS, **options):
     """LAPTOP on a fixture, with the answers that it gives and those that it gave."""
     with zipfile.ZipFile(ROOT / "tests" / "fixtures" / name) as archive:
         archive.extractall(folder)
@@ -34,8 +43,8 @@ def open_stored(name, kept, folder):
         shutil.copytree(folder / "local", settings.local_folder)
     if kept == "the local state":
         shutil.rmtree(folder / "bus")
-    laptop = Node(settings, on_warning=lambda _: None)
-    answers = json.loads(json.dumps({name: ask(laptop) for name, ask in ANSWERS.items()}))
+    laptop = Node(settings, on_warning=lambda _: None, **options)
+    answers = json.loads(json.dumps({name: ask(laptop) for name, ask in questions.items()}))
     return laptop, answers, json.loads((folder / "answers.json").read_text())
 
 
@@ -60,6 +69,16 @@ def test_a_kept_copy_and_an_unheard_alert_in_format_1_still_count(tmp_path, kept
     with Node(laptop.settings, alert_rails=[RoomRail(room, "alert", two_way=False)], on_warning=lambda _: None) as node:
         node.tick()
     assert sum("passed on: " in line and "train the ranker" in line for line in room.lines) == 1
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
+@pytest.mark.parametrize("kept", KEPT)
+def test_reviews_plans_projects_members_and_held_commands_in_format_2_open_whole(tmp_path, kept):
+    laptop, answers, stored = open_stored("format-2.zip", kept, tmp_path, ANSWERS_OF_FORMAT_2, clock=lambda: FORMAT_2_S)
+    laptop.close()
+    assert answers == stored
+    assert {status for _, status, _ in answers["tasks"]} >= {"done", "in-review", "waiting", "blocked", "cancelled"}
+    assert (answers["retired"], answers["ignored"]) == ({"OLD": "", "PI": "NAS"}, [])
 
 
 def test_the_verbs_write_what_the_first_release_wrote_byte_for_byte(tmp_path):
