@@ -76,7 +76,9 @@ def test_a_kept_copy_and_an_unheard_alert_in_format_1_still_count(tmp_path, kept
 def test_reviews_plans_projects_members_and_held_commands_in_format_2_open_whole(tmp_path, kept):
     laptop, answers, stored = open_stored("format-2.zip", kept, tmp_path, ANSWERS_OF_FORMAT_2, clock=lambda: FORMAT_2_S)
     laptop.close()
-    assert answers == stored
+    # Without the folder, its key files are reported as gone.
+    assert {**answers, "problems": []} == stored
+    assert not answers["problems"] or kept == "the local state"
     assert {status for _, status, _ in answers["tasks"]} >= {"done", "in-review", "waiting", "blocked", "cancelled"}
     assert (answers["retired"], answers["ignored"]) == ({"OLD": "", "PI": "NAS"}, [])
 

@@ -108,6 +108,10 @@ def _unpinned(real: Any) -> Callable[..., object]:
     return lambda machine, claims, rulings, admitted, pin, refused: real(machine, claims, rulings, admitted, "", ())
 
 
+def _blind_to_archives(real: Any) -> Callable[..., object]:
+    return lambda files, path, *rest: () if path.endswith(".gz") else real(files, path, *rest)
+
+
 def _the_event_before(real: Any) -> Callable[..., object]:
     return lambda message: (
         real(message).replace(n=message.n - 1, hash=real(message).prev) if message.prev else real(message)
@@ -192,7 +196,11 @@ PLANTS = [
     Plant("unread mail", "twinrail.node.operations.archive.is_delivered", _returns(True), (p.PRUNED,), ("archive",)),
     Plant("only chat", "twinrail.protocol.mail.pruning.tombstone", _the_event_before, (p.PRUNED,), ("archive",)),
     Plant(
-        "reading archives", "twinrail.ledger.logs.lines._unpacked", _returns(()), (p.ARCHIVED, p.DURABLE), ("archive",)
+        "reading archives",
+        "twinrail.ledger.index.sources.shard_chunks",
+        _blind_to_archives,
+        (p.ARCHIVED, p.DURABLE),
+        ("archive",),
     ),
 ]
 

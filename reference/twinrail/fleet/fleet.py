@@ -18,7 +18,7 @@ from twinrail.fleet.shared_files import (
 )
 from twinrail.fleet.sightings import Sightings
 from twinrail.protocol import arbiter
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import FORMAT_VERSION, Damage, Event, format_time, parse_time, strings
 from twinrail.protocol.names import ALL, capability_name, is_name, machine_name, machine_of, renamed
 from twinrail.protocol.record import Record
@@ -184,6 +184,12 @@ class Fleet:
     def is_out(self, machine: str) -> bool:
         """Whether it is another machine, and a stranger, retired or revoked. Its files then count for nothing."""
         return self.keyring is not None and machine != self.machine and self.keyring.is_out(machine)
+
+    def refuse_retired(self, machine: str) -> None:
+        """Whatever is given to a machine that has left would wait for ever. Raises `NotFound`."""
+        if self.keyring and (heir := self.keyring.departed.get(machine)) is not None:
+            way = f"it is now called {heir}" if heir else "`twinrail peers` lists the rest"
+            raise NotFound(f"{machine} is retired; {way}")
 
     def _present_name(self, machine: str) -> str:
         """Empty for one that has left."""

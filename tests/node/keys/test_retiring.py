@@ -21,6 +21,31 @@ def trio(request, fleet):
     return hub, laptop, pi, {"key": anna.key}
 
 
+def test_nothing_new_can_be_given_to_a_retired_machine(fleet, trio):
+    hub, _, _, human = trio
+    hub.retire("PI", **human)
+    for give in (
+        lambda: hub.propose("reindex at 03:30", owner="pi"),
+        lambda: hub.task("PI", "train the ranker", force=True),
+        lambda: hub.task("LAPTOP", "train the ranker", review="PI"),
+        lambda: hub.send("PI/api", "are you there?", force=True),
+    ):
+        with pytest.raises(NotFound, match="PI is retired"):
+            give()
+    assert hub.decisions(all=True) == hub.tasks(all=True) == []
+
+
+def test_a_retry_goes_to_the_new_name_of_a_machine(fleet, trio):
+    hub, laptop, pi, human = trio
+    name = hub.task("PI", "train the ranker").id
+    hub.cancel(name, "not yet")
+    settle(fleet)
+    pi.retire("PI", to="NAS", **human)
+    fleet.sync(fleet.node("PI"), hub, laptop)
+    settle(fleet)
+    assert hub.retry(name).holder == "NAS"
+
+
 def test_a_retired_machine_is_no_peer_and_holds_up_no_quorum_or_pruning(fleet, trio):
     hub, laptop, pi, human = trio
     decision = hub.propose("reindex at 03:30", quorum="all")

@@ -210,6 +210,7 @@ def _owner(fleet: Fleet, given: str | None) -> str | None:
         return None
     owner = machine_name(given)
     if owner not in fleet.members:
+        fleet.refuse_retired(owner)
         if hint := suggestion(owner, fleet.members):
             raise BadInput(f"no machine is called {owner}, so nobody could commit; {hint}")
         fleet.warn(f"the owner {owner} has not been seen here; nobody else can commit this decision")

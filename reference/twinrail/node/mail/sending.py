@@ -173,6 +173,7 @@ def resolve(fleet: Fleet, board: Board, messages: Ledger, target: str, sender: s
         target, audience = agent, among_machines(fleet, board, agent)
     if audience.names:
         return audience
+    fleet.refuse_retired(machine_of(target))
     if not force:
         raise _unknown(fleet, messages, target)
     return Audience(target, [] if is_group(target) else [target], [])
@@ -188,11 +189,6 @@ def complete(fleet: Fleet, messages: Ledger, target: str) -> str:
 def _unknown(fleet: Fleet, messages: Ledger, target: str) -> NotFound:
     if target == ALL:
         return NotFound("no other machine is known here; run `twinrail init` on one, and wait for the sync")
-    if fleet.keyring and (name := machine_of(target)) in fleet.keyring.departed:
-        heir = fleet.keyring.departed[name]
-        return NotFound(
-            f"{name} is retired; {f'it is now called {heir}' if heir else '`twinrail peers` lists the rest'}"
-        )
     if target.startswith("@"):
         names = sorted({f"@{each}" for member in fleet.members.values() for each in member.capabilities})
         problem, way_out = f"no machine has the capability {target}", "`twinrail init --capability` adds one"

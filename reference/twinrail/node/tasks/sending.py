@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from twinrail.fleet.fleet import Fleet
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import risks_in
 from twinrail.node.mail import sending
@@ -21,7 +22,7 @@ from twinrail.protocol.errors import BadInput, NotFound, Refused, enforce
 from twinrail.protocol.event_types import Retry, TaskEvent, successor_id
 from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.mail.board import cancel_posts, task_posts
-from twinrail.protocol.names import ALL, address, agent_name, inbox, is_group, machine_of
+from twinrail.protocol.names import ALL, address, agent_name, inbox, is_group, machine_of, renamed
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks import drafts, guards, hold
 from twinrail.protocol.tasks.fold import fold_task
@@ -75,7 +76,7 @@ def retry(context: Context, id: str) -> Task:
             tx.add(*[] if old.retried else [Retry(topic=old.id, agent=tx.agent, follows=old.events)])
             return view(tx, successor)
         enforce(guards.check_retry(old, tx.machine, tx.agent))
-        order, first_sender = _again(old), "" if old.sender == tx.inbox else old.sender
+        order, first_sender = _again(old, tx.fleet), "" if old.sender == tx.inbox else old.sender
         draft = _draft(context, tx, order, old.task.project).replace(retry_of=old.id, first_sender=first_sender)
         state, sent = _send(context, tx, rate, order, draft, old)
         tx.add(Retry(topic=old.id, agent=tx.agent, follows=old.events))
@@ -111,10 +112,10 @@ def _cleaned(context: Context, order: Order) -> Order:
     return order
 
 
-def _again(old: TaskState) -> Order:
-    task = old.task
+def _again(old: TaskState, fleet: Fleet) -> Order:
+    task, heirs = old.task, fleet.keyring.departed if fleet.keyring else {}
     return Order(
-        target=task.to,
+        target=renamed(task.to, heirs),
         text="" if task.carries else task.text,
         criteria=task.criteria,
         scope=task.scope,
@@ -122,7 +123,7 @@ def _again(old: TaskState) -> Order:
         failover=not task.no_failover,
         force=True,
         new=task.candidates[0].partition("/")[2] if task.new and task.candidates else "",
-        review=task.review,
+        review=renamed(task.review, heirs),
         after=old.needs,
         tier=old.tier,
         queue=task.queue,
