@@ -16,7 +16,7 @@ from twinrail.protocol.decisions.state import CONFLICT, DecisionState, has_expir
 from twinrail.protocol.errors import Refused, enforce
 from twinrail.protocol.event_types import Commit, Propose, Reject
 from twinrail.protocol.events import Event
-from twinrail.protocol.guard.command import HeldCommand
+from twinrail.protocol.guard.command import REDACTION, HeldCommand, risks_once_redacted
 from twinrail.protocol.text import minutes, one_line
 
 TYPE_CHECKING = False
@@ -37,7 +37,6 @@ QUIET_S = 3600.0
 MAX_UNANSWERED = 10
 
 _SHELL_SYNTAX = r"[\s`;|&<>]|\$\("
-_REDACTED = r"\[redacted [a-z-]+\]"
 
 
 def binding(key: str, whole: HeldCommand) -> str:
@@ -51,17 +50,14 @@ def without_secrets(whole: HeldCommand, find_risks: Callable[[str], list[str]]) 
     content = Content()
     line = content.text(whole.command, "the command")
     enforce(check_nothing_hidden(whole.command, line))
-    risks = whole.risks
-    if content.secrets:
-        # To a shell, the mark of a redaction would be two words.
-        risks = find_risks(re.sub(_REDACTED, "REDACTED", line)) or ["is dangerous in a part that is redacted"]
+    risks = risks_once_redacted(line, find_risks) if content.secrets else whole.risks
     folder, branch = content.text(whole.folder, "the folder"), content.text(whole.branch, "", required=False)
     return whole.replace(command=line, folder=folder, branch=branch, risks=[redact(each)[0] for each in risks])
 
 
 def check_nothing_hidden(command: str, shown: str) -> Refused | None:
     """What is redacted must not be able to hold a second command, or a further argument."""
-    before, after = (re.findall(_SHELL_SYNTAX, re.sub(_REDACTED, "", text)) for text in (command, shown))
+    before, after = (re.findall(_SHELL_SYNTAX, re.sub(REDACTION, "", text)) for text in (command, shown))
     if before == after:
         return None
     why = "what looks like a secret in it holds spaces or shell syntax, so hiding it could hide part of the command"

@@ -14,10 +14,11 @@ from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
 QUESTION_CHARS = 700
 """With the reasons and the ways to answer, this fills a post in the strictest chat."""
+REDACTION = r"\[redacted [a-z-]+\]"
 _NAMED = {"\n": "newline", "\t": "tab", "\r": "return"}
 
 
@@ -63,9 +64,13 @@ def shown_risks(command: str, place: Place) -> list[str]:
     """`command_risks` with no secret. A reason may quote one in part, so they are those of the redacted command."""
     risks = command_risks(command, place)
     if risks and (line := redact(command)[0]) != command:
-        as_one_word = re.sub(r"\[redacted [a-z-]+\]", "REDACTED", line)
-        risks = command_risks(as_one_word, place) or ["is dangerous in a part that is redacted"]
+        risks = risks_once_redacted(line, lambda text: command_risks(text, place))
     return [redact(each)[0] for each in risks]
+
+
+def risks_once_redacted(line: str, find_risks: Callable[[str], list[str]]) -> list[str]:
+    """Of a dangerous command that has lost its secrets. To a shell, the mark of a redaction would be two words."""
+    return find_risks(re.sub(REDACTION, "REDACTED", line)) or ["is dangerous in a part that is redacted"]
 
 
 def spelled(text: str) -> str:
