@@ -13,7 +13,7 @@ from contextlib import suppress
 from twinrail.protocol.mail.handoff import MAX_BYTES
 from twinrail.rails.git.mirror import REFS, without_dots
 from twinrail.rails.git.remote import Remote
-from twinrail.rails.git.repository import Refused, Repository
+from twinrail.rails.git.repository import GitFailed, Repository
 from twinrail.rails.rail import Deadline, Home, RailDown
 
 _FILES = f"{REFS}files/"
@@ -63,7 +63,7 @@ class Handoffs:
             repository = self._repository(self._incoming, name)
             try:
                 self._fetch(repository, name, deadline)
-            except (Refused, TimeoutError):
+            except (GitFailed, TimeoutError):
                 repository.remove()
 
     def _fetch(self, repository: Repository, name: str, deadline: Deadline) -> None:
@@ -74,7 +74,7 @@ class Handoffs:
                 repository.set_ref(_FETCHED, commit)
             else:
                 repository.remove()
-        except Refused:
+        except GitFailed:
             repository.remove()
             raise
 

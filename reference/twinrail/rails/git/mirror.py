@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
-from twinrail.rails.git.repository import Moved, Refused, Repository
+from twinrail.rails.git.repository import GitFailed, RefMoved, Repository
 from twinrail.rails.rail import Deadline, Home, RailDown, Throttled
 from twinrail.system.state import CacheFile, expect
 
@@ -121,7 +121,7 @@ class Mirror:
         with self._locked(deadline):
             try:
                 self._append(message, deadline)
-            except (Refused, TimeoutError):
+            except (GitFailed, TimeoutError):
                 self._note(troubled=True)
                 raise
 
@@ -157,7 +157,7 @@ class Mirror:
                 with self._locked(deadline):
                     if self.tip(self._machine) == pushed:  # Else a push has just done this.
                         self._settle(tips.get(self._machine, ""), deadline)
-        except (Refused, TimeoutError) as error:
+        except (GitFailed, TimeoutError) as error:
             self._stick({name: tips.get(name, "") for name in machines}, error, patient=patient)
             return False
         for name in machines:
@@ -171,7 +171,7 @@ class Mirror:
             commit = self.repository.commit(self._machine, parent, message, deadline)
             try:
                 found = self.repository.push(commit, ref, deadline)
-            except Moved:
+            except RefMoved:
                 if not tries_left:
                     raise
                 self._settle(self.repository.remote_refs(ref, deadline).get(ref, ""), deadline)
@@ -208,7 +208,7 @@ class Mirror:
 
     def _checked(self, tip: str, machine: str, deadline: Deadline) -> str:
         if self.repository.describe([tip], deadline)[0].kind != "commit":
-            raise Refused(f"{ref_of(machine)} is no commit; delete it at the remote, and {machine} fills it again")
+            raise GitFailed(f"{ref_of(machine)} is no commit; delete it at the remote, and {machine} fills it again")
         return tip
 
     def _report_loss(self) -> None:

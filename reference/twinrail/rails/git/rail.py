@@ -12,7 +12,7 @@ from twinrail.quick import sha256
 from twinrail.rails.git.handoffs import Handoffs, files_among, ref_of_file
 from twinrail.rails.git.mirror import LONG_S, REFS, Mirror, ref_of, tips_among
 from twinrail.rails.git.remote import Remote
-from twinrail.rails.git.repository import Object, Refused, Repository
+from twinrail.rails.git.repository import GitFailed, Object, Repository
 from twinrail.rails.rail import PRESENCE, Address, Deadline, FullRail, Haul, Home, Memo, Parcel, RailDown
 from twinrail.rails.rows import read_rows, row
 from twinrail.system.files import describe
@@ -76,7 +76,7 @@ class GitRail(FullRail):
                 memo.update(events=epoch, read={})
             try:
                 haul = self._page(memo["read"], tips, deadline)
-            except Refused:
+            except GitFailed:
                 self._mirror.mend(deadline)
                 raise
             return haul.replace(more=more or haul.more)

@@ -30,11 +30,11 @@ pruneExpire = 1.hour.ago
 _SIGN_OF_A_RACE = ("[rejected]", "failed to update ref", "cannot lock ref", "incorrect old value")
 
 
-class Refused(RailDown):
+class GitFailed(RailDown):
     """Git ran, and failed."""
 
 
-class Moved(Refused):
+class RefMoved(GitFailed):
     """The remote's ref is not where the pushed commit expects it."""
 
 
@@ -46,7 +46,7 @@ class Object(Record):
 
 
 class Repository:
-    """Its methods raise `Refused`, `TimeoutError` and `OSError`."""
+    """Its methods raise `GitFailed`, `TimeoutError` and `OSError`."""
 
     def __init__(self, files: Files, path: str, remote: Remote) -> None:
         self._files, self.path, self._remote = files, path, remote
@@ -123,7 +123,7 @@ class Repository:
         rows = (line.partition("\t") for line in output.decode(errors="replace").splitlines())
         found = {ref: commit for commit, _, ref in rows if ref.startswith(prefix)}
         if not all(map(_is_id, found.values())):
-            raise Refused("the remote does not name its objects by SHA-1; use a repository that does")
+            raise GitFailed("the remote does not name its objects by SHA-1; use a repository that does")
         return found
 
     def fetch(self, refs: Collection[str], deadline: Deadline) -> None:
@@ -154,10 +154,10 @@ class Repository:
         verdict = "".join(line.rpartition("\t")[2] + "\n" for line in report if line.startswith("!"))
         said = verdict + ended.errors
         if any(sign in verdict for sign in _SIGN_OF_A_RACE):
-            raise Moved(self._remote.complaint(said))
+            raise RefMoved(self._remote.complaint(said))
         if verdict:
-            raise Refused(f"the remote must take refs under refs/twinrail/, but said: {self._remote.complaint(said)}")
-        raise Refused(self._remote.complaint(said))
+            raise GitFailed(f"the remote must take refs under refs/twinrail/, but said: {self._remote.complaint(said)}")
+        raise GitFailed(self._remote.complaint(said))
 
     def _run(self, deadline: Deadline, *words: str, stdin: bytes = b"") -> Ended:
         argv = ["git", "-C", self.path, "--git-dir=.", *words]
@@ -165,7 +165,7 @@ class Repository:
             return run(argv, self._remote.environment(), stdin, self.path, deadline.left_s())
         except FileNotFoundError:
             if self.exists():
-                raise Refused("git is not on the PATH; install version 2.31 or later") from None
+                raise GitFailed("git is not on the PATH; install version 2.31 or later") from None
             raise
 
     def _join(self, name: str) -> str:
