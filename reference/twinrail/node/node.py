@@ -304,16 +304,16 @@ class Node:
         So is an agent's command under a stop, or one that plainly writes under another's claim.
         `risks` hold it whatever it says, as for an act that is no line of shell. `on_wait` is told when a wait begins.
         """
-        from twinrail.node.guard import gate
+        from twinrail.node.guard import verbs
 
         where = self._in_work_dir(folder)
-        return gate.guard(self._context, command, where, risks, timeout_s, until, on_wait)
+        return verbs.guard(self._context, command, where, risks, timeout_s, until, on_wait)
 
     def command_risks(self, command: str, *, folder: str | os.PathLike[str] | None = None) -> list[str]:
         """Why `guard` would hold it. Nobody is asked."""
-        from twinrail.node.guard import gate
+        from twinrail.node.guard import verbs
 
-        return gate.risks(self._context, command, self._in_work_dir(folder))
+        return verbs.risks(self._context, command, self._in_work_dir(folder))
 
     # Mail
 

@@ -18,7 +18,7 @@ DURABLE = {
     "ledger/trust/trust.py": ["replies"],
     "mcp/http.py": ["mcp-tokens"],
     "node/browse/outlook.py": ["dismissed-cards"],
-    "node/guard/gate.py": ["guard-key"],
+    "node/guard/verbs.py": ["guard-key"],
     "node/receiving.py": ["dismissed"],
     "node/tasks/launchers.py": ["launchers"],
     "node/tasks/progress.py": ["work.builder"],

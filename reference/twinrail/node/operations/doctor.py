@@ -19,7 +19,7 @@ from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.browse.outlook import dismissals_file
 from twinrail.node.context import Context
 from twinrail.node.decisions.risks import term_problems
-from twinrail.node.guard.gate import binding_key_file
+from twinrail.node.guard.verbs import binding_key_file
 from twinrail.node.keys import checks as key_checks
 from twinrail.node.operations import moving
 from twinrail.node.operations.findings import NAME, Findings, memory_file, settings_fault
