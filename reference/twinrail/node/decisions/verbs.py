@@ -8,6 +8,7 @@ from twinrail.fleet.fleet import Fleet
 from twinrail.fleet.sightings import answers_since_s
 from twinrail.ledger.revoked_list import without_keys
 from twinrail.node.context import Context
+from twinrail.node.decisions.grounds import require_grounds, time_of_use
 from twinrail.node.decisions.risks import overlooked_risks, risks_in
 from twinrail.node.decisions.views import Ask, Decision, ask_view, decision_view, decision_views, with_the_human
 from twinrail.node.transaction import Transaction
@@ -105,10 +106,10 @@ def commit(context: Context, given: str, seen: str | None) -> Decision:
     with context.write(DECISIONS) as tx:
         state = find(tx, given, seen)
         state = advance(tx, state, duties.needed_question(state, overlooked_risks(tx.fleet, context.settings, state)))
-        now_s = drafts.time_of_commit(state.position, tx.machine, tx.fleet.now_s, tx.fleet.shown_s)
+        now_s = time_of_use(tx, state)
         try:
             if new := drafts.commit(state, tx.machine, now_s=now_s):
-                enforce(guards.check_grounds(state, tx.missing, has_keys=bool(tx.ledgers.keyring)))
+                require_grounds(tx, state)
                 for problem in tx.missing.in_shards()[:1]:
                     tx.warn(f"{problem.what}, so a reject or a stop may be missing here; {problem.fix}")
             return view(tx, advance(tx, state, new))

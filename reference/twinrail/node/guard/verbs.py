@@ -9,6 +9,7 @@ from twinrail.fleet.sightings import answers_since_s
 from twinrail.fleet.workplace import branch_of
 from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.context import Context
+from twinrail.node.decisions.grounds import require_grounds, time_of_use
 from twinrail.node.decisions.views import ask_view, with_the_human
 from twinrail.node.guard.place import expanded, place_of
 from twinrail.node.guard.views import Clearance
@@ -16,7 +17,7 @@ from twinrail.node.keys.answers import record_replies
 from twinrail.node.rooms.sharing import check_writes, restraints
 from twinrail.node.transaction import Transaction
 from twinrail.node.waiting import Until, changes
-from twinrail.protocol.decisions import drafts, duties, guards
+from twinrail.protocol.decisions import drafts, duties
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.letters import authorship, letters_to
 from twinrail.protocol.decisions.state import DecisionState
@@ -137,13 +138,9 @@ def _open_question(tx: Transaction, held: HeldCommand, binding: str) -> Decision
     return fold_decision([*events, *tx.add(*duties.needed_question(fold_decision(events)))])
 
 
-def _now_s(tx: Transaction, state: DecisionState) -> float:
-    return drafts.time_of_commit(state.position, tx.machine, tx.fleet.now_s, tx.fleet.shown_s)
-
-
 def _standing(tx: Transaction, state: DecisionState) -> Standing:
     humans = tx.ledgers.keyring.gate.humans.values() if tx.ledgers.keyring else ()
-    return approval.standing(state, _now_s(tx, state), tx.fleet.sightings.event_age_s, humans)
+    return approval.standing(state, time_of_use(tx, state), tx.fleet.sightings.event_age_s, humans)
 
 
 def _use(tx: Transaction, state: DecisionState, held: HeldCommand) -> Clearance:
@@ -160,8 +157,8 @@ def _use(tx: Transaction, state: DecisionState, held: HeldCommand) -> Clearance:
     if standing != RELEASED:
         tx.add(*_as_read(tx, state))
         return Clearance(DENIED, state.id, held.risks, approval.why_not(state))
-    enforce(guards.check_grounds(state, tx.missing, has_keys=bool(tx.ledgers.keyring)))
-    tx.add(drafts.use(state, tx.machine, _now_s(tx, state)))
+    require_grounds(tx, state)
+    tx.add(drafts.use(state, tx.machine, time_of_use(tx, state)))
     return Clearance(RELEASED, state.id, held.risks)
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from twinrail.node.context import Context
+from twinrail.node.decisions.grounds import time_of_use
 from twinrail.node.decisions.views import with_the_human
-from twinrail.node.tasks.plans import Folds, check_view, time_of_use
+from twinrail.node.tasks.plans import Folds, require_approvals_stand
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions import drafts as decision_drafts
 from twinrail.protocol.decisions import duties
@@ -54,7 +55,7 @@ def clear(tx: Transaction, state: TaskState, find_risks: FindRisks) -> Outcome |
         return hold.denial(question)
     if held is not Hold.NONE:
         raise Refused(NEEDS_HUMAN, f"the task is held for the human, who has to approve #{short(name)} first")
-    check_view(tx, folds, state, name)
+    require_approvals_stand(tx, folds, state, name)
     return None
 
 

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
+from twinrail.node.decisions.grounds import require_grounds, time_of_use
 from twinrail.node.operations.views import Action, action_of
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions import fold as decision_fold
-from twinrail.protocol.decisions.drafts import time_of_commit
-from twinrail.protocol.decisions.guards import check_grounds
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import Refused, StorageError, enforce
+from twinrail.protocol.errors import Refused, StorageError
 from twinrail.protocol.event_types import Start
 from twinrail.protocol.events import DECISIONS, LEDGERS, Draft, Event
 from twinrail.protocol.tasks import fold as task_fold
@@ -96,7 +95,7 @@ def move(tx: Transaction, folds: Folds, state: TaskState) -> list[Draft]:
     taken: list[Draft] = []
     while steps := plans.next_steps(state, folds.known, _now_s(tx, folds, state)):
         if isinstance(steps[0], Start):
-            check_view(tx, folds, state, state.question_id)
+            require_approvals_stand(tx, folds, state, state.question_id)
         taken += steps
         before, state = state, folds.add(state, tx.add(*steps))
         if state is before:
@@ -104,17 +103,13 @@ def move(tx: Transaction, folds: Folds, state: TaskState) -> list[Draft]:
     return taken
 
 
-def check_view(tx: Transaction, folds: Folds, state: TaskState, question_id: str) -> None:
+def require_approvals_stand(tx: Transaction, folds: Folds, state: TaskState, question_id: str) -> None:
     """A task rests on an approval as a commit does, so this machine must lack nothing that could void it."""
     for decision in filter(None, map(folds.decision, filter(None, (*state.task.decisions, question_id)))):
         if decision.position.approved:
-            enforce(check_grounds(decision, tx.missing, has_keys=bool(tx.ledgers.keyring)))
+            require_grounds(tx, decision)
 
 
 def _now_s(tx: Transaction, folds: Folds, state: TaskState) -> float:
     question = folds.decision(state.question_id) if state.question_id else None
     return time_of_use(tx, question) if question else tx.fleet.now_s
-
-
-def time_of_use(tx: Transaction, question: DecisionState) -> float:
-    return time_of_commit(question.position, tx.machine, tx.fleet.now_s, tx.fleet.shown_s)
