@@ -14,17 +14,14 @@ from twinrail.protocol.decisions import duties
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.guards import check_withdraw
 from twinrail.protocol.decisions.state import CONFLICT, ROUND_CAP
-from twinrail.protocol.errors import Refused, StorageError
+from twinrail.protocol.errors import Refused, StorageError, enforce
 from twinrail.protocol.event_types import Propose
 from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.tasks import drafts, hold, plans
 from twinrail.protocol.tasks.drafts import Outcome
 from twinrail.protocol.tasks.guards import was_scanned
 from twinrail.protocol.tasks.hold import Hold
-from twinrail.protocol.tasks.state import SENT, WAITING, TaskState
-from twinrail.protocol.text import short
-
-NEEDS_HUMAN = "needs-human"
+from twinrail.protocol.tasks.state import SENT, TaskState
 
 FindRisks = Callable[[Sequence[object]], list[str]]
 
@@ -37,11 +34,7 @@ def clear(tx: Transaction, state: TaskState, find_risks: FindRisks) -> Outcome |
     folds = Folds(tx.ledgers)
     if ending := plans.undone(state, folds.known):
         return ending
-    if missing := plans.unmet(state, folds.known):
-        need = plans.describe(missing[0], folds.known.needs_of(state)[missing[0]])
-        raise Refused(WAITING, f"the task waits for {need}; take it when that is done")
-    if not plans.may_go_again(state, folds.known):
-        raise Refused(NEEDS_HUMAN, f"another round needs the human's approval of #{short(state.question_id)}")
+    enforce(plans.check_ready(state, folds.known))
     name = state.first_question_id or state.own_question_id(tx.machine)
     question = folds.decision(name)
     if state.first_question_id:
@@ -53,20 +46,15 @@ def clear(tx: Transaction, state: TaskState, find_risks: FindRisks) -> Outcome |
         held = _ask_if_dangerous(tx, state, folds, find_risks)
     if question and held is Hold.DENIED:
         return hold.denial(question)
-    if held is not Hold.NONE:
-        raise Refused(NEEDS_HUMAN, f"the task is held for the human, who has to approve #{short(name)} first")
+    enforce(hold.check_released(held, name))
     require_approvals_stand(tx, folds, state, name)
     return None
 
 
 def _ask_if_dangerous(tx: Transaction, state: TaskState, folds: Folds, find_risks: FindRisks) -> Hold:
-    decision, wording = plans.carried(state, folds.known), hold.wording(state)
-    if approved := bool(decision and decision.position.approved):
-        wording.pop("text", None)
-    risks = find_risks(list(wording.values()))
-    # Any machine can write the START that gives a carried text, so one that nobody committed needs the human.
-    is_vouched = decision or not state.task.carries
-    if is_vouched and not risks and (approved or max(state.tier, decision.tier if decision else 0) < 2):
+    carried = plans.carried(state, folds.known)
+    risks = find_risks(hold.unapproved_wording(state, carried))
+    if not risks and not hold.needs_the_human(state, carried):
         return Hold.NONE
     ask(tx, state, hold.before_running(state, tx.machine, risks))
     return Hold.WAIT

@@ -168,6 +168,6 @@ def _take(context: Context, tx: Transaction, state: TaskState) -> None:
         try:
             holding.clear_for_agent(tx, state, context.find_risks)
         except Refused as refusal:
-            if refusal.code == holding.NEEDS_HUMAN and not state.first_question_id:
+            if refusal.code == hold.NEEDS_HUMAN and not state.first_question_id:
                 tx.add(*drafts.held(state, tx.agent))
             raise

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from enum import Enum, auto
 
 from twinrail.protocol.decisions.state import CONFLICT, ESCALATED, DecisionState, has_expired
-from twinrail.protocol.errors import BadInput
+from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.event_types import Propose
 from twinrail.protocol.names import ALL, machine_name
 from twinrail.protocol.tasks.drafts import Outcome
@@ -17,6 +17,7 @@ from twinrail.protocol.tasks.guards import check_turn
 from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import one_line, short
 
+NEEDS_HUMAN = "needs-human"
 WITHDRAWN = "withdrawn: the task has moved on"
 _MAX_QUOTED_BYTES = 200_000  # More would not fit into the question's own event.
 
@@ -52,6 +53,12 @@ def judge(state: TaskState, asker: str, question: DecisionState | None, at_s: fl
     return Hold.EXPIRED if has_expired(answer, at_s) and not question.commits else Hold.NONE
 
 
+def check_released(held: Hold, question_id: str) -> Refused | None:
+    if held is Hold.NONE:
+        return None
+    return Refused(NEEDS_HUMAN, f"the task is held for the human, who has to approve #{short(question_id)} first")
+
+
 def denial(question: DecisionState) -> Outcome:
     answer = question.withdrawal or question.position.human
     said = f": {one_line(answer.text, 500)}" if answer and answer.text else ""
@@ -70,6 +77,19 @@ def wording(state: TaskState) -> dict[str, object]:
     task = state.task
     parts = {"text": state.text, "criteria": task.criteria, "scope": task.scope, "details": task.details}
     return {name: part for name, part in parts.items() if part}
+
+
+def unapproved_wording(state: TaskState, carried: DecisionState | None) -> list[object]:
+    """What the holder looks for risks in. `carried` is the committed decision that gave the task its text."""
+    is_approved = carried and carried.position.approved
+    return [part for name, part in wording(state).items() if not (is_approved and name == "text")]
+
+
+def needs_the_human(state: TaskState, carried: DecisionState | None) -> bool:
+    """Even with no risk in its wording. Any machine can write the START that gives a text, so that needs a commit."""
+    if carried is None:
+        return bool(state.task.carries) or state.tier >= 2
+    return not carried.position.approved and max(state.tier, carried.tier) >= 2
 
 
 def before_starting(state: TaskState) -> Propose:

@@ -10,13 +10,14 @@ from collections.abc import Callable
 
 from twinrail.protocol.decisions import drafts as decision_drafts
 from twinrail.protocol.decisions.state import CANCELLED, COMMITTED, REJECTED, DecisionState
+from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Block, Follow, ReviewEvent, Start
 from twinrail.protocol.events import Damage, Draft, format_time, parse_time
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks import hold
 from twinrail.protocol.tasks.drafts import Outcome
 from twinrail.protocol.tasks.hold import Hold
-from twinrail.protocol.tasks.state import BLOCKED, DONE, ENDED_BADLY, TaskState
+from twinrail.protocol.tasks.state import BLOCKED, DONE, ENDED_BADLY, WAITING, TaskState
 from twinrail.protocol.text import one_line, short
 
 MAX_NEEDS = 50
@@ -51,6 +52,16 @@ def unmet(state: TaskState, known: Known) -> list[str]:
         return need is not None and need.status in (DONE, COMMITTED)
 
     return [name for first, name in zip(state.task.after, state.needs) if not is_met(first, name)]
+
+
+def check_ready(state: TaskState, known: Known) -> Refused | None:
+    """The holder's own look at what a START claims."""
+    if missing := unmet(state, known):
+        need = describe(missing[0], known.needs_of(state)[missing[0]])
+        return Refused(WAITING, f"the task waits for {need}; take it when that is done")
+    if not may_go_again(state, known):
+        return Refused(hold.NEEDS_HUMAN, f"another round needs the human's approval of #{short(state.question_id)}")
+    return None
 
 
 def undone(state: TaskState, known: Known) -> Outcome | None:
