@@ -10,6 +10,7 @@ from twinrail.hosts.hook_io import borrowers, first_text, project_of
 from twinrail.hosts.table import CLAUDE, HOSTS, REASON, Host
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.record import Record
+from twinrail.system.json_input import parse_reply
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class ToolCall(Record):
 
 def parse(host: Host, data: bytes) -> ToolCall | None:
     """None for a call that runs and changes nothing, or that another hook guards. Raises `BadInput`."""
-    given = _json(data)
+    given = parse_reply(data)
     if not isinstance(given, dict):
         raise BadInput("standard input must be a hook's JSON")
     tool, arguments = _tool(host, given)
@@ -79,13 +80,6 @@ def answer(host: Host, reason: str) -> str:
     return json.dumps(host.guard.denial).replace(json.dumps(REASON), json.dumps(reason))
 
 
-def _json(data: str | bytes) -> object:
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError):
-        return None
-
-
 def _field(fields: Mapping[str, Any], names: Sequence[str]) -> Any:
     return next((fields[name] for name in names if fields.get(name) is not None), None)
 
@@ -98,7 +92,7 @@ def _tool(host: Host, given: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if not tool:
         raise BadInput(f"standard input must be the JSON of {host.name}'s hook {host.guard.event}")
     if isinstance(arguments, str):
-        arguments = _json(arguments) or arguments
+        arguments = parse_reply(arguments) or arguments
     return tool, arguments if isinstance(arguments, dict) else {"patch": arguments}
 
 

@@ -1,4 +1,4 @@
-"""Typed values out of a server's JSON. Whatever is missing or of another type reads as empty."""
+"""Typed values out of another program's JSON. Whatever is missing or of another type reads as empty."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def parse_reply(data: bytes) -> object:
+def parse_reply(data: str | bytes) -> object:
     """The JSON value, or None if `data` is not JSON."""
     try:
         return json.loads(data)
