@@ -57,54 +57,52 @@ def who_acts(
     A server asks again at each call, since only a hook can tell that its conversation is an older one, resumed.
     """
     settings = settings.checked()
-    visitor = _Visitor(settings, role, conversation, folder, source, os.environ)
+    caller = _caller(settings, role, conversation, folder, source)
     seats = Seats(State(Files(), settings.local_folder))
     before = seats.read()
-    seat, after = visitor.sit(before)
+    seat, after = caller.sit(before)
     if after != before:
         with seats.lock.if_possible() as locked:
             if locked:
-                seat, after = visitor.sit(seats.read())
+                seat, after = caller.sit(seats.read())
                 seats.write(after)
     return Actor(settings.replace(agent=seat.name), seat.host)
 
 
-class _Visitor:
-    """What one process knows of the conversation that it serves."""
+class _Caller(Record):
+    """What one process knows of the conversation that it serves, and from that, which seat is its own."""
 
-    def __init__(
-        self, settings: Settings, role: str, conversation: str, folder: str, source: str | None, env: Mapping[str, str]
-    ) -> None:
-        self._role, self._given, self._source, self._now_s = role, settings.agent, source, time.time()
-        self._folder = os.path.realpath(folder) if folder else os.fspath(settings.work_dir)
-        # A host that was started in another's shell has that one's variables too, and they do not say which is nearer.
-        own = env if len({host for name, host in HOST_OF_VARIABLE.items() if env.get(name)}) <= 1 else {}
-        inherited = next(filter(None, map(own.get, _ID_VARIABLES)), "")
-        self._id, self._is_told = (conversation or inherited)[:_MAX_ID_CHARS], bool(conversation)
-        stated = own.get("CLAUDE_PID") if role != SERVER and conversation in ("", inherited) else None
-
-        family = lineage()
-        self._me, self._ancestors = next(iter(family), None), family[1:]
-        pids = [str(each.pid) for each in self._ancestors]
-        if stated:
-            self._ancestors = self._ancestors[: pids.index(stated) + 1] if stated in pids else self._ancestors
-        is_stated = stated in pids
-        hosts = iter(self._ancestors[-1:] if is_stated else filter(_may_be_host, self._ancestors))
-        self._host, self._above = next(hosts, None), next(hosts, None)
-        self._follows = source not in (None, "", "startup", "new") or (is_stated and role == SHELL)
-        """An unknown id takes the place of the one before, as after `/clear`."""
+    role: str
+    given_name: str
+    """From TWINRAIL_AGENT. Empty if there is none."""
+    folder: str
+    id: str
+    """The conversation's. Empty if the host gives none."""
+    id_is_current: bool
+    """The host gave it with this call. One from the environment may be from before a `/clear`."""
+    source: str | None
+    """Why the conversation starts. None unless this is the hook at its start."""
+    continues: bool
+    """An unknown id takes the place of the one before, as after `/clear`."""
+    process: Process | None
+    ancestors: Sequence[Process]
+    """The nearest comes first. They end at the host, if that has said which process it is."""
+    host: Process | None
+    above: Process | None
+    """What started `host`."""
+    now_s: float
 
     def sit(self, seats: Sequence[Seat]) -> tuple[Seat, list[Seat]]:
         """Its seat, and all the seats as they then are."""
-        open_to_it = [each for each in seats if self._has_the_right_name(each)]
+        eligible = [each for each in seats if self._has_the_right_name(each)]
         # The id in a server's environment is the one that it started with.
-        is_stale = not self._is_told and any(self._me and each.server == self._me for each in seats)
-        known = [each for each in open_to_it if self._id in each.ids and not is_stale]
-        if orphaned := self._as_orphan(open_to_it, known):
+        id_is_stale = not self.id_is_current and any(map(self._serves, seats))
+        with_its_id = [] if id_is_stale else [each for each in eligible if self.id in each.ids]
+        if orphaned := self._as_orphan(eligible, with_its_id):
             return orphaned, list(seats)
-        found = self._find(open_to_it, known)
-        former = None if found in known else self._resumed(seats, known, found)
-        seat = found or Seat(self._given or self._free_name(seats), self._folder, self._host_in(seats), self._above)
+        found = self._find(eligible, with_its_id)
+        former = None if found in with_its_id else self._resumed(seats, with_its_id, found)
+        seat = found or Seat(self.given_name or self._free_name(seats), self.folder, self._host_in(seats), self.above)
         if former:
             seat = seat.replace(name=former.name, ids=former.ids)
         seat = self._marked(seat, is_new=found is None)
@@ -113,106 +111,147 @@ class _Visitor:
         left = [found.replace(ended=True, server=None)] if found and former else []
         return seat, [seat, *left, *(each for each in seats if each not in (found, former))]
 
+    def _serves(self, seat: Seat) -> bool:
+        """This very process is its server."""
+        return self.process is not None and seat.server == self.process
+
     def _host_in(self, seats: Sequence[Seat]) -> Process | None:
         """A command that was put in the background has no ancestors left, but its conversation may be known."""
-        if self._host or self._role != SHELL:
-            return self._host
-        return next((each.host for each in seats if self._id in each.ids), None)
+        if self.host or self.role != SHELL:
+            return self.host
+        return next((each.host for each in seats if self.id in each.ids), None)
 
     def _has_the_right_name(self, seat: Seat) -> bool:
         """A name that is given to a server or a hook is the conversation's. A command's is its own."""
-        if self._role == SERVER:
-            return seat.name == self._given or not seat.given
-        if self._given:
-            return seat.name == self._given
-        return not seat.given or seat.server is not None or seat.hooked or seat.name == _folder_agent(self._folder)
+        if self.role == SERVER:
+            return seat.name == self.given_name or not seat.given
+        if self.given_name:
+            return seat.name == self.given_name
+        return not seat.given or seat.server is not None or seat.hooked or seat.name == _folder_agent(self.folder)
 
-    def _as_orphan(self, seats: Sequence[Seat], known: Sequence[Seat]) -> Seat | None:
+    def _as_orphan(self, seats: Sequence[Seat], with_its_id: Sequence[Seat]) -> Seat | None:
         """What outlives its host keeps the seat that it had, and must not bring that back to life."""
-        if self._role == SERVER:
-            had = [each for each in seats if self._me and each.server == self._me]
-        elif self._host or self._role == HOOK:
+        if self.role == SERVER:
+            had = [each for each in seats if self._serves(each)]
+        elif self.host or self.role == HOOK:
             return None
-        elif self._id:
-            had = list(known)
+        elif self.id:
+            had = list(with_its_id)
         else:
-            had = [x for x in seats if self._is_within(x) and self._now_s - x.used_s < UNSEEN_S]
+            had = [x for x in seats if self._is_within(x) and self.now_s - x.used_s < UNSEEN_S]
         return had[0] if had and all(each.has_lost_its_host() for each in had) else None
 
-    def _find(self, seats: Sequence[Seat], known: Sequence[Seat]) -> Seat | None:
+    def _find(self, seats: Sequence[Seat], with_its_id: Sequence[Seat]) -> Seat | None:
+        """The best match: by its id within its host, by its server, by its host, by its id alone, and by its folder."""
         standing = [each for each in seats if not each.ended and not each.has_lost_its_host()]
-        own = [each for each in standing if self._me and each.server == self._me]
-        if own and not self._is_told:
+        own = [each for each in standing if self._serves(each)]
+        if own and not self.id_is_current:
             return own[0]
         # Another may have taken the name of a seat whose server has closed.
-        taken = {each.name for each in standing if each.is_taken(self._now_s)}
-        standing = [each for each in standing if each.name not in taken or each.is_taken(self._now_s)]
-        near, elsewhere = self._near(standing), [each for each in known if each in standing]
-        if self._role == SERVER and not self._is_told:
+        taken = {each.name for each in standing if each.is_taken(self.now_s)}
+        standing = [each for each in standing if each.name not in taken or each.is_taken(self.now_s)]
+        near = self._near(standing)
+        elsewhere = [each for each in with_its_id if each in standing]
+        if self.role == SERVER and not self.id_is_current:
             elsewhere = [each for each in elsewhere if not _is_served(each)]
         joinable = sorted((x for x in near if self._may_join(x, bool(elsewhere))), key=lambda each: each.hooked)
-        by_id = [each for each in near if each in known]
-        by_process = joinable if self._host else []
+        by_id = [each for each in near if each in with_its_id]
+        by_process = joinable if self.host else []
         return next(iter([*by_id, *own, *by_process, *elsewhere, *joinable]), None)
 
     def _near(self, seats: Sequence[Seat]) -> list[Seat]:
         """Those of its host. A shell may have gone to another folder, but one host can also serve several."""
         here = [each for each in seats if self._is_within(each)]
-        if self._host is None:
-            return [each for each in here if self._role == SHELL or each.host is None]
-        reach = [self._host, self._above] if self._role == SERVER else self._ancestors
+        if self.host is None:
+            return [each for each in here if self.role == SHELL or each.host is None]
+        reach = [self.host, self.above] if self.role == SERVER else self.ancestors
         for process in filter(None, reach):
-            for choice in (here, seats) if self._role == SHELL else (here,):
+            for choice in (here, seats) if self.role == SHELL else (here,):
                 found = [each for each in choice if each.host == process]
-                if found := found or [each for each in choice if process == self._host == each.above]:
+                if found := found or [each for each in choice if process == self.host == each.above]:
                     return found
         return []
 
     def _is_within(self, seat: Seat) -> bool:
-        if self._role == SERVER or seat.folder == self._folder:
-            return seat.folder == self._folder
-        return self._role == SHELL and path_within(self._folder, seat.folder) is not None
+        if self.role == SERVER or seat.folder == self.folder:
+            return seat.folder == self.folder
+        return self.role == SHELL and path_within(self.folder, seat.folder) is not None
 
     def _may_join(self, seat: Seat, has_another: bool) -> bool:
         """Whether a seat of its host is its own, although their ids differ. One process may hold several."""
-        if self._role == SERVER:
+        if self.role == SERVER:
             return not _is_served(seat)
-        if not self._id or not seat.ids or self._follows:
+        if not self.id or not seat.ids or self.continues:
             return True
-        if self._role == SHELL or self._source or has_another:
+        if self.role == SHELL or self.source or has_another:
             return seat.server is not None and not seat.hooked
         # Only a start opens a conversation. A host that does not say why one starts may have one server for them all.
-        return self._source is None or seat.server is not None
+        return self.source is None or seat.server is not None
 
-    def _resumed(self, seats: Sequence[Seat], known: Sequence[Seat], found: Seat | None) -> Seat | None:
+    def _resumed(self, seats: Sequence[Seat], with_its_id: Sequence[Seat], found: Seat | None) -> Seat | None:
         """The seat that this conversation had before, if its name is still free."""
-        if self._given or not known or (found and found.given):
+        if self.given_name or not with_its_id or (found and found.given):
             return None
-        taken = {each.name for each in seats if each != found and each.is_taken(self._now_s)}
-        return next((each for each in known if each.name not in taken and not each.given), None)
+        taken = {each.name for each in seats if each != found and each.is_taken(self.now_s)}
+        return next((each for each in with_its_id if each.name not in taken and not each.given), None)
 
     def _free_name(self, seats: Sequence[Seat]) -> str:
-        folder = self._folder
-        if self._role == SHELL:
+        folder = self.folder
+        if self.role == SHELL:
             folder = work_tree_top(Files(), folder) or folder
-        if self._role != SERVER and (written := _agent_in_entry(folder)):
+        if self.role != SERVER and (written := _agent_in_entry(folder)):
             return written
-        taken, name = {each.name for each in seats if each.is_taken(self._now_s)}, _folder_agent(folder)
+        taken, name = {each.name for each in seats if each.is_taken(self.now_s)}, _folder_agent(folder)
         numbered = (f"{name[: MAX_NAME_CHARS - 1 - len(str(n))]}-{n}" for n in range(2, len(taken) + 2))
         return next(each for each in (name, *numbered) if each not in taken)
 
     def _marked(self, seat: Seat, *, is_new: bool) -> Seat:
-        if self._id and self._id not in seat.ids and (self._is_told or not self._me or seat.server != self._me):
-            seat = seat.replace(ids=(*seat.ids[1 - _MAX_IDS :], self._id))
-        if self._role == SERVER and seat.server != self._me and not (self._is_told and _is_served(seat)):
+        """With all that this process knows of it. Its time of use moves in steps, to spare most calls a write."""
+        if self.id and self.id not in seat.ids and (self.id_is_current or not self._serves(seat)):
+            seat = seat.replace(ids=(*seat.ids[1 - _MAX_IDS :], self.id))
+        if self.role == SERVER and seat.server != self.process and not (self.id_is_current and _is_served(seat)):
             # A second server of a host may be for a new conversation, whose hook is yet to come.
             hooked = seat.hooked and seat.server is None
-            seat = seat.replace(host=self._host, above=self._above, server=self._me, hooked=hooked)
-        if self._given and (is_new or self._role == SERVER):
-            seat = seat.replace(name=self._given, given=True)
-        if self._role == HOOK:
+            seat = seat.replace(host=self.host, above=self.above, server=self.process, hooked=hooked)
+        if self.given_name and (is_new or self.role == SERVER):
+            seat = seat.replace(name=self.given_name, given=True)
+        if self.role == HOOK:
             seat = seat.replace(hooked=True)
-        return seat if 0 <= self._now_s - seat.used_s < UNSEEN_S / 10 else seat.replace(used_s=self._now_s)
+        return seat if 0 <= self.now_s - seat.used_s < UNSEEN_S / 10 else seat.replace(used_s=self.now_s)
+
+
+def _caller(settings: Settings, role: str, conversation: str, folder: str, source: str | None) -> _Caller:
+    variables = _variables_of_the_host(os.environ)
+    inherited_id = next(filter(None, map(variables.get, _ID_VARIABLES)), "")
+    stated_pid = variables.get("CLAUDE_PID") if role != SERVER and conversation in ("", inherited_id) else None
+    family = lineage()
+    ancestors = family[1:]
+    pids = [str(each.pid) for each in ancestors]
+    if stated_pid and stated_pid in pids:
+        ancestors = ancestors[: pids.index(stated_pid) + 1]
+        hosts = iter(ancestors[-1:])
+    else:
+        hosts = filter(_may_be_host, ancestors)
+    host, above = next(hosts, None), next(hosts, None)
+    return _Caller(
+        role=role,
+        given_name=settings.agent,
+        folder=os.path.realpath(folder) if folder else os.fspath(settings.work_dir),
+        id=(conversation or inherited_id)[:_MAX_ID_CHARS],
+        id_is_current=bool(conversation),
+        source=source,
+        continues=source not in (None, "", "startup", "new") or (role == SHELL and stated_pid in pids),
+        process=next(iter(family), None),
+        ancestors=ancestors,
+        host=host,
+        above=above,
+        now_s=time.time(),
+    )
+
+
+def _variables_of_the_host(env: Mapping[str, str]) -> Mapping[str, str]:
+    """A host that was started in another's shell has that one's variables too, and they do not say which is nearer."""
+    return env if len({host for name, host in HOST_OF_VARIABLE.items() if env.get(name)}) <= 1 else {}
 
 
 def _is_served(seat: Seat) -> bool:
