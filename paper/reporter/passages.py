@@ -10,11 +10,6 @@ from reporter.wording import duration, number, table, with_unit
 
 BATCH_TARGET_S = 30
 PLANTED_TARGET_S = 45
-_WORK = {
-    *("propose", "decide", "human", "task", "work", "send", "read", "claim", "release", "tick", "archive"),
-    *("plan", "advance", "listen", "withdraw", "supersede", "attempt", "rule"),
-    *("found", "machine key", "human key", "admit", "expel"),
-}
 _OWN_SIDE = {
     **dict.fromkeys(("time_ms", "pending_ms", "prompt_ms", "hook_ms", "call_ms", "guard_ms", "git_ms"), "ms"),
     **dict.fromkeys(("time_s", "signed_s"), "s"),
@@ -78,15 +73,12 @@ def simulation(results: Results) -> str:
         ("Steps", f"{sum(steps.values()):,}, besides healing"),
         ("Verbs", f"{counts['verbs']:,}, of which {counts['refusals']:,} were refused; {counts['events']:,} events"),
         ("Crashes within a verb", f"{sum(crashes.values()):,}, at writes to {len(crashes)} different files"),
-        ("Surroundings", listed({name: count for name, count in steps.items() if name not in _WORK})),
         ("Decisions at the end", listed(group("decision "))),
         ("Tasks at the end", listed(group("task "))),
-        ("Escalations", listed(group("escalation "))),
     ]
     if run.get("deep"):
         rows[:0] = [("Runs", f"{run['runs']:,}, of which {counts['harsh runs']:,} were harsh")]
         rows[2:2] = [("Runs with", listed(group("with ")))]
-        rows += [("Key statements", listed(group("wrote the statement ")))]
     return (
         f"Seeds {run['first_seed']:,} to {run['first_seed'] + run['runs'] - 1:,}: "
         f"**{len(run['violations'])} violations**{f' (seeds {seeds})' if seeds else ''}, in {duration(run['seconds'])} "
