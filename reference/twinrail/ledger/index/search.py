@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 
-from twinrail.ledger.index.database import PAGE_TOPICS
 from twinrail.ledger.ledger import Ledger, Place, Row
 from twinrail.protocol.errors import StorageError
 from twinrail.protocol.events import Event
@@ -41,7 +40,9 @@ FEW_ROWS = 5000
 """A word that is in more rows is soon met by reading from the newest on."""
 SAVE_AFTER_CHANGES = 20
 """Reading fewer again is quicker than a write to the disk."""
-_PAGES_A_COMMIT = 20
+PAGE_TOPICS = 100
+"""Few, since a console that builds the index keeps the memory that their events took."""
+_PAGES_A_COMMIT = 100
 _MAX_WORDS = 32
 _MAX_TRIGRAMS = 48
 _SHORT_ID_CHARS = 8
