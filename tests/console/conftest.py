@@ -1,5 +1,6 @@
 import contextlib
 import threading
+import time
 
 import pytest
 
@@ -9,6 +10,12 @@ from twinrail.console.server import Console
 from twinrail.console.watcher import Warnings, Watcher
 
 HURRY = "{ const real = setTimeout; setTimeout = (f, ms) => real(f, ms >= 200 && ms <= 500 ? 10 : ms) }"
+
+
+@pytest.fixture
+def pair(fleet):
+    fleet.now_s = time.time()
+    return fleet("HUB", "LAPTOP")
 
 
 @pytest.fixture

@@ -1,11 +1,9 @@
 """Needs you shows all that waits for the human, and lets them finish with it."""
 
 import shlex
-import time
-
-import pytest
 
 from support import keys
+from support.browser import button
 from support.shell import eventually
 from twinrail.node.browse import outlook
 
@@ -18,16 +16,6 @@ NOTIFICATIONS = """window.Notification = class {
   constructor(title) { Notification.shown.push(title) }
   close() { Notification.shown.push("closed") }
 }"""
-
-
-@pytest.fixture
-def pair(fleet):
-    fleet.now_s = time.time()
-    return fleet("HUB", "LAPTOP")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_a_task_is_sent_again_once_and_its_result_reaches_the_agent_that_asked(fleet, pair, serve, visit, expect):

@@ -7,12 +7,11 @@ import time
 import pytest
 
 from support import keys
+from support.browser import ADD_STYLE, button
 from support.shell import eventually
 
 MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script> [x](javascript:alert(3)) "><b id=planted>'
 LETTERS = {"installed": "", "wide": "* { letter-spacing: 0.5em !important }"}
-# The page's policy forbids a <style> element, but not a sheet that a script builds.
-ADD_STYLE = "css => { const x = new CSSStyleSheet(); x.replaceSync(css); document.adoptedStyleSheets = [x] }"
 # The boxes that their content is too wide for, apart from those made to scroll sideways or to end in an ellipsis.
 SPILLING = """() => [...document.querySelectorAll("html, body, body :not(input, select, .lanes, .rooms, .avatar)")]
     .filter(x => x.scrollWidth > x.clientWidth && getComputedStyle(x).textOverflow !== "ellipsis")
@@ -23,10 +22,6 @@ SPILLING = """() => [...document.querySelectorAll("html, body, body :not(input, 
 def pair(fleet):
     fleet.now_s = time.time()
     return fleet("HUB", "LAPTOP@gpu")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def agent_in_release(fleet, machine="LAPTOP"):

@@ -5,26 +5,16 @@ import time
 import pytest
 
 from support import keys
+from support.browser import ADD_STYLE, button
 from support.shell import eventually
 
 GAP_MS = 300
 FONTS = ("font-family: monospace", "font-size: 28px", "font: 22px serif; letter-spacing: 0.4em")
-ADD_STYLE = "css => { const x = new CSSStyleSheet(); x.replaceSync(css); document.adoptedStyleSheets = [x] }"
 
 
 @pytest.fixture
 def hurried():
     return False
-
-
-@pytest.fixture
-def pair(fleet):
-    fleet.now_s = time.time()
-    return fleet("HUB", "LAPTOP")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def posts_of(page):

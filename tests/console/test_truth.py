@@ -6,6 +6,7 @@ import time
 import pytest
 
 from support import keys
+from support.browser import button
 from support.shell import eventually
 from support.syncthing import connected, mesh
 from twinrail import Node, Settings
@@ -17,16 +18,6 @@ TOP_OF = "x => Math.round(x.getBoundingClientRect().top)"
 @pytest.fixture(autouse=True)
 def quick_upkeep(monkeypatch):
     monkeypatch.setattr(watcher, "UPKEEP_EVERY_S", 0.2)
-
-
-@pytest.fixture
-def pair(fleet):
-    fleet.now_s = time.time()
-    return fleet("HUB", "LAPTOP")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def said(page, text):

@@ -49,6 +49,7 @@ def test_the_demo_shows_a_held_command_a_plan_two_projects_and_who_belongs(clien
         expect(page.locator(".need")).to_have_count(4)
         expect(page.locator("main")).to_contain_text("git push --force origin main")
         if target := os.environ.get("SCREENSHOT"):
+            expect(page.locator(".unsettled")).to_have_count(0)
             page.screenshot(path=ROOT / target)
         page.get_by_role("link", name="Tasks").click()
         expect(page.get_by_label("Project").locator("option")).to_have_text(["Any project", "blog", "shop"])

@@ -9,6 +9,8 @@ from urllib.parse import urlencode, urlsplit
 
 from support.servers import MissingProgram
 
+# The page's policy forbids a <style> element, but not a sheet that a script builds.
+ADD_STYLE = "css => { const x = new CSSStyleSheet(); x.replaceSync(css); document.adoptedStyleSheets = [x] }"
 QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
@@ -20,6 +22,10 @@ UNWANTED_FEATURES = (
     "AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,Translate,"
     "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,PaintHolding"
 )
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
 
 
 @contextlib.contextmanager
