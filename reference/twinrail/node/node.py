@@ -541,8 +541,8 @@ class Node:
         from twinrail.node.tasks import runners, worker
 
         runner = runners.runner_for(command, _finish_alone, self._run_folder())
-        terms = worker.Terms(runner, trust, timeout_s, on_task, review, until)
-        return worker.work(self._context, self._open_as, terms, once)
+        options = worker.Options(runner, trust, timeout_s, on_task, review, until)
+        return worker.work(self._context, self._open_as, options, once)
 
     async def work_async(
         self,
@@ -563,8 +563,8 @@ class Node:
         def work(until: Callable[[], bool]) -> list[Task]:
             tell = partial(loop.call, on_task, until) if on_task else None
             runner = runners.runner_for(command, loop.finish, self._run_folder())
-            terms = worker.Terms(runner, trust, timeout_s, tell, review, until)
-            return worker.work(self._context, self._open_as, terms, once)
+            options = worker.Options(runner, trust, timeout_s, tell, review, until)
+            return worker.work(self._context, self._open_as, options, once)
 
         return await awaiting.in_thread(work)
 

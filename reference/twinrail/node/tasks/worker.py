@@ -40,7 +40,7 @@ OpenAs = Callable[[str], Context]
 """Gives this machine's context for an agent of this name."""
 
 
-class Terms(Record):
+class Options(Record):
     """What a worker takes, and what it does with it."""
 
     runner: Runner
@@ -54,15 +54,15 @@ class Terms(Record):
     """It then takes only the tasks that ask for a fresh agent, and names each run differently."""
 
 
-def work(context: Context, open_as: OpenAs, terms: Terms, once: bool) -> list[Task]:
+def work(context: Context, open_as: OpenAs, options: Options, once: bool) -> list[Task]:
     """A worker is an agent. Two projects' workers have different names, so that one machine can run both."""
-    if not terms.timeout_s >= 0:
+    if not options.timeout_s >= 0:
         raise BadInput("a timeout is a number of seconds, 0 or more")
-    trust = hold.trusted_names(terms.trust or ([ALL] if terms.reviews else ()))
-    role = "-".join(filter(None, ("reviewer" if terms.reviews else "worker", open_as("").project.name)))
-    own = open_as(terms.launcher or context.agent or role[:MAX_NAME_CHARS].rstrip("."))
+    trust = hold.trusted_names(options.trust or ([ALL] if options.reviews else ()))
+    role = "-".join(filter(None, ("reviewer" if options.reviews else "worker", open_as("").project.name)))
+    own = open_as(options.launcher or context.agent or role[:MAX_NAME_CHARS].rstrip("."))
     try:
-        return Worker(own, terms.replace(trust=trust)).run(once)
+        return Worker(own, options.replace(trust=trust)).run(once)
     finally:
         own.close()
 
@@ -71,15 +71,15 @@ def work_as(
     context: Context, open_as: OpenAs, name: str, once: bool, timeout_s: float, on_task: OnTask | None
 ) -> list[Task]:
     launcher = launchers.named(context.state, context.machine, name)
-    terms = Terms(CommandRunner(launcher.command, launcher.folder), launcher.trust, timeout_s, on_task)
+    options = Options(CommandRunner(launcher.command, launcher.folder), launcher.trust, timeout_s, on_task)
     if launcher.role == launchers.LAUNCHER:
-        return work(context, open_as, terms.replace(launcher=launcher.name), once)
-    return work(open_as(launcher.name), open_as, terms.replace(reviews=launcher.role == launchers.REVIEWER), once)
+        return work(context, open_as, options.replace(launcher=launcher.name), once)
+    return work(open_as(launcher.name), open_as, options.replace(reviews=launcher.role == launchers.REVIEWER), once)
 
 
 class Worker:
-    def __init__(self, context: Context, terms: Terms) -> None:
-        self._context, self._terms = context, terms
+    def __init__(self, context: Context, options: Options) -> None:
+        self._context, self._options = context, options
         self._progress = Progress(context.state, context.agent)
         self._ended: list[Task] = []
         self._acked_s: dict[str, float] = {}
@@ -93,9 +93,9 @@ class Worker:
             self._progress.load()
             for problem in term_problems(context.fleet(), context.settings):
                 context.warn(f"{problem.what}; {problem.fix}")
-            if not self._terms.launcher:
+            if not self._options.launcher:
                 agents.join(
-                    context, context.settings.work_dir, "reviews tasks" if self._terms.reviews else "runs tasks"
+                    context, context.settings.work_dir, "reviews tasks" if self._options.reviews else "runs tasks"
                 )
             if once:
                 context.refresh(rails=True)
@@ -107,7 +107,7 @@ class Worker:
             self._progress.lock.release()
 
     def _serve_forever(self) -> None:
-        for _ in changes(self._context, None, *self._context.ledgers, at_least_every_s=1.0, until=self._terms.until):
+        for _ in changes(self._context, None, *self._context.ledgers, at_least_every_s=1.0, until=self._options.until):
             try:
                 self._drain()
             except SettingsSlip as error:
@@ -115,7 +115,7 @@ class Worker:
             self._ended.clear()
 
     def _drain(self) -> None:
-        while not self._terms.until():
+        while not self._options.until():
             self._context.refresh(rails=False)
             self._tidy()
             self._context.messages.refresh()
@@ -154,13 +154,13 @@ class Worker:
         return sorted(mine, key=lambda each: (each.task.seq, each.id))
 
     def _wants(self, state: TaskState) -> bool:
-        context, terms, leg = self._context, self._terms, state.leg
+        context, options, leg = self._context, self._options, state.leg
         if not (leg and is_for(state, context.machine, context.agent, context.within)):
             return False
-        is_my_kind = terms.reviews if leg.of else not terms.reviews and state.task.new == bool(terms.launcher)
+        is_my_kind = options.reviews if leg.of else not options.reviews and state.task.new == bool(options.launcher)
         if not is_my_kind or (leg.ack.agent != context.agent if leg.ack else self._is_stopped(state)):
             return False
-        if not hold.trusts(terms.trust, state):
+        if not hold.trusts(options.trust, state):
             source = "the board" if state.task.from_board else state.task.actor
             context.warn(f"task #{short(state.id)} is left alone: it is from {source}, which is not trusted")
             return False
@@ -207,9 +207,9 @@ class Worker:
     def _take(self, state: TaskState) -> bool:
         """Whether the task was run or ended, so that the others have to be read again."""
         context, key = self._context, key_of(state)
-        if self._is_stopped(state) or self._terms.runner.still_runs(state.id):
+        if self._is_stopped(state) or self._options.runner.still_runs(state.id):
             return False
-        if self._terms.reviews:
+        if self._options.reviews:
             return self._review(state)
         if state.task.no_failover and self._progress.tasks.get(key) != HELD:
             self._end(state, _INTERRUPTED)
@@ -243,7 +243,7 @@ class Worker:
         self._progress.set(key_of(state), STARTED)
         with ExitStack() as stack:
             try:
-                run = stack.enter_context(self._terms.runner.start(self._assignment(state)))
+                run = stack.enter_context(self._options.runner.start(self._assignment(state)))
             except BadInput:
                 self._progress.set(key_of(state), HELD)
                 raise
@@ -253,22 +253,22 @@ class Worker:
             ending = ending_of(run, content)
         self._context.warn_of_secrets(content)
         # Whatever ends the worker may have reached the run first, and then its failure is not the task's.
-        return None if ending.failed and self._terms.until() else ending
+        return None if ending.failed and self._options.until() else ending
 
     def _assignment(self, state: TaskState) -> Assignment:
-        context, terms = self._context, self._terms
-        agent = f"{context.agent[:50]}-{state.task.hash[:8]}" if terms.launcher else context.agent
+        context, options = self._context, self._options
+        agent = f"{context.agent[:50]}-{state.task.hash[:8]}" if options.launcher else context.agent
         task = describing.describe(context, state)
-        return Assignment(task, terms.reviews, agent, context.workplace.folder, terms.timeout_s, context.warn)
+        return Assignment(task, options.reviews, agent, context.workplace.folder, options.timeout_s, context.warn)
 
     def _supervise(self, run: Run, state: TaskState) -> bool:
         """Wait for the run or its time limit, renewing leases. False as soon as it has to be stopped."""
-        context, deadline = self._context, time.monotonic() + self._terms.timeout_s
+        context, deadline = self._context, time.monotonic() + self._options.timeout_s
         every_s = min(1.0, max(state.lease_s / 6, 0.1))
         posted, post_at = "", 0.0
 
         def is_over() -> bool:
-            return run.has_ended() or time.monotonic() >= deadline or self._terms.until()
+            return run.has_ended() or time.monotonic() >= deadline or self._options.until()
 
         def has_news() -> bool:
             return run.progress() != posted and time.monotonic() >= post_at
@@ -286,7 +286,7 @@ class Worker:
                     return False
             except SettingsSlip as error:
                 context.warn(str(error))  # It is no reason to kill work that is under way.
-        return not self._terms.until()
+        return not self._options.until()
 
     def _end(self, state: TaskState, outcome: Outcome) -> None:
         self._progress.set(key_of(state), outcome)
@@ -300,8 +300,8 @@ class Worker:
             self._context.warn(f"the result of task #{short(state.id)} is not recorded: {refusal}")
         else:
             self._ended.append(task)
-            if self._terms.on_task:
-                self._terms.on_task(task)
+            if self._options.on_task:
+                self._options.on_task(task)
 
     def _forget(self, key: str) -> None:
         self._acked_s.pop(key, None)
