@@ -79,7 +79,7 @@ def answer_signer(ledgers: Ledgers, files: Files, file: KeyFile, prompt: bool) -
         return None
     gate = trust.keyring.gate
     advice = "no human key is registered, so nothing can be signed; run `twinrail keys add-human`"
-    enforce(changes.check_registered(gate, advice) or changes.check_open(gate))
+    enforce(changes.check_can_sign(gate, advice))
     trust.own_key()  # Before the human is asked for anything, find out that the answer could not be sent.
     return HumanSigner(trust, files, file, prompt)
 

@@ -34,7 +34,8 @@ def admit(
     signer = admitting_human(context, trust, file, prompt)
     closes = not trust.keyring.admissions.firsts
     for name in names:
-        enforce(None if name == me and name not in trust.keyring.machines else members.check_admit(trust.keyring, name))
+        if name != me or me in trust.keyring.machines:  # This machine can still make its key.
+            enforce(members.check_admit(trust.keyring, name))
     shut_out = left_out(context, names) if closes else []
     if shut_out and confirm and not confirm(shut_out):
         raise Refused("left-out", f"nothing was signed; name {', '.join(shut_out)} too, once each has a key")
@@ -50,11 +51,8 @@ def admit(
 
 
 def admitting_human(context: Context, trust: Trust, file: KeyFile, prompt: bool) -> HumanSigner:
-    gate, advice = (
-        trust.keyring.gate,
-        "a machine is admitted by a human's signature; run `twinrail keys add-human` first",
-    )
-    enforce(changes.check_registered(gate, advice) or changes.check_open(gate))
+    advice = "a machine is admitted by a human's signature; run `twinrail keys add-human` first"
+    enforce(changes.check_can_sign(trust.keyring.gate, advice))
     signer = HumanSigner(trust, context.files, file, prompt)
     if not trust.keyring.admissions.firsts:
         enforce(check_complete(context.missing.anything(), "close the fleet", "an earlier admission, or history"))

@@ -94,7 +94,7 @@ def _signer(context: Context, trust: Trust, file: KeyFile, prompt: bool) -> Huma
         enforce(check_complete(context.missing.keys(), "retire a machine", "the human's key"))
         return None
     advice = "no human key is registered, so nothing can be signed; leave --key out"
-    enforce(changes.check_registered(gate, advice) or changes.check_open(gate))
+    enforce(changes.check_can_sign(gate, advice))
     return HumanSigner(trust, context.files, file, prompt)
 
 
@@ -102,10 +102,11 @@ def _check_heir(old: Context, trust: Trust, heir: str, is_here: bool) -> Refused
     """A host whose name has changed may have used the new one already, which `is_here` then."""
     fleet, keyring = old.fleet(), trust.keyring
     in_use = {*keyring.admissions.latest, *(() if is_here else fleet.members)}
-    taken = (
-        None if is_here and heir not in {*in_use, *keyring.departed} else members.check_new_name(keyring, heir, in_use)
-    )
-    return taken or members.check_all_follow(fleet.outdated, has_work=bool(see_off(old, {old.machine: heir}, dry=True)))
+    is_its_own = is_here and heir not in {*in_use, *keyring.departed}
+    if not is_its_own and (taken := members.check_new_name(keyring, heir, in_use)):
+        return taken
+    open_work = see_off(old, {old.machine: heir}, dry=True)
+    return members.check_all_follow(fleet.outdated, has_work=bool(open_work))
 
 
 def _leave(context: Context, trust: Trust, signer: HumanSigner | None, heir: str) -> list[Action]:

@@ -58,6 +58,11 @@ def check_open(gate: Gate) -> Refused | None:
     return None
 
 
+def check_can_sign(gate: Gate, otherwise: str) -> Refused | None:
+    """Whether a human's signature would count."""
+    return check_registered(gate, otherwise) or check_open(gate)
+
+
 def needs_signature() -> Refused:
     """For a verb of the human's that came without a key."""
     return Refused("needs-signature", "a human key is registered, so the human has to run this with --key FILE")
