@@ -21,7 +21,8 @@ from twinrail.rails.rail import Rail
 def problems(context: Context) -> list[Problem]:
     trust, found = context.ledgers.trust(), list[Problem]()
     if trust:
-        found += _signing(trust, context.machine) if trust.keyring.machines or trust.keyring.gate.registered else ()
+        if trust.keyring.machines or trust.keyring.gate.registered:
+            found += _signing(trust, context.machine)
         found += _members(context, trust.keyring)
         found += _rival_humans(trust.keyring)
         found += _phone_rails(trust.keyring, context.machine, [cursor.rail for cursor in context.bus.cursors])

@@ -50,7 +50,9 @@ def follow(
             passes.start_if_due()
             with _surviving(context):
                 workers.tend()
-            for step in (_answer, Context.advance_plans) if can_read else ():
+            if not can_read:
+                continue
+            for step in (_answer, Context.advance_plans):
                 with _surviving(context):
                     for each in step(context):
                         say(f"{each.action} #{short(each.id)}: {one_line(each.reason)}")

@@ -41,7 +41,8 @@ def clear(tx: Transaction, state: TaskState, find_risks: FindRisks) -> Outcome |
         held = plans.hold_of(state, folds.known)
     elif question:
         held = hold.judge(state, tx.machine, question, time_of_use(tx, question))
-        tx.add(*[decision_drafts.ask_again(question)] if held is Hold.EXPIRED else ())
+        if held is Hold.EXPIRED:
+            tx.add(decision_drafts.ask_again(question))
     else:
         held = _ask_if_dangerous(tx, state, folds, find_risks)
     if question and held is Hold.DENIED:

@@ -56,9 +56,12 @@ def advance(context: Context, dry: bool) -> list[Action]:
         with context.state.lock.if_possible():
             looked_to = [(ledger, ledger.last_change()) for ledger in context.ledgers]
             news = {*context.messages.news_for(_READER, TASK), *context.decisions.news_for(_READER, DECISION)}
-        actions, is_whole = _move_all(context, news, dry) if news else ([], True)
-        for ledger, last_change in looked_to if news and is_whole and not dry else ():
-            ledger.caught_up(_READER, last_change)
+        if not news:
+            return []
+        actions, is_whole = _move_all(context, news, dry)
+        if is_whole and not dry:
+            for ledger, last_change in looked_to:
+                ledger.caught_up(_READER, last_change)
     except StorageError as error:
         context.warn(f"the tasks that wait cannot be moved: {error}")
         return []
@@ -86,7 +89,8 @@ def _move_all(context: Context, news: set[str], dry: bool) -> tuple[list[Action]
                 is_whole = False
                 continue
             actions += [action_of(name, step, step.text) for step in steps]
-            due += followers.get(name, ()) if steps and not dry else ()
+            if steps and not dry:
+                due += followers.get(name, ())
     return actions, is_whole
 
 

@@ -71,15 +71,16 @@ def retry(context: Context, id: str) -> Task:
         context.vacate_seats()
     with Rate(context.state) as rate, context.write(*LEDGERS, fresh=True) as tx:
         old = find(tx.ledgers, id)
+        retried = Retry(topic=old.id, agent=tx.agent, follows=old.events)
         if successor := Folds(tx.ledgers).task(successor_id(old.id)):
-            # A crash can come between the successor and this.
-            tx.add(*[] if old.retried else [Retry(topic=old.id, agent=tx.agent, follows=old.events)])
+            if not old.retried:  # A crash came between the successor and this.
+                tx.add(retried)
             return view(tx, successor)
         enforce(guards.check_retry(old, tx.machine, tx.agent))
         order, first_sender = _again(old, tx.fleet), "" if old.sender == tx.inbox else old.sender
         draft = _draft(context, tx, order, old.task.project).replace(retry_of=old.id, first_sender=first_sender)
         state, sent = _send(context, tx, rate, order, draft, old)
-        tx.add(Retry(topic=old.id, agent=tx.agent, follows=old.events))
+        tx.add(retried)
     return _launched(context, state, sent)
 
 

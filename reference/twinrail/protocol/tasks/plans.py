@@ -146,7 +146,8 @@ def _follows(state: TaskState, known: Known) -> list[Draft]:
 def _blocks(state: TaskState, known: Known) -> list[Draft]:
     """A task that is blocked passes its own causes on, so that one retry frees the whole chain."""
     causes = _superseded(state, known)
-    for name, need in known.needs_of(state).items() if not state.round else ():
+    needs = {} if state.round else known.needs_of(state)
+    for name, need in needs.items():
         if isinstance(need, TaskState) and need.status == BLOCKED:
             causes.update((each.cause, each.text) for each in need.blocks)
         elif need and need.status in (*ENDED_BADLY, REJECTED, CANCELLED):
