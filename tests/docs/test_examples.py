@@ -82,7 +82,7 @@ def fleet(stage):
 
 def guard(stage):
     stage.human_key()
-    stage.rail("docs/GUARD.md", "ntfy:", stage.fixture("shared_ntfy").room().url("HUB"))
+    stage.rail("docs/how-to/guard-an-agent.md", "ntfy:", stage.fixture("shared_ntfy").room().url("HUB"))
 
 
 def mcp(stage):
@@ -132,7 +132,7 @@ STAGES = {
     "docs/how-to/use-the-console.md": console,
     "docs/how-to/find-what-happened.md": history,
     "docs/how-to/run-a-fleet.md": fleet,
-    "docs/GUARD.md": guard,
+    "docs/how-to/guard-an-agent.md": guard,
     "docs/how-to/connect-an-agent.md": mcp,
     "docs/how-to/add-a-rail.md": rails,
     "docs/how-to/sign-approvals.md": security,

@@ -94,7 +94,7 @@ class Call(Record):
         )
 
     def matches(self, pattern: str) -> bool:
-        """Whether a row of a table describes this call. docs/GUARD-RULES.md explains the fields."""
+        """Whether a row of a table describes this call. The package's docstring explains the fields."""
         programs, *fields = pattern.split()
         if self.name not in programs.split("|"):
             return False

@@ -1,4 +1,4 @@
-"""The commands that are held, by what they do. One row is one pattern, as docs/GUARD-RULES.md explains."""
+"""The commands that are held, by what they do. One row is one pattern, as the package's docstring explains."""
 
 from __future__ import annotations
 
