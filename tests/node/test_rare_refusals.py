@@ -102,3 +102,8 @@ def test_a_retired_machine_is_told_so(fleet):
     hub.retire("LAPTOP")
     fleet.sync()
     refused("retired", laptop.propose, "reindex at 03:30")
+
+
+def test_nobody_is_admitted_before_a_human_is_registered(fleet):
+    (hub,) = signed(fleet, "HUB")
+    refused("no-human", hub.admit, ["HUB"], key=Person(fleet.root, "anna").key)
