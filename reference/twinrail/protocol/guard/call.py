@@ -9,6 +9,8 @@ from twinrail.protocol.record import Record
 
 _HARMLESS_OPTIONS = "--help|--dry-run|--dryrun|--dry|--what-if|-whatif|-help|--just-print|--preview-only|--noop"
 _NOT_DRY = "--dry-run=none|--dry-run=false|-whatif:*"
+# They have no dry run, and on BSD and macOS they take an option after the first file for one more file.
+_FILE_TOOLS = "rm|rmdir|unlink|shred|truncate|mv|cp|ln|tee|dd|chmod|chown|chgrp"
 
 
 class Call(Record):
@@ -84,8 +86,10 @@ class Call(Record):
     @property
     def is_rehearsal(self) -> bool:
         """It only shows its help, or what it would do."""
+        if len(self.args) > 1 and self.args[0] != "--help" and like(self.name, _FILE_TOOLS):
+            return self.has("-whatif") and not self.has(_NOT_DRY)  # In PowerShell, these names are aliases.
         asks = "help" in self.args[:1] or "/?" in self.args or (self.name == "aws" and "help" in self.args[-1:])
-        short = "-h" in self.args[-1:] and self.name not in ("shutdown", "chown", "ln")
+        short = "-h" in self.args[-1:] and self.name != "shutdown"
         return (
             asks
             or short

@@ -251,11 +251,13 @@ HELD = Table({
         {_DOCKER} image|compose|manifest push !~localhost*|127.*
         {_DOCKER} build|buildx --push
         gh|glab release create|upload|edit
-        gh|glab pr|mr merge
         semantic-release|release-it|np|gh-pages|publish-module|surge|dput !--no-publish|--preview
         goreleaser !--snapshot|--skip* !~check|build|init|healthcheck
         fastlane ... release|deliver|pilot|supply|beta|deploy|upload*
         eas|expo submit|publish|update
+    """,
+    "merges a pull request": """
+        gh|glab pr|mr merge
     """,
     "deploys": f"""
         {_TERRAFORM} apply
