@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from support import keys
 from support.browser import ADD_STYLE, button
 from support.shell import eventually
 
@@ -251,16 +250,3 @@ def test_resume_stays_on_a_narrow_page_in_any_font(fleet, pair, serve, visit, ex
             box = button(page, name).bounding_box()
             assert 0 <= box["x"] < box["x"] + box["width"] <= 360, font
         expect(button(page, "Resume all agents")).to_be_in_viewport(ratio=1)
-
-
-def test_a_rival_that_comes_while_a_settlement_is_confirmed_is_not_set_aside_unread(fleet):
-    hub, laptop, nas = fleet("HUB", "LAPTOP", "NAS")
-    topic = hub.propose("add a linter", owner="any").id
-    fleet.sync()
-    laptop.accept(topic)
-    fleet.sync()
-    for machine in (hub, laptop, nas):
-        machine.commit(topic)
-    fleet.sync(hub, laptop)
-    keys.refused("conflict", lambda: hub.settle(topic, "HUB", show=lambda _: fleet.sync()))
-    assert len(hub.decision(topic).committed_by) == 3

@@ -30,6 +30,7 @@ def test_a_settlement_does_not_set_aside_a_rival_that_the_human_was_not_shown(fl
     fleet.sync(hub, laptop)
     assert "another rival" in refused("conflict", hub.settle, name, "HUB", show=lambda _: fleet.sync())
     assert hub.status(name).status == "conflict"
+    assert len(hub.decision(name).committed_by) == 3
 
 
 def test_an_answer_that_comes_while_the_human_signs_is_not_overruled(fleet):
