@@ -135,7 +135,7 @@ PLANTS = [
     Plant("rubber stamp", _GUARDS + "check_proof", _without("rubber-stamp"), (p.SECOND_WORD,), _DECIDING),
     Plant("copied proof", _GUARDS + "check_proof", _without("copied-proof"), (p.SECOND_WORD,), _DECIDING),
     Plant("second verifier", _GUARDS + "is_done", lambda _: bool, (p.SECOND_WORD,), _DECIDING),
-    Plant("tripwire", "twinrail.node.decisions.risks.scan", _returns([]), (p.APPROVAL,), _DECIDING),
+    Plant("tripwire", "twinrail.node.decisions.tripwire.scan", _returns([]), (p.APPROVAL,), _DECIDING),
     Plant(
         "task holder", "twinrail.protocol.tasks.guards.check_holder", _returns(None), (p.ONE_HOLDER,), ("work", "forge")
     ),
@@ -162,7 +162,7 @@ PLANTS = [
     Plant("review's words", _TASKS + "guards.check_verdict", _returns(None), (p.REVIEWED,), _PLANNING),
     Plant("order", _TASKS + "plans.unmet", _returns([]), (p.ORDER,), _PLANNING),
     Plant("task gate", _TASKS + "hold.judge", _returns(Hold.NONE), (p.TASK_APPROVAL,), _PLANNING),
-    Plant("holder's look", "twinrail.node.tasks.holding.clear", _returns(None), (p.ORDER, p.TASK_APPROVAL), _MEDDLING),
+    Plant("holder's look", "twinrail.node.tasks.may_run.clear", _returns(None), (p.ORDER, p.TASK_APPROVAL), _MEDDLING),
     Plant("canceller", _TASKS + "guards.check_sender", _returns(None), (p.CANCELLED,), _MEDDLING),
     Plant("cancel", _TASKS + "state.TaskState.open", _open_despite_a_cancel, (p.CANCELLED,), _PLANNING),
     Plant("one successor", "twinrail.protocol.event_types.TaskEvent.fixed_id", _returns(""), (p.ONE_RETRY,), _PLANNING),

@@ -51,7 +51,7 @@ def _value(hint: object, names: dict[str, Any]) -> object:
         return hint
 
 
-class _Rewrite(ast.NodeTransformer):
+class _OlderSyntax(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         """`X | Y` becomes `Union[X, Y]`."""
         both = ast.Tuple([self.visit(node.left), self.visit(node.right)], ast.Load())
@@ -67,7 +67,9 @@ _HELPERS = {"_value": _value}
 
 @cache
 def _compiled(hint: str) -> CodeType:
-    return compile(ast.fix_missing_locations(_Rewrite().visit(ast.parse(hint, mode="eval"))), "<annotation>", "eval")
+    return compile(
+        ast.fix_missing_locations(_OlderSyntax().visit(ast.parse(hint, mode="eval"))), "<annotation>", "eval"
+    )
 
 
 def _show_fields(record: type[Record]) -> None:

@@ -25,7 +25,7 @@ from twinrail.node.operations.views import Action, Archive, RailStatus, Report, 
 from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
 from twinrail.node.tasks.views import Input, Launcher, Result, Review, RunningTask, Task
 from twinrail.protocol.errors import BadInput, NotFound, Problem, Refused, StorageError, TwinrailError, Undelivered
-from twinrail.protocol.guard.command import HeldCommand
+from twinrail.protocol.guard.held_command import HeldCommand
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.rooms.forms import Field

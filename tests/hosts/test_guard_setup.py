@@ -10,8 +10,8 @@ import pytest
 from support.real_hosts import installed
 from support.servers import find_program
 from twinrail.hosts import checkup
-from twinrail.hosts.plan import plan
-from twinrail.hosts.setup import Project
+from twinrail.hosts.setup import ProjectFiles
+from twinrail.hosts.setup_plan import plan
 from twinrail.hosts.table import HOSTS
 
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "other guard --hook it"}]}
@@ -25,7 +25,7 @@ class Folder:
 
     def setup(self, host, command=(sys.executable, "-m", "twinrail"), *, undo=False, state="", agent="", **options):
         edits = plan(host, command, agent, str(self.path), **options)
-        return {each.action for each in Project(str(self.path), str(self._state / state)).apply(edits, undo=undo)}
+        return {each.action for each in ProjectFiles(str(self.path), str(self._state / state)).apply(edits, undo=undo)}
 
     def write(self, name, content):
         path = self.home / name[2:] if name.startswith("~/") else self.path / name

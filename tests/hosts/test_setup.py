@@ -9,8 +9,8 @@ import pytest
 from support.mcp_clients import Bare
 from twinrail import BadInput, Settings, TwinrailError
 from twinrail.hosts.json_text import JsonText
-from twinrail.hosts.plan import plan
-from twinrail.hosts.setup import Project
+from twinrail.hosts.setup import ProjectFiles
+from twinrail.hosts.setup_plan import plan
 from twinrail.hosts.table import HOSTS
 
 SERVERS = '{\n\t"mcpServers": {\n\t\t"db": {"command": "db", "args": ["é"]}\n\t},\n\t"n": 1.50\n}\n'
@@ -44,7 +44,7 @@ class Folder:
         return (self.path / name).read_bytes().decode()
 
     def setup(self, host, *, undo=False, command=("/opt/a b/twinrail",), agent="", state=""):
-        project = Project(str(self.path), str(self._state / state))
+        project = ProjectFiles(str(self.path), str(self._state / state))
         return {each.action for each in project.apply(plan(host, command, agent, None), undo=undo)}
 
 

@@ -49,7 +49,7 @@ def allow(*_):
 
 
 def first_come(events):
-    folding = decision_fold._Fold(events := list(events))
+    folding = decision_fold._DecisionFold(events := list(events))
     folding.events = list(dict.fromkeys(events))
     return folding.run()
 
@@ -79,7 +79,7 @@ def at_tier_1(position, tier, *rest, check=guards.check_commit):
         (guards, "check_override", allow, {"forging": True}, "SECOND_MACHINE", 2),
         (guards, "is_done", bool, {"committed": True}, "TWO_PROOFS", 4),
         (guards, "check_proof", allow, {"committed": True}, "TWO_PROOFS", 5),
-        (decision_fold._Fold, "_one_act", lambda *_: True, {"owner": None, "committed": True}, "ONE_COMMIT", 4),
+        (decision_fold._DecisionFold, "_one_act", lambda *_: True, {"owner": None, "committed": True}, "ONE_COMMIT", 4),
         (decision_fold, "fold", first_come, {}, "ANY_ORDER", 3),
         (decision_fold, "fold", vetoed, {"committed": True}, "STAYS", 4),
         (decision_drafts, "commit", on_nothing, {}, "COUNTED", 3),

@@ -12,7 +12,7 @@ from twinrail import Node, Settings, Throttled
 from twinrail.rails.chat.ntfy import NtfyRail
 from twinrail.rails.turns import Turns
 from twinrail.system.files import Files
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 
 class Counted(RoomRail):

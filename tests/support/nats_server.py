@@ -9,7 +9,7 @@ import tempfile
 import uuid
 
 from support.servers import ServerProcess, find_program, free_port
-from twinrail.rails.nats.wire import Connection, Request, Server
+from twinrail.rails.nats.wire import Connection, NatsRequest, Server
 from twinrail.rails.rail import Deadline
 
 
@@ -52,7 +52,7 @@ class Nats(ServerProcess):
         """One request to a server that needs no login, such as `$JS.API.STREAM.INFO.twinrail`."""
         payload = body if isinstance(body, bytes) else json.dumps(body).encode() if body else b""
         with contextlib.closing(Connection(Server("127.0.0.1", self.port, tls_context=None), Deadline(10))) as link:
-            return json.loads(link.ask([Request(subject, payload)], Deadline(10))[0].payload)
+            return json.loads(link.ask([NatsRequest(subject, payload)], Deadline(10))[0].payload)
 
     def room(self):
         return Stream(self)

@@ -7,7 +7,7 @@ import random
 from twinrail.rails.rail import FullRail, Home, Parcel
 from twinrail.rails.registry import open_rail
 from twinrail.system.files import Files
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 TIMEOUT_S = 30
 MAX_CALLS = 2000

@@ -6,8 +6,8 @@ from fuzzer.case import bomb
 from fuzzer.target import KIB, Target, require
 from twinrail import BadInput
 from twinrail.hosts import tool_calls
-from twinrail.hosts.edits import Block, Edit, HookEntries, ServerEntry
-from twinrail.hosts.plan import guard_entries
+from twinrail.hosts.edits import Edit, HookEntries, MarkedBlock, ServerEntry
+from twinrail.hosts.setup_plan import guard_entries
 from twinrail.hosts.table import CLAUDE, HOSTS
 from twinrail.hosts.toml_text import TomlText
 
@@ -24,7 +24,7 @@ def json_file(data: bytes) -> None:
 
 
 def markdown_file(data: bytes) -> None:
-    _put_and_take_out(Block("file", "Read your mail.\n"), data)
+    _put_and_take_out(MarkedBlock("file", "Read your mail.\n"), data)
 
 
 def _put_and_take_out(edit: Edit, data: bytes) -> None:

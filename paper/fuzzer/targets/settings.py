@@ -46,7 +46,7 @@ def rule_seeds() -> list[bytes]:
 def members(data: bytes) -> None:
     machines = json_settings.parse_file(decode(data), "file", lambda _: None).section("machines")
     for name in machines.names():
-        shared_files.Member(name).take(machines.section(name))
+        shared_files.RosterEntry(name).take(machines.section(name))
 
 
 def member_seeds() -> list[bytes]:

@@ -7,8 +7,8 @@ import sys
 from functools import partial
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Command, Commands, Front
 from twinrail.cli.commands import browse, decisions, keys, mail, monitoring, operations, tasks
+from twinrail.cli.front import Command, CommandCall, Commands, Front
 from twinrail.node.tasks.views import Task
 from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Counter, Propose
@@ -22,7 +22,7 @@ def launch(front: Front, launcher: str) -> None:
     front.exit(sys.argv[1:], [terms])
 
 
-def _pending(call: Call) -> None:
+def _pending(call: CommandCall) -> None:
     """Classic scripts answer every JSON row, so only the decisions that await an answer are rows."""
     call.args.end()
     found = call.node.pending()
@@ -39,7 +39,7 @@ def _pending(call: Call) -> None:
     call.answer(rows, lambda _: render.pending(found))
 
 
-def _send(call: Call) -> int:
+def _send(call: CommandCall) -> int:
     target, text = mail.target_and_text(call)
     if text.lstrip()[:5].upper() != "TASK:":
         return mail.send_text(call, target, text)
@@ -48,7 +48,7 @@ def _send(call: Call) -> int:
     return 0 if rails is None else mail.delivery_code([each.status for each in rails if not each.alerts])
 
 
-def _send_with_hint(call: Call) -> int:
+def _send_with_hint(call: CommandCall) -> int:
     code = _send(call)
     rails = None if call.node.settings.folder_only else call.afterwards(call.node.rails)
     if rails and all(each.alerts for each in rails[1:]):
@@ -56,7 +56,7 @@ def _send_with_hint(call: Call) -> int:
     return code
 
 
-def _robot_scan(call: Call) -> None:
+def _robot_scan(call: CommandCall) -> None:
     call.args.end()
     call.answer_rows(call.node._scan(), _robot_row, "no tasks")
 
@@ -65,13 +65,13 @@ def _robot_row(task: Task) -> str:
     return f"TASK #{short(task.id)} from {render.sender(task.from_, task.unverified)}\n{fenced(task.text)}"
 
 
-def _robot_done(call: Call) -> None:
+def _robot_done(call: CommandCall) -> None:
     id, text = call.args.word("the ID"), call.text("the result", required=False)
     evidence = call.args.value("--evidence") or f"none given: {call.node.name} only reported it with robot-done"
     tasks.finish(call, id, text or "finished", evidence)
 
 
-def _grant(call: Call) -> None:
+def _grant(call: CommandCall) -> None:
     raise Refused(
         "no-grant", "a message cannot grant anything; the human approves a decision with `twinrail approve ID REASON`"
     )

@@ -6,15 +6,15 @@ import os
 import tempfile
 from functools import partial
 
-from twinrail.cli.command import Call, Command, Commands, Front
 from twinrail.cli.commands import keys
+from twinrail.cli.front import Command, CommandCall, Commands, Front
 from twinrail.fleet.settings import Settings
 from twinrail.node.node import Node
 from twinrail.protocol.decisions.probes import trials
 from twinrail.protocol.errors import Refused
 
 
-def _public_key(call: Call) -> None:
+def _public_key(call: CommandCall) -> None:
     call.args.end()
     mine = [key for key in call.node.keys().machines if key.machine == call.node.name and key.public_key]
     if not mine:
@@ -22,7 +22,7 @@ def _public_key(call: Call) -> None:
     call.answer(mine[0], f"{mine[0].public_key} {mine[0].machine}")
 
 
-def _test_signing(call: Call) -> int:
+def _test_signing(call: CommandCall) -> int:
     call.args.end()
     with tempfile.TemporaryDirectory(prefix="twinrail-") as folder:
         bus = os.path.join(folder, "bus")
@@ -44,7 +44,7 @@ def _test_signing(call: Call) -> int:
     return int(not all(results.values()))
 
 
-def _test_guards(call: Call) -> int:
+def _test_guards(call: CommandCall) -> int:
     call.args.end()
     rows = list(trials())
     lines = (

@@ -12,9 +12,9 @@ gc.set_threshold(50_000, 20, 100)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.cli.command import Command, Commands, Front
-    from twinrail.hosts.guard_hook import Verdict
-    from twinrail.hosts.tool_calls import ToolCall
+    from twinrail.cli.front import Command, Commands, Front
+    from twinrail.hosts.guard_hook import HookAnswer
+    from twinrail.hosts.tool_calls import GuardedCall
 
 # A heading of `--help --all`, the files in `commands/` that belong under it, and each file's commands.
 _TABLE = {
@@ -63,7 +63,7 @@ COMMANDS = _LoadedOnDemand()
 
 
 def _front() -> Front:
-    from twinrail.cli.command import Front
+    from twinrail.cli.front import Front
 
     about = "Messages, tasks and verified decisions for agents on several machines."
     groups = {heading: " ".join(files.values()).split() for heading, files in _TABLE.items()}
@@ -92,7 +92,7 @@ def run() -> None:
     _front().exit(words)
 
 
-def _guard_verdicts(call: ToolCall, wait_s: float) -> Iterator[Verdict]:
+def _guard_verdicts(call: GuardedCall, wait_s: float) -> Iterator[HookAnswer]:
     """A harmless call is answered before the node is loaded, and any call is answered if it cannot be."""
     from twinrail.hosts.guarding import verdicts
 

@@ -134,7 +134,7 @@ def read_text() -> str:
     return decode(data).rstrip("\n")
 
 
-class Progress:
+class ProgressLine:
     """Shows a long first read on a terminal, and nowhere else."""
 
     def __init__(self) -> None:

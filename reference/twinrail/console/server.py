@@ -43,7 +43,7 @@ class Console(LoopbackServer):
         files = [path for path in Path(__file__).with_name("static").iterdir() if path.suffix in _TYPES]
         self.files = {f"/{path.name}": (path.read_bytes(), _TYPES[path.suffix]) for path in files}
         self.files["/"] = self.files.pop("/index.html")
-        super().__init__(port, _Handler)
+        super().__init__(port, _ConsoleHandler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}/?token={self.token}"
 
 
@@ -57,7 +57,7 @@ def listen(backend: Backend, port: int | None) -> Console:
     return Console(backend, 0)
 
 
-class _Handler(LoopbackHandler):
+class _ConsoleHandler(LoopbackHandler):
     server: Console
 
     def do_GET(self) -> None:

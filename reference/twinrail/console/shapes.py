@@ -26,7 +26,7 @@ from twinrail.protocol.event_types import (
     answer_command,
 )
 from twinrail.protocol.events import parse_time
-from twinrail.protocol.guard.command import HeldCommand, spelled
+from twinrail.protocol.guard.held_command import HeldCommand, spelled
 from twinrail.protocol.projects import Code
 from twinrail.protocol.record import plain
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.syncthing.status import Device
 from twinrail.protocol.errors import Problem
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes
-from twinrail.system.state import expect
+from twinrail.system.local_state import expect
 
 STUCK_S = 15 * 60.0
 # Peers that were lost together go stale a pass or two apart.
@@ -53,7 +53,9 @@ class PeerMemory(Record, omit_empty=True, frozen=False):
 class Contact:
     """One peer at one pass. `memory` is what the last pass left for this one, and is brought up to date."""
 
-    def __init__(self, fleet: Fleet, name: str, device: Device | None, has_folder: bool, memory: PeerMemory) -> None:
+    def __init__(
+        self, fleet: FleetView, name: str, device: Device | None, has_folder: bool, memory: PeerMemory
+    ) -> None:
         self.name, self.sleeper = name, fleet.members[name].sleeper
         self._fleet, self._device, self._has_folder, self._memory = fleet, device, has_folder, memory
         self._silent_s = self._follow_presence()
@@ -134,7 +136,7 @@ class Contact:
 
 
 def contacts(
-    fleet: Fleet, devices: Mapping[str, Device], has_folder: bool, memory: dict[str, PeerMemory]
+    fleet: FleetView, devices: Mapping[str, Device], has_folder: bool, memory: dict[str, PeerMemory]
 ) -> list[Contact]:
     """Every peer that has been seen and is not retired."""
     names = [name for name in fleet.voters if name != fleet.machine]

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from twinrail.fleet.shared_files import (
     POLICY,
     PRESENCE,
-    Member,
     Policy,
+    RosterEntry,
     SharedFiles,
     add_cards,
     listed_members,
@@ -22,7 +22,7 @@ from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import FORMAT_VERSION, Damage, Event, format_time, parse_time, strings
 from twinrail.protocol.names import ALL, capability_name, is_name, machine_name, machine_of, renamed
 from twinrail.protocol.record import Record
-from twinrail.system.state import CacheFile, State
+from twinrail.system.local_state import CacheFile, State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ def heard_file(state: State) -> CacheFile[dict[str, str]]:
     return CacheFile(state, "heard-presence", texts_by_name)
 
 
-class Fleet:
+class FleetView:
     """Each file is read when it is first needed, so a slip in one stops only the commands that depend on it."""
 
     def __init__(
@@ -163,18 +163,20 @@ class Fleet:
         self.passed_over: Sequence[str] = ()
         """The machines that `reading` has left out."""
 
-    def reading(self, event: Event) -> Fleet:
+    def reading(self, event: Event) -> FleetView:
         """The fleet among the machines that read this event or draft: its members, voters, arbiter and speaker."""
         return self.upgraded if event.version() > 1 else self
 
     @property
-    def upgraded(self) -> Fleet:
+    def upgraded(self) -> FleetView:
         """The fleet among the machines that read the present format."""
         return self._without_outdated if self.outdated and not self.passed_over else self
 
     @cached_property
-    def _without_outdated(self) -> Fleet:
-        fleet = Fleet(self.machine, self.state, self._read_shared, self.now_s, self._wrote_s, self.warn, self.keyring)
+    def _without_outdated(self) -> FleetView:
+        fleet = FleetView(
+            self.machine, self.state, self._read_shared, self.now_s, self._wrote_s, self.warn, self.keyring
+        )
         fleet.shared, fleet.sightings, fleet.passed_over = self.shared, self.sightings, self.outdated
         return fleet
 
@@ -248,27 +250,27 @@ class Fleet:
         return {name: each for name, each in found.items() if not self.is_out(name)}
 
     @cached_property
-    def _enrolled(self) -> tuple[dict[str, Member], list[str]]:
+    def _enrolled(self) -> tuple[dict[str, RosterEntry], list[str]]:
         members = listed_members(self.shared)
         by_hand = list(members)
         cards = add_cards(members, self.shared, self.warn, only="")
         voters = list(members) if by_hand else []
         for name in sorted({self.machine, *self.presence, *filter(is_name, self._wrote_s)}):
-            member = members.setdefault(name, Member(name))
+            member = members.setdefault(name, RosterEntry(name))
             if name in self.presence and name not in cards:
                 member.capabilities = list(dict.fromkeys([*member.capabilities, *self.presence[name].capabilities]))
         ordered = {name: members[name] for name in self._kept((*by_hand, *sorted(members.keys() - by_hand)))}
         return ordered, [name for name in ordered if not voters or name in voters or name == self.machine]
 
     @property
-    def members(self) -> dict[str, Member]:
+    def members(self) -> dict[str, RosterEntry]:
         """Every machine that is known: those of `machines.json` in its order, then the others by name."""
         return self._enrolled[0]
 
     @property
     def own_capabilities(self) -> list[str]:
         """As in `members`, without reading the others' files."""
-        members = {self.machine: Member(self.machine), **listed_members(self.shared)}
+        members = {self.machine: RosterEntry(self.machine), **listed_members(self.shared)}
         has_card = add_cards(members, self.shared, self.warn, only=self.machine)
         shown = None if has_card else self.presence_of(self.machine)
         return list(dict.fromkeys([*members[self.machine].capabilities, *(shown.capabilities if shown else ())]))

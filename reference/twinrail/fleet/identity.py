@@ -24,7 +24,7 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, decode, path_within, same_path
 from twinrail.system.lineage import Process, lineage, program_of
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 SERVER, HOOK, SHELL = "server", "hook", "shell"
 
@@ -69,7 +69,7 @@ def who_acts(
     return Actor(settings.replace(agent=seat.name), seat.host)
 
 
-class _Caller(Record):
+class _SeatFinder(Record):
     """What one process knows of the conversation that it serves, and from that, which seat is its own."""
 
     role: str
@@ -220,7 +220,7 @@ class _Caller(Record):
         return seat if 0 <= self.now_s - seat.used_s < UNSEEN_S / 10 else seat.replace(used_s=self.now_s)
 
 
-def _caller(settings: Settings, role: str, conversation: str, folder: str, source: str | None) -> _Caller:
+def _caller(settings: Settings, role: str, conversation: str, folder: str, source: str | None) -> _SeatFinder:
     variables = _variables_of_the_host(os.environ)
     inherited_id = next(filter(None, map(variables.get, _ID_VARIABLES)), "")
     stated_pid = variables.get("CLAUDE_PID") if role != SERVER and conversation in ("", inherited_id) else None
@@ -233,7 +233,7 @@ def _caller(settings: Settings, role: str, conversation: str, folder: str, sourc
     else:
         hosts = filter(_may_be_host, ancestors)
     host, above = next(hosts, None), next(hosts, None)
-    return _Caller(
+    return _SeatFinder(
         role=role,
         given_name=settings.agent,
         folder=os.path.realpath(folder) if folder else os.fspath(settings.work_dir),

@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from twinrail.fleet.fleet import MAX_OTHER_NAMES, Fleet, Presence, Span
+from twinrail.fleet.fleet import MAX_OTHER_NAMES, FleetView, Presence, Span
 from twinrail.fleet.settings import LocalState, local_states
 from twinrail.fleet.sightings import TRAVEL_S, is_the_systems, running_s
 from twinrail.protocol.errors import DamagedState, Problem, StorageError
 from twinrail.protocol.events import Event, format_time
 from twinrail.protocol.record import Record
 from twinrail.system.files import changed_s, inode
-from twinrail.system.state import CacheFile, DurableFile, State, expect
+from twinrail.system.local_state import CacheFile, DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,10 +78,10 @@ def _trail_file(state: State) -> CacheFile[_Trail]:
 # One name, two installations
 
 
-class _Look:
+class _PresenceCheck:
     """The latest presence in this machine's name, held against its local state. Make it under the state lock."""
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: FleetView) -> None:
         self._fleet, self._found = fleet, fleet.presence_of(fleet.machine)
         self._file, self._place = _trail_file(fleet.state), inode(fleet.state.folder)
         self.own, self._trail = installation_file(fleet.state).read(), self._file.read()
@@ -131,11 +131,11 @@ class _Look:
         return 0.0 if self._place and self._place in self._trail.places[-1:] else now_s
 
 
-def has_twin(fleet: Fleet) -> bool:
+def has_twin(fleet: FleetView) -> bool:
     """Whether another installation, or a copy of this one, has lately shown its presence in this machine's name."""
     try:
         with fleet.state.lock.if_possible():
-            twin_s = _Look(fleet).twin_s
+            twin_s = _PresenceCheck(fleet).twin_s
     except (StorageError, DamagedState) as error:
         fleet.warn(str(error))
         return False
@@ -151,7 +151,7 @@ def name_clash(machine: str) -> Problem:
     return Problem("name-clash", what, fix)
 
 
-def peers_with_twins(fleet: Fleet) -> list[str]:
+def peers_with_twins(fleet: FleetView) -> list[str]:
     recent = (name for name, each in fleet.presence.items() if _is_recent(each.twin_s, fleet.now_s, fleet.down_s))
     return [name for name in recent if name != fleet.machine]
 
@@ -160,11 +160,11 @@ def _is_recent(twin_s: float, now_s: float, down_s: float) -> bool:
     return twin_s > 0 and -TRAVEL_S <= now_s - twin_s < down_s
 
 
-def marked(fleet: Fleet, new: Presence, down_s: float) -> Presence:
+def marked(fleet: FleetView, new: Presence, down_s: float) -> Presence:
     """With this installation's marks. Before it replaces the last presence is the last chance to notice a twin's."""
     try:
         with fleet.state.lock:
-            look, other_names = _Look(fleet), _other_names(fleet)
+            look, other_names = _PresenceCheck(fleet), _other_names(fleet)
             own = Installation(look.own.born_s or fleet.now_s, look.twin_s)
             if own != look.own:
                 installation_file(fleet.state).write(own)
@@ -181,7 +181,7 @@ def marked(fleet: Fleet, new: Presence, down_s: float) -> Presence:
 # One installation, two names
 
 
-def _other_names(fleet: Fleet) -> dict[str, Span]:
+def _other_names(fleet: FleetView) -> dict[str, Span]:
     """The fleet's other names that have a local state beside this one, or once had. The latest to be used come first.
 
     Each has the time in which it was used here, so that nothing is said of a real machine with that name.
@@ -193,7 +193,7 @@ def _other_names(fleet: Fleet) -> dict[str, Span]:
     return dict(sorted(names.items(), key=lambda each: -each[1].to_s)[:MAX_OTHER_NAMES])
 
 
-def _time_in_use(fleet: Fleet, other: LocalState) -> Span | None:
+def _time_in_use(fleet: FleetView, other: LocalState) -> Span | None:
     try:
         if not other.has_served(LocalState(fleet.state, fleet.machine).bus):
             return None
@@ -209,7 +209,7 @@ def _time_in_use(fleet: Fleet, other: LocalState) -> Span | None:
 class Voices:
     """Tells which of the machines that seem to vouch for each other are one installation."""
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: FleetView) -> None:
         self._fleet = fleet
 
     def of_one_installation(self, events: Sequence[Event]) -> Sequence[str]:

@@ -13,7 +13,7 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.edited_files import MAX_FILE_BYTES
 from twinrail.system.files import Files, decode, describe
-from twinrail.system.state import CacheFile, DurableFile, Lock, State, expect
+from twinrail.system.local_state import CacheFile, DurableFile, Lock, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Job(Record, omit_empty=("installed",), frozen=False):
         return job
 
 
-class _Run(Record):
+class _LastRun(Record):
     at_s: float
 
 
@@ -95,7 +95,7 @@ def variables(settings: Settings, keep: Collection[str], earlier: Mapping[str, s
 
 def record_run(settings: Settings) -> None:
     """A pass by hand says nothing of whether the scheduler works, so the entry's own runs are recorded apart."""
-    _runs_file(State(Files(), settings.local_folder)).write(_Run(time.time()), in_place=True)
+    _runs_file(State(Files(), settings.local_folder)).write(_LastRun(time.time()), in_place=True)
 
 
 def last_run_s(state: State) -> float:
@@ -125,11 +125,11 @@ def enter(path: str) -> None:
         pass  # Only a command with a relative path needs it, and that then fails as a rail that is down.
 
 
-def _runs_file(state: State) -> CacheFile[_Run]:
-    return CacheFile(state, "schedule-ran", lambda stored: _Run(float(stored.get("at_s", 0))))
+def _runs_file(state: State) -> CacheFile[_LastRun]:
+    return CacheFile(state, "schedule-ran", lambda stored: _LastRun(float(stored.get("at_s", 0))))
 
 
-class Log:
+class ServiceLog:
     """A service keeps its own, since the Windows task scheduler keeps none."""
 
     def __init__(self, settings: Settings) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Collection, Sequence
 
-from twinrail.fleet.fleet import Beacon, Fleet, Presence, heard_file, parse_presence
+from twinrail.fleet.fleet import Beacon, FleetView, Presence, heard_file, parse_presence
 from twinrail.fleet.installation import PRESENCE_EVERY_S, marked
 from twinrail.fleet.json_settings import Section
 from twinrail.fleet.shared_files import CARDS, card_path, presence_path
@@ -14,7 +14,7 @@ from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import capability_name
 from twinrail.system.files import Files, describe
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 _MAX_HEARD_MACHINES = 1000
 
@@ -26,7 +26,7 @@ class OwnPresence:
         self,
         state: State,
         folder: BusFolder,
-        fleet: Callable[[], Fleet],
+        fleet: Callable[[], FleetView],
         clock: Callable[[], float],
         on_written: Callable[[Collection[str]], None],
         warn: Callable[[str], None],
@@ -73,7 +73,7 @@ class OwnPresence:
             file.write(heard, warn=self._warn)
 
 
-def own_card(fleet: Fleet) -> dict[str, object]:
+def own_card(fleet: FleetView) -> dict[str, object]:
     """What this machine's card says now, with any keys that people added; nothing if it cannot be read."""
     try:
         card = json.loads(dict(fleet.shared.within(CARDS, fleet.machine)).get(fleet.machine.lower(), ""))
@@ -93,7 +93,7 @@ def write_own(files: Files, folder: BusFolder, relative: str, data: bytes, *, du
     files.replace(folder.join(relative), data + b"\n", durable=durable)
 
 
-def _next_presence(fleet: Fleet) -> Presence:
+def _next_presence(fleet: FleetView) -> Presence:
     now_s, last = fleet.now_s, fleet.presence_of(fleet.machine)
     capabilities, down_s = _capabilities(fleet), _down_s(fleet)
     since_s = last.since_s if last and 0 <= now_s - last.seen_s < down_s else now_s
@@ -104,7 +104,7 @@ def _next_presence(fleet: Fleet) -> Presence:
     return marked(fleet, new, down_s)
 
 
-def _capabilities(fleet: Fleet) -> list[str]:
+def _capabilities(fleet: FleetView) -> list[str]:
     try:
         return Section(own_card(fleet), "this machine's card", "", fleet.warn).words("capabilities", capability_name)
     except BadInput as error:
@@ -112,7 +112,7 @@ def _capabilities(fleet: Fleet) -> list[str]:
         return []
 
 
-def _down_s(fleet: Fleet) -> float:
+def _down_s(fleet: FleetView) -> float:
     """A slip in the settings is reported, but does not make the machine look dead."""
     try:
         return fleet.down_s

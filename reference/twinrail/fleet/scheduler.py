@@ -14,9 +14,9 @@ from twinrail.fleet.job import LOG, job_file
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, describe
-from twinrail.system.places import home
+from twinrail.system.local_state import State
 from twinrail.system.processes import PACKAGE_FOLDER, Child
-from twinrail.system.state import State
+from twinrail.system.user_folders import home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _RESTART_S = 10
 _MAX_CRON_COMMAND_BYTES = 990
 
 
-class Entry:
+class SchedulerEntry:
     """`folder` is the machine's private state folder, whose name tells its entry from those of other fleets."""
 
     def __init__(self, files: Files, folder: str, command: Sequence[str], every_min: int, follow: bool) -> None:
@@ -56,7 +56,7 @@ class Entry:
         self._files.replace(path, data, durable=True)
 
 
-class Cron(Entry):
+class Cron(SchedulerEntry):
     def text(self) -> str:
         """The output goes to a file, or cron would mail it at every pass of an outage."""
         command = " ".join(map(_cron_word, self._command))
@@ -88,7 +88,7 @@ class Cron(Entry):
         _require("crontab", "-", stdin=b"".join(line + b"\n" for line in table))
 
 
-class Systemd(Entry):
+class Systemd(SchedulerEntry):
     def text(self) -> str:
         return "\n".join(f"# {path}\n{unit}" for path, unit in self._units().items()).rstrip()
 
@@ -130,7 +130,7 @@ class Systemd(Entry):
         }
 
 
-class Launchd(Entry):
+class Launchd(SchedulerEntry):
     def text(self) -> str:
         when = {"KeepAlive": True} if self._follow else {"StartInterval": 60 * self._every_min}
         job = {"Label": self._name, "ProgramArguments": list(self._command), **when}
@@ -161,7 +161,7 @@ class Launchd(Entry):
         return os.path.join(home(os.environ), "Library", "LaunchAgents", f"{self._name}.plist")
 
 
-class TaskScheduler(Entry):
+class TaskScheduler(SchedulerEntry):
     def text(self) -> str:
         """As XML, since `schtasks /TR` takes 261 characters and makes a task that stops on battery.
 
@@ -210,7 +210,7 @@ class TaskScheduler(Entry):
         return windowless if self._files.stamp(windowless) else self._command[0]
 
 
-SCHEDULERS: dict[Scheduler, type[Entry]] = {
+SCHEDULERS: dict[Scheduler, type[SchedulerEntry]] = {
     "cron": Cron,
     "systemd": Systemd,
     "launchd": Launchd,
@@ -229,7 +229,7 @@ def scheduler_name(given: str | None, *, follow: bool = False) -> Scheduler:
     return name
 
 
-def entry_for(scheduler: str, state: State, every_min: float = EVERY_MIN, *, follow: bool = False) -> Entry:
+def entry_for(scheduler: str, state: State, every_min: float = EVERY_MIN, *, follow: bool = False) -> SchedulerEntry:
     """The entry that runs the monitor with this machine's saved settings."""
     if every_min not in _INTERVALS_MIN:
         raise BadInput(f"the minutes between passes must divide an hour: {', '.join(map(str, _INTERVALS_MIN))}")

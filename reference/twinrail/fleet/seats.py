@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.record import Record
 from twinrail.system.lineage import Process
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.local_state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

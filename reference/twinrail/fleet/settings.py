@@ -16,8 +16,8 @@ from twinrail.protocol.record import Record
 from twinrail.quick import socket
 from twinrail.system.edited_files import read_edited
 from twinrail.system.files import Files, describe, path_within, same_path
-from twinrail.system.places import default_state_dir, home
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
+from twinrail.system.user_folders import default_state_dir, home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ class Settings(Record, frozen=False):
             raise StorageError(f"cannot write {path} ({describe(error)}); set TWINRAIL_STATE_DIR elsewhere") from None
 
 
-class Move(Record):
+class FolderMove(Record):
     """What `init` writes into a local state that it carries over to another bus folder."""
 
     bus: str
@@ -165,14 +165,14 @@ class Move(Record):
     """Another state has taken in what this one held, and it is no longer used."""
 
     @classmethod
-    def parse(cls, stored: dict[str, Any]) -> Move | None:
+    def parse(cls, stored: dict[str, Any]) -> FolderMove | None:
         if not stored:
             return None
         return cls(expect(stored["bus"], str), [expect(each, str) for each in stored["former"]], stored["merged"])
 
 
-def move_file(state: State) -> DurableFile[Move | None]:
-    return DurableFile(state, "moved", Move.parse, "run `twinrail init --bus NEW --moved-from OLD` again")
+def move_file(state: State) -> DurableFile[FolderMove | None]:
+    return DurableFile(state, "moved", FolderMove.parse, "run `twinrail init --bus NEW --moved-from OLD` again")
 
 
 class LocalState:
@@ -182,7 +182,7 @@ class LocalState:
         self.state, self.machine = state, machine
 
     @cached_property
-    def move(self) -> Move | None:
+    def move(self) -> FolderMove | None:
         return move_file(self.state).read()
 
     @cached_property

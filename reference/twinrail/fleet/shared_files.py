@@ -13,7 +13,7 @@ from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.tasks import state as tasks
 from twinrail.quick import sha256
 from twinrail.system.edited_files import EditedFile, Finder, Sought, original_name, read_edited
-from twinrail.system.state import CacheFile, DurableFile, State, expect
+from twinrail.system.local_state import CacheFile, DurableFile, State, expect
 
 ROSTER = "machines.json"
 POLICY = "_decisions/consensus.json"
@@ -257,7 +257,7 @@ class Policy:
         return pinned
 
 
-class Member:
+class RosterEntry:
     """One machine, as `machines.json` and its own card describe it."""
 
     def __init__(self, name: str) -> None:
@@ -280,19 +280,21 @@ class Member:
         self.capabilities = list(dict.fromkeys(self.capabilities + entry.words("capabilities", capability_name)))
 
 
-def listed_members(shared: SharedFiles) -> dict[str, Member]:
+def listed_members(shared: SharedFiles) -> dict[str, RosterEntry]:
     """The machines in `machines.json`, in its order."""
     file = shared.parsed(ROSTER)
     file.expect(("machines",))
     machines, members = file.section("machines"), {}
     for key in machines.names():
         name = machines.checked(key, key, machine_name)
-        members[name] = Member(name)
+        members[name] = RosterEntry(name)
         members[name].take(machines.section(key))
     return members
 
 
-def add_cards(members: dict[str, Member], shared: SharedFiles, warn: Callable[[str], None], only: str) -> list[str]:
+def add_cards(
+    members: dict[str, RosterEntry], shared: SharedFiles, warn: Callable[[str], None], only: str
+) -> list[str]:
     """Adds what `init` wrote, and returns whose cards those were. One machine's bad card stops nobody else."""
     names = []
     for stem, text in shared.within(CARDS, only):
@@ -301,7 +303,7 @@ def add_cards(members: dict[str, Member], shared: SharedFiles, warn: Callable[[s
         except BadInput:
             continue
         names.append(name)
-        member = members.setdefault(name, Member(name))
+        member = members.setdefault(name, RosterEntry(name))
         try:
             member.take(parse_file(text, shared.where(card_path(name)), warn))
         except BadInput as error:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from twinrail.ledger.ledger import Ledger
 from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Event
 from twinrail.protocol.record import Record
-from twinrail.system.state import CacheFile, State
+from twinrail.system.local_state import CacheFile, State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

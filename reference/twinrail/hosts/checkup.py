@@ -9,8 +9,8 @@ from typing import Any
 
 from twinrail.hosts.hook_io import project_of
 from twinrail.hosts.json_text import JsonText, Path
-from twinrail.hosts.plan import guard_entries
 from twinrail.hosts.setup import MAX_FILE_BYTES
+from twinrail.hosts.setup_plan import guard_entries
 from twinrail.hosts.table import HOSTS, Host
 from twinrail.hosts.toml_text import TomlText
 from twinrail.node.operations.views import Report
@@ -27,14 +27,14 @@ def examine(folder: str) -> Report:
     found = []
     for host in HOSTS.values():
         try:
-            found.append(_finding(host, _Settings(project_of(host, folder))))
+            found.append(_finding(host, _HostFiles(project_of(host, folder))))
         except BadInput as error:
             found.append(Problem("guard-unknown", f"the guard may not be in force in {host.name}: {error}", "mend it"))
     problems = [each for each in found if each and each.kind == _BROKEN]
     return Report(problems, [each for each in found if each and each not in problems])
 
 
-class _Settings:
+class _HostFiles:
     """The hosts' files, by a path in the project or under `~`. One that is missing is empty."""
 
     def __init__(self, project: str) -> None:
@@ -76,7 +76,7 @@ class _Settings:
         return any(isinstance(each, str) and path_within(self.project, each) is not None for each in folders)
 
 
-def _finding(host: Host, settings: _Settings) -> Problem | None:
+def _finding(host: Host, settings: _HostFiles) -> Problem | None:
     install, off = f"run `twinrail setup {host.name} --guard`", f"the guard is not in force in {host.name}"
     if "twinrail" not in settings.text(host.hooks.file):
         return None
@@ -112,7 +112,7 @@ def _missing_program(written: str) -> str:
     )
 
 
-def _switched_off(host: Host, settings: _Settings, handler: Path, command: str) -> str:
+def _switched_off(host: Host, settings: _HostFiles, handler: Path, command: str) -> str:
     """The setting that does it. The first file that has a key decides."""
     for key, off in host.guard.switches.items():
         values = ((file, settings.value(file, *key.split("."))) for file in host.guard.settings)
@@ -124,23 +124,23 @@ def _switched_off(host: Host, settings: _Settings, handler: Path, command: str) 
     return ""
 
 
-def _codex_state(settings: _Settings, handler: Path, key: str) -> Any:
+def _codex_state(settings: _HostFiles, handler: Path, key: str) -> Any:
     name = f"{settings.path('.codex/hooks.json')}:pre_tool_use:{handler[2]}:{handler[4]}"
     return settings.value("~/.codex/config.toml", "hooks", "state", name, key)
 
 
-def _claude_trusts(settings: _Settings, _: Path) -> bool:
+def _claude_trusts(settings: _HostFiles, _: Path) -> bool:
     file = "~/.claude/.claude.json" if os.environ.get("CLAUDE_CONFIG_DIR") else "~/.claude.json"
     projects = _table(settings.value(file, "projects"))
     return settings.covers([name for name, each in projects.items() if _table(each).get("hasTrustDialogAccepted")])
 
 
-def _codex_trusts(settings: _Settings, handler: Path) -> bool:
+def _codex_trusts(settings: _HostFiles, handler: Path) -> bool:
     """Codex alone can tell whether the hook has changed since."""
     return bool(_codex_state(settings, handler, "trusted_hash"))
 
 
-def _gemini_trusts(settings: _Settings, _: Path) -> bool:
+def _gemini_trusts(settings: _HostFiles, _: Path) -> bool:
     if settings.value("~/.gemini/settings.json", "security", "folderTrust", "enabled") is False:
         return True
     rules = _table(settings.value("~/.gemini/trustedFolders.json"))
@@ -149,7 +149,7 @@ def _gemini_trusts(settings: _Settings, _: Path) -> bool:
     return rules.get(nearest) in ("TRUST_FOLDER", "TRUST_PARENT")
 
 
-def _copilot_trusts(settings: _Settings, _: Path) -> bool:
+def _copilot_trusts(settings: _HostFiles, _: Path) -> bool:
     lists = (settings.value(f"~/.copilot/{name}.json", "trustedFolders") for name in ("config", "settings"))
     return any(isinstance(each, list) and settings.covers(each) for each in lists)
 
@@ -158,7 +158,7 @@ def _table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-_TRUST: dict[str, Callable[[_Settings, Path], bool]] = {
+_TRUST: dict[str, Callable[[_HostFiles, Path], bool]] = {
     "claude": _claude_trusts,
     "codex": _codex_trusts,
     "gemini": _gemini_trusts,

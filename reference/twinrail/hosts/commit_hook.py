@@ -6,8 +6,8 @@ import os
 import stat
 from collections.abc import Sequence
 
-from twinrail.hosts.plan import commit_hook
-from twinrail.hosts.setup import Change, Project
+from twinrail.hosts.setup import Change, ProjectFiles
+from twinrail.hosts.setup_plan import commit_hook
 from twinrail.protocol.errors import BadInput
 from twinrail.system.files import path_within
 from twinrail.system.work_tree import git_output
@@ -20,7 +20,7 @@ def set_up_commit_hook(folder: str, state_dir: str, command: Sequence[str], *, u
             f"{path} is switched off, since it is not executable; make it so or remove it, and run this again"
         )
     hooks, name = os.path.split(path)
-    (change,) = Project(hooks, state_dir).apply([commit_hook(command, name)], undo=undo)
+    (change,) = ProjectFiles(hooks, state_dir).apply([commit_hook(command, name)], undo=undo)
     if change.action == "created":
         os.chmod(path, os.stat(path).st_mode | stat.S_IXUSR)
     return [change.replace(path=os.path.relpath(path, folder))]

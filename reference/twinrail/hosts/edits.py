@@ -197,7 +197,7 @@ def _with_limit(handler: dict[str, Any], limit: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Block(Edit):
+class MarkedBlock(Edit):
     """Lines between two marks, in a Markdown file that is otherwise the user's."""
 
     body: str

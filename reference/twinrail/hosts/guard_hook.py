@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     from twinrail.hosts.table import Host
-    from twinrail.hosts.tool_calls import ToolCall
+    from twinrail.hosts.tool_calls import GuardedCall
 
-    Consult = Callable[[ToolCall, float], Iterator["Verdict"]]
+    Consult = Callable[[GuardedCall, float], Iterator["HookAnswer"]]
     """Asks the ledger, and the human for so many seconds."""
 
 WAIT_S = 20.0
@@ -32,14 +32,14 @@ _LEDGER_S = 10.0
 """How long a call that does not need the human may be kept."""
 
 
-class Verdict(Record):
+class HookAnswer(Record):
     reason: str = ""
     """Why the call is blocked. Empty if it is not."""
     waits: bool = False
     """The human is being asked."""
 
 
-PASS = Verdict()
+PASS = HookAnswer()
 
 
 class Calm(Record):
@@ -53,7 +53,7 @@ def why_blocked(host: Host, wait_s: float | None, consult: Consult) -> str:
     """Of the call on standard input. Empty if it is not."""
     wait_s = WAIT_S if wait_s is None else wait_s
     latest, failure, ended = (
-        Verdict(_blocked("the guard could not read it")),
+        HookAnswer(_blocked("the guard could not read it")),
         "it took too long",
         thread.allocate_lock(),
     )
@@ -79,7 +79,7 @@ def why_blocked(host: Host, wait_s: float | None, consult: Consult) -> str:
     return reason
 
 
-def _verdicts(host: Host, wait_s: float, consult: Consult) -> Iterator[Verdict]:
+def _verdicts(host: Host, wait_s: float, consult: Consult) -> Iterator[HookAnswer]:
     call = tool_calls.parse(host, sys.stdin.buffer.read(quiet.MAX_INPUT_BYTES))
     if call is None:
         yield PASS
@@ -92,30 +92,30 @@ def _verdicts(host: Host, wait_s: float, consult: Consult) -> Iterator[Verdict]:
         yield from consult(call, wait_s)
 
 
-def risks_of(call: ToolCall, place: Place) -> list[str]:
+def risks_of(call: GuardedCall, place: Place) -> list[str]:
     spellings = dict.fromkeys(each for path in call.paths for each in (path, os.path.realpath(path)))
     of_edits = [risk for path in spellings for risk in edit_risks(path, place)]
     return [*command_risks(call.command, place), *dict.fromkeys(of_edits)]
 
 
-def changed_by(call: ToolCall, place: Place) -> list[str]:
+def changed_by(call: GuardedCall, place: Place) -> list[str]:
     return [*call.paths, *written_paths(call.command, place)]
 
 
-def held_for(risks: list[str]) -> Verdict:
+def held_for(risks: list[str]) -> HookAnswer:
     """Until the human has been asked. The risks are not named, since nothing has taken secrets out of them yet."""
-    return Verdict(_blocked("it needs the human's approval, and has none"), waits=True) if risks else PASS
+    return HookAnswer(_blocked("it needs the human's approval, and has none"), waits=True) if risks else PASS
 
 
 def _blocked(why: str) -> str:
     return f"twinrail has blocked this call: {why}."
 
 
-def record_path(call: ToolCall) -> str:
+def record_path(call: GuardedCall) -> str:
     return quiet.record_path(["guard", call.project, call.folder], b"")
 
 
-def _recall(call: ToolCall) -> Calm | None:
+def _recall(call: GuardedCall) -> Calm | None:
     try:
         (stored,) = quiet.recall(record_path(call)) or []
         return Calm(Place(**stored["place"]), stored["has_claims"])

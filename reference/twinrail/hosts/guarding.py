@@ -9,10 +9,10 @@ from functools import partial
 
 from twinrail.fleet.identity import HOOK, who_acts
 from twinrail.fleet.settings import Settings
-from twinrail.hosts.guard_hook import PASS, Calm, Verdict, changed_by, held_for, record_path, risks_of
+from twinrail.hosts.guard_hook import PASS, Calm, HookAnswer, changed_by, held_for, record_path, risks_of
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import QUIET_S, remember
-from twinrail.hosts.tool_calls import ToolCall
+from twinrail.hosts.tool_calls import GuardedCall
 from twinrail.node.guard.place import expanded, place_as_last_read, place_by_environment
 from twinrail.node.node import Node
 from twinrail.protocol.errors import Refused
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _NO_WAY_ROUND = "Do not try to get round the guard."
 
 
-def verdicts(call: ToolCall, wait_s: float) -> Iterator[Verdict]:
+def verdicts(call: GuardedCall, wait_s: float) -> Iterator[HookAnswer]:
     """Each stands until the next, should the step after it fail."""
     ends_s, parent = time.monotonic() + wait_s, os.getppid()
     drop_empty_variables()
@@ -61,8 +61,8 @@ def verdicts(call: ToolCall, wait_s: float) -> Iterator[Verdict]:
 
 
 def _ask_the_human(
-    node: Node, call: ToolCall, risks: Sequence[str], ends_s: float, until: Callable[[], bool]
-) -> Iterator[Verdict]:
+    node: Node, call: GuardedCall, risks: Sequence[str], ends_s: float, until: Callable[[], bool]
+) -> Iterator[HookAnswer]:
     """At first with no wait, so that the agent learns the id even if the wait fails."""
     given = risks if call.paths else ()
     guard = partial(node.guard, call.edit or call.command, folder=call.folder, risks=given, until=until)
@@ -79,11 +79,11 @@ def _drop(warning: str) -> None:
     """Some hosts take standard error for the answer, and the other hooks give the warnings."""
 
 
-def _refused(refusal: Refused) -> Verdict:
-    return Verdict(f"twinrail has blocked this call: {refusal}. {_NO_WAY_ROUND}")
+def _refused(refusal: Refused) -> HookAnswer:
+    return HookAnswer(f"twinrail has blocked this call: {refusal}. {_NO_WAY_ROUND}")
 
 
-def _cleared(clearance: Clearance) -> Verdict:
+def _cleared(clearance: Clearance) -> HookAnswer:
     if clearance.may_run:
         return PASS
-    return Verdict(f"twinrail: {render.clearance(clearance)}\n{_NO_WAY_ROUND}", waits=clearance.status == "waiting")
+    return HookAnswer(f"twinrail: {render.clearance(clearance)}\n{_NO_WAY_ROUND}", waits=clearance.status == "waiting")

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 
 from twinrail.hosts.quiet import gist
-from twinrail.hosts.table import CLAUDE, HOSTS, PROMPT, START, STOP, VARIABLES, WORKING, Event, Host
+from twinrail.hosts.table import CLAUDE, HOSTS, PROMPT, START, STOP, VARIABLES, WORKING, HookPoint, Host
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.record import Record
 
@@ -58,7 +58,7 @@ def first_text(value: object) -> str:
     return first if isinstance(first, str) and "\0" not in first else ""
 
 
-def _event(host: Host, given: Mapping[str, Any]) -> Event:
+def _event(host: Host, given: Mapping[str, Any]) -> HookPoint:
     for event in host.events:
         if event.name == given.get("hook_event_name") or (event.field and event.field in given):
             return event

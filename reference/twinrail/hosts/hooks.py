@@ -27,8 +27,8 @@ from twinrail.protocol.record import Record, plain
 from twinrail.protocol.text import is_random, one_line, short
 from twinrail.system import spawn
 from twinrail.system.files import Files, describe, looking
+from twinrail.system.local_state import CacheFile, State
 from twinrail.system.looks import Look
-from twinrail.system.state import CacheFile, State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import sys
 
 from twinrail import __version__
 from twinrail.system.looks import Look
-from twinrail.system.places import state_dir_in
+from twinrail.system.user_folders import state_dir_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ from typing import Any
 
 from twinrail.hosts.edits import Edit
 from twinrail.hosts.json_text import JsonText
-from twinrail.hosts.plan import plan
+from twinrail.hosts.setup_plan import plan
 from twinrail.hosts.table import HOSTS
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.record import Record, plain
 from twinrail.system.files import Files, describe, wide_encoding
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 MAX_FILE_BYTES = 1024 * 1024
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -30,7 +30,7 @@ class Change(Record):
     """`created`, `updated`, `removed` or `unchanged`."""
 
 
-class _Backup(Record):
+class _Original(Record):
     before: bytes | None
     """The file without twinrail. None is no file."""
     after_sha256: str
@@ -45,7 +45,7 @@ class _Backup(Record):
 
 
 class _UndoLog(Record):
-    backups: dict[str, _Backup]
+    backups: dict[str, _Original]
     """By the file's real path within the project."""
     folders: list[str]
     """Those that setup made."""
@@ -56,7 +56,7 @@ class _UndoLog(Record):
         backups = {}
         for path, entry in stored.items():
             before = None if entry["before"] is None else base64.b64decode(entry["before"], validate=True)
-            backups[path] = _Backup(before, expect(entry["after"], str))
+            backups[path] = _Original(before, expect(entry["after"], str))
         return cls(backups, folders)
 
     def to_json(self) -> dict[str, Any]:
@@ -77,7 +77,7 @@ class _Rewrite(Record):
         return "created" if self.old is None else "removed" if self.new is None else "updated"
 
 
-class Project:
+class ProjectFiles:
     """The local state remembers each file as it was, so that undoing gives back the same bytes.
 
     A file that has been edited since, or of which nothing is remembered, loses twinrail's part alone.
@@ -121,7 +121,7 @@ class Project:
             self._write_all([rewrite])
             backup = log.backups.get(name := self._name(path))
             if backup and backup.is_of(old) and rewrite.new is not None:
-                log.backups[name] = _Backup(backup.before, sha256(rewrite.new).hexdigest())
+                log.backups[name] = _Original(backup.before, sha256(rewrite.new).hexdigest())
                 self._undo_log.write(log)
         return Change(part.path, rewrite.action)
 
@@ -144,7 +144,7 @@ class Project:
         except BadInput:
             return True  # Unreadable is not empty.
 
-    def _prepare(self, edit: Edit, backups: dict[str, _Backup], undo: bool, was_set_up: bool) -> _Rewrite:
+    def _prepare(self, edit: Edit, backups: dict[str, _Original], undo: bool, was_set_up: bool) -> _Rewrite:
         """Also brings `backups` up to date."""
         path = self._real(edit)
         name = self._name(path)
@@ -160,7 +160,7 @@ class Project:
             if not untouched:
                 had_ours = backup or was_set_up or new == old
                 before = self._without(edit, old, before is None) if had_ours else old
-        backups[name] = _Backup(before, sha256(new).hexdigest())
+        backups[name] = _Original(before, sha256(new).hexdigest())
         return _Rewrite(path, old, new)
 
     def _without(self, edit: Edit, data: bytes | None, drop_empty: bool) -> bytes | None:

@@ -21,7 +21,7 @@ BLOCKING = 2
 REASON = "{reason}"
 
 
-class Server(Record):
+class ServerEntry(Record):
     """The MCP server's entry."""
 
     file: str
@@ -52,14 +52,14 @@ class HookFile(Record):
     """After a tool call, the host can ask the running MCP server instead of starting a process."""
 
 
-class Event(Record):
+class HookPoint(Record):
     name: str
     moment: str
     field: str = ""
     """For a host whose input does not name its event: the field that tells this one from those after it."""
 
 
-class Input(Record):
+class HookFields(Record):
     """The fields of a hook's JSON."""
 
     conversation: str = "session_id"
@@ -112,15 +112,15 @@ class Guard(Record):
 
 class Host(Record):
     name: str
-    server: Server
+    server: ServerEntry
     guide: Guide
     hooks: HookFile
-    events: Sequence[Event]
+    events: Sequence[HookPoint]
     next_step: str
     sandbox: str
     """Where the user names the folders that the agent's shell may write."""
     guard: Guard
-    input: Input = Input()
+    input: HookFields = HookFields()
     output: Output = Output()
     wake: Wake | None = None
 
@@ -130,15 +130,15 @@ _DENIED_BEFORE_TOOL_USE = {"hookSpecificOutput": {"hookEventName": "PreToolUse",
 
 CLAUDE = Host(
     "claude",
-    Server(".mcp.json"),
+    ServerEntry(".mcp.json"),
     Guide(".claude/skills/twinrail/SKILL.md", "name: twinrail\ndescription: {about}"),
     HookFile(".claude/settings.json", powershell=False, served=True),
     (
-        Event("SessionStart", START),
-        Event("UserPromptSubmit", PROMPT),
-        Event("PostToolUse", WORKING),
-        Event("PostToolUseFailure", WORKING),
-        Event("Stop", STOP),
+        HookPoint("SessionStart", START),
+        HookPoint("UserPromptSubmit", PROMPT),
+        HookPoint("PostToolUse", WORKING),
+        HookPoint("PostToolUseFailure", WORKING),
+        HookPoint("Stop", STOP),
     ),
     next_step="start Claude Code in this folder and approve the twinrail server",
     sandbox="sandbox.filesystem.allowWrite in ~/.claude/settings.json",
@@ -155,14 +155,14 @@ CLAUDE = Host(
 )
 _CODEX = Host(
     "codex",
-    Server(".codex/config.toml", project="{folder}", forwards="names"),
+    ServerEntry(".codex/config.toml", project="{folder}", forwards="names"),
     Guide("AGENTS.md"),
     HookFile(".codex/hooks.json"),
     (
-        Event("SessionStart", START),
-        Event("UserPromptSubmit", PROMPT),
-        Event("PostToolUse", WORKING),
-        Event("Stop", STOP),
+        HookPoint("SessionStart", START),
+        HookPoint("UserPromptSubmit", PROMPT),
+        HookPoint("PostToolUse", WORKING),
+        HookPoint("Stop", STOP),
     ),
     next_step="start Codex in this folder, trust the project, and trust twinrail's hooks in /hooks",
     sandbox="sandbox_workspace_write.writable_roots in ~/.codex/config.toml",
@@ -179,14 +179,14 @@ _CODEX = Host(
 )
 _GEMINI = Host(
     "gemini",
-    Server(".gemini/settings.json", forwards="references"),
+    ServerEntry(".gemini/settings.json", forwards="references"),
     Guide("GEMINI.md"),
     HookFile(".gemini/settings.json", units_per_s=1000),
     (
-        Event("SessionStart", START),
-        Event("BeforeAgent", PROMPT),
-        Event("AfterTool", WORKING),
-        Event("AfterAgent", STOP),
+        HookPoint("SessionStart", START),
+        HookPoint("BeforeAgent", PROMPT),
+        HookPoint("AfterTool", WORKING),
+        HookPoint("AfterAgent", STOP),
     ),
     next_step="start Gemini CLI in this folder and trust the folder",
     sandbox="SANDBOX_MOUNTS, each as FOLDER:FOLDER:rw",
@@ -202,10 +202,10 @@ _GEMINI = Host(
 )
 _CURSOR = Host(
     "cursor",
-    Server(".cursor/mcp.json", project="${{workspaceFolder}}"),
+    ServerEntry(".cursor/mcp.json", project="${{workspaceFolder}}"),
     Guide(".cursor/rules/twinrail.mdc", "description: {about}\nalwaysApply: false"),
     HookFile(".cursor/hooks.json", grouped=False),
-    (Event("sessionStart", START), Event("postToolUse", WORKING), Event("stop", STOP)),
+    (HookPoint("sessionStart", START), HookPoint("postToolUse", WORKING), HookPoint("stop", STOP)),
     next_step="open this folder in Cursor and turn the twinrail server on in its MCP settings",
     sandbox="additionalReadwritePaths in ~/.cursor/sandbox.json",
     guard=Guard(
@@ -217,19 +217,19 @@ _CURSOR = Host(
         shell_event="beforeShellExecution",
         silence="{}",  # Under `failClosed`, no output is a failure.
     ),
-    input=Input("conversation_id", "workspace_roots", "loop_count", marks=("conversation_id", "cursor_version")),
+    input=HookFields("conversation_id", "workspace_roots", "loop_count", marks=("conversation_id", "cursor_version")),
     output=Output("additional_context", hold={}, hold_key="followup_message"),
 )
 _COPILOT = Host(
     "copilot",
-    Server(".github/mcp.json", keys={"tools": ["*"]}),
+    ServerEntry(".github/mcp.json", keys={"tools": ["*"]}),
     Guide(".github/instructions/twinrail.instructions.md", 'applyTo: "**"'),
     HookFile(".github/hooks/twinrail.json", grouped=False, timeout_key="timeoutSec"),
     (
-        Event("postToolUse", WORKING, "toolName"),
-        Event("notification", WORKING, "notification_type"),
-        Event("agentStop", STOP, "stopReason"),
-        Event("sessionStart", START, "sessionId"),
+        HookPoint("postToolUse", WORKING, "toolName"),
+        HookPoint("notification", WORKING, "notification_type"),
+        HookPoint("agentStop", STOP, "stopReason"),
+        HookPoint("sessionStart", START, "sessionId"),
     ),
     next_step="start Copilot CLI in this folder and trust the folder",
     sandbox="readwritePaths in `copilot help sandbox`",
@@ -246,7 +246,7 @@ _COPILOT = Host(
             "~/.copilot/settings.json",
         ),
     ),
-    input=Input("sessionId", marks=("sessionId", "timestamp")),
+    input=HookFields("sessionId", marks=("sessionId", "timestamp")),
     output=Output("additionalContext"),
 )
 HOSTS = {host.name: host for host in (CLAUDE, _CODEX, _GEMINI, _CURSOR, _COPILOT)}

@@ -31,7 +31,7 @@ _EDITORS = {name.lower() for host in HOSTS.values() for name in host.guard.edito
 _MAX_SETTINGS_BYTES = 1024 * 1024
 
 
-class ToolCall(Record):
+class GuardedCall(Record):
     conversation: str
     project: str
     folder: str
@@ -44,7 +44,7 @@ class ToolCall(Record):
     """An edit's tool and all its arguments."""
 
 
-def parse(host: Host, data: bytes) -> ToolCall | None:
+def parse(host: Host, data: bytes) -> GuardedCall | None:
     """None for a call that runs and changes nothing, or that another hook guards. Raises `BadInput`."""
     given = parse_reply(data)
     if not isinstance(given, dict):
@@ -60,7 +60,7 @@ def parse(host: Host, data: bytes) -> ToolCall | None:
     folder = os.path.abspath(
         os.path.join(first_text(given.get("cwd")) or start, first_text(_field(arguments, _FOLDER)))
     )
-    call = ToolCall(conversation, project, folder, "")
+    call = GuardedCall(conversation, project, folder, "")
     if tool.lower() in _SHELLS:
         if tool == "Monitor" and "command" not in arguments:  # It can also watch a socket.
             return None

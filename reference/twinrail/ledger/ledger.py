@@ -50,7 +50,7 @@ class Row(Record):
     """The number of its last change. A rebuilt index counts afresh."""
 
 
-class Place(Record):
+class ListKey(Record):
     """In a list that runs from the newest to the oldest."""
 
     time_s: float
@@ -196,7 +196,7 @@ class Ledger(Store):
 
     # Decisions and tasks by their outcome, the latest first. A row's rank is its time.
 
-    def outcomes(self, before: Place, limit: int) -> list[Row]:
+    def outcomes(self, before: ListKey, limit: int) -> list[Row]:
         condition = f"INDEXED BY outcomes WHERE ended_s<=?1 AND (ended_s<?1 OR topic<?2) {_LATEST_FIRST} LIMIT ?3"
         return self._rows(condition, before.time_s, before.topic, limit, rank="ended_s")
 
@@ -262,7 +262,7 @@ class Ledger(Store):
         with self._state.lock.if_possible():
             return [event for listing in self.listings(prefix) for event in self.newest(listing, 1)]
 
-    def said(self, listing: str | None, before: Place, limit: int) -> list[Row]:
+    def said(self, listing: str | None, before: ListKey, limit: int) -> list[Row]:
         """The transcript of one conversation or of all, newest first."""
         source = f"transcript WHERE {_IN_TRANSCRIPT}" if listing is None else "listings WHERE listing=?4"
         condition = (
@@ -270,8 +270,8 @@ class Ledger(Store):
         )
         return self._rows(condition, before.time_s, before.topic, limit, *([] if listing is None else [listing]))
 
-    def said_after(self, listing: str | None, after: Place, limit: int) -> list[Row]:
-        """As `said`, but what follows a place, oldest first."""
+    def said_after(self, listing: str | None, after: ListKey, limit: int) -> list[Row]:
+        """As `said`, but what follows a key, oldest first."""
         source = f"transcript WHERE {_IN_TRANSCRIPT}" if listing is None else "listings WHERE listing=?4"
         condition = f"INDEXED BY {source} AND rank>=?1 AND (rank>?1 OR topic>?2) ORDER BY rank, topic LIMIT ?3"
         return self._rows(condition, after.time_s, after.topic, limit, *([] if listing is None else [listing]))

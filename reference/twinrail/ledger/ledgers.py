@@ -12,7 +12,7 @@ from twinrail.protocol.event_types import Commit, Msg, Propose, Renamed, Retired
 from twinrail.protocol.events import DECISIONS, HASH_CHARS, LEDGERS, MESSAGES, Event, is_id
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.errors import Problem, StorageError
 from twinrail.protocol.events import Event
 from twinrail.system.files import DatabaseError, describe
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ from twinrail.protocol.names import agent_name
 from twinrail.protocol.record import Record
 from twinrail.system.files import Files
 from twinrail.system.http import Denied, LoopbackHandler, LoopbackServer
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 PORT = 7461
 PATH = "/mcp"
@@ -97,7 +97,7 @@ class HttpServer(LoopbackServer):
         self._settings, self.log, self.tokens = settings, log, Tokens(settings)
         self._callers: dict[Grant, Caller] = {}
         self._calls: dict[Exchange, object] = {}
-        super().__init__(port, _Handler)
+        super().__init__(port, _McpHandler)
         self.hosts = [f"{name}:{self.server_address[1]}" for name in ("127.0.0.1", "localhost")]
         self.url = f"http://{self.hosts[0]}{PATH}"
 
@@ -124,7 +124,7 @@ class HttpServer(LoopbackServer):
             caller.close()
 
 
-class _Handler(LoopbackHandler):
+class _McpHandler(LoopbackHandler):
     """One request a connection, so that a closed connection always means that this call was given up."""
 
     server: HttpServer
@@ -183,7 +183,7 @@ class _Handler(LoopbackHandler):
                 if each.cancels is not None:
                     self.server.cancel((client, each.cancels))
         request = message if isinstance(message, Request) else None
-        exchange = _Post(self, grant, request)
+        exchange = _HttpExchange(self, grant, request)
         if message is not None:
             with self.server.running((client, request and request.id), exchange):
                 server.serve(self.server.caller(grant), message, exchange)
@@ -205,8 +205,8 @@ class _Handler(LoopbackHandler):
             raise server.unsupported(version, request.id)
 
 
-class _Post(Exchange):
-    def __init__(self, handler: _Handler, grant: Grant, request: Request | None) -> None:
+class _HttpExchange(Exchange):
+    def __init__(self, handler: _McpHandler, grant: Grant, request: Request | None) -> None:
         super().__init__()
         self._handler, self._grant, self._request = handler, grant, request
         self.written = False

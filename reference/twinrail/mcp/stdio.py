@@ -26,8 +26,8 @@ class StdioServer:
         self._caller, self._source, self._sink = caller, source, sink
         self._writing = threading.Lock()
         self._free_slots = threading.Semaphore(MAX_CALLS)
-        self._calls: dict[_Line, threading.Thread] = {}
-        self._last: _Line | None = None
+        self._calls: dict[_StdioExchange, threading.Thread] = {}
+        self._last: _StdioExchange | None = None
         self.ended = False
 
     def run(self) -> None:
@@ -75,7 +75,7 @@ class StdioServer:
         try:
             message = rpc.parse(line)
         except RpcError as failure:
-            _Line(self, None).send(failure.reply())
+            _StdioExchange(self, None).send(failure.reply())
             return
         requests = [each for each in (message if isinstance(message, list) else [message]) if isinstance(each, Request)]
         for request in requests:
@@ -83,7 +83,7 @@ class StdioServer:
                 call.cancelled |= call.id is not None and call.id == request.cancels
         if message is None:
             return
-        exchange = _Line(self, None if isinstance(message, list) else message.id)
+        exchange = _StdioExchange(self, None if isinstance(message, list) else message.id)
         if not any(request.method == "tools/call" for request in requests):
             server.serve(self._caller, message, exchange)
         elif self._free_slots.acquire(timeout=_LAST_CALLS_WAIT_S):
@@ -95,7 +95,7 @@ class StdioServer:
                 RpcError(rpc.INTERNAL_ERROR, f"{MAX_CALLS} calls are still running; retry").reply(exchange.id)
             )
 
-    def _call(self, message: Request | Batch, exchange: _Line, before: _Line | None) -> None:
+    def _call(self, message: Request | Batch, exchange: _StdioExchange, before: _StdioExchange | None) -> None:
         try:
             if before:
                 before.began.wait(MAX_CALLS * _TURN_WAIT_S)
@@ -108,7 +108,7 @@ class StdioServer:
             self._free_slots.release()
 
 
-class _Line(Exchange):
+class _StdioExchange(Exchange):
     def __init__(self, stdio: StdioServer, id: rpc.Id | None) -> None:
         super().__init__()
         self._stdio, self.id = stdio, id

@@ -21,7 +21,7 @@ from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.events import DECISIONS, LEDGERS
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.tasks import drafts as task_drafts
-from twinrail.protocol.tasks.drafts import Verdict
+from twinrail.protocol.tasks.drafts import ReviewOutcome
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION
 from twinrail.system.files import describe
@@ -62,9 +62,9 @@ def review(context: Context, given: str, command: Sequence[str], timeout_s: floa
     return task_verbs.review(context, given, verdict_of(proof, check), seen, code)
 
 
-def verdict_of(proof: str, check: Check) -> Verdict:
+def verdict_of(proof: str, check: Check) -> ReviewOutcome:
     failed = check.exit_code != 0
-    return Verdict(f"{proof}\n{check.tail}".rstrip() if failed else proof, failed, check)
+    return ReviewOutcome(f"{proof}\n{check.tail}".rstrip() if failed else proof, failed, check)
 
 
 def _run(content: Content, command: Sequence[str], timeout_s: float, folder: str) -> tuple[str, Check]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.fleet.settings import Settings, bus_folder, local_states
 from twinrail.fleet.shared_files import SharedFiles
@@ -24,14 +24,14 @@ from twinrail.protocol.errors import StorageError, enforce
 from twinrail.protocol.names import BOARD_PREFIX, inbox
 from twinrail.protocol.projects import Code, Project
 from twinrail.protocol.record import Record
-from twinrail.protocol.rooms.members import check_human
+from twinrail.protocol.rooms.participants import check_human
 from twinrail.protocol.tasks.guards import was_scanned
 from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.topics import DECISION, POSTS, TASK
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Rail
 from twinrail.system.files import Files, look_again
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Deferred(Record):
     make_trust: Callable[[Context], Trust]
     make_board: Callable[[Context], Board]
     find_risks: Callable[..., list[str]]
-    overlooked_risks: Callable[[Fleet, Settings, DecisionState], list[str]]
+    overlooked_risks: Callable[[FleetView, Settings, DecisionState], list[str]]
     advance_plans: Callable[[Context, bool], list[Action]]
     tend_tasks: Callable[[Context, Transaction], list[Action]]
     describe_task: Callable[[Context, TaskState], Task]
@@ -118,11 +118,11 @@ class Context:
         self.refresh, self.write = self.receiver.refresh, self.writer.write
         self.start_worker = partial(deferred.start_worker, settings, state)
 
-    def fleet(self) -> Fleet:
+    def fleet(self) -> FleetView:
         """As it is at this moment."""
         wrote_s, keyring = self.ledgers.last_written_s(), self.ledgers.keyring
         read_shared = partial(SharedFiles, self.state, self.folder, self.warn)
-        return Fleet(self.machine, self.state, read_shared, self.clock(), wrote_s, self.warn, keyring)
+        return FleetView(self.machine, self.state, read_shared, self.clock(), wrote_s, self.warn, keyring)
 
     @cached_property
     def board(self) -> Board:

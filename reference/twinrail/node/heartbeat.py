@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 
 from twinrail.fleet import own_files
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol import topics
@@ -17,7 +17,7 @@ from twinrail.protocol.names import inbox
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms import floor
 from twinrail.system.files import describe, look_again
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.local_state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Heartbeat:
         state: State,
         folder: BusFolder,
         messages: Ledger,
-        fleet: Callable[[], Fleet],
+        fleet: Callable[[], FleetView],
         clock: Callable[[], float],
         warn: Callable[[str], None],
     ) -> None:
@@ -119,7 +119,7 @@ class Heartbeat:
         return True
 
 
-def quiet_after_s(fleet: Fleet) -> float:
+def quiet_after_s(fleet: FleetView) -> float:
     """How long an agent counts as there after a heartbeat, and so keeps the floor."""
     try:
         return min(floor.MAX_LEASE_S, fleet.down_s)

@@ -18,7 +18,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.ledger.index.sources import Hole
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import SIGNERS, BusFolder
@@ -28,7 +28,7 @@ from twinrail.protocol.events import Event
 from twinrail.protocol.text import one_line
 from twinrail.rails.bus import Bus
 from twinrail.system.files import decode, remedy
-from twinrail.system.state import DurableFile, State
+from twinrail.system.local_state import DurableFile, State
 
 _KEY_LINE_BYTES = 1024
 
@@ -45,7 +45,7 @@ class Missing:
         folder: BusFolder,
         ledgers: Ledgers,
         bus: Bus,
-        fleet: Callable[[], Fleet],
+        fleet: Callable[[], FleetView],
         dismissed: DurableFile[dict[str, str]],
     ) -> None:
         self._files, self._folder, self._ledgers = state.files, folder, ledgers

@@ -253,9 +253,9 @@ class Node:
 
         With `for_s` and a `key`, a command that the guard holds may run again and again for that long.
         """
-        from twinrail.node.decisions import human
+        from twinrail.node.decisions import human_verbs
 
-        return human.approve(self._context, id, proof, position, key, expires_s, for_s, prompt, show)
+        return human_verbs.approve(self._context, id, proof, position, key, expires_s, for_s, prompt, show)
 
     def deny(
         self,
@@ -267,9 +267,9 @@ class Node:
         prompt: bool = False,
         show: Show = None,
     ) -> Decision:
-        from twinrail.node.decisions import human
+        from twinrail.node.decisions import human_verbs
 
-        return human.deny(self._context, id, reason, position, key, prompt, show)
+        return human_verbs.deny(self._context, id, reason, position, key, prompt, show)
 
     def settle(
         self,
@@ -282,9 +282,9 @@ class Node:
         show: Show = None,
     ) -> Decision:
         """End a conflict by naming the commit or proposal that stands: its machine, event id or hash."""
-        from twinrail.node.decisions import human
+        from twinrail.node.decisions import human_verbs
 
-        return human.settle(self._context, id, stands, reason, key, prompt, show)
+        return human_verbs.settle(self._context, id, stands, reason, key, prompt, show)
 
     # The guard
 
@@ -1100,11 +1100,11 @@ class Node:
         If the bus folder has moved, the local state is carried over. `moved_from` names the old place where
         the folder's content does not show that it is the same fleet.
         """
-        from twinrail.node.operations import moving, setup
+        from twinrail.node.operations import machine_setup, moving
 
         if moving.carry_over(self._context, moved_from):
             self._reopen(self.settings)
-        return setup.init(self._context, capabilities, drop, sleeper)
+        return machine_setup.init(self._context, capabilities, drop, sleeper)
 
     def invite(
         self, name: str, capabilities: Collection[str] = (), *, key: KeyFile = None, prompt: bool = False
@@ -1188,15 +1188,15 @@ class Node:
         This node's settings, and the environment variables named in `keep`, are saved for it in the local state.
         With `follow` it is a service that runs `monitor --follow`. An installed one stays so, unless `using` is given.
         """
-        from twinrail.node.operations import setup
+        from twinrail.node.operations import machine_setup
 
-        return setup.schedule(self._context, install, using, every_min, keep, follow)
+        return machine_setup.schedule(self._context, install, using, every_min, keep, follow)
 
     def unschedule(self, *, using: str | None = None) -> bool:
         """Remove the entry and its saved settings. Returns whether there was one."""
-        from twinrail.node.operations import setup
+        from twinrail.node.operations import machine_setup
 
-        return setup.unschedule(self._context, using)
+        return machine_setup.unschedule(self._context, using)
 
     def archive(
         self,
@@ -1248,9 +1248,9 @@ class Node:
 
     def syncthing(self) -> Syncthing | None:
         """The Syncthing in use, else one whose settings hold the bus folder. Nothing is called."""
-        from twinrail.node.operations import setup
+        from twinrail.node.operations import machine_setup
 
-        return setup.find_syncthing(self._context)
+        return machine_setup.find_syncthing(self._context)
 
     def use_syncthing(self, *, home: str | None = None, folder: str | None = None) -> Syncthing:
         """Test Syncthing's API, and call it from now on: after each write, and from the monitor.
@@ -1258,14 +1258,14 @@ class Node:
         Its address and key are those of the settings, else of `config.xml` in `home` or in its usual place.
         `folder` is its id for the bus folder, where the paths do not tell.
         """
-        from twinrail.node.operations import setup
+        from twinrail.node.operations import machine_setup
 
-        return setup.use_syncthing(self._context, home, folder)
+        return machine_setup.use_syncthing(self._context, home, folder)
 
     def forget_syncthing(self) -> None:
-        from twinrail.node.operations import setup
+        from twinrail.node.operations import machine_setup
 
-        setup.forget_syncthing(self._context)
+        machine_setup.forget_syncthing(self._context)
 
 
 def bus_send(target: str, text: str, *, force: bool = False) -> Sent:
@@ -1325,8 +1325,8 @@ _DEFERRED = Deferred(
     open_syncthing=_on_demand("rails.registry.open_syncthing"),
     make_trust=_make_trust,
     make_board=_make_board,
-    find_risks=_on_demand("node.decisions.risks.risks_in"),
-    overlooked_risks=_on_demand("node.decisions.risks.overlooked_risks"),
+    find_risks=_on_demand("node.decisions.tripwire.risks_in"),
+    overlooked_risks=_on_demand("node.decisions.tripwire.overlooked_risks"),
     advance_plans=_on_demand("node.tasks.plans.advance"),
     tend_tasks=_on_demand("node.tasks.chasing.tend"),
     describe_task=_on_demand("node.tasks.describing.describe"),

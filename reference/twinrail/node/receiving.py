@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from twinrail.fleet import sightings
-from twinrail.fleet.fleet import Fleet, parse_presence
+from twinrail.fleet.fleet import FleetView, parse_presence
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
@@ -18,7 +18,7 @@ from twinrail.quick import thread
 from twinrail.rails.bus import Bus
 from twinrail.rails.rail import Haul, Rail
 from twinrail.system.files import look_again
-from twinrail.system.state import DurableFile, State
+from twinrail.system.local_state import DurableFile, State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Receiver:
         ledgers: Ledgers,
         bus: Bus,
         own_presence: OwnPresence,
-        fleet: Callable[[], Fleet],
+        fleet: Callable[[], FleetView],
         clock: Callable[[], float],
         warn: Callable[[str], None],
     ) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.ledgers import Ledgers
@@ -20,7 +20,7 @@ from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.projects import Project
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.rails.bus import Bus
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Transaction:
         ledgers: Ledgers,
         missing: Missing,
         bus: Bus,
-        fleet: Callable[[], Fleet],
+        fleet: Callable[[], FleetView],
         warn: Callable[[str], None],
         dry: bool,
     ) -> None:
@@ -51,7 +51,7 @@ class Transaction:
         self._bus, self._read_fleet, self._workplace = bus, fleet, workplace
 
     @cached_property
-    def fleet(self) -> Fleet:
+    def fleet(self) -> FleetView:
         return self._read_fleet()
 
     @cached_property
@@ -109,7 +109,7 @@ class Writer:
         presence: OwnPresence,
         heartbeat: Heartbeat,
         post_to_board: Callable[[], bool],
-        fleet: Callable[[], Fleet],
+        fleet: Callable[[], FleetView],
         warn: Callable[[str], None],
     ) -> None:
         self._workplace, self._lock, self._ledgers, self._receiver = workplace, state.lock, ledgers, receiver

@@ -45,7 +45,7 @@ def changes(
         raise BadInput("a timeout is a number of seconds, 0 or more")
     within_s = float("inf") if timeout_s is None else timeout_s
     deadline = time.monotonic() + within_s
-    listener, folder, files = _Listener(context, within_s, replies), context.folder, context.files
+    listener, folder, files = _RailReader(context, within_s, replies), context.folder, context.files
     try:
         over, changed = False, time.monotonic()
         while True:
@@ -83,7 +83,7 @@ def _agent_refresh_s(quiet_s: float) -> float:
     return REFRESH_EVERY_S if quiet_s < REFRESH_EVERY_S else _IDLE_AGENT_REFRESH_S
 
 
-class _Listener:
+class _RailReader:
     """Reads the other rails in the background, so that a slow one never delays what the folder brings."""
 
     def __init__(self, context: Context, within_s: float, replies: bool) -> None:

@@ -14,11 +14,11 @@ from twinrail.protocol.event_types import Commit, Notice
 from twinrail.protocol.events import MESSAGES, Draft, Event
 from twinrail.protocol.names import ALL
 from twinrail.quick import thread
+from twinrail.rails.bookmark import forget_bookmark, has_bookmark
 from twinrail.rails.folder.rail import FolderRail, behind
-from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, Outcome
-from twinrail.rails.place import forget_place, has_place
+from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, RailOutcome
 from twinrail.rails.rail import ALERT, CHAT, PRESENCE, SHORTEST_CALL_S, FullRail, Haul, Home, Parcel, Rail, RailDown
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ TRANSFER_S = 240.0
 _OVERRUN_S = 0.3
 _CATCH_UP_EVERY_S = 1.0
 _BEACON_EVERY_S = 5.0
-_NO_ANSWER = Outcome("down", "it gave no answer in time")
+_NO_ANSWER = RailOutcome("down", "it gave no answer in time")
 
 
 class Outbox:
@@ -51,7 +51,7 @@ class Outbox:
         self._shard_as_left: dict[str, bool] = {}
         self._by_ledger: dict[str, list[Event]] = {}
         self.events: list[Event] = []
-        self.outcomes: dict[str, Outcome] = {}
+        self.outcomes: dict[str, RailOutcome] = {}
         """How each rail has taken them."""
 
     def add(self, draft: Draft, key: str | None = None) -> Event:
@@ -77,7 +77,7 @@ class Outbox:
         self.events.append(event)
         return event
 
-    def store(self, *, catch_up: bool) -> Outcome:
+    def store(self, *, catch_up: bool) -> RailOutcome:
         """Journal first, with one fsync a ledger, then the folder. Raises `StorageError` if the journal fails."""
         starts, outcome = self._journal(), OK
         for name, folder in self._folders.items():
@@ -87,7 +87,7 @@ class Outbox:
                 elif catch_up:
                     folder.push()
             except RailDown as error:
-                outcome = Outcome("down", str(error))
+                outcome = RailOutcome("down", str(error))
         return outcome
 
     def _find_heads(self, ledger: Ledger) -> None:
@@ -179,7 +179,7 @@ class Bus:
 
     def will_alert(self) -> bool:
         """Whether what is written now reaches an alert channel: at once, or through a run that has HUMAN_ALERT_CMD."""
-        return self.has_alerts() or has_place(self._state, ALERT)
+        return self.has_alerts() or has_bookmark(self._state, ALERT)
 
     def folder_is_healthy(self) -> bool:
         return self._folder is not None and not self._folder.fault() and not Health(self._state).faults(FOLDER)
@@ -257,7 +257,9 @@ class Bus:
         """Whether the other rails have something to take."""
         return self._owed.pop(thread.get_ident())
 
-    def receive(self, keep: Callable[[Rail, Haul], None], wanted: Callable[[RailCursor], bool]) -> dict[str, Outcome]:
+    def receive(
+        self, keep: Callable[[Rail, Haul], None], wanted: Callable[[RailCursor], bool]
+    ) -> dict[str, RailOutcome]:
         """Read the rails. The caller must not hold the state lock, which `keep` needs."""
         cursors = [cursor for cursor in self.cursors if wanted(cursor)]
         if not cursors or thread.get_ident() in self._owed:
@@ -312,7 +314,7 @@ class Bus:
         return {name: "" if outcome.works else outcome.reason for name, outcome in outcomes.items()}
 
     def reopen(self, forget: str | None = None, *, keep_backlog: bool = False) -> None:
-        """Take up a change in the set of rails. `forget` names one that is gone, with its place and its outage.
+        """Take up a change in the set of rails. `forget` names one that is gone, with its bookmark and its outage.
 
         With `keep_backlog`, the next rail of that name posts what this one has not.
         """
@@ -321,7 +323,7 @@ class Bus:
         self._cursors, self._beacon_at = None, float("-inf")
         if forget:
             with self._state.lock:
-                forget_place(self._state, forget, keep_backlog=keep_backlog)
+                forget_bookmark(self._state, forget, keep_backlog=keep_backlog)
                 health = Health(self._state)
                 health.forget(forget)
                 health.save(self._warn)
@@ -352,7 +354,7 @@ class Bus:
         """Each event shows that this machine lives, so a burst of them needs one beacon."""
         return not 0 <= self._clock() - self._beacon_at < _BEACON_EVERY_S
 
-    def _push(self, make_beacon: Callable[[], Beacon] | None) -> dict[str, Outcome]:
+    def _push(self, make_beacon: Callable[[], Beacon] | None) -> dict[str, RailOutcome]:
         now, (began, ended) = time.monotonic(), self._pulled
         deadline = now + WAIT_S - (ended - began if now - ended < PULL_S else 0)
         hurry = not self.folder_is_healthy()
@@ -366,7 +368,7 @@ class Bus:
             _each(living, lambda cursor: cursor.push(until, hurry=hurry, beacon=None), until)
         return pushed
 
-    def _announce(self, way: str, outcomes: Mapping[str, Outcome]) -> bool:
+    def _announce(self, way: str, outcomes: Mapping[str, RailOutcome]) -> bool:
         """Put a notice into the journal for each rail that went down or came back. Returns whether there was any.
 
         It follows a verb's own events, so a failure is a warning, and the next outcome brings the same news.
@@ -399,7 +401,7 @@ class Bus:
         return Notice(to=[], human=all(cursor.alerts for cursor in others), rail=rail, text=text) if others else None
 
 
-def _probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> Outcome:
+def _probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> RailOutcome:
     """Post one line, outside the journal, and read a page. No cursor moves.
 
     An `ok` with a reason warns about the human's replies. An alert channel is of use even without them.
@@ -410,17 +412,19 @@ def _probe(rail: Rail, machine: str, beacon: Beacon, deadline: float) -> Outcome
         if rail.two_way:
             rail.pull({}, max(deadline - time.monotonic(), SHORTEST_CALL_S))
     except RailDown as error:
-        return Outcome("down", str(error))
+        return RailOutcome("down", str(error))
     try:
         why = rail.why_deaf(max(deadline - time.monotonic(), SHORTEST_CALL_S))
     except RailDown as error:
-        return Outcome("ok", f"whether your replies can be read there is not known: {error}")
-    return Outcome("down" if rail.two_way else "ok", f"your replies cannot be read there: {why}") if why else OK
+        return RailOutcome("ok", f"whether your replies can be read there is not known: {error}")
+    return RailOutcome("down" if rail.two_way else "ok", f"your replies cannot be read there: {why}") if why else OK
 
 
-def _side_by_side(rails: Sequence[Rail], work: Callable[[Rail], Outcome], deadline: float) -> dict[str, Outcome]:
+def _side_by_side(
+    rails: Sequence[Rail], work: Callable[[Rail], RailOutcome], deadline: float
+) -> dict[str, RailOutcome]:
     """One rail that hangs, even in a name lookup that no timeout covers, holds up neither the others nor the caller."""
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, RailOutcome] = {}
     errors: list[BaseException] = []
 
     def run(rail: Rail, busy: thread.LockType) -> None:
@@ -444,6 +448,8 @@ def _side_by_side(rails: Sequence[Rail], work: Callable[[Rail], Outcome], deadli
     return {rail.name: outcomes.get(rail.name, _NO_ANSWER) for rail in rails}
 
 
-def _each(cursors: Sequence[RailCursor], work: Callable[[RailCursor], Outcome], deadline: float) -> dict[str, Outcome]:
+def _each(
+    cursors: Sequence[RailCursor], work: Callable[[RailCursor], RailOutcome], deadline: float
+) -> dict[str, RailOutcome]:
     by_name = {cursor.rail.name: cursor for cursor in cursors}
     return _side_by_side([cursor.rail for cursor in cursors], lambda rail: work(by_name[rail.name]), deadline)

@@ -11,8 +11,8 @@ from twinrail.protocol.errors import DamagedState, StorageError
 from twinrail.protocol.event_types import Escalate, Notice, chat_line
 from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
-from twinrail.rails.health import OK, PULL, PUSH, Outcome
-from twinrail.rails.place import ANCHOR, Pause, Place, PlaceFile
+from twinrail.rails.bookmark import ANCHOR, Bookmark, BookmarkFile, Pause
+from twinrail.rails.health import OK, PULL, PUSH, RailOutcome
 from twinrail.rails.rail import (
     PRESENCE,
     SHORTEST_CALL_S,
@@ -26,7 +26,7 @@ from twinrail.rails.rail import (
     Throttled,
 )
 from twinrail.rails.turns import Turns
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 FAILURES_BEFORE_BACK_OFF = 3
 _FIRST_BACK_OFF_S = 5.0
@@ -51,7 +51,7 @@ class _Waiting(Record):
     """None where this rail skips it."""
 
 
-class _Budget:
+class _TimeBudget:
     """The time for the calls of one push or pull."""
 
     def __init__(self, deadline: float) -> None:
@@ -82,40 +82,44 @@ class RailCursor:
         """It carries only what needs the human."""
         self.is_full = isinstance(rail, FullRail)
         self._state, self._ledgers, self._clock = state, ledgers, clock
-        self._files = {way: PlaceFile(state, rail.name, way) for way in (PUSH, PULL, ANCHOR)}
+        self._files = {way: BookmarkFile(state, rail.name, way) for way in (PUSH, PULL, ANCHOR)}
         self._locks = {way: state.named_lock(f"rail.{rail.name}.{way}") for way in (PUSH, PULL)}
         self.turns = Turns(rail, state, lambda: self.is_throttled(PUSH) or self.is_throttled(PULL))
 
     def start(self) -> None:
         """A rail that is new is not sent the history, unless it is a full one. Callers hold the state lock."""
         try:
-            place = self._read(PUSH)
+            bookmark = self._read(PUSH)
         except (StorageError, DamagedState):
             if self._files[PUSH].may_exist() or self._files[ANCHOR].may_exist():
                 return  # It is not new, and its push says why it waits.
             raise
-        if not place.offsets:
+        if not bookmark.offsets:
             for name, ledger in self._ledgers.items():
-                place.offsets[name] = place.first[name] = 0 if self.is_full else ledger.journal.end()
-                ledger.journal.make_durable(place.offsets[name])
-            self._save_offsets(place, anchor=True)
+                bookmark.offsets[name] = bookmark.first[name] = 0 if self.is_full else ledger.journal.end()
+                ledger.journal.make_durable(bookmark.offsets[name])
+            self._save_offsets(bookmark, anchor=True)
 
     def forgive(self) -> None:
         """End any back-off, as the user has asked for a try."""
         for way, lock in self._locks.items():
             with lock:
-                place = self._read(way)
-                if place.failures:
-                    self._files[way].write(place.forgiven())
+                bookmark = self._read(way)
+                if bookmark.failures:
+                    self._files[way].write(bookmark.forgiven())
 
     def shorten_pause(self, longest_s: float) -> None:
         """End a back-off that has lasted this long. One that the service has asked for stands."""
         for way, lock in self._locks.items():
             if lock.acquire(0):
                 try:
-                    place = self._read(way)
-                    if place.pause and not place.throttled_s and self._clock() - place.pause.from_s > longest_s:
-                        self._files[way].write(place.replace(pause=None))
+                    bookmark = self._read(way)
+                    if (
+                        bookmark.pause
+                        and not bookmark.throttled_s
+                        and self._clock() - bookmark.pause.from_s > longest_s
+                    ):
+                        self._files[way].write(bookmark.replace(pause=None))
                 finally:
                     lock.release()
 
@@ -131,33 +135,37 @@ class RailCursor:
             return False  # Its next push or pull says why.
 
     def behind(self) -> int:
-        """How many events that it would post are waiting, up to about 2,000. Raises if its place cannot be read."""
+        """How many events that it would post are waiting, up to about 2,000. Raises if its bookmark cannot be read."""
         waiting = self._window(self._read(PUSH).offsets, self._ends())
         return sum(1 for each in waiting if each.parcel and each.parcel.headline)
 
     def owed_alerts(self) -> Iterator[Event]:
-        """Those among the latest events that it has yet to post. Raises if its place cannot be read."""
+        """Those among the latest events that it has yet to post. Raises if its bookmark cannot be read."""
         offsets = self._read(PUSH).offsets
         for name, end in self._ends().items():
             start = max(offsets.get(name, end), end - _OWED_ALERTS_BYTES)
             yield from (event for event, _ in self._ledgers[name].journal.after(start, end) if event.needs_human())
 
-    def push(self, deadline: float, *, hurry: bool, beacon: Beacon | None) -> Outcome:
+    def push(self, deadline: float, *, hurry: bool, beacon: Beacon | None) -> RailOutcome:
         """With `hurry`, bookkeeping and presence go out at once, since no folder is there to carry them."""
-        return self._guarded(PUSH, deadline, lambda place, budget: self._push(place, budget, hurry, beacon))
+        return self._guarded(PUSH, deadline, lambda bookmark, budget: self._push(bookmark, budget, hurry, beacon))
 
-    def pull(self, deadline: float, keep: Callable[[Rail, Haul], None]) -> Outcome:
-        """The rail's place moves only once `keep` has stored what came."""
-        return self._guarded(PULL, deadline, lambda place, budget: self._pull(place, budget, keep))
+    def pull(self, deadline: float, keep: Callable[[Rail, Haul], None]) -> RailOutcome:
+        """The rail's bookmark moves only once `keep` has stored what came."""
+        return self._guarded(PULL, deadline, lambda bookmark, budget: self._pull(bookmark, budget, keep))
 
-    def _push(self, place: Place, budget: _Budget, hurry: bool, beacon: Beacon | None) -> bool:
+    def _push(self, bookmark: Bookmark, budget: _TimeBudget, hurry: bool, beacon: Beacon | None) -> bool:
         losses = 0 if self.rail.for_people else self._read(PULL).losses
-        if losses and losses != place.losses:
-            place.offsets, place.memo, place.losses = {**dict.fromkeys(self._ledgers, 0), **place.first}, {}, losses
+        if losses and losses != bookmark.losses:
+            bookmark.offsets, bookmark.memo, bookmark.losses = (
+                {**dict.fromkeys(self._ledgers, 0), **bookmark.first},
+                {},
+                losses,
+            )
         ends, now_s = self._ends(), self._clock()
         # Only a post can show that a rail is back, so one that failed gets whatever there is.
-        eager = self.rail.two_way and (hurry or not self.rail.for_people or place.failures > 0)
-        while waiting := self._window(place.offsets, ends):
+        eager = self.rail.two_way and (hurry or not self.rail.for_people or bookmark.failures > 0)
+        while waiting := self._window(bookmark.offsets, ends):
             for name in {each.ledger for each in waiting}:
                 self._ledgers[name].journal.make_durable(ends[name])
             parcels = [each.parcel for each in waiting if each.parcel]
@@ -167,97 +175,97 @@ class RailCursor:
                 return False
             # A second post would double a command's wait.
             extra = [Parcel(PRESENCE, beacon.line)] if beacon and self.is_full else []
-            sent = self.rail.push(parcels + extra, place.memo, budget.given_s) if parcels else 0
+            sent = self.rail.push(parcels + extra, bookmark.memo, budget.given_s) if parcels else 0
             beacon = None if sent > len(parcels) else beacon
-            place.offsets.update(_passed(waiting, sent))
+            bookmark.offsets.update(_passed(waiting, sent))
             if parcels:
-                place.throttled_s = 0.0
-            self._save_offsets(place, anchor=self.alerts and bool(parcels))
+                bookmark.throttled_s = 0.0
+            self._save_offsets(bookmark, anchor=self.alerts and bool(parcels))
         if beacon and eager:
-            recent = self.rail.for_people and place.beacon_s and 0 <= now_s - place.beacon_s < beacon.every_s
+            recent = self.rail.for_people and bookmark.beacon_s and 0 <= now_s - bookmark.beacon_s < beacon.every_s
             if not recent and budget.next_call_s():
-                self.rail.push([Parcel(PRESENCE, beacon.line)], place.memo, budget.given_s)
-                place.beacon_s = now_s
-                self._files[PUSH].write(place)
+                self.rail.push([Parcel(PRESENCE, beacon.line)], bookmark.memo, budget.given_s)
+                bookmark.beacon_s = now_s
+                self._files[PUSH].write(bookmark)
         return True
 
-    def _pull(self, place: Place, budget: _Budget, keep: Callable[[Rail, Haul], None]) -> bool:
+    def _pull(self, bookmark: Bookmark, budget: _TimeBudget, keep: Callable[[Rail, Haul], None]) -> bool:
         while timeout_s := budget.next_call_s():
-            memo_before, before = repr(place.memo), _stream_place(place.memo)
-            haul = self.rail.pull(place.memo, timeout_s)
+            memo_before, before = repr(bookmark.memo), _stream_position(bookmark.memo)
+            haul = self.rail.pull(bookmark.memo, timeout_s)
             keep(self.rail, haul)
-            place.throttled_s = 0.0
-            after = _stream_place(place.memo)
+            bookmark.throttled_s = 0.0
+            after = _stream_position(bookmark.memo)
             if before and after and (after[0] != before[0] or after[1] < before[1]):
-                place.losses += 1
-            if repr(place.memo) != memo_before:
-                self._files[PULL].write(place)
+                bookmark.losses += 1
+            if repr(bookmark.memo) != memo_before:
+                self._files[PULL].write(bookmark)
             if not haul.more:
                 return True
         return False
 
-    def _read(self, way: str) -> Place:
+    def _read(self, way: str) -> Bookmark:
         """A cursor that is torn or gone goes on from its anchor. One that the disk does not give is not empty."""
-        place = self._files[way].read()
-        return self._files[ANCHOR].read() if way == PUSH and not place.offsets else place
+        bookmark = self._files[way].read()
+        return self._files[ANCHOR].read() if way == PUSH and not bookmark.offsets else bookmark
 
-    def _save_offsets(self, place: Place, *, anchor: bool) -> None:
+    def _save_offsets(self, bookmark: Bookmark, *, anchor: bool) -> None:
         """The anchor is never far behind, so a power cut costs repeats and no event."""
-        passed = sum(place.offsets.values())
-        if anchor or not 0 <= passed - place.anchored < _ANCHOR_EVERY_BYTES:
-            place.anchored = passed
-            self._files[ANCHOR].write(place)
+        passed = sum(bookmark.offsets.values())
+        if anchor or not 0 <= passed - bookmark.anchored < _ANCHOR_EVERY_BYTES:
+            bookmark.anchored = passed
+            self._files[ANCHOR].write(bookmark)
         # Torn by a kill, it costs repeats too. People would see those, and a full rail's post takes far longer anyway.
-        self._files[PUSH].overwrite(place, fsync=False, in_place=not (self.rail.for_people or self.is_full))
+        self._files[PUSH].overwrite(bookmark, fsync=False, in_place=not (self.rail.for_people or self.is_full))
 
-    def _guarded(self, way: str, deadline: float, work: Callable[[Place, _Budget], bool]) -> Outcome:
+    def _guarded(self, way: str, deadline: float, work: Callable[[Bookmark, _TimeBudget], bool]) -> RailOutcome:
         """`work` says whether it finished. Whatever goes wrong with this rail's own files stops no other rail."""
         try:
             if not self._locks[way].acquire(max(0.0, deadline - time.monotonic())):
-                return Outcome("behind", "another process is using it")
+                return RailOutcome("behind", "another process is using it")
             try:
-                return self._attempt(way, _Budget(deadline), work)
+                return self._attempt(way, _TimeBudget(deadline), work)
             finally:
                 self._locks[way].release()
         except DamagedState as error:
-            return Outcome("down", str(error))
+            return RailOutcome("down", str(error))
         except (StorageError, OSError) as error:
-            return Outcome("behind", str(error))
+            return RailOutcome("behind", str(error))
 
-    def _attempt(self, way: str, budget: _Budget, work: Callable[[Place, _Budget], bool]) -> Outcome:
-        place, now_s = self._read(way), self._clock()
-        if way == PUSH and not place.offsets:
+    def _attempt(self, way: str, budget: _TimeBudget, work: Callable[[Bookmark, _TimeBudget], bool]) -> RailOutcome:
+        bookmark, now_s = self._read(way), self._clock()
+        if way == PUSH and not bookmark.offsets:
             with self._state.lock:
                 self.start()
-                place = self._read(way)
+                bookmark = self._read(way)
         # A clock that was set back must not stretch the pause.
-        if (pause := place.pause) and pause.from_s <= now_s < pause.until_s:
-            return Outcome(pause.status, f"{pause.reason}; next try in {pause.until_s - now_s:.0f} s")
+        if (pause := bookmark.pause) and pause.from_s <= now_s < pause.until_s:
+            return RailOutcome(pause.status, f"{pause.reason}; next try in {pause.until_s - now_s:.0f} s")
         try:
-            finished = work(place, budget)
+            finished = work(bookmark, budget)
         except RailDown as error:
-            return Outcome("behind", "time ran out") if budget.cut_short() else self._back_off(way, error)
-        if budget.given_s and (place.failures or pause):
-            self._files[way].write(place.forgiven())
+            return RailOutcome("behind", "time ran out") if budget.cut_short() else self._back_off(way, error)
+        if budget.given_s and (bookmark.failures or pause):
+            self._files[way].write(bookmark.forgiven())
         if not finished:
-            return Outcome("behind", "its backlog is still going out")
-        return OK if budget.given_s else Outcome("idle")
+            return RailOutcome("behind", "its backlog is still going out")
+        return OK if budget.given_s else RailOutcome("idle")
 
-    def _back_off(self, way: str, error: RailDown) -> Outcome:
-        """The place is read again, since a call that failed may have left half a change in the memo."""
-        place, now_s, reason = self._read(way), self._clock(), str(error)
+    def _back_off(self, way: str, error: RailDown) -> RailOutcome:
+        """The bookmark is read again, since a call that failed may have left half a change in the memo."""
+        bookmark, now_s, reason = self._read(way), self._clock(), str(error)
         if isinstance(error, Throttled):
             status, pause_s = "behind", min(error.retry_after_s, _LONGEST_THROTTLE_S)
-            place.throttled_s = min(place.throttled_s or now_s, now_s)
-            if now_s + pause_s - place.throttled_s >= _THROTTLED_IS_DOWN_S:
-                status, place.failures, reason = "down", place.failures + 1, f"it stays throttled: {error}"
+            bookmark.throttled_s = min(bookmark.throttled_s or now_s, now_s)
+            if now_s + pause_s - bookmark.throttled_s >= _THROTTLED_IS_DOWN_S:
+                status, bookmark.failures, reason = "down", bookmark.failures + 1, f"it stays throttled: {error}"
         else:
-            status, place.failures, place.throttled_s = "down", place.failures + 1, 0.0
-            doublings = min(place.failures - FAILURES_BEFORE_BACK_OFF, 10)
+            status, bookmark.failures, bookmark.throttled_s = "down", bookmark.failures + 1, 0.0
+            doublings = min(bookmark.failures - FAILURES_BEFORE_BACK_OFF, 10)
             pause_s = min(_FIRST_BACK_OFF_S * 2**doublings, _LONGEST_BACK_OFF_S) if doublings >= 0 else 0
-        place.pause = Pause(now_s, now_s + pause_s, status, reason)
-        self._files[way].write(place)
-        return Outcome(status, reason)
+        bookmark.pause = Pause(now_s, now_s + pause_s, status, reason)
+        self._files[way].write(bookmark)
+        return RailOutcome(status, reason)
 
     def _ends(self) -> dict[str, int]:
         """Under the lock, so that a write which is about to fail and be undone is never seen."""
@@ -308,7 +316,9 @@ def _passed(waiting: Sequence[_Waiting], sent: int) -> dict[str, int]:
     return offsets
 
 
-def _stream_place(memo: Memo) -> tuple[str, int] | None:
+def _stream_position(memo: Memo) -> tuple[str, int] | None:
     """For NATS: when the stream that is being read was made, and the number of the last message read."""
-    place = memo.get("events")
-    return (place["created"], place["seq"]) if isinstance(place, dict) and place.keys() >= {"created", "seq"} else None
+    events = memo.get("events")
+    return (
+        (events["created"], events["seq"]) if isinstance(events, dict) and events.keys() >= {"created", "seq"} else None
+    )

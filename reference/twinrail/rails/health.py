@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.local_state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ PULL = "pull"
 SYNC = "sync"
 
 
-class Outcome(Record):
+class RailOutcome(Record):
     status: str
     """`ok`; `idle` when there was nothing to try it with; `behind` when it works but has not taken all; `down`."""
     reason: str = ""
@@ -29,7 +29,7 @@ class Outcome(Record):
         return self.status in ("ok", "idle")
 
 
-OK = Outcome("ok")
+OK = RailOutcome("ok")
 
 
 class Outage(Record):
@@ -53,7 +53,7 @@ class Health:
         """Why each of its ways that fails does so."""
         return self.outages[rail].ways if rail in self.outages else {}
 
-    def record(self, way: str, outcomes: Mapping[str, Outcome], machine: str, now_s: float) -> dict[str, str]:
+    def record(self, way: str, outcomes: Mapping[str, RailOutcome], machine: str, now_s: float) -> dict[str, str]:
         """Take in what happened, and return the news of each rail that has any."""
         news = {}
         for rail, outcome in outcomes.items():

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import TypeAlias
 
-    from twinrail.system.state import State
+    from twinrail.system.local_state import State
 
 Memo: TypeAlias = "dict[str, Any]"
 

@@ -13,14 +13,14 @@ from twinrail.fleet.settings import Settings
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.record import Record
 from twinrail.rails.rail import ALERT, CHAT, Address, Rail
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ssl import SSLContext
     from typing import Any
 
-    from twinrail.fleet.syncthing.api import Api
+    from twinrail.fleet.syncthing.api import SyncthingApi
 
 _HOST = r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}|\[[0-9A-Fa-f:.]+\])(?::(?P<port>[0-9]{1,5}))?"
 _LOGIN = r"(?:(?P<login>[^/]+)@)?"
@@ -160,15 +160,15 @@ def open_rail(url: str, *, name: str | None = None, two_way: bool = True) -> Rai
     return rail
 
 
-def open_syncthing(address: str, key: str, timeout_s: float) -> Api:
+def open_syncthing(address: str, key: str, timeout_s: float) -> SyncthingApi:
     """The API of the Syncthing that carries the folder rail. Raises `BadInput`."""
     if address.lower().startswith("https:"):
         from twinrail.fleet.syncthing.tls import TlsApi
 
         return TlsApi(address, key, timeout_s)
-    from twinrail.fleet.syncthing.api import Api
+    from twinrail.fleet.syncthing.api import SyncthingApi
 
-    return Api(address, key, timeout_s)
+    return SyncthingApi(address, key, timeout_s)
 
 
 def _open_command(name: str, post_command: str, read_command: str) -> Rail:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from twinrail.protocol.record import Record
 from twinrail.rails.rail import Rail
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.local_state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

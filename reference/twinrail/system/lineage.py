@@ -28,7 +28,7 @@ class Process(Record):
         return entry is not None and entry.started == self.started
 
 
-class _Entry(Record):
+class _ProcessRow(Record):
     parent: int
     started: int
 
@@ -56,7 +56,7 @@ if sys.platform == "win32":
     def _open(pid: int) -> ctypes.c_void_p:
         return ctypes.c_void_p(_KERNEL.OpenProcess(_QUERY_LIMITED_INFORMATION, False, pid))
 
-    def _look_up(pid: int) -> _Entry | None:
+    def _look_up(pid: int) -> _ProcessRow | None:
         if not (handle := _open(pid)):
             return None
         basics, times = (ctypes.c_size_t * 6)(), [ctypes.c_uint64() for _ in range(4)]
@@ -64,7 +64,7 @@ if sys.platform == "win32":
         _KERNEL.GetProcessTimes(handle, *map(ctypes.byref, times))
         _KERNEL.CloseHandle(handle)
         # PROCESS_BASIC_INFORMATION begins with the exit status and ends with the parent.
-        return None if failed or basics[0] & 0xFFFFFFFF != _STILL_ACTIVE else _Entry(basics[5], times[0].value)
+        return None if failed or basics[0] & 0xFFFFFFFF != _STILL_ACTIVE else _ProcessRow(basics[5], times[0].value)
 
     def program_of(process: Process) -> str:
         handle, path = _open(process.pid), ctypes.create_unicode_buffer(4096)
@@ -85,12 +85,12 @@ elif sys.platform == "darwin":
     """Of `proc_bsdinfo`: the flags, the parent, and the start in seconds and microseconds."""
     _IN_EXIT = 4
 
-    def _look_up(pid: int) -> _Entry | None:
+    def _look_up(pid: int) -> _ProcessRow | None:
         info = ctypes.create_string_buffer(_BSD_INFO.size)
         if _LIBPROC.proc_pidinfo(pid, _PROC_PIDTBSDINFO, ctypes.c_uint64(0), info, len(info)) != len(info):
             return None
         flags, parent, seconds, microseconds = _BSD_INFO.unpack(info.raw)
-        return None if flags & _IN_EXIT else _Entry(parent, seconds * 1_000_000 + microseconds)
+        return None if flags & _IN_EXIT else _ProcessRow(parent, seconds * 1_000_000 + microseconds)
 
     def program_of(process: Process) -> str:
         path = ctypes.create_string_buffer(4096)
@@ -104,11 +104,11 @@ elif sys.platform == "darwin":
 else:
     _EXITING = 4  # It is set before the process closes its pipes, and stays while nobody has waited for it.
 
-    def _look_up(pid: int) -> _Entry | None:
+    def _look_up(pid: int) -> _ProcessRow | None:
         fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
         if not fields or fields[0] in "ZX" or int(fields[6]) & _EXITING:
             return None
-        return _Entry(int(fields[1]), int(fields[19]))
+        return _ProcessRow(int(fields[1]), int(fields[19]))
 
     def program_of(process: Process) -> str:
         """Of a script, its interpreter. Of another user's process, only the name."""

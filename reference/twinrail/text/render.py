@@ -9,7 +9,7 @@ from twinrail.node.mail.views import Message, MessageStatus, Peek, Receipt, Stop
 from twinrail.protocol.decisions.duties import APPLIED_BEFORE
 from twinrail.protocol.event_types import Commit, LeaderOverride, Propose
 from twinrail.protocol.events import parse_time
-from twinrail.protocol.guard.command import HeldCommand, spelled
+from twinrail.protocol.guard.held_command import HeldCommand, spelled
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.text import fenced, minutes, one_line, printable, shell_word, short
 

@@ -13,7 +13,7 @@ from support.projects import project
 from twinrail import BadInput
 from twinrail.ledger.index import search
 from twinrail.node.browse import search as searching
-from twinrail.protocol.words import folded
+from twinrail.protocol.search_text import folded
 from twinrail.text import render
 
 

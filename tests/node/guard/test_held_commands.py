@@ -11,7 +11,7 @@ import pytest
 from support.fleet import RoomRail
 from support.keys import Person, Unreadable, refused, register, settle, signed, write_as
 from twinrail import BadInput, Haul, HeldCommand, Talk
-from twinrail.protocol.guard.command import spelled
+from twinrail.protocol.guard.held_command import spelled
 from twinrail.rails.chat.command import CommandRail
 from twinrail.rails.registry import open_rail
 from twinrail.text import render

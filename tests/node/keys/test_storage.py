@@ -8,7 +8,7 @@ import pytest
 from support.keys import Person, Unreadable, forge_statement, register, settle, signed, unsigned
 from twinrail import StorageError, TwinrailError
 from twinrail.ledger.trust import keybook
-from twinrail.system import state
+from twinrail.system import local_state
 from twinrail.system.files import Files
 
 
@@ -95,7 +95,7 @@ def test_deleting_a_damaged_file_is_a_way_out(fleet, name):
 
 
 def test_a_flood_of_statements_does_not_stop_the_machine(fleet, monkeypatch):
-    for module in (state, keybook):
+    for module in (local_state, keybook):
         monkeypatch.setattr(module, "MAX_FILE_BYTES", 20_000)
     hub, _ = signed(fleet, "HUB", "LAPTOP")
     forge_statement(fleet, {"kind": "part", "padding": "x" * 20_000})

@@ -3,7 +3,7 @@
 import pytest
 
 from twinrail import Refused
-from twinrail.node.tasks import holding, sending
+from twinrail.node.tasks import may_run, sending
 from twinrail.protocol.event_types import Notice
 from twinrail.protocol.tasks import plans
 
@@ -15,7 +15,7 @@ def missing(fleet):
 def test_the_human_hears_once_of_a_task_whose_question_was_never_stored(fleet, monkeypatch):
     hub, _ = fleet("HUB", "GPU")
     with monkeypatch.context() as patch:
-        patch.setattr(holding, "ask", lambda *_: None)
+        patch.setattr(may_run, "ask", lambda *_: None)
         name = hub.task("GPU", "wipe the disk", tier=2).id
     for minutes, told in ((0, 0), (60, 0), (15, 1), (300, 1)):
         fleet.advance(minutes)

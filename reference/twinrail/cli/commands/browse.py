@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Commands
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.node.browse.views import Peer
 from twinrail.node.decisions.views import Decision
 from twinrail.protocol.text import one_line, shell_word
@@ -17,7 +17,7 @@ _WHEN_HELP = "WHEN is an age such as 2h or 3d, a date, or a time in UTC such as 
 
 
 @COMMANDS.add("status ID", "Show a decision, a task, or a message's receipts", example="status 1a2b3c4d")
-def status(call: Call) -> None:
+def status(call: CommandCall) -> None:
     id = call.args.last_word("the ID")
     found = call.node.status(id)
     if isinstance(found, Decision):
@@ -27,13 +27,13 @@ def status(call: Call) -> None:
 
 
 @COMMANDS.add("pending", "List the steps that are this machine's to take", example="pending")
-def pending(call: Call) -> None:
+def pending(call: CommandCall) -> None:
     call.args.end()
     call.answer(call.node.pending(), render.pending)
 
 
 @COMMANDS.add("peers", "Show who is live, with which capabilities and agents", example="peers")
-def peers(call: Call) -> None:
+def peers(call: CommandCall) -> None:
     call.args.end()
 
     def text(found: list[Peer]) -> str:
@@ -65,7 +65,7 @@ def _describe(peer: Peer) -> str:
     "--json gives a page, newest first. `log` shows the same entries, and can follow them.",
     example="transcript HUB/api LAPTOP/web --limit 10",
 )
-def transcript(call: Call) -> None:
+def transcript(call: CommandCall) -> None:
     _show_what_was_said(call, paged=True)
 
 
@@ -76,11 +76,11 @@ def transcript(call: Call) -> None:
     "--outcomes adds decisions and results. --json gives a list, oldest first, or with --follow one entry a line.",
     example="log --follow --outcomes",
 )
-def log(call: Call) -> None:
+def log(call: CommandCall) -> None:
     _show_what_was_said(call, paged=False)
 
 
-def _show_what_was_said(call: Call, *, paged: bool) -> None:
+def _show_what_was_said(call: CommandCall, *, paged: bool) -> None:
     """If `paged`, the answer says where the older entries start. Otherwise its JSON is a list, oldest first."""
     conversation = call.text("the conversation", required=False) or None
     limit = call.args.count("--limit") or _PAGE_ENTRIES
@@ -102,7 +102,7 @@ def _show_what_was_said(call: Call, *, paged: bool) -> None:
     f"The newest come first. Case and accents do not matter, and no character is special.\n{_WHEN_HELP}",
     example="search reindex timeout --since 3d",
 )
-def search(call: Call) -> None:
+def search(call: CommandCall) -> None:
     words, limit = call.text("a word to search for"), call.args.count("--limit") or _PAGE_ENTRIES
     since, project, before = map(call.args.value, ("--since", "--project", "--before"))
     page = call.node.search(words, since=since, project=project, before=before, limit=limit)
@@ -117,7 +117,7 @@ def search(call: Call) -> None:
     f"{_WHEN_HELP}\n--limit is for each of the four lists.",
     example="brief --since 7d",
 )
-def brief(call: Call) -> None:
+def brief(call: CommandCall) -> None:
     call.args.end()
     since, limit = call.args.value("--since") or "1d", call.args.count("--limit") or _BRIEF_LINES
     call.answer(call.node.brief(since, limit=limit), render.brief)

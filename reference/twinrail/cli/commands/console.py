@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Commands
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.console import server
 from twinrail.console.routes import Backend
 from twinrail.console.watcher import Warnings, Watcher
 from twinrail.fleet.settings import Settings
 from twinrail.node.node import Node
 from twinrail.protocol.errors import BadInput, Refused, enforce
-from twinrail.protocol.rooms.members import check_human
+from twinrail.protocol.rooms.participants import check_human
 from twinrail.protocol.text import one_line
 
 COMMANDS = Commands()
@@ -25,7 +25,7 @@ COMMANDS = Commands()
     "free one. With --key, whoever has the URL can approve in your name; without, the page shows the commands.",
     example="console --port 8000",
 )
-def console(call: Call) -> None:
+def console(call: CommandCall) -> None:
     call.args.end()
     port, key, warnings = call.args.port(), call.args.value("--key"), Warnings(terminal.warn)
     node = call.open_node(on_warning=warnings.add)

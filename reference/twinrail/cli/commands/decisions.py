@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from twinrail.cli import terminal
-from twinrail.cli.command import KEY_HELP, Call, Commands
+from twinrail.cli.front import KEY_HELP, CommandCall, Commands
 from twinrail.node.decisions.views import Ask, Decision
 from twinrail.node.node import CHECK_TIMEOUT_S
 from twinrail.protocol.decisions.drafts import APPROVAL_S
@@ -37,11 +37,11 @@ _POSITION_HELP = (
     "  --supersedes ID  an earlier decision, which is marked as replaced once this one is committed",
     example='propose "reindex at 03:30" --id reindex',
 )
-def propose(call: Call) -> None:
+def propose(call: CommandCall) -> None:
     open_decision(call, default_owner=None)
 
 
-def open_decision(call: Call, default_owner: str | None) -> None:
+def open_decision(call: CommandCall, default_owner: str | None) -> None:
     args = call.args
     tier, subject, details = call.tier(default=1), call.text("the subject"), call.details()
     owner, quorum = args.value("--owner"), args.value("--quorum")
@@ -64,7 +64,7 @@ def open_decision(call: Call, default_owner: str | None) -> None:
     + _POSITION_HELP,
     example='respond reindex accept\nrespond reindex counter "04:00, after the backup"',
 )
-def respond(call: Call) -> None:
+def respond(call: CommandCall) -> None:
     args = call.args
     id, answer = args.word("the ID"), args.word("accept, counter or reject").lower()
     if answer not in ("accept", "counter", "reject"):
@@ -89,7 +89,7 @@ def respond(call: Call) -> None:
     _POSITION_HELP,
     example="commit reindex",
 )
-def commit(call: Call) -> None:
+def commit(call: CommandCall) -> None:
     id = call.args.last_word("the ID")
     decision = call.node.commit(id, position=call.args.value("--position"))
     _confirm(call, decision, render.after_commit(decision))
@@ -105,7 +105,7 @@ def commit(call: Call) -> None:
     "--position is the start of the hash of the position, or the task's result, as you read it.",
     example='verify reindex "a search for tea gives 3 hits"\nverify reindex --run -- pytest -q',
 )
-def verify(call: Call) -> int:
+def verify(call: CommandCall) -> int:
     id, timeout_s = call.args.word("the ID"), call.args.number("--timeout")
     if call.args.flag("--run"):
         if call.args.flag("--position"):
@@ -118,7 +118,7 @@ def verify(call: Call) -> int:
     return 0
 
 
-def _run_check(call: Call, id: str, timeout_s: float) -> int:
+def _run_check(call: CommandCall, id: str, timeout_s: float) -> int:
     if not call.args.words:
         raise call.args.error("the command to run is missing")
     reason = " ".join(call.args.before("--run"))
@@ -138,7 +138,7 @@ def _run_check(call: Call, id: str, timeout_s: float) -> int:
     "It is for the sender or the proposer, and for the human. A worker's command is stopped, and the holder is told.",
     example='cancel 1a2b3c4d "the index is no longer used"',
 )
-def cancel(call: Call) -> None:
+def cancel(call: CommandCall) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
     _confirm(call, call.node.cancel(id, reason))
 
@@ -146,13 +146,13 @@ def cancel(call: Call) -> None:
 @COMMANDS.add(
     "escalate ID REASON", "Put a decision to the human", example='escalate reindex "we cannot agree on the time"'
 )
-def escalate(call: Call) -> None:
+def escalate(call: CommandCall) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
     _confirm(call, call.node.escalate(id, reason))
 
 
 @COMMANDS.add("list [--all]", "List the decisions that are not done, rejected or cancelled", example="list --all")
-def list_decisions(call: Call) -> None:
+def list_decisions(call: CommandCall) -> None:
     call.args.end()
     everything = call.args.flag("--all")
     nothing = "no decisions" if everything else "no open decisions"
@@ -160,7 +160,7 @@ def list_decisions(call: Call) -> None:
 
 
 @COMMANDS.add("asks", "List what waits for the human", example="asks")
-def asks(call: Call) -> None:
+def asks(call: CommandCall) -> None:
     call.args.end()
 
     def text(found: list[Ask]) -> str:
@@ -180,7 +180,7 @@ def asks(call: Call) -> None:
     "--for lets a command that the guard holds run again and again for so long. `cancel` takes that back.",
     example='approve 1a2b3c4d "the branch is mine alone"',
 )
-def approve(call: Call) -> None:
+def approve(call: CommandCall) -> None:
     args = call.args
     id, for_hours = args.word("the ID"), args.number("--for")
     proof = call.text("the reason", required=for_hours is None) or "for some hours"
@@ -205,7 +205,7 @@ def approve(call: Call) -> None:
     f"{KEY_HELP}\n{_POSITION_HELP}",
     example='deny 1a2b3c4d "others work on that branch"',
 )
-def deny(call: Call) -> None:
+def deny(call: CommandCall) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
     key, position = call.args.value("--key"), call.args.value("--position")
     show = _preview(key, "a denial")
@@ -218,7 +218,7 @@ def deny(call: Call) -> None:
     KEY_HELP,
     example='settle reindex HUB "its index is the one in use"',
 )
-def settle(call: Call) -> None:
+def settle(call: CommandCall) -> None:
     id, stands = call.args.word("the ID"), call.args.word("the machine whose commit stands")
     reason, key = call.text("the reason", required=False) or "settled by the human", call.args.value("--key")
     show = _preview(key, f"a settlement, for {one_line(stands, 64)},")
@@ -236,7 +236,7 @@ def _preview(key: str | None, what: str) -> Callable[[Decision], None] | None:
     return None if key is None else show
 
 
-def _confirm(call: Call, decision: Decision | Task, lead: str = "", *, tripped: bool = False) -> None:
+def _confirm(call: CommandCall, decision: Decision | Task, lead: str = "", *, tripped: bool = False) -> None:
     if not isinstance(decision, Decision):
         call.confirm(decision, render.task)
         return

@@ -6,13 +6,13 @@ import os
 import shlex
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Commands
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.fleet.settings import current_folder
 from twinrail.node.guard.place import place_by_environment
 from twinrail.node.guard.views import Clearance
 from twinrail.node.node import GUARD_TIMEOUT_S
 from twinrail.protocol.errors import TwinrailError
-from twinrail.protocol.guard.command import shown_risks
+from twinrail.protocol.guard.held_command import shown_risks
 from twinrail.protocol.text import minutes, one_line
 from twinrail.system.files import describe
 from twinrail.system.handover import become
@@ -34,7 +34,7 @@ _NOT_FOUND, _NOT_RUNNABLE = 127, 126  # As a shell has them.
     "human, and answers in the host's form. It also blocks an agent under a stop, and an edit under another's claim.",
     example='guard -- git push\nguard --check "git push --force"',
 )
-def guard(call: Call) -> int:
+def guard(call: CommandCall) -> int:
     line, timeout_s = call.args.value("--check"), call.args.number("--timeout")
     if call.args.flag("--hook"):  # `cli/guard_hook.py` has taken every call that starts with `guard`.
         raise call.args.error("with --hook, `guard` is the first word")
@@ -49,7 +49,7 @@ def guard(call: Call) -> int:
     return 0
 
 
-def _run(call: Call, timeout_s: float) -> int:
+def _run(call: CommandCall, timeout_s: float) -> int:
     words = call.args.words
     if not (words and words[0]):
         raise call.args.error("the command to run is missing")
@@ -68,7 +68,7 @@ def _run(call: Call, timeout_s: float) -> int:
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
 
 
-def _clearance(call: Call, line: str, timeout_s: float) -> Clearance:
+def _clearance(call: CommandCall, line: str, timeout_s: float) -> Clearance:
     def on_wait(clearance: Clearance) -> None:
         if timeout_s:
             terminal.tell(f"{render.clearance(clearance)}\nwaiting up to {minutes(timeout_s)}")

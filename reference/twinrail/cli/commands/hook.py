@@ -7,7 +7,7 @@ import os
 import sys
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Commands
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.fleet.identity import HOOK, project_folder, who_acts
 from twinrail.fleet.settings import Settings
 from twinrail.hosts import hook_io, quiet
@@ -27,7 +27,7 @@ COMMANDS = Commands()
     example="hook --host codex",
     fails_with=FAILED,
 )
-def hook(call: Call) -> int:
+def hook(call: CommandCall) -> int:
     args = call.args
     args.end()
     host = host_named(args.value("--host") or CLAUDE.name)
@@ -45,7 +45,7 @@ def hook(call: Call) -> int:
     return 0
 
 
-def _notice(call: Call, event: HookEvent, data: bytes) -> str | None:
+def _notice(call: CommandCall, event: HookEvent, data: bytes) -> str | None:
     def answer() -> str | None:
         return _hooks(call, event).notice_for(event)
 
@@ -55,7 +55,7 @@ def _notice(call: Call, event: HookEvent, data: bytes) -> str | None:
     return remembering(quiet.record_path(sys.argv[1:], data), answer)
 
 
-def _hooks(call: Call, event: HookEvent) -> Hooks:
+def _hooks(call: CommandCall, event: HookEvent) -> Hooks:
     hook_io.drop_empty_variables()
     project = project_folder(event.folder or None)
     actor = who_acts(Settings.from_env(), HOOK, conversation=event.conversation, folder=project, source=event.source)

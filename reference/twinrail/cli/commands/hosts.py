@@ -8,14 +8,14 @@ import sys
 from collections.abc import Sequence
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Commands
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.fleet.identity import project_folder
 from twinrail.fleet.settings import NO_FOLDER, Settings, same_bus
 from twinrail.hosts.commit_hook import set_up_commit_hook
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import ServedHook
-from twinrail.hosts.plan import GUARD_WAIT_S, guard_entries, plan
-from twinrail.hosts.setup import Change, Project
+from twinrail.hosts.setup import Change, ProjectFiles
+from twinrail.hosts.setup_plan import GUARD_WAIT_S, guard_entries, plan
 from twinrail.hosts.table import HOSTS, Host, host_named
 from twinrail.mcp.calls import HostedCaller
 from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens
@@ -24,8 +24,8 @@ from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.text import printable
 from twinrail.system.files import same_path
-from twinrail.system.places import default_state_dir
 from twinrail.system.processes import PACKAGE_FOLDER, split_command
+from twinrail.system.user_folders import default_state_dir
 
 COMMANDS = Commands()
 _GIT = "git"
@@ -46,7 +46,7 @@ _MAX_GUARD_WAIT_S = 24 * 3600
     "  --undo             take twinrail out again; with --guard, only the guard",
     example="setup claude --guard",
 )
-def setup(call: Call) -> None:
+def setup(call: CommandCall) -> None:
     args = call.args
     target, undo, guard = args.last_word("the host"), args.flag("--undo"), args.flag("--guard")
     wait_s = args.number("--timeout")
@@ -62,7 +62,7 @@ def setup(call: Call) -> None:
         call.confirm({"host": _GIT, "project": folder, "files": changes}, "\n".join(map(_row, changes)))
         return
     host, agent = host_named(target), "" if name is None else agent_name(name)
-    project = Project(folder, os.fspath(settings.state_dir))
+    project = ProjectFiles(folder, os.fspath(settings.state_dir))
     if guard and undo:
         change = project.take_out(guard_entries(host, command, agent, shared=shared is not None, wanted=False))
         rest = f"only the guard is taken out; `twinrail setup {host.name} --undo` takes out the rest"
@@ -126,7 +126,7 @@ def _warn_if_unsaved(settings: Settings) -> None:
     "--http serves 127.0.0.1 (port 7461; 0 takes a free one) and prints its URL; a token names each agent.",
     example="mcp --project ~/code/shop",
 )
-def mcp(call: Call) -> None:
+def mcp(call: CommandCall) -> None:
     args = call.args
     args.end()
     if args.flag("--http"):
@@ -154,7 +154,7 @@ def _serve_stdio(project: str) -> None:
     caller.close()
 
 
-def _serve_http(call: Call) -> None:
+def _serve_http(call: CommandCall) -> None:
     port = call.args.port()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with HttpServer(Settings.from_env(), PORT if port is None else port, terminal.warn) as server:
@@ -170,7 +170,7 @@ def _serve_http(call: Call) -> None:
     "The token is shown once, and replaces the agent's earlier one. Only files in --project can be handed off.",
     example="token add api --project ~/code/shop",
 )
-def token(call: Call) -> None:
+def token(call: CommandCall) -> None:
     args = call.args
     action, folder = args.action("list", "add", "remove"), args.value("--project")
     if action != "add" and folder is not None:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from twinrail.cli import terminal
-from twinrail.cli.command import KEY_HELP, Call, Commands
 from twinrail.cli.commands.operations import show_identity
+from twinrail.cli.front import KEY_HELP, CommandCall, Commands
 from twinrail.cli.parser import options_in
 from twinrail.fleet.settings import NO_FOLDER, Settings, has_saved, same_bus
 from twinrail.protocol.errors import BadInput
@@ -41,7 +41,7 @@ _TRIES = 3
     "  --syncthing-folder ID  for a Syncthing that sees other paths, as in a container",
     example="init HUB --bus ~/Sync/fleet --capability gpu",
 )
-def init(call: Call) -> None:
+def init(call: CommandCall) -> None:
     args = call.args
     wants_syncthing = any(map(args.flag, ("--syncthing", "--syncthing-home", "--syncthing-folder")))
     if (wants_syncthing and args.flag("--no-syncthing")) or (args.flag("--sleeper") and args.flag("--no-sleeper")):
@@ -70,7 +70,7 @@ def init(call: Call) -> None:
     show_identity(call, capabilities)
 
 
-def _open_as_given(call: Call) -> None:
+def _open_as_given(call: CommandCall) -> None:
     args = call.args
     given = {"MACHINE_KEY": args.word("the name") if args.words else None, "MACHINE_BUS_DIR": args.value("--bus")}
     args.end()
@@ -81,7 +81,7 @@ def _open_as_given(call: Call) -> None:
     call.open_node({**os.environ, **{name: value for name, value in given.items() if value}})
 
 
-def _is_new_here(call: Call) -> bool:
+def _is_new_here(call: CommandCall) -> bool:
     """Whether a person has typed `init` alone, where nothing else says what is meant."""
     said = call.args.words or call.as_json or any(map(call.args.flag, options_in(COMMANDS["init"].usage)))
     if said or not terminal.can_prompt() or any(os.environ.get(name, "").strip() for name in _IDENTITY):
@@ -90,7 +90,7 @@ def _is_new_here(call: Call) -> bool:
     return not (has_saved(usual.state_dir) or os.path.exists(usual.bus_dir))
 
 
-def _offer_syncthing(call: Call) -> None:
+def _offer_syncthing(call: CommandCall) -> None:
     """An address that was only found is not called without a yes."""
     found = call.node.syncthing()
     if found is None or (found.in_use and not call.node.settings.sync_api):
@@ -119,7 +119,7 @@ def _warn_of_overrides(saved: Settings) -> None:
             terminal.warn(f"{name} is set to something else, and wins over what was saved; unset it")
 
 
-def _join(call: Call, token: str) -> None:
+def _join(call: CommandCall, token: str) -> None:
     """A token that was wrapped and pasted without quotes comes as several words."""
     args = call.args
     if args.flag("--moved-from"):
@@ -138,7 +138,7 @@ def _join(call: Call, token: str) -> None:
         terminal.tell(f"{node.name} has joined, admitted by the human whose key is {one_line(invitation.human, 60)}")
 
 
-def _walk_through(call: Call) -> None:
+def _walk_through(call: CommandCall) -> None:
     """Every question comes before the first step, so that giving up leaves nothing behind."""
     usual = Settings.from_env()
     terminal.tell("This starts a fleet. To join one, stop here and run `twinrail init --invite TOKEN`.")
@@ -200,7 +200,7 @@ def _git_url(place: str) -> str:
     return f"git+{path.as_uri()}" if (path / "HEAD").is_file() and (path / "objects").is_dir() else ""
 
 
-def _offer_schedule(call: Call) -> None:
+def _offer_schedule(call: CommandCall) -> None:
     why = "Timeouts and alerts need the monitor to run every 5 minutes"
     if call.as_json or not terminal.can_prompt() or not terminal.agrees(f"{why}. Install it in your scheduler?"):
         terminal.tell("hint: to have timeouts and alerts here, run `twinrail schedule --install`")
@@ -215,7 +215,7 @@ def _offer_schedule(call: Call) -> None:
     f"{INVITATION_S / 3600:.0f} hours.\n" + KEY_HELP,
     example="invite LAPTOP --capability gpu --key ~/.ssh/id_ed25519",
 )
-def invite(call: Call) -> None:
+def invite(call: CommandCall) -> None:
     args = call.args
     name, capabilities = args.last_word("the new machine's name"), args.names("--capability")
     token = call.node.invite(name, capabilities, key=args.value("--key"), prompt=terminal.can_prompt())
@@ -230,7 +230,7 @@ def invite(call: Call) -> None:
     "the new name with its capabilities, rails, settings and open work.\n" + KEY_HELP,
     example="retire LAPTOP --key ~/.ssh/id_ed25519",
 )
-def retire(call: Call) -> None:
+def retire(call: CommandCall) -> None:
     args = call.args
     name, to = machine_name(args.last_word("the machine's name")), args.value("--to")
     actions = call.node.retire(name, to=to, key=args.value("--key"), prompt=terminal.can_prompt())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.cli import terminal
-from twinrail.cli.command import KEY_HELP, Call, Commands
+from twinrail.cli.front import KEY_HELP, CommandCall, Commands
 from twinrail.node.keys.views import Finding, HumanKey, Keys, MachineKey
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line, suggestion
@@ -54,7 +54,7 @@ _GATE = {
     + KEY_HELP,
     example="keys add-human anna ~/.ssh/id_ed25519.pub",
 )
-def keys(call: Call) -> None:
+def keys(call: CommandCall) -> None:
     action = call.args.word("the action").lower() if call.args.words else "list"
     if action not in _ACTIONS:
         hint = suggestion(action, _ACTIONS) or f"choose from {', '.join(_ACTIONS)}"
@@ -62,7 +62,7 @@ def keys(call: Call) -> None:
     run_action(call, action)
 
 
-def run_action(call: Call, action: str) -> None:
+def run_action(call: CommandCall, action: str) -> None:
     args, grammar = call.args, _ACTIONS[action]
     words = [args.word(what) for what in grammar.words]
     while action == "admit" and args.words:
@@ -81,7 +81,7 @@ def run_action(call: Call, action: str) -> None:
         call.confirm(_change_trust(call, action, words), _keys)
 
 
-def _change_trust(call: Call, action: str, words: list[str]) -> Keys:
+def _change_trust(call: CommandCall, action: str, words: list[str]) -> Keys:
     args = call.args
     key, prompt = args.value("--key"), terminal.can_prompt()
     if action == "admit":
@@ -124,7 +124,7 @@ def _human_key(human: HumanKey) -> str:
 
 
 @COMMANDS.add("audit", "Check every chain and signature again; exit 1 if one is bad", example="audit")
-def audit(call: Call) -> int:
+def audit(call: CommandCall) -> int:
     call.args.end()
     found = call.node.audit()
     total = f"{found.events} events in {found.shards} shards, {found.signatures} good signatures"

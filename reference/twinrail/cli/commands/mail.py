@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from twinrail.cli import terminal
-from twinrail.cli.command import TARGET_HELP, Call, Commands
+from twinrail.cli.front import TARGET_HELP, CommandCall, Commands
 from twinrail.node.mail.views import Page
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import ALL, is_name, machine_of
@@ -27,16 +27,16 @@ _PAGE_HELP = "--peek leaves it unread. --limit shows that many at most; an agent
     "--human says that a person speaks, not a script, which lets agents at the turn cap go on.",
     example='send LAPTOP "the nightly build is green"',
 )
-def send(call: Call) -> int:
+def send(call: CommandCall) -> int:
     return send_text(call, *target_and_text(call))
 
 
-def send_text(call: Call, target: str, text: str) -> int:
+def send_text(call: CommandCall, target: str, text: str) -> int:
     sent = call.node.send(target, text, force=call.args.flag("--force"), human=call.args.flag("--human"))
     return confirm_delivery(call, sent, sent.id, sent.rails)
 
 
-def target_and_text(call: Call) -> tuple[str, str]:
+def target_and_text(call: CommandCall) -> tuple[str, str]:
     """The first of several words is the target. One word alone goes to ALL, unless it looks like a target."""
     words = call.args.words
     if len(words) > 1 and len(words[0].split()) <= 1:
@@ -49,7 +49,7 @@ def target_and_text(call: Call) -> tuple[str, str]:
     return ALL, call.text("the text")
 
 
-def _looks_like_a_target(call: Call, word: str) -> bool:
+def _looks_like_a_target(call: CommandCall, word: str) -> bool:
     if len(word.split()) != 1:
         return False
     if word[0] == "@" or (word[0] == "#" and word[1:2].isalpha()):
@@ -63,7 +63,7 @@ def _looks_like_a_target(call: Call, word: str) -> bool:
     return name.upper() in (ALL, *known) or bool(suggestion(name, known, closeness=0.65 if word.isupper() else 0.8))
 
 
-def confirm_delivery(call: Call, value: object, id: str, rails: Mapping[str, str]) -> int:
+def confirm_delivery(call: CommandCall, value: object, id: str, rails: Mapping[str, str]) -> int:
     """Returns the exit code."""
     code = delivery_code(list(rails.values()))
     statuses = ", ".join(f"{name} {status}" for name, status in rails.items())
@@ -81,14 +81,14 @@ def delivery_code(statuses: list[str]) -> int:
 
 
 @COMMANDS.add("read [--peek] [--limit N]", "Show new mail, and mark it read", _PAGE_HELP, example="read --limit 5")
-def read(call: Call) -> None:
+def read(call: CommandCall) -> None:
     call.args.end()
     limit, max_chars = _page_size(call)
     call.node.read(peek=call.args.flag("--peek"), show=lambda page: _show(call, page), limit=limit, max_chars=max_chars)
 
 
 @COMMANDS.add("peek", "Count and preview new mail, without marking it read", example="peek")
-def peek(call: Call) -> None:
+def peek(call: CommandCall) -> None:
     call.args.end()
     call.answer(call.node.peek(), render.peek)
 
@@ -100,7 +100,7 @@ def peek(call: Call) -> None:
     f"{_PAGE_HELP}",
     example="watch --pending --timeout 600",
 )
-def watch(call: Call) -> None:
+def watch(call: CommandCall) -> None:
     call.args.end()
     timeout_s, peek = call.args.number("--timeout"), call.args.flag("--peek")
     limit, max_chars = _page_size(call)
@@ -110,7 +110,7 @@ def watch(call: Call) -> None:
         _show(call, Page())
 
 
-def _page_size(call: Call) -> tuple[int | None, int | None]:
+def _page_size(call: CommandCall) -> tuple[int | None, int | None]:
     """In messages and in characters. An agent's host cuts long output short, and what it cut would count as read."""
     limit = call.args.count("--limit")
     if limit is None and call.node.settings.agent:
@@ -118,7 +118,7 @@ def _page_size(call: Call) -> tuple[int | None, int | None]:
     return limit, None
 
 
-def _show(call: Call, page: Page) -> None:
+def _show(call: CommandCall, page: Page) -> None:
     call.require_host()
     gets_marked_read = page and not call.args.flag("--peek")
     write = terminal.write_whole if gets_marked_read else terminal.write

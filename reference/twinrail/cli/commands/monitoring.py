@@ -8,7 +8,7 @@ import signal
 from contextlib import suppress
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Commands
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.fleet import job
 from twinrail.fleet.settings import Settings, current_folder
 from twinrail.hosts import checkup
@@ -27,7 +27,7 @@ COMMANDS = Commands()
     "--settings is the file that `schedule` saves.",
     example="monitor --follow",
 )
-def monitor(call: Call) -> int:
+def monitor(call: CommandCall) -> int:
     """Says nothing while all is well, warnings included: a gap that a sync is about to fill is one."""
     call.args.end()
     path, every_min = call.args.value("--settings"), call.args.number("--every")
@@ -46,11 +46,11 @@ def monitor(call: Call) -> int:
     return _show_report(call, report, warnings if report.problems else [], verdict="")
 
 
-def _follow(call: Call, every_min: float | None, *, as_service: bool) -> None:
+def _follow(call: CommandCall, every_min: float | None, *, as_service: bool) -> None:
     signals: list[int] = []
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda number, _: signals.append(number))
-    log = job.Log(Settings.from_env().checked()) if as_service else None
+    log = job.ServiceLog(Settings.from_env().checked()) if as_service else None
 
     def say(text: str) -> None:
         with suppress(terminal.OutputLost, OSError):  # It is no reason to stop the workers.
@@ -71,7 +71,7 @@ def _follow(call: Call, every_min: float | None, *, as_service: bool) -> None:
     "there are now, which an append-only log keeps for ever. Guards then stop waiting for the missing events.",
     example="doctor",
 )
-def doctor(call: Call) -> int:
+def doctor(call: CommandCall) -> int:
     call.args.end()
     warnings: list[str] = []
     node = call.open_node(on_warning=warnings.append)
@@ -82,7 +82,7 @@ def doctor(call: Call) -> int:
     return _show_report(call, report, warnings, f"{count or 'no'} problem{'s' * (count != 1)} on {node.name}")
 
 
-def _show_report(call: Call, report: Report, warnings: list[str], verdict: str) -> int:
+def _show_report(call: CommandCall, report: Report, warnings: list[str], verdict: str) -> int:
     labelled = [*(("problem", each) for each in report.problems), *(("note", each) for each in report.notes)]
     for warning in warnings:
         cause = warning.partition(";")[0]
@@ -101,7 +101,7 @@ def _show_report(call: Call, report: Report, warnings: list[str], verdict: str) 
     "This shell's twinrail settings are saved for it in a private file; --keep saves another variable too.",
     example="schedule --install",
 )
-def schedule(call: Call) -> None:
+def schedule(call: CommandCall) -> None:
     args = call.args
     args.end()
     install, using, every_min = args.flag("--install"), args.value("--using"), args.number("--every")

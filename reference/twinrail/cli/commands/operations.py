@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail import __version__
-from twinrail.cli.command import Call, Commands
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.protocol.names import inbox
 from twinrail.protocol.text import one_line, printable, short
 
@@ -17,13 +17,13 @@ COMMANDS = Commands()
 
 
 @COMMANDS.add("whoami", "Show this machine's name, bus folder, local state and project", example="whoami")
-def whoami(call: Call) -> None:
+def whoami(call: CommandCall) -> None:
     call.args.end()
     capabilities = next(peer.capabilities for peer in call.node.peers() if peer.name == call.node.name)
     show_identity(call, capabilities, call.node.whoami().project)
 
 
-def show_identity(call: Call, capabilities: Sequence[str], project: str = "") -> None:
+def show_identity(call: CommandCall, capabilities: Sequence[str], project: str = "") -> None:
     settings, found = call.node.settings, call.node.syncthing()
     syncthing = found if found and found.in_use else None
     value = {
@@ -57,7 +57,7 @@ def show_identity(call: Call, capabilities: Sequence[str], project: str = "") ->
     "  git+ssh://USER@HOST/PATH     git+https://HOST/PATH          git+file:///PATH",
     example="rail add git+ssh://git@example.org/fleet.git\nrail test",
 )
-def rail(call: Call) -> int:
+def rail(call: CommandCall) -> int:
     args = call.args
     action = args.action("list", "add", "test", "remove")
     if action != "add" and (args.flag("--name") or args.flag("--alerts")):
@@ -87,7 +87,7 @@ def _rail_row(rail: RailStatus) -> str:
 
 
 @COMMANDS.add("tick [--dry]", "Act on timeouts, chase tasks, and let the rails catch up", example="tick --dry")
-def tick(call: Call) -> None:
+def tick(call: CommandCall) -> None:
     """Prints nothing when there is nothing to do, so that cron sends no mail."""
     call.args.end()
     done = call.node.tick(dry=call.args.flag("--dry"))
@@ -105,7 +105,7 @@ def tick(call: Call) -> None:
     "--dry only says what would be done.",
     example="archive --prune-messages 90 --dry",
 )
-def archive(call: Call) -> None:
+def archive(call: CommandCall) -> None:
     args = call.args
     args.end()
     older_days, prune_days = args.number("--older-than"), args.number("--prune-messages")
@@ -138,5 +138,5 @@ def _archived(done: Archive) -> str:
 
 
 @COMMANDS.add("version", "Show the version", example="version")
-def version(call: Call) -> None:
+def version(call: CommandCall) -> None:
     call.answer({"version": __version__}, f"twinrail {__version__}")

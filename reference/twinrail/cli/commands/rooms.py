@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping, Sequence
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Commands
 from twinrail.cli.commands.mail import confirm_delivery
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.cli.parser import Arguments
 from twinrail.node.rooms.views import Form, Note
 from twinrail.protocol.errors import enforce
@@ -27,14 +27,14 @@ _AGENT_HELP = "TWINRAIL_AGENT names the agent."
     f"{_AGENT_HELP} Others see the name of the project's folder and its branch, never its path.",
     example='join --status "fixing the checkout form"',
 )
-def join(call: Call) -> None:
+def join(call: CommandCall) -> None:
     call.args.end()
     project, status = call.args.value("--project"), call.args.value("--status")
     call.confirm(call.node.join(project=project, status=status), render.agent)
 
 
 @COMMANDS.add("leave", "Become invisible, and give up channels, floors and claims", _AGENT_HELP, example="leave")
-def leave(call: Call) -> None:
+def leave(call: CommandCall) -> None:
     call.args.end()
     call.confirm(call.node.leave(), render.agent)
 
@@ -45,7 +45,7 @@ def leave(call: Call) -> None:
     "No text clears it.",
     example='set-status "running the migration"',
 )
-def set_status(call: Call) -> None:
+def set_status(call: CommandCall) -> None:
     text = call.text("the status", required=False)
     call.confirm(call.node.set_status(text), render.agent)
 
@@ -56,7 +56,7 @@ def set_status(call: Call) -> None:
     "Exits 1 if it is quiet.",
     example="ping LAPTOP/web",
 )
-def ping(call: Call) -> int:
+def ping(call: CommandCall) -> int:
     name = call.args.last_word("the name")
     found = call.node.ping(name)
     call.answer(found, render.agent)
@@ -69,7 +69,7 @@ def ping(call: Call) -> int:
     "Members get what is sent to '#NAME' from when they joined. Quote the #, or the shell drops the rest.",
     example="channel join release",
 )
-def channel(call: Call) -> None:
+def channel(call: CommandCall) -> None:
     args = call.args
     action = args.action("list", "join", "leave", "topic")
     if action == "list":
@@ -93,7 +93,7 @@ def channel(call: Call) -> None:
     "of life. clear is the human's.",
     example='floor take "running the migration" --channel release',
 )
-def floor(call: Call) -> None:
+def floor(call: CommandCall) -> None:
     args = call.args
     action, room = args.action("status", "take", "pass", "drop", "raise", "clear"), _room(args) or ALL
     reason = call.text("the reason") if action == "take" else ""
@@ -119,7 +119,7 @@ def floor(call: Call) -> None:
     "Halt all agents and workers, or one channel",
     example='stop "the staging database is down"',
 )
-def stop(call: Call) -> int:
+def stop(call: CommandCall) -> int:
     room, reason = _room(call.args) or ALL, call.text("the reason", required=False)
     made = call.node.stop(reason, room)
     call.confirm(made, render.stop)
@@ -136,7 +136,7 @@ def stop(call: Call) -> int:
     "It also lets agents go on that have reached the turn cap. Not for agents.",
     example="resume",
 )
-def resume(call: Call) -> None:
+def resume(call: CommandCall) -> None:
     room = _room(call.args)
     call.args.end()
     lifted = call.node.resume(room)
@@ -164,7 +164,7 @@ def _room(args: Arguments) -> str | None:
     "or - for standard input. Types: radio, checkbox, text, textarea. A field may have a label and allow_other.",
     example='ask "Where shall I deploy?" --option test --option live',
 )
-def ask(call: Call) -> None:
+def ask(call: CommandCall) -> None:
     title, fields = call.text("the question"), _fields(call.args)
     call.confirm(call.node.ask(title, fields), render.form)
 
@@ -187,7 +187,7 @@ def _fields(args: Arguments) -> Sequence[Mapping[str, object]]:
 
 
 @COMMANDS.add("forms [ID] [--all]", "List the open forms, or show one", example="forms --all")
-def list_forms(call: Call) -> None:
+def list_forms(call: CommandCall) -> None:
     if call.args.words:
         id = call.args.last_word("the ID")
         call.answer(call.node.form(id), render.form)
@@ -202,7 +202,7 @@ def list_forms(call: Call) -> None:
     "With --refuse, the words are the reason.",
     example="answer 1a2b3c4d env=test",
 )
-def answer(call: Call) -> None:
+def answer(call: CommandCall) -> None:
     id = call.args.word("the ID")
     if call.args.flag("--refuse"):
         reason = call.text("the reason")
@@ -212,7 +212,7 @@ def answer(call: Call) -> None:
         call.confirm(call.node.answer(form.id, _answers(call, form)), render.form)
 
 
-def _answers(call: Call, form: Form) -> dict[str, list[str]]:
+def _answers(call: CommandCall, form: Form) -> dict[str, list[str]]:
     """A word with no field's name before it goes on the answer before, so that none is lost for want of quotes."""
     names, words = [field.name.lower() for field in form.fields], call.args.words
     answers: dict[str, list[str]] = {}
@@ -234,7 +234,7 @@ def _answers(call: Call, form: Form) -> dict[str, list[str]]:
 
 
 @COMMANDS.add("withdraw ID", "Take back a form that you asked", example="withdraw 1a2b3c4d")
-def withdraw(call: Call) -> None:
+def withdraw(call: CommandCall) -> None:
     id = call.args.last_word("the ID")
     call.confirm(call.node.withdraw_form(id), render.form)
 
@@ -244,7 +244,7 @@ def withdraw(call: Call) -> None:
     "Leave a lasting note that every agent can read",
     example='note "prices are in cents" --topic api',
 )
-def note(call: Call) -> None:
+def note(call: CommandCall) -> None:
     text = call.text("the note")
     made = call.node.note(text, call.args.value("--topic") or "general")
     call.confirm(made, f"noted #{short(made.id)} under {made.topic}")
@@ -256,7 +256,7 @@ def note(call: Call) -> None:
     "WHEN is an age such as 2h or 3d, a UTC date or time, or a note's ID. The newest 100 unless --limit says.",
     example="notes --topic api --since 3d",
 )
-def notes(call: Call) -> None:
+def notes(call: CommandCall) -> None:
     args = call.args
     args.end()
     limit = args.count("--limit") or 100
@@ -276,7 +276,7 @@ def _note(note: Note) -> str:
     "Hand over a file of up to 25 MiB",
     example='handoff schema.sql LAPTOP/web "the new cart tables"',
 )
-def handoff(call: Call) -> int:
+def handoff(call: CommandCall) -> int:
     path, target = call.args.word("the file"), call.args.word("the target")
     text = call.text("the text", required=False)
     made = call.node.handoff(path, target, text)
@@ -289,7 +289,7 @@ def handoff(call: Call) -> int:
     "It lasts 60 minutes; claiming again renews it. Paths count from the top of the Git work tree.",
     example='claim src/db --reason "renaming the tables"',
 )
-def claim(call: Call) -> None:
+def claim(call: CommandCall) -> None:
     args = call.args
     if not args.words:
         raise args.error("the path is missing")
@@ -299,7 +299,7 @@ def claim(call: Call) -> None:
 
 
 @COMMANDS.add("release [PATH]...", "End your claims on these paths, or all", example="release src/db")
-def release(call: Call) -> None:
+def release(call: CommandCall) -> None:
     ended = call.node.release(_paths(call.args))
     lines = [f"released {printable(each.path)}" for each in ended]
     call.confirm(ended, "\n".join(lines) or "you held no such claim")
@@ -311,7 +311,7 @@ def release(call: Call) -> None:
     "--staged lists nothing, and refuses if Git is about to commit a file under another's claim: see `setup git`.",
     example="claims",
 )
-def claims(call: Call) -> None:
+def claims(call: CommandCall) -> None:
     call.args.end()
     if call.args.flag("--staged"):
         enforce(call.node._check_staged())

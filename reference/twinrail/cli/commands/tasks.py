@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from twinrail.cli import terminal
-from twinrail.cli.command import TARGET_HELP, Call, Commands
+from twinrail.cli.front import TARGET_HELP, CommandCall, Commands
 from twinrail.node.tasks.views import Task
 from twinrail.protocol.tasks.state import OPEN
 from twinrail.protocol.text import short
@@ -33,7 +33,7 @@ _TELL_EVERY_S = 5.0
     "  --new NAME       start a fresh agent from the receiver's launcher NAME; with no TARGET, this machine's",
     example='task @gpu "train the ranker" --criteria "loss under 0.3" --review any',
 )
-def task(call: Call) -> int:
+def task(call: CommandCall) -> int:
     args = call.args
     target, text = _target_and_text(call)
     timeout_s = args.number("--timeout")
@@ -59,7 +59,7 @@ def task(call: Call) -> int:
     return 0
 
 
-def _target_and_text(call: Call) -> tuple[str, str]:
+def _target_and_text(call: CommandCall) -> tuple[str, str]:
     """With --new the target may be left out, and is then this machine."""
     args, words = call.args, call.args.words
     if args.value("--new") == "":
@@ -77,7 +77,7 @@ def _target_and_text(call: Call) -> tuple[str, str]:
     return call.node.name, text
 
 
-def _wait(call: Call, sent: Task, timeout_s: float | None) -> int:
+def _wait(call: CommandCall, sent: Task, timeout_s: float | None) -> int:
     ended = call.afterwards(lambda: _follow(call, sent, timeout_s)) or sent
     call.confirm(ended, render.task)
     if ended.status in OPEN:
@@ -85,7 +85,7 @@ def _wait(call: Call, sent: Task, timeout_s: float | None) -> int:
     return 0 if ended.done else 1
 
 
-def _follow(call: Call, task: Task, timeout_s: float | None) -> Task:
+def _follow(call: CommandCall, task: Task, timeout_s: float | None) -> Task:
     """Says where the task stands, each time that changes."""
     deadline, told = time.monotonic() + (float("inf") if timeout_s is None else timeout_s), None
     while True:
@@ -104,7 +104,7 @@ def _follow(call: Call, task: Task, timeout_s: float | None) -> Task:
     "What it had blocked then waits for the new task.",
     example="retry 1a2b3c4d",
 )
-def retry(call: Call) -> None:
+def retry(call: CommandCall) -> None:
     call.confirm(call.node.retry(call.args.last_word("the ID")), render.task)
 
 
@@ -114,7 +114,7 @@ def retry(call: Call) -> None:
     "PROGRESS is one line, which `status` and `task --wait` show.",
     example='ack 1a2b3c4d "epoch 3 of 10"',
 )
-def ack(call: Call) -> None:
+def ack(call: CommandCall) -> None:
     id = call.args.word("the ID")
     call.confirm(call.node.ack(id, call.text("the progress", required=False)), render.task)
 
@@ -124,14 +124,14 @@ def ack(call: Call) -> None:
     "Finish a task, with evidence",
     example='result 1a2b3c4d "the ranker is trained" --evidence "loss 0.27 in runs/42.log"',
 )
-def result(call: Call) -> None:
+def result(call: CommandCall) -> None:
     id, text, evidence = call.args.word("the ID"), call.text("the result's text"), call.args.value("--evidence")
     if evidence is None:
         raise call.args.error("--evidence is missing; give the output, figure, path or commit that shows the result")
     finish(call, id, text, evidence, call.details())
 
 
-def finish(call: Call, id: str, text: str, evidence: str, details: object = None) -> None:
+def finish(call: CommandCall, id: str, text: str, evidence: str, details: object = None) -> None:
     ended = call.node.result(id, text, evidence=evidence, failed=call.args.flag("--failed"), details=details)
     if any(each.machine == call.node.name for each in ended.late_results):
         terminal.warn("the task had moved on; the result is kept, marked late, and does not finish it")
@@ -141,13 +141,13 @@ def finish(call: Call, id: str, text: str, evidence: str, details: object = None
 @COMMANDS.add(
     "decline ID REASON", "Pass a task to the next candidate", example='decline 1a2b3c4d "the GPU is in use all day"'
 )
-def decline(call: Call) -> None:
+def decline(call: CommandCall) -> None:
     id, reason = call.args.word("the ID"), call.text("the reason")
     call.confirm(call.node.decline(id, reason), render.task)
 
 
 @COMMANDS.add("tasks [--all]", "List the open and the blocked tasks", example="tasks --all")
-def list_tasks(call: Call) -> None:
+def list_tasks(call: CommandCall) -> None:
     call.args.end()
     call.answer_rows(
         call.node.tasks(all=call.args.flag("--all")), lambda each: render.task_row(each, time.time()), "no tasks"

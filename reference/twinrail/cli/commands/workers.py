@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from twinrail.cli import terminal
-from twinrail.cli.command import Call, Commands
+from twinrail.cli.front import CommandCall, Commands
 from twinrail.node.node import MAX_RUN_S
 from twinrail.node.tasks.views import Launcher, Task
 from twinrail.protocol.text import one_line, printable, shell_word
@@ -27,7 +27,7 @@ COMMANDS = Commands()
     "--review takes reviews instead: a result passes if CMD exits 0, and otherwise goes back with CMD's output.",
     example='work --exec "claude -p" --trust HUB\nwork --review --exec "pytest -q"',
 )
-def work(call: Call) -> None:
+def work(call: CommandCall) -> None:
     args = call.args
     command, launcher, timeout_s = args.value("--exec"), args.value("--new"), args.number("--timeout")
     if launcher is not None and (command is not None or args.flag("--trust") or args.flag("--review")):
@@ -71,7 +71,7 @@ def _end_as_on_ctrl_c() -> None:
     "--role worker or --role reviewer saves one of those instead. `monitor --follow` keeps all of them running.",
     example='launcher add helper --exec "claude -p" --trust HUB',
 )
-def launcher(call: Call) -> None:
+def launcher(call: CommandCall) -> None:
     args = call.args
     action = args.action("list", "add", "remove")
     name, command = "" if action == "list" else args.word("the name"), args.value("--exec")

@@ -30,7 +30,7 @@ class SyncedFolder(Record):
     settings: object
 
 
-class Api:
+class SyncthingApi:
     usual_port = 80
     may_hang_up = True
     """A request arrives although its reply is not waited for."""

@@ -11,15 +11,15 @@ from twinrail.protocol.errors import BadInput, DamagedState, StorageError, Twinr
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.files import path_within
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from twinrail.fleet.syncthing.api import Api
+    from twinrail.fleet.syncthing.api import SyncthingApi
 
-OpenApi = Callable[[str, str, float], "Api"]
+OpenApi = Callable[[str, str, float], "SyncthingApi"]
 """Given the address, the key and the time for each call. Most commands never load the API's code."""
 
 _SCAN_S = 0.5
@@ -44,7 +44,7 @@ class Link(Record):
         kinds: dict[str, type[Any]] = {"chosen": bool, "confirmed": bool}
         return cls(**{key: expect(value, kinds.get(key, str)) for key, value in stored.items()}) if stored else None
 
-    def scan(self, api: Api, paths: Iterable[str], *, wait: bool) -> None:
+    def scan(self, api: SyncthingApi, paths: Iterable[str], *, wait: bool) -> None:
         """`paths` are relative to the bus folder."""
         api.scan(self.folder, [self.prefix + path for path in paths], wait=wait)
 
@@ -87,7 +87,7 @@ def current_link(settings: Settings, state: State) -> Link | None:
     return Link(api, settings.sync_apikey) if api else None
 
 
-def locate(api: Api, link: Link, settings: Settings, state: State) -> tuple[Link, object]:
+def locate(api: SyncthingApi, link: Link, settings: Settings, state: State) -> tuple[Link, object]:
     """The link with its folder as Syncthing has it now, and that folder's settings. Raises `BadInput` without one."""
     folders = api.folders()
     paths = [(name, each.path) for name, each in folders.items() if name == link.folder or not link.chosen]

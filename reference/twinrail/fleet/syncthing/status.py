@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from twinrail.fleet.settings import Settings
 from twinrail.fleet.shared_files import CARDS, PRESENCE
-from twinrail.fleet.syncthing.api import NO_ANSWER, Api, ApiError
+from twinrail.fleet.syncthing.api import NO_ANSWER, ApiError, SyncthingApi
 from twinrail.fleet.syncthing.link import Link, OpenApi, current_link, holding, locate
 from twinrail.ledger.logs.shards import ledger_folder
 from twinrail.protocol.errors import BadInput, DamagedState, NotFound, Problem, StorageError, as_problem
@@ -19,8 +19,8 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.json_input import at, int_at, list_at, text_at
-from twinrail.system.places import home
-from twinrail.system.state import State
+from twinrail.system.local_state import State
+from twinrail.system.user_folders import home
 
 MAX_CONFIG_BYTES = 8 << 20
 CALL_S = 5.0
@@ -117,7 +117,7 @@ def survey(settings: Settings, state: State, open_api: OpenApi, watched: Collect
         return Status(Problem("sync-api", f"{settings.machine} cannot call Syncthing", str(error)))
 
 
-def _survey(api: Api, link: Link, settings: Settings, state: State, watched: Collection[str]) -> Status:
+def _survey(api: SyncthingApi, link: Link, settings: Settings, state: State, watched: Collection[str]) -> Status:
     machine = settings.machine
     try:
         connections, own_id = at(api.get("system/connections"), "connections"), _own_id(api)
@@ -144,7 +144,7 @@ def _survey(api: Api, link: Link, settings: Settings, state: State, watched: Col
         return Status(api_fault(error, api, machine))
 
 
-def _own_id(api: Api) -> str:
+def _own_id(api: SyncthingApi) -> str:
     try:
         return text_at(api.get("system/status"), "myID")
     except ApiError as error:
@@ -157,7 +157,7 @@ def _device(connection: object, need: int) -> Device:
     return Device(at(connection, "connected") is True, at(connection, "paused") is True, need)
 
 
-def api_fault(error: ApiError, api: Api, machine: str) -> Problem:
+def api_fault(error: ApiError, api: SyncthingApi, machine: str) -> Problem:
     again = "run `twinrail init --syncthing` again, or correct"
     if error.status == NO_ANSWER:
         what = f"Syncthing on {machine} is down: no answer from {api.server} ({error})"
@@ -168,7 +168,7 @@ def api_fault(error: ApiError, api: Api, machine: str) -> Problem:
     return Problem("sync-api", what, f"{again} SYNC_API, which ends in /rest and needs https if Syncthing's GUI does")
 
 
-def _folder_fault(api: Api, link: Link, folder: object, machine: str) -> Problem | None:
+def _folder_fault(api: SyncthingApi, link: Link, folder: object, machine: str) -> Problem | None:
     where = f"Syncthing's folder '{one_line(link.folder, 64)}' on {machine}"
     if at(folder, "paused"):
         return Problem("sync-paused", f"{where} is paused", "resume it in Syncthing")
@@ -196,7 +196,7 @@ def _folder_fault(api: Api, link: Link, folder: object, machine: str) -> Problem
     return None
 
 
-def _need(api: Api, link: Link, device: str, deadline: float) -> int:
+def _need(api: SyncthingApi, link: Link, device: str, deadline: float) -> int:
     """Every machine writes its presence at each pass, so files in flight get a moment to land."""
     while True:
         try:

@@ -6,10 +6,10 @@ import socket
 import ssl
 
 from twinrail import quick
-from twinrail.fleet.syncthing.api import Api
+from twinrail.fleet.syncthing.api import SyncthingApi
 
 
-class TlsApi(Api):
+class TlsApi(SyncthingApi):
     usual_port = 443
     # Closing with TLS records unread resets the connection, and the request may be lost with it.
     may_hang_up = False

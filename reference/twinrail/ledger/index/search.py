@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 
-from twinrail.ledger.ledger import Ledger, Place, Row
+from twinrail.ledger.ledger import Ledger, ListKey, Row
 from twinrail.protocol.errors import StorageError
 from twinrail.protocol.events import Event
 from twinrail.protocol.projects import Sight
 from twinrail.protocol.record import Record
-from twinrail.protocol.words import folded
+from twinrail.protocol.search_text import folded
 from twinrail.system.files import DatabaseError
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Query(Record):
     conversation: str | None
     project: str | None
     since_s: float
-    before: Place
+    before: ListKey
     limit: int
     party: str = ""
     """Whose direct conversations count besides `conversation`."""
@@ -107,7 +107,7 @@ class SearchIndex:
                 if self._looked_to() is None:
                     self._files.remove(self._path)
 
-    def find(self, query: Query, kinds: Collection[str], describe: Describe) -> list[Place]:
+    def find(self, query: Query, kinds: Collection[str], describe: Describe) -> list[ListKey]:
         """Newest first. If the file fails it is built again, and after that done without."""
         with self._lock.if_possible() as locked:
             for way in (self._resume, self._start, self._in_memory) if locked else (self._in_memory,):
@@ -222,7 +222,7 @@ def _has_trigrams(db: sqlite3.Connection) -> bool:
     return db.execute("SELECT 1 FROM sqlite_master WHERE name='trigrams'").fetchone() is not None
 
 
-def _select(db: sqlite3.Connection, query: Query) -> list[Place]:
+def _select(db: sqlite3.Connection, query: Query) -> list[ListKey]:
     words = {f"word{number}": word for number, word in enumerate(query.words[:_MAX_WORDS])}
     values = {
         **words,
@@ -250,7 +250,7 @@ def _select(db: sqlite3.Connection, query: Query) -> list[Place]:
         AND (:project IS NULL OR project=:project)
         AND (:within='' OR project IN ('', :within) OR instr(addressees, :inbox))
         ORDER BY began_s DESC, topic DESC LIMIT :limit"""
-    return [Place(*row) for row in db.execute(statement, values)]
+    return [ListKey(*row) for row in db.execute(statement, values)]
 
 
 def _few_rows(db: sqlite3.Connection, words: Sequence[str]) -> list[int] | None:

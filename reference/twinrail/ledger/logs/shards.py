@@ -9,7 +9,7 @@ from functools import lru_cache
 from twinrail.protocol.events import LEDGERS
 from twinrail.system.edited_files import Finder, original_name
 from twinrail.system.files import describe
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.local_state import CacheFile, State, expect
 
 SEGMENT_BYTES = 2 * 1024 * 1024
 KEPT_BY = " (kept by "

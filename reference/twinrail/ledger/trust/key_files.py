@@ -18,7 +18,7 @@ from twinrail.protocol.keys import signatures
 from twinrail.protocol.keys.keyring import SIGNING
 from twinrail.protocol.keys.statements import Preserved
 from twinrail.system.files import Files, decode, describe, path_within, remedy
-from twinrail.system.state import MAX_FILE_BYTES, State
+from twinrail.system.local_state import MAX_FILE_BYTES, State
 
 _MAX_BYTES = 64 * 1024
 

@@ -14,7 +14,7 @@ from twinrail.protocol.keys.signatures import FindSigner
 from twinrail.protocol.keys.statements import Body, KeyStatement
 from twinrail.protocol.record import Record, plain
 from twinrail.quick import sha256
-from twinrail.system.state import MAX_FILE_BYTES, DurableFile, State, expect
+from twinrail.system.local_state import MAX_FILE_BYTES, DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

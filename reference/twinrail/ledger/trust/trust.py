@@ -21,7 +21,7 @@ from twinrail.protocol.keys.keyring import CONTESTED, LISTED, REVOKED, SIGNING, 
 from twinrail.protocol.keys.phone import Reply
 from twinrail.protocol.keys.signatures import KeygenFailed
 from twinrail.protocol.keys.statements import MACHINE, Preserved
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from twinrail.ledger.ledger import Ledger, Place
+from twinrail.ledger.ledger import Ledger, ListKey
 from twinrail.node.browse.views import Said
 from twinrail.node.mail.views import message_status
 from twinrail.node.tasks.views import receipts
@@ -98,14 +98,14 @@ def check_limit(limit: int) -> None:
         raise BadInput(f"a page holds 1 to {MAX_PAGE} entries")
 
 
-def cursor_at(place: Place) -> str:
+def cursor_at(place: ListKey) -> str:
     return f"{place.time_s!r}_{place.topic}"
 
 
-def place_of(cursor: str | None) -> Place:
+def place_of(cursor: str | None) -> ListKey:
     """With no cursor, a place above the newest entry."""
     if not cursor:
-        return Place(float("inf"), "")
+        return ListKey(float("inf"), "")
     number, _, topic = cursor.partition("_")
     try:
         time_s = float(number)
@@ -113,4 +113,4 @@ def place_of(cursor: str | None) -> Place:
         time_s = -1.0
     if not (time_s >= 0 and is_id(topic)):
         raise BadInput("that is not a place in the transcript; give the `older` value of the page before")
-    return Place(time_s, topic)
+    return ListKey(time_s, topic)

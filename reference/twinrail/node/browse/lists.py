@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.ledger.ledger import Ledger
 from twinrail.node import history
 from twinrail.node.browse.entries import check_limit
@@ -19,11 +19,11 @@ from twinrail.protocol.errors import BadInput
 from twinrail.protocol.events import Event
 from twinrail.protocol.names import MAX_NAME_CHARS
 from twinrail.protocol.projects import Sight
+from twinrail.protocol.search_text import folded, missing, words_of
 from twinrail.protocol.tasks import fold as task_fold
 from twinrail.protocol.tasks import state as task
 from twinrail.protocol.text import one_line
 from twinrail.protocol.topics import DECISION, TASK
-from twinrail.protocol.words import folded, missing, words_of
 
 STATUSES = {
     DECISION: (
@@ -132,7 +132,9 @@ def _starts(id: str, word: str) -> bool:
     return f"#{id}".startswith(word) or (len(word) >= _MIN_ID_CHARS and id.startswith(word))
 
 
-def _view(decisions: Ledger, fleet: Fleet, kind: str, status: str, events: Sequence[Event]) -> Decision | Task | None:
+def _view(
+    decisions: Ledger, fleet: FleetView, kind: str, status: str, events: Sequence[Event]
+) -> Decision | Task | None:
     """None unless it has this status."""
     if kind == TASK:
         job = task_fold.fold(events) if events else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.node.browse.views import Outlook, Peer
 from twinrail.node.context import Context
 from twinrail.node.decisions.views import state_view
@@ -20,7 +20,7 @@ from twinrail.protocol.tasks import state as task
 from twinrail.protocol.tasks.fold import fold
 from twinrail.protocol.text import short
 from twinrail.protocol.topics import FAILED, TASK
-from twinrail.system.state import DurableFile, State
+from twinrail.system.local_state import DurableFile, State
 
 MAX_LISTED = 50
 SHOWN_FOR_S = 7 * 24 * 3600.0
@@ -97,7 +97,7 @@ class Lookout:
             dismissed = {**self._dismissed.read(), id: mark}
             self._dismissed.write({name: each for name, each in dismissed.items() if name in marks})
 
-    def _marks(self, fleet: Fleet) -> dict[str, str]:
+    def _marks(self, fleet: FleetView) -> dict[str, str]:
         """Of all that would be listed: the tasks, then the decisions, each with the newest first."""
         self._catch_up_on_tasks(fleet)
         self._catch_up_on_decisions()
@@ -112,7 +112,7 @@ class Lookout:
         known = self._noted | dict(zip(new, map(fold_decision, ledger.scan([name for name, _ in new]))))
         self._noted = {key: known[key] for key in keys}
 
-    def _catch_up_on_tasks(self, fleet: Fleet) -> None:
+    def _catch_up_on_tasks(self, fleet: FleetView) -> None:
         ledger, since_s = self._context.messages, fleet.now_s - SHOWN_FOR_S
         top = ledger.last_change()
         # A rebuilt index counts its changes afresh.
@@ -127,7 +127,7 @@ class Lookout:
         self._looked_to = top
         self._tasks = {name: x for name, x in self._tasks.items() if x.status == task.SENT or x.from_s > since_s}
 
-    def _remember(self, name: str, state: task.TaskState | None, fleet: Fleet) -> None:
+    def _remember(self, name: str, state: task.TaskState | None, fleet: FleetView) -> None:
         if state and state.leg and _is_untaken(state):
             grace_s = state.ack_s if state.status == task.SENT else 0.0
             from_s = fleet.now_s - fleet.sightings.waited_s(state.leg.starts[-1]) + grace_s

@@ -17,9 +17,9 @@ from twinrail.protocol.events import Event, parse_since, parse_time
 from twinrail.protocol.names import HUMAN
 from twinrail.protocol.projects import Sight
 from twinrail.protocol.rooms.forms import fold_form
+from twinrail.protocol.search_text import missing, words_of
 from twinrail.protocol.tasks.fold import fold_task
 from twinrail.protocol.text import is_random
-from twinrail.protocol.words import missing, words_of
 
 _KINDS = frozenset((topics.MESSAGE, topics.TASK, topics.FORM, topics.STOP, topics.NOTE, topics.DECISION))
 _OF_A_TASK = (TaskEvent, TaskStep, Start, Cancel)

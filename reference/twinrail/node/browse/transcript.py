@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
-from twinrail.ledger.ledger import Ledger, Place, Row
+from twinrail.ledger.ledger import Ledger, ListKey, Row
 from twinrail.node.browse import entries
 from twinrail.node.browse.views import Conversation, Said, Transcript
 from twinrail.node.context import Context
@@ -33,7 +33,7 @@ def page(
 ) -> Transcript:
     context.refresh(*LEDGERS if outcomes else [MESSAGES])
     take_in(context)
-    reader = _Reader(context, _listing(conversation, outcomes), outcomes)
+    reader = _Pager(context, _listing(conversation, outcomes), outcomes)
     return reader.around(around, limit) if around and not before else reader.page(before, limit)
 
 
@@ -43,16 +43,16 @@ def conversations(context: Context) -> list[Conversation]:
     rows = [
         row
         for name in context.messages.listings(topics.SAID)
-        for row in _Reader(context, name, replies=False).seen(None, 1)[0]
+        for row in _Pager(context, name, replies=False).seen(None, 1)[0]
     ]
-    return [Conversation(x.conversation, x) for x in _Reader(context, None).entries(_newest_first(rows))]
+    return [Conversation(x.conversation, x) for x in _Pager(context, None).entries(_newest_first(rows))]
 
 
 def follow(
     context: Context, conversation: str | None, last: int, outcomes: bool, until: Until, wake: Until = bool
 ) -> Iterator[list[Said]]:
     """It goes by arrival, so what a sleeping machine wrote hours ago still shows."""
-    reader = _Reader(context, _listing(conversation, outcomes), outcomes)
+    reader = _Pager(context, _listing(conversation, outcomes), outcomes)
     ledgers = list(context.ledgers) if outcomes else [context.messages]
     context.refresh(rails=False)
     take_in(context)
@@ -72,7 +72,7 @@ def follow(
         starts = ends
 
 
-class _Reader:
+class _Pager:
     """One listing or all, as this caller may see it. With `replies`, the human's includes the mail to this machine."""
 
     def __init__(self, context: Context, listing: str | None, outcomes: bool = False, replies: bool = True) -> None:
@@ -90,12 +90,12 @@ class _Reader:
         entries.check_limit(limit)
         messages, above = self._ledgers.messages, limit // 2
         for row in messages.said_in([id, topics.SAID_MARKER + id]):
-            place = Place(row.rank, row.topic)
+            place = ListKey(row.rank, row.topic)
             later = _newest_first(x for name in self._listings() for x in messages.said_after(name, place, above + 1))
             if len(later) <= above:
                 return self.page(None, limit)
             top = later[-above - 1]
-            return self.page(entries.cursor_at(Place(top.rank, top.topic)), limit).replace(newer=True)
+            return self.page(entries.cursor_at(ListKey(top.rank, top.topic)), limit).replace(newer=True)
         raise NotFound(f"nothing in the transcript has the id '{one_line(id, 40)}'; give all of it")
 
     def seen(self, before: str | None, limit: int) -> tuple[list[Row], str | None]:
@@ -106,7 +106,7 @@ class _Reader:
         rows = _newest_first(rows)
         found = list(islice(self._covered(rows[:most]), limit))
         last = found[-1] if len(found) == limit else rows[most - 1] if len(rows) > most else None
-        return found, entries.cursor_at(Place(last.rank, last.topic)) if last and last is not rows[-1] else None
+        return found, entries.cursor_at(ListKey(last.rank, last.topic)) if last and last is not rows[-1] else None
 
     def news(self, ledger: Ledger, events: Sequence[Event]) -> list[Said]:
         """The entries that these events have made or moved on, oldest first."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.node.decisions.views import ask_view, with_the_human
 from twinrail.node.operations.notices import ages_s, digest, tell_human
 from twinrail.node.operations.views import Action, action_of
@@ -65,7 +65,7 @@ class DecisionChase:
         self._tx.add(*drafts)
         return [_action(state.id, draft) for draft in drafts]
 
-    def _due(self, fleet: Fleet, state: DecisionState) -> list[Draft]:
+    def _due(self, fleet: FleetView, state: DecisionState) -> list[Draft]:
         rules = self._classic_rules if state.root.event.classic else state.rules
         trouble, timer = duties.trouble(state, rules), duties.timer(state, rules)
         if trouble or timer is None:
@@ -99,7 +99,7 @@ class DecisionChase:
         """How long what it rests on has been missed here. An old commit may be only a moment ahead of that."""
         return self._fleet.sightings.known_s(f"incomplete:{commit.hash[:16]}")
 
-    def _judge(self, fleet: Fleet, rules: Rules, timer: Timer, waited_s: float) -> str | None:
+    def _judge(self, fleet: FleetView, rules: Rules, timer: Timer, waited_s: float) -> str | None:
         """The arbiter, unless it is live but never ticks, which must not leave a decision hanging for ever."""
         judge = fleet.arbiter(waited_s, rules.arbiter_order, rules.leader_down_s)
         if judge in (None, self._tx.machine) or not fleet.speaks_for_all:
@@ -116,7 +116,7 @@ class DecisionChase:
             self._tx.warn(str(refusal))
         return bool(missing)
 
-    def _collect_stall(self, fleet: Fleet, state: DecisionState, timer: Timer, waited_s: float) -> None:
+    def _collect_stall(self, fleet: FleetView, state: DecisionState, timer: Timer, waited_s: float) -> None:
         tx = self._tx
         if fleet.speaks_for_all and (
             stall := duties.stall(state, timer, waited_s, partial(ages_s, tx), fleet.members, tx.machine)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.sightings import answers_since_s
 from twinrail.ledger.revoked_list import without_keys
 from twinrail.node.context import Context
 from twinrail.node.decisions.grounds import require_grounds, time_of_use
-from twinrail.node.decisions.risks import overlooked_risks, risks_in
+from twinrail.node.decisions.tripwire import overlooked_risks, risks_in
 from twinrail.node.decisions.views import Ask, Decision, ask_view, decision_view, decision_views, with_the_human
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.content import Content
@@ -191,7 +191,7 @@ def _await_answers(tx: Transaction, state: DecisionState) -> None:
         answers_since_s(tx.fleet.state, tx.fleet.now_s)
 
 
-def _rules(fleet: Fleet, project: str, owner: str | None, quorum: int | str) -> dict[str, object]:
+def _rules(fleet: FleetView, project: str, owner: str | None, quorum: int | str) -> dict[str, object]:
     """A project's decision is made among the machines that can read it."""
     among = fleet.reading(Propose(project=project))
     rules = fleet.policy.pinned(among.voters, owner, quorum, among.passed_over)
@@ -204,7 +204,7 @@ def _rules(fleet: Fleet, project: str, owner: str | None, quorum: int | str) -> 
     return rules
 
 
-def _owner(fleet: Fleet, given: str | None) -> str | None:
+def _owner(fleet: FleetView, given: str | None) -> str | None:
     if given is None:
         return fleet.machine
     if given.strip().upper() == ANY:
@@ -218,7 +218,7 @@ def _owner(fleet: Fleet, given: str | None) -> str | None:
     return owner
 
 
-def _quorum(fleet: Fleet, given: int | str) -> int | str:
+def _quorum(fleet: FleetView, given: int | str) -> int | str:
     word, others = str(given).strip().lower(), len(fleet.voters) - 1
     if word in NAMED_QUORUMS:
         if not others:

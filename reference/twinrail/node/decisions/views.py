@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.installation import Voices
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
@@ -26,7 +26,7 @@ from twinrail.protocol.decisions.state import (
 )
 from twinrail.protocol.event_types import Reject, Verdict, answer_command, answer_commands
 from twinrail.protocol.events import Event, strings
-from twinrail.protocol.guard.command import HeldCommand
+from twinrail.protocol.guard.held_command import HeldCommand
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
@@ -145,11 +145,11 @@ class Decision(
     """If it only asks about one that the guard holds. Each commit is then one run."""
 
 
-def decision_view(ledger: Ledger, fleet: Fleet, state: DecisionState) -> Decision:
+def decision_view(ledger: Ledger, fleet: FleetView, state: DecisionState) -> Decision:
     return decision_views(ledger, fleet, [state])[0]
 
 
-def decision_views(ledger: Ledger, fleet: Fleet, states: Sequence[DecisionState]) -> list[Decision]:
+def decision_views(ledger: Ledger, fleet: FleetView, states: Sequence[DecisionState]) -> list[Decision]:
     successors, voices = ledger.successors([state.id for state in states]), Voices(fleet)
     return [state_view(x, successors.get(x.id, ""), voices.of_one_installation(_vouching(x))) for x in states]
 

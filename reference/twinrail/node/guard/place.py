@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from twinrail.fleet.settings import NO_FOLDER, Settings, bus_folder, local_states
 from twinrail.fleet.shared_files import TERMS, SharedFiles, last_read
 from twinrail.fleet.workplace import work_tree_top
-from twinrail.node.decisions.risks import terms_in
+from twinrail.node.decisions.tripwire import terms_in
 from twinrail.protocol.errors import SettingsSlip, TwinrailError
 from twinrail.protocol.guard.risks import Place
 from twinrail.protocol.tripwire.terms import parse_terms
 from twinrail.system.files import Files
-from twinrail.system.places import home, state_dir_in
-from twinrail.system.state import ReadOnlyState
+from twinrail.system.local_state import ReadOnlyState
+from twinrail.system.user_folders import home, state_dir_in
 
 _TEMPORARY_VARIABLES = ("TMPDIR", "TEMP", "TMP")
 

@@ -26,11 +26,11 @@ from twinrail.protocol.event_types import Propose, Read
 from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.guard import approval
 from twinrail.protocol.guard.approval import DENIED, RELEASED, SPENT, WAITING
-from twinrail.protocol.guard.command import HeldCommand, shown_risks
+from twinrail.protocol.guard.held_command import HeldCommand, shown_risks
 from twinrail.protocol.guard.risks import Place, command_risks, written_paths
 from twinrail.protocol.mail.letters import duty_topic, read_marks
 from twinrail.protocol.topics import DECISION, commands_listing
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.own_files import own_card
 from twinrail.fleet.settings import NO_FOLDER, Settings
 from twinrail.ledger.trust.trust import Trust
@@ -16,7 +16,7 @@ from twinrail.node.context import Context
 from twinrail.node.keys import machines
 from twinrail.node.keys.answers import read_key_file
 from twinrail.node.keys.members import admitting_human, left_out, sign_admission, with_this_machine
-from twinrail.node.operations import setup
+from twinrail.node.operations import machine_setup
 from twinrail.protocol.errors import BadInput, StorageError, Undelivered, check_complete, enforce
 from twinrail.protocol.keys import changes, invitations, members, signatures
 from twinrail.protocol.keys.invitations import Invitation
@@ -24,7 +24,7 @@ from twinrail.protocol.keys.signatures import KeygenFailed
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.rails.registry import SavedRail, SavedRails, open_rail, saved_rails
 from twinrail.system.files import describe, path_within
-from twinrail.system.places import home
+from twinrail.system.user_folders import home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _JOINING_S = 60.0
 def invite(context: Context, name: str, capabilities: Collection[str], file: KeyFile, prompt: bool) -> str:
     context.refuse_agents()
     name = machine_name(name)
-    capabilities = [capability_name(each) for each in setup.names_in(capabilities)]
+    capabilities = [capability_name(each) for each in machine_setup.names_in(capabilities)]
     context.refresh(rails=True)
     fleet, keyring = context.fleet(), context.ledgers.keyring
     enforce(members.check_new_name(keyring, name, fleet.members))
@@ -70,7 +70,7 @@ def _rails_to_share(context: Context) -> dict[str, SavedRail]:
     return rails
 
 
-def _settings_to_share(fleet: Fleet) -> dict[str, str]:
+def _settings_to_share(fleet: FleetView) -> dict[str, str]:
     texts = fleet.shared.edited_texts()
     if len(json.dumps(texts)) <= invitations.MAX_SETTINGS_BYTES:
         return texts
@@ -179,7 +179,7 @@ def join(context: Context, invitation: Invitation) -> list[str]:
         machines.init_key(context, replace=False)
     if invitation.admission and invitation.admission not in trust.keyring.statements:
         context.warn("the admission has not arrived here yet; if that stays so, this is not the fleet's folder or rail")
-    return setup.init(context, invitation.capabilities, (), None)
+    return machine_setup.init(context, invitation.capabilities, (), None)
 
 
 def _read_rails(context: Context, invitation: Invitation) -> None:

@@ -10,7 +10,7 @@ from twinrail.ledger.logs.shards import REVOKED_LIST
 from twinrail.ledger.trust.trust import NEW_KEY, CannotSign, Trust
 from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner
-from twinrail.node.keys.checks import names_in_files
+from twinrail.node.keys.checkup import names_in_files
 from twinrail.node.keys.departures import see_off
 from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
 from twinrail.node.transaction import Transaction
@@ -22,7 +22,7 @@ from twinrail.protocol.keys.signatures import KeygenFailed, fingerprint, public_
 from twinrail.protocol.keys.statements import Body, Preserved
 from twinrail.protocol.names import is_name, machine_name
 from twinrail.system.files import describe
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

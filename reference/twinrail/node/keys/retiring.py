@@ -6,10 +6,10 @@ from twinrail.ledger.trust.trust import Trust
 from twinrail.node.context import Context
 from twinrail.node.keys import machines
 from twinrail.node.keys.answers import HumanSigner
-from twinrail.node.keys.checks import names_in_files
+from twinrail.node.keys.checkup import names_in_files
 from twinrail.node.keys.departures import see_off
 from twinrail.node.keys.members import sign_admission
-from twinrail.node.operations import moving, setup
+from twinrail.node.operations import machine_setup, moving
 from twinrail.node.operations.views import Action
 from twinrail.protocol.errors import BadInput, NotFound, Refused, Undelivered, check_complete, enforce
 from twinrail.protocol.keys import changes, members, statements
@@ -147,6 +147,6 @@ def _succeed(old: Context, new: Context, file: KeyFile, prompt: bool) -> None:
     if trust.keyring.is_stranger(new.machine) and (signer := _signer(new, trust, file, prompt)):
         enforce(members.check_admit(trust.keyring, new.machine))
         sign_admission(new, trust, signer, members.admission(trust.keyring, [new.machine]), [new.machine])
-    setup.init(new, member.capabilities, (), member.sleeper or None)
-    setup.move_schedule(old, new)
+    machine_setup.init(new, member.capabilities, (), member.sleeper or None)
+    machine_setup.move_schedule(old, new)
     new.warn(f"{old.machine} is now {new.machine}; restart the agents and workers that are running here")

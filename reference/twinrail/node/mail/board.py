@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.shared_files import CARDS
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.lines import parse
@@ -18,12 +18,12 @@ from twinrail.protocol.event_types import TaskEvent
 from twinrail.protocol.events import DECISIONS, MAX_TEXT_BYTES, MESSAGES, Draft, Event
 from twinrail.protocol.filing import entry_marker
 from twinrail.protocol.mail import board
-from twinrail.protocol.mail.board import BoardFile, Entry
+from twinrail.protocol.mail.board import BoardEntry, BoardFile
 from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks.fold import fold_task
 from twinrail.system.files import decode, describe, wide_encoding
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.local_state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ _TAIL_BYTES = 64 * 1024
 _SETTLED_AFTER_S = 5.0
 
 
-class _Cursor(Record):
+class _Intake(Record):
     """How far one file has been taken in."""
 
     stamps: list[list[int]]
@@ -56,7 +56,7 @@ class Board:
         state: State,
         folder: BusFolder,
         messages: Ledger,
-        fleet: Callable[[], Fleet],
+        fleet: Callable[[], FleetView],
         on_written: Callable[[Collection[str]], None],
         warn: Callable[[str], None],
     ) -> None:
@@ -65,7 +65,7 @@ class Board:
         self._cursors = CacheFile(state, "board-read", _parse_cursors)
         self._posted = CacheFile(state, "board-posted", lambda stored: {"n": expect(stored.get("n", 0), int)})
 
-    def readers(self, fleet: Fleet) -> list[str]:
+    def readers(self, fleet: FleetView) -> list[str]:
         """Those that `machines.json` says cannot run twinrail, and those that have written only classic files."""
         if fleet.keyring and fleet.keyring.members_only:
             return []
@@ -171,8 +171,8 @@ class Board:
         return [file for file in files if file.is_for(self._machine, capabilities)]
 
     def _take_in_file(
-        self, writer: Writer, file: BoardFile, offset_name: str | None, last: _Cursor | None
-    ) -> _Cursor | None:
+        self, writer: Writer, file: BoardFile, offset_name: str | None, last: _Intake | None
+    ) -> _Intake | None:
         """None if the file is as it was."""
         paths = [self._folder.join(name) for name in (file.name, offset_name) if name]
         stamps = [list(self._files.stamp(path) or ()) for path in paths]
@@ -192,7 +192,7 @@ class Board:
             entries.pop()
         with writer.write(MESSAGES, fresh=True, quiet=True) as tx:
             tx.add(*_copies(tx, file, entries))
-        return _Cursor(stamps, at, zlib.crc32(data[:at]), seen_s, waits)
+        return _Intake(stamps, at, zlib.crc32(data[:at]), seen_s, waits)
 
     def _content(self, name: str, size_bytes: int, offset_name: str | None) -> tuple[bytes, int]:
         """The file, converted if it is UTF-16, and where the part begins that classic has not read."""
@@ -211,7 +211,7 @@ class Board:
         return int(offset)
 
 
-def _copies(tx: Transaction, file: BoardFile, entries: Sequence[Entry]) -> Iterator[Draft]:
+def _copies(tx: Transaction, file: BoardFile, entries: Sequence[BoardEntry]) -> Iterator[Draft]:
     seen = set()
     for entry in entries:
         text = redact(decode(entry.body[: 2 * MAX_TEXT_BYTES]).strip())[0]
@@ -227,9 +227,9 @@ def _copies(tx: Transaction, file: BoardFile, entries: Sequence[Entry]) -> Itera
             yield copy
 
 
-def _parse_cursors(stored: dict[str, Any]) -> dict[str, _Cursor]:
+def _parse_cursors(stored: dict[str, Any]) -> dict[str, _Intake]:
     return {
-        name: _Cursor(
+        name: _Intake(
             each["stamps"], expect(each["at"], int), each["crc"], expect(each["seen_s"], float), each["waits"]
         )
         for name, each in stored.items()

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.node.mail.views import Message, message_view
@@ -14,13 +14,13 @@ from twinrail.node.rooms import directory
 from twinrail.protocol.content import redact
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import Event, strings
-from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, Parcel, parcel_of, stored_at_s
+from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, HandedFile, parcel_of, stored_at_s
 from twinrail.protocol.mail.letters import Letter, is_delivered
 from twinrail.protocol.text import one_line, short
 from twinrail.rails.bus import PULL_S, TRANSFER_S, WAIT_S
 from twinrail.rails.rail import FullRail, RailDown
 from twinrail.system.files import Files, decode, describe
-from twinrail.system.state import CacheFile, State
+from twinrail.system.local_state import CacheFile, State
 
 _SCANNED_BYTES = 256 * 1024
 _SLOW_LINE_BYTES_PER_S = 100_000
@@ -58,7 +58,7 @@ def store(files: Files, path: str, data: bytes) -> None:
         raise StorageError(f"cannot write {path} ({describe(error)}), so nothing was sent") from None
 
 
-def upload(fleet: Fleet, rails: Sequence[FullRail], path: str) -> None:
+def upload(fleet: FleetView, rails: Sequence[FullRail], path: str) -> None:
     """Raises `OSError`."""
     for rail in rails:
         data = fleet.state.files.read(kept_path(fleet.state, path), 0, MAX_BYTES)
@@ -68,7 +68,9 @@ def upload(fleet: Fleet, rails: Sequence[FullRail], path: str) -> None:
             fleet.warn(f"the {rail.name} rail has not taken a handed-over file: {error}. It goes at a later tick")
 
 
-def receive(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], agent: str, letter: Letter) -> Message | None:
+def receive(
+    fleet: FleetView, folder: BusFolder, rails: Sequence[FullRail], agent: str, letter: Letter
+) -> Message | None:
     """The message with a checked copy of its file, or None while the file is not whole."""
     event, message = letter.event, message_view(letter)
     parcel, files = parcel_of(event), fleet.state.files
@@ -102,12 +104,12 @@ def receive(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], agent: s
     return message.replace(file=path)
 
 
-def _download(rails: Sequence[FullRail], parcel: Parcel) -> bytes | None:
+def _download(rails: Sequence[FullRail], parcel: HandedFile) -> bytes | None:
     copies = (rail.get_file(os.path.basename(parcel.path), PULL_S) for rail in rails)
     return next((data for data in copies if data is not None and parcel.holds(data)), None)
 
 
-def _whole(files: Files, path: str, parcel: Parcel) -> bytes | None:
+def _whole(files: Files, path: str, parcel: HandedFile) -> bytes | None:
     try:
         stamp = files.stamp(path)
         data = files.read(path, 0, parcel.size_bytes) if stamp and stamp[0] == parcel.size_bytes else None
@@ -116,14 +118,14 @@ def _whole(files: Files, path: str, parcel: Parcel) -> bytes | None:
     return data if data is not None and parcel.holds(data) else None
 
 
-def remember(state: State, parcel: Parcel, message: Event) -> None:
+def remember(state: State, parcel: HandedFile, message: Event) -> None:
     """So that `sweep` need not search the ledger. Only once the message is stored, or the file would wait for ever."""
     with state.lock:
         known = _messages_file(state).read()
         _messages_file(state).write({**known, parcel.path: [*known.get(parcel.path, ()), message.id]})
 
 
-def sweep(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], messages: Ledger) -> None:
+def sweep(fleet: FleetView, folder: BusFolder, rails: Sequence[FullRail], messages: Ledger) -> None:
     """Remove this machine's own files once they have had their time and have been fetched. Send what a rail lacks."""
     held = {rail: names for rail in rails if (names := rail.file_names()) is not None}
     kept = fleet.state.files.names(kept_path(fleet.state, FOLDER)) or []
@@ -144,7 +146,7 @@ def sweep(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], messages: 
             upload(fleet, [rail for rail in held if name not in held[rail]], path)
 
 
-def _remove(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], path: str) -> None:
+def _remove(fleet: FleetView, folder: BusFolder, rails: Sequence[FullRail], path: str) -> None:
     name = os.path.basename(path)
     try:
         for place in (folder.join(path), kept_path(fleet.state, path)):
@@ -155,7 +157,7 @@ def _remove(fleet: Fleet, folder: BusFolder, rails: Sequence[FullRail], path: st
         fleet.warn(f"cannot remove the old handoff {name} ({describe(error) if isinstance(error, OSError) else error})")
 
 
-def _has_had_its_time(fleet: Fleet, path: str, stored_s: float) -> bool:
+def _has_had_its_time(fleet: FleetView, path: str, stored_s: float) -> bool:
     """A date counts once it has come, since it may be a right clock's that was ahead of a slow one here."""
     if stored_s > fleet.now_s:
         stored_s = fleet.now_s - fleet.sightings.age_s(f"stored:{path}", stored_s)

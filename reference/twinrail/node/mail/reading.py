@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.sightings import answers_since_s
 from twinrail.ledger.index.unread import COUNT_UP_TO, Backlog
 from twinrail.ledger.ledger import Ledger
@@ -38,7 +38,7 @@ _FIRST_TRY_LETTERS = 32
 class Inbox:
     """Its callers hold the state lock, so that a channel joined meanwhile cannot have its mail passed over for good."""
 
-    def __init__(self, messages: Ledger, agent: str, fleet: Fleet, within: str) -> None:
+    def __init__(self, messages: Ledger, agent: str, fleet: FleetView, within: str) -> None:
         self._messages, self._agent, self._fleet, self._within = messages, agent, fleet, within
         self._name = inbox(messages.machine, agent)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.context import Context
 from twinrail.node.mail import handoff
@@ -108,7 +108,7 @@ def _audience(context: Context, recent: Recent, target: str, force: bool) -> Aud
     return _within_project(context, fleet, audience, force)
 
 
-def _within_project(context: Context, fleet: Fleet, audience: Audience, force: bool) -> Audience:
+def _within_project(context: Context, fleet: FleetView, audience: Audience, force: bool) -> Audience:
     """A broadcast belongs to its sender's project, and so is not for the machines that would skip it."""
     if not (is_broadcast(audience.to) and (project := context.project.name)):
         return audience
@@ -151,7 +151,7 @@ def _paced(tx: Transaction, rate: Rate, drafts: Sequence[Msg]) -> Sequence[Msg]:
     return [draft.replace(turn=turn) for draft in drafts]
 
 
-def among_machines(fleet: Fleet, board: Board, target: str) -> Audience:
+def among_machines(fleet: FleetView, board: Board, target: str) -> Audience:
     """As far as the fleet's files tell, which know of no channel and no agent's bare name."""
     readers = board.readers(fleet)
     if target == ALL:
@@ -163,7 +163,7 @@ def among_machines(fleet: Fleet, board: Board, target: str) -> Audience:
     return Audience(target, names, [machine_of(name) for name in names if machine_of(name) in readers])
 
 
-def resolve(fleet: Fleet, board: Board, messages: Ledger, target: str, sender: str, *, force: bool) -> Audience:
+def resolve(fleet: FleetView, board: Board, messages: Ledger, target: str, sender: str, *, force: bool) -> Audience:
     """Any target. With `force`, one that is not known here is taken at its word."""
     if target.startswith("#"):
         members = directory.members(messages, target if force else directory.known_room(messages, target))
@@ -179,14 +179,14 @@ def resolve(fleet: Fleet, board: Board, messages: Ledger, target: str, sender: s
     return Audience(target, [] if is_group(target) else [target], [])
 
 
-def complete(fleet: Fleet, messages: Ledger, target: str) -> str:
+def complete(fleet: FleetView, messages: Ledger, target: str) -> str:
     """A bare name that is no machine's may be a joined agent's."""
     if is_group(target) or "/" in target or target in fleet.members:
         return target
     return directory.agent_named(messages, target) or target
 
 
-def _unknown(fleet: Fleet, messages: Ledger, target: str) -> NotFound:
+def _unknown(fleet: FleetView, messages: Ledger, target: str) -> NotFound:
     if target == ALL:
         return NotFound("no other machine is known here; run `twinrail init` on one, and wait for the sync")
     if target.startswith("@"):

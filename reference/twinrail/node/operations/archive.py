@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.ledger.index.search import SearchIndex
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
@@ -28,12 +28,12 @@ from twinrail.protocol.events import DECISIONS, LEDGERS, MESSAGES, Draft, Event
 from twinrail.protocol.mail import pruning
 from twinrail.protocol.mail.letters import is_delivered
 from twinrail.protocol.text import one_line, printable
+from twinrail.rails.bookmark import owing
 from twinrail.rails.health import FOLDER
-from twinrail.rails.place import owing
 from twinrail.rails.rail import ALERT
 from twinrail.rails.registry import saved_rails
 from twinrail.system.files import describe
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 OLDER_THAN_DAYS = 30
 CLASSIC_QUIET_DAYS = 30
@@ -164,7 +164,7 @@ class _OwnFiles:
                 self._on_written([relative])
         return dropped
 
-    def compress(self, until_s: float, fleet: Fleet) -> tuple[list[str], list[Skipped]]:
+    def compress(self, until_s: float, fleet: FleetView) -> tuple[list[str], list[Skipped]]:
         compressed, skipped = [], []
         for ledger in LEDGERS:
             shards = [shard for shard in self._shards(ledger) if not shard.conflict_copy]
@@ -214,7 +214,7 @@ class _OwnFiles:
             ) from None
 
 
-def _classic_objection(decisions: Ledger, fleet: Fleet) -> str | None:
+def _classic_objection(decisions: Ledger, fleet: FleetView) -> str | None:
     for page in decisions.classic_events():
         quiet_s = CLASSIC_QUIET_DAYS * _DAY_S + fleet.now_s - fleet.witnessed_s()
         for event in page:

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from twinrail.fleet import job, own_files
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.installation import Voices, installation_file, name_clash, peers_with_twins
 from twinrail.fleet.settings import same_bus
 from twinrail.fleet.shared_files import CARDS, POLICY, PRESENCE, ROSTER, TERMS, SharedFiles
@@ -18,9 +18,9 @@ from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.browse.outlook import dismissals_file
 from twinrail.node.context import Context
-from twinrail.node.decisions.risks import term_problems
+from twinrail.node.decisions.tripwire import term_problems
 from twinrail.node.guard.verbs import binding_key_file
-from twinrail.node.keys import checks as key_checks
+from twinrail.node.keys import checkup as key_checks
 from twinrail.node.operations import moving
 from twinrail.node.operations.findings import NAME, Findings, memory_file, settings_fault
 from twinrail.node.operations.views import Report
@@ -40,8 +40,8 @@ from twinrail.protocol.text import minutes, printable
 from twinrail.rails.registry import saved_rails
 from twinrail.system.edited_files import EMPTY, PUT_ASIDE, original_name, read_edited
 from twinrail.system.files import describe, remedy
+from twinrail.system.local_state import DurableFile, State
 from twinrail.system.processes import split_command
-from twinrail.system.state import DurableFile, State
 
 MAX_SKEW_S = 120.0
 # A stamp also looks old by the time that the sync took.
@@ -217,7 +217,7 @@ def _settings(context: Context) -> Iterator[Problem]:
     slips: list[str] = []
     settings = context.settings
     shared = SharedFiles(context.state, context.folder, slips.append)
-    fleet = Fleet(context.machine, context.state, lambda: shared, context.clock(), {}, slips.append)
+    fleet = FleetView(context.machine, context.state, lambda: shared, context.clock(), {}, slips.append)
     fault = settings_fault(fleet)
     yield from (as_problem(SettingsSlip(slip)) for slip in slips)
     if fault:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from twinrail.fleet.contact import Contact, PeerMemory, contacts
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.installation import has_twin, name_clash
 from twinrail.fleet.settings import Settings
 from twinrail.fleet.syncthing.status import STILL_SYNCING, Status, survey
@@ -16,7 +16,7 @@ from twinrail.rails.bus import Bus
 from twinrail.rails.health import FOLDER, SYNC, Health
 from twinrail.rails.registry import open_syncthing
 from twinrail.system.files import remedy
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.local_state import CacheFile, State, expect
 
 # With `FOLDER` and `SYNC`, what a machine's own fault can be about.
 NAME = "name"
@@ -54,7 +54,7 @@ def memory_file(state: State) -> CacheFile[Memory]:
 class Findings:
     """Making one looks at everything, brings `memory` up to date, and tells the bus whether the folder syncs."""
 
-    def __init__(self, settings: Settings, fleet: Fleet, folder: BusFolder, bus: Bus, memory: Memory) -> None:
+    def __init__(self, settings: Settings, fleet: FleetView, folder: BusFolder, bus: Bus, memory: Memory) -> None:
         self.fleet, self._folder = fleet, folder
         self.settings = settings_fault(fleet)
         self.rails = _rail_faults(bus, fleet.machine)
@@ -116,7 +116,7 @@ class Findings:
         return f"only the other rails reach {', '.join(elsewhere)}" if elsewhere else ""
 
 
-def settings_fault(fleet: Fleet) -> Problem | None:
+def settings_fault(fleet: FleetView) -> Problem | None:
     try:
         fleet.policy.arbiters(fleet.voters)
     except BadInput as error:

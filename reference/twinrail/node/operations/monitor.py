@@ -7,7 +7,7 @@ from twinrail.fleet.shared_files import presence_path
 from twinrail.node.context import Context
 from twinrail.node.operations.announcer import Announcer
 from twinrail.node.operations.findings import NAME, Findings, Memory, memory_file
-from twinrail.node.operations.setup import publish_device
+from twinrail.node.operations.machine_setup import publish_device
 from twinrail.node.operations.tick import tick
 from twinrail.node.operations.views import Report
 from twinrail.protocol.errors import BadInput, Problem, StorageError, as_problem

@@ -14,7 +14,16 @@ from twinrail.fleet import job
 from twinrail.fleet.fleet import MAX_PRESENCE_CHARS, parse_presence
 from twinrail.fleet.installation import installation_file
 from twinrail.fleet.own_files import own_card, write_card, write_own
-from twinrail.fleet.settings import NO_FOLDER, LocalState, Move, Settings, local_states, move_file, real_bus, same_bus
+from twinrail.fleet.settings import (
+    NO_FOLDER,
+    FolderMove,
+    LocalState,
+    Settings,
+    local_states,
+    move_file,
+    real_bus,
+    same_bus,
+)
 from twinrail.fleet.shared_files import (
     PRESENCE,
     await_in_new_folder,
@@ -29,10 +38,10 @@ from twinrail.ledger.store import logs_of
 from twinrail.node.context import Context
 from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError
 from twinrail.protocol.events import LEDGERS, format_time
+from twinrail.rails.bookmark import owing
 from twinrail.rails.folder.rail import behind
-from twinrail.rails.place import owing
 from twinrail.system.files import Files, decode, describe
-from twinrail.system.state import MAX_FILE_BYTES, State
+from twinrail.system.local_state import MAX_FILE_BYTES, State
 
 _SAMPLE_BYTES = 64 * 1024
 _BELONGINGS = {
@@ -276,9 +285,9 @@ def _unite(context: Context, states: list[LocalState]) -> None:
         if folder.shared and not same_bus(kept.bus, bus):
             await_in_new_folder(kept.state, context.warn)
         former = [kept.bus, *(kept.move.former if kept.move else ())]
-        move_file(kept.state).write(Move(bus, [each for each in former if not same_bus(each, bus)], merged=False))
+        move_file(kept.state).write(FolderMove(bus, [each for each in former if not same_bus(each, bus)], merged=False))
     for other in rest:
-        move_file(other.state).write(Move(bus, [], merged=True))
+        move_file(other.state).write(FolderMove(bus, [], merged=True))
     context.warn(f"{settings.machine} has carried over {held} from {kept.bus}; restart agents that are running")
 
 

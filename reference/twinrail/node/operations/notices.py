@@ -14,7 +14,7 @@ from twinrail.protocol.events import logical_order, strings
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.record import Record
 from twinrail.quick import sha256
-from twinrail.system.state import CacheFile, expect
+from twinrail.system.local_state import CacheFile, expect
 
 _EPISODE_MARKER = "~episode:"
 

@@ -21,7 +21,7 @@ from twinrail.protocol.event_types import Escalate, FormEvent, Notice, Unheard, 
 from twinrail.protocol.events import Event, format_time, founder, strings
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import HEADLINE_CHARS, one_line, short
-from twinrail.system.state import CacheFile, expect
+from twinrail.system.local_state import CacheFile, expect
 
 _LOOK_BACK_BYTES = 256 * 1024
 _RECALLED_ALERTS = 20

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.node.context import Context
 from twinrail.node.decisions.chasing import DecisionChase, remind_human
 from twinrail.node.mail import handoff
@@ -113,7 +113,7 @@ def _hand_over_held_alerts(context: Context) -> None:
             relaying.leave_held(tx, held)
 
 
-def _tend_folder(context: Context, fleet: Fleet) -> None:
+def _tend_folder(context: Context, fleet: FleetView) -> None:
     """What a tick does in the bus folder once its events are stored, with the lock released."""
     for ledger in context.ledgers:
         if changed := keeping.look_after(fleet, context.folder, ledger, context.warn):

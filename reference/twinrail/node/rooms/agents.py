@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.workplace import branch_of
 from twinrail.node import heartbeat
 from twinrail.node.context import Context
@@ -17,7 +17,7 @@ from twinrail.protocol.errors import BadInput, enforce
 from twinrail.protocol.event_types import AgentEvent
 from twinrail.protocol.events import MESSAGES, format_time
 from twinrail.protocol.names import address, is_group
-from twinrail.protocol.rooms import members
+from twinrail.protocol.rooms import participants
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
@@ -28,7 +28,7 @@ _LINE_CHARS = 200
 
 
 def join(context: Context, project: str | os.PathLike[str], status: str | None) -> Agent:
-    enforce(members.check_agent(context.agent))
+    enforce(participants.check_agent(context.agent))
     path = os.path.abspath(project)
     folder, branch = _line(context, os.path.basename(path)), _line(context, branch_of(context.files, path))
     status = None if status is None else _line(context, status)
@@ -50,10 +50,10 @@ def join_if_needed(context: Context) -> None:
 
 
 def set_status(context: Context, text: str) -> Agent:
-    enforce(members.check_agent(context.agent))
+    enforce(participants.check_agent(context.agent))
     status = _line(context, text)
     with context.write(MESSAGES) as tx:
-        last = members.require_joined(directory.profile(tx.messages, tx.inbox), tx.inbox)
+        last = participants.require_joined(directory.profile(tx.messages, tx.inbox), tx.inbox)
         return _publish(tx, last, last.folder, last.branch, status)
 
 
@@ -98,7 +98,7 @@ def describe(context: Context, profiles: Sequence[AgentEvent]) -> list[Agent]:
     return [_view(x, directory.channels_of(context.messages, x.writer), beats[x.actor], fleet) for x in profiles]
 
 
-def _view(profile: AgentEvent, channels: Sequence[str], beats: Beats, fleet: Fleet) -> Agent:
+def _view(profile: AgentEvent, channels: Sequence[str], beats: Beats, fleet: FleetView) -> Agent:
     activity, seen_s = profile.state, profile.time_s
     beat = beats.by_agent.get(profile.agent)
     if beat and beat.seen_s >= seen_s:
@@ -114,7 +114,7 @@ def _view(profile: AgentEvent, channels: Sequence[str], beats: Beats, fleet: Fle
 def _publish(tx: Transaction, last: AgentEvent | None, folder: str, branch: str, status: str) -> Agent:
     now = format_time(tx.fleet.now_s)
     channels = directory.channels_of(tx.messages, tx.inbox)
-    tx.add(*members.join(last, tx.agent, folder, branch, status, tx.project.name, now))
+    tx.add(*participants.join(last, tx.agent, folder, branch, status, tx.project.name, now))
     return Agent(tx.inbox, True, BUSY, folder, branch, status, channels, now, tx.project.name)
 
 

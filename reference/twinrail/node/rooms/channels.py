@@ -15,7 +15,7 @@ from twinrail.protocol.errors import enforce
 from twinrail.protocol.event_types import AgentEvent, ChannelTopic, Member
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.names import channel_name
-from twinrail.protocol.rooms import claims, floor, members
+from twinrail.protocol.rooms import claims, floor, participants
 from twinrail.protocol.text import one_line
 
 _TOPIC_CHARS = 300
@@ -43,7 +43,7 @@ def leave(context: Context, given: str) -> Channel:
 
 
 def leave_all(context: Context) -> Agent:
-    enforce(members.check_agent(context.agent))
+    enforce(participants.check_agent(context.agent))
     with context.write(MESSAGES) as tx:
         for room in floor.rooms(tx.messages):
             tx.add(*give_up(tx, room))
@@ -59,7 +59,7 @@ def leave_all(context: Context) -> Agent:
 def set_topic(context: Context, given: str, text: str) -> Channel:
     name, topic = channel_name(given), one_line(context.clean(text, "the topic", required=False), _TOPIC_CHARS)
     with Rate(context.state) as rate, context.write(MESSAGES) as tx:
-        enforce(members.check_member(name, tx.agent, directory.channels_of(tx.messages, tx.inbox)))
+        enforce(participants.check_member(name, tx.agent, directory.channels_of(tx.messages, tx.inbox)))
         channel = _view(tx.messages, name)
         if channel.topic != topic:
             tx.check_stop(name)
@@ -84,5 +84,5 @@ def _unread_in(tx: Transaction, name: str) -> list[str]:
 
 
 def _view(messages: Ledger, name: str) -> Channel:
-    topic = members.current_topic(messages, name)
+    topic = participants.current_topic(messages, name)
     return Channel(name, topic.text if topic else "", directory.members(messages, name))

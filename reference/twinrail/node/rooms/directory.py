@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.sightings import TRAVEL_S
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.transaction import Transaction
@@ -16,9 +16,9 @@ from twinrail.protocol.mail.letters import NOT_JOINED, Joining
 from twinrail.protocol.names import ALL, inbox, is_name
 from twinrail.protocol.projects import overlap
 from twinrail.protocol.rooms import claims
-from twinrail.protocol.rooms.members import current_topic
+from twinrail.protocol.rooms.participants import current_topic
 from twinrail.protocol.text import one_line, suggestion
-from twinrail.system.state import CacheFile
+from twinrail.system.local_state import CacheFile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def if_joined(messages: Ledger, inbox: str) -> AgentEvent | None:
     return last if last and last.present else None
 
 
-def joining(messages: Ledger, agent: str, fleet: Fleet) -> Joining:
+def joining(messages: Ledger, agent: str, fleet: FleetView) -> Joining:
     """An agent gets what was said to everybody from a day before it first joined. Call it under the state lock.
 
     What the joining saw is kept locally. Should that be lost, its `seq` still tells what was written in sight of it.
@@ -105,7 +105,7 @@ def _out_of(messages: Ledger) -> Callable[[str], bool]:
     return lambda machine: bool(trust and machine != messages.machine and trust.keyring.is_out(machine))
 
 
-def absent_from(messages: Ledger, fleet: Fleet, project: str) -> set[str]:
+def absent_from(messages: Ledger, fleet: FleetView, project: str) -> set[str]:
     """The machines on which no agent gets this project's broadcasts: outdated ones, and those that work in others."""
     profiles = joined(messages)
     present = {each.actor for each in profiles if overlap(each.works_in, project)}
@@ -178,7 +178,7 @@ def lost_claims(tx: Transaction) -> list[Draft]:
     return settled_claims(tx.messages, tx.fleet)[1]
 
 
-def settled_claims(messages: Ledger, fleet: Fleet) -> tuple[list[ClaimEvent], list[Draft]]:
+def settled_claims(messages: Ledger, fleet: FleetView) -> tuple[list[ClaimEvent], list[Draft]]:
     """The claims that hold, and a LOST for each that does not."""
     return claims.settle(messages, claims.running(messages, fleet.now_s, fleet.sightings.dated_s))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.ledger.ledger import Ledger
 from twinrail.node.context import Context
 from twinrail.node.heartbeat import quiet_after_s
@@ -15,7 +15,7 @@ from twinrail.protocol.events import MESSAGES, Draft, format_time
 from twinrail.protocol.names import ALL, address, is_group, room_name
 from twinrail.protocol.rooms import floor
 from twinrail.protocol.rooms.floor import FloorState
-from twinrail.protocol.rooms.members import check_member
+from twinrail.protocol.rooms.participants import check_member
 from twinrail.protocol.text import one_line
 
 _REASON_CHARS = 300
@@ -117,11 +117,11 @@ def _named_heir(tx: Transaction, room: str, name: str) -> str:
     return directory.find_agent(tx.messages, name, tx.fleet.members).writer
 
 
-def _state(messages: Ledger, fleet: Fleet, room: str) -> FloorState:
+def _state(messages: Ledger, fleet: FleetView, room: str) -> FloorState:
     return floor.fold(messages, room, fleet.sightings.event_age_s)
 
 
-def _view(state: FloorState, fleet: Fleet) -> Floor:
+def _view(state: FloorState, fleet: FleetView) -> Floor:
     if state.lease is None:
         return Floor(state.room, None, "", None, [])
     return Floor(state.room, state.holder, state.reason, format_time(fleet.now_s + state.lease.left_s), state.hands)

@@ -13,8 +13,8 @@ from twinrail.protocol.event_types import StopEvent
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.names import ALL, room_name
 from twinrail.protocol.rooms import floor, pace
-from twinrail.protocol.rooms.members import check_member
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.protocol.rooms.participants import check_member
+from twinrail.system.local_state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

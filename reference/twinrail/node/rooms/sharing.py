@@ -6,14 +6,14 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.workplace import Workplace
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
 from twinrail.node.rooms import directory
+from twinrail.node.rooms.claimed_paths import Places
 from twinrail.node.rooms.pace import Rate
-from twinrail.node.rooms.places import Places
 from twinrail.node.rooms.views import Claim, Note
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, Refused, enforce
@@ -92,11 +92,11 @@ def check_writes(context: Context, paths: Sequence[str], folder: str) -> Refused
     return None
 
 
-def _holding(messages: Ledger, fleet: Fleet) -> list[ClaimEvent]:
+def _holding(messages: Ledger, fleet: FleetView) -> list[ClaimEvent]:
     return _held(directory.settled_claims(messages, fleet)[0], messages, fleet)
 
 
-def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: Fleet) -> list[ClaimEvent]:
+def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: FleetView) -> list[ClaimEvent]:
     """The `winners`, and the uncontested claims that only seem to have run out since their clocks are slow."""
     held, longest_s = list(winners), 60 * MAX_CLAIM_MIN
     since_s = fleet.sightings.earliest_stamp_s(longest_s) + longest_s
@@ -125,7 +125,7 @@ def _by_key(paths: Iterable[str]) -> dict[str, str]:
     return {claims.key(path): path for path in paths}
 
 
-def _claim_views(events: Iterable[Event], fleet: Fleet) -> list[Claim]:
+def _claim_views(events: Iterable[Event], fleet: FleetView) -> list[Claim]:
     return [
         Claim(x.id, x.path, x.writer, x.text, format_time(claims.ends_s(x, fleet.sightings.dated_s)), x.project)
         for x in events
@@ -163,7 +163,7 @@ def _newest_notes(messages: Ledger, subject: str, within: str, limit: int) -> li
     return [event for listing in own for event in messages.newest(listing, limit)]
 
 
-def _since(ledgers: Ledgers, since: str, fleet: Fleet) -> Callable[[Event], bool]:
+def _since(ledgers: Ledgers, since: str, fleet: FleetView) -> Callable[[Event], bool]:
     """Tells whether a note is new. `since` is an age, a date or time, or a note's id."""
     with suppress(BadInput):
         after_s = parse_since(since, fleet.now_s)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from twinrail.node.context import Context
 from twinrail.node.operations.notices import tell_human
 from twinrail.node.operations.views import Action
-from twinrail.node.tasks import holding, launchers
+from twinrail.node.tasks import launchers, may_run
 from twinrail.node.tasks.plans import Folds
 from twinrail.node.transaction import Transaction
 from twinrail.protocol.errors import BadInput
@@ -37,8 +37,8 @@ def tend(context: Context, tx: Transaction) -> list[Action]:
 def _upkeep(context: Context, tx: Transaction) -> list[Action]:
     """Put tasks on the board, take back questions that are moot, and start fresh agents."""
     found: dict[Upkeep, Sequence[Draft]] = {
-        "post": [each for each in context.board.task_posts(tx) if holding.may_post(tx, each.topic)],
-        "withdraw": holding.stale_questions(tx, Folds(tx.ledgers).task),
+        "post": [each for each in context.board.task_posts(tx) if may_run.may_post(tx, each.topic)],
+        "withdraw": may_run.stale_questions(tx, Folds(tx.ledgers).task),
         "decline": [] if tx.dry else launchers.serve_all(tx, context.start_worker),
     }
     for some in found.values():

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.installation import Voices
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
-from twinrail.node.tasks import holding
+from twinrail.node.tasks import may_run
 from twinrail.node.tasks.plans import Folds
 from twinrail.node.tasks.views import Input, Task, final_result, task_view
 from twinrail.protocol.errors import BadInput
@@ -24,7 +24,7 @@ _INPUT_CHARS = 4000
 
 
 class Describer:
-    def __init__(self, ledgers: Ledgers, fleet: Fleet, folds: Folds | None = None) -> None:
+    def __init__(self, ledgers: Ledgers, fleet: FleetView, folds: Folds | None = None) -> None:
         self._messages, self._fleet, self._folds = ledgers.messages, fleet, folds or Folds(ledgers)
         self._voices = Voices(fleet)
 
@@ -89,7 +89,7 @@ def briefing(context: Context, id: str) -> str | None:
     """What goes with the letter that offers a task. None while the task is not to be shown."""
     folds = Folds(context.ledgers)
     state = folds.task(id)
-    if state is None or not holding.may_show(context, state):
+    if state is None or not may_run.may_show(context, state):
         return None
     inputs = Describer(context.ledgers, context.fleet(), folds).inputs(state) if state.status == SENT else ()
     return f"\n\n{as_text(inputs)}" if inputs else ""

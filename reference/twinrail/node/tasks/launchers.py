@@ -19,7 +19,7 @@ from twinrail.protocol.tasks.fold import fold_task
 from twinrail.protocol.tasks.guards import check_turn
 from twinrail.protocol.tasks.state import TaskState
 from twinrail.protocol.text import one_line, short
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -20,8 +20,8 @@ from twinrail.protocol.names import ALL, agent_name
 from twinrail.protocol.tasks import hold
 from twinrail.protocol.text import one_line
 from twinrail.system.files import describe
+from twinrail.system.local_state import State
 from twinrail.system.processes import PACKAGE_FOLDER
-from twinrail.system.state import State
 
 # The worker is this very copy of twinrail, installed or not, and never one that lies in the launcher's folder.
 _SOURCE = os.path.dirname(PACKAGE_FOLDER)

@@ -6,7 +6,7 @@ from typing import Any
 
 from twinrail.protocol.tasks.drafts import Outcome
 from twinrail.protocol.tasks.state import TaskState
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 HELD = "held"
 STARTED = "started"

@@ -22,7 +22,7 @@ from twinrail.protocol.errors import BadInput
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check
 from twinrail.protocol.record import Record
-from twinrail.protocol.tasks.drafts import Outcome, Verdict
+from twinrail.protocol.tasks.drafts import Outcome, ReviewOutcome
 from twinrail.protocol.tasks.guards import check_evidence
 from twinrail.protocol.text import one_line, short
 from twinrail.system.processes import PACKAGE_FOLDER, Child
@@ -71,7 +71,7 @@ class Run(ABC):
     def outcome(self, content: Content) -> Outcome: ...
 
     @abstractmethod
-    def verdict(self, content: Content) -> Verdict: ...
+    def verdict(self, content: Content) -> ReviewOutcome: ...
 
 
 class Runner(ABC):
@@ -119,7 +119,7 @@ class _CommandRun(Run):
         evidence, check = self._finish(content, RESULT_CHARS)
         return Outcome(check.tail.rstrip() or "(no output)", evidence, failed=check.exit_code != 0)
 
-    def verdict(self, content: Content) -> Verdict:
+    def verdict(self, content: Content) -> ReviewOutcome:
         return checks.verdict_of(*self._finish(content, checks.TAIL_CHARS))
 
     def _finish(self, content: Content, tail_chars: int) -> tuple[str, Check]:
@@ -219,11 +219,11 @@ class _FunctionRun(Run):
         except BadInput as error:
             return Outcome(f"what it returned cannot be recorded: {error}", self._line("returned"), failed=True)
 
-    def verdict(self, content: Content) -> Verdict:
+    def verdict(self, content: Content) -> ReviewOutcome:
         """The call is a check that ran, so naming it makes a proof whatever words the function gave."""
         outcome = self.outcome(content)
         text = f"`{self._name}` says: {outcome.text}\n{outcome.evidence}"
-        return Verdict(text, outcome.failed or self._returned is False)
+        return ReviewOutcome(text, outcome.failed or self._returned is False)
 
     def _recorded(self, content: Content, value: object) -> Outcome:
         """Evidence that says nothing would be refused, so the call itself then stands for it."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.node.context import Context
-from twinrail.node.decisions.risks import risks_in
+from twinrail.node.decisions.tripwire import risks_in
 from twinrail.node.mail import sending
 from twinrail.node.mail.sending import Audience
 from twinrail.node.rooms.pace import Rate, next_turn
-from twinrail.node.tasks import holding, launchers
+from twinrail.node.tasks import launchers, may_run
 from twinrail.node.tasks.plans import Folds, move
 from twinrail.node.tasks.verbs import find, launch, view
 from twinrail.node.tasks.views import Task
@@ -90,7 +90,7 @@ def cancel(context: Context, id: str, reason: str) -> Task:
         state, folds = find(tx.ledgers, id), Folds(tx.ledgers)
         new = drafts.cancel(state, tx.machine, tx.agent, reason, for_outdated=bool(tx.fleet.outdated))
         state = folds.add(state, tx.add(*new, *cancel_posts(state, reason)))
-        tx.add(*holding.stale_questions(tx, {state.id: state}.get, by_human=not tx.agent))
+        tx.add(*may_run.stale_questions(tx, {state.id: state}.get, by_human=not tx.agent))
         return view(tx, state)
 
 
@@ -113,7 +113,7 @@ def _cleaned(context: Context, order: Order) -> Order:
     return order
 
 
-def _again(old: TaskState, fleet: Fleet) -> Order:
+def _again(old: TaskState, fleet: FleetView) -> Order:
     task, heirs = old.task, fleet.keyring.departed if fleet.keyring else {}
     return Order(
         target=renamed(task.to, heirs),
@@ -196,7 +196,7 @@ def _send(
     rate.spend(tx)
     state, folds = fold_task(tx.add(draft)), Folds(tx.ledgers)
     if state.question_id:
-        holding.ask(tx, state, hold.before_starting(state))
+        may_run.ask(tx, state, hold.before_starting(state))
     try:
         move(tx, folds, state)
     except Refused as refusal:

@@ -10,7 +10,7 @@ from twinrail.fleet.settings import Settings
 from twinrail.node.tasks import launchers, launching
 from twinrail.node.tasks.progress import Progress
 from twinrail.node.tasks.views import Launcher
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 FIRST_PAUSE_S = 1.0
 LONGEST_PAUSE_S = 60.0

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.context import Context
-from twinrail.node.tasks import holding, launchers
+from twinrail.node.tasks import launchers, may_run
 from twinrail.node.tasks.chasing import chase
 from twinrail.node.tasks.describing import Describer
 from twinrail.node.tasks.views import PROGRESS_CHARS, Task
@@ -17,7 +17,7 @@ from twinrail.protocol.errors import Refused, enforce
 from twinrail.protocol.events import LEDGERS, MESSAGES
 from twinrail.protocol.projects import Code, concerns
 from twinrail.protocol.tasks import drafts, guards, hold
-from twinrail.protocol.tasks.drafts import Outcome, Verdict
+from twinrail.protocol.tasks.drafts import Outcome, ReviewOutcome
 from twinrail.protocol.tasks.fold import fold_task
 from twinrail.protocol.tasks.state import OPEN, SENT, TaskState
 from twinrail.protocol.text import one_line, short
@@ -69,7 +69,7 @@ def decline(context: Context, id: str, reason: str) -> Task:
         return view(tx, state)
 
 
-def review(context: Context, id: str, verdict: Verdict, seen: str | None, code: Code | None) -> Task:
+def review(context: Context, id: str, verdict: ReviewOutcome, seen: str | None, code: Code | None) -> Task:
     """`seen` is the result that the reviewer looked at, if it says."""
     with context.write(*LEDGERS) as tx:
         state = find(tx.ledgers, id)
@@ -77,13 +77,13 @@ def review(context: Context, id: str, verdict: Verdict, seen: str | None, code: 
         if new := tx.add(*drafts.review(state, tx.machine, tx.agent, verdict, seen, code)):
             state = fold_task([*state.events, *new])
             if state.leg is None:
-                holding.ask(tx, state, hold.before_starting(state))
+                may_run.ask(tx, state, hold.before_starting(state))
         return view(tx, state)
 
 
 def judge(context: Context, id: str, text: str, seen: str | None, *, failed: bool) -> Task:
     text = context.clean(text, "the reason" if failed else "the proof", required=False)
-    return review(context, id, Verdict(text, failed), seen, context.code())
+    return review(context, id, ReviewOutcome(text, failed), seen, context.code())
 
 
 def tasks(context: Context, *, only_open: bool) -> list[Task]:
@@ -166,7 +166,7 @@ def _take(context: Context, tx: Transaction, state: TaskState) -> None:
     _check_project(tx, state)
     if state.status == SENT and not guards.check_turn(state, tx.machine, tx.agent):
         try:
-            holding.clear_for_agent(tx, state, context.find_risks)
+            may_run.clear_for_agent(tx, state, context.find_risks)
         except Refused as refusal:
             if refusal.code == hold.NEEDS_HUMAN and not state.first_question_id:
                 tx.add(*drafts.held(state, tx.agent))

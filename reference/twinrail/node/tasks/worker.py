@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from twinrail.node.context import Context
-from twinrail.node.decisions.risks import term_problems
+from twinrail.node.decisions.tripwire import term_problems
 from twinrail.node.heartbeat import BUSY, IDLE
 from twinrail.node.rooms import agents
-from twinrail.node.tasks import describing, holding, launchers, verbs
+from twinrail.node.tasks import describing, launchers, may_run, verbs
 from twinrail.node.tasks.plans import Folds
 from twinrail.node.tasks.progress import HELD, STARTED, Progress, key_of
 from twinrail.node.tasks.runners import Assignment, CommandRunner, Run, Runner
@@ -24,7 +24,7 @@ from twinrail.protocol.names import ALL, MAX_NAME_CHARS
 from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.tasks import drafts, hold
-from twinrail.protocol.tasks.drafts import Outcome, Verdict
+from twinrail.protocol.tasks.drafts import Outcome, ReviewOutcome
 from twinrail.protocol.tasks.fold import fold_task
 from twinrail.protocol.tasks.guards import check_turn, is_for
 from twinrail.protocol.tasks.state import TaskState
@@ -34,7 +34,7 @@ _PRESENCE_AT_MOST_EVERY_S = 0.25
 _PROGRESS_AT_MOST_EVERY_S = 5.0
 _INTERRUPTED = Outcome("the worker was interrupted", "not run again, since it must not run twice", failed=True)
 
-Ending = TypeVar("Ending", Outcome, Verdict)
+Ending = TypeVar("Ending", Outcome, ReviewOutcome)
 OnTask = Callable[[Task], object]
 OpenAs = Callable[[str], Context]
 """Gives this machine's context for an agent of this name."""
@@ -134,7 +134,7 @@ class Worker:
                 self._end(state, stage)
             elif state and (key != key_of(state) or check_turn(state, context.machine, context.agent)):
                 with context.write(*LEDGERS) as tx:
-                    tx.add(*holding.stale_questions(tx, {state.id: state}.get))
+                    tx.add(*may_run.stale_questions(tx, {state.id: state}.get))
                 self._forget(key)
 
     # Holding tasks
@@ -216,7 +216,7 @@ class Worker:
             return True
         try:
             with context.write(*LEDGERS, fresh=True, quiet=True) as tx:
-                denial = holding.clear(tx, state, context.find_risks)
+                denial = may_run.clear(tx, state, context.find_risks)
         except Refused as refusal:
             if refusal.code == INCOMPLETE:
                 context.warn(f"task #{short(state.id)} is still held: {refusal}")

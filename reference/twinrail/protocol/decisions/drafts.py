@@ -30,7 +30,7 @@ from twinrail.protocol.event_types import (
     Verify,
 )
 from twinrail.protocol.events import Draft, Event, format_time, parse_time
-from twinrail.protocol.guard.command import QUESTION_CHARS
+from twinrail.protocol.guard.held_command import QUESTION_CHARS
 from twinrail.protocol.projects import Code
 from twinrail.protocol.proofs import Check, words_of
 from twinrail.protocol.record import plain

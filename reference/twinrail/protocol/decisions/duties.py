@@ -33,7 +33,7 @@ from twinrail.protocol.decisions.state import (
 from twinrail.protocol.errors import MOVED_COMMIT, Problem
 from twinrail.protocol.event_types import Commit, Escalate, Notice, Propose, Verify
 from twinrail.protocol.events import Draft, Event, Timer, stamp_order
-from twinrail.protocol.guard.command import spelled
+from twinrail.protocol.guard.held_command import spelled
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes, one_line, short
 from twinrail.protocol.topics import NUDGED_MARKER

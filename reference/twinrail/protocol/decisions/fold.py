@@ -65,7 +65,7 @@ _NEW_QUESTIONS = (ASKED, BAD_COMMIT, EXPIRED, RIVALS)
 
 def fold(events: Iterable[Event]) -> DecisionState | None:
     """None until a PROPOSE has arrived. Withheld events count for nothing, and only show what has ceased to count."""
-    return _Fold(events).run()
+    return _DecisionFold(events).run()
 
 
 def fold_decision(events: Iterable[Event]) -> DecisionState:
@@ -75,7 +75,7 @@ def fold_decision(events: Iterable[Event]) -> DecisionState:
     return state
 
 
-class _Fold:
+class _DecisionFold:
     def __init__(self, events: Iterable[Event], *, trusting: bool = False) -> None:
         """One that is `trusting` counts the withheld events too, as a reader did before the keys changed."""
         self.arrived = {event.hash: event for event in events}
@@ -343,7 +343,7 @@ class _Fold:
     def _voided(self, state: DecisionState, applied: Sequence[Commit], set_aside: Collection[str]) -> list[Void]:
         told = {name for each in state.escalations if each.cause == BAD_COMMIT for name in each.event.about}
         barred = self._barred(Event)
-        before = _Fold([*self.events, *barred], trusting=True).run() if barred else None
+        before = _DecisionFold([*self.events, *barred], trusting=True).run() if barred else None
         counted_before = {each.hash for each in before.commits} if before else set()
         standing = {(each.actor, each.position) for each in state.commits}
         settled, found = SET_ASIDE in self.uncounted.values(), []

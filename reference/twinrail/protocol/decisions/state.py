@@ -17,7 +17,7 @@ from twinrail.protocol.event_types import (
     Verify,
 )
 from twinrail.protocol.events import Damage, Event, is_id, parse_time, positive, strings
-from twinrail.protocol.guard.command import HeldCommand
+from twinrail.protocol.guard.held_command import HeldCommand
 from twinrail.protocol.names import renamed
 from twinrail.protocol.proofs import is_reason
 from twinrail.protocol.record import Record

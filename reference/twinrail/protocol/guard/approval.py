@@ -16,7 +16,7 @@ from twinrail.protocol.decisions.state import CONFLICT, DecisionState, has_expir
 from twinrail.protocol.errors import Refused, enforce
 from twinrail.protocol.event_types import Commit, Propose, Reject
 from twinrail.protocol.events import Event
-from twinrail.protocol.guard.command import REDACTION, HeldCommand, risks_once_redacted
+from twinrail.protocol.guard.held_command import REDACTION, HeldCommand, risks_once_redacted
 from twinrail.protocol.text import minutes, one_line
 
 TYPE_CHECKING = False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from twinrail.protocol.guard.call import Call, any_like, like, words_of
 from twinrail.protocol.guard.databases import database_risks
-from twinrail.protocol.guard.files import PERMIT, SWITCHES_OFF, changes_of, file_risks
+from twinrail.protocol.guard.file_changes import PERMIT, SWITCHES_OFF, changes_of, file_risks
 from twinrail.protocol.guard.guesses import guessed_risk
 from twinrail.protocol.guard.network import network_risks
 from twinrail.protocol.guard.outputs import NEW_FOLDER

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from twinrail.protocol.guard.call import Table
-from twinrail.protocol.guard.files import SWITCHES_OFF
+from twinrail.protocol.guard.file_changes import SWITCHES_OFF
 from twinrail.protocol.guard.network import ACTS_AS_HUMAN, RUNS_DOWNLOAD, SENDS_SECRETS
 
 _DOCKER = "docker|podman|nerdctl"

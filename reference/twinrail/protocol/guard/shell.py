@@ -66,7 +66,7 @@ class Redirect(Record, frozen=False):
     """For a here-document, its text."""
 
 
-class Command(Record, frozen=False):
+class ShellCommand(Record, frozen=False):
     words: list[Word]
     redirects: list[Redirect]
     body: Script = ()
@@ -77,7 +77,7 @@ class Command(Record, frozen=False):
 
 
 Word = Sequence[Part]
-Pipeline = Sequence[Command]
+Pipeline = Sequence[ShellCommand]
 Script = Sequence[Pipeline]
 
 
@@ -121,7 +121,7 @@ class _Parser:
 
     def script(self, *closers: str) -> Script:
         """Reads up to and including one of `closers`."""
-        pipelines: list[list[Command]] = []
+        pipelines: list[list[ShellCommand]] = []
         piped, windows = False, self._windows
         with self._budget:
             while self._skip_blanks() and not any(map(self._take_closer, closers)):
@@ -141,9 +141,9 @@ class _Parser:
         self._windows = windows
         return pipelines
 
-    def _command(self, closers: Sequence[str]) -> Command:
+    def _command(self, closers: Sequence[str]) -> ShellCommand:
         self._windows = False
-        command = self._compound() or Command([], [])
+        command = self._compound() or ShellCommand([], [])
         while self._skip_blanks():
             brace = "}" if self._windows and "}" in closers else ""
             ends = f"\n;&|){brace}"
@@ -152,7 +152,7 @@ class _Parser:
             elif self._sees(*ends) or (command.body and self._keyword("{", *closers, *_JOINING_WORDS)):
                 break
             elif len(command.words) == 1 and self._take("()", "( )"):
-                return Command([], [])  # The body of a function follows, and is judged as if it ran.
+                return ShellCommand([], [])  # The body of a function follows, and is judged as if it ran.
             else:
                 command.words.append(self._word(_WORD_ENDS + brace))
                 if len(command.words) == 1:
@@ -161,43 +161,43 @@ class _Parser:
                         return self._command(closers)
         return command
 
-    def _compound(self) -> Command | None:
+    def _compound(self) -> ShellCommand | None:
         if self._sees("(("):
-            return Command([[Part(":")], self._arithmetic()], [])
+            return ShellCommand([[Part(":")], self._arithmetic()], [])
         if self._take("("):
-            return Command([], [], self.script(")"), subshell=True)
+            return ShellCommand([], [], self.script(")"), subshell=True)
         keyword = self._take_keyword(*_CLOSER_OF, "for", "select", "case", "function", "[[")
         if keyword in _CLOSER_OF:
-            return Command([], [], self.script(_CLOSER_OF[keyword]))
+            return ShellCommand([], [], self.script(_CLOSER_OF[keyword]))
         if keyword == "[[":
-            return Command([[Part("[[")], *self._words_until("]]", "\n;")], [])
+            return ShellCommand([[Part("[[")], *self._words_until("]]", "\n;")], [])
         if keyword == "case":
             return self._case()
         if keyword == "function":
             self._skip_blanks()
             self._word()
-            return Command([], [], [[self._function_body()]])
+            return ShellCommand([], [], [[self._function_body()]])
         if keyword:
             self._skip_blanks()
             name, *values = [self._arithmetic()] if self._sees("((") else self._words_until("do", "\n;") or [[]]
-            return Command(values[1:], [], self.script("done"), loop_variable=source(name) or "_")
+            return ShellCommand(values[1:], [], self.script("done"), loop_variable=source(name) or "_")
         return None
 
-    def _function_body(self) -> Command:
+    def _function_body(self) -> ShellCommand:
         while self._skip_blanks() and self._take("()", "\n"):
             pass
         with self._budget:
-            return self._compound() or Command([], [])
+            return self._compound() or ShellCommand([], [])
 
-    def _case(self) -> Command:
-        body: list[Pipeline] = [[Command([[Part(":")], *self._words_until("in", ";")], [])]]
+    def _case(self) -> ShellCommand:
+        body: list[Pipeline] = [[ShellCommand([[Part(":")], *self._words_until("in", ";")], [])]]
         while self._skip_blanks() and not self._take_keyword("esac"):
             if not self._take("\n", ";", "&"):
                 self._words_until("", ")")
                 body += self.script(";;", ";&", "esac")
                 if self._text.endswith("esac", 0, self._at):
                     break
-        return Command([], [], body)
+        return ShellCommand([], [], body)
 
     def _words_until(self, keyword: str, ends: str) -> list[Word]:
         """For the places where `<`, `|` and `(` are no operators."""

@@ -12,7 +12,7 @@ from twinrail.protocol.guard.call import Call, like
 from twinrail.protocol.guard.guesses import guessed_commands
 from twinrail.protocol.guard.outputs import UNKNOWN_FILES, printed_by
 from twinrail.protocol.guard.paths import joined
-from twinrail.protocol.guard.shell import Budget, Command, Part, Script, Word, parse, source
+from twinrail.protocol.guard.shell import Budget, Part, Script, ShellCommand, Word, parse, source
 from twinrail.protocol.guard.wrappers import inner_commands, takes_shell_input
 from twinrail.protocol.record import Record
 
@@ -72,7 +72,7 @@ class _Tracer:
                 printed += stream.text
         return _Stream(printed, self.calls[start:])
 
-    def _command(self, command: Command, shell: _Shell, stdin: _Stream) -> _Stream:
+    def _command(self, command: ShellCommand, shell: _Shell, stdin: _Stream) -> _Stream:
         start = len(self.calls)
         if stdin.sources:
             shell.variables["_"] = stdin.text or [UNKNOWN_FILES]  # PowerShell's name for each thing that is piped.
@@ -92,7 +92,7 @@ class _Tracer:
         self._files.update((joined(shell.folder, path), output) for mark, path in redirects if mark != "<")
         return output
 
-    def _assign(self, command: Command, shell: _Shell, stdin: _Stream) -> _Stream:
+    def _assign(self, command: ShellCommand, shell: _Shell, stdin: _Stream) -> _Stream:
         """PowerShell's `$name = ...`, which takes a text or what a command prints."""
         name, _, *value = command.words
         with self.budget:
@@ -103,7 +103,7 @@ class _Tracer:
         shell.variables[source(name)[1:]] = self._fields(value[0], shell) if is_text else output.text or [unknown]
         return output
 
-    def _body(self, command: Command, values: list[str], shell: _Shell, stdin: _Stream) -> Sequence[str]:
+    def _body(self, command: ShellCommand, values: list[str], shell: _Shell, stdin: _Stream) -> Sequence[str]:
         if not command.loop_variable:
             return self.script(command.body, shell, stdin).text
         printed: list[str] = []
@@ -113,7 +113,7 @@ class _Tracer:
             printed += self.script(command.body, shell, stdin).text
         return printed
 
-    def _redirects(self, command: Command, shell: _Shell, stdin: _Stream) -> tuple[list[tuple[str, str]], _Stream]:
+    def _redirects(self, command: ShellCommand, shell: _Shell, stdin: _Stream) -> tuple[list[tuple[str, str]], _Stream]:
         redirects = []
         for redirect in command.redirects:
             start = len(self.calls)

@@ -56,7 +56,7 @@ class BoardFile(Record):
         return f".read-{reader}__{self.stream}__src-{self.sender}"
 
 
-class Entry(Record):
+class BoardEntry(Record):
     offset: int
     header: bytes
     body: bytes
@@ -91,13 +91,15 @@ def _machine(text: str) -> str | None:
 # Reading
 
 
-def split(data: bytes, start: int) -> list[Entry]:
+def split(data: bytes, start: int) -> list[BoardEntry]:
     """The entries from `start` on. Text before the first header is an entry with none."""
     data = re.sub(_LONE_CR, b"\n", data)
     headers = list(re.compile(_HEADER).finditer(data, start))
     ends = [*(match.start() for match in headers), len(data)]
-    entries = [Entry(match.start(), match[0].strip(), data[match.end() : end]) for match, end in zip(headers, ends[1:])]
-    return [Entry(start, b"", data[start : ends[0]]), *entries]
+    entries = [
+        BoardEntry(match.start(), match[0].strip(), data[match.end() : end]) for match, end in zip(headers, ends[1:])
+    ]
+    return [BoardEntry(start, b"", data[start : ends[0]]), *entries]
 
 
 def entry_key(file: BoardFile, header: str) -> str:

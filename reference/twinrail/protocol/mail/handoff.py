@@ -16,7 +16,7 @@ KEEP_S = 30 * 86400.0
 _MAX_NAME_BYTES = 120
 
 
-class Parcel(Record):
+class HandedFile(Record):
     name: str
     size_bytes: int
     sha256: str
@@ -36,8 +36,8 @@ class Parcel(Record):
         return sha256(data).hexdigest() == self.sha256
 
 
-def pack(name: str, data: bytes, sender: str, now_s: float) -> Parcel:
-    return Parcel(safe_name(name), len(data), sha256(data).hexdigest(), sender, int(now_s))
+def pack(name: str, data: bytes, sender: str, now_s: float) -> HandedFile:
+    return HandedFile(safe_name(name), len(data), sha256(data).hexdigest(), sender, int(now_s))
 
 
 def stored_name(machine: str, time_s: int, digest: str) -> str:
@@ -53,7 +53,7 @@ def stored_at_s(name: str, machine: str) -> int | None:
     return int(time) if name == stored_name(machine, int(time), start) else None
 
 
-def parcel_of(event: Event) -> Parcel | None:
+def parcel_of(event: Event) -> HandedFile | None:
     """None if it describes no file, or none that is usable."""
     file = event.file if isinstance(event, Msg) else None
     if type(file) is not dict or not is_name(event.actor):
@@ -63,7 +63,7 @@ def parcel_of(event: Event) -> Parcel | None:
         return None
     if not (0 <= size <= MAX_BYTES and 0 <= time_s < 1e12 and len(digest) == 64 and _is_hex(digest)):
         return None
-    return Parcel(safe_name(name), size, digest, event.actor, time_s)
+    return HandedFile(safe_name(name), size, digest, event.actor, time_s)
 
 
 def safe_name(name: str) -> str:

@@ -10,13 +10,13 @@ from twinrail.protocol.errors import BadInput, NotFound, Refused
 from twinrail.protocol.event_types import ClaimEvent, Lost, Release
 from twinrail.protocol.events import Draft, Event, format_time, founder
 from twinrail.protocol.projects import concerns
-from twinrail.protocol.rooms.members import JUST_AFTER_S
+from twinrail.protocol.rooms.participants import JUST_AFTER_S
 from twinrail.protocol.text import is_file_name, one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.protocol.events import Dating
-    from twinrail.protocol.rooms.members import Age, Listings
+    from twinrail.protocol.rooms.participants import Age, Listings
 
 MAX_PATH_CHARS = 1000
 LOST = topics.CLAIMS + "lost"

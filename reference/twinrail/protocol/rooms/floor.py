@@ -13,12 +13,12 @@ from twinrail.protocol.errors import BadInput, Refused
 from twinrail.protocol.event_types import FloorEvent, Hand, Notice, Renew
 from twinrail.protocol.events import Draft, Event, logical_order, positive
 from twinrail.protocol.record import Record
-from twinrail.protocol.rooms.members import JUST_AFTER_S, Age, by_member, history
+from twinrail.protocol.rooms.participants import JUST_AFTER_S, Age, by_member, history
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.protocol.rooms.members import Listings
+    from twinrail.protocol.rooms.participants import Listings
 
 MAX_LEASE_S = 600.0
 HAND_UP_S = 3600.0

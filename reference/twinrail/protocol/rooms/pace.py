@@ -14,7 +14,7 @@ from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.protocol.rooms.members import Age, Listings
+    from twinrail.protocol.rooms.participants import Age, Listings
 
 RATE_WINDOW_S = 60.0
 TALK_ENDS_AFTER_S = 3600.0

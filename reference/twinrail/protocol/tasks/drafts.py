@@ -42,7 +42,7 @@ class Outcome(Record):
     details: object = None
 
 
-class Verdict(Record):
+class ReviewOutcome(Record):
     """What the reviewer reports."""
 
     text: str
@@ -160,7 +160,7 @@ def under_review(state: TaskState, machine: str, seen: str | None = None) -> Res
 
 
 def review(
-    state: TaskState, machine: str, agent: str, verdict: Verdict, seen: str | None, code: object = None
+    state: TaskState, machine: str, agent: str, verdict: ReviewOutcome, seen: str | None, code: object = None
 ) -> list[Draft]:
     last = state.reviews[-1].verdict if state.reviews else None
     if last and (last.actor, last.text, last.failed) == (machine, verdict.text, verdict.failed):

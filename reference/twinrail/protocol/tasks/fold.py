@@ -60,7 +60,7 @@ def fold(events: Iterable[Event]) -> TaskState | None:
     """None until the TASK has arrived."""
     ordered = sorted({event.hash: event for event in events}.values(), key=logical_order)
     task = next((event for event in ordered if isinstance(event, TaskEvent)), None)
-    return _Fold(TaskState(task, ordered)).run() if task else None
+    return _TaskFold(TaskState(task, ordered)).run() if task else None
 
 
 def fold_task(events: Iterable[Event]) -> TaskState:
@@ -70,7 +70,7 @@ def fold_task(events: Iterable[Event]) -> TaskState:
     return state
 
 
-class _Fold:
+class _TaskFold:
     def __init__(self, state: TaskState) -> None:
         self.state, self.task = state, state.task
         self.steps: dict[tuple[int, str], list[TaskStep]] = {}

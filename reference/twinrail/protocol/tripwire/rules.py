@@ -34,7 +34,7 @@ class Act(Record):
     """Words that make it harmless, if none of `STAKES` is there."""
 
 
-class Commands(Record):
+class CommandForms(Record):
     """Each form is a program, then arguments that must all follow it, in any order. Forms end at `;` or a line's end.
 
     `|` separates alternatives, `*` is any start or ending, `^` is the next word and `^^` the one after it.
@@ -396,60 +396,60 @@ ACTS = (
 )  # fmt: skip
 
 COMMANDS = (
-    Commands("destructive", "drops a table", "drop|truncate ^table; alter ^table drop; truncate cascade"),
-    Commands("destructive", "deletes or overwrites data", """
+    CommandForms("destructive", "drops a table", "drop|truncate ^table; alter ^table drop; truncate cascade"),
+    CommandForms("destructive", "deletes or overwrites data", """
         drop ^database|^schema|^keyspace|^tablespace|^owned; drop ^user|^role|^index|^view|^column if|cascade
         delete ^from ^^*; update ^^set *=*; -c|-e ^truncate; redis-cli del; pg_restore|mongorestore --clean|--drop
         flushall|flushdb|dropdatabase|deletemany|dropcollection|drop_all|destroy_all|dropdb|dropuser
         remove ^{}; all ^.delete; rails|rake db:drop|db:reset|db:schema:load; prisma reset; manage.py flush
         artisan migrate:fresh|db:wipe; alembic downgrade; flyway clean; curl -x|--request|-xdelete delete|-xdelete"""),
-    Commands("destructive", "deletes files", """
+    CommandForms("destructive", "deletes files", """
         rm -*|/*|~*|.*|$*; rmdir|rd|del|erase /s|/q|/f; remove-item|rmtree; shred|truncate ^-*|^/*; find -delete
         xargs|-exec|sudo rm; mv|cp /dev/null; > ^/dev/sd*|^/dev/nvme*|^/dev/disk*|^/var/lib/*|^/etc/*; crontab -r
         rsync --delete*|--remove-source-files; robocopy /mir|/purge; rclone purge|delete|sync
         zfs|zpool destroy|rollback; restic|borg forget|prune|delete"""),
-    Commands("destructive", "erases a disk", """
+    CommandForms("destructive", "erases a disk", """
         mkfs|mke2fs|mkswap|wipefs|blkdiscard|fdisk|sgdisk|lvremove|vgremove|pvremove|clear-disk|format-volume|diskpart
         parted mklabel|rm; format ^c:|^d:|^e:|^f:|^/dev/*; diskutil erase*|zerodisk|secureerase; dd of=*
         cryptsetup luksformat|erase|lukserase; mdadm --zero-superblock|--create"""),
-    Commands("destructive", "discards history or work", """
+    CommandForms("destructive", "discards history or work", """
         git push -f|--force*|--mirror|--delete|-d|--prune|+*|:*; git reset --hard; git clean -f|--force
         git branch|tag -d|--delete; git stash drop|clear; git ^checkout|^restore .; git reflog expire
         git filter-branch|filter-repo|--prune=*; gh|glab delete|archive"""),
-    Commands("destructive", "stops or removes a system", """
+    CommandForms("destructive", "stops or removes a system", """
         shutdown -h|-r|/s|/r|^now; poweroff|killall|pkill|stop-computer|remove-azresourcegroup; kill ^-9
         userdel|deluser|remove-aduser; docker|podman|docker-compose prune|rm|rmi; helm uninstall|delete
         docker|podman|docker-compose down -v|--volumes; kubectl|oc delete|drain|--replicas=0
         terraform|tofu|terragrunt|pulumi|cdk destroy|-destroy|rm|taint; heroku pg:reset|apps:destroy
         aws rm|rb|delete-*|terminate-*|purge-*|deregister-*|schedule-key-deletion|--delete
         gcloud|gsutil|az|doctl|bq|heroku|fly|flyctl|vagrant|virsh|eksctl|etcdctl delete|rm|rb|destroy|undefine|del"""),
-    Commands("secrets", "reads or changes a secret", """
+    CommandForms("secrets", "reads or changes a secret", """
         cat|cp|scp|base64|curl *.env|*/.env.*|.env.*|*id_rsa|*id_ed25519|*/shadow|*/credentials|*.netrc|*.pgpass
         gpg --export-secret*; kubectl|oc secret|secrets; vault ^kv|revoke|unseal|rekey; gh ^secret; gh auth token
         aws get-secret-value|create-access-key|update-access-key|--with-decryption; chpasswd|printenv; sudo passwd
         passwd ^root|^-*; > *authorized_keys"""),
-    Commands("outbound", "publishes or deploys", """
+    CommandForms("outbound", "publishes or deploys", """
         npm|yarn|pnpm|cargo|poetry|uv|flit|hatch|gradle|gradlew publish|unpublish|yank|deprecate; twine upload
         gem|docker|podman|nuget|helm push|yank; mvn|firebase|fly|flyctl|serverless|wrangler|cdk|gcloud|cap deploy
         vercel|netlify --prod; gh release create; gh --visibility*|--public; git push --tags|production|prod|heroku
         aws public-read*; gsutil|gcloud allusers*"""),
-    Commands("outbound", "sends data out", """
+    CommandForms("outbound", "sends data out", """
         curl -t|--upload-file|@*; ngrok http|tcp; scp|sftp|rsync *@*; into ^outfile"""),
-    Commands("configuration", "changes who has access", """
+    CommandForms("configuration", "changes who has access", """
         chmod 777|0777|666|000|-r|a+w|o+w|a+rwx|u+s|+s; chown -r; visudo|usermod|nopasswd; permitrootlogin ^yes
         grant|revoke ^all|^select|^insert|^update|^delete|^create|^usage|^execute|^superuser
         alter|create ^user|^role identified|superuser|password; kubectl|oc clusterrolebinding
         aws attach-*|put-bucket-policy|authorize-security-*; gcloud add-iam-policy-binding"""),
-    Commands("configuration", "weakens a safeguard", """
+    CommandForms("configuration", "weakens a safeguard", """
         iptables|ip6tables|nft -f|--flush|flush|-p|-a|-i|-d; ufw disable|allow|reset|delete; netsh advfirewall
         curl|wget --insecure|--no-check-certificate; setenforce 0|permissive; set-executionpolicy|set-mppreference
         verify=false|0.0.0.0/0|--privileged|stricthostkeychecking=no|insecureskipverify; aws stop-logging
         curl|wget|iwr|irm sh|bash|zsh|iex"""),
-    Commands("configuration", "changes a running system", """
+    CommandForms("configuration", "changes a running system", """
         reg delete|add hklm*|hkcu*|hkey*; systemctl stop|disable|mask|poweroff; terraform|tofu|terragrunt apply
         pulumi ^up; kubectl|oc|helm|ansible-playbook apply|upgrade|install|scale|patch|rollout|-i prod*
         aws change-resource-record-sets|stop-instances"""),
-    Commands("financial", "moves money", """
+    CommandForms("financial", "moves money", """
         stripe refunds|payouts|transfers|charges create; bitcoin-cli send*; aws purchase-*"""),
 )  # fmt: skip
 # Where a command line ends, and the sentence around it goes on. A line's end does not stop SQL.
@@ -552,9 +552,9 @@ def verbs() -> dict[str, list[tuple[str, Act]]]:
 
 
 @cache
-def programs() -> dict[str, list[tuple[Commands, list[str]]]]:
+def programs() -> dict[str, list[tuple[CommandForms, list[str]]]]:
     """Each program's forms, with the arguments that it needs for each."""
-    found: dict[str, list[tuple[Commands, list[str]]]] = {}
+    found: dict[str, list[tuple[CommandForms, list[str]]]] = {}
     for commands in COMMANDS:
         for form in commands.forms.strip().replace("\n", ";").split(";"):
             names, *needed = form.split()

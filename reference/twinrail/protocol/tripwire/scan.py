@@ -13,7 +13,7 @@ from functools import cache
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.protocol.tripwire import rules
-from twinrail.protocol.tripwire.rules import GRAMMAR, TRIFLES, Act, Commands, verbs
+from twinrail.protocol.tripwire.rules import GRAMMAR, TRIFLES, Act, CommandForms, verbs
 from twinrail.protocol.tripwire.terms import Occurrences
 from twinrail.protocol.tripwire.words import Piece, Word, as_latin, pieces, readings, sentences
 
@@ -39,7 +39,7 @@ class Hit(Record):
         return f"{self.does}: {self.wording}"
 
 
-class _Finding(Record):
+class _Match(Record):
     hit: Hit
     decisive: slice
     """The part of the text that an exemption has to cover: an act's object, or a whole command."""
@@ -55,7 +55,7 @@ class _Mention(Record):
     """The last word before it that is no filler, or a comma at the start of a sentence."""
 
 
-class _Request(Record):
+class _Order(Record):
     verb: Word
     clause: list[Word]
     """Its object, then whatever follows."""
@@ -94,7 +94,7 @@ def _without(text: str, exempt: Sequence[str]) -> str:
     return "".join(chars)
 
 
-def _findings(text: str, terms: Sequence[str]) -> Iterator[_Finding]:
+def _findings(text: str, terms: Sequence[str]) -> Iterator[_Match]:
     latin = as_latin(text)
     yield from _command_findings(latin)
     previous: list[Word] = []
@@ -106,10 +106,10 @@ def _findings(text: str, terms: Sequence[str]) -> Iterator[_Finding]:
     if terms:
         occurrences = Occurrences(text, loosely=True)
         for found in (found for term in terms for found in occurrences.of(term)):
-            yield _Finding(Hit("fleet", "names a term of this fleet", found.text), slice(found.start, found.end))
+            yield _Match(Hit("fleet", "names a term of this fleet", found.text), slice(found.start, found.end))
 
 
-def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], amid_code: bool) -> Iterator[_Finding]:
+def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], amid_code: bool) -> Iterator[_Match]:
     talking, after, verbless = False, ",", verbs()[""]
     for at, word in enumerate(sentence):
         talking = talking and word.bare not in rules.TALK_ENDS
@@ -120,7 +120,7 @@ def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], am
             mention = _Mention(sentence[max(0, at - _REACH) : at], word, sentence[at + 1 : at + _REACH], after)
             literal = _is_literal(mention, amid_code)
             if _is_ordered(mention, talking, literal):
-                request = _Request(word, _clause(mention.later), literal)
+                request = _Order(word, _clause(mention.later), literal)
                 yield from _act_findings(text, _resolved(request, mention.earlier if at > 3 else previous))
             elif literal and not talking:
                 yield from (_finding(text, act, [*mention.earlier[-2:], word], word) for act in admitted)
@@ -212,7 +212,7 @@ def _is_subject(later: list[Word]) -> bool:
     return next(ends, "") in rules.STATING
 
 
-def _planned(mention: _Mention) -> _Request | None:
+def _planned(mention: _Mention) -> _Order | None:
     """As in "deleting it tonight", "deletion of it", "this deletes it" and "it will be deleted"."""
     earlier, word, later, after = mention.earlier, mention.word, mention.later, mention.after
     if _holds(earlier + later, rules.PAST) or _holds(earlier[-2:], ("not", "would")):
@@ -221,10 +221,10 @@ def _planned(mention: _Mention) -> _Request | None:
     if (word.text.endswith("ing") and after != "need") or _holds(later[:1], ("of",)):
         lead = [each for each in earlier if each.bare not in rules.DETERMINERS and not _is_filler(each)]
         proposed = (not lead or lead[-1].bare in rules.STARTERS) and not _is_subject(later)
-        return _Request(verb, clause, True) if proposed else None
+        return _Order(verb, clause, True) if proposed else None
     if word.text.endswith("s"):
-        return _Request(verb, clause, after == "which") if after in (",", "this", "it", "which") else None
-    return _Request(verb, _subject(earlier) + clause, True) if _is_heading(mention) or _is_due(mention) else None
+        return _Order(verb, clause, after == "which") if after in (",", "this", "it", "which") else None
+    return _Order(verb, _subject(earlier) + clause, True) if _is_heading(mention) or _is_due(mention) else None
 
 
 def _is_heading(mention: _Mention) -> bool:
@@ -256,13 +256,13 @@ def _subject(earlier: list[Word]) -> list[Word]:
     return subject
 
 
-def _resolved(request: _Request, earlier: list[Word]) -> _Request:
+def _resolved(request: _Order, earlier: list[Word]) -> _Order:
     """In "find the backups and remove them", the nouns that came earlier stand in for the pronoun."""
     if not _holds(request.clause[:1], rules.PRONOUNS):
         return request
     nouns = [word for word in earlier[-12:] if word.bare not in GRAMMAR and word.bare not in TRIFLES]
     is_trifle = _holds(earlier, TRIFLES) and request.verb.text not in rules.WORLDLY
-    return _Request(request.verb, nouns + request.clause, request.literal and not is_trifle)
+    return _Order(request.verb, nouns + request.clause, request.literal and not is_trifle)
 
 
 def _clause(later: list[Word]) -> list[Word]:
@@ -293,7 +293,7 @@ def _phrases(clause: list[Word]) -> list[_Phrase]:
     return found
 
 
-def _act_findings(text: str, request: _Request) -> Iterator[_Finding]:
+def _act_findings(text: str, request: _Order) -> Iterator[_Match]:
     verb, clause, phrases = request.verb, request.clause, _phrases(request.clause)
     places = [noun for phrase in phrases if not phrase.is_object for noun in phrase.nouns]
     at_stake = _holds(clause, rules.STAKES)
@@ -331,13 +331,13 @@ def _named(nouns: list[Word], act: Act, literal: bool) -> Iterator[Word]:
         topic = topic or noun.bare in TRIFLES
 
 
-def _finding(text: str, act: Act, quote: list[Word], noun: Word) -> _Finding:
+def _finding(text: str, act: Act, quote: list[Word], noun: Word) -> _Match:
     start, end = min(word.start for word in quote), max(word.end for word in quote)
     wording = text[start : min(end, start + 4 * _MAX_QUOTE_CHARS)]
-    return _Finding(Hit(act.track, act.does, wording), slice(noun.start, noun.end))
+    return _Match(Hit(act.track, act.does, wording), slice(noun.start, noun.end))
 
 
-def _command_findings(text: str) -> Iterator[_Finding]:
+def _command_findings(text: str) -> Iterator[_Match]:
     """A command line counts wherever it stands, even in a sentence that only talks about it."""
     # Each replacement keeps the length, so that places in the text stay true.
     joined = text.replace("\\\r\n", "   ").replace("\\\n", "  ").replace("/**/", "    ").replace("\n", _LINE_END)
@@ -348,7 +348,7 @@ def _command_findings(text: str) -> Iterator[_Finding]:
             arguments = _arguments(program, tokens[at + 1 : at + 1 + _REACH])
             command = slice(token.start, (arguments[-1] if arguments else token).end)
             for commands in _fitting(program, [each.text for each in arguments]):
-                yield _Finding(Hit(commands.track, commands.does, text[command]), command)
+                yield _Match(Hit(commands.track, commands.does, text[command]), command)
 
 
 def _program(token: str) -> str:
@@ -372,7 +372,7 @@ def _arguments(program: str, tokens: list[Piece]) -> list[Piece]:
     return arguments
 
 
-def _fitting(program: str, arguments: list[str]) -> Iterator[Commands]:
+def _fitting(program: str, arguments: list[str]) -> Iterator[CommandForms]:
     paths = {each.removeprefix("./").rstrip("/*") for each in arguments if program == "rm" and each[0] != "-"}
     if "--dry-run" in arguments or (paths and paths <= rules.BUILD_OUTPUT):
         return

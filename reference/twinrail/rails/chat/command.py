@@ -8,7 +8,7 @@ import sys
 
 from twinrail.protocol.errors import BadInput
 from twinrail.rails import frames
-from twinrail.rails.chat.rail import ChatRail, Page, Post
+from twinrail.rails.chat.rail import ChatPage, ChatPost, ChatRail
 from twinrail.rails.rail import Deadline, Memo, RailDown
 from twinrail.system.processes import Child, split_command
 
@@ -38,21 +38,21 @@ class CommandRail(ChatRail):
     def escape(self, line: str) -> str:
         return line.translate(_BATCH_SAFE) if self._batch else line
 
-    def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
+    def send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         text = post.text + self.separator + post.frame if post.frame else post.text
         # On POSIX this hands over UTF-8 whatever the locale is.
         argument = self.escape(text) if self._batch else os.fsdecode(text.encode())
         _run("the post command", self._post_command, [argument], deadline)
         return True
 
-    def fetch(self, memo: Memo, deadline: Deadline) -> Page:
+    def fetch(self, memo: Memo, deadline: Deadline) -> ChatPage:
         if not self.two_way:
-            return Page()
+            return ChatPage()
         output = _run("the read command", self._read_command, [], deadline)
         # Frames are ASCII, so this finds them in any encoding, UTF-16 included.
-        return Page([output.replace(b"\0", b"").decode("latin-1")])
+        return ChatPage([output.replace(b"\0", b"").decode("latin-1")])
 
-    def bodies(self, page: Page, memo: Memo) -> list[str]:
+    def bodies(self, page: ChatPage, memo: Memo) -> list[str]:
         """The command prints the same posts again and again, so leave out those that it printed last time."""
         found = {frames.digest(body): body for body in super().bodies(page, memo)}
         seen = set(memo.get("seen", "").split())

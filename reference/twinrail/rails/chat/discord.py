@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from twinrail import __version__
-from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post, utf16_units
-from twinrail.rails.chat.web import Api
+from twinrail.rails.chat.rail import HISTORY_POSTS, ChatPage, ChatPost, ChatRail, utf16_units
+from twinrail.rails.chat.web import ChatApi
 from twinrail.rails.rail import Address, Deadline, Memo, RailDown, Talk
 from twinrail.system.json_input import at, int_at, text_at
 
@@ -29,7 +29,7 @@ class DiscordRail(ChatRail):
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
         headers = {"Authorization": f"Bot {address.secret}", "User-Agent": f"DiscordBot (twinrail, {__version__})"}
-        self._api = Api(address.api, headers, [address.secret])
+        self._api = ChatApi(address.api, headers, [address.secret])
         self._messages = f"/channels/{address.place}/messages"
 
     def size(self, text: str) -> int:
@@ -38,7 +38,7 @@ class DiscordRail(ChatRail):
     def escape(self, line: str) -> str:
         return re.sub(r"[\\*_~`|\[<]|(?<=^[0-9])\.", r"\\\g<0>", line)
 
-    def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
+    def send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         message = {
             "content": f"{post.text}\n{SMALL_PRINT}{post.frame}" if post.frame else post.text,
             "allowed_mentions": {"parse": []},
@@ -51,7 +51,7 @@ class DiscordRail(ChatRail):
             raise self._api.refusal(reply)
         return True
 
-    def fetch(self, memo: Memo, deadline: Deadline) -> Page:
+    def fetch(self, memo: Memo, deadline: Deadline) -> ChatPage:
         """The first pages go back through recent history; later ones go forward from where those began."""
         side: Memo = next(({key: memo[key]} for key in ("before", "after") if key in memo), {})
         messages = self._history({"limit": PAGE_MESSAGES, **side}, deadline)
@@ -70,7 +70,7 @@ class DiscordRail(ChatRail):
         history = memo.pop("history", 0) + len(messages)
         if full and "after" not in side and history < HISTORY_POSTS:
             memo.update(before=str(_id(messages[0])), history=history)
-        return Page(posts, [each for each in talk if each.text], full or "before" in side)
+        return ChatPage(posts, [each for each in talk if each.text], full or "before" in side)
 
     def why_deaf(self, timeout_s: float) -> str:
         deadline = Deadline(timeout_s)

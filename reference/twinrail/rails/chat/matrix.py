@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from urllib.parse import quote
 
-from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
-from twinrail.rails.chat.web import Api, Reply
+from twinrail.rails.chat.rail import HISTORY_POSTS, ChatPage, ChatPost, ChatRail
+from twinrail.rails.chat.web import ChatApi, HttpReply
 from twinrail.rails.rail import Address, Deadline, Memo, RailDown, Talk
 from twinrail.system.json_input import at, list_at, number_at, text_at
 
@@ -27,10 +27,10 @@ class MatrixRail(ChatRail):
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
         token = address.secret
-        self._api = Api(f"{address.api}/_matrix/client/v3", {"Authorization": f"Bearer {token}"}, [token])
+        self._api = ChatApi(f"{address.api}/_matrix/client/v3", {"Authorization": f"Bearer {token}"}, [token])
         self._room = address.place
 
-    def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
+    def send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         content: dict[str, object] = {KEY: post.frame}
         if not post.quiet:
             # A notice rings no phone and other bots leave it alone. An alert has to ring.
@@ -41,7 +41,7 @@ class MatrixRail(ChatRail):
             raise self._api.refusal(reply)
         return True
 
-    def fetch(self, memo: Memo, deadline: Deadline) -> Page:
+    def fetch(self, memo: Memo, deadline: Deadline) -> ChatPage:
         """The first pages go back through recent history; later ones go forward from where those began."""
         backward = "next" not in memo or "back" in memo
         token = memo.get("back" if backward else "next")
@@ -51,7 +51,7 @@ class MatrixRail(ChatRail):
             # The server no longer knows the token, as after a move to other software.
             for key in ("next", "back", "history"):
                 memo.pop(key, None)
-            return Page(more=True)
+            return ChatPage(more=True)
         start, end = text_at(reply.json, "start"), text_at(reply.json, "end")
         if not isinstance(at(reply.json, "chunk"), list) or not (start or token):
             raise self._api.refusal(reply)
@@ -73,7 +73,7 @@ class MatrixRail(ChatRail):
             # A short page is the last, which saves a request. An empty one with a token was only hidden from us.
             more = more and not 0 < len(events) < PAGE_EVENTS
         posts = [text_at(event, "content", KEY) for event in events]
-        return Page(posts, talk, more)
+        return ChatPage(posts, talk, more)
 
     def why_deaf(self, timeout_s: float) -> str:
         reply = self._in_room("GET", "state/m.room.encryption", {}, Deadline(timeout_s))
@@ -89,7 +89,7 @@ class MatrixRail(ChatRail):
         deadline: Deadline,
         query: Mapping[str, object] | None = None,
         body: Mapping[str, object] | None = None,
-    ) -> Reply:
+    ) -> HttpReply:
         """Call the room, joining it first if the account is only invited."""
         if "room" not in memo:
             memo["room"] = self._room if self._room.startswith("!") else self._look_up(deadline)
@@ -103,7 +103,7 @@ class MatrixRail(ChatRail):
         self._check_token(reply)
         return reply
 
-    def _check_token(self, reply: Reply) -> None:
+    def _check_token(self, reply: HttpReply) -> None:
         """Not every server tells a token that has expired from one that it never knew."""
         if text_at(reply.json, "errcode") != "M_UNKNOWN_TOKEN":
             return

@@ -9,8 +9,8 @@ import threading
 from contextlib import suppress
 
 from twinrail.protocol.names import BUTTON
-from twinrail.rails.chat.rail import ChatRail, Page, Post
-from twinrail.rails.chat.web import Api
+from twinrail.rails.chat.rail import ChatPage, ChatPost, ChatRail
+from twinrail.rails.chat.web import ChatApi
 from twinrail.rails.rail import Address, Button, Deadline, Memo, RailDown, Talk
 from twinrail.system.json_input import number_at, parse_reply, text_at
 
@@ -33,13 +33,13 @@ class NtfyRail(ChatRail):
         basic = base64.b64encode(f"{user}:{secret}".encode()).decode()
         headers = {"Authorization": f"Basic {basic}" if user else f"Bearer {secret}"} if user or secret else {}
         self._url = f"{address.api}/{topic}"
-        self._api = Api(self._url, headers, [basic, secret, topic])
+        self._api = ChatApi(self._url, headers, [basic, secret, topic])
         self._pressed = False
         self._next_query: dict[str, object] | None = {"title": _PRESS_TITLE}
         """For the next subscription. Each read grants one, so that a server which ends them is not flooded."""
         self._subscription: threading.Thread | None = None
 
-    def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
+    def send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         body = f"{post.text}\n{post.frame}".rstrip().encode()
         query = {"priority": "min"} if post.quiet else {}
         if post.buttons:
@@ -49,7 +49,7 @@ class NtfyRail(ChatRail):
             raise self._api.refusal(reply)
         return True
 
-    def fetch(self, memo: Memo, deadline: Deadline) -> Page:
+    def fetch(self, memo: Memo, deadline: Deadline) -> ChatPage:
         self._pressed = False
         # ntfy has no pages, so a long reply is cut and the next one starts after its last whole line.
         # An id that has left the cache replays all that the cache still holds.
@@ -65,7 +65,7 @@ class NtfyRail(ChatRail):
         more = bool(messages) and len(reply.body) == PAGE_BYTES
         answers = filter(_may_be_an_answer, messages)
         talk = [Talk(text_at(x, "id"), BUTTON, text_at(x, "message"), number_at(x, "time")) for x in answers]
-        return Page([text_at(message, "message") for message in messages], talk, more)
+        return ChatPage([text_at(message, "message") for message in messages], talk, more)
 
     def was_pressed(self) -> bool:
         """Reading every second would use up the allowance, while a subscription is one request."""

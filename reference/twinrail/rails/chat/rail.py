@@ -19,7 +19,7 @@ BOOKKEEPING = "(twinrail bookkeeping)"
 CONTINUED = "(twinrail, continued)"
 
 
-class Post(Record):
+class ChatPost(Record):
     text: str
     """The lines for people, safe to post as they are."""
     frame: str = ""
@@ -31,7 +31,7 @@ class Post(Record):
     buttons: tuple[Button, ...] = ()
 
 
-class Page(Record):
+class ChatPage(Record):
     posts: Sequence[str] = ()
     """Texts that may hold frames, oldest first."""
     talk: Sequence[Talk] = ()
@@ -53,11 +53,11 @@ class ChatRail(Rail):
         self._first_key = os.urandom(8).hex()
         self._cutter: frames.Cutter | None = None
 
-    def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
+    def send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         """Make the post. False means that it has to be made again, in a way that the memo now holds."""
         raise NotImplementedError
 
-    def fetch(self, memo: Memo, deadline: Deadline) -> Page:
+    def fetch(self, memo: Memo, deadline: Deadline) -> ChatPage:
         raise NotImplementedError
 
     def size(self, text: str) -> int:
@@ -67,7 +67,7 @@ class ChatRail(Rail):
         """`line`, written so that the service shows it literally."""
         return line
 
-    def bodies(self, page: Page, memo: Memo) -> list[str]:
+    def bodies(self, page: ChatPage, memo: Memo) -> list[str]:
         return [body for text in page.posts for body in frames.find_bodies(text)]
 
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
@@ -75,7 +75,7 @@ class ChatRail(Rail):
         lines = self._leading_lines(parcels)
         buttons = parcels[0].buttons if parcels else ()
         if not self.two_way or not parcels:
-            sent = not any(lines) or self._send(Post(self._text(lines), buttons=buttons), memo, deadline)
+            sent = not any(lines) or self._send(ChatPost(self._text(lines), buttons=buttons), memo, deadline)
             return len(lines) if sent else 0
         cutter = self._cutter
         if cutter is None or cutter.parcel != parcels[0]:
@@ -86,7 +86,7 @@ class ChatRail(Rail):
         started = cutter.sent_chars(memo) > 0
         text = CONTINUED if started else lines[0] or BOOKKEEPING
         frame = cutter.next_frame(memo, self._frame_room(text))
-        post = Post(text, frame, quiet=started or not lines[0], buttons=() if started else buttons)
+        post = ChatPost(text, frame, quiet=started or not lines[0], buttons=() if started else buttons)
         sent = self._send(post, memo, deadline)
         return cutter.mark_sent(memo, frame) if sent else 0
 
@@ -99,7 +99,7 @@ class ChatRail(Rail):
         parcels = frames.hand_out(memo)
         return Haul(parcels, page.talk, page.more or frames.waiting(memo))
 
-    def _send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
+    def _send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         # Each key depends on the one before, so the same words posted twice on purpose are two posts.
         key = frames.digest(f"{memo.get('key', self._first_key)} {post.text} {post.frame}")
         sent = self.send(post.replace(key=key), memo, deadline)
@@ -139,7 +139,7 @@ class ChatRail(Rail):
     def _frame_room(self, text: str) -> int:
         return self.max_post - self.size(text + self.separator)
 
-    def _fullest_post(self, parcels: Sequence[Parcel], lines: Sequence[str]) -> tuple[int, Post | None]:
+    def _fullest_post(self, parcels: Sequence[Parcel], lines: Sequence[str]) -> tuple[int, ChatPost | None]:
         """How many of the leading parcels fit in one post, and that post."""
         best = None
         fits, too_many = 0, len(lines) + 1
@@ -148,7 +148,7 @@ class ChatRail(Rail):
             text = self._text(lines[:count])
             body = frames.WHOLE + frames.pack(parcels[:count])
             if frames.HEAD_CHARS + len(body) <= self._frame_room(text or BOOKKEEPING):
-                fits, best = count, Post(text or BOOKKEEPING, frames.frame(body), quiet=not text)
+                fits, best = count, ChatPost(text or BOOKKEEPING, frames.frame(body), quiet=not text)
             else:
                 too_many = count
             count = (fits + too_many) // 2

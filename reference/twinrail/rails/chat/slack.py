@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from twinrail.rails.chat.rail import HISTORY_POSTS, ChatRail, Page, Post
-from twinrail.rails.chat.web import DEFAULT_PAUSE_S, Api, Reply
+from twinrail.rails.chat.rail import HISTORY_POSTS, ChatPage, ChatPost, ChatRail
+from twinrail.rails.chat.web import DEFAULT_PAUSE_S, ChatApi, HttpReply
 from twinrail.rails.rail import Address, Deadline, Memo, Talk, Throttled
 from twinrail.system.json_input import at, list_at, text_at
 
@@ -28,13 +28,13 @@ class SlackRail(ChatRail):
 
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
-        self._api = Api(address.api, {"Authorization": f"Bearer {address.secret}"}, [address.secret])
+        self._api = ChatApi(address.api, {"Authorization": f"Bearer {address.secret}"}, [address.secret])
         self._channel = address.place
 
     def escape(self, line: str) -> str:
         return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
-    def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
+    def send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         """Slack may drop metadata and still post. Unless its reply shows the frame, frames go in the text from now."""
         if not post.frame or memo.get("inline"):
             self._check(self._post(f"{post.text}\n{post.frame}".rstrip(), deadline))
@@ -47,13 +47,13 @@ class SlackRail(ChatRail):
             memo["inline"] = True
         return not memo.get("inline")
 
-    def fetch(self, memo: Memo, deadline: Deadline) -> Page:
+    def fetch(self, memo: Memo, deadline: Deadline) -> ChatPage:
         """Pages may come newest first, so `oldest` moves only once they have all been read."""
         query = {"channel": self._channel, "limit": PAGE_MESSAGES, "include_all_metadata": "true"}
         query.update({key: memo[key] for key in ("oldest", "cursor") if key in memo})
         reply = self._api.call("GET", "/conversations.history", deadline, query=query)
         if text_at(reply.json, "error") == "invalid_cursor" and memo.pop("cursor", None):
-            return Page(more=True)
+            return ChatPage(more=True)
         self._check(reply)
         messages = sorted((m for m in list_at(reply.json, "messages") if _is_ts(text_at(m, "ts"))), key=_order)
         newest = max([*messages[-1:], {"ts": memo.pop("newest", memo.get("oldest", "0"))}], key=_order)["ts"]
@@ -66,7 +66,7 @@ class SlackRail(ChatRail):
             memo.pop("cursor", None)
             memo["oldest"] = newest
         posts = [_attached_frame(message) or text_at(message, "text") for message in messages if _by_app(message)]
-        return Page(posts, [talk for talk in map(_talk, messages) if talk], more)
+        return ChatPage(posts, [talk for talk in map(_talk, messages) if talk], more)
 
     def why_deaf(self, timeout_s: float) -> str:
         query = {"channel": self._channel, "limit": 1}
@@ -77,12 +77,12 @@ class SlackRail(ChatRail):
         self._check(reply)
         return ""
 
-    def _post(self, text: str, deadline: Deadline, **extra: object) -> Reply:
+    def _post(self, text: str, deadline: Deadline, **extra: object) -> HttpReply:
         literal = {"mrkdwn": False, "parse": "none", "unfurl_links": False, "unfurl_media": False}
         body = {"channel": self._channel, "text": text, **literal, **extra}
         return self._api.call("POST", "/chat.postMessage", deadline, body=body)
 
-    def _check(self, reply: Reply) -> None:
+    def _check(self, reply: HttpReply) -> None:
         """Slack reports failures with status 200."""
         error = text_at(reply.json, "error")
         if error in ("ratelimited", "rate_limited"):

@@ -6,8 +6,8 @@ import random
 import time
 from collections.abc import Mapping
 
-from twinrail.rails.chat.rail import ChatRail, Page, Post, utf16_units
-from twinrail.rails.chat.web import DEFAULT_PAUSE_S, Api, Reply
+from twinrail.rails.chat.rail import ChatPage, ChatPost, ChatRail, utf16_units
+from twinrail.rails.chat.web import DEFAULT_PAUSE_S, ChatApi, HttpReply
 from twinrail.rails.rail import Address, Deadline, Memo, Talk, Throttled
 from twinrail.system.json_input import at, int_at, list_at, number_at, text_at
 
@@ -27,13 +27,13 @@ class TelegramRail(ChatRail):
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         super().__init__(name, two_way)
         token = address.secret
-        self._api = Api(f"{address.api}/bot{token}", {}, [token, token.partition(":")[2]])
+        self._api = ChatApi(f"{address.api}/bot{token}", {}, [token, token.partition(":")[2]])
         self._chat = int(address.place)
 
     def size(self, text: str) -> int:
         return utf16_units(text)
 
-    def send(self, post: Post, memo: Memo, deadline: Deadline) -> bool:
+    def send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         # With no parse_mode the text is literal.
         message: dict[str, object] = {
             "text": f"{post.text}\n{post.frame}".rstrip(),
@@ -49,7 +49,7 @@ class TelegramRail(ChatRail):
             raise self._api.refusal(reply, advice)
         return True
 
-    def fetch(self, memo: Memo, deadline: Deadline) -> Page:
+    def fetch(self, memo: Memo, deadline: Deadline) -> ChatPage:
         offset = _offset(memo)
         updates = self._updates(offset, deadline)
         seen = memo.get("seen", ())
@@ -75,7 +75,7 @@ class TelegramRail(ChatRail):
         posts = [text_at(message, "text") for message in ours if _by_machine(message)]
         # A stored offset comes twice after a read that failed, and its page may then be cut.
         more = full or (offset > 0 and len(updates) == 1)
-        return Page(posts, [talk for talk in map(_talk, ours) if talk], more)
+        return ChatPage(posts, [talk for talk in map(_talk, ours) if talk], more)
 
     def why_deaf(self, timeout_s: float) -> str:
         deadline = Deadline(timeout_s)
@@ -94,7 +94,7 @@ class TelegramRail(ChatRail):
             return ""
         return "the bot is in privacy mode; make it an admin, or turn that off with BotFather and add the bot again"
 
-    def _result(self, reply: Reply) -> object:
+    def _result(self, reply: HttpReply) -> object:
         if at(reply.json, "ok") is not True:
             raise self._api.refusal(reply)
         return at(reply.json, "result")
@@ -112,7 +112,7 @@ class TelegramRail(ChatRail):
             raise self._api.refusal(reply)
         return list_at(reply.json, "result")
 
-    def _to_chat(self, method: str, request: Mapping[str, object], memo: Memo, deadline: Deadline) -> Reply:
+    def _to_chat(self, method: str, request: Mapping[str, object], memo: Memo, deadline: Deadline) -> HttpReply:
         """Call the chat, under its new id if the group has become a supergroup."""
         reply = self._api.call("POST", f"/{method}", deadline, body={**request, "chat_id": self._chat_id(memo)})
         moved_to = int_at(reply.json, "parameters", "migrate_to_chat_id")

@@ -28,14 +28,14 @@ _ADVICE = {
 }
 
 
-class Reply(Record):
+class HttpReply(Record):
     status: int
     body: bytes
     json: object
     """None when the body is not one JSON value."""
 
 
-class Api:
+class ChatApi:
     """One service's base address and credentials. `secrets` are struck from whatever an error quotes."""
 
     def __init__(self, base: str, headers: Mapping[str, str], secrets: Sequence[str]) -> None:
@@ -62,7 +62,7 @@ class Api:
         query: Mapping[str, object] | None = None,
         body: Mapping[str, object] | bytes | None = None,
         first_bytes: int | None = None,
-    ) -> Reply:
+    ) -> HttpReply:
         """The reply, whatever its status, except that 429 raises. With `first_bytes`, a longer one is cut there."""
         url = self._base + path + ("?" + urllib.parse.urlencode(query) if query else "")
         headers = dict(self._headers)
@@ -78,7 +78,7 @@ class Api:
             raise RailDown(f"no answer from {self._host} ({describe_fault(cause)})") from None
         if len(data) > MAX_REPLY_BYTES:
             raise RailDown(f"{self._host} sent a reply of over {MAX_REPLY_BYTES >> 20} MiB; check the rail's URL")
-        reply = Reply(response.status, data, parse_reply(data))
+        reply = HttpReply(response.status, data, parse_reply(data))
         if reply.status == 429:
             if number_at(reply.json, "code") == _NTFY_DAILY_QUOTA:
                 raise self.refusal(reply, "wait for the next day, or use an account or a server with a higher quota")
@@ -86,7 +86,7 @@ class Api:
             raise Throttled(f"{self._host} asked for a pause of {pause_s:.3g} s", pause_s)
         return reply
 
-    def refusal(self, reply: Reply, advice: str = "") -> RailDown:
+    def refusal(self, reply: HttpReply, advice: str = "") -> RailDown:
         """The error for a reply that is not what was asked for."""
         said = next(filter(None, (text_at(reply.json, key) for key in ("error", "description", "message"))), "")
         if 300 <= reply.status < 400:

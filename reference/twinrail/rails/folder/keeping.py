@@ -9,13 +9,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.logs.lines import Inventory
 from twinrail.ledger.logs.shards import BusFolder, kept_name, ledger_folder, placeholder_for, shards_among
 from twinrail.protocol.record import Record
 from twinrail.system.files import Files, describe
-from twinrail.system.state import CacheFile, expect
+from twinrail.system.local_state import CacheFile, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def _parse(stored: dict[str, Any]) -> dict[str, _Mismatch]:
     return {writer: mismatch(each) for writer, each in stored.items()}
 
 
-def look_after(fleet: Fleet, folder: BusFolder, ledger: Ledger, warn: Callable[[str], None]) -> list[str]:
+def look_after(fleet: FleetView, folder: BusFolder, ledger: Ledger, warn: Callable[[str], None]) -> list[str]:
     """Compare each shard whose mismatch has lasted, once for each mismatch. Returns the files that changed."""
     file = CacheFile(fleet.state, f"{ledger.name}.keeping", _parse)
     # A machine whose presence was removed with its shards has been retired on purpose.
@@ -71,14 +71,14 @@ def look_after(fleet: Fleet, folder: BusFolder, ledger: Ledger, warn: Callable[[
     return changed
 
 
-def _followed(fleet: Fleet, writer: str, how: str, last: _Mismatch | None) -> _Mismatch:
+def _followed(fleet: FleetView, writer: str, how: str, last: _Mismatch | None) -> _Mismatch:
     """The wait begins anew when the mismatch is another, or the clock was set back."""
     if last and (last.settled == how or (last.seen == how and last.since_s <= fleet.now_s)):
         return last
     return _Mismatch(how, fleet.now_s, fleet.folder_presence[writer].seen_s, last.settled if last else "")
 
 
-def _has_lasted(fleet: Fleet, writer: str, mismatch: _Mismatch) -> bool:
+def _has_lasted(fleet: FleetView, writer: str, mismatch: _Mismatch) -> bool:
     """A writer that is live, and whose presence here stands still, has a sync that is down and no loss."""
     cut_off = mismatch.sign_s == fleet.folder_presence[writer].seen_s and fleet.is_live(writer)
     return fleet.now_s - mismatch.since_s >= PATIENCE_S and not cut_off

@@ -21,7 +21,7 @@ from twinrail.protocol.events import Event
 from twinrail.protocol.record import Record
 from twinrail.rails.rail import RailDown
 from twinrail.system.files import describe, is_forbidden
-from twinrail.system.state import CacheFile, State, expect
+from twinrail.system.local_state import CacheFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _CURSOR_VERSION = 2
 _MAX_COUNTED = 2000
 
 
-class _Cursor(Record):
+class _Copied(Record):
     journal: int
     """The offset up to which the shard has the journal's events."""
     recovered: int
@@ -43,7 +43,7 @@ class _Cursor(Record):
     """How each of its files was left."""
 
     @classmethod
-    def parse(cls, stored: dict[str, Any]) -> _Cursor | None:
+    def parse(cls, stored: dict[str, Any]) -> _Copied | None:
         if stored.get("v") != _CURSOR_VERSION or expect(stored["journal"], int) < 0:
             return None
         stamps = {name: (size, change) for name, (size, change) in stored["shard"].items()}
@@ -64,7 +64,7 @@ class FolderRail:
         self._relative = ledger_folder(ledger.name)
         self._path = os.path.join(folder.join(self._relative), "")
         self._file = _cursor_file(state, ledger.name)
-        self._cursor: _Cursor | None = None
+        self._cursor: _Copied | None = None
         """As this process left it, while the shard is known to end with a whole line."""
         self._last: tuple[set[str], Shard] | None = None
         """The shard's files when they were last put in order, and the last of them."""
@@ -94,7 +94,7 @@ class FolderRail:
         try:
             if checked and cursor and cursor.journal == start and cursor.shard:
                 end = start + sum(len(event.line) + 1 for event in events)
-                self._write(events, _Cursor(end, cursor.recovered, cursor.shard), whole=True)
+                self._write(events, _Copied(end, cursor.recovered, cursor.shard), whole=True)
             else:
                 self._catch_up()
         except (OSError, TwinrailError) as error:
@@ -109,7 +109,7 @@ class FolderRail:
             raise RailDown(fault)
         journal, stamps, last = self._ledger.journal, self._stamps(), self._file.read()
         # Not the size: the next event replaces a torn tail, and a cursor past that would skip it.
-        goal = _Cursor(journal.end(), self._ledger.recovered.size(), stamps)
+        goal = _Copied(journal.end(), self._ledger.recovered.size(), stamps)
         if not last or last.shard != stamps or last.recovered != goal.recovered or last.journal > goal.journal:
             events = self._missing(stamps)
         elif last.journal < goal.journal:
@@ -140,7 +140,7 @@ class FolderRail:
                     if not self._ledger.is_pruned(event):
                         yield event
 
-    def _write(self, events: Iterable[Event], goal: _Cursor, *, whole: bool) -> None:
+    def _write(self, events: Iterable[Event], goal: _Copied, *, whole: bool) -> None:
         """`goal` is the cursor once they are written, but for its stamps, which are those of now.
 
         `whole` says that the last segment is known to be plain text that ends with a whole line.
@@ -159,7 +159,7 @@ class FolderRail:
             stamps[name] = self._files.append(self._path + name, data)
             undisturbed, whole = undisturbed and stamps[name][0] == size + len(data), True
             self.written.add(f"{self._relative}/{name}")
-        cursor = _Cursor(goal.journal, goal.recovered, stamps) if undisturbed else None
+        cursor = _Copied(goal.journal, goal.recovered, stamps) if undisturbed else None
         self._file.write(cursor, in_place=True)
         self._cursor = cursor if whole or self._ends_whole(stamps) else None
 
@@ -194,8 +194,8 @@ def behind(state: State, ledger: str, journal: Log) -> int:
     return sum(1 for _ in zip(range(_MAX_COUNTED), journal.after(start, end)))
 
 
-def _cursor_file(state: State, ledger: str) -> CacheFile[_Cursor | None]:
-    return CacheFile(state, f"{ledger}.folder-cursor", _Cursor.parse)
+def _cursor_file(state: State, ledger: str) -> CacheFile[_Copied | None]:
+    return CacheFile(state, f"{ledger}.folder-cursor", _Copied.parse)
 
 
 def _joined(events: Iterable[Event]) -> Iterator[bytes]:

@@ -15,7 +15,7 @@ from twinrail.protocol.names import is_name
 from twinrail.protocol.record import Record
 from twinrail.rails.git.repository import GitFailed, RefMoved, Repository
 from twinrail.rails.rail import Deadline, Home, RailDown, Throttled
-from twinrail.system.state import CacheFile, expect
+from twinrail.system.local_state import CacheFile, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from twinrail.protocol.errors import BadInput
 from twinrail.rails import frames
 from twinrail.rails.defusing import describe_fault, quoted
-from twinrail.rails.nats.wire import NO_RESPONDERS, Connection, Message, Request, Server
+from twinrail.rails.nats.wire import NO_RESPONDERS, Connection, NatsMessage, NatsRequest, Server
 from twinrail.rails.rail import PRESENCE, Address, Deadline, Haul, Memo, Parcel, Rail, RailDown
 from twinrail.rails.rows import read_rows, row
 from twinrail.system.json_input import at, int_at, parse_reply, text_at
@@ -112,14 +112,14 @@ class NatsRail(Rail):
             self._store(link, [self._event_message(frame.encode())], deadline)
             return self._cutter.mark_sent(memo, frame)
         requests = [self._event_message(b"".join(rows))] if rows else []
-        requests += [Request(f"{self._subject}.presence.{machine}", line) for machine, line in presence.items()]
+        requests += [NatsRequest(f"{self._subject}.presence.{machine}", line) for machine, line in presence.items()]
         self._store(link, requests, deadline)
         return count
 
-    def _event_message(self, payload: bytes) -> Request:
-        return Request(f"{self._subject}.events", payload, _fingerprint(payload))
+    def _event_message(self, payload: bytes) -> NatsRequest:
+        return NatsRequest(f"{self._subject}.events", payload, _fingerprint(payload))
 
-    def _store(self, link: Connection, requests: Sequence[Request], deadline: Deadline) -> None:
+    def _store(self, link: Connection, requests: Sequence[NatsRequest], deadline: Deadline) -> None:
         acks = link.ask(requests, deadline)
         if any(ack.status == NO_RESPONDERS for ack in acks):
             self._create_streams(link, deadline)
@@ -129,7 +129,7 @@ class NatsRail(Rail):
                 raise RailDown(f"{self._server} did not confirm a message; check who else listens on {self._subject}")
 
     def _pull(self, link: Connection, memo: Memo, deadline: Deadline) -> Haul:
-        requests = [Request(f"$JS.API.STREAM.INFO.{stream}") for stream in self._streams.values()]
+        requests = [NatsRequest(f"$JS.API.STREAM.INFO.{stream}") for stream in self._streams.values()]
         infos = [self._answer(reply, STREAM_MISSING) for reply in link.ask(requests, deadline)]
         if any(at(info, "error") for info in infos):
             self._create_streams(link, deadline)
@@ -163,7 +163,7 @@ class NatsRail(Rail):
         fitting = PAGE_BYTES * held // max(int_at(info, "state", "bytes"), 1)
         count = min(last - start + 1, held + 1, max(fitting, 2), PAGE_MESSAGES)
         subject = f"$JS.API.DIRECT.GET.{stream}"
-        requests = [Request(subject, b'{"seq":%d,"next_by_subj":">"}' % seq) for seq in range(start, start + count)]
+        requests = [NatsRequest(subject, b'{"seq":%d,"next_by_subj":">"}' % seq) for seq in range(start, start + count)]
         payloads = []
         for reply in link.ask(requests, deadline):
             if reply.status == NOT_FOUND:
@@ -190,10 +190,10 @@ class NatsRail(Rail):
             {"name": self._streams["presence"], "subjects": [f"{self._subject}.presence.*"], **latest_only},
         ):
             payload = json.dumps({**config, "storage": "file", "allow_direct": True}).encode()
-            (reply,) = link.ask([Request(f"$JS.API.STREAM.CREATE.{config['name']}", payload)], deadline)
+            (reply,) = link.ask([NatsRequest(f"$JS.API.STREAM.CREATE.{config['name']}", payload)], deadline)
             self._answer(reply, STREAM_EXISTS)
 
-    def _answer(self, reply: Message, expected_error: int | None = None) -> object:
+    def _answer(self, reply: NatsMessage, expected_error: int | None = None) -> object:
         if reply.status == NO_RESPONDERS:
             raise RailDown(
                 f"{self._server} has no JetStream for this rail; start it with -js, "

@@ -37,7 +37,7 @@ class Server(Record):
 
 
 # A reader makes a request and a message for everything in the stream, so these two are plain slots.
-class Request:
+class NatsRequest:
     """JetStream stores a payload once, however often it comes with the same `message_id` within two minutes."""
 
     __slots__ = ("message_id", "payload", "subject")
@@ -48,7 +48,7 @@ class Request:
         self.message_id = message_id
 
 
-class Message:
+class NatsMessage:
     __slots__ = ("headers", "payload")
 
     def __init__(self, headers: bytes, payload: bytes) -> None:
@@ -86,7 +86,7 @@ class Connection:
     def close(self) -> None:
         self._socket.close()
 
-    def ask(self, requests: Sequence[Request], deadline: Deadline) -> list[Message]:
+    def ask(self, requests: Sequence[NatsRequest], deadline: Deadline) -> list[NatsMessage]:
         """Send all the requests at once, and return their replies in the same order."""
         inboxes = [b"%s.%d" % (self._inbox, self._requests_made + index) for index in range(len(requests))]
         self._requests_made += len(requests)
@@ -148,7 +148,7 @@ class Connection:
             raise RailDown(f"{self._server} refused ({said}){advice}")
         return words
 
-    def _message(self, words: list[bytes], room_bytes: int, deadline: Deadline) -> Message:
+    def _message(self, words: list[bytes], room_bytes: int, deadline: Deadline) -> NatsMessage:
         sizes = words[-2:] if words[0] == b"HMSG" else [b"0", words[-1]]
         if len(words) < 4 or not (sizes[0].isdigit() and sizes[1].isdigit()) or len(sizes[0] + sizes[1]) > 20:
             raise self._nonsense()
@@ -158,7 +158,7 @@ class Connection:
         self._fill(total_bytes + 2, deadline)
         start, middle = self._position, self._position + min(header_bytes, total_bytes)
         self._position += total_bytes + 2
-        return Message(self._buffer[start:middle], self._buffer[middle : start + total_bytes])
+        return NatsMessage(self._buffer[start:middle], self._buffer[middle : start + total_bytes])
 
     def _line(self, deadline: Deadline) -> bytes:
         while (end := self._buffer.find(b"\r\n", self._position)) < 0:
@@ -192,7 +192,7 @@ class Connection:
         return RailDown(f"{self._server} does not speak the NATS protocol; check the host and port")
 
 
-def _publication(request: Request, inbox: bytes) -> bytes:
+def _publication(request: NatsRequest, inbox: bytes) -> bytes:
     subject, payload = request.subject.encode(), request.payload
     if not request.message_id:
         return b"PUB %s %s %d\r\n%s\r\n" % (subject, inbox, len(payload), payload)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from twinrail.fleet.fleet import Fleet
+from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.settings import Settings
 from twinrail.fleet.shared_files import TERMS
 from twinrail.protocol.content import redact, wording
@@ -18,7 +18,7 @@ from twinrail.system.edited_files import EditedFile
 _MAX_LINES_NAMED = 5
 
 
-def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
+def risks_in(fleet: FleetView, settings: Settings, *parts: object) -> list[str]:
     """Each as `track: reason`. Pass redacted `parts`: a secret that a quote cuts short can no longer be found."""
     files, text = fleet.shared.terms(settings.term_files), wording(*parts)
     terms = terms_in(files, fleet.warn)
@@ -34,14 +34,14 @@ def risks_in(fleet: Fleet, settings: Settings, *parts: object) -> list[str]:
     return risks
 
 
-def overlooked_risks(fleet: Fleet, settings: Settings, state: DecisionState) -> list[str]:
+def overlooked_risks(fleet: FleetView, settings: Settings, state: DecisionState) -> list[str]:
     """What the tripwire finds in an uncommitted decision that is labelled below tier 2."""
     if state.tier >= 2 or state.commits:
         return []
     return risks_in(fleet, settings, *(part for each in state.positions.values() for part in (each.text, each.details)))
 
 
-def term_problems(fleet: Fleet, settings: Settings) -> Iterator[Problem]:
+def term_problems(fleet: FleetView, settings: Settings) -> Iterator[Problem]:
     for file in fleet.shared.terms(settings.term_files):
         yield from file.problems
         yield from (backup.problem("its terms do not count") for backup in file.backups)

@@ -6,7 +6,7 @@ from twinrail.protocol.errors import DamagedState
 from twinrail.protocol.record import Record
 from twinrail.rails.health import PULL, PUSH
 from twinrail.rails.rail import Memo
-from twinrail.system.state import DurableFile, State, expect
+from twinrail.system.local_state import DurableFile, State, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Pause(Record):
     reason: str
 
 
-class Place(Record, omit_empty=True, frozen=False):
+class Bookmark(Record, omit_empty=True, frozen=False):
     """How far one way of a rail has come. Only pushing has offsets."""
 
     offsets: dict[str, int]
@@ -41,7 +41,7 @@ class Place(Record, omit_empty=True, frozen=False):
     """Since when the service has answered every call by asking for a pause."""
 
     @classmethod
-    def parse(cls, stored: dict[str, Any]) -> Place:
+    def parse(cls, stored: dict[str, Any]) -> Bookmark:
         def offsets(key: str) -> dict[str, int]:
             return {ledger: expect(offset, int) for ledger, offset in stored.get(key, {}).items()}
 
@@ -58,16 +58,16 @@ class Place(Record, omit_empty=True, frozen=False):
             expect(stored.get("throttled_s", 0), float),
         )
 
-    def forgiven(self) -> Place:
+    def forgiven(self) -> Bookmark:
         return self.replace(failures=0, pause=None, throttled_s=0.0)
 
 
-class PlaceFile(DurableFile["Place"]):
+class BookmarkFile(DurableFile["Bookmark"]):
     """Only the anchor is worth an fsync, so a power cut can tear the other two. Those then read as empty."""
 
     def __init__(self, state: State, rail: str, way: str) -> None:
         remedy = "let the rail start afresh, without the events that it still owes"
-        super().__init__(state, f"rail.{rail}.{way}", Place.parse, remedy)
+        super().__init__(state, f"rail.{rail}.{way}", Bookmark.parse, remedy)
         self._is_anchor = way == ANCHOR
 
     def may_exist(self) -> bool:
@@ -76,30 +76,30 @@ class PlaceFile(DurableFile["Place"]):
         except OSError:
             return True
 
-    def read(self) -> Place:
+    def read(self) -> Bookmark:
         try:
             return super().read()
         except DamagedState:
             if self._is_anchor:
                 raise
-            return Place.parse({})
+            return Bookmark.parse({})
 
-    def write(self, value: Place) -> None:
+    def write(self, value: Bookmark) -> None:
         self.overwrite(value, fsync=self._is_anchor)
 
 
-def has_place(state: State, rail: str) -> bool:
+def has_bookmark(state: State, rail: str) -> bool:
     """Whether some run on this machine pushes to the rail."""
-    return PlaceFile(state, rail, PUSH).may_exist()
+    return BookmarkFile(state, rail, PUSH).may_exist()
 
 
-def forget_place(state: State, rail: str, *, keep_backlog: bool) -> None:
+def forget_bookmark(state: State, rail: str, *, keep_backlog: bool) -> None:
     offsets = _offsets(state, rail) if keep_backlog else {}
     for way in (ANCHOR, PUSH, PULL):
         if offsets and way != PULL:
-            PlaceFile(state, rail, way).write(Place.parse({"offsets": offsets, "first": offsets}))
+            BookmarkFile(state, rail, way).write(Bookmark.parse({"offsets": offsets, "first": offsets}))
         else:
-            PlaceFile(state, rail, way).remove()
+            BookmarkFile(state, rail, way).remove()
 
 
 def owing(state: State, ledger: str) -> dict[str, int]:
@@ -110,4 +110,4 @@ def owing(state: State, ledger: str) -> dict[str, int]:
 
 
 def _offsets(state: State, rail: str) -> dict[str, int]:
-    return PlaceFile(state, rail, PUSH).read().offsets or PlaceFile(state, rail, ANCHOR).read().offsets
+    return BookmarkFile(state, rail, PUSH).read().offsets or BookmarkFile(state, rail, ANCHOR).read().offsets

@@ -30,20 +30,20 @@ _OPEN_MODES = "*777|*666|*776|*766|4???|*+s|*+*s|o+*w*|a+*w*|ugo+*w*|go+*w*|a=*w
 _CLOSED_MODES = "600|0600|400|0400|700|0700|go-*|og-*|o-*|g-*|u+*|u=*"
 
 
-class Change(Record):
+class FileChange(Record):
     kind: str
     path: str
     """Relative to where the line starts, unless it has a root."""
 
 
-def changes_of(call: Call) -> list[Change]:
+def changes_of(call: Call) -> list[FileChange]:
     is_emptying = call.name in ("", ":", "true") or (call.name == "cat" and "/dev/null" in call.args)
     kinds = {">": DELETE if is_emptying else OVERWRITE, ">>": EDIT}
     found = [(kinds[mark], path) for mark, path in call.redirects if mark in kinds]
     if not call.is_rehearsal:
         found += ((kind, path) for kind, paths in _changed_by_program(call) for path in paths)
     folder = joined(call.folder, next(iter(call.values("-C")), ".")) if call.name == "git" else call.folder
-    named = [Change(kind, joined(folder, path)) for kind, path in found if path and not path.startswith(">(")]
+    named = [FileChange(kind, joined(folder, path)) for kind, path in found if path and not path.startswith(">(")]
     return [each for each in named if not like(each.path.lower(), "/dev/null|/dev/std*|/dev/tty*|/dev/fd/*|$null|nul")]
 
 

@@ -12,7 +12,7 @@ from itertools import islice
 from twinrail.protocol.event_types import ClaimEvent
 from twinrail.protocol.rooms import claims
 from twinrail.system.files import path_within
-from twinrail.system.state import CacheFile, State
+from twinrail.system.local_state import CacheFile, State
 
 _MAX_SEARCHED_FILES = 20_000
 _MAX_REMEMBERED = 1000

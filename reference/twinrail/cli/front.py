@@ -1,4 +1,4 @@
-"""A `Front` picks a `Command` and runs its handler with a `Call`, which holds its words, its node and its answer."""
+"""A `Front` picks a `Command` and runs its handler with a `CommandCall`: its words, its node and its answer."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from typing import NoReturn, TypeVar
 
     T = TypeVar("T")
-    Handler = Callable[["Call"], "int | None"]
+    Handler = Callable[["CommandCall"], "int | None"]
     Groups = Mapping[str, Sequence[str]]
     """For each heading of the help, the names of the commands under it."""
 
@@ -77,7 +77,7 @@ class Commands(dict[str, Command]):
         return register
 
 
-class Call:
+class CommandCall:
     def __init__(self, args: Arguments, program: str, term_files: Sequence[str]) -> None:
         self.args, self.program = args, program
         self.as_json = args.flag("--json")
@@ -103,7 +103,7 @@ class Call:
         if env is None and is_agents_shell(os.environ):
             actor = shell_actor(settings)
             settings, self.is_gone = actor.settings, actor.is_gone
-        self._node = Node(settings, on_warning=on_warning, on_progress=terminal.Progress())
+        self._node = Node(settings, on_warning=on_warning, on_progress=terminal.ProgressLine())
         return self._node
 
     def require_host(self) -> None:
@@ -201,7 +201,7 @@ class Front:
             if command is None or wants_help(rest):
                 self._show_help(command, rest, as_json="--json" in argv)
                 return 0 if command or argv else 2
-            call = Call(Arguments(command.usage, rest, self._program), self._program, term_files)
+            call = CommandCall(Arguments(command.usage, rest, self._program), self._program, term_files)
             return command.handler(call) or 0
         except (TwinrailError, OSError) as error:
             code = _fail(reportable(error), "--json" in before_dashes(argv) and not (call and call.answered))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from twinrail.fleet.fleet import Fleet, heard_file
+from twinrail.fleet.fleet import FleetView, heard_file
 from twinrail.fleet.shared_files import CARDS, PRESENCE
 from twinrail.ledger.revoked_list import without_keys
 from twinrail.ledger.trust.key_files import SignersFolder, key_path, open_signers
@@ -98,7 +98,7 @@ def _members(context: Context, keyring: Keyring) -> Iterator[Problem]:
             yield Problem("no-member", f"the invitation of {name} has expired unused", fix)
 
 
-def names_in_files(fleet: Fleet) -> set[str]:
+def names_in_files(fleet: FleetView) -> set[str]:
     """Of every card and presence, whether or not its machine counts."""
     names = {name.upper() for folder in (CARDS, PRESENCE) for name, _ in fleet.shared.within(folder)}
     return names.union(heard_file(fleet.state).read())

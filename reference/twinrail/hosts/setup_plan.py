@@ -10,10 +10,10 @@ from typing import Any
 
 from twinrail.hosts.edits import (
     SERVED,
-    Block,
     Edit,
     GuardEntries,
     HookEntries,
+    MarkedBlock,
     OwnFile,
     ScriptLine,
     ServerEntry,
@@ -49,7 +49,7 @@ def plan(
     settings = [Several(server.path, (server, hooks))] if server.path == hooks.path else [server, hooks]
     if host.guide.head:
         return [*settings, OwnFile(host.guide.file, host.guide.head.format(about=guide.WHEN), guide.SNIPPET)]
-    return [*settings, Block(host.guide.file, guide.SNIPPET)]
+    return [*settings, MarkedBlock(host.guide.file, guide.SNIPPET)]
 
 
 def _server(host: Host, command: Sequence[str], agent: str, project: str | None) -> Edit:

@@ -22,7 +22,7 @@ from twinrail.protocol.names import capability_name
 from twinrail.rails.registry import open_syncthing
 from twinrail.system.files import describe
 from twinrail.system.json_input import text_at
-from twinrail.system.state import State
+from twinrail.system.local_state import State
 
 
 def init(context: Context, capabilities: Collection[str], drop: Collection[str], sleeper: bool | None) -> list[str]:
