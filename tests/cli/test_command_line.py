@@ -173,7 +173,12 @@ def test_ordinary_commands_load_no_slow_module(shell):
         assert ("twinrail.protocol.tripwire" in loaded) == (words[0] == "propose")
         assert ("twinrail.node.mail.board" in loaded) == (words[0] == "send")
         assert ("twinrail.rails.registry" in loaded) == (words[0] not in ("pending", "read"))
-        assert not loaded & {"threading", "twinrail.node.tasks", "twinrail.rails.cursor"}
+        assert not loaded & {
+            "threading",
+            "twinrail.node.tasks",
+            "twinrail.rails.cursor",
+            "twinrail.protocol.guard.risks",
+        }
 
 
 def test_concurrent_ticks_commit_once(shell):

@@ -26,7 +26,8 @@ from twinrail.protocol.event_types import Propose, Read
 from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.guard import approval
 from twinrail.protocol.guard.approval import DENIED, RELEASED, SPENT, WAITING
-from twinrail.protocol.guard.held_command import HeldCommand, shown_risks
+from twinrail.protocol.guard.held_command import HeldCommand
+from twinrail.protocol.guard.redacting import shown_risks, without_secrets
 from twinrail.protocol.guard.risks import Place, command_risks, written_paths
 from twinrail.protocol.mail.letters import duty_topic, read_marks
 from twinrail.protocol.topics import DECISION, commands_listing
@@ -71,7 +72,7 @@ def guard(
     whole = HeldCommand(command, place.folder, branch_of(context.files, folder), context.machine, context.agent, found)
     clearance = Clearance(DENIED)
     try:
-        held = approval.without_secrets(whole, find_risks)
+        held = without_secrets(whole, find_risks)
         clearance = clearance.replace(risks=held.risks)
         clearance = _ask(context, whole, held)
         if clearance.status == WAITING and on_wait:

@@ -7,16 +7,14 @@ from __future__ import annotations
 
 import hmac
 import json
-import re
 from collections.abc import Collection, Sequence
 
-from twinrail.protocol.content import Content, redact
 from twinrail.protocol.decisions.drafts import APPROVAL_S
 from twinrail.protocol.decisions.state import CONFLICT, DecisionState, has_expired
-from twinrail.protocol.errors import Refused, enforce
+from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Commit, Propose, Reject
 from twinrail.protocol.events import Event
-from twinrail.protocol.guard.held_command import REDACTION, HeldCommand, risks_once_redacted
+from twinrail.protocol.guard.held_command import HeldCommand
 from twinrail.protocol.text import minutes, one_line
 
 TYPE_CHECKING = False
@@ -36,32 +34,11 @@ QUIET_S = 3600.0
 """How long a denial answers the same command, and an unanswered question counts against its agent."""
 MAX_UNANSWERED = 10
 
-_SHELL_SYNTAX = r"[\s`;|&<>]|\$\("
-
 
 def binding(key: str, whole: HeldCommand) -> str:
     """`whole` still has its secrets."""
     bound = json.dumps([whole.command, whole.folder, whole.branch, whole.machine, whole.agent])
     return hmac.new(key.encode(), bound.encode(), "sha256").hexdigest()[:32]
-
-
-def without_secrets(whole: HeldCommand, find_risks: Callable[[str], list[str]]) -> HeldCommand:
-    """A risk may quote a secret in part, where it can no longer be found. So the risks are those of what is shown."""
-    content = Content()
-    line = content.text(whole.command, "the command")
-    enforce(check_nothing_hidden(whole.command, line))
-    risks = risks_once_redacted(line, find_risks) if content.secrets else whole.risks
-    folder, branch = content.text(whole.folder, "the folder"), content.text(whole.branch, "", required=False)
-    return whole.replace(command=line, folder=folder, branch=branch, risks=[redact(each)[0] for each in risks])
-
-
-def check_nothing_hidden(command: str, shown: str) -> Refused | None:
-    """What is redacted must not be able to hold a second command, or a further argument."""
-    before, after = (re.findall(_SHELL_SYNTAX, re.sub(REDACTION, "", text)) for text in (command, shown))
-    if before == after:
-        return None
-    why = "what looks like a secret in it holds spaces or shell syntax, so hiding it could hide part of the command"
-    return Refused("hidden-part", f'{why}. Put that value in a file, write "$(cat FILE)" in its place, and ask again')
 
 
 def check_pace(unanswered_ages_s: Sequence[float]) -> Refused | None:

@@ -5,20 +5,17 @@ from __future__ import annotations
 import re
 from unicodedata import bidirectional, category
 
-from twinrail.protocol.content import redact
 from twinrail.protocol.event_types import Propose
-from twinrail.protocol.guard.risks import Place, command_risks
 from twinrail.protocol.names import inbox
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
 
 QUESTION_CHARS = 700
 """With the reasons and the ways to answer, this fills a post in the strictest chat."""
-REDACTION = r"\[redacted [a-z-]+\]"
 _NAMED = {"\n": "newline", "\t": "tab", "\r": "return"}
 
 
@@ -58,19 +55,6 @@ class HeldCommand(Record, frozen=False):
         lead = f"{self._asker()} asks to run a command of {len(self.command)} characters, NOT SHOWN WHOLE here"
         start = spelled(self.command[:limit_chars])[: limit_chars // 4]
         return f"{lead} (see `twinrail asks`). It starts «{start}…"
-
-
-def shown_risks(command: str, place: Place) -> list[str]:
-    """`command_risks` with no secret. A reason may quote one in part, so they are those of the redacted command."""
-    risks = command_risks(command, place)
-    if risks and (line := redact(command)[0]) != command:
-        risks = risks_once_redacted(line, lambda text: command_risks(text, place))
-    return [redact(each)[0] for each in risks]
-
-
-def risks_once_redacted(line: str, find_risks: Callable[[str], list[str]]) -> list[str]:
-    """Of a dangerous command that has lost its secrets. To a shell, the mark of a redaction would be two words."""
-    return find_risks(re.sub(REDACTION, "REDACTED", line)) or ["is dangerous in a part that is redacted"]
 
 
 def spelled(text: str) -> str:
