@@ -22,7 +22,7 @@ class Sync:
         own, data = self._files.setdefault(machine.name, {}), machine.disk.data
         for path in machine.disk.written:
             # A conflict copy is the file of the machine whose name it bears, wherever the sync tool made it.
-            if re.search(rf"log-{machine.name}\.sync-conflict-\d+\.jsonl$", path):
+            if re.search(rf"(log-{machine.name}|kept by {machine.name}\))\.sync-conflict-\d+\.jsonl$", path):
                 self._files[self.writers[path]].pop(path, None)
                 self.writers[path] = machine.name
         for path in own.keys() - data.keys():

@@ -28,6 +28,11 @@ class Shard:
         self.conflict_copy = conflict_copy
         self.packed = packed
 
+    @property
+    def file_writer(self) -> str:
+        """The one machine that may change the file: the keeper of a kept copy, and else the owner of its events."""
+        return self.name.upper().partition(KEPT_BY.upper())[2].partition(")")[0] or self.owner
+
 
 def shard_name(machine: str, segment: int) -> str:
     return f"log-{machine}.jsonl" if segment == 1 else f"log-{machine}.{segment:06d}.jsonl"

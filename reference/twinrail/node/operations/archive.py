@@ -190,7 +190,7 @@ class _OwnFiles:
 
         def is_mine(name: str) -> bool:
             shard = parse_name(name)
-            return shard.owner == self._machine if shard else name in logs
+            return shard.file_writer == self._machine if shard else name in logs
 
         for folder in (self._state.folder, *(self._folder.join(ledger_folder(name)) for name in LEDGERS)):
             with self._changing(folder):
@@ -200,7 +200,7 @@ class _OwnFiles:
     def _shards(self, ledger: str) -> list[Shard]:
         with self._changing(folder := self._folder.join(ledger_folder(ledger))):
             names = self._files.names(folder) if self._folder.shared else None
-        return [shard for shard in shards_among(names or ()) if shard.owner == self._machine]
+        return [shard for shard in shards_among(names or ()) if shard.file_writer == self._machine]
 
     @contextmanager
     def _changing(self, path: str) -> Iterator[None]:
