@@ -618,3 +618,16 @@ def test_a_running_node_does_not_fork_its_chain_when_another_process_sees_its_ke
     hub.send("LAPTOP", "back")
     fleet.sync()
     assert (laptop.texts(), kinds(laptop)) == (["back"], [])
+
+
+def test_a_revocation_that_missed_the_shard_gets_out_though_its_machine_can_no_longer_sign(fleet):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    hub.task("LAPTOP", "rotate the logs")
+    before = hub.shard("messages").read_bytes()
+    hub.revoke_key("HUB")
+    hub.shard("messages").write_bytes(before)
+    fleet.advance(75)
+    with pytest.raises(StorageError, match="revoked"):
+        hub.tick()
+    fleet.sync()
+    assert {each.machine: each.status for each in laptop.keys().machines}["HUB"] == "revoked"

@@ -4,7 +4,7 @@ import errno
 
 import pytest
 
-from twinrail import Files
+from twinrail import Files, StorageError
 from twinrail.rails.folder import keeping
 
 
@@ -147,3 +147,41 @@ def test_a_folder_that_takes_no_copy_is_reported_and_not_searched_at_every_tick(
     laptop.tick()
     assert len(tries) == 1
     assert any("cannot give back" in warning and "Read-only" in warning for warning in laptop.warnings)
+
+
+def test_a_keeper_that_cannot_sign_gives_events_back_all_the_same(fleet, only_the_laptop_has_it):
+    hub, laptop, _, backup = only_the_laptop_has_it
+    laptop.init_key()
+    laptop.task("ANCHOR", "rotate the logs")
+    next(laptop.local.glob("key-*")).unlink()
+    hub.shard().write_bytes(backup)
+    fleet.sync()
+    for _ in range(2):
+        fleet.advance(75)
+        with pytest.raises(StorageError, match="keys init --replace"):
+            laptop.tick()
+    assert kept(laptop) == ["log-HUB (kept by LAPTOP).jsonl"]
+
+
+def test_only_its_keeper_prunes_a_kept_copy(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    hub.send("LAPTOP", "walrus")
+    fleet.sync()
+    laptop.read()
+    hub.shard("messages").write_bytes(b"")
+    hub = fleet.machines["HUB"] = hub.lose_state()
+    fleet.sync()
+    wait_and_tick(fleet, laptop)
+    share_kept_copies(fleet, laptop)
+    name = "_messages/log-HUB (kept by LAPTOP).jsonl"
+    before = (laptop.folder / name).read_bytes()
+    half_copied = hub.folder / "_messages/.log-HUB (kept by LAPTOP).jsonl.0123abcd.tmp"
+    half_copied.write_bytes(before)
+
+    assert hub.archive(prune_messages_days=0).pruned == 1
+    assert b"walrus" in before == (hub.folder / name).read_bytes() == half_copied.read_bytes()
+    fleet.sync()
+    laptop.archive()
+    assert b"walrus" not in (laptop.folder / name).read_bytes()
+    wait_and_tick(fleet, laptop)
+    assert kept(laptop) == []

@@ -12,7 +12,7 @@ from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
 from twinrail.node.rooms import directory
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import SettingsSlip
+from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.names import ALL
@@ -40,10 +40,12 @@ def tick(context: Context, dry: bool) -> Tick:
             if not dry:
                 relaying.hand_over(tx, context.bus.will_alert())
             done = Tick(actions, tx.fleet.arbiter(decisions.longest_wait_s), dry)
-    except SettingsSlip:
-        # Nothing can be judged without the settings, but what waits for a rail need not wait for them.
+    except TwinrailError:
+        # What is stored needs neither the settings nor a key, and may be the very revocation that took the key.
         if not dry:
-            context.writer.catch_up()
+            with context.writer.after_storing():
+                context.writer.catch_up()
+                _give_back(context, context.fleet())
         raise
     if not dry:
         with context.writer.after_storing():
@@ -115,9 +117,13 @@ def _hand_over_held_alerts(context: Context) -> None:
 
 def _tend_folder(context: Context, fleet: FleetView) -> None:
     """What a tick does in the bus folder once its events are stored, with the lock released."""
-    for ledger in context.ledgers:
-        if changed := keeping.look_after(fleet, context.folder, ledger, context.warn):
-            context.scans.ask(changed)
+    _give_back(context, fleet)
     context.take_in_board()
     context.post_to_board()
     handoff.sweep(fleet, context.folder, context.bus.full_rails, context.messages)
+
+
+def _give_back(context: Context, fleet: Fleet) -> None:
+    for ledger in context.ledgers:
+        if changed := keeping.look_after(fleet, context.folder, ledger, context.warn):
+            context.scans.ask(changed)
