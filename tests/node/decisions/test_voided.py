@@ -148,6 +148,25 @@ def test_an_earlier_timeout_is_not_asked_again_when_the_commit_is_voided(fleet):
     assert_said(anchor, name)
 
 
+@pytest.mark.parametrize("counter_first", [True, False])
+def test_a_counter_does_not_time_out_while_the_human_is_asked_about_a_commit(fleet, counter_first):
+    anchor, hub, laptop = fleet("ANCHOR", "HUB", "LAPTOP")
+    fleet.tick()
+    decision = hub.propose("reindex")
+    fleet.sync()
+    fleet.forge("ROGUE", "COMMIT", decision.id, position=decision.position_hash)
+    if counter_first:
+        fleet.partition(laptop)
+        laptop.counter(decision.id, "reindex at 04:00")
+    assert fleet.tick(anchor, hub) == ["escalate"]
+    fleet.heal()
+    laptop.counter(decision.id, "reindex at 04:00")
+    fleet.sync()
+    assert ticks(fleet) == []
+    assert_said(anchor, decision.id)
+    assert hub.approve(decision.id, "keep it").status == "agreed"
+
+
 def test_a_decision_that_stops_being_done_for_a_revoked_proof(fleet):
     anchor, hub, laptop = ticking(fleet, "ANCHOR", "HUB", "LAPTOP")
     anna, name = register(fleet, anchor), committed(fleet, hub, anchor, hub)

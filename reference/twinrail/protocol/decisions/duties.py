@@ -259,8 +259,8 @@ def _follows_denial(state: DecisionState) -> bool:
 
 
 def _with_human(state: DecisionState) -> bool:
-    """Another question would add nothing: one about this position, or about the whole haggle, is still open."""
-    return any(each.position is state.position or each.cause == ROUND_CAP for each in state.open_escalations)
+    """Another question would add nothing: one about this position, or about the whole decision, is still open."""
+    return any(x.position is state.position or x.cause in (ROUND_CAP, BAD_COMMIT) for x in state.open_escalations)
 
 
 # Reminders
