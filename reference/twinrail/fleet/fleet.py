@@ -355,8 +355,12 @@ class FleetView:
     @property
     def may_have_slept(self) -> bool:
         """Then everybody else looks stale here until the sync has caught up, and that is nothing to announce."""
-        own = self.presence.get(self.machine)
-        return self.members[self.machine].sleeper or bool(own and own.since_s == own.seen_s and len(self.members) > 2)
+        return self.members[self.machine].sleeper or (self.has_just_returned and len(self.members) > 2)
+
+    @property
+    def has_just_returned(self) -> bool:
+        own = self.presence_of(self.machine)
+        return bool(own and own.since_s == own.seen_s)
 
     @cached_property
     def speakers(self) -> list[str]:

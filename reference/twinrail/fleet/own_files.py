@@ -35,14 +35,25 @@ class OwnPresence:
         self._on_written, self._warn = on_written, warn
         self._shown_s = float("-inf")
 
-    def show(self, *, ticked: bool = False, alerts: bool = False) -> None:
-        """A tick also says whether it has a channel for `alerts`."""
+    def show(self) -> None:
+        self._show(_next_presence(self._fleet()))
+
+    def show_tick(self, alerts: bool) -> bool:
+        """Returns whether it shows a channel for `alerts`. Only the first tick sets that; see `show_channel`."""
+        latest = _next_presence(self._fleet())
+        alerts = latest.alerts if latest.ticked_s else alerts
+        self._show(latest.replace(ticked_s=latest.seen_s, alerts=alerts))
+        return alerts
+
+    def show_channel(self, alerts: bool) -> None:
+        """For the end of a tick. The channel decides who speaks for all, and ticks at one time must agree on that."""
+        fleet = self._fleet()
+        latest = _next_presence(fleet).replace(alerts=alerts)
+        self._show(latest.replace(since_s=latest.seen_s) if fleet.has_just_returned else latest)
+
+    def _show(self, latest: Presence) -> None:
         self._state.lock.check()  # A machine that can write nothing must not be counted on.
-        fleet, folder = self._fleet(), self._folder
-        self._shown_s, path = fleet.now_s, presence_path(fleet.machine)
-        latest = _next_presence(fleet)
-        if ticked:
-            latest = latest.replace(ticked_s=fleet.now_s, alerts=alerts)
+        self._shown_s, path, folder = latest.seen_s, presence_path(latest.machine), self._folder
         if folder.fault() is None:
             try:
                 write_own(self._state.files, folder, path, latest.encode())

@@ -164,3 +164,17 @@ def test_a_question_is_not_repeated_after_a_blip_or_where_nobody_could_pass_it_o
     channel.mend()
     rounds(fleet)
     assert sum("wipe the disk" in line for line in fleet.alerts) == 1
+
+
+@pytest.mark.parametrize("returns_after", range(4))
+def test_only_one_machine_asks_while_the_first_ones_channel_comes_back(fleet, channel, returns_after):
+    hub, laptop = fleet.machines.values()
+    channel.cut()
+    hub.propose("wipe the disk", tier=2)
+    for number in range(6):
+        if number == returns_after:
+            channel.mend()
+        laptop.propose(f"reindex shard {number}")
+        fleet.sync()
+        fleet.advance(31)
+        assert fleet.tick().count("escalate") == 1

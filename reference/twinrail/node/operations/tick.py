@@ -27,7 +27,7 @@ def tick(context: Context, dry: bool) -> Tick:
         context.receiver.transfer()
         context.vacate_seats()
         # Before the others' presence is read, so that of two machines which start together one sees the other.
-        context.presence.show(ticked=True, alerts=context.bus.alerts_get_through())
+        shown_alerts = context.presence.show_tick(context.bus.alerts_get_through())
     try:
         moved = context.advance_plans(dry) + _see_off(context, dry)
         with context.write(*LEDGERS, fresh=True, upkeep=True, dry=dry) as tx:
@@ -48,6 +48,9 @@ def tick(context: Context, dry: bool) -> Tick:
                 _give_back(context, context.fleet())
         raise
     if not dry:
+        with context.writer.after_storing():
+            if context.bus.alerts_get_through() != shown_alerts:
+                context.presence.show_channel(not shown_alerts)
         with context.writer.after_storing():
             _tend_folder(context, tx.fleet)
         with context.writer.after_storing():
