@@ -267,6 +267,11 @@ class DecisionState:
         self.uncounted = uncounted
         """By hash: the reason why an event is ignored, or None while it waits for one that it names."""
         self.root = next(iter(positions.values()))
+        proposal = self.root.event
+        self.task_id = proposal.task if isinstance(proposal, Propose) else ""
+        """Set when the decision only asks the human to release a task, whose own result then stands for the proof."""
+        self.binding = str(proposal.command.get("binding", "")) if isinstance(proposal, Propose) else ""
+        """Set when the decision only asks the human to release a held command, and so ends with its use."""
         self.position = next(reversed(positions.values()))
         """The latest position, or the committed one."""
         self.escalations: list[Escalation] = []
@@ -289,16 +294,6 @@ class DecisionState:
     @property
     def project(self) -> str:
         return self.root.event.project
-
-    @property
-    def task_id(self) -> str:
-        """Set when the decision only asks the human to release a task, whose own result then stands for the proof."""
-        return self.root.event.task if isinstance(self.root.event, Propose) else ""
-
-    @property
-    def binding(self) -> str:
-        """Set when the decision only asks the human to release a held command, and so ends with its use."""
-        return str(self.root.event.command.get("binding", "")) if isinstance(self.root.event, Propose) else ""
 
     @property
     def command(self) -> HeldCommand | None:
