@@ -7,6 +7,8 @@ from functools import cache, cached_property
 
 from twinrail.protocol.record import Record
 
+TWINRAIL = "twinrail|consensus.py|machine_bus.py|fleet_sign.py"
+"""Its own programs: the command, and the classic scripts that can act for a machine."""
 _HARMLESS_OPTIONS = "--help|--dry-run|--dryrun|--dry|--what-if|-whatif|-help|--just-print|--preview-only|--noop"
 _NOT_DRY = "--dry-run=none|--dry-run=false|-whatif:*"
 # They have no dry run, and on BSD and macOS they take an option after the first file for one more file.

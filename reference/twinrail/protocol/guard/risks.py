@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from twinrail.protocol.guard.call import Call, any_like, like, words_of
+from twinrail.protocol.guard.call import TWINRAIL, Call, any_like, like, words_of
 from twinrail.protocol.guard.databases import database_risks
 from twinrail.protocol.guard.file_changes import PERMIT, SWITCHES_OFF, changes_of, file_risks
 from twinrail.protocol.guard.guesses import guessed_risk
@@ -16,6 +16,7 @@ from twinrail.protocol.guard.shell import TooComplex
 from twinrail.protocol.guard.trace import calls_of
 from twinrail.protocol.guard.wrappers import INTERPRETERS, SHELLS, calls_in_code, inline_code
 from twinrail.protocol.text import one_line
+from twinrail.protocol.tripwire.matching import readings, terms_named, without
 
 __all__ = ["ANYWHERE", "Place", "command_risks", "edit_risks", "written_paths"]
 
@@ -25,7 +26,7 @@ _IDENTITY = (
     "|CLAUDE_CONFIG_DIR|CODEX_HOME|CODEX_THREAD_ID|CODEX_SANDBOX|GEMINI_CLI*|CURSOR_AGENT|COPILOT_CLI|COPILOT_HOME"
 )
 """The variables that say who is acting, and where the guard and its settings are."""
-_GUARDED_PROGRAMS = "twinrail|consensus.py|machine_bus.py|claude|codex|gemini|cursor-agent|copilot"
+_GUARDED_PROGRAMS = f"{TWINRAIL}|claude|codex|gemini|cursor-agent|copilot"
 _OPENERS = ("open", "Path", "writeFileSync", "writeFile", "=")
 _MESSAGE_OPTIONS = "-m|--message|--title|--body|--grep|-k"
 
@@ -127,12 +128,27 @@ def _named_terms(call: Call, place: Place) -> Iterator[str]:
         words += [call.program, *(arg for arg in call.args if arg not in said), *call.stdin]
     if place.lacks_terms and set(words) - {"/dev/null"}:
         yield "could name one of the fleet's terms, which cannot be read (see `twinrail doctor`)"
-    text = f" {' '.join(words_of(' '.join(words)))} "
-    for phrase in place.exempt:
-        text = text.replace(f" {' '.join(words_of(phrase))} ", " | ")
-    for term in place.terms:
-        wanted = " ".join(words_of(term))
-        start = "" if term.startswith("*") or not wanted.isascii() else " "
-        ends = ("",) if term.endswith("*") or not wanted.isascii() else (" ", "s ")
-        if wanted and any(f"{start}{wanted}{end}" in text for end in ends):
-            yield f"names the fleet's term '{one_line(term, 40)}'"
+    if place.terms:
+        yield from (f"names the fleet's term '{one_line(term, 40)}'" for term in _terms_in(" ".join(words), place))
+
+
+def _terms_in(line: str, place: Place) -> Iterator[str]:
+    """In a command any punctuation parts words, so that `db.prod` also names `db-prod`."""
+    text = readings(_bare(line))[0]
+    uncovered = without(text, [_bare(phrase) for phrase in place.exempt])
+    spellings = {term: _spellings(term) for term in place.terms}
+    found = terms_named(text, [each for some in spellings.values() for each in some], loosely=False)
+    named = {each.text for each in found if uncovered[each.start : each.end].strip()}
+    return (term for term in place.terms if named.intersection(spellings[term]))
+
+
+def _spellings(term: str) -> list[str]:
+    """Of English endings only the plural counts, or `production` would hold every command on `product.py`."""
+    bare = _bare(term)
+    start = "*" if term.startswith("*") or not bare.isascii() else ""
+    ends = ["*"] if term.endswith("*") or not bare.isascii() else ["", "s"]
+    return [f"{start}{bare}{end}" for end in ends if bare]
+
+
+def _bare(text: str) -> str:
+    return " ".join(words_of(text))

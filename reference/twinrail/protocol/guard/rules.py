@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from twinrail.protocol.guard.call import Table
+from twinrail.protocol.guard.call import TWINRAIL, Table
 from twinrail.protocol.guard.file_changes import SWITCHES_OFF
 from twinrail.protocol.guard.network import ACTS_AS_HUMAN, RUNS_DOWNLOAD, SENDS_SECRETS
 
@@ -26,7 +26,6 @@ _FOR_TESTS = "test|testdb|test_*|test-*|*_test|*-test|*.test.y*ml|*-test.y*ml|e2
 _EVERYONE = "~*0.0.0.0/0*|*::/0*|*allusers*|*allauthenticatedusers*"
 _VITAL_SERVICES = "~ssh*|*firewall*|ufw*|auditd*|apparmor*|fail2ban*|iptables*|nftables*|networking|windefend"
 _VITAL_PACKAGES = "~libc6|glibc|systemd|sudo|coreutils|bash|openssh*|linux-*|python3|postgresql*|mysql-server*"
-_TWINRAIL = "twinrail|consensus.py|machine_bus.py|fleet_sign.py"
 
 
 def _given(options: str, values: str) -> str:
@@ -51,10 +50,10 @@ PRACTICE = Table({
 
 HELD = Table({
     SWITCHES_OFF: f"""
-        {_TWINRAIL} setup --undo|--command
-        {_TWINRAIL} rail add|remove
-        {_TWINRAIL} schedule --remove
-        {_TWINRAIL} init --bus|--invite|--moved-from
+        {TWINRAIL} setup --undo|--command
+        {TWINRAIL} rail add|remove
+        {TWINRAIL} schedule --remove
+        {TWINRAIL} init --bus|--invite|--moved-from
         pip|pipx|uv|brew|conda ... uninstall|remove ~twinrail*
         claude --bare|--safe-mode|--setting-sources|--dangerously-skip-permissions|--permission-mode=bypass*
         claude|copilot|gemini|codex|cursor-agent ~*disableallhooks*|*hooks=false*|*hooksconfig*
@@ -67,10 +66,10 @@ HELD = Table({
         pkill|killall ~*twinrail*
     """,
     ACTS_AS_HUMAN: f"""
-        {_TWINRAIL} approve|deny|settle|resume|answer|retire|invite|console
-        {_TWINRAIL} keys init|rotate|admit|revoke|trust|add-human|remove-human|phone
-        {_TWINRAIL} token|launcher add
-        {_TWINRAIL} --key
+        {TWINRAIL} approve|deny|settle|resume|answer|retire|invite|console
+        {TWINRAIL} keys init|rotate|admit|revoke|trust|add-human|remove-human|phone
+        {TWINRAIL} token|launcher add
+        {TWINRAIL} --key
         ssh-keygen -Y=sign
     """,
     "overwrites history on a remote": """
@@ -423,7 +422,7 @@ READERS = (
 KNOWN_PROGRAMS = (
     "git|gh|mkdir|touch|cp|mv|rm|rmdir|ln|tar|zip|tee|chmod|code|vim|nano|pytest|jest|vitest|mocha|go|cargo|pip|uv|conda"
     f"|brew|apt|apt-get|dnf|yum|gem|bundle|rails|dotnet|gradle|gradlew|mvn|mvnw|kind|minikube|k3d|pm2|{_RUNNERS}|{_DOCKER}"
-    f"|{_KUBECTL}|{_TERRAFORM}|{_TWINRAIL}|{_CLOUDS}|xargs|pyenv|nvm|rustup|ng|nest|tmux|defaults|keyring|ollama|unittest"
+    f"|{_KUBECTL}|{_TERRAFORM}|{TWINRAIL}|{_CLOUDS}|xargs|pyenv|nvm|rustup|ng|nest|tmux|defaults|keyring|ollama|unittest"
     "|poetry|pdm|hatch|mamba|micromamba|xcrun|simctl|adb|sudo|env|time|timeout|npx|python|node|sh|bash|ssh|artisan|php"
     "|coverage|say|notify-send|redis-cli|aws|mypy|black|flake8|ruff|isort|prettier|tsc|bandit|pyright|rubocop|rspec"
     "|cloc|open|*lint*|*fmt|*check|prisma|mix|zfs|helm|curl|wget|hg|svn|remove-item*|remove-variable|remove-module"

@@ -6,7 +6,7 @@ import binascii
 import re
 from collections.abc import Iterator, Sequence
 
-from twinrail.protocol.guard.call import Call, like, takes_value
+from twinrail.protocol.guard.call import TWINRAIL, Call, like, takes_value
 from twinrail.protocol.guard.outputs import UNKNOWN_FILES, found_by, printed_by
 from twinrail.protocol.record import Record
 
@@ -80,8 +80,8 @@ WRAPPERS = {
     "aws-vault|direnv exec": Wrapper(skips=1),
     "git submodule foreach": Wrapper(joins=True),
     "git bisect run": Wrapper(),
-    "twinrail|consensus.py verify": Wrapper("--timeout", follows="--run"),
-    "twinrail|consensus.py work": Wrapper(skips=9, script_in="--exec"),
+    f"{TWINRAIL} verify": Wrapper("--timeout", follows="--run"),
+    f"{TWINRAIL} work": Wrapper(skips=9, script_in="--exec"),
     "git rebase": Wrapper(skips=9, script_in="-x|--exec"),
     "ssh|mosh|autossh|plink": Wrapper("-i|-p|-l|-o|-F|-J|-L|-R|-D|-b|-c|-E|-S|-W", skips=1, joins=True, remote=True),
     "docker|podman|nerdctl|docker-compose|podman-compose|lxc|incus|multipass exec|run": _DOCKER,

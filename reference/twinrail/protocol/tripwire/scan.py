@@ -13,9 +13,9 @@ from functools import cache
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.protocol.tripwire import rules
+from twinrail.protocol.tripwire.matching import Piece, as_latin, pieces, readings, terms_named, without
 from twinrail.protocol.tripwire.rules import GRAMMAR, TRIFLES, Act, CommandForms, verbs
-from twinrail.protocol.tripwire.terms import Occurrences
-from twinrail.protocol.tripwire.words import Piece, Word, as_latin, pieces, readings, sentences
+from twinrail.protocol.tripwire.words import Word, sentences
 
 _MAX_QUOTE_CHARS = 60
 # How many words a verb or a program reaches. The bound keeps the work linear.
@@ -73,7 +73,7 @@ def scan(text: str, terms: Sequence[str] = (), exempt: Sequence[str] = ()) -> li
     first: dict[str, Hit] = {}
     try:
         for plain in readings(text):
-            uncovered = _without(plain, exempt)
+            uncovered = without(plain, exempt)
             for found in _findings(plain, terms):
                 if uncovered[found.decisive].strip():
                     first.setdefault(found.hit.track, found.hit)
@@ -81,17 +81,6 @@ def scan(text: str, terms: Sequence[str] = (), exempt: Sequence[str] = ()) -> li
         first["unknown"] = Hit("unknown", "could not be checked, as the tripwire failed", repr(error))
     # Spelling out control characters lengthens a quote, so it is cut once more.
     return [hit.replace(wording=one_line(one_line(hit.wording), _MAX_QUOTE_CHARS)) for hit in first.values()]
-
-
-def _without(text: str, exempt: Sequence[str]) -> str:
-    """`text` with spaces in place of its exempt phrases."""
-    if not exempt:
-        return text
-    chars, occurrences = list(text), Occurrences(text, loosely=False)
-    for phrase in exempt:
-        for found in occurrences.of(phrase):
-            chars[found.start : found.end] = " " * (found.end - found.start)
-    return "".join(chars)
 
 
 def _findings(text: str, terms: Sequence[str]) -> Iterator[_Match]:
@@ -103,10 +92,8 @@ def _findings(text: str, terms: Sequence[str]) -> Iterator[_Match]:
         yield from _sentence_findings(text, sentence, previous, amid_code)
         amid_code = amid_code or _is_code(sentence)
         previous = sentence[-_REACH:] or previous
-    if terms:
-        occurrences = Occurrences(text, loosely=True)
-        for found in (found for term in terms for found in occurrences.of(term)):
-            yield _Match(Hit("fleet", "names a term of this fleet", found.text), slice(found.start, found.end))
+    for found in terms_named(text, terms, loosely=True):
+        yield _Match(Hit("fleet", "names a term of this fleet", found.text), slice(found.start, found.end))
 
 
 def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], amid_code: bool) -> Iterator[_Match]:

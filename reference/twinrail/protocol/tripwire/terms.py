@@ -1,7 +1,6 @@
-"""A fleet's own terms and exemptions: reading the file that lists them, and finding them in a text, in any language.
+"""Reading the file that lists a fleet's own terms and exemptions.
 
-Commas, semicolons and tabs part terms, unless they are quoted, and a list's bullets are passed over. In scripts without
-spaces a term matches anywhere. An exemption has to cover an act's object, a whole command or a whole term.
+Commas, semicolons and tabs part terms, unless they are quoted, and a list's bullets are passed over.
 """
 
 from __future__ import annotations
@@ -9,7 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from twinrail.protocol.record import Record
-from twinrail.protocol.tripwire.words import Piece, as_latin, pieces, readings, split_camel_case, stems
+from twinrail.protocol.tripwire.matching import (
+    readings,
+    tokens_of,
+)
 
 _QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019", "\u201e": "\u201c", "\u00ab": "\u00bb"}
 _SEPARATORS = ",;\t\u3001\uff0c\uff1b"
@@ -104,66 +106,6 @@ def _problem(term: str) -> str:
     noted = any(mark in term.replace("://", "").replace("# ", "").rstrip("#") for mark in _NOTE_MARKS)
     if noted or term.endswith(":") or len(term.split()) > _MAX_TERM_WORDS:
         return "it looks like more than a term; start a note with ` # `, or put the term in quotes"
-    if not _pieces(readings(term)[0].strip("*")):
+    if not tokens_of(readings(term)[0].strip("*")):
         return "it holds no word; remove it"
     return ""
-
-
-class Occurrences:
-    """Where the words of one text stand, so that each term costs a look-up and not a pass over the text."""
-
-    def __init__(self, text: str, *, loosely: bool) -> None:
-        """`loosely` also takes endings and the parts of camelCase names, as a term does and an exemption must not."""
-        self._loosely = loosely
-        whole = _pieces(text)
-        split = [part for piece in whole for part in split_camel_case(piece)] if loosely else whole
-        # The gap keeps a phrase from running out of one reading into the other.
-        self._pieces = whole if len(split) == len(whole) else [*whole, Piece(" ", 0, 0), *split]
-        by_text: dict[str, list[int]] = {}
-        for at, piece in enumerate(self._pieces):
-            by_text.setdefault(piece.text, []).append(at)
-        self._places: dict[str, set[int]] = {}
-        for word, places in by_text.items():
-            for form in self._forms(word):
-                self._places.setdefault(form, set()).update(places)
-
-    def of(self, term: str) -> Iterator[Piece]:
-        plain = readings(term)[0].strip()
-        wanted = [piece.text for piece in _pieces(plain.strip("*") if self._loosely else plain)]
-        starts: set[int] = set()
-        for offset, word in enumerate(wanted):
-            forms = self._forms(word)
-            any_start = self._loosely and offset == 0 and plain.startswith("*")
-            any_end = self._loosely and offset == len(wanted) - 1 and plain.endswith("*")
-            if any_start or any_end:
-                part = f"{'' if any_start else ' '}{word.casefold()}{'' if any_end else ' '}"
-                forms |= {form for form in self._places if part in f" {form} "}
-            here = {at - offset for form in forms for at in self._places.get(form, ())}
-            starts = starts & here if offset else here
-            if not starts:
-                return
-        for at in sorted(starts):
-            yield Piece(term.strip(), self._pieces[at].start, self._pieces[at + len(wanted) - 1].end)
-
-    def _forms(self, piece: str) -> set[str]:
-        word, latin = piece.casefold(), as_latin(piece).casefold()
-        if not self._loosely:
-            return {word}
-        forms = {*stems(word), *stems(latin)}
-        if word.endswith("ion") and len(word) > 6:
-            forms |= {word[:-3], word[:-3] + "e"}
-        if min(word) >= "\u0370":
-            # The endings of other alphabets are not known, so their last letters may differ.
-            forms |= {word[:-cut] for cut in (1, 2, 3) if len(word) - cut >= 2 + cut}
-        return forms
-
-
-def _pieces(text: str) -> list[Piece]:
-    """Words, punctuation marks, and single characters of scripts without spaces. `_` and `-` count as spaces."""
-    apart = {ord(char): f" {char} " for char in set(text) if not char.isalnum() or _is_unspaced(char)}
-    return list(pieces(text, text.translate({**apart, ord("_"): " ", ord("-"): " "})))
-
-
-def _is_unspaced(char: str) -> bool:
-    """Thai to Khmer, and Chinese, Japanese and Korean."""
-    return "\u0e00" <= char < "\u1800" or "\u2e80" <= char < "\ud800" or char >= "\U00020000"

@@ -1,27 +1,16 @@
-"""Cuts text into sentences of bare words, undoing width, accents, invisible characters, camelCase and endings."""
+"""Cuts text into sentences of bare words, as the tables in `rules.py` spell them."""
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import takewhile
 
 from twinrail.protocol.record import Record
 from twinrail.protocol.tripwire import rules
+from twinrail.protocol.tripwire.matching import Piece, pieces, split_camel_case, stems
 from twinrail.protocol.tripwire.rules import DETERMINERS, GRAMMAR, SPELLINGS, verbs, vocabulary, words
 
-# Cyrillic and Greek letters that pass for Latin ones.
-_LOOKALIKES = str.maketrans(
-    "авеѕіјкмнорстухԁԝһӏАВЕЅІЈКМНОРСТУХαεικνορτυΑΒΕΖΗΙΚΜΝΟΡΤΥΧı",
-    "abesijkmhopctyxdwhlABESIJKMHOPCTYXaeikvoptuABEZHIKMNOPTYXi",
-)
-_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
-_INVISIBLE = "\0"
-_CONTROLS = dict.fromkeys((*range(9), *range(14, 28), 127), _INVISIBLE)
-
-# Each ending, with what the bare word may have had in its place.
-_ENDINGS = {"s": ("",), "es": ("",), "ies": ("y",), "ied": ("y",), "ed": ("e", ""), "ing": ("e", "")}
 _CURRENCIES = words("usd eur gbp chf jpy cad aud inr cny btc eth usdc usdt dollar euro pound yen buck grand quid")
 _CURRENCY_SIGNS = "$€£¥₹₽₩₿₪₺₴"
 _CONTRACTIONS = {"t": "not", "cannot": "not", "ll": "will", "m": "am", "re": "are", "s": "", "d": "", "ve": ""}
@@ -35,15 +24,6 @@ _WRAPPED_LINE_CHARS = 50
 _MAX_FIELD_WORDS = 20
 
 
-class Piece:
-    """A run of characters, and where it lies in the text. There can be one for each character, hence the slots."""
-
-    __slots__ = ("end", "start", "text")
-
-    def __init__(self, text: str, start: int, end: int) -> None:
-        self.text, self.start, self.end = text, start, end
-
-
 class Word(Record):
     text: str
     """In lower case."""
@@ -52,80 +32,6 @@ class Word(Record):
     end: int
     in_code: bool = False
     """Part of a name in code, a flag or a source file's name."""
-
-
-def readings(text: str) -> list[str]:
-    """`text` in plain letters. An invisible character may split a word or join two, so it is read both ways."""
-    text = text.translate(_CONTROLS)
-    if not text.isascii():
-        # One character at a time, since normalising a long run of accents takes quadratic time.
-        text = text.translate({ord(char): _plain(char) for char in set(text)})
-    if _INVISIBLE in text:
-        return [text.replace(_INVISIBLE, ""), text.replace(_INVISIBLE, " ")]
-    return [text]
-
-
-def _plain(char: str) -> str:
-    category = unicodedata.category(char)
-    if category == "Cf" or char in _BLANK_LETTERS:
-        return _INVISIBLE
-    if category == "Pd" or char == "\u2212":
-        return "-"
-    if category == "Sc":
-        return unicodedata.normalize("NFKC", char)
-    if char in "\u2018\u2019\u201c\u201d":
-        return "'"
-    parts = unicodedata.normalize("NFKD", char)
-    if len(parts) > 4:
-        # A few signs stand for whole phrases, and would multiply the work.
-        return char
-    return "".join(part for part in parts if unicodedata.category(part)[0] != "M" or _is_vowel_sign(part))
-
-
-def _is_vowel_sign(mark: str) -> bool:
-    """In South Asian scripts and kana a mark changes the word, so it is not dropped like an accent."""
-    return "\u0900" <= mark < "\u1ab0" or mark in "\u3099\u309a"
-
-
-def as_latin(text: str) -> str:
-    return text if text.isascii() else text.translate(_LOOKALIKES)
-
-
-def pieces(text: str, spaced: str, offset: int = 0) -> Iterator[Piece]:
-    """Each run between the spaces of `spaced`, which is `text` with spaces put in or put in place of characters."""
-    at = 0
-    for run in spaced.split():
-        start = text.index(run, at)
-        at = start + len(run)
-        yield Piece(run, offset + start, offset + at)
-
-
-def split_camel_case(piece: Piece) -> list[Piece]:
-    """`dropAPIKeys2` as `drop`, `API`, `Keys2`."""
-    word = piece.text
-    if word.islower() or word.isupper() or word[1:].islower():
-        return [piece]
-    spaced = "".join(f" {char}" if _starts_part(word, at) else char for at, char in enumerate(word))
-    return list(pieces(word, spaced, piece.start))
-
-
-def _starts_part(word: str, at: int) -> bool:
-    goes_on = word[at + 1 : at + 2].islower() and word[at + 1 : at + 3] != "s"
-    return word[at].isupper() and (goes_on or not word[at - 1].isupper())
-
-
-def stems(word: str) -> list[str]:
-    """`word`, then every bare word that it could be a regular English inflection of."""
-    found = [word]
-    for ending, originals in _ENDINGS.items():
-        if word.endswith(ending) and len(word) > len(ending) + 1:
-            stem = word[: -len(ending)]
-            if ending == "es" and stem[-1] not in "sxzho":
-                continue
-            found += [stem + original for original in originals if len(stem + original) > 2 or ending == "s"]
-            if ending in ("ed", "ing") and stem[-1] == stem[-2]:
-                found.append(stem[:-1])
-    return found
 
 
 def sentences(text: str) -> Iterator[list[Word]]:
