@@ -126,7 +126,7 @@ def _tend_folder(context: Context, fleet: FleetView) -> None:
     handoff.sweep(fleet, context.folder, context.bus.full_rails, context.messages)
 
 
-def _give_back(context: Context, fleet: Fleet) -> None:
+def _give_back(context: Context, fleet: FleetView) -> None:
     for ledger in context.ledgers:
         if changed := keeping.look_after(fleet, context.folder, ledger, context.warn):
             context.scans.ask(changed)
