@@ -23,12 +23,14 @@ def trio(request, fleet):
 
 def test_nothing_new_can_be_given_to_a_retired_machine(fleet, trio):
     hub, _, _, human = trio
+    hub.send("PI", "goodbye")
     hub.retire("PI", **human)
     for give in (
         lambda: hub.propose("reindex at 03:30", owner="pi"),
         lambda: hub.task("PI", "train the ranker", force=True),
         lambda: hub.task("LAPTOP", "train the ranker", review="PI"),
         lambda: hub.send("PI/api", "are you there?", force=True),
+        lambda: hub.send("PI", "are you there?"),
     ):
         with pytest.raises(NotFound, match="PI is retired"):
             give()

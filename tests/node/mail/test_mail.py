@@ -182,3 +182,11 @@ def test_a_burst_of_sends_reads_the_fleets_files_once_and_a_later_send_reads_the
     fleet.advance(1)
     hub.send("ALL", "three")
     assert ["NEW" in each["recipients"] for each in hub.written("messages")] == [False, False, True]
+
+
+def test_a_burst_shares_that_reading_among_its_targets_and_still_finds_a_new_machine(fleet):
+    hub, *_ = fleet("HUB", "LAPTOP", "DESK")
+    hub.send("LAPTOP", "one")
+    fleet.put("machines.json", b'{"machines": {"NEW": {}, "DESK": {"board": true}}}')
+    sent = [hub.send(target, "two") for target in ("DESK", "NEW", "DESK")]
+    assert ["board" in each.rails for each in sent] == [False, False, True]

@@ -24,7 +24,7 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line, suggestion
 from twinrail.system.files import path_within
 
-_RECENT_FOR_S = 1.0
+_RECENT_S = 1.0
 
 
 class Audience(Record):
@@ -38,8 +38,17 @@ class Audience(Record):
     """The one that a broadcast is kept within."""
 
 
-Recent = dict[str, tuple[float, Audience]]
-"""For each target, when it was last looked up and what was found. A burst of sends reads the fleet's files once."""
+class _Lookup(Record):
+    """A target's audience, and what it was found in."""
+
+    audience: Audience
+    fleet: FleetView
+    readers: Sequence[str]
+    """The machines that read the board."""
+
+
+Recent = dict[str, _Lookup]
+"""By target. All are from one reading of the fleet's files, which serves a burst of sends whoever they are for."""
 
 
 def send(context: Context, recent: Recent, messages: Iterable[tuple[str, str]], force: bool, human: bool) -> list[Sent]:
@@ -92,20 +101,30 @@ def hand_over(context: Context, path: str | os.PathLike[str], target: str, text:
 
 def _audience(context: Context, recent: Recent, target: str, force: bool) -> Audience:
     """The ledgers and the other rails are read only for a target that the fleet's files do not know."""
-    if target in recent:
-        found_s, audience = recent[target]
-        if 0 <= context.clock() - found_s < _RECENT_FOR_S:
-            return audience
+    context.ledgers.trust()  # Strangers and retired machines have files too, and only the keys tell them apart.
+    last = _last_lookup(context, recent, target)
+    if last and last.audience.to == target:
+        return last.audience
     if not target.startswith("#"):
-        context.ledgers.trust()  # Strangers and retired machines have files too, and only the keys tell them apart.
-        audience = among_machines(fleet := context.fleet(), context.board, target)
+        fleet = last.fleet if last else context.fleet()
+        readers = last.readers if last else context.board.readers(fleet)
+        audience = among_machines(fleet, readers, target)
         if audience.names or target == ALL:
-            audience = _within_project(context, fleet, audience, force)
-            recent[target] = context.clock(), audience
-            return audience
+            recent[target] = found = _Lookup(_within_project(context, fleet, audience, force), fleet, readers)
+            return found.audience
+        recent.clear()
     context.refresh()
     audience = resolve(fleet := context.fleet(), context.board, context.messages, target, context.inbox, force=force)
     return _within_project(context, fleet, audience, force)
+
+
+def _last_lookup(context: Context, recent: Recent, target: str) -> _Lookup | None:
+    """That of this target, or else of any. All are forgotten after a moment, and at once when the keys change."""
+    last = recent.get(target) or next(iter(recent.copy().values()), None)
+    if last and last.fleet.keyring is context.ledgers.keyring and 0 <= context.clock() - last.fleet.now_s < _RECENT_S:
+        return last
+    recent.clear()
+    return None
 
 
 def _within_project(context: Context, fleet: FleetView, audience: Audience, force: bool) -> Audience:
@@ -151,9 +170,8 @@ def _paced(tx: Transaction, rate: Rate, drafts: Sequence[Msg]) -> Sequence[Msg]:
     return [draft.replace(turn=turn) for draft in drafts]
 
 
-def among_machines(fleet: FleetView, board: Board, target: str) -> Audience:
+def among_machines(fleet: FleetView, readers: Sequence[str], target: str) -> Audience:
     """As far as the fleet's files tell, which know of no channel and no agent's bare name."""
-    readers = board.readers(fleet)
     if target == ALL:
         names = [name for name in dict.fromkeys([*fleet.members, *readers]) if name != fleet.machine]
     elif target.startswith("@"):
@@ -168,9 +186,10 @@ def resolve(fleet: FleetView, board: Board, messages: Ledger, target: str, sende
     if target.startswith("#"):
         members = directory.members(messages, target if force else directory.known_room(messages, target))
         return Audience(target, [name for name in members if name != sender], [])
-    audience = among_machines(fleet, board, target)
+    readers = board.readers(fleet)
+    audience = among_machines(fleet, readers, target)
     if not audience.names and (agent := complete(fleet, messages, target)) != target:
-        target, audience = agent, among_machines(fleet, board, agent)
+        target, audience = agent, among_machines(fleet, readers, agent)
     if audience.names:
         return audience
     fleet.refuse_retired(machine_of(target))
