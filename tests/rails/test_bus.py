@@ -1,7 +1,9 @@
+import threading
+
 import pytest
 
 from support.fleet import Room, RoomRail
-from twinrail import Parcel, Throttled
+from twinrail import Parcel, Rail, Throttled
 
 
 def one_way(fleet, name="HUB"):
@@ -171,3 +173,21 @@ def test_a_rail_that_stays_throttled_is_down_until_a_post_gets_through(fleet):
     chat.mend()
     fleet.advance(5)
     assert (hub.monitor().problems, hub.rails()[1].status, len(chat.room.lines)) == ([], "ok", 1)
+
+
+def test_rails_that_keep_time_still_work_side_by_side_and_one_of_them_in_the_callers_thread(fleet):
+    together, caller, threads = threading.Barrier(3), threading.get_ident(), set()
+
+    class Meeting(Rail):
+        def __init__(self, name, keeps_time):
+            self.name, self.keeps_time = name, keeps_time
+
+        def push(self, parcels, memo, timeout_s):
+            together.wait(30)
+            threads.add((self.name, threading.get_ident() == caller))
+            return len(parcels)
+
+    fleet("HUB", "LAPTOP")
+    hub = fleet.node("HUB", rails=[Meeting("a", False), Meeting("b", True), Meeting("c", True)], alert_rails=[])
+    assert set(hub.send("LAPTOP", "hello").rails.values()) == {"ok"}
+    assert threads == {("a", False), ("b", True), ("c", False)}

@@ -373,6 +373,8 @@ class Bus:
 
         It follows a verb's own events, so a failure is a warning, and the next outcome brings the same news.
         """
+        if all(outcome.works for outcome in outcomes.values()) and not (self._news or Health(self._state).outages):
+            return False
         outbox = self.outbox()
         try:
             with self._state.lock:
@@ -434,13 +436,13 @@ def _side_by_side(
             errors.append(error)
         busy.release()
 
-    running = [(rail, thread.allocate_lock()) for rail in rails if rail.waits]
+    here = [rail for rail in rails if not rail.waits] or [rail for rail in rails if rail.keeps_time][:1]
+    running = [(rail, thread.allocate_lock()) for rail in rails if rail not in here]
     for rail, busy in running:
         busy.acquire()
         thread.start_new_thread(run, (rail, busy))
-    for rail in rails:
-        if not rail.waits:
-            outcomes[rail.name] = work(rail)
+    for rail in here:
+        outcomes[rail.name] = work(rail)
     for _, busy in running:
         busy.acquire(timeout=max(0.0, deadline + _OVERRUN_S - time.monotonic()))
     if errors:

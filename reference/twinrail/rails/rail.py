@@ -93,6 +93,8 @@ class Rail:
     """People read it, so bookkeeping waits for company instead of being posted at once."""
     waits = True
     """Its calls can block, so the bus runs them in a thread, beside those of the other rails."""
+    keeps_time = False
+    """Its calls end by their timeout even if a name lookup hangs, so one such rail can do without that thread."""
 
     reply_every_s: float | None = None
     """How often it is read while the human's reply is awaited, if its allowance has room for more than the usual."""

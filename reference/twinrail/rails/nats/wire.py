@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import queue
 import socket
+import threading
 from collections.abc import Callable, Sequence
 
 from twinrail import __version__
@@ -75,7 +77,7 @@ class Connection:
         self._position = 0
         self._inbox = b"_INBOX." + os.urandom(12).hex().encode()
         self._requests_made = 0
-        self._socket = socket.create_connection((server.host, server.port), deadline.left_s())
+        self._socket = _connect(server, deadline.left_s())
         try:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.max_payload = self._greet(deadline)
@@ -190,6 +192,26 @@ class Connection:
 
     def _nonsense(self) -> RailDown:
         return RailDown(f"{self._server} does not speak the NATS protocol; check the host and port")
+
+
+def _connect(server: Server, timeout_s: float) -> socket.socket:
+    """In a thread, since a socket's timeout covers no name lookup, and starts again for each address."""
+    outcomes: queue.SimpleQueue[socket.socket | Exception] = queue.SimpleQueue()
+
+    def connect() -> None:
+        try:
+            outcomes.put(socket.create_connection((server.host, server.port), timeout_s))
+        except Exception as error:  # It is raised again in the thread that waits.
+            outcomes.put(error)
+
+    threading.Thread(target=connect, daemon=True).start()
+    try:
+        outcome = outcomes.get(timeout=timeout_s)
+    except queue.Empty:
+        raise TimeoutError("timed out") from None
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 def _publication(request: NatsRequest, inbox: bytes) -> bytes:
