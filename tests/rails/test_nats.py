@@ -9,7 +9,7 @@ import pytest
 
 from support.nats_server import nats_server
 from support.rail_ends import End, arrived, long_parcel, parcel
-from twinrail.rails.rail import Parcel, RailDown
+from twinrail.rails.rail import Deadline, Parcel, RailDown
 
 
 @pytest.fixture
@@ -30,12 +30,37 @@ def send_singly(end, numbers):
     return arrived(map(parcel, numbers))
 
 
-def test_a_new_machine_reads_the_stream_from_its_start_in_pages(nats, join):
-    sent = send_singly(join(nats.url("HUB")), range(1300))
+def test_a_new_machine_reads_the_stream_from_its_start_in_hauls_of_several_pages(nats, join, monkeypatch):
+    monkeypatch.setattr("twinrail.rails.nats.rail.PAGE_MESSAGES", 10)
+    monkeypatch.setattr("twinrail.rails.nats.rail.HAUL_BYTES", 25 * len(parcel(10).line))
+    sent = send_singly(join(nats.url("HUB")), range(100))
     laptop = join(nats.url("LAPTOP"))
     first = laptop.pull()
-    assert first.more
+    assert (len(first.parcels), first.more) == (28, True)
     assert [*first.parcels, *laptop.read()] == sent
+
+
+def test_a_haul_ends_early_when_a_share_of_its_time_is_spent(nats, join, monkeypatch):
+    sent = send_singly(join(nats.url("HUB")), range(600))
+    laptop = join(nats.url("LAPTOP"))
+    monkeypatch.setattr(Deadline, "is_over", lambda _: True)
+    assert (laptop.pull().parcels, laptop.read()) == (sent[:500], sent[500:])
+
+
+def test_a_name_lookup_that_hangs_is_given_up_on(join, monkeypatch):
+    answered = threading.Event()
+
+    def look_up(*_):
+        answered.wait(30)
+        raise socket.gaierror(socket.EAI_NONAME, "no such name")
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    hub = join("nats://localhost")
+    with pytest.raises(RailDown, match="timed out"):
+        hub.push([parcel(1)], timeout_s=0.05)
+    answered.set()
+    with pytest.raises(RailDown, match="no such name"):
+        hub.push([parcel(1)])
 
 
 def test_machines_that_start_at_once_share_one_stream(nats, join):

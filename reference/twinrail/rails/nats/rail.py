@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 MAX_MESSAGE_BYTES = 60_000
 PAGE_MESSAGES = 500
 PAGE_BYTES = 4 << 20
+# Each haul costs its reader a commit and several fsyncs, so small pages are gathered up to this size.
+HAUL_BYTES = 1 << 20
 HEADER_BYTES = 128
 MIN_PAYLOAD_BYTES = 1024
 PRESENCE_AGE_S = 30 * 24 * 3600
@@ -41,6 +43,7 @@ STREAM_MISSING = 10059
 class NatsRail(Rail):
     two_way = True
     for_people = False
+    keeps_time = True
 
     def __init__(self, name: str, two_way: bool, address: Address) -> None:
         if not two_way:
@@ -137,7 +140,7 @@ class NatsRail(Rail):
         places, payloads, more = {}, [], False
         for (key, stream), info in zip(self._streams.items(), infos):
             places[key] = place = dict(memo.get(key, {}))
-            found, behind = self._page(link, stream, info, place, deadline)
+            found, behind = self._pages(link, stream, info, place, deadline)
             payloads += found
             more = more or behind
         memo.update(places)
@@ -146,6 +149,19 @@ class NatsRail(Rail):
             frames.take_in(memo, [body for text in cut for body in frames.find_bodies(text)])
         parcels = [parcel for payload in payloads for parcel in read_rows(payload)] + frames.hand_out(memo)
         return Haul(parcels, more=more or frames.waiting(memo))
+
+    def _pages(
+        self, link: Connection, stream: str, info: object, place: Memo, deadline: Deadline
+    ) -> tuple[list[bytes], bool]:
+        """As `_page`. It stops while most of the time is left, since a call that runs out loses all that it read."""
+        payloads, size_bytes, gathering = [], 0, Deadline(deadline.left_s() / 4)
+        while True:
+            found, behind = self._page(link, stream, info, place, deadline)
+            payloads += found
+            size_bytes += sum(map(len, found))
+            # An empty page with more behind it went back to the start, which the cursor must see to count a loss.
+            if not (found and behind) or size_bytes >= HAUL_BYTES or gathering.is_over():
+                return payloads, behind
 
     def _page(
         self, link: Connection, stream: str, info: object, place: Memo, deadline: Deadline
