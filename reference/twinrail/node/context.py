@@ -20,7 +20,7 @@ from twinrail.node.receiving import Receiver
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol.content import Content
 from twinrail.protocol.decisions.state import DecisionState
-from twinrail.protocol.errors import StorageError, enforce
+from twinrail.protocol.errors import enforce
 from twinrail.protocol.names import BOARD_PREFIX, inbox
 from twinrail.protocol.projects import Code, Project
 from twinrail.protocol.record import Record
@@ -167,10 +167,8 @@ class Context:
     def vacate_seats(self) -> None:
         """Let the agents here whose hosts have ended go quiet. Call it outside a transaction."""
         if os.path.exists(self.state.path("seats.json")):
-            try:
+            with self.writer.in_passing("an agent whose host has ended may still look live"):
                 self.deferred.vacate_seats(self)
-            except StorageError as error:
-                self.warn(f"an agent whose host has ended may still look live: {error}")
 
     def briefing(self, state: TaskState) -> str | None:
         """What a holder is told besides the task's text. None while it must not be shown the task."""

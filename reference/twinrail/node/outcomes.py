@@ -39,7 +39,8 @@ def _wait_for_decision(context: Context, id: str, timeout_s: float | None, done:
         now_s = context.clock()
         if not 0 <= now_s - chased_s < _CHASE_EVERY_S and id in dict(context.decisions.due(now_s)):
             chased_s = now_s
-            _chase(context, id)
+            with context.writer.in_passing("the decision is not chased from here"):
+                _chase(context, id)
         state = fold_decision(context.ledgers.find(id, DECISION).events)
         if not state.open or (not done and is_answered(state, context.machine)):
             break

@@ -13,7 +13,7 @@ from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.heartbeat import BUSY, Heartbeat
 from twinrail.node.missing import Missing
 from twinrail.node.receiving import Receiver
-from twinrail.protocol.errors import Refused, TwinrailError, check_complete, enforce
+from twinrail.protocol.errors import Refused, StorageError, TwinrailError, check_complete, enforce
 from twinrail.protocol.event_types import Escalate
 from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.names import ALL, inbox
@@ -169,6 +169,14 @@ class Writer:
             yield
         except (TwinrailError, OSError) as error:
             self._warn(f"what was written stands, but what should follow it has to wait: {error}")
+
+    @contextmanager
+    def in_passing(self, otherwise: str) -> Iterator[None]:
+        """For what a query writes on its way. A machine that cannot write, or whose word no longer counts, may read."""
+        try:
+            yield
+        except (Refused, StorageError) as error:
+            self._warn(f"{otherwise}: {error}")
 
     def catch_up(self) -> None:
         """Drive the rails with nothing new to say."""

@@ -13,7 +13,7 @@ from twinrail.ledger.logs.shards import BusFolder, ledger_folder, shards_among
 from twinrail.node.transaction import Transaction, Writer
 from twinrail.protocol import topics
 from twinrail.protocol.content import redact
-from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.errors import BadInput, Refused, StorageError
 from twinrail.protocol.event_types import TaskEvent
 from twinrail.protocol.events import DECISIONS, MAX_TEXT_BYTES, MESSAGES, Draft, Event
 from twinrail.protocol.filing import entry_marker
@@ -158,7 +158,7 @@ class Board:
                 self._warn(f"cannot read {self._folder.join(file.name)} ({describe(error)}); its mail waits")
             except BadInput as error:
                 self._warn(f"{error}. Until then, the mail in {file.name} waits")
-            except StorageError as error:
+            except (Refused, StorageError) as error:
                 self._warn(f"some mail waits: {error}")
 
     def _for_this_machine(self, names: Sequence[str]) -> list[BoardFile]:

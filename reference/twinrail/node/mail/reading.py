@@ -19,7 +19,7 @@ from twinrail.node.mail.views import Message, Page, Peek, message_view, stop_vie
 from twinrail.node.rooms import directory
 from twinrail.node.waiting import Until, changes
 from twinrail.protocol.decisions.letters import Listener
-from twinrail.protocol.errors import BadInput, StorageError
+from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import StopEvent
 from twinrail.protocol.events import LEDGERS, MESSAGES, Event
 from twinrail.protocol.mail.letters import Letter, Reader, read_marks, receipts
@@ -214,12 +214,10 @@ def take_in(context: Context) -> None:
     """Make events of the mail that is none yet: entries on the board, tasks whose wait is over, and a lost claim."""
     context.take_in_board()
     context.advance_plans()
-    try:
+    with context.writer.in_passing("some mail waits"):
         if directory.settled_claims(context.messages, context.fleet())[1]:
             with context.write(MESSAGES, fresh=True) as tx:
                 tx.add(*directory.lost_claims(tx))
-    except StorageError as error:
-        context.warn(f"some mail waits: {error}")
 
 
 def _take(context: Context, bounds: Bounds, peek: bool, show: Show | None, *, waiting: bool) -> Unread:
@@ -280,10 +278,8 @@ def _message(context: Context, letter: Letter) -> Message | None:
 
 
 def mark_shown(context: Context, letters: Sequence[Letter]) -> None:
-    try:
+    with context.writer.in_passing("this mail will be shown again, since it could not be marked read"):
         _mark_read(context, letters)
-    except StorageError as error:
-        context.warn(f"this mail will be shown again, since it could not be marked read: {error}")
 
 
 def _mark_read(context: Context, letters: Sequence[Letter]) -> None:

@@ -68,7 +68,7 @@ def list_claims(context: Context) -> list[Claim]:
     fleet = context.fleet()
     winners, losses = directory.settled_claims(context.messages, fleet)
     if losses:
-        with context.write(MESSAGES, fresh=True) as tx:
+        with context.writer.in_passing("a lost claim goes untold"), context.write(MESSAGES, fresh=True) as tx:
             tx.add(*directory.lost_claims(tx))
     within = context.within
     held = [each for each in _held(winners, context.messages, fleet) if concerns(within, each)]
