@@ -22,6 +22,7 @@ def check(world: World, machine: Machine, held: Collection[bytes]) -> None:
             continue
         if fact.line in held and world.register.knows(held, statement) and not _was_kept(world, fact, statement):
             counts = fact.hash in shown or (fact.type == "MSG" and _is_found(machine, fact))
+            counts = counts and not _is_vouched_for(world, fact, machine.held())
             require(not counts, promise, f"{machine.name} counts {fact}, and knows {statement.actor}'s statement")
             world.counts[f"ignored: {promise}"] += 1
     _true_keys(world, machine, held)
@@ -46,6 +47,25 @@ def _was_kept(world: World, fact: Fact, statement: Fact) -> bool:
     """A statement keeps what counted for its writer, who may not yet have known better."""
     others = (each for each in world.history.of_type("KEY") if fact.line in each.knew)
     return any(not world.register.knows(each.knew, statement) for each in others)
+
+
+def _is_vouched_for(world: World, fact: Fact, held: Collection[bytes]) -> bool:
+    """A signature covers the lines before it. So a thief's does, for a reader who does not yet know of the revocation.
+
+    That thief could as well have signed them. A statement that is written by such a reader keeps them.
+    """
+    register = world.register
+    for stolen, revocation, promise in register.forgeries:
+        if promise == p.REVOKED and "sig" in stolen.fields and _follows(world, stolen, fact):
+            unaware = stolen.line in held and not register.knows(held, revocation)
+            if unaware or _was_kept(world, stolen, revocation):
+                return True
+    return False
+
+
+def _follows(world: World, later: Fact, earlier: Fact) -> bool:
+    before = world.history.by_hash.get(later.fields["prev"])
+    return before is not None and (before is earlier or _follows(world, before, earlier))
 
 
 def _is_found(machine: Machine, message: Fact) -> bool:

@@ -87,14 +87,22 @@ def stuck(world: World) -> str:
             return f"task {task.id[:8]} waits, and nobody has heard of it; what it needs is {needs}"
         duty = task.reviewer or (task.status in ("sent", "acked") and task.holder)
         # One that has started, and whose need is not met after all, is kept from its holder. Only `status` says so.
-        if task.queue and duty and task.id not in told and {"done", "committed"}.issuperset(needs):
-            holder = world.machines[duty]
-            if all(item.id != task.id for item in holders.look(world, holder, holder.node)):
-                return f"task {task.id[:8]} is queued for {duty}, which is not shown it"
+        is_due = task.queue and task.id not in told and {"done", "committed"}.issuperset(needs)
+        if is_due and duty and task.id not in _shown_to(world, duty):
+            return f"task {task.id[:8]} is queued for {duty}, which is not shown it"
         for name in task.after if task.status == "blocked" else ():
             if world.retried.get(name) in status:
                 return f"task {task.id[:8]} does not follow the retry of {name[:8]}"
     return ""
+
+
+def _shown_to(world: World, inbox: str) -> set[str]:
+    name, _, agent = inbox.partition("/")
+    machine = world.machines[name]
+    machine.act_as(agent)
+    shown = {item.id for item in holders.look(world, machine, machine.node)}
+    machine.act_as("")
+    return shown
 
 
 def blocks_told(world: World) -> None:
