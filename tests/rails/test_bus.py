@@ -4,6 +4,9 @@ import pytest
 
 from support.fleet import Room, RoomRail
 from twinrail import Parcel, Rail, Throttled
+from twinrail.rails.bookmark import forget_bookmark
+from twinrail.system.files import Files
+from twinrail.system.local_state import State
 
 
 def one_way(fleet, name="HUB"):
@@ -191,3 +194,12 @@ def test_rails_that_keep_time_still_work_side_by_side_and_one_of_them_in_the_cal
     hub = fleet.node("HUB", rails=[Meeting("a", False), Meeting("b", True), Meeting("c", True)], alert_rails=[])
     assert set(hub.send("LAPTOP", "hello").rails.values()) == {"ok"}
     assert threads == {("a", False), ("b", True), ("c", False)}
+
+
+def test_a_rail_whose_bookmark_another_process_removed_is_given_the_next_event(fleet):
+    fleet("HUB", "LAPTOP")
+    hub, chat = one_way(fleet)
+    hub.send("LAPTOP", "a")
+    forget_bookmark(State(Files(), hub.settings.local_folder), "chat", keep_backlog=False)
+    hub.send("LAPTOP", "b")
+    assert [line.split()[3] for line in chat.room.lines] == ["a", "b"]

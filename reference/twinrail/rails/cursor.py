@@ -84,21 +84,15 @@ class RailCursor:
         self._state, self._ledgers, self._clock = state, ledgers, clock
         self._files = {way: BookmarkFile(state, rail.name, way) for way in (PUSH, PULL, ANCHOR)}
         self._locks = {way: state.named_lock(f"rail.{rail.name}.{way}") for way in (PUSH, PULL)}
+        self._started = False
         self.turns = Turns(rail, state, lambda: self.is_throttled(PUSH) or self.is_throttled(PULL))
 
     def start(self) -> None:
         """A rail that is new is not sent the history, unless it is a full one. Callers hold the state lock."""
-        try:
-            bookmark = self._read(PUSH)
-        except (StorageError, DamagedState):
-            if self._files[PUSH].may_exist() or self._files[ANCHOR].may_exist():
-                return  # It is not new, and its push says why it waits.
-            raise
-        if not bookmark.offsets:
-            for name, ledger in self._ledgers.items():
-                bookmark.offsets[name] = bookmark.first[name] = 0 if self.is_full else ledger.journal.end()
-                ledger.journal.make_durable(bookmark.offsets[name])
-            self._save_offsets(bookmark, anchor=True)
+        # Every write asks. Removing the rail takes its anchor, whichever process does it.
+        if not (self._started and self._files[ANCHOR].may_exist()):
+            self._start_if_new()
+            self._started = True
 
     def forgive(self) -> None:
         """End any back-off, as the user has asked for a try."""
@@ -153,6 +147,19 @@ class RailCursor:
     def pull(self, deadline: float, keep: Callable[[Rail, Haul], None]) -> RailOutcome:
         """The rail's bookmark moves only once `keep` has stored what came."""
         return self._guarded(PULL, deadline, lambda bookmark, budget: self._pull(bookmark, budget, keep))
+
+    def _start_if_new(self) -> None:
+        try:
+            bookmark = self._read(PUSH)
+        except (StorageError, DamagedState):
+            if self._files[PUSH].may_exist() or self._files[ANCHOR].may_exist():
+                return  # It is not new, and its push says why it waits.
+            raise
+        if not bookmark.offsets:
+            for name, ledger in self._ledgers.items():
+                bookmark.offsets[name] = bookmark.first[name] = 0 if self.is_full else ledger.journal.end()
+                ledger.journal.make_durable(bookmark.offsets[name])
+            self._save_offsets(bookmark, anchor=True)
 
     def _push(self, bookmark: Bookmark, budget: _TimeBudget, hurry: bool, beacon: Beacon | None) -> bool:
         losses = 0 if self.rail.for_people else self._read(PULL).losses
@@ -236,7 +243,7 @@ class RailCursor:
         bookmark, now_s = self._read(way), self._clock()
         if way == PUSH and not bookmark.offsets:
             with self._state.lock:
-                self.start()
+                self._start_if_new()
                 bookmark = self._read(way)
         # A clock that was set back must not stretch the pause.
         if (pause := bookmark.pause) and pause.from_s <= now_s < pause.until_s:
@@ -275,7 +282,7 @@ class RailCursor:
     def _window(self, offsets: Mapping[str, int], ends: Mapping[str, int]) -> list[_Waiting]:
         """The next events, oldest first. A rail that has not started has none."""
         waiting = []
-        for name in offsets.keys() & ends.keys():
+        for name in (name for name, end in ends.items() if offsets.get(name, end) != end):
             start, time_s = offsets[name] if offsets[name] <= ends[name] else 0, 0.0
             for count, (event, end) in enumerate(self._ledgers[name].journal.after(start, ends[name])):
                 time_s = max(time_s, event.time_s)
