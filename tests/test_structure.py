@@ -124,6 +124,18 @@ def test_every_event_leaves_through_the_transaction_and_the_bus():
     assert outside_the_rails("outbox", "deliver") == {"twinrail.node.transaction"}
 
 
+def test_no_front_reaches_into_what_is_private_to_another_object():
+    reached = [
+        (module, node.attr)
+        for module, tree in MODULES.items()
+        if HEIGHT.get(layer(module), 0) > HEIGHT["node"]
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute) and node.attr.startswith("_") and not node.attr.endswith("__")
+        if ast.unparse(node.value) not in ("self", "os")
+    ]
+    assert reached == []
+
+
 def test_only_the_table_spells_the_types_of_events():
     """The self-test writes lines as a classic machine would, by hand. POST is also a word of HTTP."""
     types = TYPES.keys() - {"POST"}

@@ -7,8 +7,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from twinrail import Node, RailDown, Settings, testing
+from twinrail import RailDown, Settings, testing
 from twinrail.ledger.index.database import Index
+from twinrail.node.node import FrontNode
 from twinrail.protocol.events import format_time
 from twinrail.system.files import Files
 from twinrail.testing import Room
@@ -40,7 +41,7 @@ class Disk(Files):
         return super().connect(path)
 
 
-class Machine(Node):
+class Machine(FrontNode):
     """A node that keeps its warnings, and knows where its files are."""
 
     def __init__(self, fleet, name, agent="", state=None, chat=False, work_dir=None, **options):

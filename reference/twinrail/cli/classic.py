@@ -58,7 +58,7 @@ def _send_with_hint(call: CommandCall) -> int:
 
 def _robot_scan(call: CommandCall) -> None:
     call.args.end()
-    call.answer_rows(call.node._scan(), _robot_row, "no tasks")
+    call.answer_rows(call.node.ack_all(), _robot_row, "no tasks")
 
 
 def _robot_row(task: Task) -> str:

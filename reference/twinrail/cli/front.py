@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from twinrail.cli import terminal
 from twinrail.cli.parser import Arguments, before_dashes, wants_help
 from twinrail.fleet.settings import Settings, is_agents_shell
-from twinrail.node.node import Node, shell_actor
+from twinrail.node.node import FrontNode, shell_actor
 from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.errors import BadInput, Refused, TwinrailError
 from twinrail.protocol.events import MAX_DEPTH
@@ -83,12 +83,12 @@ class CommandCall:
         self.as_json = args.flag("--json")
         self.answered = False
         self._term_files = term_files
-        self._node: Node | None = None
+        self._node: FrontNode | None = None
         self.is_gone: Callable[[], bool] = bool
         """Whether the agent's host that started this command has ended. It is known once the node is open."""
 
     @property
-    def node(self) -> Node:
+    def node(self) -> FrontNode:
         """Made on first use, so that bad usage touches nothing."""
         return self._node or self.open_node()
 
@@ -97,13 +97,13 @@ class CommandCall:
         env: Mapping[str, str] | None = None,
         on_warning: Callable[[str], None] = terminal.warn,
         work_dir: str = "",
-    ) -> Node:
+    ) -> FrontNode:
         """In a shell that a host started it acts as that agent, unless it is given an `env` of its own."""
         settings = Settings.from_env(env).replace(term_files=self._term_files, work_dir=work_dir)
         if env is None and is_agents_shell(os.environ):
             actor = shell_actor(settings)
             settings, self.is_gone = actor.settings, actor.is_gone
-        self._node = Node(settings, on_warning=on_warning, on_progress=terminal.ProgressLine())
+        self._node = FrontNode(settings, on_warning=on_warning, on_progress=terminal.ProgressLine())
         return self._node
 
     def require_host(self) -> None:
@@ -164,7 +164,7 @@ class CommandCall:
     def close(self) -> None:
         if self._node:
             if self.is_gone():
-                self.afterwards(self._node._leave_seat)
+                self.afterwards(self._node.leave_seat)
             self.afterwards(self._node.close)
 
 

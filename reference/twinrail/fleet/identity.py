@@ -142,22 +142,31 @@ class _SeatFinder(Record):
         return had[0] if had and all(each.has_lost_its_host() for each in had) else None
 
     def _find(self, seats: Sequence[Seat], with_its_id: Sequence[Seat]) -> Seat | None:
-        """The best match: by its id within its host, by its server, by its host, by its id alone, and by its folder."""
+        """The seat that matches it best."""
         standing = [each for each in seats if not each.ended and not each.has_lost_its_host()]
-        own = [each for each in standing if self._serves(each)]
-        if own and not self.id_is_current:
-            return own[0]
-        # Another may have taken the name of a seat whose server has closed.
-        taken = {each.name for each in standing if each.is_taken(self.now_s)}
-        standing = [each for each in standing if each.name not in taken or each.is_taken(self.now_s)]
-        near = self._near(standing)
-        elsewhere = [each for each in with_its_id if each in standing]
-        if self.role == SERVER and not self.id_is_current:
-            elsewhere = [each for each in elsewhere if not _is_served(each)]
-        joinable = sorted((x for x in near if self._may_join(x, bool(elsewhere))), key=lambda each: each.hooked)
-        by_id = [each for each in near if each in with_its_id]
-        by_process = joinable if self.host else []
-        return next(iter([*by_id, *own, *by_process, *elsewhere, *joinable]), None)
+        by_server = [each for each in standing if self._serves(each)]
+        if by_server and not self.id_is_current:
+            return by_server[0]
+
+        usable = self._with_their_names(standing)
+        near = self._near(usable)
+        by_id_in_its_host = [each for each in near if each in with_its_id]
+        by_id_alone = [each for each in with_its_id if each in usable and self._may_claim_by_id(each)]
+        joinable = [each for each in near if self._may_join(each, has_another=bool(by_id_alone))]
+        joinable.sort(key=lambda each: each.hooked)
+        by_host, by_folder = (joinable, []) if self.host else ([], joinable)
+
+        best_first = [*by_id_in_its_host, *by_server, *by_host, *by_id_alone, *by_folder]
+        return best_first[0] if best_first else None
+
+    def _with_their_names(self, seats: Sequence[Seat]) -> list[Seat]:
+        """Another conversation may have taken the name of a seat whose server has closed."""
+        taken = {each.name for each in seats if each.is_taken(self.now_s)}
+        return [each for each in seats if each.name not in taken or each.is_taken(self.now_s)]
+
+    def _may_claim_by_id(self, seat: Seat) -> bool:
+        """An id that a server has only inherited does not take a seat from the server that has it."""
+        return self.role != SERVER or self.id_is_current or not _is_served(seat)
 
     def _near(self, seats: Sequence[Seat]) -> list[Seat]:
         """Those of its host. A shell may have gone to another folder, but one host can also serve several."""

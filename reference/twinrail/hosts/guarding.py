@@ -14,7 +14,7 @@ from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import QUIET_S, remember
 from twinrail.hosts.tool_calls import GuardedCall
 from twinrail.node.guard.place import expanded, place_as_last_read, place_by_environment
-from twinrail.node.node import Node
+from twinrail.node.node import FrontNode
 from twinrail.protocol.errors import Refused
 from twinrail.system.files import Files, looking
 from twinrail.text import render
@@ -36,7 +36,8 @@ def verdicts(call: GuardedCall, wait_s: float) -> Iterator[HookAnswer]:
         yield held_for(risks := risks_of(call, place))
         settings = Settings.from_env().replace(work_dir=os.path.realpath(call.project))
         with _open(settings) as node:
-            stop, has_claims = node._restraints(rails=False)
+            restraints = node.restraints(rails=False)
+    stop, has_claims = restraints.stop, restraints.has_claims
     if not stop:
         remember(record_path(call), look, Calm(place, has_claims))
     changed = expanded(changed_by(call, place)) if has_claims else []
@@ -47,7 +48,7 @@ def verdicts(call: GuardedCall, wait_s: float) -> Iterator[HookAnswer]:
     actor = who_acts(settings, HOOK, conversation=call.conversation, folder=call.project)
     with _open(actor.settings) as node:
         # A stopped agent's other hooks do not run, so nothing else would fetch the word that lifts the stop.
-        if refusal := (stop and node._restraints(rails=None)[0]) or (changed and node._check_writes(changed)):
+        if refusal := (stop and node.restraints(rails=None).stop) or (changed and node.check_writes(changed)):
             yield _refused(refusal)
             return
         yield held_for(risks)
@@ -61,7 +62,7 @@ def verdicts(call: GuardedCall, wait_s: float) -> Iterator[HookAnswer]:
 
 
 def _ask_the_human(
-    node: Node, call: GuardedCall, risks: Sequence[str], ends_s: float, until: Callable[[], bool]
+    node: FrontNode, call: GuardedCall, risks: Sequence[str], ends_s: float, until: Callable[[], bool]
 ) -> Iterator[HookAnswer]:
     """At first with no wait, so that the agent learns the id even if the wait fails."""
     given = risks if call.paths else ()
@@ -71,8 +72,8 @@ def _ask_the_human(
         yield _cleared(guard(timeout_s=max(0.0, ends_s - time.monotonic())))
 
 
-def _open(settings: Settings) -> Node:
-    return Node(settings, on_warning=_drop)
+def _open(settings: Settings) -> FrontNode:
+    return FrontNode(settings, on_warning=_drop)
 
 
 def _drop(warning: str) -> None:

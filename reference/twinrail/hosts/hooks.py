@@ -18,7 +18,7 @@ from twinrail.hosts.hook_io import NOT_THE_USER, HookEvent
 from twinrail.hosts.quiet import as_record
 from twinrail.hosts.table import CLAUDE, START, STOP, WORKING
 from twinrail.node.mail.views import Peek
-from twinrail.node.node import Node
+from twinrail.node.node import FrontNode
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import positive, strings
 from twinrail.protocol.mail.letters import DUTIES
@@ -46,7 +46,7 @@ _STOPPED = "twinrail: the human has stopped all agents. Send nothing and take no
 
 
 class Hooks:
-    def __init__(self, node: Node, is_gone: Callable[[], bool] = bool) -> None:
+    def __init__(self, node: FrontNode, is_gone: Callable[[], bool] = bool) -> None:
         self._node, self._is_gone = node, is_gone
         self._state, agent = State(Files(), node.settings.local_folder), node.settings.agent
         self._shown = _Told(self._state, f"hook-shown.{agent}")
@@ -68,7 +68,7 @@ class Hooks:
         if event.moment == WORKING and not is_news:
             return None
         notice = _STOPPED if _halted(mail) else _notice(mail) if mail.count else None
-        reminder = _reminder(self._node._holdings()) if event.moment == START else None
+        reminder = _reminder(self._node.holdings()) if event.moment == START else None
         return "\n".join(filter(None, (notice, reminder))) or None
 
     def _at_stop(self, may_hold: bool) -> str | None:
@@ -102,7 +102,7 @@ class Hooks:
             next_check = time.monotonic() + _REPLACED_S
             return False
 
-        for mail in self._node._peeks(timeout_s, is_over):
+        for mail in self._node.peeks(timeout_s, is_over):
             if is_replaced():
                 break
             if notice := self._press(mail):
@@ -127,7 +127,7 @@ class Hooks:
 class ServedHook:
     """The hook after a tool call, as Claude Code asks it of the running MCP server."""
 
-    def __init__(self, lend_node: Callable[[], AbstractContextManager[tuple[Node, list[str]]]]) -> None:
+    def __init__(self, lend_node: Callable[[], AbstractContextManager[tuple[FrontNode, list[str]]]]) -> None:
         self._lend_node = lend_node
         self._silent = Look(0.0, 0.0)
 

@@ -14,7 +14,7 @@ from typing import Any, Optional, TypeVar
 from twinrail.fleet.identity import SERVER, who_acts
 from twinrail.fleet.settings import Settings
 from twinrail.mcp.rpc import Exchange, Json
-from twinrail.node.node import Node
+from twinrail.node.node import FrontNode
 from twinrail.protocol.codec import STRICT_JSON
 from twinrail.protocol.errors import BadInput, Refused, TwinrailError
 from twinrail.protocol.text import FENCE, one_line, suggestion
@@ -54,7 +54,7 @@ class Caller:
         # With no folder it works in no project, wherever the server was started.
         self.settings = settings.replace(work_dir=project or os.sep).checked()
         self.project, self.log = project, log
-        self._idle: dict[str, list[tuple[Node, list[str]]]] = {}
+        self._idle: dict[str, list[tuple[FrontNode, list[str]]]] = {}
         self.hook: Callable[[Json], str] | None = None
         """Answers the tool `hook`. The host calls that itself, so it is not listed and costs the model nothing."""
         self._waits = threading.BoundedSemaphore(MAX_WAITING_CALLS)
@@ -68,7 +68,7 @@ class Caller:
         return False
 
     @contextmanager
-    def lend_node(self, conversation: str = "") -> Iterator[tuple[Node, list[str]]]:
+    def lend_node(self, conversation: str = "") -> Iterator[tuple[FrontNode, list[str]]]:
         """A node for one call alone, with its warnings. Those that the call leaves in the list go to the log."""
         settings = self.acting(conversation)
         idle = self._idle.setdefault(settings.agent, [])
@@ -76,7 +76,7 @@ class Caller:
             node, warnings = idle.pop()
         except IndexError:
             warnings = []
-            node = Node(settings, on_warning=warnings.append)
+            node = FrontNode(settings, on_warning=warnings.append)
         try:
             yield node, warnings
         finally:
@@ -118,14 +118,14 @@ class HostedCaller(Caller):
 
     def close(self) -> None:
         if self.is_gone():
-            with Node(self.settings, on_warning=self.log) as node:
-                node._leave_seat()
+            with FrontNode(self.settings, on_warning=self.log) as node:
+                node.leave_seat()
         super().close()
 
 
 class ToolCall:
     def __init__(
-        self, caller: Caller, node: Node, warnings: list[str], exchange: Exchange, send: Callable[[Json], None]
+        self, caller: Caller, node: FrontNode, warnings: list[str], exchange: Exchange, send: Callable[[Json], None]
     ) -> None:
         self.caller, self.node, self.exchange = caller, node, exchange
         self._warnings, self._send = warnings, send

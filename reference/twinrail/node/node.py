@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Syncthing, Tick
     from twinrail.node.rooms.holdings import Holdings
+    from twinrail.node.rooms.sharing import Restraints
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, RunningTask, Task
 
@@ -419,11 +420,6 @@ class Node:
 
         return reading.peek(self._context, pending)
 
-    def _peeks(self, timeout_s: float, until: Callable[[], bool]) -> Iterator[Peek]:
-        from twinrail.node.mail import reading
-
-        return reading.peeks(self._context, timeout_s, until)
-
     # Tasks
 
     def task(
@@ -505,12 +501,6 @@ class Node:
         from twinrail.node import awaiting
 
         return await awaiting.in_thread(lambda until: self.wait(id, timeout_s, done=done, until=until))
-
-    def _scan(self) -> list[Task]:
-        """For `machine_bus.py` alone: ACK every task that awaits this machine."""
-        from twinrail.node.tasks import verbs
-
-        return verbs.scan(self._context)
 
     # Workers and launchers
 
@@ -798,32 +788,6 @@ class Node:
         from twinrail.node.rooms import sharing
 
         return sharing.list_claims(self._context)
-
-    def _restraints(self, *, rails: bool | None) -> tuple[Refused | None, bool]:
-        """For the guard's hook alone."""
-        from twinrail.node.rooms import sharing
-
-        return sharing.restraints(self._context, rails)
-
-    def _check_writes(self, paths: Sequence[str]) -> Refused | None:
-        from twinrail.node.rooms import sharing
-
-        return sharing.check_writes(self._context, paths, self._run_folder())
-
-    def _check_staged(self) -> Refused | None:
-        from twinrail.system.work_tree import staged_paths
-
-        return self._check_writes(staged_paths(self._run_folder()))
-
-    def _holdings(self) -> Holdings:
-        """For the hooks alone."""
-        from twinrail.node.rooms import holdings
-
-        return holdings.held(self._context)
-
-    def _leave_seat(self) -> None:
-        """The last act of a process that has outlived its host, and may have shown life since."""
-        _vacate_seats(self._context, self.settings.agent)
 
     # Keys
 
@@ -1266,6 +1230,48 @@ class Node:
         from twinrail.node.operations import machine_setup
 
         machine_setup.forget_syncthing(self._context)
+
+
+class FrontNode(Node):
+    """A node with the few more verbs that twinrail's own fronts need. They are no part of the library."""
+
+    def __enter__(self) -> FrontNode:
+        return self
+
+    def peeks(self, timeout_s: float, until: Callable[[], bool]) -> Iterator[Peek]:
+        from twinrail.node.mail import reading
+
+        return reading.peeks(self._context, timeout_s, until)
+
+    def ack_all(self) -> list[Task]:
+        """ACK every task that awaits this machine, as `machine_bus.py` does."""
+        from twinrail.node.tasks import verbs
+
+        return verbs.ack_all(self._context)
+
+    def restraints(self, *, rails: bool | None) -> Restraints:
+        from twinrail.node.rooms import sharing
+
+        return sharing.restraints(self._context, rails)
+
+    def check_writes(self, paths: Sequence[str]) -> Refused | None:
+        from twinrail.node.rooms import sharing
+
+        return sharing.check_writes(self._context, paths, self._run_folder())
+
+    def check_staged(self) -> Refused | None:
+        from twinrail.system.work_tree import staged_paths
+
+        return self.check_writes(staged_paths(self._run_folder()))
+
+    def holdings(self) -> Holdings:
+        from twinrail.node.rooms import holdings
+
+        return holdings.held(self._context)
+
+    def leave_seat(self) -> None:
+        """The last act of a process that has outlived its host, and may have shown life since."""
+        _vacate_seats(self._context, self.settings.agent)
 
 
 def bus_send(target: str, text: str, *, force: bool = False) -> Sent:

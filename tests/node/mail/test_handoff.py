@@ -35,6 +35,14 @@ def test_a_file_is_shown_only_once_it_has_arrived_whole(fleet, tmp_path):
     assert (copy.exists(), list((api.folder / "_handoff").iterdir())) == (True, [])
 
 
+def test_a_file_with_no_way_to_travel_is_refused(fleet, tmp_path):
+    hub, _ = fleet("HUB", "LAPTOP")
+    (tmp_path / "model.bin").write_bytes(b"weights")
+    hub.lose_folder()
+    refusal("no_folder", hub.handoff, tmp_path / "model.bin", "LAPTOP")
+    assert hub.transcript().entries == []
+
+
 @pytest.mark.parametrize(
     "name", ["../../x", "/etc/x", "..\\..\\x", "C:x", "..", "", "nul.txt", "a\0b", "é" * 999, "\ud800"]
 )

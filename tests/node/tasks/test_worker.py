@@ -250,6 +250,6 @@ def test_a_dead_chat_is_tried_once_for_all_the_tasks_that_are_received(fleet, wh
     if who == "a worker":
         gpu.work([sys.executable, "-S", "-c", ""], trust=["HUB"], once=True)
     else:
-        assert len(gpu._scan()) == 6
+        assert len(gpu.ack_all()) == 6
         assert acks_so_far == [6]
     assert acks_so_far[0] == 6

@@ -314,7 +314,7 @@ def release(call: CommandCall) -> None:
 def claims(call: CommandCall) -> None:
     call.args.end()
     if call.args.flag("--staged"):
-        enforce(call.node._check_staged())
+        enforce(call.node.check_staged())
         call.answer([], "")
     else:
         call.answer_rows(call.node.claims(), render.claim, "no claims")

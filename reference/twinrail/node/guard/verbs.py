@@ -93,9 +93,9 @@ def _restraint(context: Context, command: str, place: Place) -> Refused | None:
         # To look where no fleet is would start one.
         if not (context.agent and any(map(context.files.stamp, (context.state.folder, context.folder.path)))):
             return None
-        stop, has_claims = restraints(context, rails=False)
-        changed = expanded(written_paths(command, place)) if has_claims else []
-        return stop or (check_writes(context, changed, place.folder) if changed else None)
+        found = restraints(context, rails=False)
+        changed = expanded(written_paths(command, place)) if found.has_claims else []
+        return found.stop or (check_writes(context, changed, place.folder) if changed else None)
     except (TwinrailError, OSError) as error:
         context.warn(f"the command is not checked for a stop or a claim: {error}")
         return None

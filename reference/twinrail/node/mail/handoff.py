@@ -14,7 +14,7 @@ from twinrail.node.rooms import directory
 from twinrail.protocol.content import redact
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.events import Event, strings
-from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, HandedFile, parcel_of, stored_at_s
+from twinrail.protocol.mail.handoff import FOLDER, KEEP_S, MAX_BYTES, HandedFile, file_of, stored_at_s
 from twinrail.protocol.mail.letters import Letter, is_delivered
 from twinrail.protocol.text import one_line, short
 from twinrail.rails.bus import PULL_S, TRANSFER_S, WAIT_S
@@ -73,22 +73,22 @@ def receive(
 ) -> Message | None:
     """The message with a checked copy of its file, or None while the file is not whole."""
     event, message = letter.event, message_view(letter)
-    parcel, files = parcel_of(event), fleet.state.files
-    if parcel is None:
+    handed, files = file_of(event), fleet.state.files
+    if handed is None:
         return message.replace(text=f"{message.text}\n(its file is not described properly; ask for it again)")
     inbox = f"agent-{agent}" if agent else "machine"
-    path = os.path.join(fleet.state.path("inbox"), inbox, event.hash[:12], parcel.name)
-    if _whole(files, path, parcel) is not None:
+    path = os.path.join(fleet.state.path("inbox"), inbox, event.hash[:12], handed.name)
+    if _whole(files, path, handed) is not None:
         return message.replace(file=path)
-    data = _whole(files, folder.join(parcel.path), parcel)
+    data = _whole(files, folder.join(handed.path), handed)
     try:
-        data = _download(rails, parcel) if data is None else data
+        data = _download(rails, handed) if data is None else data
     except RailDown as error:
         fleet.warn(f"handoff #{short(event.id)} from {event.actor} waits for its file: {error}")
         return None
     if data is None:
         is_old = fleet.sightings.event_age_s(event) > KEEP_S and fleet.witnessed_s() - event.time_s > KEEP_S
-        if is_old and fleet.sightings.known_s(parcel.path) > _LATE_S:
+        if is_old and fleet.sightings.known_s(handed.path) > _LATE_S:
             return message.replace(text=f"{message.text}\n(its file is no longer in the bus folder; ask for it again)")
         fleet.warn(f"handoff #{short(event.id)} from {event.actor} waits: its file has not arrived whole yet")
         return None
@@ -104,25 +104,25 @@ def receive(
     return message.replace(file=path)
 
 
-def _download(rails: Sequence[FullRail], parcel: HandedFile) -> bytes | None:
-    copies = (rail.get_file(os.path.basename(parcel.path), PULL_S) for rail in rails)
-    return next((data for data in copies if data is not None and parcel.holds(data)), None)
+def _download(rails: Sequence[FullRail], handed: HandedFile) -> bytes | None:
+    copies = (rail.get_file(os.path.basename(handed.path), PULL_S) for rail in rails)
+    return next((data for data in copies if data is not None and handed.holds(data)), None)
 
 
-def _whole(files: Files, path: str, parcel: HandedFile) -> bytes | None:
+def _whole(files: Files, path: str, handed: HandedFile) -> bytes | None:
     try:
         stamp = files.stamp(path)
-        data = files.read(path, 0, parcel.size_bytes) if stamp and stamp[0] == parcel.size_bytes else None
+        data = files.read(path, 0, handed.size_bytes) if stamp and stamp[0] == handed.size_bytes else None
     except OSError:
         return None
-    return data if data is not None and parcel.holds(data) else None
+    return data if data is not None and handed.holds(data) else None
 
 
-def remember(state: State, parcel: HandedFile, message: Event) -> None:
+def remember(state: State, handed: HandedFile, message: Event) -> None:
     """So that `sweep` need not search the ledger. Only once the message is stored, or the file would wait for ever."""
     with state.lock:
         known = _messages_file(state).read()
-        _messages_file(state).write({**known, parcel.path: [*known.get(parcel.path, ()), message.id]})
+        _messages_file(state).write({**known, handed.path: [*known.get(handed.path, ()), message.id]})
 
 
 def sweep(fleet: FleetView, folder: BusFolder, rails: Sequence[FullRail], messages: Ledger) -> None:
@@ -133,17 +133,20 @@ def sweep(fleet: FleetView, folder: BusFolder, rails: Sequence[FullRail], messag
     stored = {f"{FOLDER}/{name}": at_s for name in sorted(every) if (at_s := stored_at_s(name, fleet.machine))}
     old = [path for path, at_s in stored.items() if _has_had_its_time(fleet, path, at_s)]
     ids = _message_ids(fleet.state, messages, stored) if old else {}
-    absent_from = partial(directory.absent_from, messages, fleet)
     for path in old:
-        topics = messages.load(ids[path])
-        sent = [event for topic, events in topics.items() for event in events if event.id == topic]
-        delivered = (is_delivered(each, topics[each.id], fleet.machines_in, absent_from, fleet.is_out) for each in sent)
-        if len(topics) == len(ids[path]) and all(delivered):
+        if _are_delivered(fleet, messages, ids[path]):
             _remove(fleet, folder, [rail for rail in held if os.path.basename(path) in held[rail]], path)
             del stored[path]
     for name in kept:
         if (path := f"{FOLDER}/{name}") in stored:
             upload(fleet, [rail for rail in held if name not in held[rail]], path)
+
+
+def _are_delivered(fleet: FleetView, messages: Ledger, ids: Sequence[str]) -> bool:
+    topics, absent_from = messages.load(ids), partial(directory.absent_from, messages, fleet)
+    sent = [event for topic, events in topics.items() for event in events if event.id == topic]
+    delivered = (is_delivered(each, topics[each.id], fleet.machines_in, absent_from, fleet.is_out) for each in sent)
+    return len(topics) == len(ids) and all(delivered)
 
 
 def _remove(fleet: FleetView, folder: BusFolder, rails: Sequence[FullRail], path: str) -> None:
@@ -171,8 +174,8 @@ def _message_ids(state: State, messages: Ledger, paths: Collection[str]) -> dict
         ids = {path: known.get(path, []) for path in paths}
         if unknown := ids.keys() - known.keys():
             for event in (event for page in messages.chain_of(messages.machine) for event in page):
-                if (parcel := parcel_of(event)) and parcel.path in unknown:
-                    ids[parcel.path].append(event.id)
+                if (handed := file_of(event)) and handed.path in unknown:
+                    ids[handed.path].append(event.id)
         if ids != known:
             _messages_file(state).write(ids)
     return ids

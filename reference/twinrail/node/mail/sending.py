@@ -14,10 +14,10 @@ from twinrail.node.mail.views import Handoff, Sent
 from twinrail.node.rooms import directory
 from twinrail.node.rooms.pace import Rate, next_turn
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import BadInput, NotFound, Refused, enforce
+from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.event_types import Msg
 from twinrail.protocol.events import MESSAGES
-from twinrail.protocol.mail.handoff import pack
+from twinrail.protocol.mail.handoff import check_way, pack
 from twinrail.protocol.names import ALL, address, is_broadcast, is_group, machine_of
 from twinrail.protocol.projects import check_upgraded
 from twinrail.protocol.record import Record
@@ -72,31 +72,29 @@ def hand_over(context: Context, path: str | os.PathLike[str], target: str, text:
     # Dated by the latest clock in the fleet, so that it is not swept at once when a slow one here is set right.
     fleet = context.fleet()
     stored_s = max([fleet.now_s, *map(fleet.shown_s, fleet.presence)])
-    parcel = pack(os.path.basename(path), data, context.machine, stored_s)
-    text = context.clean(text, "the message", required=False) or parcel.name
+    handed = pack(os.path.basename(path), data, context.machine, stored_s)
+    text = context.clean(text, "the message", required=False) or handed.name
     by_folder, rails = context.folder.shared and not context.folder.fault(), context.bus.full_rails
     if by_folder and fleet.members.keys() <= fleet.folder_presence.keys():
         rails = []
-    if not (by_folder or rails):
-        reason = "a file travels only through the bus folder or a Git rail, and neither is there; send text or a link"
-        raise Refused("no_folder", reason)
+    enforce(check_way(by_folder=by_folder, by_rail=bool(rails)))
     audience = _audience(context, {}, address(target), force=False)
-    draft = _message(context, audience, text, file=parcel.description())
+    draft = _message(context, audience, text, file=handed.description())
     if context.agent:
         context.vacate_seats()
     with Rate(context.state) as rate, context.write(*_ledgers_to_read(context, human=False)) as tx:
         (event,) = tx.add(*_paced(tx, rate, [draft]))
-        places = [context.folder.join(parcel.path)] if by_folder else []
-        for place in places + ([handoff.kept_path(context.state, parcel.path)] if rails else []):
+        places = [context.folder.join(handed.path)] if by_folder else []
+        for place in places + ([handoff.kept_path(context.state, handed.path)] if rails else []):
             handoff.store(context.files, place, data)
     with context.writer.after_storing():
-        handoff.remember(context.state, parcel, event)
-        context.scans.ask([parcel.path])
-        handoff.upload(fleet, rails, parcel.path)
+        handoff.remember(context.state, handed, event)
+        context.scans.ask([handed.path])
+        handoff.upload(fleet, rails, handed.path)
     if kinds := handoff.secrets_in(data):
         stored = " and ".join([*places, *(f"the {rail.name} rail" for rail in rails)])
-        context.warn(f"{parcel.name} seems to hold a secret ({kinds}) and went as it is, to {stored}")
-    return Handoff(event.id, audience.to, parcel.name, parcel.size_bytes, parcel.sha256, tx.rails)
+        context.warn(f"{handed.name} seems to hold a secret ({kinds}) and went as it is, to {stored}")
+    return Handoff(event.id, audience.to, handed.name, handed.size_bytes, handed.sha256, tx.rails)
 
 
 def _audience(context: Context, recent: Recent, target: str, force: bool) -> Audience:

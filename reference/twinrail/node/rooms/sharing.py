@@ -21,6 +21,7 @@ from twinrail.protocol.event_types import MAX_CLAIM_MIN, ClaimEvent, NoteEvent
 from twinrail.protocol.events import MESSAGES, Event, format_time, parse_since
 from twinrail.protocol.names import ALL, subject_name
 from twinrail.protocol.projects import concerns, overlap
+from twinrail.protocol.record import Record
 from twinrail.protocol.rooms import claims
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.protocol.text import one_line
@@ -75,10 +76,17 @@ def list_claims(context: Context) -> list[Claim]:
     return sorted(_claim_views(held, fleet), key=lambda each: (each.path, each.id))
 
 
-def restraints(context: Context, rails: bool | None) -> tuple[Refused | None, bool]:
-    """The refusal of a stop of all agents, and whether anybody holds a claim."""
+class Restraints(Record):
+    """What may keep an agent from a command or an edit."""
+
+    stop: Refused | None
+    """The refusal of a stop of all agents."""
+    has_claims: bool
+
+
+def restraints(context: Context, rails: bool | None) -> Restraints:
     context.refresh(MESSAGES, rails=rails)
-    return check_stop(context.messages.stops(), ALL), bool(_holding(context.messages, context.fleet()))
+    return Restraints(check_stop(context.messages.stops(), ALL), bool(_holding(context.messages, context.fleet())))
 
 
 def check_writes(context: Context, paths: Sequence[str], folder: str) -> Refused | None:

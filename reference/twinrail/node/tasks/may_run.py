@@ -75,7 +75,7 @@ def clear_for_agent(tx: Transaction, state: TaskState, find_risks: FindRisks) ->
     """Raises `Refused` unless the task may run. One that the human has denied is ended first."""
     if denial := clear(tx, state, find_risks):
         tx.add(*drafts.result(state, tx.machine, "", denial, ()))
-        raise Refused("denied", f"{denial.text}; leave it undone")
+        raise hold.refusal_after(denial)
 
 
 def may_show(context: Context, state: TaskState) -> bool:

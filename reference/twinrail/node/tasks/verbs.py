@@ -99,7 +99,7 @@ def tasks(context: Context, *, only_open: bool) -> list[Task]:
     return [describer.describe(state) for state in sorted(states, key=lambda each: (each.task.time_s, each.id))]
 
 
-def scan(context: Context) -> list[Task]:
+def ack_all(context: Context) -> list[Task]:
     """A robot that scans has received its tasks, and is still at work on those that it sees again."""
     context.refresh()
     context.take_in_board()

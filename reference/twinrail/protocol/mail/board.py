@@ -16,7 +16,7 @@ from collections.abc import Collection, Sequence
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import Addressed, Msg, Post, ResultEvent, Speech, TaskEvent
 from twinrail.protocol.events import MAX_TEXT_BYTES, Draft, Event, format_time
-from twinrail.protocol.mail.handoff import parcel_of
+from twinrail.protocol.mail.handoff import file_of
 from twinrail.protocol.names import ALL, BOARD_PREFIX, machine_name, machine_of
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks.state import SENT, TaskState
@@ -168,7 +168,7 @@ def body(event: Event) -> str:
     lines = [event.text]
     if isinstance(event, ResultEvent):
         lines = [f"RESULT ({'failed' if event.failed else 'done'}): {event.text}", f"evidence: {event.evidence}"]
-    if parcel := parcel_of(event):
+    if parcel := file_of(event):
         lines.append(f"(file {parcel.name}: {parcel.path}, SHA-256 {parcel.sha256})")
     if event.agent:
         lines.append(f"(written by {event.writer})")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from unicodedata import category
 
+from twinrail.protocol.errors import Refused
 from twinrail.protocol.event_types import Msg
 from twinrail.protocol.events import Event
 from twinrail.protocol.names import is_device, is_name
@@ -36,6 +37,14 @@ class HandedFile(Record):
         return sha256(data).hexdigest() == self.sha256
 
 
+def check_way(*, by_folder: bool, by_rail: bool) -> Refused | None:
+    """A file is too large for an event, so it needs a way of its own."""
+    if by_folder or by_rail:
+        return None
+    reason = "a file travels only through the bus folder or a Git rail, and neither is there; send text or a link"
+    return Refused("no_folder", reason)
+
+
 def pack(name: str, data: bytes, sender: str, now_s: float) -> HandedFile:
     return HandedFile(safe_name(name), len(data), sha256(data).hexdigest(), sender, int(now_s))
 
@@ -53,7 +62,7 @@ def stored_at_s(name: str, machine: str) -> int | None:
     return int(time) if name == stored_name(machine, int(time), start) else None
 
 
-def parcel_of(event: Event) -> HandedFile | None:
+def file_of(event: Event) -> HandedFile | None:
     """None if it describes no file, or none that is usable."""
     file = event.file if isinstance(event, Msg) else None
     if type(file) is not dict or not is_name(event.actor):

@@ -65,6 +65,11 @@ def denial(question: DecisionState) -> Outcome:
     return Outcome(f"the human did not approve this task{said}", f"decision {short(question.id)}", failed=True)
 
 
+def refusal_after(ending: Outcome) -> Refused:
+    """For whoever was about to take a task that will never run."""
+    return Refused("denied", f"{ending.text}; leave it undone")
+
+
 def is_asked(state: TaskState, question_id: str, machine: str) -> bool:
     """Whether the answer to a question of this machine still matters."""
     if question_id == state.own_question_id(machine):

@@ -68,6 +68,19 @@ class _Notes(Record):
         return cls(expect(stored.get("epoch", ""), str), stuck, bool(stored.get("troubled")))
 
 
+class _Listed(Record):
+    """The remote's refs as one call found them."""
+
+    pushed: str
+    """Where the copy had this machine's ref just before."""
+    tips: Mapping[str, str]
+    patient: bool
+    """The call may take its time."""
+
+    def tip(self, machine: str) -> str:
+        return self.tips.get(machine, "")
+
+
 class Mirror:
     """Its ref for each machine is the last commit that is known to have been at the remote."""
 
@@ -130,35 +143,44 @@ class Mirror:
 
         Returns whether there are more to fetch. No ref that fails keeps another from being fetched.
         """
-        patient, stuck = deadline.left_s() > LONG_S, self._notes.read().stuck
-        moved = [name for name, tip in tips.items() if name != self._machine and tip != self.tip(name)]
-        if tips.get(self._machine, "") != pushed:
-            moved.append(self._machine)
+        remote = _Listed(pushed, tips, patient=deadline.left_s() > LONG_S)
+        moved, stuck = self._moved(remote), self._notes.read().stuck
         for name in stuck.keys() - moved:
             self._unstick(name)
-        fresh = [name for name in moved if name not in stuck]
-        alone = [name for name in moved if name in stuck and stuck[name].is_due(tips.get(name, ""), patient=patient)]
-        if fresh and not self._fetch(fresh[:_FETCHED_AT_ONCE], pushed, tips, deadline, patient=patient):
-            alone += fresh[:_FETCHED_AT_ONCE] if len(fresh) > 1 else []
-        for name in sorted(alone, key=lambda name: stuck[name].tries if name in stuck else 0):
-            if not deadline.is_over():
-                self._fetch([name], pushed, tips, deadline, patient=patient)
-        return len(fresh) > _FETCHED_AT_ONCE
 
-    def _fetch(
-        self, machines: list[str], pushed: str, tips: Mapping[str, str], deadline: Deadline, *, patient: bool
-    ) -> bool:
+        fresh = [name for name in moved if name not in stuck]
+        together = fresh[:_FETCHED_AT_ONCE]
+        alone = [
+            name for name in moved if name in stuck and stuck[name].is_due(remote.tip(name), patient=remote.patient)
+        ]
+        has_failed = bool(together) and not self._fetch(together, remote, deadline)
+        if has_failed and len(together) > 1:
+            alone += together  # To find the one that is to blame.
+
+        alone.sort(key=lambda name: stuck[name].tries if name in stuck else 0)
+        for name in alone:
+            if not deadline.is_over():
+                self._fetch([name], remote, deadline)
+        return len(fresh) > len(together)
+
+    def _moved(self, remote: _Listed) -> list[str]:
+        """The machines whose refs are not where the copy has them. This one comes last."""
+        others = [name for name, tip in remote.tips.items() if name != self._machine and tip != self.tip(name)]
+        return others if remote.tip(self._machine) == remote.pushed else [*others, self._machine]
+
+    def _fetch(self, machines: list[str], remote: _Listed, deadline: Deadline) -> bool:
+        """False if they are stuck."""
         try:
             if others := [name for name in machines if name != self._machine]:
                 self.repository.fetch([ref_of(name) for name in others], deadline)
                 for name in others:
-                    self.repository.set_ref(_local(name), self._checked(tips[name], name, deadline))
+                    self.repository.set_ref(_local(name), self._checked(remote.tip(name), name, deadline))
             if self._machine in machines:
                 with self._locked(deadline):
-                    if self.tip(self._machine) == pushed:  # Else a push has just done this.
-                        self._settle(tips.get(self._machine, ""), deadline)
+                    if self.tip(self._machine) == remote.pushed:  # Else a push has just done this.
+                        self._settle(remote.tip(self._machine), deadline)
         except (GitFailed, TimeoutError) as error:
-            self._stick({name: tips.get(name, "") for name in machines}, error, patient=patient)
+            self._stick({name: remote.tip(name) for name in machines}, error, patient=remote.patient)
             return False
         for name in machines:
             self._unstick(name)
