@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sim import archiving, chat, counting, holders, outcome, safety, work
+from sim import archiving, chat, counting, holders, lapses, outcome, safety, work
 from sim.machine import Machine
 from sim.promises import ENDS, PLANS_MOVE, require
 from sim.world import POLICY, World
@@ -26,6 +26,8 @@ def heal(world: World) -> None:
     for number in range(MAX_ROUNDS):
         written = len(world.history.by_line)
         calm_from = written if number <= uneven_rounds else calm_from
+        if lapses.sign_again(world):
+            uneven_rounds = max(uneven_rounds, number + 1)
         world.wait(ROUND_MIN)
         world.say(f"{ROUND_MIN} min pass, and all tick at once")
         for machine in machines:
@@ -47,6 +49,7 @@ def heal(world: World) -> None:
     outcome.same_state(world)
     if world.setup.keys:
         counting.members_count(world)
+        lapses.revocations_stand(world)
     if world.setup.archives:
         archiving.newcomer_agrees(world)
     outcome.mail_shown(world)

@@ -7,7 +7,8 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from sim.history import Fact, History
-from sim.signer import key_for
+from sim.signer import key_for, signature
+from twinrail.protocol.keys.statements import signed_bytes
 
 HUMANS = {name: key_for(name) for name in ("first", "second")}
 THIEF = key_for("thief")
@@ -44,8 +45,22 @@ class Register:
 
     def knows(self, lines: Collection[bytes], statement: Fact) -> bool:
         """These lines hold it, and every statement that its writer knew."""
+        if self.has_lapsed(lines, statement):
+            return False
         earlier = (fact for fact in self._history.of_type("KEY") if fact.line in statement.knew and not fact.forged)
         return statement.line in lines and all(fact.line in lines for fact in earlier)
+
+    def has_lapsed(self, lines: Collection[bytes], statement: Fact) -> bool:
+        """The first human signed it, and these lines hold their removal, which had not seen it."""
+        removals = (fact for fact in self.statements("remove-human") if fact.line in lines)
+        unseen = any(statement.line not in fact.knew for fact in removals)
+        return unseen and signature(signed_bytes(body(statement)), HUMANS["first"]) in statement.fields["signatures"]
+
+    def is_shut_out(self, lines: Collection[bytes], machine: str) -> bool:
+        """It is leaving, or these lines close the fleet, and its own admission is late or has lapsed."""
+        admissions = [x for x in self.statements("admit") if x.line in lines and not self.has_lapsed(lines, x)]
+        is_stranger = bool(admissions) and all(machine not in body(fact)["members"] for fact in admissions)
+        return is_stranger or machine in self.leaving
 
     def gone(self, lines: Collection[bytes]) -> set[str]:
         """The machines that these lines show to be revoked or retired."""

@@ -139,9 +139,9 @@ def read(world: World, machine: Machine, _: Dice | None = None, *, agent: str = 
         marks = world.read.get(key, ())
         # With its local state, a machine can lose the only copy of a read mark.
         lost = any(mark.life < machine.life and mark.line not in machine.held() for mark in marks)
-        lost = lost or machine.name in world.register.leaving  # Its marks do not count.
-        require(key not in world.read or lost, SHOWN_ONCE, f'{machine.name} is shown "{message.text}" again')
-        if written is not None:
+        is_out = world.register.is_shut_out(machine.held(), machine.name)  # Its marks do not count.
+        require(key not in world.read or lost or is_out, SHOWN_ONCE, f'{machine.name} is shown "{message.text}" again')
+        if written is not None and not is_out:
             world.read[key] = [fact for fact in written if fact.type == "READ"]
 
 

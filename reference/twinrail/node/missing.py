@@ -11,7 +11,8 @@ whose event is not here. Each step waits only for the signs that could change it
     making or rotating a key                        any sign that concerns this machine
     what a stop would forbid                        a closed shard; a worker also waits for the sender's key
 
-An unreadable REVOKED.txt is a sign too, as it may have gained a name. A gap in what only a chat brings is none.
+An unreadable REVOKED.txt is a sign too, as it may have gained a name, and so is a revocation that lapsed when its
+signer was removed. A gap in what only a chat brings is none.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import SIGNERS, BusFolder
 from twinrail.protocol.errors import CLOSED_FILE, Problem
 from twinrail.protocol.event_types import Escalate
-from twinrail.protocol.events import Event
+from twinrail.protocol.events import KEYS_TOPIC, Event
 from twinrail.protocol.text import one_line
 from twinrail.rails.bus import Bus
 from twinrail.system.files import decode, remedy
@@ -61,7 +62,7 @@ class Missing:
         decisions = self._ledgers.decisions
         if events is None:
             events = (event for topic in decisions.scan(decisions.with_the_human()) for event in topic)
-        return self.keys(events) + self._standing([*decisions.holes(), *self._revoked_list()])
+        return self.keys(events) + self._standing([*decisions.holes(), *self._revoked_list(), *self._lapsed()])
 
     def written_by(self, machine: str) -> list[Problem]:
         holes = [*self._ledgers.messages.holes(), *self._ledgers.decisions.holes(), *self._machine_keys()]
@@ -69,7 +70,7 @@ class Missing:
 
     def keys_of(self, machines: Collection[str]) -> list[Problem]:
         """Every sign that the key of one of these machines, its revocation or the first admission may be missing."""
-        keys = [hole for hole in self._machine_keys() if hole.writer in machines]
+        keys = [hole for hole in (*self._machine_keys(), *self._lapsed()) if hole.writer in machines]
         return self._standing(keys + self._revoked_list() + self._admission())
 
     def in_shards(self) -> list[Problem]:
@@ -103,7 +104,8 @@ class Missing:
         if keyring and keyring.admissions.is_incomplete:
             what = "a machine has been admitted, but no first admission that counts is here, so strangers may count"
             fix = "wait until _messages/ has synced, and see `twinrail keys`; if its signer is gone, admit all again"
-            return [Hole("", Problem("missing-key", what, fix))]
+            kind = "lapsed" if self._ledgers.open_trust().first_admission_has_lapsed() else "missing-key"
+            return [Hole("", Problem(kind, what, fix))]
         if keyring and keyring.members_only:
             return []
         witnesses = sorted(name for name, each in self._fleet().presence.items() if each.members_only)
@@ -120,6 +122,11 @@ class Missing:
         trust = self._ledgers.trust()
         problem = trust.key_files.unread_list() if trust and trust.keyring.machines else None
         return [Hole("", problem)] if problem else []
+
+    def _lapsed(self) -> list[Hole]:
+        trust, messages = self._ledgers.trust(), self._ledgers.messages
+        found = trust.lapsed_rulings(lambda: messages.load([KEYS_TOPIC]).get(KEYS_TOPIC, ())) if trust else {}
+        return [Hole(machine, problem) for machine, problem in found.items()]
 
     def _publishers(self, known: Collection[str]) -> Iterator[str]:
         """Of key files. One that another tool put there has no event, and does not end with its machine's name."""

@@ -18,9 +18,10 @@ from twinrail.protocol.event_types import KeyEvent
 from twinrail.protocol.events import MAX_LINE_BYTES, Draft, Event
 from twinrail.protocol.keys import phone, signatures
 from twinrail.protocol.keys.keyring import CONTESTED, LISTED, REVOKED, SIGNING, Keyring, MachineIdentity
+from twinrail.protocol.keys.lapses import lapses
 from twinrail.protocol.keys.phone import Reply
 from twinrail.protocol.keys.signatures import KeygenFailed
-from twinrail.protocol.keys.statements import MACHINE, Preserved
+from twinrail.protocol.keys.statements import ADMIT, MACHINE, REVOKE, TRUST, Preserved, id_of
 from twinrail.system.local_state import DurableFile, State, expect
 
 TYPE_CHECKING = False
@@ -103,7 +104,18 @@ class Trust:
 
     def alarms(self) -> list[Problem]:
         own = [as_problem(refusal)] if (refusal := self.check_member()) else []
-        return [*own, *self.keyring.machine_alarms(), *self.key_files.alarms(), *self.keyring.human_alarms()]
+        lapsed = dict.fromkeys(problem for _, problem in lapses(self.keyring))
+        return [*own, *self.keyring.machine_alarms(), *self.key_files.alarms(), *self.keyring.human_alarms(), *lapsed]
+
+    def first_admission_has_lapsed(self) -> bool:
+        return any(each.kind == ADMIT and not each.parent for each, _ in lapses(self.keyring))
+
+    def lapsed_rulings(self, key_events: Callable[[], Iterable[Event]]) -> dict[str, Problem]:
+        """By machine. Only those in an event that counts, or the removed key alone could hold the fleet up."""
+        found = [(each, problem) for each, problem in lapses(self.keyring) if each.kind in (REVOKE, TRUST)]
+        events = key_events() if found else ()
+        carried = {id_of(each.statement) for each in events if isinstance(each, KeyEvent) and not each.withheld}
+        return {each.machine: problem for each, problem in found if each.id in carried}
 
     def check_member(self) -> Refused | None:
         """Of a key that is merely revoked, `own_key` tells, with the way back."""

@@ -18,6 +18,7 @@ from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.events import LEDGERS, MESSAGES
 from twinrail.protocol.keys import changes, statements
 from twinrail.protocol.keys.keyring import LISTED, REVOKED
+from twinrail.protocol.keys.lapses import is_only_pinned
 from twinrail.protocol.keys.signatures import KeygenFailed, fingerprint, public_half
 from twinrail.protocol.keys.statements import Body, Preserved
 from twinrail.protocol.names import is_name, machine_name
@@ -73,7 +74,7 @@ def revoke_key(context: Context, machine: str, file: KeyFile, prompt: bool) -> K
     keyring, identity = trust.keyring, trust.keyring.machines.get(machine)
     if identity is None and machine not in context.fleet().members:
         raise NotFound(f"no machine here is called {machine}; `twinrail peers` lists them")
-    if identity and identity.status == REVOKED:
+    if identity and identity.status == REVOKED and not is_only_pinned(keyring, machine):
         return keys(context)
     if machine == context.machine and file is None and (own := trust.own_key()):
         with context.write(*LEDGERS, fresh=True) as tx:

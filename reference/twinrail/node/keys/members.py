@@ -11,6 +11,7 @@ from twinrail.node.keys.machines import absence, init_key, keys_after_change, la
 from twinrail.node.keys.views import Keys
 from twinrail.protocol.errors import BadInput, Refused, check_complete, enforce
 from twinrail.protocol.keys import changes, members
+from twinrail.protocol.keys.gate import LAPSED
 from twinrail.protocol.keys.statements import Body
 from twinrail.protocol.names import machine_name
 
@@ -55,7 +56,9 @@ def admitting_human(context: Context, trust: Trust, file: KeyFile, prompt: bool)
     enforce(changes.check_can_sign(trust.keyring.gate, advice))
     signer = HumanSigner(trust, context.files, file, prompt)
     if not trust.keyring.admissions.firsts:
-        enforce(check_complete(context.missing.anything(), "close the fleet", "an earlier admission, or history"))
+        # What has lapsed is here, and a new first admission is its remedy.
+        missing = [each for each in context.missing.anything() if each.kind != LAPSED]
+        enforce(check_complete(missing, "close the fleet", "an earlier admission, or history"))
     return signer
 
 

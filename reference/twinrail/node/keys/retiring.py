@@ -13,6 +13,7 @@ from twinrail.node.operations import machine_setup, moving
 from twinrail.node.operations.views import Action
 from twinrail.protocol.errors import BadInput, NotFound, Refused, Undelivered, check_complete, enforce
 from twinrail.protocol.keys import changes, members, statements
+from twinrail.protocol.keys.lapses import is_only_pinned
 from twinrail.protocol.names import machine_name
 from twinrail.protocol.text import suggestion
 
@@ -35,7 +36,7 @@ def retire(context: Context, given: str, file: KeyFile, prompt: bool) -> list[Ac
     if machine == context.machine:
         return [] if machine in trust.keyring.departed else _leave(context, trust, signer, "")
     enforce(trust.check_member())
-    if machine not in trust.keyring.departed:
+    if machine not in trust.keyring.departed or is_only_pinned(trust.keyring, machine):
         _announce(context, trust, signer, machine, "")
     with context.writer.after_storing():
         context.refresh(rails=False)

@@ -82,6 +82,7 @@ FOR_GOOD = (
     "wrong-shard",
     "clock-skew",
     "missing-key",
+    "lapsed",
     "newer-format",
     "one-installation",
     MOVED_COMMIT,
