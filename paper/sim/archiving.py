@@ -8,7 +8,7 @@ from sim.disk import Disk
 from sim.history import Fact
 from sim.machine import BUS, Machine
 from sim.promises import require
-from sim.register import body
+from sim.register import STRANGER, body
 from sim.world import CAPABILITY, World
 
 SEGMENT_BYTES = 600
@@ -34,13 +34,18 @@ def _state(machine: Machine) -> object:
 
 
 def own_prune(world: World, prune: Fact) -> None:
-    """Only the writer's own chat may go, and only once everybody that it was for has been shown it."""
+    """Only the writer's own chat may go, and only once everybody that it was for has been shown it.
+
+    Nothing waits for a machine that is out of the fleet. A stranger is, once its pruner knows of an admission.
+    """
+    closed = any(fact.line in prune.knew for fact in world.register.statements("admit"))
+    out = world.register.leaving.union([STRANGER] * closed)
     for fact in world.history.pruned_by(prune):
         require(fact.type == "MSG" and fact.actor == prune.actor, p.PRUNED, f"{prune} takes {fact}")
         to = fact.fields["to"]
         for name in fact.fields.get("recipients") or [to] * (to not in ("ALL", f"@{CAPABILITY}")):
             shown = any(key[0].partition("/")[0] == name and key[1] == fact.topic for key in world.displayed)
-            require(shown or name in world.register.leaving, p.PRUNED, f"{prune} takes what {name} has not read")
+            require(shown or name in out, p.PRUNED, f"{prune} takes what {name} has not read")
 
 
 def newcomer_agrees(world: World) -> None:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from itertools import combinations
+from typing import Any
 
 from sim import promises as p
 from sim.history import Fact, History
 from sim.promises import Violation, require
+from sim.register import body
 
 
 def justified(history: History, position: Fact, held: Iterable[Fact], commit: Fact | None, says: str) -> None:
@@ -65,12 +67,32 @@ def committed(known: History, name: str) -> Iterator[Fact]:
         yield position
 
 
+def is_firm(known: History, fact: Fact) -> bool:
+    """No statement here has put its writer out of the fleet without sight of it, or the human has signed it.
+
+    Anything else need not count, so it cannot forbid a step. That it must not count is checked in `counting`.
+    """
+    unaware = (body(each) for each in known.of_type("KEY", "~keys") if not each.forged and fact.line not in each.knew)
+    return "warrant" in fact.fields or not any(_puts_out(each, fact.actor) for each in unaware)
+
+
+def firm(known: History) -> History:
+    return known.among({line for line, fact in known.by_line.items() if is_firm(known, fact)})
+
+
+def _puts_out(statement: dict[str, Any], machine: str) -> bool:
+    if statement["kind"] == "admit":
+        return not statement["parent"] and machine not in statement["members"]
+    return bool(statement["kind"] == "revoke" and statement["machine"] == machine)
+
+
 def is_approved(known: History, position: Fact) -> bool:
     """The human's last word on it is yes. Of two that crossed, the denial stands."""
     answers = [
         fact
         for fact in known.by_topic[position.topic]
-        if fact.fields.get("position") == position.hash and (fact.type == "HUMAN_APPROVED" or fact.fields.get("human"))
+        if fact.fields.get("position") == position.hash
+        and (fact.type == "HUMAN_APPROVED" or (fact.fields.get("human") and is_firm(known, fact)))
     ]
     last = max(answers, key=lambda fact: (fact.fields.get("turn", 0), fact.type == "REJECT"), default=None)
     return last is not None and last.type == "HUMAN_APPROVED"
@@ -97,6 +119,14 @@ def is_cancelled(known: History, name: str) -> bool:
     return any(fact.writer in senders or not fact.fields.get("agent") for fact in known.of_type("CANCEL", name))
 
 
+def must_be_cancelled(known: History, name: str) -> bool:
+    return is_cancelled(known, name) and is_cancelled(firm(known), name)
+
+
+def must_be_withdrawn(known: History, name: str) -> bool:
+    return is_withdrawn(known, name) and is_withdrawn(firm(known), name)
+
+
 def is_done(known: History, name: str) -> bool:
     """A candidate has given evidence. If it is to be reviewed, another machine has passed that very result."""
     task = task_of(known, name)
@@ -119,14 +149,14 @@ def _has_passed(known: History, task: Fact, result: Fact) -> bool:
         and (task.fields["review"] == "any" or fact.actor in task.fields["reviewers"])
     ]
     own_words = any(says_something(x) and gist(x.fields["text"]) != gist(result.fields["evidence"]) for x in reviews)
-    return own_words and not any(fact.fields.get("failed") for fact in reviews)
+    return own_words and not any(fact.fields.get("failed") and is_firm(known, fact) for fact in reviews)
 
 
 def is_met(known: History, need: str) -> bool:
     """A decision is committed. A task is done, or the one that took its place is."""
     if any(committed(known, need)):
         return True
-    if known.of_type("TASK", need) and is_done(known, need) and not is_cancelled(known, need):
+    if known.of_type("TASK", need) and is_done(known, need) and not must_be_cancelled(known, need):
         return True
     return any(is_met(known, name) for name in known.successors.get(need, ()))
 

@@ -47,7 +47,7 @@ def _check_release(world: World, machine: Machine, tried: Attempt, name: str) ->
     says, known = f"{tried} is released by {name[:8]}", world.history.among(machine.held())
     require(world.attempts.get(name) == tried, COMMAND_APPROVAL, f"{says}, which asked {world.attempts.get(name)}")
     (question,) = known.of_type("PROPOSE", name)
-    stands = grounds.is_approved(known, question) and not grounds.is_withdrawn(known, name)
+    stands = grounds.is_approved(known, question) and not grounds.must_be_withdrawn(known, name)
     require(stands, COMMAND_APPROVAL, f"{says}, on no approval that stands")
     require(name not in world.released, ONE_RELEASE, f"{says} again")
     world.released.add(name)

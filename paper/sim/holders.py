@@ -41,7 +41,7 @@ def finish(world: World, machine: Machine, name: str, evidence: str, failed: boo
 def starts(world: World, machine: Machine, name: str, text: str, how: str) -> None:
     """`text` is what the holder was told to do. The history does not yet have what the running verb wrote."""
     known, says = world.history.among(machine.held()), f"{machine.name} {how} {name[:8]}"
-    require(not grounds.is_cancelled(known, name), p.CANCELLED, f"{says}, and knows that it is cancelled")
+    require(not grounds.must_be_cancelled(known, name), p.CANCELLED, f"{says}, and knows that it is cancelled")
     if any(fact.actor == machine.name for fact in world.history.of_type("ACK", name)):
         return
     task = grounds.task_of(known, name)
@@ -54,8 +54,10 @@ def starts(world: World, machine: Machine, name: str, text: str, how: str) -> No
         positions = [each for each in committed if text.startswith(each.wording)]
         approved = _is_released(known, name, text)
         require(positions or approved, p.ORDER, f'{says} as "{text}", which is not what was committed')
+    # What a task comes after is quoted below its own words. That has had its own check, and is no order to do it again.
+    order = text.partition("\n\nit comes after #")[0]
     # A sender that skips the tripwire gets its words shown, as in a message. Taking the task runs the tripwire again.
-    dangerous = DANGER in text and not (task.forged and how == "is shown")
+    dangerous = DANGER in order and not (task.forged and how == "is shown")
     if dangerous or task.fields.get("risk_tier") == 2:
         approved = _is_released(known, name, text) or any(grounds.is_approved(known, each) for each in positions)
         require(approved, p.TASK_APPROVAL, f'{says}: "{text}"')

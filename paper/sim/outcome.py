@@ -195,7 +195,9 @@ def _claims(world: World, machine: Machine) -> list[Claim]:
 
 
 def mail_shown(world: World) -> None:
-    messages = world.history.of_type("MSG")
+    """A pruned message was judged then: one inbox on each machine that it was for had been shown it."""
+    pruned = world.history.pruned()
+    messages = [fact for fact in world.history.of_type("MSG") if fact.line not in pruned]
     for machine in world.machines.values() if messages or world.read else ():
         work.read(world, machine)
         held, names = machine.held(), [machine.name]

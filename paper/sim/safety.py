@@ -133,23 +133,23 @@ def _task(history: History, known: History, machine: Machine, task: Task) -> Non
         require(any(map(says_something, results)), p.SECOND_WORD, f"{says}, with no evidence")
     if task.done:
         require(grounds.is_done(known, task.id), p.REVIEWED if task.review else p.SECOND_WORD, f"{says}, on no grounds")
-    cancelled = grounds.is_cancelled(known, task.id)
-    require(
-        cancelled == (task.status == "cancelled"),
-        p.CANCELLED,
-        f"{says}, though it is {'not ' * (not cancelled)}cancelled",
-    )
+    if task.status == "cancelled":
+        require(grounds.is_cancelled(known, task.id), p.CANCELLED, f"{says}, though it is not cancelled")
+    else:
+        require(not grounds.must_be_cancelled(known, task.id), p.CANCELLED, f"{says}, though it is cancelled")
 
 
 def _own_event(history: History, fact: Fact, machine: Machine) -> None:
     """What a verb or a tick wrote, held against what its machine knew."""
     if fact.type == "COMMIT":
         _own_commit(history, fact, machine)
-        withdrawn = grounds.is_withdrawn(history.among(fact.knew), fact.topic)
+        withdrawn = grounds.must_be_withdrawn(history.among(fact.knew), fact.topic)
         require(not withdrawn, p.WITHDRAWN, f"{fact} was written in knowledge of the withdrawal")
     elif fact.type in ("START", "REMIND", "MOVE", "HELD", "ACK", "DECLINE", "RESULT", "REVIEW"):
-        cancelled = history.of_type("CANCEL", fact.topic) and grounds.is_cancelled(history.among(fact.knew), fact.topic)
+        cancels = history.of_type("CANCEL", fact.topic)
+        cancelled = cancels and grounds.must_be_cancelled(history.among(fact.knew), fact.topic)
         require(not cancelled, p.CANCELLED, f"{fact} was written in knowledge of the cancel")
     elif older := fact.fields.get("retry_of"):
-        again = [each for each in history.among(fact.knew).of_type("TASK", fact.topic) if each is not fact]
+        known = grounds.firm(history.among(fact.knew))
+        again = [each for each in known.of_type("TASK", fact.topic) if each is not fact]
         require(len(history.successors[older]) == 1 and not again, p.ONE_RETRY, f"{fact} retries {older[:8]} again")

@@ -133,9 +133,7 @@ def read(world: World, machine: Machine, _: Dice | None = None, *, agent: str = 
     for message in page:
         world.displayed.setdefault((inbox, message.id), []).append(message.text)
         world.counts[f"shown {message.kind}"] += 1
-        # Each round of a reviewed task has its own reminder, in the same words.
-        again = bool(world.history.of_type("REVIEW", message.id))
-        key = (inbox, message.id, message.kind, message.text, message.ts * again)
+        key = (inbox, message.id, message.kind, message.text, _occasion(world, message))
         marks = world.read.get(key, ())
         # With its local state, a machine can lose the only copy of a read mark.
         lost = any(mark.life < machine.life and mark.line not in machine.held() for mark in marks)
@@ -143,6 +141,19 @@ def read(world: World, machine: Machine, _: Dice | None = None, *, agent: str = 
         require(key not in world.read or lost or is_out, SHOWN_ONCE, f'{machine.name} is shown "{message.text}" again')
         if written is not None and not is_out:
             world.read[key] = [fact for fact in written if fact.type == "READ"]
+
+
+def _occasion(world: World, message: Message) -> str:
+    """Letters in the same words differ if they tell of another round of review, result, or cause of a block."""
+    if world.history.of_type("REVIEW", message.id):
+        return message.ts
+    for fact in world.history.by_topic.get(message.id, ()):
+        if fact.fields["ts"] == message.ts and fact.writer == message.from_:
+            if fact.type == "RESULT" and message.kind == "result":
+                return fact.hash
+            if fact.type == "BLOCK":
+                return str(fact.fields["cause"])
+    return ""
 
 
 def claim(world: World, machine: Machine, dice: Dice) -> None:
