@@ -9,8 +9,7 @@ import pytest
 
 from support.rail_ends import arrived, long_parcel, parcel
 from twinrail.rails import frames
-from twinrail.rails.rail import Parcel
-from twinrail.rails.rows import read_rows
+from twinrail.rails.rail import Parcel, read_rows
 
 
 def framed(*parcels):

@@ -15,8 +15,8 @@ from fuzzer.stories import line
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import Parcel, RailDown
 from twinrail.rails import defusing, frames
+from twinrail.rails.rail import MAX_LINE_BYTES
 from twinrail.rails.registry import open_rail
-from twinrail.rails.rows import MAX_LINE_BYTES
 
 _PARCEL = Parcel("messages", line("MSG", to="ALL", text=" ".join(map(str, range(60)))).strip().encode(), "HUB: hi")
 _BODY = frames.WHOLE + frames.pack([_PARCEL])

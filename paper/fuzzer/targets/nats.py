@@ -13,8 +13,8 @@ from fuzzer.target import Target
 from twinrail import Parcel, RailDown
 from twinrail.rails import frames
 from twinrail.rails.nats.wire import Connection
+from twinrail.rails.rail import row
 from twinrail.rails.registry import open_rail
-from twinrail.rails.rows import row
 
 _PARCEL = Parcel("messages", line("MSG", to="ALL", text="hi").strip().encode())
 _HELLO = b'INFO {"max_payload":4096,"headers":true}\r\nPING\r\nPONG\r\n'

@@ -110,20 +110,20 @@ def _parsed(text: str) -> Presence | None:
     """Most verbs read every machine's presence, and few change between two verbs."""
     try:
         fields = json.loads(text)
-        seen_s = parse_time(fields["seen"])
+        seen_s, also = parse_time(fields["seen"]), fields.get("also", {})
         return Presence(
-            machine_name(fields["machine"]),
-            seen_s,
-            parse_time(fields["since"]) if "since" in fields else seen_s,
-            parse_time(fields["ticked"]) if "ticked" in fields else 0.0,
-            [capability_name(name) for name in strings(fields.get("capabilities"))],
-            str(fields.get("installed", ""))[:40],
-            fields.get("alerts") is True,
-            fields.get("gate") is True,
-            fields["reads"] if type(fields.get("reads")) is int else 1,
-            fields.get("members_only") is True,
-            parse_time(fields["twin"]) if "twin" in fields else 0.0,
-            {machine_name(name): Span(*map(parse_time, times)) for name, times in fields.get("also", {}).items()},
+            machine=machine_name(fields["machine"]),
+            seen_s=seen_s,
+            since_s=parse_time(fields["since"]) if "since" in fields else seen_s,
+            ticked_s=parse_time(fields["ticked"]) if "ticked" in fields else 0.0,
+            capabilities=[capability_name(name) for name in strings(fields.get("capabilities"))],
+            installed=str(fields.get("installed", ""))[:40],
+            alerts=fields.get("alerts") is True,
+            gate=fields.get("gate") is True,
+            reads=fields["reads"] if type(fields.get("reads")) is int else 1,
+            members_only=fields.get("members_only") is True,
+            twin_s=parse_time(fields["twin"]) if "twin" in fields else 0.0,
+            other_names={machine_name(name): Span(*map(parse_time, times)) for name, times in also.items()},
             checksums=texts_by_name(fields.get("checksums", {})),
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from twinrail.fleet.fleet import MAX_OTHER_NAMES, FleetView, Presence, Span
-from twinrail.fleet.settings import LocalState, local_states
+from twinrail.fleet.settings import FoundState, local_states
 from twinrail.fleet.sightings import TRAVEL_S, is_the_systems, running_s
 from twinrail.protocol.errors import DamagedState, Problem, StorageError
 from twinrail.protocol.events import Event, format_time
@@ -164,16 +164,16 @@ def marked(fleet: FleetView, new: Presence, down_s: float) -> Presence:
     """With this installation's marks. Before it replaces the last presence is the last chance to notice a twin's."""
     try:
         with fleet.state.lock:
-            look, other_names = _PresenceCheck(fleet), _other_names(fleet)
-            own = Installation(look.own.born_s or fleet.now_s, look.twin_s)
-            if own != look.own:
+            check, other_names = _PresenceCheck(fleet), _other_names(fleet)
+            own = Installation(check.own.born_s or fleet.now_s, check.twin_s)
+            if own != check.own:
                 installation_file(fleet.state).write(own)
-            look.leave_trail(other_names)
+            check.leave_trail(other_names)
     except (StorageError, DamagedState) as error:
         fleet.warn(str(error))
         return new
     twin_s = own.twin_s if _is_recent(own.twin_s, fleet.now_s, down_s) else 0.0
-    if own.twin_s != look.own.twin_s and twin_s:
+    if own.twin_s != check.own.twin_s and twin_s:
         fleet.warn(f"{name_clash(fleet.machine).what}; see `twinrail doctor`")
     return new.replace(installed=format_time(own.born_s), twin_s=twin_s, other_names=other_names)
 
@@ -193,9 +193,9 @@ def _other_names(fleet: FleetView) -> dict[str, Span]:
     return dict(sorted(names.items(), key=lambda each: -each[1].to_s)[:MAX_OTHER_NAMES])
 
 
-def _time_in_use(fleet: FleetView, other: LocalState) -> Span | None:
+def _time_in_use(fleet: FleetView, other: FoundState) -> Span | None:
     try:
-        if not other.has_served(LocalState(fleet.state, fleet.machine).bus):
+        if not other.has_served(FoundState(fleet.state, fleet.machine).bus):
             return None
         born_s = installation_file(other.state).read().born_s
     except (StorageError, DamagedState):

@@ -175,7 +175,7 @@ def move_file(state: State) -> DurableFile[FolderMove | None]:
     return DurableFile(state, "moved", FolderMove.parse, "run `twinrail init --bus NEW --moved-from OLD` again")
 
 
-class LocalState:
+class FoundState:
     """One of the folders in the state folder, which may be another machine's or another fleet's."""
 
     def __init__(self, state: State, machine: str) -> None:
@@ -211,17 +211,24 @@ def bus_folder(
     return BusFolder(state, path, warn, shared=shared, on_first_look=on_first_look)
 
 
-def local_states(files: Files, state_dir: str | os.PathLike[str], machine: str = "") -> list[LocalState]:
+def local_states(files: Files, state_dir: str | os.PathLike[str], machine: str = "") -> list[FoundState]:
     """One machine's, or all."""
     try:
         names = files.names(os.fspath(state_dir)) or []
     except OSError:
         return []  # Whatever uses the state next says so.
+    owners = {name: _owner_of(name) for name in sorted(names)}
     return [
-        LocalState(State(files, os.path.join(state_dir, name)), name[:-9])
-        for name in sorted(names)
-        if name[-9:-8] == "-" and not name[-8:].strip("0123456789abcdef") and machine in ("", name[:-9])
+        FoundState(State(files, os.path.join(state_dir, name)), owner)
+        for name, owner in owners.items()
+        if owner is not None and machine in ("", owner)
     ]
+
+
+def _owner_of(folder_name: str) -> str | None:
+    """A local state's name is its machine's, a dash, and eight hex digits for the bus folder."""
+    machine, dash, checksum = folder_name.rpartition("-")
+    return machine if dash and len(checksum) == 8 and not checksum.strip("0123456789abcdef") else None
 
 
 def is_agents_shell(env: Mapping[str, str]) -> bool:

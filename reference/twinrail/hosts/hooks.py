@@ -34,7 +34,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from twinrail.node.rooms.holdings import Holdings
+    from twinrail.node.rooms.agents import Holdings
 
 _IDS_SHOWN = 5
 _QUEUE_S = 30.0

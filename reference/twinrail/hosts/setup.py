@@ -13,12 +13,13 @@ from typing import Any
 
 from twinrail.hosts.edits import Edit
 from twinrail.hosts.json_text import JsonText
-from twinrail.hosts.setup_plan import plan
+from twinrail.hosts.setup_plan import commit_hook, plan
 from twinrail.hosts.table import HOSTS
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.record import Record, plain
-from twinrail.system.files import Files, describe, wide_encoding
+from twinrail.system.files import Files, describe, path_within, wide_encoding
 from twinrail.system.local_state import DurableFile, State, expect
+from twinrail.system.work_tree import git_output
 
 MAX_FILE_BYTES = 1024 * 1024
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -239,3 +240,24 @@ def _remove_empty(folders: Sequence[str]) -> list[str]:
         if os.path.isdir(folder) and not os.path.islink(folder) and not os.listdir(folder):
             os.rmdir(folder)
     return [folder for folder in folders if os.path.isdir(folder)]
+
+
+def set_up_commit_hook(folder: str, state_dir: str, command: Sequence[str], *, undo: bool) -> list[Change]:
+    path = _hook_file(folder)
+    if not undo and os.path.exists(path) and not os.access(path, os.X_OK):
+        raise BadInput(
+            f"{path} is switched off, since it is not executable; make it so or remove it, and run this again"
+        )
+    hooks, name = os.path.split(path)
+    (change,) = ProjectFiles(hooks, state_dir).apply([commit_hook(command, name)], undo=undo)
+    if change.action == "created":
+        os.chmod(path, os.stat(path).st_mode | stat.S_IXUSR)
+    return [change.replace(path=os.path.relpath(path, folder))]
+
+
+def _hook_file(folder: str) -> str:
+    asked = git_output(folder, "rev-parse", "--show-toplevel", "--git-common-dir", "--git-path", "hooks/pre-commit")
+    top, common, path = (os.path.realpath(os.path.join(folder, each)) for each in asked.splitlines())
+    if path_within(path, top) is None and path_within(path, common) is None:
+        raise BadInput(f"{path} may serve other repositories too; add `twinrail claims --staged` there by hand")
+    return path

@@ -264,17 +264,17 @@ class Ledger(Store):
 
     def said(self, listing: str | None, before: ListKey, limit: int) -> list[Row]:
         """The transcript of one conversation or of all, newest first."""
-        source = f"transcript WHERE {_IN_TRANSCRIPT}" if listing is None else "listings WHERE listing=?4"
-        condition = (
-            f"INDEXED BY {source} AND rank<=?1 AND (rank<?1 OR topic<?2) ORDER BY rank DESC, topic DESC LIMIT ?3"
-        )
-        return self._rows(condition, before.time_s, before.topic, limit, *([] if listing is None else [listing]))
+        return self._said(listing, "rank<=?1 AND (rank<?1 OR topic<?2) ORDER BY rank DESC, topic DESC", before, limit)
 
     def said_after(self, listing: str | None, after: ListKey, limit: int) -> list[Row]:
         """As `said`, but what follows a key, oldest first."""
-        source = f"transcript WHERE {_IN_TRANSCRIPT}" if listing is None else "listings WHERE listing=?4"
-        condition = f"INDEXED BY {source} AND rank>=?1 AND (rank>?1 OR topic>?2) ORDER BY rank, topic LIMIT ?3"
-        return self._rows(condition, after.time_s, after.topic, limit, *([] if listing is None else [listing]))
+        return self._said(listing, "rank>=?1 AND (rank>?1 OR topic>?2) ORDER BY rank, topic", after, limit)
+
+    def _said(self, listing: str | None, side: str, key: ListKey, limit: int) -> list[Row]:
+        values = key.time_s, key.topic, limit
+        if listing is None:
+            return self._rows(f"INDEXED BY transcript WHERE {_IN_TRANSCRIPT} AND {side} LIMIT ?3", *values)
+        return self._rows(f"INDEXED BY listings WHERE listing=?4 AND {side} LIMIT ?3", *values, listing)
 
     def said_in(self, names: Sequence[str]) -> list[Row]:
         """Those of these topics that are in the transcript."""
@@ -342,7 +342,7 @@ class Ledger(Store):
 
     def withheld(self, topic: str) -> list[Event]:
         """The events of a topic that do not count, for want of a signature that does."""
-        return self._ask(lambda index: _withheld(index, topic)) if self.trust(False) else []
+        return self._ask(lambda index: _withheld(index, topic)) if self.trust() else []
 
     def with_withheld_events(self, limit: int) -> list[str]:
         return [name for (name,) in self._query("SELECT DISTINCT topic FROM withheld LIMIT ?", limit)]

@@ -114,7 +114,7 @@ class Ledgers:
         if not is_id(prefix):
             what = " or ".join(kinds)
             raise BadInput(f"'{one_line(str(given), 40)}' is not an id; give the id of a {what}, or its start")
-        ledgers = dict.fromkeys(map(self.holding, kinds))
+        ledgers = dict.fromkeys(map(self.ledger_of, kinds))
         near = [
             row
             for spelling in dict.fromkeys((prefix, prefix.lower()))
@@ -130,14 +130,14 @@ class Ledgers:
             names = ", ".join(one_line(row.topic, 40) for row in found[:5])
             raise BadInput(f"'{one_line(prefix, 40)}' is the start of several ids ({names}); give more of it")
         topic, kind = found[0].topic, found[0].kind
-        return Topic(topic, kind, self.holding(kind).load([topic])[topic])
+        return Topic(topic, kind, self.ledger_of(kind).load([topic])[topic])
 
-    def holding(self, kind: str) -> Ledger:
+    def ledger_of(self, kind: str) -> Ledger:
         """The ledger in which the topics of this kind lie."""
         return self.decisions if kind == topics.DECISION else self.messages
 
     def _not_found(self, prefix: str, kinds: Sequence[str], near: Sequence[Row]) -> NotFound:
-        for ledger in dict.fromkeys(map(self.holding, kinds)):
+        for ledger in dict.fromkeys(map(self.ledger_of, kinds)):
             for row in near:
                 for event in ledger.withheld(row.topic):
                     if isinstance(event, (Propose, TaskEvent, Msg)):

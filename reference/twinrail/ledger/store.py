@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from twinrail.ledger.index.chains import Head, read_heads
-from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, RECOVERED, Index, StaleIndex
+from twinrail.ledger.index.database import (
+    HEARD,
+    JOURNAL,
+    MEMORY,
+    RECOVERED,
+    Index,
+    StaleIndex,
+    log_source,
+)
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.index.sources import Hole, Survey, log_has_news, read_log
 from twinrail.ledger.logs.lines import Log, Mark, NotUndone, chunks, events_in
@@ -41,8 +49,7 @@ class Store:
         progress: Callable[[int, int], None],
         trust: Callable[[bool], Trust | None],
     ) -> None:
-        """`trust` gives one always if told that it is needed, else only where there has been a key."""
-        self.trust = trust
+        self._get_trust = trust
         self.name = name
         self.machine = machine
         self.logs = logs_of(state, name)
@@ -64,6 +71,10 @@ class Store:
         """The journal's size when `heads` was last right."""
         self._stamps: object = None
         """Of the logs and the shards after the last refresh. While they hold, the index need not be asked for news."""
+
+    def trust(self, *, needed: bool = False) -> Trust | None:
+        """Unless `needed`, None on a machine that has never met a key."""
+        return self._get_trust(needed)
 
     def refresh(self, arrivals: Sequence[Event] = ()) -> None:
         """Take in what is new in the logs and the shards, and `arrivals` from another rail, which are made durable."""
@@ -122,9 +133,9 @@ class Store:
         """Pruned lines in this log were blanked, which is no reason to build the index again. Callers hold the lock."""
 
         def mend(index: Index) -> None:
-            if mark := index.marks().get(f":log:{log}"):
+            if mark := index.marks().get(log_source(log)):
                 mark.crc = mark.checksum(self._state.files, self.logs[log].path)
-                index.set_mark(f":log:{log}", mark)
+                index.set_mark(log_source(log), mark)
 
         self._ask(mend)
 
@@ -176,7 +187,7 @@ class Store:
 
     def _take_in(self, index: Index, arrivals: Sequence[Event]) -> Index:
         survey = Survey(self._state.files, self._folder, self.name)
-        if arrivals or self._stamps != self._stamps_with(survey) or self.trust(False):
+        if arrivals or self._stamps != self._stamps_with(survey) or self.trust():
             self._stamps = None
             self._read(index, survey, arrivals)
             # Without the lock, a log may have grown since it was read.
@@ -192,9 +203,9 @@ class Store:
 
     def _read(self, index: Index, survey: Survey, arrivals: Sequence[Event]) -> None:
         marks = index.marks()
-        log_marks = [marks.get(f":log:{number}") or Mark() for number in range(len(self.logs))]
+        log_marks = [marks.get(log_source(number)) or Mark() for number in range(len(self.logs))]
         grown = [number for number, log in enumerate(self.logs) if log_has_news(log, log_marks[number])]
-        trust = self.trust(index.hint("keys") is not None)
+        trust = self.trust(needed=index.hint("keys") is not None)
         if grown or arrivals or survey.differs_from(marks) or (trust and trust.must_screen_again(index)):
             with index.transaction():
                 intake = Intake(index, self.name, self.machine, log_marks)
@@ -205,10 +216,10 @@ class Store:
                 for event in arrivals:
                     intake.add(event)
                 intake.flush()
-                if trust := trust or self.trust(intake.statements_came or intake.warrants_came):
+                if trust := trust or self.trust(needed=intake.statements_came or intake.warrants_came):
                     trust.screen(intake, heard_bytes)
                 intake.finish()
                 for number, mark in enumerate(log_marks):
-                    index.set_mark(f":log:{number}", mark)
+                    index.set_mark(log_source(number), mark)
         self.heads = read_heads(index)
         self._journal_size, self._appended = log_marks[JOURNAL].offset, False

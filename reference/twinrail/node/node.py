@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from twinrail.node.mail.sending import Recent
     from twinrail.node.mail.views import Handoff, Message, MessageStatus, Page, Peek, Sent, Stop
     from twinrail.node.operations.views import Action, Archive, RailStatus, Report, Schedule, Syncthing, Tick
-    from twinrail.node.rooms.holdings import Holdings
+    from twinrail.node.rooms.agents import Holdings
     from twinrail.node.rooms.sharing import Restraints
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, RunningTask, Task
@@ -1265,9 +1265,9 @@ class FrontNode(Node):
         return self.check_writes(staged_paths(self._run_folder()))
 
     def holdings(self) -> Holdings:
-        from twinrail.node.rooms import holdings
+        from twinrail.node.rooms import agents
 
-        return holdings.held(self._context)
+        return agents.held(self._context)
 
     def leave_seat(self) -> None:
         """The last act of a process that has outlived its host, and may have shown life since."""
@@ -1312,10 +1312,10 @@ def _on_demand(name: str) -> Callable[..., Any]:
 def _vacate_seats(context: Context, *leaving: str) -> None:
     from twinrail.fleet.seats import Seats
 
-    if agents := Seats(context.state).vacate(*leaving):
-        from twinrail.node.rooms import holdings
+    if gone := Seats(context.state).vacate(*leaving):
+        from twinrail.node.rooms import agents
 
-        holdings.let_go(context, agents)
+        agents.let_go(context, gone)
 
 
 def shell_actor(settings: Settings) -> Actor:

@@ -67,7 +67,7 @@ class Outbox:
             mine = ledger.heads.get(ledger.machine)
             seq = max([head.seq for head in ledger.heads.values()], default=0)
             n, prev = (mine.n, mine.hash) if mine else (0, "")
-        trust, event_id = ledger.trust(False), draft.fixed_id() or self._new_id()
+        trust, event_id = ledger.trust(), draft.fixed_id() or self._new_id()
         event = seal(
             draft, event_id=event_id, actor=ledger.machine, now_s=self._clock(), seq=seq + 1, n=n + 1, prev=prev
         )

@@ -27,8 +27,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator
 
-from twinrail.rails.rail import Memo, Parcel
-from twinrail.rails.rows import MAX_LINE_BYTES, read_rows, row
+from twinrail.rails.rail import MAX_LINE_BYTES, Memo, Parcel, read_rows, row
 
 MAX_ROWS_BYTES = MAX_LINE_BYTES + 64
 MAX_LOAD_CHARS = 2 * MAX_ROWS_BYTES

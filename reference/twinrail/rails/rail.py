@@ -25,6 +25,8 @@ SHORTEST_CALL_S = 0.3
 """With less time than this, a push or a pull is hardly worth a try."""
 
 PRESENCE = "presence"
+_ROW_LEDGERS = (b"decisions", b"messages", b"presence")
+MAX_LINE_BYTES = 1 << 20
 
 
 class Button(Record):
@@ -216,3 +218,18 @@ class Deadline:
         if left_s <= 0:
             raise TimeoutError("timed out")
         return left_s
+
+
+def row(parcel: Parcel) -> bytes:
+    """A parcel as a line of bytes, which every rail's format holds."""
+    return b"%s %s\n" % (parcel.ledger.encode(), parcel.line)
+
+
+def read_rows(rows: bytes) -> list[Parcel]:
+    """The parcels in `rows`. A ledger that this version does not know is skipped."""
+    parcels = []
+    for entry in rows.split(b"\n")[:-1]:
+        ledger, _, line = entry.partition(b" ")
+        if ledger in _ROW_LEDGERS and 0 < len(line) <= MAX_LINE_BYTES:
+            parcels.append(Parcel(ledger.decode(), line))
+    return parcels

@@ -83,6 +83,13 @@ class EditedFile(Record):
         return self
 
 
+class _Strays(Record, frozen=False):
+    texts: dict[str, str]
+    problems: list[Problem]
+    unread: Problem | None
+    """Of the first that could not be read."""
+
+
 class Finder:
     """The names in some folders under `root` at one moment. Paths within it use `/`, and "" is the root itself."""
 
@@ -101,30 +108,52 @@ class Finder:
         """`last` is what the file last held. `besides` are no strays."""
         folder, _, name = sought.path.rpartition("/")
         near = self._near(name)
-        own = [each for each in near[folder] if original_name(each).lower() == name.lower()]
-        own = [name] if self.names[folder] is None else own
-        own.sort(key=lambda each: (each != name, original_name(each) != each))
-        path = self._join(folder, own[0] if own else name)
+        own = self._own_name(folder, name, near[folder])
+        path = self._join(folder, own or name)
         text, fault = read_edited(self._files, path) if own else ("", None)
-        doubtful, problems, hidden = {path: text} if fault and text else {}, [], None
-        for stray in (*self._lookalikes(name, near), *self._misplaced_above(sought, text)):
-            if stray != path and not os.path.isdir(stray) and os.path.realpath(stray) not in besides:
-                doubtful[stray], unread = read_edited(self._files, stray)
-                unread = unread if unread and unread.kind != EMPTY else None
-                problems.append(unread or _stray_problem(stray, sought, self._root))
-                hidden = hidden or unread
+        others = [
+            each for each in (*self._lookalikes(name, near), *self._misplaced_above(sought, text)) if each != path
+        ]
+        strays = self._read_strays(sought, others, besides)
         if own and not fault:
-            return EditedFile(path, text, True, doubtful, problems, None, hidden)
+            return EditedFile(path, text, True, strays.texts, strays.problems, lacking=None, unread=strays.unread)
+
         if fault and last:
             kind = "not-downloaded" if fault.kind == EMPTY else fault.kind
             fault = Problem(kind, f"{fault.what}, so what it last held still counts", fault.fix)
-        if fault:
-            problems.append(fault)
-        if path in doubtful:
-            return EditedFile(path, last, False, doubtful, problems, fault, fault)
-        lacking = None if last else fault if fault and fault.kind != EMPTY else hidden
-        backups = [] if own else [each for each in self._backups(sought, near[folder]) if each.path not in doubtful]
-        return EditedFile(path, last if problems else "", False, doubtful, problems, lacking, fault or hidden, backups)
+        problems = [*strays.problems, fault] if fault else strays.problems
+        if fault and text:  # It is cut off.
+            return EditedFile(path, last, False, {path: text, **strays.texts}, problems, lacking=fault, unread=fault)
+
+        unreadable = fault if fault and fault.kind != EMPTY else strays.unread
+        backups = [] if own else [each for each in self._backups(sought, near[folder]) if each.path not in strays.texts]
+        return EditedFile(
+            path,
+            text=last if problems else "",
+            current=False,
+            doubtful=strays.texts,
+            problems=problems,
+            lacking=None if last else unreadable,
+            unread=fault or strays.unread,
+            backups=backups,
+        )
+
+    def _own_name(self, folder: str, name: str, near: Sequence[str]) -> str | None:
+        """As it is spelled here: exactly, else in another case, else as a placeholder. None if it is missing."""
+        if self.names[folder] is None:
+            return name
+        own = [each for each in near if original_name(each).lower() == name.lower()]
+        return min(own, key=lambda each: (each != name, original_name(each) != each), default=None)
+
+    def _read_strays(self, sought: Sought, paths: Sequence[str], besides: Collection[str]) -> _Strays:
+        strays = _Strays({}, [], None)
+        for path in paths:
+            if not os.path.isdir(path) and os.path.realpath(path) not in besides:
+                strays.texts[path], fault = read_edited(self._files, path)
+                unread = fault if fault and fault.kind != EMPTY else None
+                strays.problems.append(unread or _stray_problem(path, sought, self._root))
+                strays.unread = strays.unread or unread
+        return strays
 
     def _near(self, name: str) -> dict[str, list[str]]:
         """In each folder, the few names that hold this one's first word. The others may be hundreds of shards."""

@@ -1,6 +1,6 @@
 """A command and all that it starts, held together so that they can be ended together.
 
-`Group` takes the options of `subprocess.Popen`, and raises `OSError` when the program cannot be run. One that is
+`ProcessGroup` takes the options of `subprocess.Popen`, and raises `OSError` when the program cannot be run. One that is
 `tethered` is killed if this process is, however that happens. After `release`, whatever is left of it runs on.
 """
 
@@ -40,7 +40,7 @@ if sys.platform == "win32":
             ("memory", ctypes.c_size_t * 4),
         )
 
-    class Group:
+    class ProcessGroup:
         """A job object, which Windows ends when its last handle closes. So it is always tethered."""
 
         def __init__(self, argv: Sequence[str], *, tethered: bool, **options: Any) -> None:
@@ -90,7 +90,7 @@ else:
     import os
     import signal
 
-    class Group:
+    class ProcessGroup:
         """A session. Its tether is a shell that kills it at the end of its input, when this process is gone."""
 
         def __init__(self, argv: Sequence[str], *, tethered: bool, **options: Any) -> None:

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 
 from twinrail.protocol.errors import BadInput
-from twinrail.system.process_group import Group
+from twinrail.system.process_group import ProcessGroup
 
 GRACE_S = 2.0
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -60,7 +60,7 @@ class Child:
             with tempfile.TemporaryFile() as source:
                 source.write(stdin)
                 source.seek(0)
-                self._group = Group(
+                self._group = ProcessGroup(
                     argv, tethered=tethered, stdin=source, stdout=self._output, stderr=self._errors, env=env, cwd=cwd
                 )
         except BaseException:

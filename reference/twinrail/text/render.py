@@ -17,7 +17,7 @@ from twinrail.protocol.text import fenced, minutes, one_line, printable, shell_w
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.node.browse.views import Brief, Headline, Pending, Said, Transcript
-    from twinrail.node.decisions.views import Ask, Decision, HumanAnswer
+    from twinrail.node.decisions.views import Ask, Decision, HumanAnswer, Verification
     from twinrail.node.guard.views import Clearance
     from twinrail.node.history import Entry
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form
@@ -96,25 +96,35 @@ def decision(decision: Decision, next_step: str, *, full: bool = False) -> str:
     if decision.answer:
         lines.append(f"{'approved' if decision.approved else 'denied'} {_answer(decision.answer)}")
     for proof in decision.proofs:
-        lines.append(
-            f"proof by {proof.machine} ({proof.grade}{'' if proof.passed else ', FAILED'}): {one_line(proof.proof)}"
-        )
-        lines += [f"  code: {proof.code}"] if proof.code else []
-        if proof.check and proof.check.tail.strip() and not proof.passed:
-            lines.append(fenced(proof.check.tail.rstrip()))
-        if proof.reason:
-            failed = ", ".join(f"`{one_line(command)}`" for command in proof.replaces)
-            lines.append(f"  in place of the failed {failed}, because: {one_line(proof.reason, 400)}")
+        lines += _proof(proof)
     lines += different_commits([each.code for each in decision.proofs]) + _one_installation(decision.one_installation)
-    asked = [one_line(each.text, 600) for each in decision.escalations]
-    voided = [one_line(each.reason, 600) for each in decision.voided]
-    lines += [line for line in voided if not any(text.startswith(line) for text in asked)]
-    lines += [f"for the human: {text}" for text in asked]
-    lines += [f"late objection, {_entry(each)}" for each in decision.objections]
-    lines += _ignored(decision.ignored)
-    lines += [f"waiting for an event that it names: {_entry(each)}" for each in decision.waiting]
+    lines += _loose_ends(decision)
     lines += [f"next: {next_step}"] if next_step else []
     return "\n".join(lines)
+
+
+def _proof(proof: Verification) -> list[str]:
+    lines = [f"proof by {proof.machine} ({proof.grade}{'' if proof.passed else ', FAILED'}): {one_line(proof.proof)}"]
+    lines += [f"  code: {proof.code}"] if proof.code else []
+    if proof.check and proof.check.tail.strip() and not proof.passed:
+        lines.append(fenced(proof.check.tail.rstrip()))
+    if proof.reason:
+        failed = ", ".join(f"`{one_line(command)}`" for command in proof.replaces)
+        lines.append(f"  in place of the failed {failed}, because: {one_line(proof.reason, 400)}")
+    return lines
+
+
+def _loose_ends(decision: Decision) -> list[str]:
+    """What is with the human, and the events that do not count or not yet."""
+    asked = [one_line(each.text, 600) for each in decision.escalations]
+    voided = [one_line(each.reason, 600) for each in decision.voided]
+    return [
+        *(line for line in voided if not any(text.startswith(line) for text in asked)),
+        *(f"for the human: {text}" for text in asked),
+        *(f"late objection, {_entry(each)}" for each in decision.objections),
+        *_ignored(decision.ignored),
+        *(f"waiting for an event that it names: {_entry(each)}" for each in decision.waiting),
+    ]
 
 
 def different_commits(codes: Sequence[Code | None]) -> list[str]:
@@ -222,7 +232,9 @@ def task_head(task: Task) -> str:
     marks = {"holder": task.holder, "reviewer": task.reviewer}
     parts = [f"[{task.status.upper()}] #{short(task.id)} {who} -> {one_line(task.to)}{project(task.project or '')}"]
     parts += [f"{label} {one_line(name)}" for label, name in marks.items() if name]
-    return " ".join([*parts, *["tier=2"] * (task.tier == 2), *[f"({checked})"] * task.done])
+    parts += ["tier=2"] if task.tier == 2 else []
+    parts += [f"({checked})"] if task.done else []
+    return " ".join(parts)
 
 
 def standing(task: Task) -> str:
@@ -364,7 +376,9 @@ def form(form: Form) -> str:
 
 
 def _field(field: Field) -> list[str]:
-    traits = [field.type, *["required"] * field.required, *["or any other answer"] * field.allow_other]
+    traits: list[str] = [field.type]
+    traits += ["required"] if field.required else []
+    traits += ["or any other answer"] if field.allow_other else []
     label = [] if field.label == field.name else [fenced(field.label)]
     return [f"{field.name} ({', '.join(traits)})", *label, *(fenced(f"- {option}") for option in field.options)]
 

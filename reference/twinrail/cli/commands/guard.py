@@ -14,8 +14,8 @@ from twinrail.node.node import GUARD_TIMEOUT_S
 from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.guard.redacting import shown_risks
 from twinrail.protocol.text import minutes, one_line
+from twinrail.system.becoming import become
 from twinrail.system.files import describe
-from twinrail.system.handover import become
 from twinrail.text import render
 
 COMMANDS = Commands()

@@ -11,10 +11,9 @@ from twinrail.cli import terminal
 from twinrail.cli.front import CommandCall, Commands
 from twinrail.fleet.identity import project_folder
 from twinrail.fleet.settings import NO_FOLDER, Settings, same_bus
-from twinrail.hosts.commit_hook import set_up_commit_hook
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import ServedHook
-from twinrail.hosts.setup import Change, ProjectFiles
+from twinrail.hosts.setup import Change, ProjectFiles, set_up_commit_hook
 from twinrail.hosts.setup_plan import GUARD_WAIT_S, guard_entries, plan
 from twinrail.hosts.table import HOSTS, Host, host_named
 from twinrail.mcp.calls import HostedCaller

@@ -37,14 +37,18 @@ def mismatches(index: Index) -> dict[str, str]:
 
     It weighs the bytes held against those read, and counts bad lines and copies. No event is looked at.
     """
-    found = {actor: [size, 0, 0] for actor, size in index.db.execute("SELECT * FROM sizes")}
+    unmatched_bytes: dict[str, int] = dict(index.db.execute("SELECT * FROM sizes"))
+    bad_lines, odd_bytes = dict.fromkeys(unmatched_bytes, 0), dict.fromkeys(unmatched_bytes, 0)
     query = "SELECT name, offset, size, (SELECT count(*) FROM problems WHERE source=name) FROM marks"
     for name, offset, size, bad in index.db.execute(query):
-        if (shard := parse_name(name)) and (sums := found.get(shard.owner)):
-            sums[0] -= 0 if shard.conflict_copy else offset
-            sums[1] += bad
-            sums[2] += size + offset if shard.conflict_copy or offset == 0 else 0
-    return {actor: " ".join(map(str, sums)) for actor, sums in found.items() if any(sums)}
+        if (shard := parse_name(name)) and shard.owner in unmatched_bytes:
+            bad_lines[shard.owner] += bad
+            if not shard.conflict_copy:
+                unmatched_bytes[shard.owner] -= offset
+            if shard.conflict_copy or offset == 0:
+                odd_bytes[shard.owner] += size + offset
+    sums = {actor: (unmatched_bytes[actor], bad_lines[actor], odd_bytes[actor]) for actor in unmatched_bytes}
+    return {actor: " ".join(map(str, each)) for actor, each in sums.items() if any(each)}
 
 
 def is_pruned(index: Index, event: Event) -> bool:

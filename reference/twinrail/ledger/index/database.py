@@ -91,6 +91,23 @@ def make_ref(log: int, offset: int, size: int) -> int:
     return offset << 23 | size << 2 | log
 
 
+def log_of(ref: int) -> int:
+    return ref & 3
+
+
+def size_of(ref: int) -> int:
+    return ref >> 2 & 0x1FFFFF
+
+
+def offset_of(ref: int) -> int:
+    return ref >> 23
+
+
+def log_source(log: int) -> str:
+    """The name under which a local log's mark and its problems are kept."""
+    return f":log:{log}"
+
+
 def make_refs(log: int, offset: int, sizes: Iterable[int]) -> list[int]:
     """`make_ref` for lines that follow one another."""
     refs, start = [], make_ref(log, offset, 0)
@@ -201,10 +218,10 @@ class Index:
     def events_at(self, refs: Iterable[int]) -> dict[int, Event]:
         by_log: dict[int, list[int]] = {}
         for ref in sorted(refs):
-            by_log.setdefault(ref & 3, []).append(ref)
+            by_log.setdefault(log_of(ref), []).append(ref)
         events = {}
         for number, some in by_log.items():
-            spans = [(ref >> 23, ref >> 2 & 0x1FFFFF) for ref in some]
+            spans = [(offset_of(ref), size_of(ref)) for ref in some]
             if number == MEMORY:
                 lines = [bytes(self.memory[offset : offset + size]) for offset, size in spans]
             else:

@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from twinrail.ledger.index.chains import Chains, link_of
-from twinrail.ledger.index.database import HEARD, MEMORY, RECOVERED, Index, StaleIndex, make_refs, topic_row
+from twinrail.ledger.index.database import (
+    HEARD,
+    MEMORY,
+    RECOVERED,
+    Index,
+    StaleIndex,
+    log_of,
+    make_refs,
+    offset_of,
+    topic_row,
+)
 from twinrail.ledger.logs.lines import Mark
 from twinrail.protocol.decisions.duties import moved_by_late_events
 from twinrail.protocol.decisions.state import is_human_answer
@@ -81,7 +91,7 @@ class Intake:
             self._fold(groups)
 
     def is_new(self, ref: int) -> bool:
-        return ref >> 23 >= self._starts[ref & 3]
+        return offset_of(ref) >= self._starts[log_of(ref)]
 
     def refile(self, topic: str, counted: Mapping[int, Event], withheld: Sequence[Event] = ()) -> None:
         """Fold a topic again, from these events alone. Only a decision's fold is shown those that are withheld."""

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from twinrail.ledger.index.chains import CHAIN_OF, Head, read_heads
-from twinrail.ledger.index.database import Index, StaleIndex, make_ref
+from twinrail.ledger.index.database import Index, StaleIndex, log_source, make_ref
 from twinrail.ledger.index.intake import LOG_CHECK_BYTES, Intake
 from twinrail.ledger.logs.lines import Log, Mark, chunks, parse, shard_chunks, sound_events
 from twinrail.ledger.logs.shards import (
@@ -59,7 +59,7 @@ def read_log(intake: Intake, number: int, mark: Mark) -> None:
             if event:
                 intake.add(event, make_ref(number, offset, len(line)))
             if damage:
-                intake.index.report(f":log:{number}", mark.lines, _damage(log.path, mark.lines, damage, None))
+                intake.index.report(log_source(number), mark.lines, _damage(log.path, mark.lines, damage, None))
             offset += len(line) + 1
         offset = mark.offset
 

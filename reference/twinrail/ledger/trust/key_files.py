@@ -133,18 +133,22 @@ class KeyFiles:
             self._book.catch_up()
             before = self._book.keyring.pins.held
             held = {name: late.get(name) or before.get(name) or history(name, cuts.get(name)) for name in listed}
-            pins = self._book.keyring.pins
-            try:
-                self._book.pin(pins.replace(held=held, files=sorted({*pins.files, *present})))
-            except StorageError as error:
-                self._warn(str(error))
-            else:
-                if held != before:
-                    self._publish_cuts(held)
-                if before and not held and revoked.is_gone:
-                    fix = "if that is a mistake, put it back"
-                    self._warn(f"{REVOKED_LIST} is gone, so the events of {', '.join(before)} count again; {fix}")
+            self._pin(held, present, revoked)
         return True
+
+    def _pin(self, held: dict[str, Preserved], present: Collection[str], revoked: RevokedList) -> None:
+        """`held` are the cuts of the listed machines, and `present` the machines that have a key file."""
+        pins = self._book.keyring.pins
+        try:
+            self._book.pin(pins.replace(held=held, files=sorted({*pins.files, *present})))
+        except StorageError as error:
+            self._warn(str(error))
+            return
+        if held != pins.held:
+            self._publish_cuts(held)
+        if pins.held and not held and revoked.is_gone:
+            fix = "if that is a mistake, put it back"
+            self._warn(f"{REVOKED_LIST} is gone, so the events of {', '.join(pins.held)} count again; {fix}")
 
     def _lacks_key_files(self, signers: SignersFolder) -> bool:
         keyring = self._book.keyring

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from twinrail.ledger.index.chains import link_of
-from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, Index
+from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, Index, log_of, offset_of
 from twinrail.ledger.index.intake import Intake
 from twinrail.ledger.trust.keybook import KeyBook, checksum
 from twinrail.protocol.decisions.state import is_human_answer
@@ -266,6 +266,10 @@ def counted(index: Index, actor: str) -> list[Link]:
     return index.db.execute(query, (actor,)).fetchall()
 
 
+def _came_after(ref: int, heard_bytes: int) -> bool:
+    return log_of(ref) == MEMORY or (log_of(ref) == HEARD and offset_of(ref) >= heard_bytes)
+
+
 def read_before(index: Index, actor: str, heard_bytes: int | None, *, with_commits: bool) -> list[Link]:
     """Those of a writer's events that count, and came before the copy of the others' had this size, if one is given.
 
@@ -273,7 +277,7 @@ def read_before(index: Index, actor: str, heard_bytes: int | None, *, with_commi
     """
     kept: list[Link] = []
     for n, name, ref in counted(index, actor):
-        if heard_bytes is not None and (ref & 3 == MEMORY or (ref & 3 == HEARD and ref >> 23 >= heard_bytes)):
+        if heard_bytes is not None and _came_after(ref, heard_bytes):
             if not (with_commits and n == (kept[-1][0] if kept else 0) + 1):
                 continue
             event = index.events_at([ref])[ref]

@@ -49,7 +49,7 @@ def _waiting(context: Context, sight: Sight) -> tuple[list[Row], int]:
     """However long ago it began. What needs the human comes first."""
     rows = list[Row]()
     for kind in (topics.FORM, topics.DECISION, topics.TASK):
-        ledger = context.ledgers.holding(kind)
+        ledger = context.ledgers.ledger_of(kind)
         some = ledger.still_open(kind, ledger.last_change() + 1, MAX_WAITING)
         if sight.within or sight.only:
             some = [row for row, events in zip(some, ledger.scan([x.topic for x in some])) if sight.covers(events)]
@@ -59,7 +59,7 @@ def _waiting(context: Context, sight: Sight) -> tuple[list[Row], int]:
 
 
 def _headline(context: Context, row: Row, *, waiting: bool) -> Headline:
-    events = context.ledgers.holding(row.kind).load([row.topic])[row.topic]
+    events = context.ledgers.ledger_of(row.kind).load([row.topic])[row.topic]
     if row.kind == topics.DECISION:
         return _of_decision(context, events, waiting)
     if row.kind == topics.TASK:

@@ -56,7 +56,7 @@ _MIN_ID_CHARS = 4
 def page(context: Context, kind: str, status: str, text: str, project: str, before: str | None, limit: int) -> Listing:
     _check_choice(kind, status, before)
     check_limit(limit)
-    ledger, words = context.ledgers.holding(kind), words_of(text)
+    ledger, words = context.ledgers.ledger_of(kind), words_of(text)
     context.refresh(ledger.name, rails=False)
     below = int(before) if before else ledger.last_change() + 1
     if status in _ALWAYS_OPEN:
@@ -95,7 +95,7 @@ def ignored(context: Context) -> list[Ignored]:
     context.refresh(rails=False)
     found = []
     for kind, fold in ((DECISION, decision_fold.fold), (TASK, task_fold.fold)):
-        ledger = context.ledgers.holding(kind)
+        ledger = context.ledgers.ledger_of(kind)
         top = ledger.last_change() + 1
         names = [row.topic for row in ledger.changed_between(kind, top - SCAN_ROWS, top, RECENT_TOPICS)]
         for topic, state in zip(names, map(fold, ledger.scan(names))):

@@ -142,7 +142,7 @@ class _Pager:
         return self._sight.covers(events)
 
     def _events(self, rows: Sequence[Row]) -> Iterator[list[Event]]:
-        for ledger, run in groupby(rows, lambda row: self._ledgers.holding(row.kind)):
+        for ledger, run in groupby(rows, lambda row: self._ledgers.ledger_of(row.kind)):
             yield from ledger.scan(list(map(_topic_of, run)))
 
 

@@ -15,7 +15,7 @@ from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, Refused, enforce
 from twinrail.protocol.event_types import Verdict
 from twinrail.protocol.events import Draft, Event
-from twinrail.protocol.keys import buttons, changes, phone, signatures
+from twinrail.protocol.keys import changes, phone, signatures
 from twinrail.protocol.keys.gate import answer_bytes
 from twinrail.protocol.keys.keyring import Keyring
 from twinrail.protocol.keys.phone import Reply, YesOrNo
@@ -172,12 +172,12 @@ class _Recorder:
     ) -> tuple[DecisionState | None, Refused | None]:
         """The decision that it is about, and why it does not count. Neither, if there is nothing to do for now."""
         for state in candidates:
-            if question := buttons.question_of(state, reply.text):
+            if question := phone.question_of(state, reply.text):
                 if phone.is_recorded(state, reply):
                     return None, None
-                return state, buttons.check_press(state, question) or phone.check_quoted(state.position, [question])
+                return state, phone.check_press(state, question) or phone.check_quoted(state.position, [question])
         may_be_on_its_way = len(self._tx.fleet.members) > 1 and self._tx.fleet.now_s - reply.time_s < _QUESTION_LAG_S
-        return None, None if may_be_on_its_way else buttons.UNKNOWN
+        return None, None if may_be_on_its_way else phone.NO_BUTTON
 
     def _candidates(self, code: str) -> list[DecisionState]:
         ledger = self._tx.decisions

@@ -145,7 +145,7 @@ class Board:
         names = self._folder.names()
         files = self._for_this_machine(names)
         # Nobody signs the board, so where only admitted keys count it is not read. `doctor` says so.
-        if not files or ((trust := self._messages.trust(False)) and trust.keyring.members_only):
+        if not files or ((trust := self._messages.trust()) and trust.keyring.members_only):
             return
         cursors, spellings = self._cursors.read(), {name.lower(): name for name in names}
         for file in files:

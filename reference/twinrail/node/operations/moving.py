@@ -17,7 +17,7 @@ from twinrail.fleet.own_files import own_card, write_card, write_own
 from twinrail.fleet.settings import (
     NO_FOLDER,
     FolderMove,
-    LocalState,
+    FoundState,
     Settings,
     local_states,
     move_file,
@@ -133,18 +133,18 @@ def inherit(old: Context, new: Context) -> None:
 
 
 def unsent(context: Context) -> int:
-    return _unsent(LocalState(context.state, context.machine))
+    return _unsent(FoundState(context.state, context.machine))
 
 
 # Telling whose a state is
 
 
-def _others(context: Context) -> list[LocalState]:
+def _others(context: Context) -> list[FoundState]:
     found = local_states(context.files, context.settings.state_dir)
     return [x for x in found if x.bus and x.state.folder != context.state.folder and not (x.move and x.move.merged)]
 
 
-def _follows(context: Context, other: LocalState, in_use: bool) -> bool:
+def _follows(context: Context, other: FoundState, in_use: bool) -> bool:
     """A copy of a folder that is in use beside the original may have become a fleet of its own, so the user says."""
     if not _is_this_fleet(context, other):
         return False
@@ -155,12 +155,12 @@ def _follows(context: Context, other: LocalState, in_use: bool) -> bool:
     return True
 
 
-def _has_another_folder(context: Context, other: LocalState) -> bool:
+def _has_another_folder(context: Context, other: FoundState) -> bool:
     there = other.bus == NO_FOLDER or bool(context.files.names(other.bus))
     return there and not same_bus(other.bus, context.settings.bus_dir)
 
 
-def _is_this_fleet(context: Context, other: LocalState) -> bool:
+def _is_this_fleet(context: Context, other: FoundState) -> bool:
     """It is if the bus folder holds an installation's mark or an event that the other state knows. Raises `OSError`."""
     files, folder = context.files, context.folder
     if same_bus(other.bus, context.settings.bus_dir):
@@ -179,7 +179,7 @@ def _is_this_fleet(context: Context, other: LocalState) -> bool:
     return False
 
 
-def _known_marks(other: LocalState) -> dict[str, str]:
+def _known_marks(other: FoundState) -> dict[str, str]:
     texts = (text for path, text in last_read(other.state).items() if path.startswith(PRESENCE))
     marks = {each.machine: each.installed for each in map(parse_presence, texts) if each and each.installed}
     born_s = _born_s(other)
@@ -193,7 +193,7 @@ def _first_lines(files: Files, path: str) -> set[bytes]:
     return {line for line in lines if b'"event_id"' in line}
 
 
-def _born_s(other: LocalState) -> float:
+def _born_s(other: FoundState) -> float:
     """0 if it is not known."""
     with suppress(DamagedState, StorageError):
         return installation_file(other.state).read().born_s
@@ -203,12 +203,12 @@ def _born_s(other: LocalState) -> float:
 # Saying what stays
 
 
-def _stranded(context: Context, other: LocalState) -> Problem:
+def _stranded(context: Context, other: FoundState) -> Problem:
     what = f"{other.machine} has left behind {_belongings(other) or 'its local state'}, {_where(other)}"
     return Problem("stranded", what, f"to carry that over, run {_command(context, other)}")
 
 
-def _under_another_name(context: Context, other: LocalState) -> Iterator[Problem]:
+def _under_another_name(context: Context, other: FoundState) -> Iterator[Problem]:
     """Several machines may share a computer, so one that has sent everything matters only if it was the default."""
     if (trust := context.ledgers.trust()) and other.machine in trust.keyring.departed:
         return
@@ -223,7 +223,7 @@ def _under_another_name(context: Context, other: LocalState) -> Iterator[Problem
         yield Problem("renamed", what, fix)
 
 
-def _of_another_folder(context: Context, other: LocalState) -> Iterator[Problem]:
+def _of_another_folder(context: Context, other: FoundState) -> Iterator[Problem]:
     """Two fleets that both have their folder are simply two fleets."""
     apart = _has_another_folder(context, other) and _has_peers(context.folder, context.machine)
     if not apart and (held := _belongings(other)):
@@ -231,7 +231,7 @@ def _of_another_folder(context: Context, other: LocalState) -> Iterator[Problem]
         yield Problem("other-folder", what, f"if it is, run {_command(context, other)}")
 
 
-def _command(context: Context, other: LocalState) -> str:
+def _command(context: Context, other: FoundState) -> str:
     return f'`twinrail init --bus "{context.settings.bus_dir}" --moved-from "{other.bus}"`'
 
 
@@ -239,11 +239,11 @@ def _has_peers(folder: BusFolder, machine: str) -> bool:
     return any(name.upper() != f"{machine}.JSON" for name in folder.names(PRESENCE))
 
 
-def _where(other: LocalState) -> str:
+def _where(other: FoundState) -> str:
     return f"from the bus folder {other.bus}, in {other.state.folder}"
 
 
-def _belongings(other: LocalState) -> str:
+def _belongings(other: FoundState) -> str:
     names, unsent = other.state.files.names(other.state.folder) or [], _unsent(other)
     held = ["key"] * any(name.startswith("key-") for name in names)
     held += [what for name, what in _BELONGINGS.items() if name in names]
@@ -251,7 +251,7 @@ def _belongings(other: LocalState) -> str:
     return " and ".join(parts)
 
 
-def _unsent(other: LocalState) -> int:
+def _unsent(other: FoundState) -> int:
     journals = {ledger: logs_of(other.state, ledger)[0] for ledger in LEDGERS}
     if other.bus != NO_FOLDER:
         return sum(behind(other.state, ledger, journal) for ledger, journal in journals.items())
@@ -266,7 +266,7 @@ def _unsent(other: LocalState) -> int:
 # Carrying over
 
 
-def _unite(context: Context, states: list[LocalState]) -> None:
+def _unite(context: Context, states: list[FoundState]) -> None:
     """The oldest takes over. The others are set aside last, and nothing in them is deleted."""
     settings, folder = context.settings, context.folder
     kept, *rest = sorted(states, key=lambda each: _born_s(each) or float("inf"))

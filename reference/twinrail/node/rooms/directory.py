@@ -101,7 +101,7 @@ def joined(messages: Ledger) -> list[AgentEvent]:
 
 def _out_of(messages: Ledger) -> Callable[[str], bool]:
     """Tells whether a machine has left the fleet, and its agents with it."""
-    trust = messages.trust(False)
+    trust = messages.trust()
     return lambda machine: bool(trust and machine != messages.machine and trust.keyring.is_out(machine))
 
 

@@ -105,16 +105,18 @@ def _statement_risk(words: list[str]) -> str:
         return _ERASES
     if verb in ("truncate", "delete") or (verb in ("with", "match", "do", "begin", "use") and "delete" in rest):
         return _ERASES
-    if (
-        verb == "update"
-        and "set" in rest
-        and ("where" not in rest or "".join(rest).endswith(("where1=1", "wheretrue")))
-    ):
+    is_for_all_rows = "where" not in rest or "".join(rest).endswith(("where1=1", "wheretrue"))
+    if verb == "update" and "set" in rest and is_for_all_rows:
         return "overwrites every row of a table"
     pairs = set(zip(rest, rest[1:]))
     if verb == "alter" and any(one == "drop" and not like(two, "not|default|index|constraint") for one, two in pairs):
         return "drops part of a table"
+    return "changes who may use a database" if _changes_access(verb, rest) else ""
+
+
+def _changes_access(verb: str, rest: list[str]) -> bool:
+    pairs = set(zip(rest, rest[1:]))
     grants = verb == "grant" and (any_like(rest[:1], "all|super") or ("to", "public") in pairs)
     opens = verb in ("alter", "create") and (any_like(rest, "superuser") or ("disable", "row") in pairs)
     resets = verb == "alter" and like(rest[0] if rest else "", "user|role") and any_like(rest, "password|identified")
-    return "changes who may use a database" if grants or opens or resets or verb == "revoke" else ""
+    return grants or opens or resets or verb == "revoke"

@@ -64,14 +64,22 @@ def _risk_of(kind: str, path: Path, call: Call) -> str:
     if kind == REVERT:
         is_folder = like(path.name, ".|..|:|src|lib|app|tests|test|docs|packages") or f"{path.name}/" in call.args
         return "discards uncommitted work" if is_folder or path.is_pattern else ""
+    if kind in (DELETE, DELETE_TREE):
+        return _deletion_risk(kind, path, call)
+    return _writing_risk(kind, path, call)
+
+
+def _deletion_risk(kind: str, path: Path, call: Call) -> str:
     if kind == DELETE_TREE and not path.is_file:
         return "deletes a folder with all that is in it"
-    if kind in (DELETE, DELETE_TREE):
-        if path.is_pattern and not path.is_series:
-            return "deletes many files that are not build output"
-        if path.is_data or path.is_secret or like(call.name, _SHREDDERS):
-            return "deletes data that may have no copy"
-        return "deletes a file outside the project" if path.is_outside else ""
+    if path.is_pattern and not path.is_series:
+        return "deletes many files that are not build output"
+    if path.is_data or path.is_secret or like(call.name, _SHREDDERS):
+        return "deletes data that may have no copy"
+    return "deletes a file outside the project" if path.is_outside else ""
+
+
+def _writing_risk(kind: str, path: Path, call: Call) -> str:
     if like(path.name, _ACCESS_FILES):
         return "changes who may log in"
     if path.is_system and not (like(path.name, "*.list") or (kind == EDIT and path.name == "hosts")):

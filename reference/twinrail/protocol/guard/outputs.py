@@ -25,9 +25,7 @@ def printed_by(call: Call) -> Sequence[str]:
     if name == "find":
         return found_by(call)
     if name in ("fd", "fdfind"):
-        pattern, *roots = call.operands("-e|--extension|-t|--type|-d|-E") or [""]
-        names = [f"*.{extension}" for extension in call.values("-e|--extension")] or ["*" + pattern.strip("^$")]
-        return [f"{root}/*/{each}" for root in roots[:20] or ["."] for each in names[:20]]
+        return _found_by_fd(call)
     if name in ("ls", "get-childitem", "gci", "dir"):
         return _listed_by(call)
     if name == "mktemp":
@@ -45,8 +43,7 @@ def printed_by(call: Call) -> Sequence[str]:
     if call.matches("git ls-files"):
         return call.operands()[1:] or ["*"]
     if name in ("grep", "egrep") and call.stdin and not call.has("-v") and (wanted := call.operands()):
-        endings = [each.strip("()^$\\").replace("\\", "") for each in wanted[0].split("|")[:20]]
-        return [f"{line}{ending}" if line.endswith("*") else line for line in call.stdin[:20] for ending in endings]
+        return _filtered(call.stdin, wanted[0])
     return call.stdin if like(name, _FILTERS) else ()
 
 
@@ -61,6 +58,18 @@ def found_by(find: Call) -> list[str]:
         elif test in _NAME_TESTS and before not in ("!", "-not"):
             names.append(value.replace("\\", "").removeprefix(".*" if test == "-regex" else "./").lstrip("/") or "*")
     return [posixpath.join(root, "*", name) for root in (args[:start] or ["."])[:20] for name in names[:20] or ["*"]]
+
+
+def _found_by_fd(call: Call) -> list[str]:
+    pattern, *roots = call.operands("-e|--extension|-t|--type|-d|-E") or [""]
+    names = [f"*.{extension}" for extension in call.values("-e|--extension")] or ["*" + pattern.strip("^$")]
+    return [f"{root}/*/{each}" for root in roots[:20] or ["."] for each in names[:20]]
+
+
+def _filtered(lines: Sequence[str], wanted: str) -> list[str]:
+    """What `grep` looks for narrows a pattern for file names, as their ending."""
+    endings = [each.strip("()^$\\").replace("\\", "") for each in wanted.split("|")[:20]]
+    return [f"{line}{ending}" if line.endswith("*") else line for line in lines[:20] for ending in endings]
 
 
 def _listed_by(call: Call) -> list[str]:

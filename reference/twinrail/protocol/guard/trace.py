@@ -197,12 +197,7 @@ class _Tracer:
             made = operands[-1:] if call.name == "cp" else call.values("-o|--output") or operands[:2]
             self._files.update((joined(shell.folder, name), _Stream((), [call])) for name in made)
         elif call.name in ("curl", "wget", "iwr", "invoke-webrequest"):
-            named = call.values("-o|-O|--output|--output-document|-outfile")
-            names = [name.rpartition("/")[2] if "://" in name else name for name in named]
-            if call.name == "wget" or call.has("-O"):
-                names += (url.rpartition("/")[2] for url in operands)
-            if not any("://localhost" in url or "://127." in url for url in operands):
-                self._files.update((joined(shell.folder, name), _Stream((), [call])) for name in names if name)
+            self._files.update((joined(shell.folder, name), _Stream((), [call])) for name in _downloaded_by(call))
 
     def _fields(self, word: Word, shell: _Shell) -> list[str]:
         """The arguments that a word becomes."""
@@ -267,3 +262,15 @@ def _weight(call: Call) -> int:
 def _is_assignment(word: str) -> bool:
     name, equals, _ = word.partition("=")
     return bool(equals) and name.removesuffix("+").isidentifier()
+
+
+def _downloaded_by(call: Call) -> list[str]:
+    """The files that it fills from another machine."""
+    urls = call.operands()
+    if any("://localhost" in url or "://127." in url for url in urls):
+        return []
+    named = call.values("-o|-O|--output|--output-document|-outfile")
+    names = [name.rpartition("/")[2] if "://" in name else name for name in named]
+    if call.name == "wget" or call.has("-O"):
+        names += (url.rpartition("/")[2] for url in urls)
+    return [name for name in names if name]

@@ -1,4 +1,4 @@
-"""Answers from the phone: reading a reply, and tying it to the position that was asked about.
+"""Answers from the phone: reading a reply or the press of a button, and tying it to the position that was asked about.
 
 A reply names its question by a code. That is the decision's short id, or, after a counter or for a chosen id, the start
 of the position's hash. So a reply that a counter has overtaken does not count.
@@ -12,8 +12,8 @@ from twinrail.protocol.decisions import drafts, guards
 from twinrail.protocol.decisions.fold import fold
 from twinrail.protocol.decisions.state import CONFLICT, DecisionState, Position, is_human_answer
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.event_types import Verdict
-from twinrail.protocol.events import Draft, Event, format_time
+from twinrail.protocol.event_types import Escalate, Verdict
+from twinrail.protocol.events import Draft, Event, format_time, strings
 from twinrail.protocol.keys.keyring import Keyring
 from twinrail.protocol.keys.statements import KeyStatement
 from twinrail.protocol.names import BUTTON
@@ -31,6 +31,7 @@ SKEW_S = 300.0
 """How far the chat service's clock may be behind a machine's."""
 _WORDS = {"ok": True, "yes": True, "approve": True, "no": False, "deny": False}
 _POSITION_CHARS = 12
+NO_BUTTON = Refused("no-button", "it is not what a button of any question posts; on ntfy only the buttons count")
 
 
 class Reply(Record):
@@ -228,3 +229,24 @@ def _is_overtaken(state: DecisionState, reply: Reply, dated_s: Dating) -> bool:
         or str(event.warrant.get("said", event.ts if dated_s(event) == event.time_s else "")) > said
         for event in _answers(state)
     )
+
+
+def question_of(state: DecisionState, text: str) -> Escalate | None:
+    """The one with a button that posts exactly this."""
+    return next((each.event for each in state.escalations if text in each.event.button_texts().values()), None)
+
+
+def check_press(state: DecisionState, question: Escalate) -> Refused | None:
+    """A question's buttons work once, and only while it is the latest question about the position."""
+    if question.position != state.position.event.hash:
+        return Refused("position-changed", "it has been countered since; read the new question")
+    # An answer that has lapsed has used them up all the same.
+    answers = filter(is_human_answer, (*state.events, *state.withheld))
+    if any(question.hash in strings(each.warrant.get("closes")) for each in answers):
+        return Refused("answered", f"that question has had its answer, and the decision is {state.status}")
+    waiting = [each.event.hash for each in state.open_escalations]
+    if question.hash not in waiting:
+        return Refused("answered", f"that question is closed, and the decision is {state.status}")
+    if question.hash != waiting[-1]:
+        return Refused("asked-again", "there is a newer question about it; read that one")
+    return None

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from twinrail.protocol.record import Record
 from twinrail.rails import defusing, frames
-from twinrail.rails.rail import Button, Deadline, Haul, Memo, Parcel, Rail, Talk
-from twinrail.rails.rows import row
+from twinrail.rails.rail import Button, Deadline, Haul, Memo, Parcel, Rail, Talk, row
 
 HISTORY_POSTS = 1000
 """How far back a first pull reads: enough for the longest event on the service with the shortest posts."""

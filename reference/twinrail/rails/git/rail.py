@@ -13,8 +13,19 @@ from twinrail.rails.git.handoffs import Handoffs, files_among, ref_of_file
 from twinrail.rails.git.mirror import LONG_S, REFS, Mirror, ref_of, tips_among
 from twinrail.rails.git.remote import Remote
 from twinrail.rails.git.repository import GitFailed, Object, Repository
-from twinrail.rails.rail import PRESENCE, Address, Deadline, FullRail, Haul, Home, Memo, Parcel, RailDown
-from twinrail.rails.rows import read_rows, row
+from twinrail.rails.rail import (
+    PRESENCE,
+    Address,
+    Deadline,
+    FullRail,
+    Haul,
+    Home,
+    Memo,
+    Parcel,
+    RailDown,
+    read_rows,
+    row,
+)
 from twinrail.system.files import describe
 
 COMMIT_BYTES = 256 * 1024

@@ -15,8 +15,7 @@ from twinrail.protocol.errors import BadInput
 from twinrail.rails import frames
 from twinrail.rails.defusing import describe_fault, quoted
 from twinrail.rails.nats.wire import NO_RESPONDERS, Connection, NatsMessage, NatsRequest, Server
-from twinrail.rails.rail import PRESENCE, Address, Deadline, Haul, Memo, Parcel, Rail, RailDown
-from twinrail.rails.rows import read_rows, row
+from twinrail.rails.rail import PRESENCE, Address, Deadline, Haul, Memo, Parcel, Rail, RailDown, read_rows, row
 from twinrail.system.json_input import at, int_at, parse_reply, text_at
 
 TYPE_CHECKING = False

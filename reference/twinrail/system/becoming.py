@@ -10,7 +10,7 @@ from collections.abc import Sequence
 if sys.platform == "win32":
     import shutil
 
-    from twinrail.system.process_group import Group
+    from twinrail.system.process_group import ProcessGroup
 
     _CODE_TO_CMD = frozenset('"%!^&|<>\r\n')
 
@@ -21,7 +21,7 @@ if sys.platform == "win32":
         if is_batch and (found := _CODE_TO_CMD.intersection("".join(argv))):
             raise OSError(f"it is a batch file, so cmd.exe would read {min(found)!r} in its arguments as code")
         signal.signal(signal.SIGINT, lambda *_: None)  # A Ctrl-C reaches the program too, and is its to answer.
-        group = Group(argv, tethered=True)
+        group = ProcessGroup(argv, tethered=True)
         code = group.process.wait()
         group.release()
         return code - 2**32 if code >= 2**31 else code  # Windows reports it unsigned, and `exit` takes it signed.
