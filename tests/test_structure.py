@@ -5,6 +5,7 @@ import graphlib
 import importlib.util
 import sys
 import sysconfig
+from collections import Counter
 
 import pytest
 
@@ -134,6 +135,13 @@ def test_no_front_reaches_into_what_is_private_to_another_object():
         if ast.unparse(node.value) not in ("self", "os")
     ]
     assert reached == []
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name.lstrip("_") for tree in MODULES.values() for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_only_the_table_spells_the_types_of_events():

@@ -96,7 +96,7 @@ def project_seeds() -> list[bytes]:
 def syncthing(data: bytes) -> None:
     Path("config.xml").write_bytes(data)
     config = status.read_config(Files(), "config.xml")
-    link.holding(config.folders.items() if config else (), "bus")
+    link.innermost_folder(config.folders.items() if config else (), "bus")
 
 
 def syncthing_seeds() -> list[str]:

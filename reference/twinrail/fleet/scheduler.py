@@ -16,6 +16,7 @@ from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, describe
 from twinrail.system.local_state import State
 from twinrail.system.processes import PACKAGE_FOLDER, Child
+from twinrail.system.spawn import Ended
 from twinrail.system.user_folders import home
 
 TYPE_CHECKING = False
@@ -70,14 +71,17 @@ class Cron(SchedulerEntry):
 
     def remove(self) -> bool:
         table = self._table()
-        if self._others(table) != table:
-            self._put(self._others(table))
-        return self._others(table) != table
+        others = self._others(table)
+        if others != table:
+            self._put(others)
+        return others != table
 
     def _table(self) -> list[bytes]:
         """A table that cannot be read is not an empty one: writing it back would drop the user's other jobs."""
-        code, table, errors = _call("crontab", "-l")
-        if code and (table or (errors and "no crontab" not in errors.lower() and "No such file" not in errors)):
+        ended = _call("crontab", "-l")
+        table, errors = ended.output, ended.errors
+        has_none = not table and (not errors or "no crontab" in errors.lower() or "No such file" in errors)
+        if ended.code and not has_none:
             raise BadInput(f"`crontab -l` failed ({errors}), so nothing was changed; add the line by hand")
         return table.removesuffix(b"\n").split(b"\n") if table else []
 
@@ -198,7 +202,7 @@ class TaskScheduler(SchedulerEntry):
             _require("schtasks", "/Run", "/TN", self._name)
 
     def remove(self) -> bool:
-        present = _call("schtasks", "/Query", "/TN", self._name)[0] == 0
+        present = _call("schtasks", "/Query", "/TN", self._name).code == 0
         if present:
             _call("schtasks", "/End", "/TN", self._name)
             _require("schtasks", "/Delete", "/F", "/TN", self._name)
@@ -244,13 +248,13 @@ def _cron_word(word: str) -> str:
     return "\\%".join(shlex.quote(part) for part in word.split("%"))
 
 
-def _call(*argv: str, stdin: bytes = b"") -> tuple[int, bytes, str]:
+def _call(*argv: str, stdin: bytes = b"") -> Ended:
     try:
         with Child(argv, stdin=stdin, merge_stderr=False, env={**os.environ, "LC_ALL": "C"}) as child:
             code = child.wait(_CALL_S)
             if code is None:
                 raise BadInput(f"{argv[0]} did not finish in {_CALL_S:.0f} s; add the entry by hand")
-            return code, b"".join(child.output()), one_line(child.tail(1000, errors=True).decode(errors="replace"))
+            return Ended(code, b"".join(child.output()), one_line(child.error_text()))
     except OSError as error:
         raise BadInput(
             f"cannot run {argv[0]} ({describe(error)}); install it, or choose with --using {'|'.join(SCHEDULERS)}"
@@ -258,6 +262,7 @@ def _call(*argv: str, stdin: bytes = b"") -> tuple[int, bytes, str]:
 
 
 def _require(*argv: str, stdin: bytes = b"") -> None:
-    code, _, errors = _call(*argv, stdin=stdin)
-    if code:
-        raise BadInput(f"`{shlex.join(argv)}` exited with code {code} ({errors}); fix that, or add the entry by hand")
+    ended = _call(*argv, stdin=stdin)
+    if ended.code:
+        what = f"`{shlex.join(argv)}` exited with code {ended.code} ({ended.errors})"
+        raise BadInput(f"{what}; fix that, or add the entry by hand")

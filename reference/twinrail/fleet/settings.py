@@ -255,6 +255,12 @@ def same_bus(one: str | os.PathLike[str], other: str | os.PathLike[str]) -> bool
     return same_path(os.fspath(one), os.fspath(other))
 
 
+def differing_variables(one: Settings, other: Settings) -> list[str]:
+    """Those by which the two are of different machines or fleets."""
+    is_same = {"MACHINE_KEY": one.machine == other.machine, "MACHINE_BUS_DIR": same_bus(one.bus_dir, other.bus_dir)}
+    return [name for name in is_same if not is_same[name]]
+
+
 def has_saved(state_dir: str | os.PathLike[str]) -> bool:
     """Whether `init` has run here."""
     return os.path.lexists(os.path.join(state_dir, _SAVED))

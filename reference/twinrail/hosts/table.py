@@ -21,7 +21,7 @@ BLOCKING = 2
 REASON = "{reason}"
 
 
-class ServerEntry(Record):
+class ServerForm(Record):
     """The MCP server's entry."""
 
     file: str
@@ -112,7 +112,7 @@ class Guard(Record):
 
 class Host(Record):
     name: str
-    server: ServerEntry
+    server: ServerForm
     guide: Guide
     hooks: HookFile
     events: Sequence[HookPoint]
@@ -130,7 +130,7 @@ _DENIED_BEFORE_TOOL_USE = {"hookSpecificOutput": {"hookEventName": "PreToolUse",
 
 CLAUDE = Host(
     "claude",
-    ServerEntry(".mcp.json"),
+    ServerForm(".mcp.json"),
     Guide(".claude/skills/twinrail/SKILL.md", "name: twinrail\ndescription: {about}"),
     HookFile(".claude/settings.json", powershell=False, served=True),
     (
@@ -155,7 +155,7 @@ CLAUDE = Host(
 )
 _CODEX = Host(
     "codex",
-    ServerEntry(".codex/config.toml", project="{folder}", forwards="names"),
+    ServerForm(".codex/config.toml", project="{folder}", forwards="names"),
     Guide("AGENTS.md"),
     HookFile(".codex/hooks.json"),
     (
@@ -179,7 +179,7 @@ _CODEX = Host(
 )
 _GEMINI = Host(
     "gemini",
-    ServerEntry(".gemini/settings.json", forwards="references"),
+    ServerForm(".gemini/settings.json", forwards="references"),
     Guide("GEMINI.md"),
     HookFile(".gemini/settings.json", units_per_s=1000),
     (
@@ -202,7 +202,7 @@ _GEMINI = Host(
 )
 _CURSOR = Host(
     "cursor",
-    ServerEntry(".cursor/mcp.json", project="${{workspaceFolder}}"),
+    ServerForm(".cursor/mcp.json", project="${{workspaceFolder}}"),
     Guide(".cursor/rules/twinrail.mdc", "description: {about}\nalwaysApply: false"),
     HookFile(".cursor/hooks.json", grouped=False),
     (HookPoint("sessionStart", START), HookPoint("postToolUse", WORKING), HookPoint("stop", STOP)),
@@ -222,7 +222,7 @@ _CURSOR = Host(
 )
 _COPILOT = Host(
     "copilot",
-    ServerEntry(".github/mcp.json", keys={"tools": ["*"]}),
+    ServerForm(".github/mcp.json", keys={"tools": ["*"]}),
     Guide(".github/instructions/twinrail.instructions.md", 'applyTo: "**"'),
     HookFile(".github/hooks/twinrail.json", grouped=False, timeout_key="timeoutSec"),
     (

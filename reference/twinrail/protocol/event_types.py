@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from twinrail.protocol import topics
-from twinrail.protocol.events import DECISIONS, MAX_COUNTER, TYPES, Event, positive
+from twinrail.protocol.events import DECISIONS, MAX_COUNTER, TYPES, Damage, Event, parse_time, positive
 from twinrail.protocol.names import ALL, BUTTON, HUMAN, MAX_NAME_CHARS, inbox
 from twinrail.protocol.text import HEADLINE_CHARS, one_line, shell_word, short
 from twinrail.protocol.topics import Filing
@@ -673,3 +673,11 @@ class KeyEvent(Event, type="KEY"):
 def class_of(stored_type: str) -> type[Event]:
     """`Event` itself for a type that this version does not know."""
     return TYPES.get(stored_type, Event)
+
+
+def by_own_clock_s(event: Commit | Start) -> float:
+    """When it was written. Its stamp can be far later, since that is never before an event that it answers."""
+    try:
+        return parse_time(event.clock)
+    except Damage:
+        return event.time_s

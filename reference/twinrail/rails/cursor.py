@@ -164,11 +164,9 @@ class RailCursor:
     def _push(self, bookmark: Bookmark, budget: _TimeBudget, hurry: bool, beacon: Beacon | None) -> bool:
         losses = 0 if self.rail.for_people else self._read(PULL).losses
         if losses and losses != bookmark.losses:
-            bookmark.offsets, bookmark.memo, bookmark.losses = (
-                {**dict.fromkeys(self._ledgers, 0), **bookmark.first},
-                {},
-                losses,
-            )
+            # The rail has lost what it held, so all is posted again.
+            bookmark.offsets = {**dict.fromkeys(self._ledgers, 0), **bookmark.first}
+            bookmark.memo, bookmark.losses = {}, losses
         ends, now_s = self._ends(), self._clock()
         # Only a post can show that a rail is back, so one that failed gets whatever there is.
         eager = self.rail.two_way and (hurry or not self.rail.for_people or bookmark.failures > 0)
@@ -189,12 +187,15 @@ class RailCursor:
                 bookmark.throttled_s = 0.0
             self._save_offsets(bookmark, anchor=self.alerts and bool(parcels))
         if beacon and eager:
-            recent = self.rail.for_people and bookmark.beacon_s and 0 <= now_s - bookmark.beacon_s < beacon.every_s
-            if not recent and budget.next_call_s():
-                self.rail.push([Parcel(PRESENCE, beacon.line)], bookmark.memo, budget.given_s)
-                bookmark.beacon_s = now_s
-                self._files[PUSH].write(bookmark)
+            self._push_beacon(bookmark, budget, beacon, now_s)
         return True
+
+    def _push_beacon(self, bookmark: Bookmark, budget: _TimeBudget, beacon: Beacon, now_s: float) -> None:
+        recent = self.rail.for_people and bookmark.beacon_s and 0 <= now_s - bookmark.beacon_s < beacon.every_s
+        if not recent and budget.next_call_s():
+            self.rail.push([Parcel(PRESENCE, beacon.line)], bookmark.memo, budget.given_s)
+            bookmark.beacon_s = now_s
+            self._files[PUSH].write(bookmark)
 
     def _pull(self, bookmark: Bookmark, budget: _TimeBudget, keep: Callable[[Rail, Haul], None]) -> bool:
         while timeout_s := budget.next_call_s():

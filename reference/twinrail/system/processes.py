@@ -12,6 +12,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from twinrail.protocol.errors import BadInput
 from twinrail.system.process_group import ProcessGroup
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO
+
 GRACE_S = 2.0
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 """For starting this very twinrail in another process, whether or not it is installed."""
@@ -84,11 +88,13 @@ class Child:
         self._output.seek(0)
         return iter(lambda: self._output.read(1 << 16), b"")
 
-    def tail(self, size_bytes: int, *, errors: bool = False) -> bytes:
-        """The end of the output, or of the error output."""
-        file = self._errors if errors else self._output
-        file.seek(max(0, file.seek(0, os.SEEK_END) - size_bytes))
-        return file.read(size_bytes)
+    def tail(self, size_bytes: int) -> bytes:
+        """The end of the output."""
+        return _end_of(self._output, size_bytes)
+
+    def error_text(self, size_bytes: int = 1000) -> str:
+        """The end of the error output, for a message."""
+        return _end_of(self._errors, size_bytes).decode(errors="replace")
 
     def _close(self) -> None:
         self._output.close()
@@ -102,3 +108,8 @@ class Child:
             self.stop(0.1)
         self._group.release()
         self._close()
+
+
+def _end_of(file: IO[bytes], size_bytes: int) -> bytes:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - size_bytes))
+    return file.read(size_bytes)

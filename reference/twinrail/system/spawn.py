@@ -31,7 +31,7 @@ if sys.platform == "win32":
         with Child(argv, stdin=stdin, env=env, merge_stderr=False) as child:
             if (code := child.wait(timeout_s)) is None:
                 raise TimeoutError("timed out")
-            return Ended(code, b"".join(child.output()), child.tail(_ERROR_BYTES, errors=True).decode(errors="replace"))
+            return Ended(code, b"".join(child.output()), child.error_text(_ERROR_BYTES))
 
 else:
     _SIGKILL, _SIGPIPE, _SIGTERM = 9, 13, 15

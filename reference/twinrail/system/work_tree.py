@@ -31,7 +31,7 @@ def read_code(folder: str, warn: Callable[[str], None]) -> Code | None:
             status = git.wait(TIMEOUT_S)
             if status == 0:
                 return _parse(next(git.output(), b"").decode(errors="replace"))
-            cause = git.tail(1000, errors=True).decode(errors="replace") if status else f"no answer in {TIMEOUT_S:g} s"
+            cause = git.error_text() if status else f"no answer in {TIMEOUT_S:g} s"
     except OSError:
         return None
     warn(f"the commit is not recorded, since `git status` failed: {one_line(cause)}")
@@ -51,7 +51,7 @@ def git_output(folder: str, *words: str) -> str:
         with Child(["git", *words], cwd=folder, merge_stderr=False) as git:
             if git.wait(TIMEOUT_S) == 0:
                 return os.fsdecode(b"".join(git.output()))
-            cause = git.tail(1000, errors=True).decode(errors="replace") or f"no answer in {TIMEOUT_S:g} s"
+            cause = git.error_text() or f"no answer in {TIMEOUT_S:g} s"
     except OSError as error:
         cause = describe(error)
     raise BadInput(f"`git {words[0]}` failed in {folder} ({one_line(cause)}); run this in a Git work tree")

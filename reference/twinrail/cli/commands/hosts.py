@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from twinrail.cli import terminal
 from twinrail.cli.front import CommandCall, Commands
 from twinrail.fleet.identity import project_folder
-from twinrail.fleet.settings import NO_FOLDER, Settings, same_bus
+from twinrail.fleet.settings import NO_FOLDER, Settings, differing_variables
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import ServedHook
 from twinrail.hosts.setup import Change, ProjectFiles, set_up_commit_hook
@@ -58,31 +58,34 @@ def setup(call: CommandCall) -> None:
         if guard or name is not None:
             raise args.error("--guard and --agent go with an agent's host")
         changes = set_up_commit_hook(folder, os.fspath(settings.state_dir), command, undo=undo)
-        call.confirm({"host": _GIT, "project": folder, "files": changes}, "\n".join(map(_row, changes)))
+        _confirm_setup(call, _GIT, folder, changes)
         return
+
     host, agent = host_named(target), "" if name is None else agent_name(name)
     project = ProjectFiles(folder, os.fspath(settings.state_dir))
     if guard and undo:
         change = project.take_out(guard_entries(host, command, agent, shared=shared is not None, wanted=False))
         rest = f"only the guard is taken out; `twinrail setup {host.name} --undo` takes out the rest"
-        call.confirm({"host": host.name, "project": folder, "files": [change]}, f"{_row(change)}\n{rest}")
+        _confirm_setup(call, host.name, folder, [change], [rest])
         return
-    edits = plan(
-        host.name, command, agent, folder if shared is None else None, guard, None if wait_s is None else int(wait_s)
-    )
-    changes = project.apply(edits, undo=undo)
+
+    own_folder, whole_s = folder if shared is None else None, None if wait_s is None else int(wait_s)
+    changes = project.apply(plan(host.name, command, agent, own_folder, guard, whole_s), undo=undo)
     for warning in project.warnings:
         terminal.warn(warning)
-    lines = list(map(_row, changes))
+    advice = []
     if not undo:
         call.afterwards(lambda: _warn_if_unsaved(settings))
-        lines += ["the guard holds dangerous commands; `twinrail asks` shows those that wait for you"] if guard else []
-        lines += [_sandbox_advice(host, settings), f"next: {host.next_step}"]
-    call.confirm({"host": host.name, "project": folder, "files": changes}, "\n".join(lines))
+        advice += ["the guard holds dangerous commands; `twinrail asks` shows those that wait for you"] if guard else []
+        advice += [_sandbox_advice(host, settings), f"next: {host.next_step}"]
+    _confirm_setup(call, host.name, folder, changes, advice)
 
 
-def _row(change: Change) -> str:
-    return f"{change.action:<10}{printable(change.path)}"
+def _confirm_setup(
+    call: CommandCall, host: str, folder: str, changes: list[Change], advice: Sequence[str] = ()
+) -> None:
+    rows = [f"{each.action:<10}{printable(each.path)}" for each in changes]
+    call.confirm({"host": host, "project": folder, "files": changes}, "\n".join([*rows, *advice]))
 
 
 def _own_command(*, warn: bool) -> list[str]:
@@ -106,11 +109,7 @@ def _warn_if_unsaved(settings: Settings) -> None:
     """A host without this shell's variables would quietly start a fleet of its own."""
 
     saved = Settings.from_env({**os.environ, "MACHINE_KEY": "", "MACHINE_BUS_DIR": ""}).checked()
-    differs = {
-        "MACHINE_KEY": saved.machine != settings.machine,
-        "MACHINE_BUS_DIR": not same_bus(saved.bus_dir, settings.bus_dir),
-    }
-    if unsaved := " and ".join(name for name in differs if differs[name]):
+    if unsaved := " and ".join(differing_variables(saved, settings)):
         terminal.warn(f"start the host with this shell's {unsaved}, or save the settings with `twinrail init`")
     usual = default_state_dir(os.environ)
     if not same_path(usual, os.fspath(settings.state_dir)):

@@ -12,7 +12,7 @@ from twinrail.cli import terminal
 from twinrail.cli.commands.operations import show_identity
 from twinrail.cli.front import KEY_HELP, CommandCall, Commands
 from twinrail.cli.parser import options_in
-from twinrail.fleet.settings import NO_FOLDER, Settings, has_saved, same_bus
+from twinrail.fleet.settings import NO_FOLDER, Settings, differing_variables, has_saved
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.keys import invitations
 from twinrail.protocol.keys.members import INVITATION_S
@@ -46,7 +46,7 @@ def init(call: CommandCall) -> None:
     wants_syncthing = any(map(args.flag, ("--syncthing", "--syncthing-home", "--syncthing-folder")))
     if (wants_syncthing and args.flag("--no-syncthing")) or (args.flag("--sleeper") and args.flag("--no-sleeper")):
         raise args.error("an option and its --no- form cannot go together")
-    sleeper = True if args.flag("--sleeper") else False if args.flag("--no-sleeper") else None
+    sleeper = args.flag("--sleeper") if args.flag("--sleeper") or args.flag("--no-sleeper") else None
     token, guided = args.value("--invite"), _is_new_here(call)
     if token is not None:
         _join(call, token)
@@ -109,14 +109,8 @@ def _offer_syncthing(call: CommandCall) -> None:
 
 
 def _warn_of_overrides(saved: Settings) -> None:
-    later = Settings.from_env().checked()
-    differs = {
-        "MACHINE_KEY": later.machine != saved.machine,
-        "MACHINE_BUS_DIR": not same_bus(later.bus_dir, saved.bus_dir),
-    }
-    for name, overridden in differs.items():
-        if overridden:
-            terminal.warn(f"{name} is set to something else, and wins over what was saved; unset it")
+    for name in differing_variables(Settings.from_env().checked(), saved):
+        terminal.warn(f"{name} is set to something else, and wins over what was saved; unset it")
 
 
 def _join(call: CommandCall, token: str) -> None:

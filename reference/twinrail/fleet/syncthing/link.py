@@ -91,7 +91,7 @@ def locate(api: SyncthingApi, link: Link, settings: Settings, state: State) -> t
     """The link with its folder as Syncthing has it now, and that folder's settings. Raises `BadInput` without one."""
     folders = api.folders()
     paths = [(name, each.path) for name, each in folders.items() if name == link.folder or not link.chosen]
-    name, prefix = holding(paths, os.fspath(settings.bus_dir)) or (link.folder if link.chosen else "", "")
+    name, prefix = innermost_folder(paths, os.fspath(settings.bus_dir)) or (link.folder if link.chosen else "", "")
     if not name or name not in folders:
         wanted = f"with the id '{one_line(link.folder, 64)}'" if link.chosen else f"that holds {settings.bus_dir}"
         raise BadInput(f"Syncthing has no folder {wanted}")
@@ -101,7 +101,7 @@ def locate(api: SyncthingApi, link: Link, settings: Settings, state: State) -> t
     return found, folders[name].settings
 
 
-def holding(folders: Iterable[tuple[str, str]], bus_dir: str) -> tuple[str, str] | None:
+def innermost_folder(folders: Iterable[tuple[str, str]], bus_dir: str) -> tuple[str, str] | None:
     """Of these (id, path) pairs, the innermost folder that holds the bus folder: its id, and the way down from it."""
     found = []
     for name, path in folders:

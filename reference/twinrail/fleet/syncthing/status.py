@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from twinrail.fleet.settings import Settings
 from twinrail.fleet.shared_files import CARDS, PRESENCE
 from twinrail.fleet.syncthing.api import NO_ANSWER, ApiError, SyncthingApi
-from twinrail.fleet.syncthing.link import Link, OpenApi, current_link, holding, locate
+from twinrail.fleet.syncthing.link import Link, OpenApi, current_link, innermost_folder, locate
 from twinrail.ledger.logs.shards import ledger_folder
 from twinrail.protocol.errors import BadInput, DamagedState, NotFound, Problem, StorageError, as_problem
 from twinrail.protocol.events import LEDGERS
@@ -64,7 +64,7 @@ def find_config(files: Files, bus_dir: str, place: str | None) -> Config:
         except BadInput as error:
             slips.append(error)
     if found:
-        return min(found, key=lambda config: not holding(config.folders.items(), bus_dir))
+        return min(found, key=lambda config: not innermost_folder(config.folders.items(), bus_dir))
     if slips:
         raise slips[0]
     raise NotFound(

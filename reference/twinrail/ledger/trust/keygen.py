@@ -96,7 +96,7 @@ class Keygen:
         try:
             with Child([self.program, *arguments], stdin=stdin, env=env, merge_stderr=False) as child:
                 code = child.wait(timeout_s)
-                output, said = (child.tail(16384, errors=each).decode(errors="replace") for each in (False, True))
+                output, said = child.tail(16384).decode(errors="replace"), child.error_text(16384)
         except (OSError, ValueError) as error:
             raise self._cannot_run(error) from None
         if code is None:

@@ -35,7 +35,7 @@ _TAIL_BYTES = 64 * 1024
 _SETTLED_AFTER_S = 5.0
 
 
-class _Intake(Record):
+class _TakenIn(Record):
     """How far one file has been taken in."""
 
     stamps: list[list[int]]
@@ -171,8 +171,8 @@ class Board:
         return [file for file in files if file.is_for(self._machine, capabilities)]
 
     def _take_in_file(
-        self, writer: Writer, file: BoardFile, offset_name: str | None, last: _Intake | None
-    ) -> _Intake | None:
+        self, writer: Writer, file: BoardFile, offset_name: str | None, last: _TakenIn | None
+    ) -> _TakenIn | None:
         """None if the file is as it was."""
         paths = [self._folder.join(name) for name in (file.name, offset_name) if name]
         stamps = [list(self._files.stamp(path) or ()) for path in paths]
@@ -192,7 +192,7 @@ class Board:
             entries.pop()
         with writer.write(MESSAGES, fresh=True, quiet=True) as tx:
             tx.add(*_copies(tx, file, entries))
-        return _Intake(stamps, at, zlib.crc32(data[:at]), seen_s, waits)
+        return _TakenIn(stamps, at, zlib.crc32(data[:at]), seen_s, waits)
 
     def _content(self, name: str, size_bytes: int, offset_name: str | None) -> tuple[bytes, int]:
         """The file, converted if it is UTF-16, and where the part begins that classic has not read."""
@@ -227,9 +227,9 @@ def _copies(tx: Transaction, file: BoardFile, entries: Sequence[BoardEntry]) -> 
             yield copy
 
 
-def _parse_cursors(stored: dict[str, Any]) -> dict[str, _Intake]:
+def _parse_cursors(stored: dict[str, Any]) -> dict[str, _TakenIn]:
     return {
-        name: _Intake(
+        name: _TakenIn(
             each["stamps"], expect(each["at"], int), each["crc"], expect(each["seen_s"], float), each["waits"]
         )
         for name, each in stored.items()

@@ -11,7 +11,7 @@ from twinrail.fleet.scheduler import EVERY_MIN, entry_for, scheduler_name
 from twinrail.fleet.settings import Settings
 from twinrail.fleet.shared_files import CARDS, card_path, presence_path
 from twinrail.fleet.syncthing.api import ApiError
-from twinrail.fleet.syncthing.link import Link, current_link, holding, link_file, locate
+from twinrail.fleet.syncthing.link import Link, current_link, innermost_folder, link_file, locate
 from twinrail.fleet.syncthing.status import CALL_S, api_fault, find_config
 from twinrail.node.context import Context
 from twinrail.node.operations import moving
@@ -66,7 +66,7 @@ def find_syncthing(context: Context) -> Syncthing | None:
         config = find_config(context.files, context.folder.path, None)
     except BadInput:
         return None
-    found = holding(config.folders.items(), context.folder.path)
+    found = innermost_folder(config.folders.items(), context.folder.path)
     return Syncthing(config.api, found[0], in_use=False) if found else None
 
 

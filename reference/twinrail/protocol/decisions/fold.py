@@ -26,7 +26,6 @@ from twinrail.protocol.decisions.state import (
     Proof,
     Rules,
     Void,
-    committed_at_s,
     is_human_answer,
     turn_of,
 )
@@ -43,6 +42,7 @@ from twinrail.protocol.event_types import (
     Retired,
     Verdict,
     Verify,
+    by_own_clock_s,
 )
 from twinrail.protocol.events import Event, logical_order, strings
 from twinrail.protocol.proofs import words_of
@@ -295,7 +295,7 @@ class _DecisionFold:
         else:
             refusal = guards.check_commit(position, tier, accepters, False)
         if refusal and approval:
-            refusal = guards.check_approval(approval, event.actor, committed_at_s(event))
+            refusal = guards.check_approval(approval, event.actor, by_own_clock_s(event))
         return None if self._refused(event, refusal) else position
 
     def _classic_commit(self, event: Commit) -> Position | None:

@@ -380,11 +380,3 @@ def has_expired(approval: Verdict, at_s: float) -> bool:
         return bool(approval.warrant) and at_s > parse_time(str(approval.warrant.get("expires")))
     except Damage:
         return True
-
-
-def committed_at_s(commit: Commit) -> float:
-    """By its machine's clock. Its stamp can be far later, since that is never before an event that it answers."""
-    try:
-        return parse_time(commit.clock)
-    except Damage:
-        return commit.time_s

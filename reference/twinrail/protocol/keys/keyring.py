@@ -321,7 +321,7 @@ def identify(
     if ruling and ruling.kind == REVOKE:
         replacements = [claim for claim in keys if claim.parent == ruling.id]
         return MachineIdentity(machine, REVOKED, [ruling, *lineage_of(ruling.parent, by_id)], replacements)
-    successors, pinned = _successors(by_id, refused), lineage_of(pin, by_id)
+    pinned = lineage_of(pin, by_id)
     if admitted and not ruling:
         options = [claim for claim in admitted if claim in pinned] or list(admitted)
     elif first := (ruling.trusted if ruling else pin):
@@ -330,9 +330,7 @@ def identify(
         options = [claim for claim in keys if not claim.parent] or keys
     else:
         return None
-    while len(options) == 1 and options[0].id in successors:
-        options = successors[options[0].id]
-        options = [claim for claim in options if claim in pinned] or options
+    options = _latest_of(options, _successors(by_id, refused), pinned)
     if len(options) != 1:
         return MachineIdentity(machine, CONTESTED, [], options)
     lineage = lineage_of(options[0].id, by_id)
@@ -347,6 +345,16 @@ def lineage_of(name: str, by_id: Mapping[str, KeyStatement]) -> list[KeyStatemen
         lineage.append(by_id[name])
         name = by_id[name].parent
     return lineage
+
+
+def _latest_of(
+    options: list[KeyStatement], successors: Mapping[str, list[KeyStatement]], pinned: Sequence[KeyStatement]
+) -> list[KeyStatement]:
+    """Follows one key to its last successor. It stops at a fork, unless this reader has accepted one branch."""
+    while len(options) == 1 and options[0].id in successors:
+        options = successors[options[0].id]
+        options = [claim for claim in options if claim in pinned] or options
+    return options
 
 
 def _successors(by_id: Mapping[str, KeyStatement], refused: Collection[str]) -> dict[str, list[KeyStatement]]:

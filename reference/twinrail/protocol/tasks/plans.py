@@ -11,8 +11,8 @@ from collections.abc import Callable
 from twinrail.protocol.decisions import drafts as decision_drafts
 from twinrail.protocol.decisions.state import CANCELLED, COMMITTED, REJECTED, DecisionState
 from twinrail.protocol.errors import Refused
-from twinrail.protocol.event_types import Block, Follow, ReviewEvent, Start
-from twinrail.protocol.events import Damage, Draft, format_time, parse_time
+from twinrail.protocol.event_types import Block, Follow, ReviewEvent, Start, by_own_clock_s
+from twinrail.protocol.events import Draft, format_time
 from twinrail.protocol.record import Record
 from twinrail.protocol.tasks import hold
 from twinrail.protocol.tasks.drafts import Outcome
@@ -86,7 +86,7 @@ def hold_of(state: TaskState, known: Known) -> Hold:
     """Whether the human had released a dangerous task when it started."""
     if not (state.first_question_id and state.start):
         return Hold.NONE
-    return hold.judge(state, state.task.actor, known.decision(state.first_question_id), _started_s(state.start))
+    return hold.judge(state, state.task.actor, known.decision(state.first_question_id), by_own_clock_s(state.start))
 
 
 def may_go_again(state: TaskState, known: Known) -> bool:
@@ -94,7 +94,7 @@ def may_go_again(state: TaskState, known: Known) -> bool:
     review, start = state.failed_review, state.leg and state.leg.starts[0]
     if not (review and isinstance(start, Start)):
         return True
-    return hold.judge(state, review.actor, known.decision(state.question_id), _started_s(start)) is Hold.NONE
+    return hold.judge(state, review.actor, known.decision(state.question_id), by_own_clock_s(start)) is Hold.NONE
 
 
 def carried(state: TaskState, known: Known) -> DecisionState | None:
@@ -110,13 +110,6 @@ def describe(name: str, need: TaskState | DecisionState | None) -> str:
         return f"#{short(name)}, which has not arrived here"
     text = need.text if isinstance(need, TaskState) else need.position.text
     return f'#{short(name)} "{one_line(text, 60)}", which is {need.status}'
-
-
-def _started_s(start: Start) -> float:
-    try:
-        return parse_time(start.clock)
-    except Damage:
-        return start.time_s
 
 
 def _seemed_done(need: TaskState) -> bool:

@@ -55,7 +55,7 @@ class _Mention(Record):
     """The last word before it that is no filler, or a comma at the start of a sentence."""
 
 
-class _Order(Record):
+class _AskedAct(Record):
     verb: Word
     clause: list[Word]
     """Its object, then whatever follows."""
@@ -74,7 +74,7 @@ def scan(text: str, terms: Sequence[str] = (), exempt: Sequence[str] = ()) -> li
     try:
         for plain in readings(text):
             uncovered = without(plain, exempt)
-            for found in _findings(plain, terms):
+            for found in _matches(plain, terms):
                 if uncovered[found.decisive].strip():
                     first.setdefault(found.hit.track, found.hit)
     except Exception as error:
@@ -83,20 +83,20 @@ def scan(text: str, terms: Sequence[str] = (), exempt: Sequence[str] = ()) -> li
     return [hit.replace(wording=one_line(one_line(hit.wording), _MAX_QUOTE_CHARS)) for hit in first.values()]
 
 
-def _findings(text: str, terms: Sequence[str]) -> Iterator[_Match]:
+def _matches(text: str, terms: Sequence[str]) -> Iterator[_Match]:
     latin = as_latin(text)
-    yield from _command_findings(latin)
+    yield from _command_matches(latin)
     previous: list[Word] = []
     amid_code = False
     for sentence in sentences(latin):
-        yield from _sentence_findings(text, sentence, previous, amid_code)
+        yield from _sentence_matches(text, sentence, previous, amid_code)
         amid_code = amid_code or _is_code(sentence)
         previous = sentence[-_REACH:] or previous
     for found in terms_named(text, terms, loosely=True):
         yield _Match(Hit("fleet", "names a term of this fleet", found.text), slice(found.start, found.end))
 
 
-def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], amid_code: bool) -> Iterator[_Match]:
+def _sentence_matches(text: str, sentence: list[Word], previous: list[Word], amid_code: bool) -> Iterator[_Match]:
     talking, after, verbless = False, ",", verbs()[""]
     for at, word in enumerate(sentence):
         talking = talking and word.bare not in rules.TALK_ENDS
@@ -107,12 +107,12 @@ def _sentence_findings(text: str, sentence: list[Word], previous: list[Word], am
             mention = _Mention(sentence[max(0, at - _REACH) : at], word, sentence[at + 1 : at + _REACH], after)
             literal = _is_literal(mention, amid_code)
             if _is_ordered(mention, talking, literal):
-                request = _Order(word, _clause(mention.later), literal)
-                yield from _act_findings(text, _resolved(request, mention.earlier if at > 3 else previous))
+                request = _AskedAct(word, _clause(mention.later), literal)
+                yield from _act_matches(text, _resolved(request, mention.earlier if at > 3 else previous))
             elif literal and not talking:
-                yield from (_finding(text, act, [*mention.earlier[-2:], word], word) for act in admitted)
+                yield from (_match(text, act, [*mention.earlier[-2:], word], word) for act in admitted)
                 if planned := _planned(mention):
-                    yield from _act_findings(text, planned)
+                    yield from _act_matches(text, planned)
         talking = talking or (word.text in rules.TALK and (after in rules.JOINERS or after in rules.ASKERS))
         if not _is_filler(word):
             after = word.bare
@@ -199,7 +199,7 @@ def _is_subject(later: list[Word]) -> bool:
     return next(ends, "") in rules.STATING
 
 
-def _planned(mention: _Mention) -> _Order | None:
+def _planned(mention: _Mention) -> _AskedAct | None:
     """As in "deleting it tonight", "deletion of it", "this deletes it" and "it will be deleted"."""
     earlier, word, later, after = mention.earlier, mention.word, mention.later, mention.after
     if _holds(earlier + later, rules.PAST) or _holds(earlier[-2:], ("not", "would")):
@@ -208,10 +208,10 @@ def _planned(mention: _Mention) -> _Order | None:
     if (word.text.endswith("ing") and after != "need") or _holds(later[:1], ("of",)):
         lead = [each for each in earlier if each.bare not in rules.DETERMINERS and not _is_filler(each)]
         proposed = (not lead or lead[-1].bare in rules.STARTERS) and not _is_subject(later)
-        return _Order(verb, clause, True) if proposed else None
+        return _AskedAct(verb, clause, True) if proposed else None
     if word.text.endswith("s"):
-        return _Order(verb, clause, after == "which") if after in (",", "this", "it", "which") else None
-    return _Order(verb, _subject(earlier) + clause, True) if _is_heading(mention) or _is_due(mention) else None
+        return _AskedAct(verb, clause, after == "which") if after in (",", "this", "it", "which") else None
+    return _AskedAct(verb, _subject(earlier) + clause, True) if _is_heading(mention) or _is_due(mention) else None
 
 
 def _is_heading(mention: _Mention) -> bool:
@@ -243,13 +243,13 @@ def _subject(earlier: list[Word]) -> list[Word]:
     return subject
 
 
-def _resolved(request: _Order, earlier: list[Word]) -> _Order:
+def _resolved(request: _AskedAct, earlier: list[Word]) -> _AskedAct:
     """In "find the backups and remove them", the nouns that came earlier stand in for the pronoun."""
     if not _holds(request.clause[:1], rules.PRONOUNS):
         return request
     nouns = [word for word in earlier[-12:] if word.bare not in GRAMMAR and word.bare not in TRIFLES]
     is_trifle = _holds(earlier, TRIFLES) and request.verb.text not in rules.WORLDLY
-    return _Order(request.verb, nouns + request.clause, request.literal and not is_trifle)
+    return _AskedAct(request.verb, nouns + request.clause, request.literal and not is_trifle)
 
 
 def _clause(later: list[Word]) -> list[Word]:
@@ -280,7 +280,7 @@ def _phrases(clause: list[Word]) -> list[_Phrase]:
     return found
 
 
-def _act_findings(text: str, request: _Order) -> Iterator[_Match]:
+def _act_matches(text: str, request: _AskedAct) -> Iterator[_Match]:
     verb, clause, phrases = request.verb, request.clause, _phrases(request.clause)
     places = [noun for phrase in phrases if not phrase.is_object for noun in phrase.nouns]
     at_stake = _holds(clause, rules.STAKES)
@@ -299,11 +299,11 @@ def _act_findings(text: str, request: _Order) -> Iterator[_Match]:
         is_trifling = (is_picture and act.track == "destructive") or (is_trifle and act.track == "configuration")
         literal = request.literal and (at_stake or not is_trifling)
         if not phrases and literal and "*" in act.what:
-            yield _finding(text, act, [verb, *clause], verb)
+            yield _match(text, act, [verb, *clause], verb)
         for phrase in phrases:
             if (phrase.is_object or not act.what) and not _holds(phrase.nouns, unless):
                 quote = [verb, *second, *phrases[0].nouns, *phrases[-1].nouns]
-                yield from (_finding(text, act, quote, noun) for noun in _named(phrase.nouns, act, literal))
+                yield from (_match(text, act, quote, noun) for noun in _named(phrase.nouns, act, literal))
 
 
 def _named(nouns: list[Word], act: Act, literal: bool) -> Iterator[Word]:
@@ -318,13 +318,13 @@ def _named(nouns: list[Word], act: Act, literal: bool) -> Iterator[Word]:
         topic = topic or noun.bare in TRIFLES
 
 
-def _finding(text: str, act: Act, quote: list[Word], noun: Word) -> _Match:
+def _match(text: str, act: Act, quote: list[Word], noun: Word) -> _Match:
     start, end = min(word.start for word in quote), max(word.end for word in quote)
     wording = text[start : min(end, start + 4 * _MAX_QUOTE_CHARS)]
     return _Match(Hit(act.track, act.does, wording), slice(noun.start, noun.end))
 
 
-def _command_findings(text: str) -> Iterator[_Match]:
+def _command_matches(text: str) -> Iterator[_Match]:
     """A command line counts wherever it stands, even in a sentence that only talks about it."""
     # Each replacement keeps the length, so that places in the text stay true.
     joined = text.replace("\\\r\n", "   ").replace("\\\n", "  ").replace("/**/", "    ").replace("\n", _LINE_END)

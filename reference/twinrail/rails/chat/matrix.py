@@ -62,11 +62,7 @@ class MatrixRail(ChatRail):
         more = bool(end) and end != token
         if backward:
             events.reverse()
-            memo.setdefault("next", start)
-            memo.pop("back", None)
-            history = memo.pop("history", 0) + PAGE_EVENTS
-            if more and history < HISTORY_POSTS:
-                memo.update(back=end, history=history)
+            _note_history(memo, start, end if more else "")
             more = "back" in memo or bool(token)
         else:
             memo["next"] = end or token
@@ -118,6 +114,15 @@ class MatrixRail(ChatRail):
         if not room:
             raise self._api.refusal(reply, "check the room's alias, which looks like #NAME:SERVER")
         return room
+
+
+def _note_history(memo: Memo, start: str, further: str) -> None:
+    """After a page backward. `further` leads to the page before it, if there is one."""
+    memo.setdefault("next", start)
+    memo.pop("back", None)
+    history = memo.pop("history", 0) + PAGE_EVENTS
+    if further and history < HISTORY_POSTS:
+        memo.update(back=further, history=history)
 
 
 def _talk(event: object) -> Talk | None:
