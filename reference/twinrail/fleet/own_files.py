@@ -14,7 +14,7 @@ from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import capability_name
 from twinrail.system.files import Files, describe
-from twinrail.system.local_state import State
+from twinrail.system.local_state import CacheFile, State
 
 _MAX_HEARD_MACHINES = 1000
 
@@ -33,23 +33,31 @@ class OwnPresence:
     ) -> None:
         self._state, self._folder, self._fleet, self._clock = state, folder, fleet, clock
         self._on_written, self._warn = on_written, warn
-        self._shown_s = float("-inf")
+        self._shown_s, self._shown_alerts = float("-inf"), False
+        self._last_tick: CacheFile[dict[str, object]] = CacheFile(state, "last-tick", dict)
 
     def show(self) -> None:
         self._show(_next_presence(self._fleet()))
 
-    def show_tick(self, alerts: bool) -> bool:
-        """Returns whether it shows a channel for `alerts`. Only the first tick sets that; see `show_channel`."""
+    def begin_tick(self, alerts: bool) -> None:
+        """Peers leave the human to a machine that ticks, so after a failure its ticks show only once one succeeds."""
         latest = _next_presence(self._fleet())
-        alerts = latest.alerts if latest.ticked_s else alerts
-        self._show(latest.replace(ticked_s=latest.seen_s, alerts=alerts))
-        return alerts
+        if not self._last_tick.read():
+            latest = latest.replace(ticked_s=latest.seen_s, alerts=latest.alerts if latest.ticked_s else alerts)
+        self._shown_alerts = latest.alerts
+        self._show(latest)
 
-    def show_channel(self, alerts: bool) -> None:
-        """For the end of a tick. The channel decides who speaks for all, and ticks at one time must agree on that."""
-        fleet = self._fleet()
-        latest = _next_presence(fleet).replace(alerts=alerts)
-        self._show(latest.replace(since_s=latest.seen_s) if fleet.has_just_returned else latest)
+    def fail_tick(self) -> None:
+        self._last_tick.write({"failed": True})
+
+    def end_tick(self, alerts: bool) -> None:
+        """A change in its channel for `alerts` shows only now, so that ticks at one time agree on who speaks."""
+        if had_failed := self._last_tick.read():
+            self._last_tick.write({})
+        if had_failed or alerts != self._shown_alerts:
+            fleet = self._fleet()
+            latest = _next_presence(fleet).replace(ticked_s=fleet.now_s, alerts=alerts)
+            self._show(latest.replace(since_s=latest.seen_s) if fleet.has_just_returned else latest)
 
     def _show(self, latest: Presence) -> None:
         self._state.lock.check()  # A machine that can write nothing must not be counted on.

@@ -4,7 +4,7 @@ import pytest
 
 from support.fleet import RoomRail
 from support.keys import forge, signed
-from twinrail import Files, RailDown, Throttled
+from twinrail import Files, RailDown, StorageError, Throttled
 
 
 @pytest.fixture
@@ -178,3 +178,26 @@ def test_only_one_machine_asks_while_the_first_ones_channel_comes_back(fleet, ch
         fleet.sync()
         fleet.advance(31)
         assert fleet.tick().count("escalate") == 1
+
+
+def test_a_machine_whose_ticks_fail_leaves_the_human_to_the_next_until_it_is_mended(fleet):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    fleet.tick()
+    (key,) = (path for path in fleet.root.rglob("key-*") if "HUB" in str(path) and path.suffix != ".pub")
+    laptop.propose("reindex")
+    fleet.sync()
+    key.rename(hidden := fleet.root / "hidden")
+    for _ in range(3):
+        fleet.advance(35)
+        with pytest.raises(StorageError):
+            hub.tick()
+        fleet.sync()
+        laptop.tick()
+    assert ["reindex" in line for line in fleet.alerts] == [True]
+    hidden.rename(key)
+    fleet.sync()
+    fleet.tick()
+    laptop.propose("keep the cache")
+    fleet.sync()
+    fleet.advance(35)
+    assert (fleet.tick(laptop), fleet.tick(hub)) == ([], ["escalate"])

@@ -12,7 +12,7 @@ from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
 from twinrail.node.rooms import directory
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import TwinrailError
+from twinrail.protocol.errors import StorageError, TwinrailError
 from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.names import ALL
@@ -27,7 +27,7 @@ def tick(context: Context, dry: bool) -> Tick:
         context.receiver.transfer()
         context.vacate_seats()
         # Before the others' presence is read, so that of two machines which start together one sees the other.
-        shown_alerts = context.presence.show_tick(context.bus.alerts_get_through())
+        context.presence.begin_tick(context.bus.alerts_get_through())
     try:
         moved = context.advance_plans(dry) + _see_off(context, dry)
         with context.write(*LEDGERS, fresh=True, upkeep=True, dry=dry) as tx:
@@ -40,7 +40,9 @@ def tick(context: Context, dry: bool) -> Tick:
             if not dry:
                 relaying.hand_over(tx, context.bus.will_alert())
             done = Tick(actions, tx.fleet.arbiter(decisions.longest_wait_s), dry)
-    except TwinrailError:
+    except TwinrailError as error:
+        if isinstance(error, StorageError) and not dry:
+            context.presence.fail_tick()
         # What is stored needs neither the settings nor a key, and may be the very revocation that took the key.
         if not dry:
             with context.writer.after_storing():
@@ -49,8 +51,7 @@ def tick(context: Context, dry: bool) -> Tick:
         raise
     if not dry:
         with context.writer.after_storing():
-            if context.bus.alerts_get_through() != shown_alerts:
-                context.presence.show_channel(not shown_alerts)
+            context.presence.end_tick(context.bus.alerts_get_through())
         with context.writer.after_storing():
             _tend_folder(context, tx.fleet)
         with context.writer.after_storing():
