@@ -7,6 +7,18 @@ def hours(fleet, count):
         fleet.tick()
 
 
+def test_a_counter_that_crosses_the_reject_of_a_tasks_question_is_asked_about_once(fleet):
+    hub, laptop = fleet("HUB", "LAPTOP")
+    fleet.tick()
+    hub.task("LAPTOP", "train the ranker", tier=2)
+    fleet.sync()
+    (ask,) = hub.asks()
+    laptop.counter(ask.id, "train the small ranker")
+    hub.reject(ask.id, "not needed")
+    fleet.sync()
+    assert fleet.tick() + fleet.tick() == []
+
+
 def test_a_question_gets_one_reminder_and_then_a_line_in_the_daily_digest(fleet):
     hub, _, _ = fleet("HUB", "LAPTOP", "ANCHOR")
     fleet.tick()

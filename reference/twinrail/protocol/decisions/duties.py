@@ -97,7 +97,8 @@ def needed_question(state: DecisionState, risks: Sequence[str] = ()) -> list[Dra
     position = state.position
     if state.status in (COMMITTED, CONFLICT, REJECTED, CANCELLED) or position.human:
         return []
-    asked = any(each.position is position for each in state.open_escalations)
+    # The fold closes a task's question once its proposer has rejected it, also if a counter has followed.
+    asked = any(each.position is position for each in (state.escalations if state.task_id else state.open_escalations))
     if state.tier < 2 and not risks:
         again = _follows_denial(state) and not asked
         return [drafts.escalation(state, ASKED, "a counter to what you denied")] if again else []
