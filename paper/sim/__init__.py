@@ -25,7 +25,7 @@ To heal, all faults are mended, the machines tick in turn, and then all at once 
 checks. They allow what docs/PROTOCOL.md does not promise. In particular:
 
 - An owner may commit again if its first commit never returned, it has lost its local state, or the human has approved
-  since.
+  since. A new owner may commit if the commit of an earlier one has not reached it.
 - Two machines may raise one cause until they have ticked in turn; for one more round if a clock was wrong, and for
   three if a peer has events to give back. A machine may post an alert once more for each of its crashes and lost
   replies.

@@ -6,6 +6,7 @@ import pytest
 
 from support.keys import forge_statement, kinds, newcomer, refused, register, settle, signed, unsigned
 from twinrail import BadInput, NotFound
+from twinrail.protocol.errors import INCOMPLETE
 
 
 @pytest.fixture(params=["open", "closed"])
@@ -127,6 +128,26 @@ def test_the_human_gives_its_decision_a_new_owner_and_lifts_its_failed_check(fle
     laptop.commit(owned.id)
     settle(fleet)
     assert hub.decision(owned.id).status == "committed" and newcomer(fleet).decision(checked.id).done
+
+
+def test_the_human_hears_that_a_replaced_owner_had_committed_unseen(fleet, trio):
+    hub, laptop, pi, human = trio
+    name = pi.propose("reindex at 03:30").id
+    settle(fleet)
+    laptop.accept(name)
+    settle(fleet)
+    fleet.partition(pi)
+    pi.commit(name)
+    hub.retire("PI", **human)
+    hub.approve(name, "HUB takes over", **human)
+    hub.lose_folder()
+    assert "a retired machine's commit" in refused(INCOMPLETE, hub.commit, name)
+    hub.regain_folder()
+    hub.commit(name)
+    fleet.heal()
+    fleet.sync()
+    fleet.tick(hub, laptop)
+    assert any("reindex at 03:30" in line and "PI" in line for line in fleet.alerts)
 
 
 def test_word_of_a_retirement_counts_only_with_the_humans_statement(fleet):

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
         def anything(self, events: Iterable[Event]) -> list[Problem]: ...
         def keys_of(self, machines: Collection[str]) -> list[Problem]: ...
         def closed_shards(self) -> list[Problem]: ...
+        def every_rail(self) -> list[Problem]: ...
 
 
 def checked_tier(tier: int) -> int:
@@ -232,7 +233,9 @@ def check_grounds(state: DecisionState, lacks: Lacks, *, has_keys: bool) -> Refu
     A closed shard can hide a revocation only in a fleet that `has_keys`, though it can hide a stop in any.
     """
     if state.position.approved:
-        return check_complete(lacks.anything(state.events), "commit", "what voids the approval")
+        unheard = lacks.every_rail() if state.rules.retired else []
+        refusal = check_complete(lacks.anything(state.events), "commit", "what voids the approval")
+        return refusal or check_complete(unheard, "commit", "a retired machine's commit")
     missing = lacks.keys_of(state.position.standing) + (lacks.closed_shards() if has_keys else [])
     return check_complete(missing, "commit", "what voids an accept")
 
