@@ -5,8 +5,8 @@ whose event is not here. Each step waits only for the signs that could change it
 
     the human's answer, while no human is known     any sign in the message ledger
     acting on an approval                           any sign
-    the first human, and the first admission        any sign
-    the arbiter's settling                          any sign, or no rail by which anything could come in
+    the first human, and the first admission        any sign, or no rail by which anything could come in
+    the arbiter's settling                          the same
     a commit on accepts                             the admission, an accepter's key, and with keys a closed shard
     making or rotating a key                        any sign that concerns this machine
     what a stop would forbid                        a closed shard; a worker also waits for the sender's key

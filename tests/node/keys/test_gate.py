@@ -293,6 +293,55 @@ def test_rival_first_humans_close_the_gate_until_one_vouches_for_the_other(fleet
         )
 
 
+def test_rivals_who_have_added_each_other_leave_one_history_whichever_a_machine_saw_first(fleet):
+    hub, laptop, _ = unsigned(fleet, "HUB", "LAPTOP", "PI")
+    anna, bo = Person(fleet.root, "anna"), Person(fleet.root, "bo")
+    fleet.partition(hub)
+    name = hub.propose("pay the invoice", tier=2).id
+    hub.approve(name, "go ahead"), hub.commit(name)
+    hub.add_human("anna", anna.public), laptop.add_human("bo", bo.public)
+    fleet.heal(), fleet.sync()
+    laptop.add_human("bo", bo.public, key=anna.key), laptop.add_human("anna", anna.public, key=bo.key)
+    fleet.sync()
+    # Nothing that a human signed keeps the unsigned approval, so its commit is put to them.
+    assert [reader.status(name).status for reader in (hub, laptop, newcomer(fleet))] == ["escalated"] * 3
+
+
+def test_each_rival_takes_along_what_was_approved_and_retired_on_their_side(fleet):
+    hub, laptop, _ = unsigned(fleet, "HUB", "LAPTOP", "PI")
+    anna, bo = Person(fleet.root, "anna"), Person(fleet.root, "bo")
+    fleet.partition(hub)
+    name = hub.propose("pay the invoice", tier=2).id
+    hub.approve(name, "go ahead"), hub.commit(name), hub.retire("PI")
+    hub.add_human("anna", anna.public), laptop.add_human("bo", bo.public)
+    fleet.heal(), fleet.sync()
+    hub.add_human("bo", bo.public, key=anna.key), laptop.add_human("anna", anna.public, key=bo.key)
+    fleet.sync()
+    for reader in (hub, laptop, newcomer(fleet)):
+        assert reader.status(name).status == "committed"
+        assert {each.machine: each.status for each in reader.keys().machines}.get("PI") == "retired"
+
+
+def test_a_human_who_is_vouched_for_does_not_become_a_rival_where_the_first_is_not_yet_known(fleet):
+    hub, laptop = unsigned(fleet, "HUB", "LAPTOP")
+    anna, bo = Person(fleet.root, "anna"), Person(fleet.root, "bo")
+    hub.add_human("anna", anna.public, key=anna.key)
+    refused("no-human", laptop.add_human, "bo", bo.public, key=anna.key)
+    fleet.sync()
+    keys = laptop.add_human("bo", bo.public, key=anna.key)
+    assert (keys.gate, sorted(each.name for each in keys.humans)) == ("signed", ["anna", "bo"])
+
+
+def test_a_machine_that_can_hear_nothing_registers_no_first_human_and_closes_no_fleet(fleet):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    laptop.lose_folder()
+    refused("incomplete-view", laptop.add_human, "bo", Person(fleet.root, "bo").public)
+    anna = Person(fleet.root, "anna")
+    hub.add_human("anna", anna.public)
+    hub.lose_folder()
+    refused("incomplete-view", hub.admit, ["HUB", "LAPTOP"], key=anna.key)
+
+
 def test_an_intruding_first_human_voids_no_commit_gains_nothing_and_can_be_dismissed(fleet, gated):
     hub, laptop, anna = gated
     done, mallory = released(fleet, hub, anna), Person(fleet.root, "mallory")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Raise this with any change to the tables, or to what a fold makes of the same events.
-VERSION = 7
+VERSION = 8
 _SCHEMA = """
 -- How far each file has been read, and what is wrong with it.
 CREATE TABLE marks(name TEXT PRIMARY KEY, size, version, offset, lines, check_from, crc) WITHOUT ROWID;

@@ -45,7 +45,7 @@ class HumanSigner:
             raise changes.needs_signature()
         self._keygen, self._prompt = trust.keygen(), prompt
         self._path = os.path.abspath(os.path.expanduser(file))
-        self.key = _public_half(files, self._path)
+        self.key = public_half(files, self._path)
         humans = trust.keyring.gate.claimants if or_rival else trust.keyring.gate.humans
         enforce(changes.check_signer(trust.keyring, self.key, humans, self._path))
         self.name = humans[self.key]
@@ -92,7 +92,8 @@ def read_key_file(files: Files, path: str) -> str:
         raise BadInput(f"cannot read the key file {one_line(path, 300)} ({cause}); check the path") from None
 
 
-def _public_half(files: Files, path: str) -> str:
+def public_half(files: Files, file: str | os.PathLike[str]) -> str:
+    path = os.path.expanduser(file)
     text = read_key_file(files, path)
     keys = [inside] if (inside := signatures.public_half(text)) else signatures.keys_in(text)
     if not keys and files.stamp(f"{path}.pub"):

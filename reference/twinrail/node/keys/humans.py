@@ -10,7 +10,7 @@ from twinrail.ledger.logs.shards import BusFolder
 from twinrail.ledger.trust.key_files import open_signers
 from twinrail.ledger.trust.trust import Trust
 from twinrail.node.context import Context
-from twinrail.node.keys.answers import HumanSigner, read_key_file
+from twinrail.node.keys.answers import HumanSigner, public_half, read_key_file
 from twinrail.node.keys.machines import init_key, keys_after_change, latest_trust, send_as_human, trust_machine
 from twinrail.node.keys.views import Keys
 from twinrail.protocol.decisions.fold import fold
@@ -43,11 +43,14 @@ def add_human(
     enforce(changes.check_not_removed(gate, key))
     if key in gate.humans:
         return keys_after_change(context, trust)
+    if file is not None and not replace and public_half(context.files, file) != key:
+        advice = "no human is registered here who could vouch; wait for the sync, or leave out --key to be the first"
+        enforce(changes.check_registered(gate, advice))
     if replace or not gate.registered:
         return _add_first_human(context, trust, name, key)
     signer = HumanSigner(trust, context.files, file, prompt, or_rival=True)
     enforce(changes.check_add(key, signer.key))
-    preserved = _answers(context.decisions) if len(gate.groups) > 1 else {}
+    preserved = _before_the_gate(context.decisions, trust) if len(gate.groups) > 1 else {}
     send_as_human(context, trust, signer, changes.addition(name, key), preserved)
     keys = keys_after_change(context, trust)
     if signer.key not in trust.keyring.gate.humans:
@@ -120,10 +123,10 @@ def _add_first_human(context: Context, trust: Trust, name: str, key: str) -> Key
     enforce(trust.check_member())
     replaces = trust.keyring.gate.registered
     with context.write(DECISIONS, fresh=True) as tx:
-        enforce(check_complete(tx.missing.anything(), "register a first human", "an earlier one, or their answers"))
+        missing = tx.missing.anything() + tx.missing.every_rail()
+        enforce(check_complete(missing, "register a first human", "an earlier one, or their answers"))
         body = changes.dated(changes.first_human(name, key, context.new_id()), context.clock())
-        retired = {statements.STATEMENTS: found} if (found := trust.keyring.unsigned_retirements()) else {}
-        parts, body = statements.split(body, {**_answers(tx.decisions), **retired})
+        parts, body = statements.split(body, _before_the_gate(tx.decisions, trust))
         tx.add(*map(statements.draft, [*parts, body]))
     if replaces:
         context.warn(
@@ -149,6 +152,12 @@ def _trust_human(context: Context, trust: Trust, name: str, key: str, file: KeyF
         enforce(changes.check_confirm(trust.keyring, roots))
         if gate.pinned.confirmed.get(key) not in roots:
             send_as_human(context, trust, signer, changes.confirmation(gate, roots[0]), {})
+
+
+def _before_the_gate(decisions: Ledger, trust: Trust) -> Preserved:
+    """What a first human keeps of the time when nothing was signed, and takes along when joining a rival."""
+    retired = {statements.STATEMENTS: found} if (found := trust.keyring.unsigned_retirements()) else {}
+    return {**_answers(decisions), **retired}
 
 
 def _answers(decisions: Ledger) -> Preserved:

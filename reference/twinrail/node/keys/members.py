@@ -57,7 +57,7 @@ def admitting_human(context: Context, trust: Trust, file: KeyFile, prompt: bool)
     signer = HumanSigner(trust, context.files, file, prompt)
     if not trust.keyring.admissions.firsts:
         # What has lapsed is here, and a new first admission is its remedy.
-        missing = [each for each in context.missing.anything() if each.kind != LAPSED]
+        missing = [each for each in context.missing.anything() if each.kind != LAPSED] + context.missing.every_rail()
         enforce(check_complete(missing, "close the fleet", "an earlier admission, or history"))
     return signer
 

@@ -169,8 +169,12 @@ class Gate:
         return Objection(NOT_HUMAN, f"no human has named {answer.actor} to record such a reply from the phone")
 
     def _answers(self, what: str, known: Mapping[str, KeyStatement]) -> set[str]:
-        """A root is unsigned, so it preserves only what the others preserve too."""
-        by_root = [root.preserved(what, known) for root in self.pinned.credited or self.roots]
+        """A root is unsigned, so it preserves only what the others preserve too.
+
+        Those are the accepted as well as the pinned, so once rivals have added each other, no reader's pin matters.
+        """
+        roots = [*self.pinned.credited, *self.accepted.credited] or self.roots
+        by_root = [root.preserved(what, known) for root in roots]
         agreed = set.intersection(*by_root) if by_root else set()
         return agreed.union(*(each.preserved(what, known) for each in self.valid))
 
