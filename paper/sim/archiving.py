@@ -16,15 +16,19 @@ SEGMENT_BYTES = 600
 
 
 def archive(world: World, machine: Machine, dice: Dice) -> None:
+    """A power cut may take lines that were not yet synced when archiving began, as it may at any other time."""
     days = dice.pick([None, 0.0, 0.0, 0.01])
     before, held = _state(machine), machine.held()
+    unsynced, crashes = held - machine.synced(), machine.crashes
     what = "archives" + ", and prunes" * (days is not None)
     world.run(machine, what, lambda node: node.archive(older_than_days=0, prune_messages_days=days))
     if dice.chance(0.5):
         machine.end_process()
         machine.disk.drop_indexes()
     after = _state(machine)
-    if all(fact.type == "PRUNE" for line, fact in world.history.by_line.items() if line in machine.held() - held):
+    gained, lost = machine.held() - held, held - machine.held() - world.history.pruned()
+    cut_off = machine.crashes > crashes and lost and lost <= unsynced
+    if not cut_off and all(fact.type == "PRUNE" for line, fact in world.history.by_line.items() if line in gained):
         require(before == after, p.ARCHIVED, f"{machine.name} shows another state after archiving")
     world.observe(machine, acknowledged=True)
 

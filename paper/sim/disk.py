@@ -132,6 +132,11 @@ class Disk(Files):
         """Given a minute, the system writes everything out by itself."""
         self._synced.clear()
 
+    def synced(self, path: str) -> bytes:
+        """As much of a file as no power cut can take."""
+        data = self.data.get(path, b"")
+        return data[: len(os.path.commonprefix([self._synced[path], data]))] if path in self._synced else data
+
     def cut_power(self, dice: Dice) -> list[str]:
         """Each file keeps any part of what was not synced, possibly with zeros after it. Returns those that lost."""
         damaged = []

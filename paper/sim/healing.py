@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sim import archiving, chat, counting, holders, lapses, outcome, safety, work
+from sim import archiving, chat, counting, holders, keys, lapses, outcome, safety, work
 from sim.machine import Machine
 from sim.promises import ENDS, PLANS_MOVE, require
 from sim.world import POLICY, World
@@ -16,6 +16,7 @@ def heal(world: World) -> None:
     machines = list(world.machines.values())
     survivors = outcome.survivors(world)
     _mend(world)
+    keys.reconcile(world)
     # Machines that have not yet seen each other tick may each ask, so the first round takes turns.
     for machine in machines:
         work.tick(world, machine)

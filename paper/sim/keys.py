@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+from itertools import permutations
+
 from sim import work
 from sim.dice import Dice
 from sim.machine import Machine
-from sim.register import key_path
+from sim.register import body, key_path
 from sim.world import World
+from twinrail import Node, Refused
 
 _STAYING = 2
 
@@ -39,11 +43,31 @@ def human_key(world: World, machine: Machine, _: Dice) -> None:
         world.run(machine, "registers the first human", lambda node: node.add_human("first", key_path("first")))
         register.human = "first" if register.statements("first-human") else ""
     elif not register.statements("add-human"):
-        second = key_path("second")
-        world.run(machine, "adds a second human", lambda node: node.add_human("second", second, key=register.key))
+        world.run(machine, "adds a second human", lambda node: _add_second(node, register.key))
     elif not register.statements("remove-human"):
         world.run(machine, "removes the first human", lambda node: node.remove_human("first", key=key_path("second")))
         register.human = "second" if register.statements("remove-human") else "first"
+
+
+def _add_second(node: Node, key: str | None) -> None:
+    """Told that no human is registered, the second does not wait for the sync, and so becomes a rival."""
+    try:
+        node.add_human("second", key_path("second"), key=key)
+    except Refused as refusal:
+        if refusal.code != "no-human":
+            raise
+        node.add_human("second", key_path("second"))
+
+
+def reconcile(world: World) -> None:
+    """Rival first humans do as they are told: each adds the other, if possible where they registered."""
+    roots = {body(fact)["name"]: fact.actor for fact in world.register.statements("first-human")}
+    staying = [name for name in world.machines if name not in world.register.leaving]
+    for signer, other in permutations(roots, 2):
+        machine = world.machines[roots[signer] if roots[signer] in staying else staying[0]]
+        add = partial(Node.add_human, name=other, public_key_file=key_path(other), key=key_path(signer))
+        world.run(machine, f"has the {signer} human add the {other}", add)
+        world.sync.everything(world.machines.values())
 
 
 def admit(world: World, machine: Machine, dice: Dice) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import os
 from collections.abc import Callable
@@ -87,6 +88,13 @@ class Machine:
     def held(self) -> set[bytes]:
         """The whole lines in its local state."""
         return {line for ledger in LEDGERS for log in self.logs(ledger) for line in log.split(b"\n")[:-1]}
+
+    def synced(self) -> set[bytes]:
+        """The whole lines that no power cut can take from its local state or its copy of the folder."""
+        logs = [path for ledger in LEDGERS for path in self._logs[ledger]]
+        files = [self.disk.synced(path) for path in (*logs, *self.shards())]
+        files += [gzip.decompress(self.disk.synced(path)) for path in self.disk.under(BUS) if path.endswith(".gz")]
+        return {line for data in files for line in data.split(b"\n")[:-1]}
 
     def shards(self) -> list[str]:
         """Everybody's, as they lie in this machine's copy of the folder."""

@@ -181,9 +181,19 @@ def same_state(world: World) -> None:
 
 
 def _decisions(world: World, machine: Machine) -> list[Decision]:
-    """An intruder's line may be lost before it has reached everybody, and is then listed as ignored only by some."""
+    """An intruder's line may be lost before it has reached everybody, and is then listed as ignored only by some.
+
+    What rests on it is ignored by those, and waits on the others. It has to count on none.
+    """
+    everywhere = set.intersection(*(each.held() for each in world.machines.values()))
+    uneven: set[str] = set()
+    for line, fact in world.history.by_line.items():
+        named = (fact.fields.get("commit"), *fact.fields.get("basis", ()))
+        if (fact.is_intruders and line not in everywhere) or not uneven.isdisjoint(named):
+            uneven.add(fact.hash)
+    lists = ("ignored", "waiting", "voided")
     return [
-        each.replace(ignored=[x for x in each.ignored if not world.history.by_hash[x.hash].is_intruders])
+        each.replace(**{name: [x for x in getattr(each, name) if x.hash not in uneven] for name in lists})
         for each in machine.decisions
     ]
 

@@ -44,11 +44,20 @@ class Register:
         return [fact for fact in facts if machine in (None, body(fact).get("machine"))]
 
     def knows(self, lines: Collection[bytes], statement: Fact) -> bool:
-        """These lines hold it, and every statement that its writer knew."""
-        if self.has_lapsed(lines, statement):
+        """These lines hold it, and every statement that its writer knew.
+
+        Between rival first humans a machine stays with the one that it saw first, so neither's word binds all.
+        """
+        if self.has_lapsed(lines, statement) or ("fleet" in body(statement) and self.has_rivals(lines)):
             return False
         earlier = (fact for fact in self._history.of_type("KEY") if fact.line in statement.knew and not fact.forged)
         return statement.line in lines and all(fact.line in lines for fact in earlier)
+
+    def has_rivals(self, lines: Collection[bytes]) -> bool:
+        """They hold two first humans, who have not each added the other in sight of both."""
+        roots = {body(fact)["key"] for fact in self.statements("first-human") if fact.line in lines}
+        additions = (body(fact) for fact in self.statements("add-human") if fact.line in lines)
+        return len(roots) > 1 and roots != {each["key"] for each in additions if len(each["fleet"]) > 1}
 
     def has_lapsed(self, lines: Collection[bytes], statement: Fact) -> bool:
         """The first human signed it, and these lines hold their removal, which had not seen it."""

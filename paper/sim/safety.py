@@ -14,11 +14,8 @@ from twinrail import Decision, Task
 
 def check(world: World) -> None:
     """A machine's answers change only when its local logs do, so those that took in nothing are not asked again."""
-    claims = [(fact, fact.time_s) for fact in world.history.of_type("CLAIM")]
     for machine in world.machines.values():
         _check_machine(world, machine)
-        early = (fact for fact, time_s in claims if time_s > machine.now_s() + 1)
-        world.early_claims.update(fact.topic for fact in early if fact.line in machine.held())
     new, world.new = world.new, []
     for fact, machine in new:
         if not fact.forged:

@@ -185,6 +185,8 @@ class World:
         for fact in found:
             fact.knew = held
         self.new += [(fact, machine) for fact in found]
+        early = (fact for fact in self.history.of_type("CLAIM") if fact.time_s > machine.now_s() + 1)
+        self.early_claims.update(fact.topic for fact in early if fact.line in machine.held())
         if machine.disk.written or not acknowledged:
             for path in self.sync.scan(machine):
                 require(False, ONE_WRITER, f"{machine.name} wrote to {shown(path)}")
