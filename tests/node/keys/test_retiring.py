@@ -38,6 +38,24 @@ def test_nothing_new_can_be_given_to_a_retired_machine(fleet, trio):
     assert hub.decisions(all=True) == hub.tasks(all=True) == []
 
 
+@pytest.mark.parametrize("late_min", [0, 90])
+def test_the_claims_of_a_retired_machine_end_with_it(fleet, trio, late_min):
+    hub, laptop, pi, human = trio
+    pi.claim(["src/db.py"], minutes=120)
+    fleet.advance(late_min)
+    laptop.claims()
+    fleet.sync()
+    refused("claimed", laptop.claim, ["src"])
+    hub.retire("PI", **human)
+    # One that came late would outlast its stamp, until its holder's clock was seen to pass that.
+    fleet.advance(late_min / 2)
+    fleet.sync()
+    assert [machine.claims() for machine in (hub, laptop, pi)] == [[], [], []]
+    laptop.claim(["src"])
+    fleet.sync()
+    assert [each.holder for each in hub.claims()] == ["LAPTOP"]
+
+
 def test_a_retry_goes_to_the_new_name_of_a_machine(fleet, trio):
     hub, laptop, pi, human = trio
     name = hub.task("PI", "train the ranker").id

@@ -180,7 +180,13 @@ def lost_claims(tx: Transaction) -> list[Draft]:
 
 def settled_claims(messages: Ledger, fleet: FleetView) -> tuple[list[ClaimEvent], list[Draft]]:
     """The claims that hold, and a LOST for each that does not."""
-    return claims.settle(messages, claims.running(messages, fleet.now_s, fleet.sightings.dated_s))
+    running = claims.running(messages, fleet.now_s, fleet.sightings.dated_s)
+    return claims.settle(messages, of_members(running, fleet))
+
+
+def of_members(some: Iterable[ClaimEvent], fleet: FleetView) -> list[ClaimEvent]:
+    """A machine that has left cannot release its claims, so they end with it."""
+    return [each for each in some if not (fleet.keyring and fleet.keyring.is_out(each.actor))]
 
 
 def is_unfounded(messages: Ledger, event: Event) -> bool:

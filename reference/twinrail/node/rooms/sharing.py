@@ -110,7 +110,8 @@ def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: FleetView) -> 
     since_s = fleet.sightings.earliest_stamp_s(longest_s) + longest_s
     if since_s >= fleet.now_s - 1:
         return held
-    for each in claims.on_slow_clocks(messages, fleet.now_s, since_s, fleet.sightings.event_age_s):
+    slow = claims.on_slow_clocks(messages, fleet.now_s, since_s, fleet.sightings.event_age_s)
+    for each in directory.of_members(slow, fleet):
         # Once its holder's clock has passed its end, the holder no longer counts on it.
         if fleet.shown_s(each.actor) < each.expires_s and not claims.rival(held, each.writer, each.path, each.project):
             held.append(each)
