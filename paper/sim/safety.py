@@ -109,8 +109,7 @@ def _own_commit(history: History, commit: Fact, machine: Machine) -> None:
         released = max((fact.fields["seq"] for fact in facts if fact.type == "HUMAN_APPROVED"), default=0)
         again = [fact for fact in earlier if fact.life == commit.life and fact.fields["seq"] >= released]
         # Or give it a new owner in place of a retired one. That cannot allow for a commit which has not reached it.
-        retired = {x.fields["machine"] for x in facts if x.type == "RETIRED" and x.hash in commit.fields["basis"]}
-        if facts[0].fields["rules"]["owner"] in retired:
+        if facts[0].fields["rules"]["owner"] in commit.fields.get("retired", ()):
             again = [fact for fact in again if fact.actor == commit.actor or fact.line in commit.knew]
         require(not again, p.ONE_COMMIT, f"{machine.name} commits {commit.topic} a second time")
 
