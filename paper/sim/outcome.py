@@ -145,7 +145,7 @@ def asked_once(world: World, calm_from: int) -> None:
     held = next(iter(world.machines.values())).held()
     for number, fact in enumerate(world.history.by_line.values()):
         for cause in _causes(fact) if fact.line in held else ():
-            earlier = first.setdefault(cause, fact)
+            earlier = first.setdefault((cause, _is_shut_out(world, fact) and fact.actor), fact)
             same_run = earlier.acknowledged and (earlier.actor, earlier.life) == (fact.actor, fact.life)
             # An accept asks at once where it finds the need, so two that cross each other both do.
             calm = number >= calm_from and fact.by_tick
@@ -160,6 +160,13 @@ def asked_once(world: World, calm_from: int) -> None:
         # A machine that cannot tell whether a post arrived has to post again.
         doubts = machine.crashes + (machine.alerts.unsure_posts if machine.alerts else 0)
         require(posts <= 1 + doubts, p.ASKED_ONCE, f"{fact} is posted {posts} times")
+
+
+def _is_shut_out(world: World, alert: Fact) -> bool:
+    """The statement that put its machine out had not seen it. It must silence no member, as a thief could write it."""
+    register = world.register
+    ends = register.statements("revoke", alert.actor) or register.statements("admit")
+    return alert.actor in register.leaving and any(alert.line not in end.knew for end in ends)
 
 
 def _causes(fact: Fact) -> list[object]:
