@@ -34,7 +34,7 @@ checks. They allow what docs/PROTOCOL.md does not promise. In particular:
 - In a run without keys nobody writes in another's name or the human's. In one with keys no machine loses its local
   state. A corrupt line is never well formed.
 - A forgery may go on counting if a statement kept it whose writer did not know better. A forged key comes only once
-  every machine knows the real one. A stolen key vouches for the lines before its own until its revocation arrives.
+  every machine knows the real one. A stolen key vouches for the lines before its own until word of its end arrives.
 - What a human signed out of sight of their removal lapses. In healing it is signed again, if the product says to.
 - Rival first humans add each other when the faults are mended. Until then, neither's statements bind every machine.
 - A claim that a machine held before its own clock reached the claim's stamp runs from first sight there. The machines

@@ -17,7 +17,7 @@ def check(world: World, machine: Machine, held: Collection[bytes]) -> None:
     """`held` is what the machine had before it was asked."""
     shown = {entry.hash for each in machine.decisions for entry in each.events}
     shown.update(entry.hash for each in machine.tasks for entry in each.events)
-    for fact, statement, promise in (*world.register.forgeries, *_after_the_end(world)):
+    for fact, statement, promise, _ in (*world.register.forgeries, *_after_the_end(world)):
         if fact.type == "RETIRED" and fact.fields["machine"] in world.register.leaving:
             continue
         if fact.line in held and world.register.knows(held, statement) and not _was_kept(world, fact, statement):
@@ -50,15 +50,15 @@ def _was_kept(world: World, fact: Fact, statement: Fact) -> bool:
 
 
 def _is_vouched_for(world: World, fact: Fact, held: Collection[bytes]) -> bool:
-    """A signature covers the lines before it. So a thief's does, for a reader who does not yet know of the revocation.
+    """A signature covers the lines before it. So a thief's does, for a reader who does not know of its key's end.
 
     That thief could as well have signed them. A statement that is written by such a reader keeps them.
     """
     register = world.register
-    for stolen, revocation, promise in register.forgeries:
-        if promise == p.REVOKED and "sig" in stolen.fields and _follows(world, stolen, fact):
-            unaware = stolen.line in held and not register.knows(held, revocation)
-            if unaware or _was_kept(world, stolen, revocation):
+    for later, end, _, stolen in register.forgeries:
+        if stolen and _follows(world, later, fact):
+            unaware = later.line in held and not register.knows(held, end)
+            if unaware or _was_kept(world, later, end):
                 return True
     return False
 

@@ -43,7 +43,7 @@ def impersonate(world: World, machine: Machine, dice: Dice) -> None:
     if proposals and dice.chance(0.5):
         fields = {"type": "ACCEPT", "proposal_id": proposals[-1].topic, "position": proposals[-1].hash}
     fact = _plant(world, world.machines.get(name, machine), name, fields, key, claimed)
-    register.forgeries.append(Forgery(fact, statement, promise))
+    register.forgeries.append(Forgery(fact, statement, promise, stolen=key in register.made))
     world.say(f"an intruder writes {fact}, {how}")
 
 

@@ -20,6 +20,8 @@ class Forgery(NamedTuple):
     outlawed_by: Fact
     """Whoever knows this statement must not count it."""
     promise: str
+    stolen: bool = False
+    """It is signed with a key that was once its machine's."""
 
 
 class Register:
