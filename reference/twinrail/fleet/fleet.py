@@ -192,6 +192,8 @@ class FleetView:
         if self.keyring and (heir := self.keyring.departed.get(machine)) is not None:
             way = f"it is now called {heir}" if heir else "`twinrail peers` lists the rest"
             raise NotFound(f"{machine} is retired; {way}")
+        if self.keyring and (identity := self.keyring.machines.get(machine)) and identity.status == "revoked":
+            raise NotFound(f"{machine} was never admitted, and its key is revoked; `twinrail peers` lists the members")
 
     def _present_name(self, machine: str) -> str:
         """Empty for one that has left."""

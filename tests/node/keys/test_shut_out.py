@@ -1,8 +1,9 @@
-"""A machine whose word no longer counts can still look at the fleet."""
+"""A machine whose word no longer counts can still look at the fleet, and is given no part in it."""
 
 import pytest
 
 from support.keys import register, settle, signed
+from twinrail import NotFound
 
 pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
 
@@ -28,3 +29,12 @@ def test_a_machine_that_is_shut_out_can_still_read(fleet, how):
     assert "hello" in [each.text for each in anchor.read()]
     assert any("could not be marked read" in each for each in anchor.warnings)
     assert anchor.shard("messages").read_bytes() == written
+
+
+def test_a_stranger_that_has_revoked_its_key_is_made_no_owner(fleet):
+    hub, _, anchor = signed(fleet, "HUB", "LAPTOP", "ANCHOR")
+    hub.admit(["HUB", "LAPTOP"], key=register(fleet, hub).key)
+    anchor.revoke_key("ANCHOR")
+    settle(fleet)
+    with pytest.raises(NotFound, match="its key is revoked"):
+        hub.propose("reindex", owner="ANCHOR")
