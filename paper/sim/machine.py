@@ -6,6 +6,7 @@ import gzip
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from sim.chat import RoomRail
 from sim.disk import Disk
@@ -93,7 +94,9 @@ class Machine:
         """The whole lines that no power cut can take from its local state or its copy of the folder."""
         logs = [path for ledger in LEDGERS for path in self._logs[ledger]]
         files = [self.disk.synced(path) for path in (*logs, *self.shards())]
-        files += [gzip.decompress(self.disk.synced(path)) for path in self.disk.under(BUS) if path.endswith(".gz")]
+        for path in (each for each in self.disk.under(BUS) if each.endswith(".gz")):
+            with suppress(EOFError):  # Only a part of it has arrived.
+                files.append(gzip.decompress(self.disk.synced(path)))
         return {line for data in files for line in data.split(b"\n")[:-1]}
 
     def shards(self) -> list[str]:
