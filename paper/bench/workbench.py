@@ -17,7 +17,7 @@ class Bench:
     def __init__(self, scratch: Path, quick: bool) -> None:
         self._scratch, self.quick = scratch, quick
         self.rounds = self.size(21, quick=1)
-        self.small, self.large, self.huge = (100, 1000, 40_000) if quick else (1000, 100_000, 1_000_000)
+        self.small, self.large, self.huge = (100, 1000, 3000) if quick else (1000, 100_000, 1_000_000)
         self._histories: dict[int, History] = {}
         self._machines: dict[int, Machine] = {}
 

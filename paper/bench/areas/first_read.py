@@ -12,14 +12,17 @@ from bench.terminal import Terminal
 from bench.timing import medians
 from bench.workbench import Bench
 
+_ENOUGH_TO_SHOW_PROGRESS = 40_000
+
 
 def measure(bench: Bench) -> Iterator[Row]:
-    install, history = bench.install, bench.history(bench.huge)
+    events = max(bench.huge, _ENOUGH_TO_SHOW_PROGRESS)
+    install, history = bench.install, bench.history(events)
     peaks_mb, progress_steps = [], []
 
     def bare_s() -> float:
         run = install.program("bare_pass", str(history.bus))
-        require(int(run.output) >= bench.huge, f"the ledger holds only {run.output.strip()} events")
+        require(int(run.output) >= events, f"the ledger holds only {run.output.strip()} events")
         return run.time_s
 
     def first_read_s() -> float:
@@ -34,7 +37,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         return run.time_s
 
     time_s = medians(bench.size(3, quick=1), {"bare_s": bare_s, "time_s": first_read_s}, warm_up=False)
-    name = f"first read of {bench.huge:,} events"
+    name = f"first read of {events:,} events"
     figures = {**time_s, "ledger_mb": sum(path.stat().st_size for path in history.bus.glob("_*/log-*")) / 1e6}
     yield Row(f"{name} / bare pass", time_s["time_s"] / time_s["bare_s"], "x", at_most=6, figures=figures)
     if max(peaks_mb):

@@ -37,7 +37,8 @@ def measure(bench: Bench) -> Iterator[Row]:
         shutil.rmtree(bus)
         time_s = medians(bench.rounds, {"raw": _raw_trial(server), "time": send_and_read_s})
     # `read` returns once it has also posted its receipt; the reader has the mail sooner.
-    figures = {"time_ms": 1000 * time_s["time"], "raw_ms": 1000 * time_s["raw"], "shown_ms": 1000 * median(shown_s[1:])}
+    time_s["shown"] = median(shown_s[-bench.rounds :])
+    figures = {f"{name}_ms": 1000 * time_s[name] for name in ("time", "raw", "shown")}
     yield Row("send and read / raw post and fetch", time_s["time"] / time_s["raw"], "x", at_most=3, figures=figures)
 
 
