@@ -5,6 +5,7 @@ from __future__ import annotations
 import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -215,9 +216,15 @@ def hunt(name: str) -> Catch:
     for runs, candidate in zip(range(1, MAX_RUNS + 1), _plans(plant)):
         with planted(plant):
             violation = run.execute(candidate).violation
-        if violation and violation.promise in plant.breaks and not run.execute(candidate).violation:
+        if violation and violation.promise in plant.breaks and _passes(candidate.seed):
             return Catch(name, candidate.seed, runs, violation.promise)
     return Catch(name, None, MAX_RUNS, "")
+
+
+@cache
+def _passes(seed: int) -> bool:
+    """With every guard in place. One seed often catches several faults."""
+    return not run.execute(plan.make(seed)).violation
 
 
 def _plans(plant: Plant) -> Iterator[Plan]:

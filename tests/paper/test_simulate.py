@@ -11,6 +11,7 @@ import pytest
 from twinrail.ledger.trust import keygen
 
 PAPER = Path(__file__).resolve().parents[2] / "paper"
+FIXED_BATCH = 200
 
 
 @pytest.fixture
@@ -31,9 +32,9 @@ def figures(folder, *arguments, **variables):
 
 
 def test_a_fixed_batch_meets_every_kind_of_step_and_breaks_no_promise(sim, tmp_path):
-    found = figures(tmp_path, "--first-seed", "0", "--runs", "200")
+    found = figures(tmp_path, "--first-seed", "0", "--runs", str(FIXED_BATCH))
     counts = found["counts"]
-    assert (found["violations"], found["runs"]) == ([], 200)
+    assert (found["violations"], found["runs"]) == ([], FIXED_BATCH)
     assert [kind for kind in sim("run")._STEPS if not counts.get(f"step {kind}")] == []
     wanted = ["fleet of 3", "fleet of 7", "decision done", "task done", "task unavailable", "escalation tier-2"]
     wanted += [f"crash at {name}" for name in ("decisions.journal.jsonl", "log-NAME.jsonl", "messages.heard.jsonl")]
@@ -73,17 +74,21 @@ def test_the_stand_in_signer_is_gone_after_a_run_and_the_product_refuses_its_sig
 
 
 def test_every_planted_fault_is_caught(sim, monkeypatch, tmp_path):
-    """The seeds that have caught a fault before are tried first, and then all the others."""
+    """The seeds that have caught a fault before are tried first, and then all the others.
+
+    That a seed of the fixed batch passes with every guard in place is shown by the test of that batch.
+    """
     hints = json.loads(Path(__file__).with_name("planted_seeds.json").read_text())
     recorded = [{"name": name, "seed": seed} for name, seed in hints.items()]
     recorded += json.loads((PAPER / "results.json").read_text())["planted"]["guards"]
-    search = sim("planted")._plans
+    search, passes = sim("planted")._plans, sim("planted")._passes
 
     def plans(plant):
         yield from (sim("plan").make(each["seed"]) for each in recorded if each["name"] == plant.name)
         yield from search(plant)
 
     monkeypatch.setattr(sim("planted"), "_plans", plans)
+    monkeypatch.setattr(sim("planted"), "_passes", lambda seed: seed < FIXED_BATCH or passes(seed))
     assert sim("runner").main(["--planted", "--jobs", "1", "--json", str(tmp_path / "out.json")]) == 0
     guards = json.loads((tmp_path / "out.json").read_text())["guards"]
     assert len(guards) >= 12
