@@ -30,7 +30,8 @@ def button(page, name):
 
 @contextlib.contextmanager
 def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    # The headless shell is the same engine with no window around it, and opens a page for far less CPU.
+    program = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None)
     if not program:
         raise MissingProgram("chromium is not installed; run .ci/install-browser")
     try:
