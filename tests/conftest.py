@@ -14,12 +14,13 @@ from support.release import release_shell
 from support.shell import ROOT, Shell
 from support.synapse import synapse
 from twinrail.ledger.trust.keygen import Keygen
+from twinrail.protocol.keys.signatures import claimed_key, key_type
 
 SETTINGS = ("MACHINE_", "TWINRAIL_AGENT", "TWINRAIL_STATE", "BUS_RAIL2_", "HUMAN_ALERT_", "CONSENSUS_", "SYNC_", "XDG_")
 HOSTS_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_")
 # A worker starts its own copy of a fixture, so the tests that share a server go to one worker.
 GROUP_OF_FIXTURE = {"matrix": "chat-servers", "ntfy": "chat-servers", "nats": "nats", "running": "syncthing"}
-LONGEST = ("tests/paper/", "tests/test_packaging.py")
+LONGEST = ("tests/paper/", "tests/wine/", "tests/hosts/test_real_", "tests/test_packaging.py")
 PLATFORM_MARKS = {"posix": os.name == "posix", "linux": sys.platform == "linux", "windows": os.name == "nt"}
 MAX_WORKERS = 12
 MEMORY_FOLDER = "/dev/shm"
@@ -126,16 +127,30 @@ def release(shell):
 
 @pytest.fixture
 def good_signatures_remembered(monkeypatch):
-    """What `ssh-keygen` has found good for one machine is good for the next, unless the test watches or swaps it."""
-    verify, good, usual = Keygen._verify, set(), ("ssh-keygen", os.environ.get("PATH"), subprocess.Popen)
+    """What `ssh-keygen` has just signed with an Ed25519 key, or found good, is good for every machine.
+
+    It is asked all the same where the test watches or swaps it, and about any other text or signature.
+    """
+    sign, verify, good = Keygen.sign, Keygen._verify, set()
+    usual = ("ssh-keygen", os.environ.get("PATH"), subprocess.Popen)
+
+    def is_usual(keygen):
+        return (keygen.program, os.environ.get("PATH"), subprocess.Popen) == usual
+
+    def sign_and_remember(keygen, message, *arguments, **options):
+        signature = sign(keygen, message, *arguments, **options)
+        if is_usual(keygen) and key_type(claimed_key(signature)) == "ssh-ed25519":
+            good.add((message, signature))
+        return signature
 
     def verify_once(keygen, *signed):
-        if (keygen.program, os.environ.get("PATH"), subprocess.Popen) != usual:
+        if not is_usual(keygen):
             return verify(keygen, *signed)
         if verdict := signed in good or verify(keygen, *signed):
             good.add(signed)
         return verdict
 
+    monkeypatch.setattr(Keygen, "sign", sign_and_remember)
     monkeypatch.setattr(Keygen, "_verify", verify_once)
 
 

@@ -9,6 +9,8 @@ import pytest
 from support.keys import Person, Unreadable, refused, register, signed, unsigned
 from support.servers import find_program
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 INCOMPLETE = "incomplete-view"
 
 

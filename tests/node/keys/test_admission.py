@@ -9,6 +9,8 @@ from support.keys import Person, forge, forge_statement, kinds, newcomer, refuse
 from twinrail import NotFound
 from twinrail.protocol.keys import changes
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 
 @pytest.fixture
 def closed(fleet):

@@ -9,6 +9,8 @@ from support.keys import forge_statement, kinds, newcomer, refused, register, se
 from twinrail import BadInput
 from twinrail.protocol.keys import changes, invitations
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 
 @pytest.fixture
 def founder(fleet):

@@ -5,6 +5,8 @@ import pytest
 from support import keys
 from twinrail.system.files import Files
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 
 class Killed(BaseException):
     pass

@@ -8,6 +8,8 @@ from support.keys import forge_statement, kinds, newcomer, refused, register, se
 from twinrail import BadInput, NotFound
 from twinrail.protocol.errors import INCOMPLETE
 
+pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
+
 
 @pytest.fixture(params=["open", "closed"])
 def trio(request, fleet):
