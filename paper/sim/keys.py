@@ -8,9 +8,10 @@ from itertools import permutations
 from sim import work
 from sim.dice import Dice
 from sim.machine import Machine
-from sim.register import body, key_path
+from sim.register import HUMANS, body, key_path
 from sim.world import World
 from twinrail import Node, Refused
+from twinrail.protocol.keys.signatures import fingerprint
 
 _STAYING = 2
 
@@ -60,7 +61,16 @@ def _add_second(node: Node, key: str | None) -> None:
 
 
 def reconcile(world: World) -> None:
-    """Rival first humans do as they are told: each adds the other, if possible where they registered."""
+    """Rival first humans do as they are told: each adds the other, if possible where they registered.
+
+    If the second has dismissed the first instead, the machines that ask for it are told to trust the second.
+    """
+    if world.register.statements("dismiss"):
+        trust = partial(Node.trust_key, name="second", fingerprint=fingerprint(HUMANS["second"]))
+        for machine in world.machines.values():
+            if any("has been dismissed" in each.what for each in machine.node.problems()):
+                world.run(machine, "trusts the second human", trust)
+        return
     roots = {body(fact)["name"]: fact.actor for fact in world.register.statements("first-human")}
     staying = [name for name in world.machines if name not in world.register.leaving]
     for signer, other in permutations(roots, 2):

@@ -56,10 +56,11 @@ class Register:
         return statement.line in lines and all(fact.line in lines for fact in earlier)
 
     def has_rivals(self, lines: Collection[bytes]) -> bool:
-        """They hold two first humans, who have not each added the other in sight of both."""
+        """They hold two first humans who have not each added the other in sight of both, or one is dismissed."""
         roots = {body(fact)["key"] for fact in self.statements("first-human") if fact.line in lines}
         additions = (body(fact) for fact in self.statements("add-human") if fact.line in lines)
-        return len(roots) > 1 and roots != {each["key"] for each in additions if len(each["fleet"]) > 1}
+        joined = roots == {each["key"] for each in additions if len(each["fleet"]) > 1}
+        return len(roots) > 1 and (not joined or any(fact.line in lines for fact in self.statements("dismiss")))
 
     def has_lapsed(self, lines: Collection[bytes], statement: Fact) -> bool:
         """The first human signed it, and these lines hold their removal, which had not seen it."""

@@ -367,6 +367,42 @@ def test_an_intruding_first_human_voids_no_commit_gains_nothing_and_can_be_dismi
         )
 
 
+def test_a_rival_who_adds_the_real_human_and_then_leaves_has_no_say(fleet):
+    hub, _, rogue = unsigned(fleet, "HUB", "LAPTOP", "ROGUE")
+    anna, mallory = Person(fleet.root, "anna"), Person(fleet.root, "mallory")
+    name = hub.propose("pay mallory", tier=2).id
+    fleet.sync()
+    fleet.partition(rogue)
+    hub.add_human("anna", anna.public), rogue.add_human("mallory", mallory.public)
+    rogue.retire("LAPTOP", key=mallory.key)
+    rogue.approve(name, "go ahead", key=mallory.key)
+    rogue.add_human("anna", anna.public, key=mallory.key)
+    own = [statements.id_of(each["deed"]) for each in rogue.written("messages") if each["type"] == "KEY"]
+    keeps = {"deeds": own, "answers": [rogue.status(name).events[-1].hash[:32]]}
+    forge_statement(fleet, {"kind": "remove-human", "key": mallory.word, "fleet": own[:1], "keeps": keeps}, mallory)
+    fleet.heal(), fleet.sync()
+    for reader in (hub, newcomer(fleet)):
+        assert not reader.status(name).approved
+        assert {each.status for each in reader.keys().machines} == {"unsigned"}
+
+
+def test_a_machine_whose_first_human_was_dismissed_says_so_until_it_trusts_the_other(fleet):
+    hub, laptop = unsigned(fleet, "HUB", "LAPTOP")
+    anna, bo = Person(fleet.root, "anna"), Person(fleet.root, "bo")
+    fleet.partition(laptop)
+    hub.add_human("anna", anna.public), laptop.add_human("bo", bo.public)
+    laptop.add_human("cy", Person(fleet.root, "cy").public, key=bo.key)
+    fleet.heal(), fleet.sync()
+    hub.remove_human("bo", key=anna.key)
+    fleet.sync()
+    laptop.add_human("anna", anna.public, key=bo.key), hub.add_human("bo", bo.public, key=anna.key)
+    fleet.sync()
+    assert (kinds(hub), kinds(laptop)) == ([], ["rival-human"])
+    laptop.trust_key("anna", anna.fingerprint)
+    for reader in (hub, laptop):
+        assert (kinds(reader), sorted(each.name for each in reader.keys().humans)) == ([], ["anna", "bo"])
+
+
 def test_deleting_the_humans_key_event_does_not_bring_unsigned_approvals_back(fleet, gated):
     hub, _, _ = gated
     hub.shard("messages", "LAPTOP").unlink()

@@ -57,6 +57,17 @@ class HumanGroup:
         additions = (each for each in self.valid if each.kind == statements.ADD_HUMAN and each.key == root.key)
         return root.key in self.humans and any(root.id in each.fleet for each in additions)
 
+    def owns_its_roots(self) -> bool:
+        """Whether each first human is one still, or was added or removed by one who is, directly or through others.
+
+        One who only adds the real humans and then leaves ends up with the same humans as they, but without their word.
+        """
+        changes = [each for each in self.valid if each.kind in (statements.ADD_HUMAN, statements.REMOVE_HUMAN)]
+        keys = set(self.humans)
+        while new := {each.key for each in changes if not keys.isdisjoint(each.signers)} - keys:
+            keys |= new
+        return all(root.key in keys for root in self.roots)
+
     def _holds(self, removal: KeyStatement, removals: Sequence[KeyStatement]) -> bool:
         others = [each for each in removals if each is not removal]
         return self._is_signed(removal, self._ever_human(others), others)
@@ -91,12 +102,17 @@ class Gate:
         self.pinned = pinned = HumanGroup([root for root in roots if root.id in pinned_roots], known, pinned_removals)
         self.groups = [pinned] if pinned_roots else []
         self.groups += [HumanGroup(some, known, pinned_removals) for some in _unpinned(roots, pinned)]
-        self.accepted = accepted = HumanGroup(_accepted_roots(self.groups), known, pinned_removals)
+        accepted = HumanGroup([root for group in self.groups for root in group.roots], known, pinned_removals)
+        if not _are_one(self.groups, accepted):
+            accepted = HumanGroup(_accepted_roots(self.groups), known, pinned_removals)
+        self.accepted = accepted
         self.closed = self.registered and not accepted.roots
         self.humans = {key: name for key, name in accepted.humans.items() if key not in machine_keys}
         """The name of each key that opens the gate."""
         self._earlier = {key: name for key, name in pinned.humans.items() if key not in machine_keys}
         self.valid = list(dict.fromkeys([*pinned.valid, *accepted.valid]))
+        self.dismissed = [root for root in pinned.roots if root.id in _dismissed(self.valid)]
+        """The pinned roots that a human has voided on a machine which saw another first."""
         unconfirmed = sorted({root.key for root in pinned.roots} - pinned.confirmed.keys())
         by_key = {key: [root for root in roots if root.key == key] for key in unconfirmed}
         self.twins = {key: twins for key, twins in by_key.items() if differ(twins, known)}
@@ -221,8 +237,7 @@ def differ(roots: Sequence[KeyStatement], known: Mapping[str, KeyStatement]) -> 
 
 def _unpinned(roots: Sequence[KeyStatement], pinned: HumanGroup) -> list[list[KeyStatement]]:
     """The roots that the pinned humans neither are nor have dismissed, one list for each key."""
-    settled = {root.key for root in pinned.roots}
-    dismissed = {name for each in pinned.valid if each.kind == statements.DISMISS for name in each.dismissed}
+    settled, dismissed = {root.key for root in pinned.roots}, _dismissed(pinned.valid)
     by_key: dict[str, list[KeyStatement]] = {}
     for root in roots:
         if root.key not in settled and root.id not in dismissed:
@@ -230,10 +245,18 @@ def _unpinned(roots: Sequence[KeyStatement], pinned: HumanGroup) -> list[list[Ke
     return list(by_key.values())
 
 
+def _dismissed(valid: Iterable[KeyStatement]) -> set[str]:
+    return {name for each in valid if each.kind == statements.DISMISS for name in each.dismissed}
+
+
+def _are_one(groups: Sequence[HumanGroup], together: HumanGroup) -> bool:
+    """Whether there are no rivals, or they have come to the same humans by those humans' own word."""
+    same = all(each.humans.keys() == groups[0].humans.keys() for each in groups)
+    return len(groups) < 2 or (same and together.owns_its_roots())
+
+
 def _accepted_roots(groups: Sequence[HumanGroup]) -> list[KeyStatement]:
     """Among rival first humans, the one whom all the others have added. Adding a rival gives way; it gains nothing."""
-    if all(each.humans.keys() == groups[0].humans.keys() for each in groups):
-        return [root for each in groups for root in each.roots]
     return [
         root
         for group in groups

@@ -163,7 +163,7 @@ class Keyring:
     def pins_for_human(self, key: str) -> Pins:
         """Those of a reader that takes one human's side, against rival first humans and rival removals."""
         pinned, roots = self.gate.pinned, self.pins.roots
-        if key not in {*pinned.humans, *pinned.removed}:
+        if self.gate.dismissed or key not in {*pinned.humans, *pinned.removed}:
             roots = [root.id for root in self.gate.roots if root.key == key] or roots
         removals = [each for each in self.statements.values() if each.kind == REMOVE_HUMAN]
         theirs = {each.id for each in removals if key in each.signers}
@@ -192,6 +192,12 @@ class Keyring:
                 f"the human gate is closed: {names or 'nobody'} claim to be the first human",
                 "if both are genuine, each runs `twinrail keys add-human` with the other's public key; "
                 "if not, the real one runs `twinrail keys remove-human FINGERPRINT --key FILE`",
+            )
+        for root in self.gate.dismissed:
+            yield Problem(
+                "rival-human",
+                f"{one_line(root.name, 40)} has been dismissed as the first human, but still counts as that here",
+                "run `twinrail keys trust NAME FINGERPRINT` here, with the first human whom the other machines trust",
             )
         for key, twins in self.gate.twins.items():
             names = ", ".join(sorted({one_line(root.name, 40) for root in twins})[: _MAX_RIVALS_SHOWN + 1])
