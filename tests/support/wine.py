@@ -28,7 +28,8 @@ class Wine:
             "WINEPREFIX": str(PREFIX),
             "WINEDEBUG": "-all",
             # With Wine's own C runtime, a lock that is held fails with errno 0.
-            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b",
+            # Every stat asks the mount manager for the drive's serial number, which doubles its cost.
+            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,mountmgr.sys=;ucrtbase=n,b",
             "WINEPATH": f"{windows_path(PYTHON)};{windows_path(PYTHON / 'Library/bin')}",
         }
 
