@@ -20,7 +20,8 @@ SETTINGS = ("MACHINE_", "TWINRAIL_AGENT", "TWINRAIL_STATE", "BUS_RAIL2_", "HUMAN
 HOSTS_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_")
 # A worker starts its own copy of a fixture, so the tests that share a server go to one worker.
 GROUP_OF_FIXTURE = {"matrix": "chat-servers", "ntfy": "chat-servers", "nats": "nats", "running": "syncthing"}
-LONGEST = ("tests/paper/", "tests/wine/", "tests/hosts/test_real_", "tests/test_packaging.py")
+LONGEST = ("tests/wine/", "tests/paper/", "tests/hosts/test_real_", "tests/test_packaging.py")
+TAKEN_AHEAD = 3
 PLATFORM_MARKS = {"posix": os.name == "posix", "linux": sys.platform == "linux", "windows": os.name == "nt"}
 MAX_WORKERS = 12
 MEMORY_FOLDER = "/dev/shm"
@@ -74,8 +75,16 @@ def pytest_collection_modifyitems(config, items):
         if group := group_of(item):
             item.add_marker(pytest.mark.xdist_group(group))
     if hasattr(config, "workerinput"):
-        # The longest tests go first, so that no worker is left alone with one at the end.
-        items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+        items[:] = longest_first(items)
+
+
+def longest_first(items):
+    """So that no worker is left alone with one at the end. Workers take tests ahead, so short ones lie between."""
+    ordered = [item for item in items if not item.nodeid.startswith(LONGEST)]
+    longest = [item for start in LONGEST for item in items if item.nodeid.startswith(start)]
+    for place, item in enumerate(longest):
+        ordered.insert(place * TAKEN_AHEAD, item)
+    return ordered
 
 
 def applies_here(item):
