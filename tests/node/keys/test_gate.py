@@ -386,6 +386,24 @@ def test_a_rival_who_adds_the_real_human_and_then_leaves_has_no_say(fleet):
         assert {each.status for each in reader.keys().machines} == {"unsigned"}
 
 
+@pytest.mark.parametrize("gives_way", [False, True])
+def test_removing_a_rival_where_they_came_first_does_not_make_their_word_count(fleet, gives_way):
+    hub, _, rogue = unsigned(fleet, "HUB", "LAPTOP", "ROGUE")
+    anna, mallory = Person(fleet.root, "anna"), Person(fleet.root, "mallory")
+    hub.add_human("anna", anna.public), rogue.add_human("mallory", mallory.public)
+    rogue.retire("LAPTOP", key=mallory.key)
+    if gives_way:
+        fleet.sync()
+    rogue.add_human("anna", anna.public, key=mallory.key)
+    fleet.sync()
+    assert "all that mallory" in refused("not-pinned", rogue.remove_human, "mallory", key=anna.key)
+    hub.remove_human("mallory", key=anna.key)
+    fleet.sync()
+    rogue.trust_key("anna", anna.fingerprint)
+    assert kinds(hub) == kinds(rogue) == []
+    assert {each.status for each in hub.keys().machines} == {"unsigned"}
+
+
 def test_a_machine_whose_first_human_was_dismissed_says_so_until_it_trusts_the_other(fleet):
     hub, laptop = unsigned(fleet, "HUB", "LAPTOP")
     anna, bo = Person(fleet.root, "anna"), Person(fleet.root, "bo")

@@ -70,7 +70,7 @@ def remove_human(context: Context, who: str, file: KeyFile, prompt: bool) -> Key
         enforce(changes.check_dismiss(gate, own, signer.name))
         send_as_human(context, trust, signer, changes.dismissal(roots), _answers(context.decisions))
     else:
-        enforce(changes.check_remove(own))
+        enforce(changes.check_side(gate, own, signer.key) or changes.check_remove(own))
         preserved = {**_answers(context.decisions), statements.STATEMENTS: [each.id for each in own.valid]}
         send_as_human(context, trust, signer, changes.removal(key), preserved)
     return keys_after_change(context, trust)

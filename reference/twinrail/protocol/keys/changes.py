@@ -204,6 +204,18 @@ def check_remove(own: HumanGroup) -> Refused | None:
     return None
 
 
+def check_side(gate: Gate, own: HumanGroup, signer: str) -> Refused | None:
+    """A removal keeps all that `own` has signed, so it must not be made on the side of a rival who added the signer."""
+    is_in_doubt = any(root not in gate.accepted.roots for root in own.roots)
+    if is_in_doubt and sum(signer in group.humans for group in gate.groups) > 1:
+        return Refused(
+            "not-pinned",
+            f"a removal here would keep all that {one_line(own.roots[0].name, 40)}, a rival first human, has signed; "
+            "first settle who is first, on a machine that saw the real one first",
+        )
+    return None
+
+
 def removal(key: str) -> Body:
     return {"kind": REMOVE_HUMAN, "key": key}
 
