@@ -404,6 +404,18 @@ def test_removing_a_rival_where_they_came_first_does_not_make_their_word_count(f
     assert {each.status for each in hub.keys().machines} == {"unsigned"}
 
 
+def test_a_forged_first_human_around_a_changed_key_brings_no_retired_machine_back(fleet):
+    hub, _, _ = unsigned(fleet, "HUB", "LAPTOP", "PI")
+    hub.retire("PI")
+    anna, new = register(fleet, hub), Person(fleet.root, "new")
+    hub.add_human("anna", new.public, key=anna.key)
+    hub.remove_human(anna.fingerprint, key=new.key)
+    forge_statement(fleet, {"kind": "first-human", "name": "anna", "key": new.word, "nonce": "again"})
+    fleet.sync()
+    for reader in (hub, newcomer(fleet)):
+        assert {each.machine: each.status for each in reader.keys().machines}.get("PI") == "retired"
+
+
 def test_a_machine_whose_first_human_was_dismissed_says_so_until_it_trusts_the_other(fleet):
     hub, laptop = unsigned(fleet, "HUB", "LAPTOP")
     anna, bo = Person(fleet.root, "anna"), Person(fleet.root, "bo")

@@ -71,7 +71,8 @@ def remove_human(context: Context, who: str, file: KeyFile, prompt: bool) -> Key
         send_as_human(context, trust, signer, changes.dismissal(roots), _answers(context.decisions))
     else:
         enforce(changes.check_side(gate, own, signer.key) or changes.check_remove(own))
-        preserved = {**_answers(context.decisions), statements.STATEMENTS: [each.id for each in own.valid]}
+        kept = [*(each.id for each in own.valid), *trust.keyring.unsigned_retirements()]
+        preserved = {**_answers(context.decisions), statements.STATEMENTS: kept}
         send_as_human(context, trust, signer, changes.removal(key), preserved)
     return keys_after_change(context, trust)
 
