@@ -39,6 +39,18 @@ def test_a_lapsed_revocation_holds_commits_until_it_is_signed_again(fleet, verb,
     refused("not-agreed", laptop.commit, decision.id)
 
 
+def test_a_lapsed_choice_of_key_is_mended_by_making_it_once(fleet):
+    hub, laptop, _, anna, ben = two_humans(fleet)
+    key = {each.machine: each.fingerprint for each in hub.keys().machines}["ANCHOR"]
+    hub.revoke_key("ANCHOR", key=anna.key), hub.trust_key("ANCHOR", key, key=anna.key)
+    laptop.remove_human("anna", key=ben.key)
+    settle(fleet)
+    assert f"twinrail keys trust ANCHOR {key} --key FILE" in fixes(laptop)
+    laptop.trust_key("ANCHOR", key, key=ben.key)
+    settle(fleet)
+    assert fixes(hub) == fixes(laptop) == []
+
+
 def test_an_admission_and_an_addition_that_lapse_are_reported_until_they_are_signed_again(fleet):
     hub, laptop, _, anna, ben = two_humans(fleet)
     cleo = Person(fleet.root, "cleo")

@@ -34,11 +34,12 @@ def is_only_pinned(keyring: Keyring, machine: str) -> bool:
 def _undone(keyring: Keyring, statement: KeyStatement) -> Iterator[tuple[str, str]]:
     """What it did that no present human has, each with the command that does it again."""
     kind, machine, gate = statement.kind, statement.machine, keyring.gate
-    is_last_word = is_name(machine) and all(each.turn < statement.turn for each in keyring.rulings(machine))
+    last = max(keyring.rulings(machine), key=lambda each: each.rank, default=None)
+    is_last_word = is_name(machine) and (last is None or last.turn < statement.turn)
     if kind == REVOKE and is_last_word and (keyring.in_force(machine) == statement.id or not keyring.is_out(machine)):
         command = "retire" if statement.retires else "keys revoke"
         yield f"the revocation of {machine}", f"{command} {machine}"
-    elif kind == TRUST and is_last_word:
+    elif kind == TRUST and is_last_word and not (last and last.trusted == statement.trusted):
         for claim in keyring.claims.get(machine, ()):
             if claim.id == statement.trusted and claim.key:
                 yield f"the choice of {machine}'s key", f"keys trust {machine} {fingerprint(claim.key)}"
