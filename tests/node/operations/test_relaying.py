@@ -4,7 +4,7 @@ import pytest
 
 from support.fleet import RoomRail
 from support.keys import forge, signed
-from twinrail import Files, RailDown, StorageError, Throttled
+from twinrail import BadInput, Files, RailDown, StorageError, Throttled
 
 
 @pytest.fixture
@@ -201,3 +201,19 @@ def test_a_machine_whose_ticks_fail_leaves_the_human_to_the_next_until_it_is_men
     fleet.sync()
     fleet.advance(35)
     assert (fleet.tick(laptop), fleet.tick(hub)) == ([], ["escalate"])
+
+
+def test_a_machine_whose_state_is_damaged_leaves_the_human_to_the_next(fleet):
+    hub, laptop = signed(fleet, "HUB", "LAPTOP")
+    fleet.tick()
+    (pins,) = (path for path in fleet.root.rglob("pins.json") if "HUB" in str(path))
+    pins.write_text("{torn")
+    laptop.propose("reindex")
+    fleet.sync()
+    for _ in range(3):
+        fleet.advance(35)
+        with pytest.raises(BadInput, match="pins"):
+            hub.tick()
+        fleet.sync()
+        laptop.tick()
+    assert ["reindex" in line for line in fleet.alerts] == [True]

@@ -12,7 +12,7 @@ from twinrail.node.operations import notices, relaying
 from twinrail.node.operations.views import Action, Tick
 from twinrail.node.rooms import directory
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.errors import StorageError, TwinrailError
+from twinrail.protocol.errors import SettingsSlip, StorageError, TwinrailError
 from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.names import ALL
@@ -41,13 +41,8 @@ def tick(context: Context, dry: bool) -> Tick:
                 relaying.hand_over(tx, context.bus.will_alert())
             done = Tick(actions, tx.fleet.arbiter(decisions.longest_wait_s), dry)
     except TwinrailError as error:
-        if isinstance(error, StorageError) and not dry:
-            context.presence.fail_tick()
-        # What is stored needs neither the settings nor a key, and may be the very revocation that took the key.
         if not dry:
-            with context.writer.after_storing():
-                context.writer.catch_up()
-                _give_back(context, context.fleet())
+            _after_failure(context, error)
         raise
     if not dry:
         with context.writer.after_storing():
@@ -57,6 +52,15 @@ def tick(context: Context, dry: bool) -> Tick:
         with context.writer.after_storing():
             _hand_over_held_alerts(context)
     return done
+
+
+def _after_failure(context: Context, error: TwinrailError) -> None:
+    if isinstance(error, (StorageError, SettingsSlip)):  # The others cannot see these, as they can a revocation.
+        context.presence.fail_tick()
+    # What is stored needs neither the settings nor a key, and may be the very revocation that took the key.
+    with context.writer.after_storing():
+        context.writer.catch_up()
+        _give_back(context, context.fleet())
 
 
 def _see_off(context: Context, dry: bool) -> list[Action]:
