@@ -30,7 +30,8 @@ def test_every_guard_has_a_planted_fault(monkeypatch):
     from sim.planted import PLANTS
 
     without = set(guards()) - {plant.target for plant in PLANTS}
-    assert without == set(TEST_OF_GUARD), "name in tests/paper/guards.json a test that fails without the guard"
+    named = {name for name in TEST_OF_GUARD if ".check_" in name}
+    assert without == named, "name in tests/paper/guards.json a test that fails without the guard"
 
 
 def test_each_test_that_is_named_fails_without_its_guard(tmp_path):

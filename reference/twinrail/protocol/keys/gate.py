@@ -57,8 +57,8 @@ class HumanGroup:
         additions = (each for each in self.valid if each.kind == statements.ADD_HUMAN and each.key == root.key)
         return root.key in self.humans and any(root.id in each.fleet for each in additions)
 
-    def owns_its_roots(self) -> bool:
-        """Whether each first human is one still, or was added or removed by one who is, directly or through others.
+    def disowned_roots(self) -> list[KeyStatement]:
+        """The first humans who are none any more, and whom no human has added or removed, directly or through others.
 
         One who only adds the real humans and then leaves ends up with the same humans as they, but without their word.
         """
@@ -66,7 +66,7 @@ class HumanGroup:
         keys = set(self.humans)
         while new := {each.key for each in changes if not keys.isdisjoint(each.signers)} - keys:
             keys |= new
-        return all(root.key in keys for root in self.roots)
+        return [root for root in self.roots if root.key not in keys]
 
     def _holds(self, removal: KeyStatement, removals: Sequence[KeyStatement]) -> bool:
         others = [each for each in removals if each is not removal]
@@ -252,7 +252,7 @@ def _dismissed(valid: Iterable[KeyStatement]) -> set[str]:
 def _are_one(groups: Sequence[HumanGroup], together: HumanGroup) -> bool:
     """Whether there are no rivals, or they have come to the same humans by those humans' own word."""
     same = all(each.humans.keys() == groups[0].humans.keys() for each in groups)
-    return len(groups) < 2 or (same and together.owns_its_roots())
+    return len(groups) < 2 or (same and not together.disowned_roots())
 
 
 def _accepted_roots(groups: Sequence[HumanGroup]) -> list[KeyStatement]:
