@@ -169,6 +169,16 @@ def test_a_new_name_is_told_what_the_old_one_leaves_behind(desk):
     assert any("HUB" in each and "unsent event" in each for each in desk.warnings)
 
 
+def test_what_a_machine_with_no_folder_keeps_is_said_without_one(tmp_path):
+    warnings = []
+    with Node(Settings("PI", "none", tmp_path / "state"), on_warning=warnings.append) as old:
+        old.init()
+        old.add_launcher("fix", [sys.executable], trust=["HUB"])
+    with Node(Settings("DESK", "none", tmp_path / "state"), on_warning=warnings.append) as new:
+        new.pending()
+    assert f"PI keeps its launchers, in {old.settings.local_folder};" in warnings[-1]
+
+
 def test_a_damaged_record_of_a_move_is_named_and_nothing_starts_afresh(desk):
     desk.strand()
     desk("new").init()

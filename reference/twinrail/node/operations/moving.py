@@ -240,14 +240,15 @@ def _has_peers(folder: BusFolder, machine: str) -> bool:
 
 
 def _where(other: FoundState) -> str:
-    return f"from the bus folder {other.bus}, in {other.state.folder}"
+    origin = "" if other.bus == NO_FOLDER else f"from the bus folder {other.bus}, "
+    return f"{origin}in {other.state.folder}"
 
 
 def _belongings(other: FoundState) -> str:
     names, unsent = other.state.files.names(other.state.folder) or [], _unsent(other)
     held = ["key"] * any(name.startswith("key-") for name in names)
     held += [what for name, what in _BELONGINGS.items() if name in names]
-    parts = [f"{unsent} unsent event{'s' * (unsent != 1)}"] * bool(unsent) + [f"its {', '.join(held)}"] * bool(held)
+    parts = [f"{unsent} unsent event{'s' * (unsent != 1)}"] * bool(unsent) + [f"its {what}" for what in held]
     return " and ".join(parts)
 
 
