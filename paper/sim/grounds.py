@@ -11,6 +11,7 @@ from sim import promises as p
 from sim.history import Fact, History
 from sim.promises import Violation, require
 from sim.register import body
+from twinrail.protocol.keys.statements import id_of
 
 
 def justified(history: History, position: Fact, held: Iterable[Fact], commit: Fact | None, says: str) -> None:
@@ -72,12 +73,23 @@ def is_firm(known: History, fact: Fact) -> bool:
 
     Anything else need not count, so it cannot forbid a step. That it must not count is checked in `counting`.
     """
-    unaware = (body(each) for each in known.of_type("KEY", "~keys") if not each.forged and fact.line not in each.knew)
+    statements = [each for each in known.of_type("KEY", "~keys") if not each.forged]
+    unaware = [body(each) for each in statements if fact.line not in each.knew]
+    if _is_let_in([body(each) for each in statements], fact.actor):
+        unaware = [each for each in unaware if each["kind"] != "admit"]
     return "warrant" in fact.fields or not any(_puts_out(each, fact.actor) for each in unaware)
 
 
 def firm(known: History) -> History:
     return known.among({line for line, fact in known.by_line.items() if is_firm(known, fact)})
+
+
+def _is_let_in(statements: list[dict[str, Any]], machine: str) -> bool:
+    """Its admission and its key are here, and no removed or rival human puts that admission in doubt."""
+    kinds = [each["kind"] for each in statements]
+    keys = {id_of(each) for each in statements if each["kind"] == "machine"}
+    admitted = any(each["kind"] == "admit" and each["members"].get(machine) in keys for each in statements)
+    return admitted and kinds.count("first-human") == 1 and "remove-human" not in kinds
 
 
 def _puts_out(statement: dict[str, Any], machine: str) -> bool:
