@@ -66,7 +66,8 @@ class Register:
         """The first human signed it, and these lines hold their removal, which had not seen it."""
         removals = (fact for fact in self.statements("remove-human") if fact.line in lines)
         unseen = any(statement.line not in fact.knew for fact in removals)
-        return unseen and signature(signed_bytes(body(statement)), HUMANS["first"]) in statement.fields["signatures"]
+        signatures = statement.fields.get("signatures", ())
+        return unseen and signature(signed_bytes(body(statement)), HUMANS["first"]) in signatures
 
     def is_shut_out(self, lines: Collection[bytes], machine: str) -> bool:
         """It is leaving, or these lines close the fleet, and its own admission is late or has lapsed."""
