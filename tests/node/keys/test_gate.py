@@ -400,7 +400,7 @@ def test_removing_a_rival_where_they_came_first_does_not_make_their_word_count(f
     hub.remove_human("mallory", key=anna.key)
     fleet.sync()
     rogue.trust_key("anna", anna.fingerprint)
-    assert kinds(hub) == kinds(rogue) == []
+    assert (kinds(hub), kinds(rogue)) == ([], ["lapsed"]), "the retirement that ROGUE had pinned"
     assert {each.status for each in hub.keys().machines} == {"unsigned"}
 
 

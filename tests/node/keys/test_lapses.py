@@ -81,3 +81,24 @@ def test_a_removed_key_in_a_strangers_hands_holds_nothing_up_and_its_report_can_
     assert hub.commit(decision.id).status == "committed"
     hub.doctor(dismiss=True)
     assert fixes(hub) == []
+
+
+@pytest.mark.parametrize("meant", [True, False])
+def test_a_revocation_that_outlives_its_first_human_is_reported_until_it_is_repeated_or_undone(fleet, meant):
+    hub, laptop, _ = signed(fleet, "HUB", "LAPTOP", "ANCHOR")
+    lost, new = register(fleet, hub), Person(fleet.root, "new")
+    key = {each.machine: each.fingerprint for each in hub.keys().machines}["ANCHOR"]
+    hub.revoke_key("ANCHOR", key=lost.key)
+    settle(fleet)
+    hub.add_human("anna", new.public, replace=True)
+    settle(fleet)
+    hub.trust_key("anna", new.fingerprint), laptop.trust_key("anna", new.fingerprint)
+    hub.remove_human(lost.fingerprint, key=new.key)
+    settle(fleet)
+    assert fixes(hub) == fixes(laptop) == ["twinrail keys revoke ANCHOR --key FILE"]
+
+    hub.revoke_key("ANCHOR", key=new.key) if meant else hub.trust_key("ANCHOR", key, key=new.key)
+    settle(fleet)
+    for reader in (hub, laptop):
+        status = {each.machine: each.status for each in reader.keys().machines}["ANCHOR"]
+        assert (fixes(reader), status) == ([], "revoked" if meant else "signing")

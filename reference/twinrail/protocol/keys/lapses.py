@@ -2,6 +2,7 @@
 
 It lapses, since nothing tells it from what a thief signs with that key later. Only a reader that had pinned it may keep
 to it. But it may be all that kept a stolen machine out, so it is reported until a present human has done the same.
+So is a pinned revocation by a first human who has been dismissed or replaced.
 """
 
 from __future__ import annotations
@@ -19,11 +20,20 @@ from twinrail.protocol.names import is_name
 def lapses(keyring: Keyring) -> Iterator[tuple[KeyStatement, Problem]]:
     gate = keyring.gate
     removed, roots = gate.pinned.removed | gate.accepted.removed, {root.id for root in gate.roots}
-    for _, each in sorted(keyring.statements.items()) if removed else ():
-        if each not in gate.valid and removed.intersection(each.signers) and roots.intersection(each.fleet):
-            for act, command in _undone(keyring, each):
-                what = f"{act} has lapsed: a removed human's key signed it, and the removal had not seen it"
-                yield each, Problem(LAPSED, what, f"if it was meant, run `twinrail {command} --key FILE`")
+    for _, each in sorted(keyring.statements.items()) if removed or len(roots) > 1 else ():
+        if each in gate.valid or roots.isdisjoint(each.fleet):
+            continue
+        is_pinned = each.kind == REVOKE and keyring.in_force(each.machine) == each.id
+        if removed.intersection(each.signers):
+            why = "a removed human's key signed it, and the removal had not seen it"
+        elif is_pinned:
+            why = "its signer is no human here any more, so it counts only on machines that knew of it"
+        else:
+            continue
+        way_back = f"; if not, `twinrail keys trust {each.machine} FINGERPRINT --key FILE`" if is_pinned else ""
+        for act, command in _undone(keyring, each):
+            fix = f"if it was meant, run `twinrail {command} --key FILE`{way_back}"
+            yield each, Problem(LAPSED, f"{act} has lapsed: {why}", fix)
 
 
 def is_only_pinned(keyring: Keyring, machine: str) -> bool:
