@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import hashlib
 import os
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -95,7 +96,7 @@ class Machine:
         logs = [path for ledger in LEDGERS for path in self._logs[ledger]]
         files = [self.disk.synced(path) for path in (*logs, *self.shards())]
         for path in (each for each in self.disk.under(BUS) if each.endswith(".gz")):
-            with suppress(EOFError):  # Only a part of it has arrived.
+            with suppress(EOFError, zlib.error, gzip.BadGzipFile):  # Only a part of it has arrived.
                 files.append(gzip.decompress(self.disk.synced(path)))
         return {line for data in files for line in data.split(b"\n")[:-1]}
 
