@@ -114,6 +114,17 @@ class Ledgers:
         if not is_id(prefix):
             what = " or ".join(kinds)
             raise BadInput(f"'{one_line(str(given), 40)}' is not an id; give the id of a {what}, or its start")
+        with self._state.lock.if_possible():
+            row = self._row_of(prefix, kinds)
+            if events := self.ledger_of(row.kind).load([row.topic]).get(row.topic):
+                return Topic(row.topic, row.kind, events)
+            raise self._not_found(prefix, kinds, ())
+
+    def ledger_of(self, kind: str) -> Ledger:
+        """The ledger in which the topics of this kind lie."""
+        return self.decisions if kind == topics.DECISION else self.messages
+
+    def _row_of(self, prefix: str, kinds: Sequence[str]) -> Row:
         ledgers = dict.fromkeys(map(self.ledger_of, kinds))
         near = [
             row
@@ -129,12 +140,7 @@ class Ledgers:
         if len(found) > 1 and found[1].topic != prefix:
             names = ", ".join(one_line(row.topic, 40) for row in found[:5])
             raise BadInput(f"'{one_line(prefix, 40)}' is the start of several ids ({names}); give more of it")
-        topic, kind = found[0].topic, found[0].kind
-        return Topic(topic, kind, self.ledger_of(kind).load([topic])[topic])
-
-    def ledger_of(self, kind: str) -> Ledger:
-        """The ledger in which the topics of this kind lie."""
-        return self.decisions if kind == topics.DECISION else self.messages
+        return found[0]
 
     def _not_found(self, prefix: str, kinds: Sequence[str], near: Sequence[Row]) -> NotFound:
         for ledger in dict.fromkeys(map(self.ledger_of, kinds)):

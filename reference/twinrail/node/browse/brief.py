@@ -33,7 +33,7 @@ def brief(context: Context, since: str, project: str, limit: int) -> Brief:
     with context.state.lock.if_possible():
         for name in (topics.DECIDED, topics.DONE, topics.FAILED, _WAITING):
             rows, count = _waiting(context, sight) if name == _WAITING else _ended(context, sight, name, since_s, limit)
-            sections[name] = [_headline(context, row, waiting=name == _WAITING) for row in rows[:limit]]
+            sections[name] = list(filter(None, (_headline(context, x, waiting=name == _WAITING) for x in rows[:limit])))
             more.update({name: count - limit} if count > limit else {})
     # `since_s` lies a hair before a time that was given.
     return Brief(since=format_time(round(since_s, 3)), more=more, **sections)
@@ -58,8 +58,9 @@ def _waiting(context: Context, sight: Sight) -> tuple[list[Row], int]:
     return sorted(rows, key=lambda row: row.kind != topics.FORM and row.topic not in asked), len(rows)
 
 
-def _headline(context: Context, row: Row, *, waiting: bool) -> Headline:
-    events = context.ledgers.ledger_of(row.kind).load([row.topic])[row.topic]
+def _headline(context: Context, row: Row, *, waiting: bool) -> Headline | None:
+    if not (events := context.ledgers.ledger_of(row.kind).load([row.topic]).get(row.topic)):
+        return None
     if row.kind == topics.DECISION:
         return _of_decision(context, events, waiting)
     if row.kind == topics.TASK:

@@ -34,18 +34,20 @@ def page(
     context.refresh(*LEDGERS if outcomes else [MESSAGES])
     take_in(context)
     reader = _Pager(context, _listing(conversation, outcomes), outcomes)
-    return reader.around(around, limit) if around and not before else reader.page(before, limit)
+    with context.state.lock.if_possible():
+        return reader.around(around, limit) if around and not before else reader.page(before, limit)
 
 
 def conversations(context: Context) -> list[Conversation]:
     """The most recent first."""
     context.refresh(MESSAGES)
-    rows = [
-        row
-        for name in context.messages.listings(topics.SAID)
-        for row in _Pager(context, name, replies=False).seen(None, 1)[0]
-    ]
-    return [Conversation(x.conversation, x) for x in _Pager(context, None).entries(_newest_first(rows))]
+    with context.state.lock.if_possible():
+        rows = [
+            row
+            for name in context.messages.listings(topics.SAID)
+            for row in _Pager(context, name, replies=False).seen(None, 1)[0]
+        ]
+        return [Conversation(x.conversation, x) for x in _Pager(context, None).entries(_newest_first(rows))]
 
 
 def follow(
@@ -68,7 +70,9 @@ def follow(
             yield []
         for ledger, start, end in zip(ledgers, starts, ends):
             for events in ledger.arrivals(start, end):
-                yield _unseen(reader.news(ledger, events), shown)
+                with context.state.lock.if_possible():
+                    news = reader.news(ledger, events)
+                yield _unseen(news, shown)
         starts = ends
 
 
@@ -175,7 +179,9 @@ def _topic_of(row: Row) -> str:
 
 
 def _said(row: Row, events: Sequence[Event]) -> Said | None:
-    """None for a task that has gone back to work since its row was read."""
+    """None for a topic that is gone since its row was read, and for a task that has gone back to work."""
+    if not events:
+        return None
     if row.kind == topics.DECISION:
         state = fold_decision(events)
         return entries.of_decision(state).replace(ts=(state.ending or state.position.event).ts)
