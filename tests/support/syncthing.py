@@ -97,9 +97,11 @@ class Instance:
         config.write(self.home / "config.xml")
 
     def start(self):
+        # Without its monitor Syncthing is one process, so nothing holds the database once `stop` has returned.
+        env = {**os.environ, "STMONITORED": "yes"}
         with open(self.home / "log", "ab") as log:
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env, start_new_session=True
             )
         if self._tls:
             wait_for(
@@ -109,7 +111,7 @@ class Instance:
             wait_for(lambda: self.call("GET", "system/ping"))
 
     def stop(self):
-        """As in a power cut. Syncthing is two processes, in a group of their own."""
+        """As in a power cut."""
         if self._process:
             self.signal(signal.SIGKILL)
             self._process.wait()
