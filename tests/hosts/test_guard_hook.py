@@ -9,7 +9,7 @@ import pytest
 
 from support.shell import eventually
 from twinrail.fleet.shared_files import TERMS
-from twinrail.hosts import tool_calls
+from twinrail.hosts import guard_hook
 from twinrail.hosts.table import HOSTS
 from twinrail.system.files import Files
 
@@ -185,7 +185,7 @@ def test_each_form_of_a_call_is_read(tmp_path, host, tool, arguments, command, f
     fields = dict(
         zip(("toolName", "toolArgs") if host == "copilot" else ("tool_name", "tool_input"), (tool, arguments))
     )
-    call = tool_calls.parse(HOSTS[host], json.dumps({"cwd": str(tmp_path), **fields}).encode())
+    call = guard_hook.parse_call(HOSTS[host], json.dumps({"cwd": str(tmp_path), **fields}).encode())
     assert (call.command, Path(call.folder)) == (command, tmp_path / folder)
     assert list(map(Path, call.paths)) == [tmp_path / each for each in paths]
 

@@ -10,8 +10,7 @@ import pytest
 from support.real_hosts import installed
 from support.servers import find_program
 from twinrail.hosts import checkup
-from twinrail.hosts.setup import ProjectFiles
-from twinrail.hosts.setup_plan import plan
+from twinrail.hosts.setup import ProjectFiles, plan
 from twinrail.hosts.table import HOSTS
 
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "other guard --hook it"}]}

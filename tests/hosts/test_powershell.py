@@ -9,7 +9,7 @@ import pytest
 
 from support.servers import find_program
 from support.shell import Run
-from twinrail.hosts.setup_plan import plan
+from twinrail.hosts.setup import plan
 from twinrail.hosts.table import HOSTS
 
 pytestmark = pytest.mark.posix(reason="the launcher is a shell script")

@@ -9,8 +9,7 @@ import pytest
 from support.mcp_clients import Bare
 from twinrail import BadInput, Settings, TwinrailError
 from twinrail.hosts.json_text import JsonText
-from twinrail.hosts.setup import ProjectFiles
-from twinrail.hosts.setup_plan import plan
+from twinrail.hosts.setup import ProjectFiles, plan
 from twinrail.hosts.table import HOSTS
 
 SERVERS = '{\n\t"mcpServers": {\n\t\t"db": {"command": "db", "args": ["é"]}\n\t},\n\t"n": 1.50\n}\n'

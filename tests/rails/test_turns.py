@@ -10,7 +10,7 @@ from support.ntfy_server import ntfy_server
 from support.syncthing import wait_for
 from twinrail import Node, Settings, Throttled
 from twinrail.rails.chat.ntfy import NtfyRail
-from twinrail.rails.turns import Turns
+from twinrail.rails.cursor import Turns
 from twinrail.system.files import Files
 from twinrail.system.local_state import State
 

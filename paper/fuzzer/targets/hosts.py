@@ -5,9 +5,9 @@ from __future__ import annotations
 from fuzzer.case import bomb
 from fuzzer.target import KIB, Target, require
 from twinrail import BadInput
-from twinrail.hosts import tool_calls
+from twinrail.hosts import guard_hook
 from twinrail.hosts.edits import Edit, HookEntries, MarkedBlock, ServerEntry
-from twinrail.hosts.setup_plan import guard_entries
+from twinrail.hosts.setup import guard_entries
 from twinrail.hosts.table import CLAUDE, HOSTS
 from twinrail.hosts.toml_text import TomlText
 
@@ -46,7 +46,7 @@ def toml_file(data: bytes) -> None:
 
 def tool_call(data: bytes) -> None:
     for host in HOSTS.values():
-        call = tool_calls.parse(host, data)
+        call = guard_hook.parse_call(host, data)
         require(not (call and call.edit) or (call and call.paths), "an edit changes no file")
 
 

@@ -11,9 +11,9 @@ from fuzzer.target import Target, require, text_of
 from fuzzer.targets.events import FIELDS
 from twinrail import BadInput
 from twinrail.ledger.trust.keybook import parse_pins
-from twinrail.protocol.keys import invitations, signatures, statements
-from twinrail.protocol.keys.invitations import Invitation
+from twinrail.protocol.keys import members, signatures, statements
 from twinrail.protocol.keys.keyring import Keyring, Pins
+from twinrail.protocol.keys.members import Invitation
 from twinrail.system import json_input
 
 _STATEMENT_FIELDS = (
@@ -99,16 +99,16 @@ def statement_seeds() -> list[str]:
 def token(data: bytes) -> None:
     """As it is, and as what a token holds, since hardly a change to a token gets past its checksum."""
     packed = urlsafe_b64encode(zlib.compress(data)).decode().rstrip("=")
-    is_token = data.startswith(invitations.PREFIX.encode())
-    invitation = invitations.parse(text_of(data) if is_token else f"{invitations.PREFIX}{len(packed)}_{packed}")
-    invitations.check_in_time(invitation, 2e9)
-    require(invitations.parse(invitations.encode(invitation)).machine == invitation.machine, "it does not read back")
+    is_token = data.startswith(members.TOKEN_PREFIX.encode())
+    invitation = members.read_token(text_of(data) if is_token else f"{members.TOKEN_PREFIX}{len(packed)}_{packed}")
+    members.check_in_time(invitation, 2e9)
+    require(members.read_token(members.token_of(invitation)).machine == invitation.machine, "it does not read back")
 
 
 def token_seeds() -> list[str]:
     rails, keys = {"git": "git+ssh://git@example.org/fleet.git"}, ("SHA256:x", "0" * 32, "secret")
     some = [Invitation("PI", 1.8e9, "~/bus"), Invitation("PI", 1.8e9, "none", ["gpu"], rails, ["git"], ["1"], *keys)]
-    return [*map(invitations.encode, some), *(json.dumps(each.to_json()) for each in some)]
+    return [*map(members.token_of, some), *(json.dumps(each.to_json()) for each in some)]
 
 
 TARGETS = (

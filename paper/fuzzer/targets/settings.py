@@ -10,11 +10,12 @@ from fuzzer.case import bomb
 from fuzzer.machine import attempt
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import BadInput, Files, Settings
-from twinrail.fleet import json_settings, shared_files
+from twinrail.fleet import shared_files
 from twinrail.fleet.fleet import Presence
 from twinrail.fleet.syncthing import link, status
 from twinrail.fleet.workplace import PROJECT_FILE, Workplace
 from twinrail.rails import registry
+from twinrail.system import edited_files
 from twinrail.system.files import decode
 
 _SECRET = "SECRETSECRET"
@@ -34,7 +35,7 @@ _FILES = {
 
 def rules(data: bytes) -> None:
     json.dumps(
-        shared_files.Policy(json_settings.parse_file(decode(data), "file", lambda _: None)).pinned(["HUB"]),
+        shared_files.Policy(edited_files.parse_file(decode(data), "file", lambda _: None)).pinned(["HUB"]),
         allow_nan=False,
     )
 
@@ -44,7 +45,7 @@ def rule_seeds() -> list[bytes]:
 
 
 def members(data: bytes) -> None:
-    machines = json_settings.parse_file(decode(data), "file", lambda _: None).section("machines")
+    machines = edited_files.parse_file(decode(data), "file", lambda _: None).section("machines")
     for name in machines.names():
         shared_files.RosterEntry(name).take(machines.section(name))
 

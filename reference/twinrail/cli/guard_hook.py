@@ -6,7 +6,7 @@ import os
 import sys
 
 from twinrail.cli.parser import Arguments, before_dashes, wants_help
-from twinrail.hosts import guard_hook, tool_calls
+from twinrail.hosts import guard_hook
 from twinrail.hosts.table import BLOCKING, host_named
 from twinrail.protocol.errors import BadInput
 
@@ -31,7 +31,7 @@ def run(words: Sequence[str], consult: guard_hook.Consult) -> int:
         return _block(f"error: {error}")
     reason = guard_hook.why_blocked(host, wait_s, consult)
     try:
-        if answer := tool_calls.answer(host, reason):
+        if answer := guard_hook.answer(host, reason):
             os.write(1, f"{answer}\n".encode())
     except OSError:
         return _block(reason) if reason else 0

@@ -13,8 +13,7 @@ gc.set_threshold(50_000, 20, 100)
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twinrail.cli.front import Command, Commands, Front
-    from twinrail.hosts.guard_hook import HookAnswer
-    from twinrail.hosts.tool_calls import GuardedCall
+    from twinrail.hosts.guard_hook import GuardedCall, HookAnswer
 
 # A heading of `--help --all`, the files in `commands/` that belong under it, and each file's commands.
 _TABLE = {

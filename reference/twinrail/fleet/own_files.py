@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Sequence
 
 from twinrail.fleet.fleet import Beacon, FleetView, Presence, heard_file, parse_presence
 from twinrail.fleet.installation import PRESENCE_EVERY_S, marked
-from twinrail.fleet.json_settings import Section
 from twinrail.fleet.shared_files import CARDS, card_path, presence_path
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions.state import LEADER_DOWN_MIN
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import capability_name
+from twinrail.system.edited_files import Section
 from twinrail.system.files import Files, describe
 from twinrail.system.local_state import CacheFile, State
 

@@ -8,16 +8,14 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-from twinrail.fleet.json_settings import Section, parse_file
 from twinrail.ledger.logs.shards import BusFolder, seen_file
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import agent_name, machine_name
 from twinrail.protocol.record import Record
 from twinrail.quick import socket
-from twinrail.system.edited_files import read_edited
+from twinrail.system.edited_files import Section, parse_file, read_edited
 from twinrail.system.files import Files, describe, path_within, same_path
-from twinrail.system.local_state import DurableFile, State, expect
-from twinrail.system.user_folders import default_state_dir, home
+from twinrail.system.local_state import DurableFile, State, default_state_dir, expect, home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from twinrail.fleet.json_settings import Section, parse_file
 from twinrail.ledger.logs.shards import BusFolder
 from twinrail.protocol.decisions import state as decisions
 from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError, as_problem
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.tasks import state as tasks
 from twinrail.quick import sha256
-from twinrail.system.edited_files import EditedFile, Finder, Sought, original_name, read_edited
+from twinrail.system.edited_files import EditedFile, Finder, Section, Sought, original_name, parse_file, read_edited
 from twinrail.system.local_state import CacheFile, DurableFile, State, expect
 
 ROSTER = "machines.json"

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 
-from twinrail.fleet.json_settings import parse_file
 from twinrail.protocol.errors import SettingsSlip
 from twinrail.protocol.names import ANY, capability_name, machine_name, project_name
 from twinrail.protocol.projects import Project
 from twinrail.protocol.text import printable
-from twinrail.system.edited_files import EMPTY, read_edited
+from twinrail.system.edited_files import EMPTY, parse_file, read_edited
 from twinrail.system.files import Files, decode
 
 PROJECT_FILE = ".twinrail.json"

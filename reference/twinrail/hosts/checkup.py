@@ -9,8 +9,7 @@ from typing import Any
 
 from twinrail.hosts.hook_io import project_of
 from twinrail.hosts.json_text import JsonText, Path
-from twinrail.hosts.setup import MAX_FILE_BYTES
-from twinrail.hosts.setup_plan import guard_entries
+from twinrail.hosts.setup import MAX_FILE_BYTES, guard_entries
 from twinrail.hosts.table import HOSTS, Host
 from twinrail.hosts.toml_text import TomlText
 from twinrail.node.operations.views import Report

@@ -9,10 +9,9 @@ from functools import partial
 
 from twinrail.fleet.identity import HOOK, who_acts
 from twinrail.fleet.settings import Settings
-from twinrail.hosts.guard_hook import PASS, Calm, HookAnswer, changed_by, held_for, record_path, risks_of
+from twinrail.hosts.guard_hook import PASS, Calm, GuardedCall, HookAnswer, changed_by, held_for, record_path, risks_of
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import QUIET_S, remember
-from twinrail.hosts.tool_calls import GuardedCall
 from twinrail.node.guard.place import expanded, place_as_last_read, place_by_environment
 from twinrail.node.node import FrontNode
 from twinrail.protocol.errors import Refused

@@ -1074,20 +1074,20 @@ class Node:
         self, name: str, capabilities: Collection[str] = (), *, key: KeyFile = None, prompt: bool = False
     ) -> str:
         """The secret token with which a new machine joins, once. With the human's `key` it holds an admission."""
-        from twinrail.node.keys import joining
+        from twinrail.node.keys import members
 
-        return joining.invite(self._context, name, capabilities, key, prompt)
+        return members.invite(self._context, name, capabilities, key, prompt)
 
     def join_fleet(self, token: str, *, bus_dir: str | os.PathLike[str] | None = None) -> list[str]:
         """Become the machine that a token from `invite` names, and return its capabilities. `settings` change with it.
 
         `bus_dir` is for a bus folder that lies elsewhere here than on the inviting machine.
         """
-        from twinrail.node.keys import joining
+        from twinrail.node.keys import members
 
-        invitation, settings = joining.checked(self._context, self._open_context, token, bus_dir)
+        invitation, settings = members.checked(self._context, self._open_context, token, bus_dir)
         self._reopen(settings)
-        return joining.join(self._context, invitation)
+        return members.join(self._context, invitation)
 
     def retire(self, machine: str, *, to: str | None = None, key: KeyFile = None, prompt: bool = False) -> list[Action]:
         """Take a machine out of the fleet, and return what became of its open work.
@@ -1310,7 +1310,7 @@ def _on_demand(name: str) -> Callable[..., Any]:
 
 
 def _vacate_seats(context: Context, *leaving: str) -> None:
-    from twinrail.fleet.seats import Seats
+    from twinrail.fleet.identity import Seats
 
     if gone := Seats(context.state).vacate(*leaving):
         from twinrail.node.rooms import agents
@@ -1339,7 +1339,7 @@ _DEFERRED = Deferred(
     briefing=_on_demand("node.tasks.describing.briefing"),
     start_worker=_on_demand("node.tasks.launching.start_worker"),
     record_replies=_on_demand("node.keys.answers.record_replies"),
-    see_off=_on_demand("node.keys.departures.at_a_tick"),
+    see_off=_on_demand("node.keys.machines.at_a_tick"),
     warn_of_left_behind=_on_demand("node.operations.moving.warn_of_left_behind"),
     read_code=_on_demand("system.work_tree.read_code"),
     vacate_seats=_vacate_seats,

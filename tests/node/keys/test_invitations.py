@@ -7,7 +7,7 @@ import pytest
 
 from support.keys import forge_statement, kinds, newcomer, refused, register, settle, signed, unsigned
 from twinrail import BadInput
-from twinrail.protocol.keys import changes, invitations
+from twinrail.protocol.keys import changes, members
 
 pytestmark = pytest.mark.usefixtures("good_signatures_remembered")
 
@@ -83,9 +83,9 @@ def changed(token):
     ],
 )
 def test_a_spoiled_token_names_the_cause(spoil, cause):
-    token = invitations.encode(invitations.Invitation("PI", 2e9, "none", secret=str(list(range(200)))))
+    token = members.token_of(members.Invitation("PI", 2e9, "none", secret=str(list(range(200)))))
     with pytest.raises(BadInput, match=cause) as caught:
-        invitations.parse(spoil(token))
+        members.read_token(spoil(token))
     assert token[30:50] not in str(caught.value)
 
 
@@ -113,7 +113,7 @@ def test_a_key_that_is_dated_after_the_expiry_is_not_admitted(fleet, founder, mo
     hub, anna = founder
     token = hub.invite("PI", key=anna.key)
     fleet.advance(73 * 60)
-    monkeypatch.setattr(invitations, "check_in_time", lambda *_: None)
+    monkeypatch.setattr(members, "check_in_time", lambda *_: None)
     pi = fleet.machines["PI"] = join(fleet, token)
     settle(fleet)
     refused("not-admitted", pi.send, "HUB", "hello")

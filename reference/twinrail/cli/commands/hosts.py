@@ -13,8 +13,7 @@ from twinrail.fleet.identity import project_folder
 from twinrail.fleet.settings import NO_FOLDER, Settings, differing_variables
 from twinrail.hosts.hook_io import drop_empty_variables
 from twinrail.hosts.hooks import ServedHook
-from twinrail.hosts.setup import Change, ProjectFiles, set_up_commit_hook
-from twinrail.hosts.setup_plan import GUARD_WAIT_S, guard_entries, plan
+from twinrail.hosts.setup import GUARD_WAIT_S, Change, ProjectFiles, guard_entries, plan, set_up_commit_hook
 from twinrail.hosts.table import HOSTS, Host, host_named
 from twinrail.mcp.calls import HostedCaller
 from twinrail.mcp.http import PORT, Grant, HttpServer, Tokens
@@ -23,8 +22,8 @@ from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.text import printable
 from twinrail.system.files import same_path
+from twinrail.system.local_state import default_state_dir
 from twinrail.system.processes import PACKAGE_FOLDER, split_command
-from twinrail.system.user_folders import default_state_dir
 
 COMMANDS = Commands()
 _GIT = "git"

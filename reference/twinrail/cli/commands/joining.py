@@ -14,7 +14,7 @@ from twinrail.cli.front import KEY_HELP, CommandCall, Commands
 from twinrail.cli.parser import options_in
 from twinrail.fleet.settings import NO_FOLDER, Settings, differing_variables, has_saved
 from twinrail.protocol.errors import BadInput
-from twinrail.protocol.keys import invitations
+from twinrail.protocol.keys import members
 from twinrail.protocol.keys.members import INVITATION_S
 from twinrail.protocol.names import is_name, machine_name
 from twinrail.protocol.text import one_line, printable, short
@@ -76,7 +76,7 @@ def _open_as_given(call: CommandCall) -> None:
     args.end()
     if any(value is not None and not value.strip() for value in given.values()):
         raise args.error("the name and the folder cannot be empty")
-    if (name := given["MACHINE_KEY"]) and name.startswith(invitations.PREFIX) and not is_name(name):
+    if (name := given["MACHINE_KEY"]) and name.startswith(members.TOKEN_PREFIX) and not is_name(name):
         raise args.error("that is an invitation; put --invite before it")
     call.open_node({**os.environ, **{name: value for name, value in given.items() if value}})
 
@@ -120,9 +120,9 @@ def _join(call: CommandCall, token: str) -> None:
         raise args.error("--moved-from does not go with --invite")
     token = terminal.read_secret("Paste the token:") if token == "-" else token
     try:
-        invitation = invitations.parse(token)
+        invitation = members.read_token(token)
     except BadInput:
-        invitations.parse(" ".join([token, *args.words]))
+        members.read_token(" ".join([token, *args.words]))
         raise
     if [word.upper() for word in args.words] not in ([], [invitation.machine]):
         raise args.error(f"the token names this machine {invitation.machine}; leave the name out")

@@ -27,8 +27,7 @@ from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.guard import approval
 from twinrail.protocol.guard.approval import DENIED, RELEASED, SPENT, WAITING
 from twinrail.protocol.guard.held_command import HeldCommand
-from twinrail.protocol.guard.redacting import shown_risks, without_secrets
-from twinrail.protocol.guard.risks import Place, command_risks, written_paths
+from twinrail.protocol.guard.risks import Place, command_risks, shown_risks, without_secrets, written_paths
 from twinrail.protocol.mail.letters import duty_topic, read_marks
 from twinrail.protocol.topics import DECISION, commands_listing
 from twinrail.system.local_state import DurableFile, State, expect

@@ -7,7 +7,7 @@ from twinrail.node.context import Context
 from twinrail.node.keys import machines
 from twinrail.node.keys.answers import HumanSigner
 from twinrail.node.keys.checkup import names_in_files
-from twinrail.node.keys.departures import see_off
+from twinrail.node.keys.machines import see_off
 from twinrail.node.keys.members import sign_admission
 from twinrail.node.operations import machine_setup, moving
 from twinrail.node.operations.views import Action
@@ -19,7 +19,7 @@ from twinrail.protocol.text import suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twinrail.node.keys.joining import OpenContext
+    from twinrail.node.keys.members import OpenContext
     from twinrail.node.keys.views import KeyFile
 
 

@@ -1,17 +1,39 @@
-"""Admitting, inviting and retiring machines: when each is allowed, and the statement that does it."""
+"""Machines that come and go: admitting, inviting and retiring them, and what becomes of their open work.
+
+A fold reads one topic and knows no key, so that a machine has left is written into each decision and task that this
+changes. There it counts only while a key statement bears it out.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+import json
+import re
+import zlib
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from twinrail.protocol.errors import Refused
-from twinrail.protocol.events import format_time
+from twinrail.protocol.decisions.state import CANCELLED, NAMED_QUORUMS, DecisionState
+from twinrail.protocol.errors import BadInput, Refused
+from twinrail.protocol.event_types import Renamed, Retired
+from twinrail.protocol.events import LATEST_S, Draft, format_time, strings
 from twinrail.protocol.keys import changes
-from twinrail.protocol.keys.admissions import history_key
-from twinrail.protocol.keys.keyring import SIGNING, Keyring
+from twinrail.protocol.keys.keyring import SIGNING, Keyring, history_key
 from twinrail.protocol.keys.statements import ADMIT, RETIRE, Body, Preserved, next_turn
+from twinrail.protocol.names import capability_name, is_name, machine_name, machine_of, renamed
+from twinrail.protocol.record import Record
+from twinrail.protocol.tasks.state import BLOCKED, TaskState
 
 INVITATION_S = 72 * 3600.0
+TOKEN_PREFIX = "twinrail1_"
+_SHAPE = re.compile(TOKEN_PREFIX + r"([0-9]{1,5})_([A-Za-z0-9_-]*)")
+# What mail programs put into a long line: breaks, marks of quoting, and the `=` of quoted-printable.
+_WRAPPING = re.compile(r"[\s>=|\u00ad\u200b]+")
+_MAX_BYTES = 64 * 1024
+MAX_SETTINGS_BYTES = 48 * 1024
+"""As JSON."""
+_ASK_AGAIN = "ask for a new one with `twinrail invite`"
+Departed = Mapping[str, str]
+"""The machines that have left, each with its new name, or else an empty one."""
 
 
 def check_admit(keyring: Keyring, machine: str) -> Refused | None:
@@ -88,3 +110,161 @@ def retirement(keyring: Keyring, machine: str, heir: str) -> Body:
     if keyring.gate.registered:
         body = {**changes.revocation_by_human(keyring, machine), "retires": True}
     return {**body, "heir": heir} if heir else body
+
+
+class Invitation(Record, omit_empty=True):
+    machine: str
+    expires_s: float
+    bus: str
+    """The bus folder, as the inviting machine has it."""
+    capabilities: Sequence[str] = ()
+    rails: Mapping[str, str] = {}
+    """The URL of each, by name."""
+    alerts: Sequence[str] = ()
+    """Those of the rails that lead to the human."""
+    roots: Sequence[str] = ()
+    """The first-human statements. Each id is a hash over that human's key."""
+    human: str = ""
+    """The fingerprint of the human who signed the admission."""
+    admission: str = ""
+    """Its id. Empty in an open fleet."""
+    secret: str = ""
+    """The private key that the admission names, as `ssh-keygen` wrote it."""
+    settings: Mapping[str, str] = {}
+    """The texts of the fleet's terms, rules and roster, by path, where no folder would bring them."""
+
+    def __repr__(self) -> str:
+        return f"Invitation({self.machine})"
+
+
+def token_of(invitation: Invitation) -> str:
+    """One word. Its length tells a cut from other damage, which zlib's checksum finds."""
+    body = urlsafe_b64encode(zlib.compress(json.dumps(invitation.to_json()).encode(), 9)).decode().rstrip("=")
+    return f"{TOKEN_PREFIX}{len(body)}_{body}"
+
+
+def read_token(token: str) -> Invitation:
+    """Raises `BadInput`, which repeats nothing of the token."""
+    token = token.strip().strip("\"'`<>\ufeff")
+    if token.startswith("[redacted"):
+        raise BadInput("the token was redacted, since it went through twinrail; pass it on by another way")
+    joined = _WRAPPING.sub("", token)
+    if not (shape := _SHAPE.fullmatch(joined)):
+        if joined and TOKEN_PREFIX.startswith(joined.rstrip("0123456789")):
+            raise BadInput("the token is cut off after its first letters; copy it again, whole")
+        if joined.startswith(TOKEN_PREFIX):
+            raise BadInput("the token is damaged: it holds characters that no token has; copy it again")
+        raise BadInput(
+            f"that is no invitation, or its start is cut off: a token begins with {TOKEN_PREFIX}; copy it again"
+        )
+    size, body = int(shape[1]), shape[2]
+    if len(body) < size:
+        how = "it may have been wrapped over several lines; copy it again, whole and as one line"
+        raise BadInput(f"the token is cut off: {size - len(body)} characters are missing, or {how}")
+    if joined != token:
+        step = "take out the line breaks, spaces and marks of quoting, so that it is one word"
+        raise BadInput(f"the token has been wrapped over several lines, as mail programs do; {step}")
+    try:
+        unpacker = zlib.decompressobj()
+        text = unpacker.decompress(urlsafe_b64decode(body + "=" * (-len(body) % 4)), _MAX_BYTES)
+        if len(body) != size or not unpacker.eof:
+            raise ValueError("it does not end where it should")
+        return _invitation(json.loads(text))
+    except (zlib.error, ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
+        raise BadInput("the token is damaged: a character has been changed or added; copy it again") from None
+
+
+def _invitation(stored: Mapping[str, object]) -> Invitation:
+    def text(name: str) -> str:
+        if not isinstance(value := stored.get(name, ""), str):
+            raise TypeError(name)
+        return value
+
+    rails, expires_s = stored.get("rails", {}), stored["expires_s"]
+    if not (isinstance(expires_s, (int, float)) and 0 < expires_s < LATEST_S and text("bus")):
+        raise ValueError("it has no end, or no bus")
+    if not (isinstance(rails, dict) and all(is_name(name) and type(url) is str for name, url in rails.items())):
+        raise TypeError("rails")
+    settings = stored.get("settings", {})
+    if not (isinstance(settings, dict) and all(type(each) is str for each in settings.values())):
+        raise TypeError("settings")
+    capabilities = [capability_name(each) for each in strings(stored.get("capabilities"))]
+    alerts, roots = strings(stored.get("alerts")), strings(stored.get("roots"))
+    keys = text("human"), text("admission"), text("secret")
+    machine = machine_name(text("machine"))
+    return Invitation(machine, expires_s, text("bus"), capabilities, rails, alerts, roots, *keys, settings)
+
+
+def check_in_time(invitation: Invitation, now_s: float) -> Refused | None:
+    if now_s < invitation.expires_s:
+        return None
+    when = format_time(invitation.expires_s)[:16].replace("T", " ")
+    return Refused("invitation-expired", f"the invitation expired at {when} UTC; {_ASK_AGAIN}")
+
+
+def check_unused(invitation: Invitation, keyring: Keyring, has_appeared: bool) -> Refused | None:
+    """`has_appeared` says that the name has left a trace, which is all that an open fleet has to go by."""
+    name, roots = invitation.machine, {root.id for root in keyring.gate.roots}
+    if invitation.roots and roots and roots.isdisjoint(invitation.roots):
+        return Refused("other-fleet", "the invitation is to another fleet than the one here; check the bus folder")
+    if name in keyring.departed:
+        return Refused("invitation-withdrawn", f"{name} has been retired, which ended its invitation; {_ASK_AGAIN}")
+    if name in keyring.members or (has_appeared and not invitation.admission):
+        step = "`twinrail whoami` shows whether that was this machine; if it was none of yours, retire it"
+        return Refused("invitation-used", f"the invitation has been used already: {name} has joined; {step}")
+    if keyring.members_only and not invitation.admission:
+        return Refused("invitation-withdrawn", f"the fleet has since been closed to strangers; {_ASK_AGAIN} --key FILE")
+    latest = keyring.admissions.latest.get(name)
+    if invitation.admission in keyring.statements and latest and latest.id != invitation.admission:
+        return Refused(
+            "invitation-withdrawn", f"{name} has been invited again, which ended this token; use the new one"
+        )
+    return None
+
+
+def departures_in_decision(state: DecisionState, departed: Departed) -> list[Draft]:
+    """Only where it changes something, since an older version cannot read the commit of such a decision."""
+    rules = state.rules
+    if state.done or state.status == CANCELLED:
+        return []
+    awaited = {each.actor for each in state.failures}
+    if not state.commits:
+        voters = set(rules.voters if rules.quorum in NAMED_QUORUMS else ())
+        awaited |= {rules.owner or state.root.author, *(voters - {state.position.author, *state.position.standing})}
+    # One that goes on under a new name must keep its one voice.
+    voices = {*rules.voters} if rules.quorum in NAMED_QUORUMS else set()
+    voices = {name for name in (*voices, *(each.actor for each in state.events)) if departed.get(name)}
+    told = {each.machine for each in rules.departures}
+    return [
+        Retired(proposal_id=state.id, machine=name, heir=departed[name], project=state.project, follows=state.events)
+        for name in _with_heirs(awaited | voices | {*rules.heirs.values()}, departed)
+        if name not in told
+    ]
+
+
+def departures_in_task(state: TaskState, departed: Departed) -> list[Draft]:
+    """A holder that leaves no heir needs no such word, since any machine may move a task on."""
+    task = state.task
+    if not (state.open or state.status == BLOCKED):
+        return []
+    named = {*map(machine_of, (state.sender, *task.candidates, *task.reviewers)), *state.heirs.values()}
+    return [
+        Renamed(topic=state.id, machine=name, heir=departed[name], project=task.project, follows=state.events)
+        for name in _with_heirs(named, departed)
+        if departed[name] and name not in state.heirs
+    ]
+
+
+def has_left(holder: str, departed: Departed) -> bool:
+    """For good, and not for another name."""
+    return machine_of(renamed(holder, departed)) in departed
+
+
+def _with_heirs(names: Iterable[str], departed: Departed) -> Iterator[str]:
+    """Those that have left, and their heirs that have too."""
+    seen = set()
+    for name in sorted(names):
+        while name in departed and name not in seen:
+            seen.add(name)
+            yield name
+            name = departed[name]

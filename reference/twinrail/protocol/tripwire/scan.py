@@ -13,8 +13,8 @@ from functools import cache
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.protocol.tripwire import rules
-from twinrail.protocol.tripwire.matching import Piece, as_latin, pieces, readings, terms_named, without
 from twinrail.protocol.tripwire.rules import GRAMMAR, TRIFLES, Act, CommandForms, verbs
+from twinrail.protocol.tripwire.terms import Piece, as_latin, pieces, readings, terms_named, without
 from twinrail.protocol.tripwire.words import Word, sentences
 
 _MAX_QUOTE_CHARS = 60

@@ -8,8 +8,8 @@ from itertools import takewhile
 
 from twinrail.protocol.record import Record
 from twinrail.protocol.tripwire import rules
-from twinrail.protocol.tripwire.matching import Piece, pieces, split_camel_case, stems
 from twinrail.protocol.tripwire.rules import DETERMINERS, GRAMMAR, SPELLINGS, verbs, vocabulary, words
+from twinrail.protocol.tripwire.terms import Piece, pieces, split_camel_case, stems
 
 _CURRENCIES = words("usd eur gbp chf jpy cad aud inr cny btc eth usdc usdt dollar euro pound yen buck grand quid")
 _CURRENCY_SIGNS = "$€£¥₹₽₩₿₪₺₴"

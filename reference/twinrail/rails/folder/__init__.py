@@ -1,1 +1,0 @@
-"""The synced folder as a rail."""
