@@ -167,12 +167,3 @@ def test_only_the_standard_library_is_needed(folder):
         origin = importlib.util.find_spec(name).origin
         standard = origin.startswith((sysconfig.get_path("stdlib"), sys.base_prefix)) and "site-packages" not in origin
         assert standard or origin in ("built-in", "frozen"), name
-
-
-def test_each_function_that_node_loads_on_demand_exists():
-    """They are named in texts, which no checker follows."""
-    nodes = ast.walk(MODULES["twinrail.node.node"])
-    names = [node.args[0].value for node in nodes if getattr(getattr(node, "func", None), "id", "") == "_on_demand"]
-    assert names
-    for module, _, function in (f"twinrail.{name}".rpartition(".") for name in names):
-        assert function in {node.name for node in MODULES[module].body if isinstance(node, ast.FunctionDef)}

@@ -66,6 +66,10 @@ class Ledger(Store):
         """The events of those of the named topics that exist. A decision comes with those that are withheld."""
         return self._ask(lambda index: self._load(index, names))
 
+    def events_of(self, name: str) -> list[Event]:
+        """As `load`, of one topic. Empty if there is none."""
+        return self.load([name]).get(name, [])
+
     def scan(self, names: Sequence[str]) -> Iterator[list[Event]]:
         """The events of each topic in turn, with few in memory at once. Empty for a topic that is gone."""
         for start in range(0, len(names), _SCAN_BATCH_TOPICS):

@@ -116,7 +116,7 @@ class Ledgers:
             raise BadInput(f"'{one_line(str(given), 40)}' is not an id; give the id of a {what}, or its start")
         with self._state.lock.if_possible():
             row = self._row_of(prefix, kinds)
-            if events := self.ledger_of(row.kind).load([row.topic]).get(row.topic):
+            if events := self.ledger_of(row.kind).events_of(row.topic):
                 return Topic(row.topic, row.kind, events)
             raise self._not_found(prefix, kinds, ())
 
@@ -156,7 +156,7 @@ class Ledgers:
             return NotFound(f"{what}; its status says what it awaits")
         waiting = "" if all(row.kind for row in near) else "answers to it have arrived, but not its first event; "
         if waiting and topics.DECISION in kinds:
-            events = self.decisions.load([near[0].topic]).get(near[0].topic, [])
+            events = self.decisions.events_of(near[0].topic)
             waiting += "".join(f"{each.actor} has applied it; " for each in events if isinstance(each, Commit))
         pruned = ", unless it was pruned" if topics.MESSAGE in kinds and self.messages.prunes() else ""
         advice = f"{waiting}check it, or wait for the sync{pruned}"

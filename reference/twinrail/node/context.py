@@ -11,7 +11,7 @@ from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.own_files import OwnPresence
 from twinrail.fleet.settings import Settings, bus_folder, local_states
 from twinrail.fleet.shared_files import SharedFiles
-from twinrail.fleet.syncthing.link import OpenApi, Scans
+from twinrail.fleet.syncthing.link import Scans
 from twinrail.fleet.workplace import Workplace, work_tree_top
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.heartbeat import Heartbeat
@@ -23,7 +23,6 @@ from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import enforce
 from twinrail.protocol.names import BOARD_PREFIX, inbox
 from twinrail.protocol.projects import Code, Project
-from twinrail.protocol.record import Record
 from twinrail.protocol.rooms.participants import check_human
 from twinrail.protocol.tasks.guards import was_scanned
 from twinrail.protocol.tasks.state import TaskState
@@ -35,36 +34,39 @@ from twinrail.system.local_state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Protocol
+
+    from twinrail.fleet.syncthing.api import SyncthingApi
     from twinrail.ledger.trust.trust import Trust
     from twinrail.node.mail.board import Board
     from twinrail.node.operations.views import Action
     from twinrail.node.tasks.views import Launcher, Task
     from twinrail.rails.cursor import RailCursor
 
+    class Deferred(Protocol):
+        """What everyday commands seldom need. `Node` gives an object whose methods import it when they are called."""
+
+        def open_rails(self, context: Context) -> tuple[list[Rail], list[Rail]]: ...
+        def open_cursor(self, context: Context, rail: Rail, alerts: bool) -> RailCursor: ...
+        def open_syncthing(self, address: str, key: str, timeout_s: float) -> SyncthingApi: ...
+        def make_trust(self, context: Context) -> Trust: ...
+        def make_board(self, context: Context) -> Board: ...
+        def find_risks(self, context: Context, parts: Sequence[object]) -> list[str]: ...
+        def overlooked_risks(self, fleet: FleetView, settings: Settings, state: DecisionState) -> list[str]: ...
+        def advance_plans(self, context: Context, dry: bool) -> list[Action]: ...
+        def tend_tasks(self, context: Context, tx: Transaction) -> list[Action]: ...
+        def describe_task(self, context: Context, state: TaskState) -> Task: ...
+        def briefing(self, context: Context, id: str) -> str | None: ...
+        def start_worker(self, settings: Settings, state: State, launcher: Launcher) -> str: ...
+        def record_replies(self, tx: Transaction, trust: Trust) -> list[Action]: ...
+        def see_off(self, context: Context, departed: Mapping[str, str], dry: bool) -> list[Action]: ...
+        def warn_of_left_behind(self, context: Context, starting: bool) -> None: ...
+        def read_code(self, context: Context, top: str) -> Code | None: ...
+        def vacate_seats(self, context: Context, *leaving: str) -> None: ...
+
+
 _REPEAT_WARNING_AFTER_S = 3600.0
 _MAX_WARNINGS_KEPT = 1000
-
-
-class Deferred(Record):
-    """What everyday commands seldom need. `Node` gives functions that import it when they are called."""
-
-    open_rails: Callable[[Settings, State], tuple[list[Rail], list[Rail]]]
-    open_cursors: Callable[..., list[RailCursor]]
-    open_syncthing: OpenApi
-    make_trust: Callable[[Context], Trust]
-    make_board: Callable[[Context], Board]
-    find_risks: Callable[..., list[str]]
-    overlooked_risks: Callable[[FleetView, Settings, DecisionState], list[str]]
-    advance_plans: Callable[[Context, bool], list[Action]]
-    tend_tasks: Callable[[Context, Transaction], list[Action]]
-    describe_task: Callable[[Context, TaskState], Task]
-    briefing: Callable[[Context, str], str | None]
-    start_worker: Callable[[Settings, State, Launcher], str]
-    record_replies: Callable[[Transaction, Trust], list[Action]]
-    see_off: Callable[[Context, Mapping[str, str], bool], list[Action]]
-    warn_of_left_behind: Callable[[Context, bool], None]
-    read_code: Callable[[str, Callable[[str], None]], Code | None]
-    vacate_seats: Callable[[Context], None]
 
 
 class Context:
@@ -150,7 +152,7 @@ class Context:
     def code(self, folder: str | None = None) -> Code | None:
         """Of the working folder, or another. It runs git, so ask before a transaction and not in one."""
         top = work_tree_top(self.files, folder or self.workplace.folder)
-        return self.deferred.read_code(top, self.warn) if top else None
+        return self.deferred.read_code(self, top) if top else None
 
     def names_a_task(self, given: str) -> bool:
         """For the verbs that take a decision too."""
@@ -158,7 +160,7 @@ class Context:
         return self.ledgers.find(given, DECISION, TASK).kind == TASK
 
     def find_risks(self, parts: Sequence[object]) -> list[str]:
-        return self.deferred.find_risks(self.fleet(), self.settings, *parts)
+        return self.deferred.find_risks(self, parts)
 
     def advance_plans(self, dry: bool = False) -> list[Action]:
         """Start or block the tasks whose wait is over. Call it after a refresh, and outside a transaction."""
@@ -236,8 +238,6 @@ class Context:
         if settings.folder_only:
             return []
         if rails is None or alerts is None:
-            opened = self.deferred.open_rails(settings, self.state)
+            opened = self.deferred.open_rails(self)
             rails, alerts = opened[0] if rails is None else rails, opened[1] if alerts is None else alerts
-        if not (rails or alerts):
-            return []
-        return self.deferred.open_cursors(rails, alerts, self.state, self.ledgers.by_name, self.clock)
+        return [self.deferred.open_cursor(self, rail, rail in alerts) for rail in (*rails, *alerts)]

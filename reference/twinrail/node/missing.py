@@ -125,7 +125,7 @@ class Missing:
 
     def _lapsed(self) -> list[Hole]:
         trust, messages = self._ledgers.trust(), self._ledgers.messages
-        found = trust.lapsed_rulings(lambda: messages.load([KEYS_TOPIC]).get(KEYS_TOPIC, ())) if trust else {}
+        found = trust.lapsed_rulings(lambda: messages.events_of(KEYS_TOPIC)) if trust else {}
         return [Hole(machine, problem) for machine, problem in found.items()]
 
     def _publishers(self, known: Collection[str]) -> Iterator[str]:

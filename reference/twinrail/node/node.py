@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 
 from twinrail.fleet.settings import Settings, current_folder
-from twinrail.node.context import Context, Deferred
+from twinrail.node.context import Context
 from twinrail.protocol.decisions.drafts import APPROVAL_S
 from twinrail.protocol.errors import Problem, Refused
 from twinrail.protocol.names import ALL
@@ -20,7 +20,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from twinrail.fleet.fleet import FleetView
     from twinrail.fleet.identity import Actor
+    from twinrail.fleet.syncthing.api import SyncthingApi
     from twinrail.ledger.trust.keygen import Keygen
     from twinrail.ledger.trust.trust import Trust
     from twinrail.node.browse.outlook import Lookout
@@ -47,6 +49,12 @@ if TYPE_CHECKING:
     from twinrail.node.rooms.sharing import Restraints
     from twinrail.node.rooms.views import Agent, Channel, Claim, Floor, Form, Note
     from twinrail.node.tasks.views import Launcher, RunningTask, Task
+    from twinrail.node.transaction import Transaction
+    from twinrail.protocol.decisions.state import DecisionState
+    from twinrail.protocol.projects import Code
+    from twinrail.protocol.tasks.state import TaskState
+    from twinrail.rails.cursor import RailCursor
+    from twinrail.system.local_state import State
 
 CHECK_TIMEOUT_S = 600.0
 GUARD_TIMEOUT_S = 300.0
@@ -90,7 +98,7 @@ class Node:
         self._audiences: Recent = {}
         self._open_context = partial(
             Context,
-            deferred=_DEFERRED,
+            deferred=_OnDemand(),
             clock=clock,
             new_id=new_id or _random_id,
             files=files or Files(),
@@ -1271,7 +1279,7 @@ class FrontNode(Node):
 
     def leave_seat(self) -> None:
         """The last act of a process that has outlived its host, and may have shown life since."""
-        _vacate_seats(self._context, self.settings.agent)
+        self._context.deferred.vacate_seats(self._context, self.settings.agent)
 
 
 def bus_send(target: str, text: str, *, force: bool = False) -> Sent:
@@ -1280,21 +1288,101 @@ def bus_send(target: str, text: str, *, force: bool = False) -> Sent:
         return node.send(target, text, force=force)
 
 
-def _make_trust(context: Context) -> Trust:
-    from twinrail.ledger.trust.trust import Trust
+class _OnDemand:
+    """The `Deferred` of every context."""
 
-    def keygen() -> Keygen:
-        from twinrail.ledger.trust.keygen import Keygen
+    def open_rails(self, context: Context) -> tuple[list[Rail], list[Rail]]:
+        from twinrail.rails import registry
 
-        return Keygen(context.settings.ssh_keygen)
+        return registry.open_all(context.settings, context.state)
 
-    return Trust(context.machine, context.state, context.folder, keygen, context.scans.ask, context.warn)
+    def open_cursor(self, context: Context, rail: Rail, alerts: bool) -> RailCursor:
+        from twinrail.rails.cursor import RailCursor
 
+        return RailCursor(rail, context.state, context.ledgers.by_name, context.clock, alerts=alerts)
 
-def _make_board(context: Context) -> Board:
-    from twinrail.node.mail.board import Board
+    def open_syncthing(self, address: str, key: str, timeout_s: float) -> SyncthingApi:
+        from twinrail.rails import registry
 
-    return Board(context.state, context.folder, context.messages, context.fleet, context.scans.ask, context.warn)
+        return registry.open_syncthing(address, key, timeout_s)
+
+    def make_trust(self, context: Context) -> Trust:
+        from twinrail.ledger.trust.trust import Trust
+
+        def keygen() -> Keygen:
+            from twinrail.ledger.trust.keygen import Keygen
+
+            return Keygen(context.settings.ssh_keygen)
+
+        return Trust(context.machine, context.state, context.folder, keygen, context.scans.ask, context.warn)
+
+    def make_board(self, context: Context) -> Board:
+        from twinrail.node.mail.board import Board
+
+        return Board(context.state, context.folder, context.messages, context.fleet, context.scans.ask, context.warn)
+
+    def find_risks(self, context: Context, parts: Sequence[object]) -> list[str]:
+        from twinrail.node.decisions import tripwire
+
+        return tripwire.risks_in(context.fleet(), context.settings, *parts)
+
+    def overlooked_risks(self, fleet: FleetView, settings: Settings, state: DecisionState) -> list[str]:
+        from twinrail.node.decisions import tripwire
+
+        return tripwire.overlooked_risks(fleet, settings, state)
+
+    def advance_plans(self, context: Context, dry: bool) -> list[Action]:
+        from twinrail.node.tasks import plans
+
+        return plans.advance(context, dry)
+
+    def tend_tasks(self, context: Context, tx: Transaction) -> list[Action]:
+        from twinrail.node.tasks import chasing
+
+        return chasing.tend(context, tx)
+
+    def describe_task(self, context: Context, state: TaskState) -> Task:
+        from twinrail.node.tasks import describing
+
+        return describing.describe(context, state)
+
+    def briefing(self, context: Context, id: str) -> str | None:
+        from twinrail.node.tasks import describing
+
+        return describing.briefing(context, id)
+
+    def start_worker(self, settings: Settings, state: State, launcher: Launcher) -> str:
+        from twinrail.node.tasks import launching
+
+        return launching.start_worker(settings, state, launcher)
+
+    def record_replies(self, tx: Transaction, trust: Trust) -> list[Action]:
+        from twinrail.node.keys import answers
+
+        return answers.record_replies(tx, trust)
+
+    def see_off(self, context: Context, departed: Mapping[str, str], dry: bool) -> list[Action]:
+        from twinrail.node.keys import machines
+
+        return machines.at_a_tick(context, departed, dry)
+
+    def warn_of_left_behind(self, context: Context, starting: bool) -> None:
+        from twinrail.node.operations import moving
+
+        moving.warn_of_left_behind(context, starting)
+
+    def read_code(self, context: Context, top: str) -> Code | None:
+        from twinrail.system import work_tree
+
+        return work_tree.read_code(top, context.warn)
+
+    def vacate_seats(self, context: Context, *leaving: str) -> None:
+        from twinrail.fleet.identity import Seats
+
+        if gone := Seats(context.state).vacate(*leaving):
+            from twinrail.node.rooms import agents
+
+            agents.let_go(context, gone)
 
 
 def _finish_alone(awaitable: Awaitable[object], is_cancelled: Callable[[], bool]) -> object:
@@ -1303,47 +1391,11 @@ def _finish_alone(awaitable: Awaitable[object], is_cancelled: Callable[[], bool]
     return awaiting.finish_alone(awaitable, is_cancelled)
 
 
-def _on_demand(name: str) -> Callable[..., Any]:
-    """Stands for a function of this package, whose module is imported when it is called."""
-    module, _, function = f"twinrail.{name}".rpartition(".")
-    return lambda *given: getattr(__import__(module, fromlist=[function]), function)(*given)
-
-
-def _vacate_seats(context: Context, *leaving: str) -> None:
-    from twinrail.fleet.identity import Seats
-
-    if gone := Seats(context.state).vacate(*leaving):
-        from twinrail.node.rooms import agents
-
-        agents.let_go(context, gone)
-
-
 def shell_actor(settings: Settings) -> Actor:
     """For the command line, which is spared this outside an agent's host."""
     from twinrail.fleet import identity
 
     return identity.who_acts(settings, identity.SHELL)
-
-
-_DEFERRED = Deferred(
-    open_rails=_on_demand("rails.registry.open_all"),
-    open_cursors=_on_demand("rails.cursor.open_cursors"),
-    open_syncthing=_on_demand("rails.registry.open_syncthing"),
-    make_trust=_make_trust,
-    make_board=_make_board,
-    find_risks=_on_demand("node.decisions.tripwire.risks_in"),
-    overlooked_risks=_on_demand("node.decisions.tripwire.overlooked_risks"),
-    advance_plans=_on_demand("node.tasks.plans.advance"),
-    tend_tasks=_on_demand("node.tasks.chasing.tend"),
-    describe_task=_on_demand("node.tasks.describing.describe"),
-    briefing=_on_demand("node.tasks.describing.briefing"),
-    start_worker=_on_demand("node.tasks.launching.start_worker"),
-    record_replies=_on_demand("node.keys.answers.record_replies"),
-    see_off=_on_demand("node.keys.machines.at_a_tick"),
-    warn_of_left_behind=_on_demand("node.operations.moving.warn_of_left_behind"),
-    read_code=_on_demand("system.work_tree.read_code"),
-    vacate_seats=_vacate_seats,
-)
 
 
 def _random_id() -> str:

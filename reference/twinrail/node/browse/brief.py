@@ -59,7 +59,7 @@ def _waiting(context: Context, sight: Sight) -> tuple[list[Row], int]:
 
 
 def _headline(context: Context, row: Row, *, waiting: bool) -> Headline | None:
-    if not (events := context.ledgers.ledger_of(row.kind).load([row.topic]).get(row.topic)):
+    if not (events := context.ledgers.ledger_of(row.kind).events_of(row.topic)):
         return None
     if row.kind == topics.DECISION:
         return _of_decision(context, events, waiting)

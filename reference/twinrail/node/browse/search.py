@@ -76,7 +76,7 @@ def _document(row: Row, events: Sequence[Event]) -> Document | None:
 def _hit(ledger: Ledger, topic: str, query: Query) -> Said | None:
     """The entry, and below its text each further line that was needed for the match."""
     rows = [row for row in ledger.starting_with(topic, 1) if row.topic == topic and row.kind in _KINDS]
-    events = ledger.load([topic]).get(topic, [])
+    events = ledger.events_of(topic)
     if not (rows and events and query.sight.covers(events)):
         return None
     said, counted = _read(rows[0], events)

@@ -54,7 +54,7 @@ class DecisionChase:
         actions = []
         for topic, problem in self._tx.decisions.moved_commits().items():
             marker, text = f"~moved:{digest(problem.what)}", f"{problem.what}; {problem.fix}"
-            if not self._tx.messages.load([marker]):
+            if not self._tx.messages.events_of(marker):
                 tell_human(self._tx, text, [marker])
                 actions.append(Action(topic, "alert", text))
         return actions
@@ -129,7 +129,7 @@ class DecisionChase:
         if timer is None or self._incomplete_s(timer.since) < timer.limit_s:
             return []
         marker = f"~orphan:{timer.since.hash[:16]}"
-        if not self._fleet.reading(timer.since).speaks_for_all or self._tx.messages.load([marker]):
+        if not self._fleet.reading(timer.since).speaks_for_all or self._tx.messages.events_of(marker):
             return []
         text = f"#{one_line(short(topic), 40)}: {duties.describe_orphan(timer.since)}; see `twinrail doctor`"
         tell_human(self._tx, text, [marker])
@@ -149,7 +149,7 @@ class DecisionChase:
 def failure_notices(tx: Transaction, state: DecisionState) -> list[Draft]:
     """Those that nobody has written yet."""
     notices = [duties.failure_notice(state, each) for each in state.failures]
-    return [each for each in notices if not tx.messages.load([each.topic])]
+    return [each for each in notices if not tx.messages.events_of(each.topic)]
 
 
 def remind_human(tx: Transaction) -> list[Action]:

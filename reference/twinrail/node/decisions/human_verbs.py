@@ -112,7 +112,7 @@ def _question_about(context: Context, given: str) -> str:
         return given
     task = fold_task(context.ledgers.find(given, TASK).events)
     name = task.question_id or task.own_question_id(machine_of(task.holder or ""))
-    if not context.decisions.load([name]):
+    if not context.decisions.events_of(name):
         raise NotFound(f"no question about task #{short(task.id)} is here; `twinrail asks` lists what waits for you")
     return name
 

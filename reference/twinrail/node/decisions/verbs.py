@@ -57,7 +57,7 @@ def propose(
         supersedes="" if supersedes is None else context.ledgers.find(supersedes, DECISION).id,
     )
     with context.write(DECISIONS, fresh=True) as tx:
-        events = tx.decisions.load([topic]).get(topic, [])
+        events = tx.decisions.events_of(topic)
         if (earlier := fold(events)) or not all(each.withheld for each in events):
             enforce(guards.check_repeat(earlier, proposal, tx.machine))
             return view(tx, fold_decision(events))

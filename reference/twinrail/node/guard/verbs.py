@@ -165,7 +165,7 @@ def _use(tx: Transaction, state: DecisionState, held: HeldCommand) -> Clearance:
 def _as_read(tx: Transaction, state: DecisionState) -> list[Draft]:
     """An agent that is given the answer here need not be woken for it."""
     topic = duty_topic(state.id)
-    read = read_marks(topic, tx.messages.load([topic]).get(topic, ()))
+    read = read_marks(topic, tx.messages.events_of(topic))
     marks = [each.mark for each in letters_to(state, tx.machine) if (tx.machine, tx.agent, each.mark) not in read]
     return [Read(agent=tx.agent, topics={topic: marks})] if marks and tx.agent else []
 

@@ -130,7 +130,7 @@ class _Recorder:
 
     def record(self, reply: Reply) -> Iterator[Action]:
         tx, answer = self._tx, phone.meaning(reply)
-        if not answer or tx.messages.load([reply.marker]):
+        if not answer or tx.messages.events_of(reply.marker):
             return
         candidates = self._candidates(answer.code)
         # A reply from the future shows that the wrong clock is this one, and then the stamps are the better guide.

@@ -220,7 +220,7 @@ def _copies(tx: Transaction, file: BoardFile, entries: Sequence[BoardEntry]) -> 
             continue
         seen.add((key, text))
         marker = entry_marker(tx.machine, key)
-        copy = board.copy_in(file, key, text, tx.messages.load([marker]).get(marker, []), tx.machine)
+        copy = board.copy_in(file, key, text, tx.messages.events_of(marker), tx.machine)
         if isinstance(copy, TaskEvent):
             yield copy.replace(ack_min=tx.fleet.policy.ack_min, lease_min=tx.fleet.policy.lease_min)
         elif copy:

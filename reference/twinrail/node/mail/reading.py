@@ -89,7 +89,7 @@ class Inbox:
         return self._fleet.sightings.is_misdated(event)
 
     def _has_read(self, letter: Letter) -> bool:
-        marks = read_marks(letter.topic, self._messages.load([letter.topic]).get(letter.topic, ()))
+        marks = read_marks(letter.topic, self._messages.events_of(letter.topic))
         return (self._messages.machine, self._agent, letter.mark) in marks
 
     def _capabilities(self) -> Sequence[str]:

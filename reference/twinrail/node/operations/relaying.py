@@ -96,7 +96,7 @@ def _forms(tx: Transaction) -> Iterator[_Alert]:
         if isinstance(form, FormEvent) and form.unheard:
             marker, asks = topics.NUDGED_MARKER + form.hash[:16], one_line(form.text, 100)
             line = f'#{one_line(short(topic), 40)} {one_line(form.writer, 60)} asks "{asks}" (see `twinrail forms`)'
-            if not tx.messages.load([marker]):
+            if not tx.messages.events_of(marker):
                 yield _Alert(form.time_s, marker, topic, line)
 
 
@@ -156,5 +156,5 @@ def _leave(tx: Transaction, alerts: Iterable[Event], *, doubtful: bool) -> None:
 
 def _leave_line(tx: Transaction, alert: Event, line: str) -> None:
     topic = topics.UNHEARD_MARKER + alert.hash[:16]
-    if not tx.messages.load([topic]):
+    if not tx.messages.events_of(topic):
         tx.add(Unheard(topic=topic, alert=line))

@@ -62,7 +62,7 @@ def next_turn(tx: Transaction, targets: Sequence[str]) -> int | None:
     last = pace.answered(tx.messages, tx.inbox, addresses, since_s, age_s, tx.within)
     turn, cap = pace.turn_of(last) + 1, tx.fleet.policy.turn_cap
     refusal = pace.check_turns(turn, cap)
-    if refusal and last and not tx.messages.load([pace.capped_marker(last)]):
+    if refusal and last and not tx.messages.events_of(pace.capped_marker(last)):
         tx.add(pace.capped_notice(tx.new_id(), tx.inbox, last, cap))
     enforce(refusal)
     return turn

@@ -76,7 +76,7 @@ def _tell_of_missing(tx: Transaction) -> list[Action]:
     folds, actions, markers = Folds(tx.ledgers), [], []
     for name, id in ((name, id) for name, ids in waiting.items() for id in ids if id in missing):
         marker = f"~missing:{name}:{id}"
-        if tx.messages.load([marker]) or tx.fleet.sightings.known_s(f"missing:{id}") < tx.fleet.down_s:
+        if tx.messages.events_of(marker) or tx.fleet.sightings.known_s(f"missing:{id}") < tx.fleet.down_s:
             continue
         if (state := folds.task(name)) and state.status == WAITING:
             line = f'task #{short(name)} "{one_line(state.text, 60)}" waits for {describe(id, None)}'

@@ -34,12 +34,12 @@ class Folds:
 
     def task(self, id: str) -> TaskState | None:
         if id not in self._tasks:
-            self._tasks[id] = task_fold.fold(self._ledgers.messages.load([id]).get(id, ()))
+            self._tasks[id] = task_fold.fold(self._ledgers.messages.events_of(id))
         return self._tasks[id]
 
     def decision(self, id: str) -> DecisionState | None:
         if id not in self._decisions:
-            self._decisions[id] = decision_fold.fold(self._ledgers.decisions.load([id]).get(id, ()))
+            self._decisions[id] = decision_fold.fold(self._ledgers.decisions.events_of(id))
         return self._decisions[id]
 
     def add(self, state: TaskState, events: Sequence[Event]) -> TaskState:

@@ -133,7 +133,7 @@ def on_slow_clocks(events: Listings, now_s: float, since_s: float, age_s: Age) -
 
 
 def is_lost(events: Listings, topic: str) -> bool:
-    own = events.load([topic]).get(topic, ())
+    own = events.events_of(topic)
     claim = founder(topic, own)
     return isinstance(claim, ClaimEvent) and any(_is_founded(events, claim, lost) for lost in losses(claim, own))
 
@@ -146,7 +146,7 @@ def _is_founded(events: Listings, claim: ClaimEvent, lost: Lost) -> bool:
         return True  # The winner may lie further back than is read.
     for other in others:
         if other.seq <= lost.seq and rival([other], claim.writer, claim.path, claim.project):
-            releases = _releases(other, events.load([other.id]).get(other.id, ()))
+            releases = _releases(other, events.events_of(other.id))
             known_released = any(each.actor == lost.actor and each.seq < lost.seq for each in releases)
             if not known_released and _rank(events, other) < _rank(events, claim):
                 return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from twinrail.protocol import topics
 from twinrail.protocol.errors import Refused
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
         def listings(self, prefix: str, /) -> Sequence[str]: ...
 
-        def load(self, topics: Sequence[str], /) -> Mapping[str, Sequence[Event]]: ...
+        def events_of(self, topic: str, /) -> Sequence[Event]: ...
 
 
 Age = Callable[[Event], float]
