@@ -150,7 +150,7 @@ def test_what_waits_ends_with_its_host_and_marks_nothing_read(shell, host, kind)
     assert seen_by_peer(shell) == "quiet"
     shell.json("PI", "send", "ALL", "the floor is free", env=WEB)
     assert "nobody saw this" in begin(host(kind, "b")).tool("listen")
-    assert seen_by_peer(shell) == "busy"
+    eventually(lambda: seen_by_peer(shell) == "busy")  # The heartbeat follows the answer.
 
 
 @pytest.mark.parametrize("notices", [("ping", "shop"), ("tick",), ("send", "ALL", "mine"), ("floor", "take", "mine")])

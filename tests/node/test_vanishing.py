@@ -6,8 +6,10 @@ from itertools import count
 
 import pytest
 
-from twinrail import TwinrailError
+from twinrail import Files, TwinrailError
+from twinrail.ledger.ledger import Ledger
 from twinrail.ledger.store import Store
+from twinrail.system.local_state import State
 
 LISTS = ("asks", "claims", "conversations", "decisions", "forms", "ignored", "pending", "stops", "tasks")
 READS = {
@@ -56,3 +58,25 @@ def test_a_read_survives_the_loss_of_every_file_between_any_two_questions(fleet,
         if left[0] > 0:
             break
     assert questions > 1
+
+
+PAGES = {
+    "status": lambda node, sent: node.status(sent),
+    "transcript": lambda node, sent: node.transcript(),
+    "conversations": lambda node, sent: node.conversations(),
+}
+
+
+@pytest.mark.parametrize("read", PAGES.values(), ids=PAGES)
+def test_no_other_process_can_prune_between_finding_a_row_and_loading_it(fleet, monkeypatch, read):
+    hub, _ = fleet("HUB", "LAPTOP")
+    sent = hub.send("LAPTOP", "hello").id
+    others_lock, load, was_taken = State(Files(), str(hub.local)).lock, Ledger.load, []
+
+    def load_and_try_the_lock(ledger, names):
+        was_taken.extend(others_lock.is_taken() for name in names if name == sent)
+        return load(ledger, names)
+
+    monkeypatch.setattr(Ledger, "load", load_and_try_the_lock)
+    read(hub, sent)
+    assert was_taken and all(was_taken)

@@ -27,7 +27,7 @@ OFFLINE = {
     "urAccepted": "-1",
     "autoUpgradeIntervalH": "0",
     "reconnectionIntervalS": "5",
-    # To lower its priority Syncthing leaves its process group, and would then outlive `stop`.
+    # At a low priority it would starve among the other tests.
     "setLowPriority": "false",
 }
 
@@ -100,9 +100,7 @@ class Instance:
         # Without its monitor Syncthing is one process, so nothing holds the database once `stop` has returned.
         env = {**os.environ, "STMONITORED": "yes"}
         with open(self.home / "log", "ab") as log:
-            self._process = subprocess.Popen(
-                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env, start_new_session=True
-            )
+            self._process = subprocess.Popen(self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env)
         if self._tls:
             wait_for(
                 lambda: "Ready to synchronize" in (log := (self.home / "log").read_text()) and "GUI and API" in log
@@ -118,7 +116,7 @@ class Instance:
             self._process = None
 
     def signal(self, number):
-        os.killpg(self._process.pid, number)
+        self._process.send_signal(number)
 
     def call(self, method, path, body=None):
         return json.loads(http(method, f"{self.api}/{path}", body, {"X-API-Key": self.key}) or "{}")
