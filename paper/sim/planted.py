@@ -190,7 +190,9 @@ PLANTS = [
     Plant("phone grant", _GATE + "Gate._by_phone", _returns(None), (p.HUMAN_KEY,), _PLAYING),
     Plant("removed human", _GATE + "HumanGroup._holds", _returns(False), (p.HUMAN_KEY, p.TRUE_KEYS), ("human key",)),
     Plant("retired voter", _RING + "Keyring.is_out", _returns(False), (p.RETIRED,), _EXPELLING),
-    Plant("one voice", _KEYS + "departures.in_decision", _returns([]), (p.AGREEMENT, p.SECOND_WORD), ("found",)),
+    Plant(
+        "one voice", _KEYS + "members.departures_in_decision", _returns([]), (p.AGREEMENT, p.SECOND_WORD), ("found",)
+    ),
     Plant("kept history", _TRUST + "screening.history", _returns([]), (p.MEMBERS_COUNT, p.DELIVERED), ("machine key",)),
     Plant("unread mail", "twinrail.node.operations.archive.is_delivered", _returns(True), (p.PRUNED,), ("archive",)),
     Plant("only chat", "twinrail.protocol.mail.pruning.tombstone", _the_event_before, (p.PRUNED,), ("archive",)),

@@ -1296,10 +1296,10 @@ class _OnDemand:
 
         return registry.open_all(context.settings, context.state)
 
-    def open_cursor(self, context: Context, rail: Rail, alerts: bool) -> RailCursor:
-        from twinrail.rails.cursor import RailCursor
+    def open_cursors(self, context: Context, rails: Sequence[Rail], alerts: Sequence[Rail]) -> list[RailCursor]:
+        from twinrail.rails import cursor
 
-        return RailCursor(rail, context.state, context.ledgers.by_name, context.clock, alerts=alerts)
+        return cursor.open_cursors(rails, alerts, context.state, context.ledgers.by_name, context.clock)
 
     def open_syncthing(self, address: str, key: str, timeout_s: float) -> SyncthingApi:
         from twinrail.rails import registry

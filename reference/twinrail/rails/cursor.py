@@ -361,6 +361,16 @@ class RailCursor:
         return Parcel(ledger, event.line, line, buttons) if line or self.rail.two_way else None
 
 
+def open_cursors(
+    rails: Sequence[Rail],
+    alerts: Sequence[Rail],
+    state: State,
+    ledgers: Mapping[str, Ledger],
+    clock: Callable[[], float],
+) -> list[RailCursor]:
+    return [RailCursor(rail, state, ledgers, clock, alerts=rail in alerts) for rail in (*rails, *alerts)]
+
+
 def _passed(waiting: Sequence[_Waiting], sent: int) -> dict[str, int]:
     """The offsets once the first `sent` parcels are out: up to the next parcel."""
     offsets = {}
