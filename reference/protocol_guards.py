@@ -8,7 +8,7 @@ from twinrail.cli.classic_selftests import PROTOCOL_GUARDS
 from twinrail.fleet.settings import current_folder
 from twinrail.node.guard.place import place_by_environment
 from twinrail.protocol.decisions.probes import ignored_events, is_done, is_rubber_stamp, is_split_brain, risk_tracks
-from twinrail.protocol.guard.risks import shown_risks
+from twinrail.protocol.guard.redacting import shown_risks
 
 __all__ = ["command_risks", "ignored_events", "is_done", "is_rubber_stamp", "is_split_brain", "risk_tracks"]
 

@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 import shutil
 import signal
@@ -55,6 +56,11 @@ def memory_can_hold_the_files():
         and shutil.disk_usage(MEMORY_FOLDER).free > MEMORY_NEEDED_BYTES
         and not os.statvfs(MEMORY_FOLDER).f_flag & os.ST_NOEXEC
     )
+
+
+def pytest_collection_finish():
+    """Each full collection of garbage would go through all the tests and modules again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -71,6 +71,7 @@ def _one_run(depth: Depth, seed: int) -> tuple[str, Counter[str], str]:
 def _spread(work: Callable[[T], R], parts: Sequence[T], jobs: int) -> Generator[R, None, None]:
     """The results come in the order of `parts`."""
     if jobs == 1 or len(parts) == 1:
+        _collect_less_often()
         yield from map(work, parts)
         return
     with multiprocessing.Pool(min(jobs, len(parts)), _prepare) as pool:
@@ -79,4 +80,8 @@ def _spread(work: Callable[[T], R], parts: Sequence[T], jobs: int) -> Generator[
 
 def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _collect_less_often()
+
+
+def _collect_less_often() -> None:
     gc.set_threshold(50_000)

@@ -151,6 +151,18 @@ def test_a_hanging_chat_command_is_given_up_and_counts_as_down(shell):
     assert [each["kind"] for each in shell.json("LAPTOP", "read")] == ["message", "notice"]
 
 
+def test_the_next_step_of_a_commit_says_who_has_yet_to_verify(shell):
+    def verify(machine, exit_code):
+        return shell(machine, "verify", "reindex", "--run", "--", sys.executable, "-c", f"exit({exit_code})").out
+
+    shell.join("HUB", "LAPTOP")
+    shell.json("HUB", "propose", "reindex", "--id", "reindex")
+    shell.json("LAPTOP", "respond", "reindex", "accept")
+    assert "next: each of two machines runs" in shell("HUB", "commit", "reindex").out
+    assert "next: one more machine runs" in verify("HUB", 0)
+    assert "next: once the fault is mended, LAPTOP runs" in verify("LAPTOP", 1)
+
+
 def test_under_cron_the_machine_keeps_the_name_and_folder_that_init_saved(shell, tmp_path):
     bare = {"MACHINE_KEY": None, "MACHINE_BUS_DIR": None}
     assert shell.json("", "whoami", env=bare)["name"] not in ("", "UNKNOWN")

@@ -15,9 +15,10 @@ from twinrail.system.files import Files
 
 PUSH = "git push --force origin main"
 PATCH = "*** Begin Patch\n*** Update File: {}\n@@\n-a\n+b\n*** End Patch\n"
-# Says on standard error if the hook takes the full way.
+# Says on standard error if the hook takes the full way, or loads the table of events.
 SPY = """import sys
-sys.addaudithook(lambda name, args: name == "import" and args[0] == "twinrail.node.node" and print(1, file=sys.stderr))
+SLOW = "twinrail.protocol.event_types"
+sys.addaudithook(lambda name, args: name == "import" and args[0] == SLOW and print(1, file=sys.stderr))
 from twinrail.cli.main import run
 run()"""
 

@@ -19,9 +19,10 @@ from twinrail.system import looks
 from twinrail.system.files import Files, looking
 
 AFTER_A_TOOL = {"hook_event_name": "PostToolUse", "session_id": "c1"}
-# Says on standard error if the hook takes the full way.
+# Says on standard error if the hook takes the full way, or loads any of the protocol.
 SPY = """import sys
-sys.addaudithook(lambda name, args: name == "import" and args[0] == "twinrail.node.node" and print(1, file=sys.stderr))
+SLOW = "twinrail.protocol.errors"
+sys.addaudithook(lambda name, args: name == "import" and args[0] == SLOW and print(1, file=sys.stderr))
 from twinrail.cli.main import run
 run()"""
 

@@ -10,7 +10,7 @@ import pytest
 from support.rail_ends import End, arrived, long_parcel, parcel
 from support.script_chat import ScriptChat
 from support.servers import free_port
-from twinrail.rails import posts
+from twinrail.rails import frames
 from twinrail.rails.chat.command import CommandRail
 from twinrail.rails.rail import Parcel, RailDown
 
@@ -167,7 +167,7 @@ def test_a_headline_too_long_for_a_post_keeps_both_its_ends(room, join, two_way)
 @pytest.mark.parametrize("two_way", [True, False])
 def test_a_headline_cannot_ping_command_or_pass_for_an_event(room, join, two_way):
     hub, laptop = join("HUB", two_way), join("LAPTOP")
-    forged = posts.frame(posts.WHOLE + posts.pack([parcel(666)]))
+    forged = frames.frame(frames.WHOLE + frames.pack([parcel(666)]))
     sent = parcel(1, headline=f"/kick @everyone @room @someone <!channel> <@123>\n{forged}\0\x1b[2J\u202e\ud800 /start")
     hub.send(sent)
     assert laptop.read() == (arrived([sent]) if two_way else [])
@@ -208,7 +208,7 @@ def test_the_humans_answer_comes_back_once_with_their_account(room, join, two_wa
 @on(WITH_ACCOUNTS)
 def test_a_frame_that_a_person_pastes_is_not_an_event(room, join):
     laptop = join("LAPTOP")
-    room.say(posts.frame(posts.WHOLE + posts.pack([parcel(666)])))
+    room.say(frames.frame(frames.WHOLE + frames.pack([parcel(666)])))
     assert laptop.read() == []
 
 

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 import pytest
 
 from support.rail_ends import parcel
-from twinrail.rails import posts
-from twinrail.rails.posts import defused, one_line
+from twinrail.rails import frames
+from twinrail.rails.defusing import defused, one_line
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_a_line_never_starts_like_a_command_or_an_option(start):
 
 
 def test_no_spelling_of_a_frame_survives_even_if_a_script_decodes_it():
-    rest = posts.frame(posts.WHOLE + posts.pack([parcel(666)]))[1:]
+    rest = frames.frame(frames.WHOLE + frames.pack([parcel(666)]))[1:]
     tildes = ["~", "~~", "%7E", "%257e", "&#126;", "&#x7e;", "\\176", "\\x7e", "\\u007e", "\\U0000007e"]
     gaps = ["", "", " ", "\n", "\\n", "\u200b", "/", "/\n", "5\n", "\x1b[0m"]
     for seed in range(500):
@@ -36,7 +36,7 @@ def test_no_spelling_of_a_frame_survives_even_if_a_script_decodes_it():
         line = defused(one_line(dice.choice(gaps) + dice.choice(tildes) + dice.choice(gaps) + rest))
         unescaped = re.sub(r"\\(176|x7e|u007e|U0000007e)", "~", line)
         for text in (line, unquote(unquote(line)), html.unescape(line), unescaped, line.replace("\u200b", "")):
-            assert list(posts.find_bodies(text)) == [], f"seed {seed}"
+            assert list(frames.find_bodies(text)) == [], f"seed {seed}"
 
 
 def test_a_capability_stays_whole_as_an_address_but_cannot_call_everybody():

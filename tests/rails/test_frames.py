@@ -8,16 +8,16 @@ import zlib
 import pytest
 
 from support.rail_ends import arrived, long_parcel, parcel
-from twinrail.rails import posts
+from twinrail.rails import frames
 from twinrail.rails.rail import Parcel, read_rows
 
 
 def framed(*parcels):
-    return posts.frame(posts.WHOLE + posts.pack(parcels))
+    return frames.frame(frames.WHOLE + frames.pack(parcels))
 
 
 def found_in(text):
-    return [found for body in posts.find_bodies(text) for found in read_rows(posts.unpack(body[1:]))]
+    return [found for body in frames.find_bodies(text) for found in read_rows(frames.unpack(body[1:]))]
 
 
 def folded(text, width):
@@ -68,11 +68,11 @@ def test_a_damaged_frame_costs_only_itself():
 
 
 def test_a_garbled_load_never_raises():
-    load = posts.pack([parcel(1), parcel(2)])
+    load = frames.pack([parcel(1), parcel(2)])
     for seed in range(2000):
         dice = random.Random(seed)
         start = dice.randrange(len(load))
-        rows = posts.unpack(load[:start] + dice.choice("Z012aQ") + load[start + dice.randint(0, 9) :])
+        rows = frames.unpack(load[:start] + dice.choice("Z012aQ") + load[start + dice.randint(0, 9) :])
         assert all(found.ledger == "messages" for found in read_rows(rows or b"")), f"seed {seed}"
 
 
@@ -82,7 +82,7 @@ def test_a_load_that_would_unpack_to_a_huge_size_is_refused_early():
     load = base64.b64encode(packed).decode().rstrip("=").replace("Z", "Z0").replace("+", "Z1").replace("/", "Z2")
     tracemalloc.start()
     try:
-        assert posts.unpack(load) is None
+        assert frames.unpack(load) is None
         assert tracemalloc.get_traced_memory()[1] < 8 << 20
     finally:
         tracemalloc.stop()

@@ -10,7 +10,7 @@ def test_a_value_of_any_depth_is_named_as_a_slip(key):
     for depth in (1, 99, *range(100, 1100, 50), *range(850, 1000), 9000):
         with pytest.raises(BadInput, match="consensus.json"):
             text = f'{{"{key}": {"[" * depth}1{"]" * depth}}}'
-            Policy(edited_files.parse_file(text, "consensus.json", pytest.fail))
+            Policy(edited_files.parse_settings(text, "consensus.json", pytest.fail))
 
 
 def test_a_saved_folder_that_no_system_can_spell_is_refused(tmp_path, monkeypatch):

@@ -14,13 +14,13 @@ from fuzzer.case import bomb
 from fuzzer.stories import line
 from fuzzer.target import MIB, Target, require, text_of
 from twinrail import Parcel, RailDown
-from twinrail.rails import posts
+from twinrail.rails import defusing, frames
 from twinrail.rails.rail import MAX_LINE_BYTES
 from twinrail.rails.registry import open_rail
 
 _PARCEL = Parcel("messages", line("MSG", to="ALL", text=" ".join(map(str, range(60)))).strip().encode(), "HUB: hi")
-_BODY = posts.WHOLE + posts.pack([_PARCEL])
-_FRAME = posts.frame(_BODY)
+_BODY = frames.WHOLE + frames.pack([_PARCEL])
+_FRAME = frames.frame(_BODY)
 _URLS = {
     "matrix": "matrix://token@localhost/!room:localhost",
     "ntfy": "ntfy://localhost/topic",
@@ -31,7 +31,7 @@ _URLS = {
 
 
 def post(data: bytes) -> None:
-    _take_in(list(posts.find_bodies(text_of(data))))
+    _take_in(list(frames.find_bodies(text_of(data))))
 
 
 def post_seeds() -> list[str]:
@@ -46,25 +46,25 @@ def bodies(data: bytes) -> None:
 
 
 def body_seeds() -> list[str]:
-    cutter = posts.Cutter(_PARCEL)
+    cutter = frames.Cutter(_PARCEL)
     cut: list[str] = []
     memo: dict[str, Any] = {}
     while not cut or not cutter.mark_sent(memo, cut[-1]):
         cut.append(cutter.next_frame(memo, 100))
-    return [_BODY, "\n".join(each[posts.HEAD_CHARS :] for each in cut)]
+    return [_BODY, "\n".join(each[frames.HEAD_CHARS :] for each in cut)]
 
 
 def _take_in(found: Sequence[str]) -> None:
     memo: dict[str, Any] = {}
     for page in (found[::2], found[1::2]):
-        posts.take_in(memo, page)
-        posts.hand_out(memo)
+        frames.take_in(memo, page)
+        frames.hand_out(memo)
         memo = json.loads(json.dumps(memo))
 
 
 def headline(data: bytes) -> None:
-    safe = posts.defused(posts.one_line(text_of(data)))
-    require(len(safe.encode().splitlines()) <= 1 and not list(posts.find_bodies(safe)), "it passes for a post")
+    safe = defusing.defused(defusing.one_line(text_of(data)))
+    require(len(safe.encode().splitlines()) <= 1 and not list(frames.find_bodies(safe)), "it passes for a post")
 
 
 class _Response(io.BytesIO):
@@ -113,8 +113,8 @@ def headline_seeds() -> list[str]:
     return [f"HUB -> @gpu: /run <@a> [x](y) ||z|| \\x7e %7e &#1; ~/a {_FRAME} #1a2b"]
 
 
-_ZEROS = posts.WHOLE + posts.pack([Parcel("messages", b"0" * MAX_LINE_BYTES)])
-_CRUMBS = posts.WHOLE + posts.pack([Parcel("messages", b"0")] * (MAX_LINE_BYTES // 11))
+_ZEROS = frames.WHOLE + frames.pack([Parcel("messages", b"0" * MAX_LINE_BYTES)])
+_CRUMBS = frames.WHOLE + frames.pack([Parcel("messages", b"0")] * (MAX_LINE_BYTES // 11))
 
 TARGETS = (
     Target(

@@ -101,7 +101,7 @@ def token(data: bytes) -> None:
     packed = urlsafe_b64encode(zlib.compress(data)).decode().rstrip("=")
     is_token = data.startswith(members.TOKEN_PREFIX.encode())
     invitation = members.read_token(text_of(data) if is_token else f"{members.TOKEN_PREFIX}{len(packed)}_{packed}")
-    members.check_in_time(invitation, 2e9)
+    members.check_invitation_in_time(invitation, 2e9)
     require(members.read_token(members.token_of(invitation)).machine == invitation.machine, "it does not read back")
 
 

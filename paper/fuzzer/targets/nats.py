@@ -11,7 +11,7 @@ from fuzzer.case import bomb
 from fuzzer.stories import line
 from fuzzer.target import Target
 from twinrail import Parcel, RailDown
-from twinrail.rails import posts
+from twinrail.rails import frames
 from twinrail.rails.nats.wire import Connection
 from twinrail.rails.rail import row
 from twinrail.rails.registry import open_rail
@@ -71,7 +71,7 @@ def _on_the_wire(payloads: bytes) -> bytes:
 
 def answer_seeds() -> list[bytes]:
     info = b'{"created":"then","state":{"messages":%d,"bytes":200,"first_seq":1,"last_seq":%d}}'
-    framed = posts.frame(posts.WHOLE + posts.pack([_PARCEL])).encode()
+    framed = frames.frame(frames.WHOLE + frames.pack([_PARCEL])).encode()
     return [b"\n".join([b'{"stream":"twinrail","seq":1}', info % (2, 2), info % (0, 0), row(_PARCEL) + framed])]
 
 

@@ -35,7 +35,7 @@ _FILES = {
 
 def rules(data: bytes) -> None:
     json.dumps(
-        shared_files.Policy(edited_files.parse_file(decode(data), "file", lambda _: None)).pinned(["HUB"]),
+        shared_files.Policy(edited_files.parse_settings(decode(data), "file", lambda _: None)).pinned(["HUB"]),
         allow_nan=False,
     )
 
@@ -45,7 +45,7 @@ def rule_seeds() -> list[bytes]:
 
 
 def members(data: bytes) -> None:
-    machines = edited_files.parse_file(decode(data), "file", lambda _: None).section("machines")
+    machines = edited_files.parse_settings(decode(data), "file", lambda _: None).section("machines")
     for name in machines.names():
         shared_files.RosterEntry(name).take(machines.section(name))
 

@@ -31,7 +31,7 @@ def run(words: Sequence[str], consult: guard_hook.Consult) -> int:
         return _block(f"error: {error}")
     reason = guard_hook.why_blocked(host, wait_s, consult)
     try:
-        if answer := guard_hook.answer(host, reason):
+        if answer := guard_hook.host_output(host, reason):
             os.write(1, f"{answer}\n".encode())
     except OSError:
         return _block(reason) if reason else 0

@@ -44,6 +44,8 @@ _MAX_ID_CHARS = 200
 
 
 class Seat(Record):
+    """One conversation's hold on an agent's name, and the process whose end frees it."""
+
     name: str
     folder: str
     host: Process | None
@@ -76,7 +78,7 @@ class Seats:
     """Reading takes no lock. To change them, read again under `lock`."""
 
     def __init__(self, state: State) -> None:
-        self._file = CacheFile(state, "seats", _parse)
+        self._file = CacheFile(state, "seats", _parse_seats)
         self.lock = state.named_lock("seats", 10.0)
 
     def read(self) -> list[Seat]:
@@ -103,7 +105,7 @@ def _deserted(seats: Sequence[Seat]) -> list[Seat]:
     return [each for each in seats if not each.ended and each.has_lost_its_host()]
 
 
-def _parse(stored: dict[str, Any]) -> dict[str, list[Seat]]:
+def _parse_seats(stored: dict[str, Any]) -> dict[str, list[Seat]]:
     return {"seats": [_seat(each) for each in stored.get("seats", ())]}
 
 

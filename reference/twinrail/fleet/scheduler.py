@@ -18,9 +18,10 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.edited_files import MAX_FILE_BYTES
 from twinrail.system.files import Files, decode, describe
-from twinrail.system.local_state import CacheFile, DurableFile, Lock, State, expect, home
+from twinrail.system.local_state import CacheFile, DurableFile, Lock, State, expect
 from twinrail.system.processes import PACKAGE_FOLDER, Child
 from twinrail.system.spawn import Ended
+from twinrail.system.user_folders import home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Installed(Record, omit_empty=("follow",)):
 
 
 class Job(Record, omit_empty=("installed",), frozen=False):
+    """The scheduled monitor's settings. A scheduler gives it none, and other users can read a command line."""
+
     variables: Mapping[str, str]
     """Empty until `schedule` has run."""
     cwd: str

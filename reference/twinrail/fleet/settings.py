@@ -13,9 +13,10 @@ from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import agent_name, machine_name
 from twinrail.protocol.record import Record
 from twinrail.quick import socket
-from twinrail.system.edited_files import Section, parse_file, read_edited
+from twinrail.system.edited_files import Section, parse_settings, read_edited
 from twinrail.system.files import Files, describe, path_within, same_path
-from twinrail.system.local_state import DurableFile, State, default_state_dir, expect, home
+from twinrail.system.local_state import DurableFile, State, expect
+from twinrail.system.user_folders import default_state_dir, home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -269,7 +270,7 @@ def _saved(state_dir: str) -> Section:
     text, fault = read_edited(Files(), path)
     if fault:
         raise BadInput(f"{fault.what}; {fault.fix}")
-    saved = parse_file(text, path, _refuse)
+    saved = parse_settings(text, path, _refuse)
     saved.expect(("machine", "bus_dir"))
     return saved
 

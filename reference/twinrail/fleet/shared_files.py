@@ -11,7 +11,7 @@ from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageErr
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.protocol.tasks import state as tasks
 from twinrail.quick import sha256
-from twinrail.system.edited_files import EditedFile, Finder, Section, Sought, original_name, parse_file, read_edited
+from twinrail.system.edited_files import EditedFile, Finder, Section, Sought, original_name, parse_settings, read_edited
 from twinrail.system.local_state import CacheFile, DurableFile, State, expect
 
 ROSTER = "machines.json"
@@ -103,7 +103,7 @@ class SharedFiles:
         file = self._edited[path].checked(self._warn)
         for problem in _unused_backups(file):
             self._warn(f"{problem.what}; {problem.fix}")
-        return parse_file(file.text, self.where(path), self._warn)
+        return parse_settings(file.text, self.where(path), self._warn)
 
     def edited_texts(self) -> dict[str, str]:
         """Of those of people's files that hold anything, by path."""
@@ -304,7 +304,7 @@ def add_cards(
         names.append(name)
         member = members.setdefault(name, RosterEntry(name))
         try:
-            member.take(parse_file(text, shared.where(card_path(name)), warn))
+            member.take(parse_settings(text, shared.where(card_path(name)), warn))
         except BadInput as error:
             warn(str(error))
     return names

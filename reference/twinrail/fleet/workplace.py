@@ -9,7 +9,7 @@ from twinrail.protocol.errors import SettingsSlip
 from twinrail.protocol.names import ANY, capability_name, machine_name, project_name
 from twinrail.protocol.projects import Project
 from twinrail.protocol.text import printable
-from twinrail.system.edited_files import EMPTY, parse_file, read_edited
+from twinrail.system.edited_files import EMPTY, parse_settings, read_edited
 from twinrail.system.files import Files, decode
 
 PROJECT_FILE = ".twinrail.json"
@@ -98,7 +98,7 @@ def _first_line(files: Files, path: str) -> str:
 
 
 def _parse(text: str, file: str, warn: Callable[[str], None]) -> Project:
-    section = parse_file(text, file, warn)
+    section = parse_settings(text, file, warn)
     section.expect(("project", "review"))
     name, review = section.text("project"), section.text("review")
     if not name:

@@ -90,7 +90,7 @@ def parse_call(host: Host, data: bytes) -> GuardedCall | None:
     return call.replace(paths=_in(folder, paths), edit=f"{tool} {json.dumps(arguments, ensure_ascii=False)}")
 
 
-def answer(host: Host, reason: str) -> str:
+def host_output(host: Host, reason: str) -> str:
     """What blocks the call for `reason`. With none, the call is left to the host's own permissions."""
     if not reason:
         return host.guard.silence

@@ -11,8 +11,8 @@ import os
 import sys
 
 from twinrail import __version__
-from twinrail.system.local_state import state_dir_in
 from twinrail.system.looks import Look
+from twinrail.system.user_folders import state_dir_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1093,7 +1093,7 @@ class Node:
         """
         from twinrail.node.keys import members
 
-        invitation, settings = members.checked(self._context, self._open_context, token, bus_dir)
+        invitation, settings = members.checked_invitation(self._context, self._open_context, token, bus_dir)
         self._reopen(settings)
         return members.join(self._context, invitation)
 
@@ -1291,10 +1291,10 @@ def bus_send(target: str, text: str, *, force: bool = False) -> Sent:
 class _OnDemand:
     """The `Deferred` of every context."""
 
-    def open_rails(self, context: Context) -> tuple[list[Rail], list[Rail]]:
+    def open_rails(self, settings: Settings, state: State) -> tuple[list[Rail], list[Rail]]:
         from twinrail.rails import registry
 
-        return registry.open_all(context.settings, context.state)
+        return registry.open_all(settings, state)
 
     def open_cursors(self, context: Context, rails: Sequence[Rail], alerts: Sequence[Rail]) -> list[RailCursor]:
         from twinrail.rails import cursor
@@ -1321,10 +1321,10 @@ class _OnDemand:
 
         return Board(context.state, context.folder, context.messages, context.fleet, context.scans.ask, context.warn)
 
-    def find_risks(self, context: Context, parts: Sequence[object]) -> list[str]:
+    def find_risks(self, fleet: FleetView, settings: Settings, parts: Sequence[object]) -> list[str]:
         from twinrail.node.decisions import tripwire
 
-        return tripwire.risks_in(context.fleet(), context.settings, *parts)
+        return tripwire.risks_in(fleet, settings, *parts)
 
     def overlooked_risks(self, fleet: FleetView, settings: Settings, state: DecisionState) -> list[str]:
         from twinrail.node.decisions import tripwire
@@ -1362,19 +1362,19 @@ class _OnDemand:
         return answers.record_replies(tx, trust)
 
     def see_off(self, context: Context, departed: Mapping[str, str], dry: bool) -> list[Action]:
-        from twinrail.node.keys import machines
+        from twinrail.node.keys import departures
 
-        return machines.at_a_tick(context, departed, dry)
+        return departures.at_a_tick(context, departed, dry)
 
     def warn_of_left_behind(self, context: Context, starting: bool) -> None:
         from twinrail.node.operations import moving
 
         moving.warn_of_left_behind(context, starting)
 
-    def read_code(self, context: Context, top: str) -> Code | None:
+    def read_code(self, top: str, warn: Callable[[str], None]) -> Code | None:
         from twinrail.system import work_tree
 
-        return work_tree.read_code(top, context.warn)
+        return work_tree.read_code(top, warn)
 
     def vacate_seats(self, context: Context, *leaving: str) -> None:
         from twinrail.fleet.identity import Seats

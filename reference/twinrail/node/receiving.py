@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from twinrail.fleet import sightings
@@ -48,6 +48,8 @@ class Receiver:
         self._in_snapshot: set[int] = set()
         self.dismissed: DurableFile[dict[str, str]] = DurableFile(state, "dismissed", dict, "dismiss them again")
         """When the user dismissed each problem, by its text."""
+        self.expected_kinds: Collection[str] = ()
+        """Problems that the caller is causing itself, and of which a refresh gives no warning."""
 
     def refresh(self, *names: str, rails: bool | None = None) -> None:
         """Catch up with these ledgers (default: both). Unless `rails` says, those are read only if the folder fails."""
@@ -67,7 +69,8 @@ class Receiver:
             ledger = self._ledgers.by_name[name]
             if name != MESSAGES:
                 self.take_in(ledger)
-            problems = self._problems_in(ledger, alarms=len(names) == 1)
+            found = self._problems_in(ledger, alarms=len(names) == 1)
+            problems = [each for each in found if each.kind not in self.expected_kinds]
             for problem in problems[:_PROBLEMS_SHOWN]:
                 self._warn(f"{problem.what}; {problem.fix}" if problem.kind in _SLIPS else problem.what)
             if len(problems) > _PROBLEMS_SHOWN:

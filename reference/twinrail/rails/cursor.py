@@ -66,6 +66,8 @@ class _Turn(Record):
 
 
 class Turns:
+    """When this machine may next ask one rail for news."""
+
     def __init__(self, rail: Rail, state: State, is_throttled: Callable[[], bool]) -> None:
         self._rail, self._lock, self._is_throttled = rail, state.lock, is_throttled
         self._file = CacheFile(state, f"rail.{rail.name}.turn", _Turn.parse)
@@ -384,7 +386,10 @@ def _passed(waiting: Sequence[_Waiting], sent: int) -> dict[str, int]:
 
 
 def _stream_position(memo: Memo) -> tuple[str, int] | None:
-    """For NATS: when the stream that is being read was made, and the number of the last message read."""
+    """When the store of a rail that keeps every event (NATS, Git) was made, and the number last read from it.
+
+    If the first changes or the second falls, it has lost events, and the journal is posted again.
+    """
     events = memo.get("events")
     return (
         (events["created"], events["seq"]) if isinstance(events, dict) and events.keys() >= {"created", "seq"} else None

@@ -1,7 +1,7 @@
 """The folder rail: keeps this machine's shard a whole copy of what it wrote, and gives back what a peer's has lost.
 
 A writer refills its own shard from its journal. If it has lost that too, or is gone, the last copies lie in the other
-machines' local state, and without this they alone would count those events, for good.
+machines' local state. Unless they gave them back, they alone would count those events, for good.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 # A cursor with no version may have skipped an event, so it is compared once.
 _CURSOR_VERSION = 2
 _MAX_COUNTED = 2000
-PATIENCE_S = 30 * 60.0
+GIVE_BACK_AFTER_S = 30 * 60.0
 """A shard that is only late, or whose writer can mend it, is whole again by then."""
 
 
@@ -230,7 +230,7 @@ class _Mismatch(Record, omit_empty=("seen", "settled")):
     """A mismatch that was looked into, and left nothing to give back."""
 
 
-def _parse(stored: dict[str, Any]) -> dict[str, _Mismatch]:
+def _parse_mismatches(stored: dict[str, Any]) -> dict[str, _Mismatch]:
     def mismatch(each: dict[str, object]) -> _Mismatch:
         seen, settled = expect(each.get("seen", ""), str), expect(each.get("settled", ""), str)
         return _Mismatch(seen, expect(each["since_s"], float), expect(each["sign_s"], float), settled)
@@ -238,9 +238,9 @@ def _parse(stored: dict[str, Any]) -> dict[str, _Mismatch]:
     return {writer: mismatch(each) for writer, each in stored.items()}
 
 
-def look_after(fleet: FleetView, folder: BusFolder, ledger: Ledger, warn: Callable[[str], None]) -> list[str]:
+def give_back_lost(fleet: FleetView, folder: BusFolder, ledger: Ledger, warn: Callable[[str], None]) -> list[str]:
     """Compare each shard whose mismatch has lasted, once for each mismatch. Returns the files that changed."""
-    file = CacheFile(fleet.state, f"{ledger.name}.keeping", _parse)
+    file = CacheFile(fleet.state, f"{ledger.name}.keeping", _parse_mismatches)
     # A machine whose presence was removed with its shards has been retired on purpose.
     found = {writer: how for writer, how in ledger.mismatches().items() if writer in fleet.folder_presence}
     if not (folder.shared and (found or file.read())) or folder.fault():
@@ -275,7 +275,7 @@ def _followed(fleet: FleetView, writer: str, how: str, last: _Mismatch | None) -
 def _has_lasted(fleet: FleetView, writer: str, mismatch: _Mismatch) -> bool:
     """A writer that is live, and whose presence here stands still, has a sync that is down and no loss."""
     cut_off = mismatch.sign_s == fleet.folder_presence[writer].seen_s and fleet.is_live(writer)
-    return fleet.now_s - mismatch.since_s >= PATIENCE_S and not cut_off
+    return fleet.now_s - mismatch.since_s >= GIVE_BACK_AFTER_S and not cut_off
 
 
 def _keep(files: Files, folder: BusFolder, ledger: Ledger, writer: str) -> bool:

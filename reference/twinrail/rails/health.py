@@ -60,7 +60,7 @@ class Health:
             faults = self.faults(rail)
             if outcome.status == "down" and way not in faults:
                 if not faults.keys() - {SYNC}:
-                    news[rail] = f"the {rail} rail is down on {machine}: {outcome.reason}"
+                    news[rail] = rail_is_down(rail, machine) + outcome.reason
                 self._fail(rail, way, outcome.reason, now_s)
             elif outcome.status == "ok" and way in faults and (ended := self._mend(rail, way)):
                 lasted = minutes(max(0.0, now_s - ended.since_s))
@@ -103,3 +103,8 @@ def _parse(stored: dict[str, Any]) -> dict[str, Outage]:
         rail: Outage(expect(each["since_s"], float), {way: expect(why, str) for way, why in each["ways"].items()})
         for rail, each in stored.items()
     }
+
+
+def rail_is_down(rail: str, machine: str) -> str:
+    """How a notice starts, before its reason. Machines know each other's notices of one fault by it."""
+    return f"the {rail} rail is down on {machine}: "

@@ -351,7 +351,7 @@ class Section:
         return SettingsSlip(f"{self.file}: {what} should be {expected}, not {one_line(json.dumps(value), 60)}")
 
 
-def parse_file(text: str, file: str, warn: Warn) -> Section:
+def parse_settings(text: str, file: str, warn: Warn) -> Section:
     def pairs(items: list[tuple[str, object]]) -> dict[str, object]:
         found: dict[str, object] = {}
         for key, value in items:

@@ -1,10 +1,9 @@
-"""A machine's local state: where its folder lies, its locks, and its small JSON files, each a cache or durable."""
+"""A machine's local state folder: its locks, and its small JSON files, each a cache or durable."""
 
 from __future__ import annotations
 
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -15,7 +14,6 @@ from twinrail.system.files import Files, describe, is_forbidden
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
     from typing import Any
 
     from twinrail.protocol.record import T
@@ -23,25 +21,6 @@ if TYPE_CHECKING:
 LOCK_TIMEOUT_S = 300.0  # Longer than a first read of a very large ledger, which holds the lock.
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
-
-
-def state_dir_in(env: Mapping[str, str]) -> str:
-    return os.path.expanduser(env.get("TWINRAIL_STATE_DIR", "").strip() or default_state_dir(env))
-
-
-def default_state_dir(env: Mapping[str, str]) -> str:
-    if sys.platform == "win32":
-        base = env.get("LOCALAPPDATA") or os.path.join(home(env), "AppData", "Local")
-    elif sys.platform == "darwin":
-        base = os.path.join(home(env), "Library", "Application Support")
-    else:
-        base = env.get("XDG_STATE_HOME", "")
-        base = base if os.path.isabs(base) else os.path.join(home(env), ".local", "state")
-    return os.path.join(base, "twinrail")
-
-
-def home(env: Mapping[str, str]) -> str:
-    return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 
 class Lock:

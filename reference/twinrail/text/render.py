@@ -160,7 +160,7 @@ def next_command(decision: Decision, program: str) -> str:
         "agreed": f"{owner} runs `{program} commit {name}`",
         "escalated": f"the human runs `{program} approve {name} REASON`, or `deny`",
         "conflict": f"the human runs `{program} settle {name} MACHINE`",
-        "committed": "" if decision.done else f"two machines each run `{program} verify {name} --run -- CMD`",
+        "committed": "" if decision.done else f"{_verifiers(decision, 'run')} `{program} verify {name} --run -- CMD`",
     }.get(decision.status, "")
 
 
@@ -178,8 +178,15 @@ def next_tool(decision: Decision) -> str:
         "agreed": f"{one_line(decision.owner)} calls decide({name}, commit)",
         "escalated": "wait for the human",
         "conflict": "wait for the human",
-        "committed": "" if decision.done else f"two machines each call decide({name}, verify) with what they saw",
+        "committed": "" if decision.done else f"{_verifiers(decision, 'call')} decide({name}, verify) with what it saw",
     }.get(decision.status, "")
+
+
+def _verifiers(decision: Decision, act: str) -> str:
+    """Who still has to vouch for a commit. A failed check stands until its own machine's passes."""
+    if failed := [one_line(each.machine) for each in decision.proofs if not each.passed]:
+        return f"once the fault is mended, {failed[0]} {act}s"
+    return f"one more machine {act}s" if decision.proofs else f"each of two machines {act}s"
 
 
 def _after_release(decision: Decision, way_back: str) -> str:

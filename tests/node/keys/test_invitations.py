@@ -113,7 +113,7 @@ def test_a_key_that_is_dated_after_the_expiry_is_not_admitted(fleet, founder, mo
     hub, anna = founder
     token = hub.invite("PI", key=anna.key)
     fleet.advance(73 * 60)
-    monkeypatch.setattr(members, "check_in_time", lambda *_: None)
+    monkeypatch.setattr(members, "check_invitation_in_time", lambda *_: None)
     pi = fleet.machines["PI"] = join(fleet, token)
     settle(fleet)
     refused("not-admitted", pi.send, "HUB", "hello")

@@ -12,7 +12,7 @@ from twinrail.node.guard.place import place_by_environment
 from twinrail.node.guard.views import Clearance
 from twinrail.node.node import GUARD_TIMEOUT_S
 from twinrail.protocol.errors import TwinrailError
-from twinrail.protocol.guard.risks import shown_risks
+from twinrail.protocol.guard.redacting import shown_risks
 from twinrail.protocol.text import minutes, one_line
 from twinrail.system.files import describe
 from twinrail.system.processes import become

@@ -22,8 +22,8 @@ from twinrail.protocol.errors import BadInput
 from twinrail.protocol.names import agent_name
 from twinrail.protocol.text import printable
 from twinrail.system.files import same_path
-from twinrail.system.local_state import default_state_dir
 from twinrail.system.processes import PACKAGE_FOLDER, split_command
+from twinrail.system.user_folders import default_state_dir
 
 COMMANDS = Commands()
 _GIT = "git"

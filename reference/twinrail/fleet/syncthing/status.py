@@ -19,7 +19,8 @@ from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.json_input import at, int_at, list_at, text_at
-from twinrail.system.local_state import State, home
+from twinrail.system.local_state import State
+from twinrail.system.user_folders import home
 
 MAX_CONFIG_BYTES = 8 << 20
 CALL_S = 5.0

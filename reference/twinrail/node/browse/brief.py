@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from twinrail.ledger.ledger import Row
+from twinrail.ledger.ledgers import Ledgers
 from twinrail.node.browse.entries import check_limit, of_result
 from twinrail.node.browse.views import Brief, Headline
 from twinrail.node.context import Context
@@ -32,15 +33,17 @@ def brief(context: Context, since: str, project: str, limit: int) -> Brief:
     sight, sections, more = Sight(context.inbox, context.within, project), {}, {}
     with context.state.lock.if_possible():
         for name in (topics.DECIDED, topics.DONE, topics.FAILED, _WAITING):
-            rows, count = _waiting(context, sight) if name == _WAITING else _ended(context, sight, name, since_s, limit)
+            rows, count = (
+                _waiting(context, sight) if name == _WAITING else _ended(context.ledgers, sight, name, since_s, limit)
+            )
             sections[name] = list(filter(None, (_headline(context, x, waiting=name == _WAITING) for x in rows[:limit])))
             more.update({name: count - limit} if count > limit else {})
     # `since_s` lies a hair before a time that was given.
     return Brief(since=format_time(round(since_s, 3)), more=more, **sections)
 
 
-def _ended(context: Context, sight: Sight, outcome: str, since_s: float, limit: int) -> tuple[list[Row], int]:
-    found = [ledger.ended(outcome, sight, since_s, limit) for ledger in context.ledgers]
+def _ended(ledgers: Ledgers, sight: Sight, outcome: str, since_s: float, limit: int) -> tuple[list[Row], int]:
+    found = [ledger.ended(outcome, sight, since_s, limit) for ledger in ledgers]
     rows = sorted((row for some, _ in found for row in some), key=lambda row: (row.rank, row.topic), reverse=True)
     return rows, sum(count for _, count in found)
 

@@ -14,7 +14,8 @@ from twinrail.protocol.errors import SettingsSlip, TwinrailError
 from twinrail.protocol.guard.risks import Place
 from twinrail.protocol.tripwire.terms import parse_terms
 from twinrail.system.files import Files
-from twinrail.system.local_state import ReadOnlyState, home, state_dir_in
+from twinrail.system.local_state import ReadOnlyState
+from twinrail.system.user_folders import home, state_dir_in
 
 _TEMPORARY_VARIABLES = ("TMPDIR", "TEMP", "TMP")
 

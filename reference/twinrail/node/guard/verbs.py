@@ -7,6 +7,7 @@ from contextlib import closing
 
 from twinrail.fleet.sightings import answers_since_s
 from twinrail.fleet.workplace import branch_of
+from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.context import Context
 from twinrail.node.decisions.grounds import require_grounds, time_of_use
@@ -27,9 +28,11 @@ from twinrail.protocol.events import LEDGERS, Draft
 from twinrail.protocol.guard import approval
 from twinrail.protocol.guard.approval import DENIED, RELEASED, SPENT, WAITING
 from twinrail.protocol.guard.held_command import HeldCommand
-from twinrail.protocol.guard.risks import Place, command_risks, shown_risks, without_secrets, written_paths
-from twinrail.protocol.mail.letters import duty_topic, read_marks
+from twinrail.protocol.guard.redacting import shown_risks, without_secrets
+from twinrail.protocol.guard.risks import Place, command_risks, written_paths
+from twinrail.protocol.mail.letters import duty_topic, marks_read_by
 from twinrail.protocol.topics import DECISION, commands_listing
+from twinrail.rails.bus import Bus
 from twinrail.system.local_state import DurableFile, State, expect
 
 TYPE_CHECKING = False
@@ -165,37 +168,37 @@ def _use(tx: Transaction, state: DecisionState, held: HeldCommand) -> Clearance:
 def _as_read(tx: Transaction, state: DecisionState) -> list[Draft]:
     """An agent that is given the answer here need not be woken for it."""
     topic = duty_topic(state.id)
-    read = read_marks(topic, tx.messages.events_of(topic))
-    marks = [each.mark for each in letters_to(state, tx.machine) if (tx.machine, tx.agent, each.mark) not in read]
+    read = marks_read_by(tx.machine, tx.agent, topic, tx.messages.events_of(topic))
+    marks = [each.mark for each in letters_to(state, tx.machine) if each.mark not in read]
     return [Read(agent=tx.agent, topics={topic: marks})] if marks and tx.agent else []
 
 
 def _wait(context: Context, clearance: Clearance, held: HeldCommand, timeout_s: float, until: Until) -> Clearance:
     replies = [replies_file(context.state).path]
-    _hurry_rails(context, True)
+    _hurry_rails(context.bus, True)
     try:
         with closing(changes(context, timeout_s, until=until, also=replies, replies=True)) as moments:
             for _ in moments:
                 if until():
                     break
                 _record_replies(context)
-                if (state := _state(context, clearance.id)).position.human or not state.open:
+                if (state := _state(context.ledgers, clearance.id)).position.human or not state.open:
                     with context.write(*LEDGERS, fresh=True) as tx:
-                        clearance = _use(tx, _state(context, clearance.id), held)
+                        clearance = _use(tx, _state(context.ledgers, clearance.id), held)
                 if clearance.status != WAITING:
                     break
     finally:
-        _hurry_rails(context, False)
+        _hurry_rails(context.bus, False)
     return clearance
 
 
-def _hurry_rails(context: Context, awaits_reply: bool) -> None:
-    for cursor in context.bus.cursors:
+def _hurry_rails(bus: Bus, awaits_reply: bool) -> None:
+    for cursor in bus.cursors:
         cursor.turns.awaits_reply = awaits_reply
 
 
-def _state(context: Context, id: str) -> DecisionState:
-    return fold_decision(context.ledgers.find(id, DECISION).events)
+def _state(ledgers: Ledgers, id: str) -> DecisionState:
+    return fold_decision(ledgers.find(id, DECISION).events)
 
 
 def _record_replies(context: Context) -> None:

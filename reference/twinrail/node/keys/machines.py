@@ -1,9 +1,9 @@
-"""Making, rotating, revoking and trusting machines' keys, and freeing the open work of a revoked one."""
+"""Making, rotating, revoking and trusting machines' keys."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from twinrail.ledger.ledgers import Ledgers
 from twinrail.ledger.logs.shards import REVOKED_LIST
@@ -11,25 +11,17 @@ from twinrail.ledger.trust.trust import NEW_KEY, CannotSign, Trust
 from twinrail.node.context import Context
 from twinrail.node.keys.answers import HumanSigner
 from twinrail.node.keys.checkup import names_in_files
+from twinrail.node.keys.departures import see_off
 from twinrail.node.keys.views import Keys, MachineKey, keys_view, own_key_view
-from twinrail.node.operations.views import Action
 from twinrail.node.transaction import Transaction
-from twinrail.protocol.decisions.fold import fold_decision
-from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import BadInput, NotFound, enforce
 from twinrail.protocol.events import LEDGERS, MESSAGES
-from twinrail.protocol.keys import changes, members, statements
+from twinrail.protocol.keys import changes, statements
 from twinrail.protocol.keys.keyring import LISTED, REVOKED
 from twinrail.protocol.keys.lapses import is_only_pinned
-from twinrail.protocol.keys.members import Departed
 from twinrail.protocol.keys.signatures import KeygenFailed, fingerprint, public_half
 from twinrail.protocol.keys.statements import Body, Preserved
 from twinrail.protocol.names import is_name, machine_name
-from twinrail.protocol.tasks import drafts
-from twinrail.protocol.tasks.fold import fold_task
-from twinrail.protocol.tasks.state import TaskState
-from twinrail.protocol.text import short
-from twinrail.protocol.topics import DECISION, TASK
 from twinrail.system.files import describe
 from twinrail.system.local_state import State
 
@@ -265,47 +257,3 @@ def _pin(state: State, trust: Trust, machine: str, chosen: str, rivals: Sequence
     with state.lock:
         trust.book.catch_up()
         trust.book.pin(trust.keyring.pins_for_machine(machine, chosen, rivals))
-
-
-def see_off(
-    context: Context, departed: Departed, *, thorough: bool = False, quiet: bool = False, dry: bool = False
-) -> list[Action]:
-    """`thorough` also looks at what is rejected or blocked, which can come to life again. That reads both ledgers."""
-    with context.write(*LEDGERS, fresh=True, quiet=quiet, dry=dry) as tx:
-        actions: list[Action] = []
-        for _, events in tx.decisions.select(DECISION, only_open=not thorough):
-            actions += _free_decision(tx, fold_decision(events), departed)
-        for _, events in tx.messages.select(TASK, only_open=not thorough):
-            actions += _free_task(tx, fold_task(events), departed)
-    return actions
-
-
-def at_a_tick(context: Context, departed: Departed, dry: bool) -> list[Action]:
-    """The rest of the tick drives the rails, and asks the human about a decision that needs them."""
-    return [each for each in see_off(context, departed, quiet=True, dry=dry) if each.action == "move"]
-
-
-def _free_decision(tx: Transaction, state: DecisionState, departed: Departed) -> Iterator[Action]:
-    news = members.departures_in_decision(state, departed)
-    if not news:
-        return
-    state = fold_decision([*state.events, *state.withheld, *tx.add(*news)])
-    approve = f"`twinrail approve {short(state.id)} REASON`"
-    if state.orphaned_failures:
-        yield Action(state.id, "release", f"a retired machine's check stands failed; {approve} lifts it")
-    elif state.open and state.is_orphaned:
-        yield Action(state.id, "release", f"its owner is retired; {approve} makes the machine where it runs the owner")
-    elif state.open:
-        yield Action(state.id, "release", "it no longer waits for a name that is retired")
-
-
-def _free_task(tx: Transaction, state: TaskState, departed: Departed) -> Iterator[Action]:
-    if news := members.departures_in_task(state, departed):
-        state = fold_task([*state.events, *tx.add(*news)])
-        yield Action(state.id, "release", "it follows a machine to its new name")
-    while state.open and (leg := state.leg) and leg.holder and members.has_left(leg.holder, departed):
-        move = drafts.move(state, leg, f"{leg.holder} is retired")
-        yield Action(state.id, "move", move.text)
-        if not (added := tx.add(move)):
-            return
-        state = fold_task([*state.events, *added])

@@ -27,7 +27,7 @@ from twinrail.protocol.keys.statements import Body
 from twinrail.protocol.names import capability_name, machine_name
 from twinrail.rails.registry import SavedRail, SavedRails, open_rail, saved_rails
 from twinrail.system.files import describe, path_within
-from twinrail.system.local_state import home
+from twinrail.system.user_folders import home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -170,7 +170,7 @@ def _admitted(context: Context, trust: Trust, invitation: Invitation, file: KeyF
         except KeygenFailed as error:
             raise BadInput(f"cannot make a key: {error}") from None
         secret = read_key_file(context.files, os.path.join(folder, "key"))
-    body = members.invitation(trust.keyring, names, invitation.machine, key, invitation.expires_s)
+    body = members.inviting_statement(trust.keyring, names, invitation.machine, key, invitation.expires_s)
     admission = sign_admission(context, trust, signer, body, names)
     return invitation.replace(human=signatures.fingerprint(signer.key), admission=admission, secret=secret)
 
@@ -178,13 +178,13 @@ def _admitted(context: Context, trust: Trust, invitation: Invitation, file: KeyF
 # Joining
 
 
-def checked(
+def checked_invitation(
     context: Context, open_context: OpenContext, token: str, bus_dir: str | os.PathLike[str] | None
 ) -> tuple[Invitation, Settings]:
     """The invitation and the settings to join with, once all that could refuse it has been asked. Nothing is kept."""
     context.refuse_agents()
     invitation = members.read_token(token)
-    enforce(members.check_in_time(invitation, context.clock() + _JOINING_S))
+    enforce(members.check_invitation_in_time(invitation, context.clock() + _JOINING_S))
     for url in invitation.rails.values():
         open_rail(url).close()
     settings = context.settings.replace(machine=invitation.machine, bus_dir=bus_dir or invitation.bus).checked()
@@ -228,10 +228,9 @@ def _look(trial: Context, invitation: Invitation) -> None:
         ledger.refresh()
     fleet = trial.fleet()
     has_appeared = name in fleet.presence or name in trial.ledgers.last_written_s() or bool(own_card(fleet))
-    enforce(members.check_unused(invitation, trust.keyring, has_appeared))
-    # This machine's clock may be slow. The middle one of the others' is neither a lone fast one nor a lone forged one.
-    clocks = sorted(each.seen_s for each in fleet.presence.values())
-    enforce(members.check_in_time(invitation, clocks[(len(clocks) - 1) // 2] if clocks else 0.0))
+    enforce(members.check_invitation_unused(invitation, trust.keyring, has_appeared))
+    now_s = members.fleets_time_s([each.seen_s for each in fleet.presence.values()])
+    enforce(members.check_invitation_in_time(invitation, now_s))
     enforce(changes.check_own_history(trial.missing.written_by(name)))
 
 
@@ -247,7 +246,7 @@ def join(context: Context, invitation: Invitation) -> list[str]:
     _read_rails(context, invitation)
     context.messages.refresh()
     if invitation.admission:
-        enforce(members.check_unused(invitation, trust.keyring, has_appeared=False))
+        enforce(members.check_invitation_unused(invitation, trust.keyring, has_appeared=False))
         machines.make_invited_key(context, trust, invitation.secret)
     elif trust.keygen().works():
         machines.init_key(context, replace=False)

@@ -7,12 +7,13 @@ from twinrail.node.context import Context
 from twinrail.node.keys import machines
 from twinrail.node.keys.answers import HumanSigner
 from twinrail.node.keys.checkup import names_in_files
-from twinrail.node.keys.machines import see_off
+from twinrail.node.keys.departures import see_off
 from twinrail.node.keys.members import sign_admission
 from twinrail.node.operations import machine_setup, moving
 from twinrail.node.operations.views import Action
 from twinrail.protocol.errors import BadInput, NotFound, Refused, Undelivered, check_complete, enforce
 from twinrail.protocol.keys import changes, members, statements
+from twinrail.protocol.keys.keyring import NOT_ADMITTED, RETIRED
 from twinrail.protocol.keys.lapses import is_only_pinned
 from twinrail.protocol.names import machine_name
 from twinrail.protocol.text import suggestion
@@ -52,13 +53,10 @@ def rename(
     machine, heir = machine_name(given), machine_name(to)
     if machine == heir:
         raise BadInput(f"{machine} has that name already; give another after --to")
-
-    def warn(text: str) -> None:
-        """Between the steps neither name counts, which is no news."""
-        if not text.startswith((f"{machine} is now called", f"{heir} is not admitted")):
-            context.warn(text)
-
-    old, new = (open_context(context.settings.replace(machine=name), on_warning=warn) for name in (machine, heir))
+    settings, warn = context.settings, context.warn
+    old, new = (open_context(settings.replace(machine=name), on_warning=warn) for name in (machine, heir))
+    # Between the steps neither name counts, which is no news.
+    old.receiver.expected_kinds, new.receiver.expected_kinds = [RETIRED], [NOT_ADMITTED]
     try:
         if context.machine not in (machine, heir) or not context.files.names(old.state.folder):
             raise BadInput(f"a rename carries over what only {machine} has; run it there, with MACHINE_KEY={machine}")
@@ -100,11 +98,8 @@ def _signer(context: Context, trust: Trust, file: KeyFile, prompt: bool) -> Huma
 
 
 def _check_heir(old: Context, trust: Trust, heir: str, is_here: bool) -> Refused | None:
-    """A host whose name has changed may have used the new one already, which `is_here` then."""
-    fleet, keyring = old.fleet(), trust.keyring
-    in_use = {*keyring.admissions.latest, *(() if is_here else fleet.members)}
-    is_its_own = is_here and heir not in {*in_use, *keyring.departed}
-    if not is_its_own and (taken := members.check_new_name(keyring, heir, in_use)):
+    fleet = old.fleet()
+    if taken := members.name_taken_from_heir(trust.keyring, heir, fleet.members, is_here):
         return taken
     open_work = see_off(old, {old.machine: heir}, dry=True)
     return members.check_all_follow(fleet.outdated, has_work=bool(open_work))

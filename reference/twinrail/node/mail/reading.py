@@ -22,7 +22,7 @@ from twinrail.protocol.decisions.letters import Listener
 from twinrail.protocol.errors import BadInput
 from twinrail.protocol.event_types import StopEvent
 from twinrail.protocol.events import LEDGERS, MESSAGES, Event
-from twinrail.protocol.mail.letters import Letter, Reader, read_marks, receipts
+from twinrail.protocol.mail.letters import Letter, Reader, marks_read_by, receipts
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import one_line
@@ -89,8 +89,8 @@ class Inbox:
         return self._fleet.sightings.is_misdated(event)
 
     def _has_read(self, letter: Letter) -> bool:
-        marks = read_marks(letter.topic, self._messages.events_of(letter.topic))
-        return (self._messages.machine, self._agent, letter.mark) in marks
+        events = self._messages.events_of(letter.topic)
+        return letter.mark in marks_read_by(self._messages.machine, self._agent, letter.topic, events)
 
     def _capabilities(self) -> Sequence[str]:
         try:

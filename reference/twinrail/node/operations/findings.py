@@ -14,7 +14,7 @@ from twinrail.protocol.errors import BadInput, Problem, as_problem
 from twinrail.protocol.record import Record
 from twinrail.protocol.text import minutes
 from twinrail.rails.bus import Bus
-from twinrail.rails.health import FOLDER, SYNC, Health
+from twinrail.rails.health import FOLDER, SYNC, Health, rail_is_down
 from twinrail.rails.registry import open_syncthing
 from twinrail.system.files import remedy
 from twinrail.system.local_state import CacheFile, State, expect
@@ -61,7 +61,10 @@ class PeerMemory(Record, omit_empty=True, frozen=False):
 
 
 class Contact:
-    """One peer at one pass. `memory` is what the last pass left for this one, and is brought up to date."""
+    """How one peer is doing at one pass, judged from Syncthing where it knows the peer, and from presence.
+
+    `memory` is what the last pass left for this one, and is brought up to date.
+    """
 
     def __init__(
         self, fleet: FleetView, name: str, device: Device | None, has_folder: bool, memory: PeerMemory
@@ -267,5 +270,5 @@ def _rail_faults(bus: Bus, machine: str) -> dict[str, Problem | None]:
     for name, reason in bus.outages().items():
         if name in faults:
             fix = f"mend it, then run `twinrail rail test {name}`; it catches up by itself"
-            faults[name] = Problem("rail", f"the {name} rail is down on {machine}: {reason}", fix)
+            faults[name] = Problem("rail", rail_is_down(name, machine) + reason, fix)
     return faults

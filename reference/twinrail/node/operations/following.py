@@ -31,10 +31,10 @@ _LOCK_WAIT_S = 0.5
 _LAST_PASS_S = 5.0
 
 Say = Callable[[str], object]
-FIRST_PAUSE_S = 1.0
-LONGEST_PAUSE_S = 60.0
+WORKER_FIRST_PAUSE_S = 1.0
+WORKER_LONGEST_PAUSE_S = 60.0
 """A worker that has run this long starts again with the first pause."""
-_STOP_S = 10.0
+_WORKER_STOP_S = 10.0
 
 
 def follow(
@@ -56,12 +56,12 @@ def follow(
         say(f"following as {context.machine}, with a pass every {every_min:g} min")
         for can_read in _moments(context, until):
             passes.start_if_due()
-            with _surviving(context):
+            with _surviving(context.warn):
                 workers.tend()
             if not can_read:
                 continue
             for step in (_answer, Context.advance_plans):
-                with _surviving(context):
+                with _surviving(context.warn):
                     for each in step(context):
                         say(f"{each.action} #{short(each.id)}: {one_line(each.reason)}")
     say("stopped")
@@ -71,7 +71,7 @@ def _moments(context: Context, until: Until) -> Iterator[bool]:
     """Yields at each change and every few seconds, with whether the ledgers could be read."""
     files = [replies_file(context.state).path, launchers.saved(context.state).path]
     while not until():
-        with _surviving(context):
+        with _surviving(context.warn):
             for _ in changes(context, None, at_least_every_s=_LOOK_EVERY_S, until=until, also=files, replies=True):
                 if until():
                     return
@@ -83,12 +83,12 @@ def _moments(context: Context, until: Until) -> Iterator[bool]:
 
 
 @contextmanager
-def _surviving(context: Context) -> Iterator[None]:
+def _surviving(warn: Say) -> Iterator[None]:
     """A slip in the settings or a failing disk is mended by a person, and the next moment tries again."""
     try:
         yield
     except (TwinrailError, OSError) as error:
-        context.warn(str(error))
+        warn(str(error))
 
 
 def _answer(context: Context) -> list[Action]:
@@ -147,6 +147,8 @@ class _Passes:
 
 
 class Supervisor:
+    """Keeps a process running for each saved worker."""
+
     def __init__(self, settings: Settings, state: State, say: Callable[[str], object]) -> None:
         self._settings, self._state, self._say = settings, state, say
         self._workers: dict[str, _Kept] = {}
@@ -166,7 +168,7 @@ class Supervisor:
         self._stop(list(self._workers))
 
     def _stop(self, names: Collection[str]) -> None:
-        leaving, deadline = [self._workers.pop(name) for name in names], time.monotonic() + _STOP_S
+        leaving, deadline = [self._workers.pop(name) for name in names], time.monotonic() + _WORKER_STOP_S
         for each in leaving:
             each.ask_to_end()
         for each in leaving:
@@ -212,7 +214,11 @@ class _Kept:
 
     def _pause(self, why: str) -> None:
         now = time.monotonic()
-        was_steady = now - self._started >= LONGEST_PAUSE_S
-        self._pause_s = FIRST_PAUSE_S if was_steady else min(max(2 * self._pause_s, FIRST_PAUSE_S), LONGEST_PAUSE_S)
+        was_steady = now - self._started >= WORKER_LONGEST_PAUSE_S
+        self._pause_s = (
+            WORKER_FIRST_PAUSE_S
+            if was_steady
+            else min(max(2 * self._pause_s, WORKER_FIRST_PAUSE_S), WORKER_LONGEST_PAUSE_S)
+        )
         self._due = now + self._pause_s
         self._say(f"the worker {self.launcher.name} {why}; the next try is in {self._pause_s:.0f} s")

@@ -22,7 +22,7 @@ from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import MESSAGES
 from twinrail.protocol.mail.letters import MAX_TOPICS_PER_EVENT
 from twinrail.protocol.record import Record
-from twinrail.rails.health import FOLDER, SYNC
+from twinrail.rails.health import FOLDER, SYNC, rail_is_down
 from twinrail.system.files import describe
 from twinrail.system.processes import Child, split_command
 
@@ -128,7 +128,10 @@ class _Due(Record):
 
 
 class Announcer:
-    """For one pass. It brings the timers in `memory` up to date."""
+    """Says each finding once, by one machine, however many see it in the same second.
+
+    It serves one pass, and brings the timers in `memory` up to date.
+    """
 
     def __init__(self, found: Findings, memory: Memory) -> None:
         self._found, self._fleet, self._memory = found, found.fleet, memory
@@ -182,10 +185,10 @@ class Announcer:
 
     def _told_by_a_peer(self, tx: Transaction, watch: Watch, due: Notice) -> bool:
         """Whether a machine that is up has told the human that the same rail fails in the same way there."""
-        machine, fleet = tx.machine, self._fleet
+        said_here, fleet = rail_is_down(watch.rail, tx.machine), self._fleet
         peers = {_rail_subject(name, watch.rail): name for name in fleet.silent_s if fleet.is_live(name)}
         return any(
-            due.text.replace(f" on {machine}: ", f" on {peers[subject]}: ", 1) in episode.notices[0].text
+            due.text.replace(said_here, rail_is_down(watch.rail, peers[subject]), 1) in episode.notices[0].text
             for subject, episode in notices.latest(tx, peers).items()
             if alerts.is_open(episode.notices)
         )

@@ -7,7 +7,7 @@ and a running worker or an installed schedule goes on with the same journal and 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from twinrail.fleet import scheduler
@@ -205,7 +205,7 @@ def _born_s(other: FoundState) -> float:
 
 def _stranded(context: Context, other: FoundState) -> Problem:
     what = f"{other.machine} has left behind {_belongings(other) or 'its local state'}, {_where(other)}"
-    return Problem("stranded", what, f"to carry that over, run {_command(context, other)}")
+    return Problem("stranded", what, f"to carry that over, run {_command(context.settings, other)}")
 
 
 def _under_another_name(context: Context, other: FoundState) -> Iterator[Problem]:
@@ -228,11 +228,11 @@ def _of_another_folder(context: Context, other: FoundState) -> Iterator[Problem]
     apart = _has_another_folder(context, other) and _has_peers(context.folder, context.machine)
     if not apart and (held := _belongings(other)):
         what = f"{other.machine} keeps {held}, {_where(other)}, and nothing here shows that this is the same fleet"
-        yield Problem("other-folder", what, f"if it is, run {_command(context, other)}")
+        yield Problem("other-folder", what, f"if it is, run {_command(context.settings, other)}")
 
 
-def _command(context: Context, other: FoundState) -> str:
-    return f'`twinrail init --bus "{context.settings.bus_dir}" --moved-from "{other.bus}"`'
+def _command(settings: Settings, other: FoundState) -> str:
+    return f'`twinrail init --bus "{settings.bus_dir}" --moved-from "{other.bus}"`'
 
 
 def _has_peers(folder: BusFolder, machine: str) -> bool:
@@ -279,7 +279,7 @@ def _unite(context: Context, states: list[FoundState]) -> None:
         for other in rest:
             with other.state.lock:
                 _copy_events(other.state, kept.state)
-                _copy_files(context, other.state, kept.state)
+                _copy_files(context.warn, other.state, kept.state)
         if rest and folder.shared:
             # It bears another state's mark, and would pass for a twin's.
             context.files.remove(folder.join(presence_path(settings.machine)))
@@ -313,15 +313,15 @@ def _copy_events(source: State, target: State, *, is_own: bool = True) -> None:
                 into.append(b"".join(lines), durable=True)
 
 
-def _copy_files(context: Context, source: State, target: State) -> None:
+def _copy_files(warn: Callable[[str], None], source: State, target: State) -> None:
     files = target.files
     for name in files.names(source.folder) or ():
         if name == "schedule.json":
             entry = f"twinrail-{os.path.basename(source.folder)}"
-            context.warn(f"remove {entry} from the scheduler if it is there, and run `twinrail schedule --install`")
+            warn(f"remove {entry} from the scheduler if it is there, and run `twinrail schedule --install`")
         elif name in _BELONGINGS or (name.startswith(_ALSO_COPIED) and not name.endswith(".lock")):
             data = files.read(source.path(name), 0, MAX_FILE_BYTES)
             if not files.stamp(target.path(name)):
                 files.replace(target.path(name), data, durable=True, private=True)
             elif name in _BELONGINGS and files.read(target.path(name), 0, MAX_FILE_BYTES) != data:
-                context.warn(f"the {_BELONGINGS[name]} in {source.path(name)} are no longer used; add them again")
+                warn(f"the {_BELONGINGS[name]} in {source.path(name)} are no longer used; add them again")

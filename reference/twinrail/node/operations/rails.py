@@ -10,6 +10,7 @@ from twinrail.node.operations.views import RailStatus
 from twinrail.protocol.errors import BadInput, DamagedState, NotFound, StorageError, Undelivered
 from twinrail.protocol.names import is_name
 from twinrail.protocol.text import one_line
+from twinrail.rails.bus import Bus
 from twinrail.rails.cursor import RailCursor
 from twinrail.rails.health import FOLDER, PUSH, Health
 from twinrail.rails.rail import ALERT, CHAT, FullRail
@@ -50,7 +51,7 @@ def add(context: Context, url: str, name: str | None, alerts: bool) -> RailStatu
     rail.close()
     if fault:
         raise Undelivered(f"the {name} rail does not work, so it was not added: {fault}")
-    owed = _owed(context, name)
+    owed = _owed(context.bus, name)
     with context.state.lock:
         rails = file.read().rails
         file.write(SavedRails({**rails, name: SavedRail(url.strip(), alerts)}))
@@ -67,7 +68,7 @@ def add(context: Context, url: str, name: str | None, alerts: bool) -> RailStatu
 def remove(context: Context, name: str) -> None:
     """With no folder, the events that it owes may have no other way, so they are kept for its successor."""
     name, file = name.lower(), saved_rails(context.state)
-    owed = _owed(context, name)
+    owed = _owed(context.bus, name)
     with context.state.lock:
         rails = file.read().rails
         if name not in rails:
@@ -87,8 +88,8 @@ def remove(context: Context, name: str) -> None:
     context.warn(f"the {name} rail had yet to post {owed} event{'s' * (owed != 1)}; {rest}")
 
 
-def _owed(context: Context, name: str) -> int:
-    return sum(_status(cursor, None, "").behind for cursor in context.bus.cursors if cursor.rail.name == name)
+def _owed(bus: Bus, name: str) -> int:
+    return sum(_status(cursor, None, "").behind for cursor in bus.cursors if cursor.rail.name == name)
 
 
 def test(context: Context, name: str | None) -> list[RailStatus]:

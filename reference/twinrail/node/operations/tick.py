@@ -133,5 +133,5 @@ def _tend_folder(context: Context, fleet: FleetView) -> None:
 
 def _give_back(context: Context, fleet: FleetView) -> None:
     for ledger in context.ledgers:
-        if changed := folder.look_after(fleet, context.folder, ledger, context.warn):
+        if changed := folder.give_back_lost(fleet, context.folder, ledger, context.warn):
             context.scans.ask(changed)

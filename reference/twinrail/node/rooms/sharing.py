@@ -32,18 +32,17 @@ from twinrail.protocol.text import one_line
 from twinrail.system.files import path_within
 from twinrail.system.local_state import CacheFile, State
 
-MAX_PATHS = 100
 _MAX_SEARCHED_FILES = 20_000
 _MAX_REMEMBERED = 1000
+
+
+# Claims
 
 
 def claim(context: Context, paths: Sequence[str], reason: str, minutes: float, folder: str) -> list[Claim]:
     places, typed = _places(context, folder), _listed(paths)
     scopes, reason = _by_key(map(places.scope, typed)), one_line(context.clean(reason, "the reason", required=False))
-    if not 0 < len(scopes) <= MAX_PATHS:
-        raise BadInput(f"name 1 to {MAX_PATHS} paths; a folder covers all that is in it")
-    if not 0 < minutes <= MAX_CLAIM_MIN:
-        raise BadInput(f"a claim lasts more than 0 and at most {MAX_CLAIM_MIN} minutes")
+    claims.require_within_limits(len(scopes), minutes)
     with Rate(context.state) as rate, context.write(MESSAGES) as tx:
         tx.check_stop()
         now_s, project = tx.fleet.now_s, tx.project.name
@@ -114,24 +113,20 @@ def _holding(messages: Ledger, fleet: FleetView) -> list[ClaimEvent]:
 
 def _held(winners: Sequence[ClaimEvent], messages: Ledger, fleet: FleetView) -> list[ClaimEvent]:
     """The `winners`, and the uncontested claims that only seem to have run out since their clocks are slow."""
-    held, longest_s = list(winners), 60 * MAX_CLAIM_MIN
+    longest_s = 60 * MAX_CLAIM_MIN
     since_s = fleet.sightings.earliest_stamp_s(longest_s) + longest_s
     if since_s >= fleet.now_s - 1:
-        return held
+        return list(winners)
     slow = claims.on_slow_clocks(messages, fleet.now_s, since_s, fleet.sightings.event_age_s)
-    for each in directory.of_members(slow, fleet):
-        # Once its holder's clock has passed its end, the holder no longer counts on it.
-        if fleet.shown_s(each.actor) < each.expires_s and not claims.rival(held, each.writer, each.path, each.project):
-            held.append(each)
-    return held
+    return claims.with_slow_ones(winners, directory.of_members(slow, fleet), fleet.shown_s)
 
 
-def _places(context: Context, folder: str) -> Places:
+def _places(context: Context, folder: str) -> ClaimedPaths:
     """A server that was given no folder works in the root, which is nobody's project."""
     here = context.workplace.folder if context.project.name else folder
     if here == os.path.dirname(here):
-        return Places(context.state, "", "")
-    return Places(context.state, here, Workplace(context.files, here, context.agent, context.warn).top())
+        return ClaimedPaths(context.state, "", "")
+    return ClaimedPaths(context.state, here, Workplace(context.files, here, context.agent, context.warn).top())
 
 
 def _listed(paths: Sequence[str]) -> list[str]:
@@ -150,58 +145,11 @@ def _claim_views(events: Iterable[Event], fleet: FleetView) -> list[Claim]:
     ]
 
 
-def note(context: Context, text: str, topic: str) -> Note:
-    subject, text = subject_name(topic), context.clean(text, "the note")
-    with Rate(context.state) as rate, context.write(MESSAGES) as tx:
-        tx.check_stop()
-        rate.spend(tx)
-        last = _newest_notes(tx.messages, subject, tx.project.name, 1)
-        tx.add(NoteEvent(agent=tx.agent, subject=subject, text=text, project=tx.project.name, follows=last))
-    return _note_views(tx.events)[0]
+class ClaimedPaths:
+    """Where claimed paths lie on this machine.
 
-
-def list_notes(context: Context, topic: str | None, since: str | None, limit: int) -> list[Note]:
-    if type(limit) is not int or not 0 < limit < 1e9:
-        raise BadInput("the limit is a whole number, 1 or more")
-    context.refresh(MESSAGES)
-    is_new = _since(context.ledgers, since.strip(), context.fleet()) if since else lambda _: True
-    found = filter(is_new, _newest_notes(context.messages, subject_name(topic) if topic else "", context.within, limit))
-    return _note_views(sorted(found, key=lambda each: (each.time_s, each.id))[-limit:])
-
-
-def _newest_notes(messages: Ledger, subject: str, within: str, limit: int) -> list[Event]:
-    """Up to `limit` from each listing that concerns the project. No `subject` stands for all."""
-    if subject:
-        shared = topics.notes_listing(subject, "")
-        listings = [shared, *messages.listings(shared)]
-    else:
-        listings = messages.listings(topics.NOTES)
-    own = [listing for listing in listings if overlap(within, listing.rpartition(" ")[2])]
-    return [event for listing in own for event in messages.newest(listing, limit)]
-
-
-def _since(ledgers: Ledgers, since: str, fleet: FleetView) -> Callable[[Event], bool]:
-    """Tells whether a note is new. `since` is an age, a date or time, or a note's id."""
-    with suppress(BadInput):
-        after_s = parse_since(since, fleet.now_s)
-        return lambda note: note.time_s > after_s or fleet.now_s - fleet.sightings.event_age_s(note) > after_s
-    try:
-        match = ledgers.find(since, topics.NOTE)
-    except BadInput:
-        raise BadInput(
-            f"'{one_line(since, 40)}' is no time and no note's id; write 2h, 3d, 2026-07-11 or 2026-07-11T03:30:00Z"
-        ) from None
-    last = min((event for event in match.events if event.id == match.id), key=lambda each: each.time_s)
-    # One that crossed it on the way may not have been here when it was read.
-    return lambda note: note.id != last.id and (note.time_s > last.time_s or note.seq >= last.seq)
-
-
-def _note_views(events: Iterable[Event]) -> list[Note]:
-    return [Note(x.id, x.subject, x.writer, x.text, x.ts, x.project) for x in events if isinstance(x, NoteEvent)]
-
-
-class Places:
-    """`here` is the working folder, and `top` the one from which claims count. Both are empty if there is none."""
+    `here` is the working folder, and `top` the one from which claims count. Both are empty if there is none.
+    """
 
     def __init__(self, state: State, here: str, top: str) -> None:
         self._here, self._top = here, top or here
@@ -287,3 +235,56 @@ def _files_in(path: str) -> Iterator[str]:
     yield path
     for folder, _, names in os.walk(path):
         yield from (os.path.join(folder, name) for name in names)
+
+
+# Notes
+
+
+def note(context: Context, text: str, topic: str) -> Note:
+    subject, text = subject_name(topic), context.clean(text, "the note")
+    with Rate(context.state) as rate, context.write(MESSAGES) as tx:
+        tx.check_stop()
+        rate.spend(tx)
+        last = _newest_notes(tx.messages, subject, tx.project.name, 1)
+        tx.add(NoteEvent(agent=tx.agent, subject=subject, text=text, project=tx.project.name, follows=last))
+    return _note_views(tx.events)[0]
+
+
+def list_notes(context: Context, topic: str | None, since: str | None, limit: int) -> list[Note]:
+    if type(limit) is not int or not 0 < limit < 1e9:
+        raise BadInput("the limit is a whole number, 1 or more")
+    context.refresh(MESSAGES)
+    is_new = _since(context.ledgers, since.strip(), context.fleet()) if since else lambda _: True
+    found = filter(is_new, _newest_notes(context.messages, subject_name(topic) if topic else "", context.within, limit))
+    return _note_views(sorted(found, key=lambda each: (each.time_s, each.id))[-limit:])
+
+
+def _newest_notes(messages: Ledger, subject: str, within: str, limit: int) -> list[Event]:
+    """Up to `limit` from each listing that concerns the project. No `subject` stands for all."""
+    if subject:
+        shared = topics.notes_listing(subject, "")
+        listings = [shared, *messages.listings(shared)]
+    else:
+        listings = messages.listings(topics.NOTES)
+    own = [listing for listing in listings if overlap(within, listing.rpartition(" ")[2])]
+    return [event for listing in own for event in messages.newest(listing, limit)]
+
+
+def _since(ledgers: Ledgers, since: str, fleet: FleetView) -> Callable[[Event], bool]:
+    """Tells whether a note is new. `since` is an age, a date or time, or a note's id."""
+    with suppress(BadInput):
+        after_s = parse_since(since, fleet.now_s)
+        return lambda note: note.time_s > after_s or fleet.now_s - fleet.sightings.event_age_s(note) > after_s
+    try:
+        match = ledgers.find(since, topics.NOTE)
+    except BadInput:
+        raise BadInput(
+            f"'{one_line(since, 40)}' is no time and no note's id; write 2h, 3d, 2026-07-11 or 2026-07-11T03:30:00Z"
+        ) from None
+    last = min((event for event in match.events if event.id == match.id), key=lambda each: each.time_s)
+    # One that crossed it on the way may not have been here when it was read.
+    return lambda note: note.id != last.id and (note.time_s > last.time_s or note.seq >= last.seq)
+
+
+def _note_views(events: Iterable[Event]) -> list[Note]:
+    return [Note(x.id, x.subject, x.writer, x.text, x.ts, x.project) for x in events if isinstance(x, NoteEvent)]

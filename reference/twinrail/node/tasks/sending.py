@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from twinrail.fleet.fleet import FleetView
+from twinrail.fleet.settings import Settings
 from twinrail.node.context import Context
 from twinrail.node.decisions.tripwire import risks_in
 from twinrail.node.mail import sending
@@ -58,7 +59,7 @@ def task(context: Context, order: Order) -> Task:
         context.vacate_seats()
     with Rate(context.state) as rate, context.write(*LEDGERS, fresh=True) as tx:
         review = tx.project.review if order.review is None else order.review
-        draft = _draft(context, tx, order.replace(review=review), tx.project.name)
+        draft = _draft(context.settings, tx, order.replace(review=review), tx.project.name)
         state, sent = _send(context, tx, rate, order, draft, None)
     return _launched(context, state, sent)
 
@@ -78,7 +79,9 @@ def retry(context: Context, id: str) -> Task:
             return view(tx, successor)
         enforce(guards.check_retry(old, tx.machine, tx.agent))
         order, first_sender = _again(old, tx.fleet), "" if old.sender == tx.inbox else old.sender
-        draft = _draft(context, tx, order, old.task.project).replace(retry_of=old.id, first_sender=first_sender)
+        draft = _draft(context.settings, tx, order, old.task.project).replace(
+            retry_of=old.id, first_sender=first_sender
+        )
         state, sent = _send(context, tx, rate, order, draft, old)
         tx.add(retried)
     return _launched(context, state, sent)
@@ -131,11 +134,11 @@ def _again(old: TaskState, fleet: FleetView) -> Order:
     )
 
 
-def _draft(context: Context, tx: Transaction, order: Order, project: str) -> TaskEvent:
+def _draft(settings: Settings, tx: Transaction, order: Order, project: str) -> TaskEvent:
     """All of the TASK but who gets it."""
     needs = {each.id: each for each in (tx.ledgers.find(name, TASK, DECISION) for name in order.after)}
     decisions = [name for name, each in needs.items() if each.kind == DECISION]
-    risks = risks_in(tx.fleet, context.settings, order.text, order.criteria, order.scope, order.details)
+    risks = risks_in(tx.fleet, settings, order.text, order.criteria, order.scope, order.details)
     text, tier, carries = order.text, 2 if risks else order.tier, not order.text.strip()
     if carries:
         if len(decisions) != 1:

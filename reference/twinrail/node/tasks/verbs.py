@@ -34,7 +34,7 @@ def ack(context: Context, id: str, progress: str = "") -> Task:
         state, now_s = find(tx.ledgers, id), context.clock()
         if not (state.leg and state.leg.ack):
             tx.check_stop(state.task.to)
-        _take(context, tx, state)
+        _take(context.find_risks, tx, state)
         renew = drafts.may_renew(state, now_s)
         tx.add(*drafts.ack(state, tx.machine, tx.agent, renew=renew, now_s=now_s, progress=progress))
         return view(tx, state)
@@ -55,7 +55,7 @@ def report(context: Context, id: str, outcome: Outcome, code: Code | None) -> Ta
         state = find(tx.ledgers, id)
         readers = context.board.readers(tx.fleet) if state.task.from_board else []
         new = drafts.result(state, tx.machine, tx.agent, outcome, readers, code)
-        _take(context, tx, state)
+        _take(context.find_risks, tx, state)
         tx.add(*new)
         return view(tx, state)
 
@@ -161,12 +161,12 @@ def _check_project(tx: Transaction, state: TaskState) -> None:
         enforce(guards.check_project(state, tx.inbox, tx.within))
 
 
-def _take(context: Context, tx: Transaction, state: TaskState) -> None:
+def _take(find_risks: may_run.FindRisks, tx: Transaction, state: TaskState) -> None:
     """The checks before a holder's first step."""
     _check_project(tx, state)
     if state.status == SENT and not guards.check_turn(state, tx.machine, tx.agent):
         try:
-            may_run.clear_for_agent(tx, state, context.find_risks)
+            may_run.clear_for_agent(tx, state, find_risks)
         except Refused as refusal:
             if refusal.code == hold.NEEDS_HUMAN and not state.first_question_id:
                 tx.add(*drafts.held(state, tx.agent))

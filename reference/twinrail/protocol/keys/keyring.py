@@ -40,10 +40,13 @@ LISTED: Final = "listed"
 CONTESTED: Final = "contested"
 STRANGER: Final = "stranger"
 RETIRED: Final = "retired"
+NOT_ADMITTED = "not-admitted"
 _MAX_RIVALS_SHOWN = 3
 
 
 class Admissions:
+    """Who the humans have let in. A fleet is open until the first admission, and then only admitted keys count."""
+
     def __init__(self, valid: Sequence[KeyStatement], known: Mapping[str, KeyStatement]) -> None:
         """`valid` are the statements that a registered human has signed."""
         self.valid = sorted((each for each in valid if each.kind == ADMIT), key=lambda each: each.rank)
@@ -159,9 +162,7 @@ class Keyring:
             return Refused(RETIRED, f"{machine} is retired; join under another name")
         if self.is_stranger(machine):
             step = f"run `twinrail keys init` here, and have the human run `twinrail keys admit {machine} --key FILE`"
-            return Refused(
-                "not-admitted", f"{machine} is not admitted to this fleet, so nothing from it counts; {step}"
-            )
+            return Refused(NOT_ADMITTED, f"{machine} is not admitted to this fleet, so nothing from it counts; {step}")
         return None
 
     def rulings(self, machine: str) -> list[KeyStatement]:

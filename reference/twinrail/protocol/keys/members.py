@@ -1,6 +1,6 @@
 """Machines that come and go: admitting, inviting and retiring them, and what becomes of their open work.
 
-A fold reads one topic and knows no key, so that a machine has left is written into each decision and task that this
+A fold reads one topic and knows no key, so the news of a departure is written into each decision and task that it
 changes. There it counts only while a key statement bears it out.
 """
 
@@ -25,10 +25,10 @@ from twinrail.protocol.tasks.state import BLOCKED, TaskState
 
 INVITATION_S = 72 * 3600.0
 TOKEN_PREFIX = "twinrail1_"
-_SHAPE = re.compile(TOKEN_PREFIX + r"([0-9]{1,5})_([A-Za-z0-9_-]*)")
+_TOKEN_SHAPE = re.compile(TOKEN_PREFIX + r"([0-9]{1,5})_([A-Za-z0-9_-]*)")
 # What mail programs put into a long line: breaks, marks of quoting, and the `=` of quoted-printable.
 _WRAPPING = re.compile(r"[\s>=|\u00ad\u200b]+")
-_MAX_BYTES = 64 * 1024
+_MAX_TOKEN_BYTES = 64 * 1024
 MAX_SETTINGS_BYTES = 48 * 1024
 """As JSON."""
 _ASK_AGAIN = "ask for a new one with `twinrail invite`"
@@ -83,6 +83,13 @@ def check_new_name(keyring: Keyring | None, machine: str, in_use: Collection[str
     return None
 
 
+def name_taken_from_heir(keyring: Keyring, heir: str, members: Collection[str], is_here: bool) -> Refused | None:
+    """`check_new_name` for a rename. A host whose name has changed may have used the new one, which `is_here` then."""
+    in_use = {*keyring.admissions.latest, *(() if is_here else members)}
+    is_its_own = is_here and heir not in {*in_use, *keyring.departed}
+    return None if is_its_own else check_new_name(keyring, heir, in_use)
+
+
 def check_none_left_out(left_out: Sequence[str]) -> Refused | None:
     """A signed invitation closes an open fleet, which nobody expects to shut other machines out."""
     if not left_out:
@@ -91,7 +98,7 @@ def check_none_left_out(left_out: Sequence[str]) -> Refused | None:
     return Refused("open-fleet", f"from a signed invitation on only admitted machines count; {step}")
 
 
-def invitation(keyring: Keyring, machines: Collection[str], guest: str, key: str, expires_s: float) -> Body:
+def inviting_statement(keyring: Keyring, machines: Collection[str], guest: str, key: str, expires_s: float) -> Body:
     """`machines` are admitted with it. `key` is the public half of the one in the token."""
     return {**admission(keyring, machines), "machine": guest, "key": key, "expires": format_time(expires_s)}
 
@@ -149,7 +156,7 @@ def read_token(token: str) -> Invitation:
     if token.startswith("[redacted"):
         raise BadInput("the token was redacted, since it went through twinrail; pass it on by another way")
     joined = _WRAPPING.sub("", token)
-    if not (shape := _SHAPE.fullmatch(joined)):
+    if not (shape := _TOKEN_SHAPE.fullmatch(joined)):
         if joined and TOKEN_PREFIX.startswith(joined.rstrip("0123456789")):
             raise BadInput("the token is cut off after its first letters; copy it again, whole")
         if joined.startswith(TOKEN_PREFIX):
@@ -166,15 +173,15 @@ def read_token(token: str) -> Invitation:
         raise BadInput(f"the token has been wrapped over several lines, as mail programs do; {step}")
     try:
         unpacker = zlib.decompressobj()
-        text = unpacker.decompress(urlsafe_b64decode(body + "=" * (-len(body) % 4)), _MAX_BYTES)
+        text = unpacker.decompress(urlsafe_b64decode(body + "=" * (-len(body) % 4)), _MAX_TOKEN_BYTES)
         if len(body) != size or not unpacker.eof:
             raise ValueError("it does not end where it should")
-        return _invitation(json.loads(text))
+        return _parse_invitation(json.loads(text))
     except (zlib.error, ValueError, TypeError, KeyError, AttributeError, RecursionError, BadInput):
         raise BadInput("the token is damaged: a character has been changed or added; copy it again") from None
 
 
-def _invitation(stored: Mapping[str, object]) -> Invitation:
+def _parse_invitation(stored: Mapping[str, object]) -> Invitation:
     def text(name: str) -> str:
         if not isinstance(value := stored.get(name, ""), str):
             raise TypeError(name)
@@ -195,14 +202,19 @@ def _invitation(stored: Mapping[str, object]) -> Invitation:
     return Invitation(machine, expires_s, text("bus"), capabilities, rails, alerts, roots, *keys, settings)
 
 
-def check_in_time(invitation: Invitation, now_s: float) -> Refused | None:
+def check_invitation_in_time(invitation: Invitation, now_s: float) -> Refused | None:
     if now_s < invitation.expires_s:
         return None
     when = format_time(invitation.expires_s)[:16].replace("T", " ")
     return Refused("invitation-expired", f"the invitation expired at {when} UTC; {_ASK_AGAIN}")
 
 
-def check_unused(invitation: Invitation, keyring: Keyring, has_appeared: bool) -> Refused | None:
+def fleets_time_s(seen_s: Collection[float]) -> float:
+    """For a newcomer whose clock may be slow. The middle one is neither a lone fast clock nor a lone forged one."""
+    return sorted(seen_s)[(len(seen_s) - 1) // 2] if seen_s else 0.0
+
+
+def check_invitation_unused(invitation: Invitation, keyring: Keyring, has_appeared: bool) -> Refused | None:
     """`has_appeared` says that the name has left a trace, which is all that an open fleet has to go by."""
     name, roots = invitation.machine, {root.id for root in keyring.gate.roots}
     if invitation.roots and roots and roots.isdisjoint(invitation.roots):

@@ -173,6 +173,10 @@ def read_marks(topic: str, events: Sequence[Event]) -> set[tuple[str, str, str]]
     return marks
 
 
+def marks_read_by(machine: str, agent: str, topic: str, events: Sequence[Event]) -> set[str]:
+    return {mark for *reader, mark in read_marks(topic, events) if reader == [machine, agent]}
+
+
 def has_read(marks: set[tuple[str, str, str]], recipient: str, mark: str) -> bool:
     return any(
         read == mark and machine == machine_of(recipient) and recipient in (machine, inbox(machine, agent))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from unicodedata import normalize
 
 from twinrail.protocol import topics
 from twinrail.protocol.errors import BadInput, NotFound, Refused
-from twinrail.protocol.event_types import ClaimEvent, Lost, Release
+from twinrail.protocol.event_types import MAX_CLAIM_MIN, ClaimEvent, Lost, Release
 from twinrail.protocol.events import Draft, Event, format_time, founder
 from twinrail.protocol.projects import concerns
 from twinrail.protocol.rooms.participants import JUST_AFTER_S
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from twinrail.protocol.events import Dating
     from twinrail.protocol.rooms.participants import Age, Listings
 
+MAX_PATHS = 100
 MAX_PATH_CHARS = 1000
 LOST = topics.CLAIMS + "lost"
 RELEASED = topics.CLAIMS + "released"
@@ -76,6 +77,13 @@ def rival(claims: Iterable[ClaimEvent], writer: str, path: str, project: str) ->
     return next((each for each in others if overlap(each.path, path)), None)
 
 
+def require_within_limits(paths: int, minutes: float) -> None:
+    if not 0 < paths <= MAX_PATHS:
+        raise BadInput(f"name 1 to {MAX_PATHS} paths; a folder covers all that is in it")
+    if not 0 < minutes <= MAX_CLAIM_MIN:
+        raise BadInput(f"a claim lasts more than 0 and at most {MAX_CLAIM_MIN} minutes")
+
+
 def check_unclaimed(
     claims: Iterable[ClaimEvent], writer: str, path: str, project: str, dated_s: Dating
 ) -> Refused | None:
@@ -130,6 +138,17 @@ def on_slow_clocks(events: Listings, now_s: float, since_s: float, age_s: Age) -
     """Those that have run out by their stamps alone. They refuse a new claim, but cannot bear out a LOST."""
     ended = [each for each in live(events, since_s) if each.expires_s <= now_s]
     return [each for each in ended if age_s(each) < each.expires_s - each.time_s]
+
+
+def with_slow_ones(
+    winners: Sequence[ClaimEvent], slow: Iterable[ClaimEvent], clock_of: Callable[[str], float]
+) -> list[ClaimEvent]:
+    """Of `on_slow_clocks`, one holds while it has no rival and its holder's own clock has not passed its end."""
+    held = list(winners)
+    for each in slow:
+        if clock_of(each.actor) < each.expires_s and not rival(held, each.writer, each.path, each.project):
+            held.append(each)
+    return held
 
 
 def is_lost(events: Listings, topic: str) -> bool:

@@ -1,8 +1,9 @@
 """A fleet's own terms and exemptions: reading their file, and finding them in a text of any language.
 
 In the file, commas, semicolons and tabs part terms, unless they are quoted, and a list's bullets are passed over. In a
-text, width, accents and invisible characters are. The guard's hook imports this, so it needs none of the tripwire's
-tables.
+text, width, accents and invisible characters make no difference.
+
+The guard's hook imports this, so it needs none of the tripwire's tables.
 """
 
 from __future__ import annotations

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 from twinrail.protocol.errors import BadInput
-from twinrail.rails import posts
+from twinrail.rails import frames
 from twinrail.rails.chat.rail import ChatPage, ChatPost, ChatRail
 from twinrail.rails.rail import Deadline, Memo, RailDown
 from twinrail.system.processes import Child, split_command
@@ -54,7 +54,7 @@ class CommandRail(ChatRail):
 
     def bodies(self, page: ChatPage, memo: Memo) -> list[str]:
         """The command prints the same posts again and again, so leave out those that it printed last time."""
-        found = {posts.digest(body): body for body in super().bodies(page, memo)}
+        found = {frames.digest(body): body for body in super().bodies(page, memo)}
         seen = set(memo.get("seen", "").split())
         memo["seen"] = " ".join(found)
         return [body for name, body in found.items() if name not in seen]

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from twinrail.protocol.record import Record
-from twinrail.rails import posts
+from twinrail.rails import defusing, frames
 from twinrail.rails.rail import Button, Deadline, Haul, Memo, Parcel, Rail, Talk, row
 
 HISTORY_POSTS = 1000
@@ -50,7 +50,7 @@ class ChatRail(Rail):
         self.name = name
         self.two_way = two_way
         self._first_key = os.urandom(8).hex()
-        self._cutter: posts.Cutter | None = None
+        self._cutter: frames.Cutter | None = None
 
     def send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         """Make the post. False means that it has to be made again, in a way that the memo now holds."""
@@ -67,7 +67,7 @@ class ChatRail(Rail):
         return line
 
     def bodies(self, page: ChatPage, memo: Memo) -> list[str]:
-        return [body for text in page.posts for body in posts.find_bodies(text)]
+        return [body for text in page.posts for body in frames.find_bodies(text)]
 
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
         deadline = Deadline(timeout_s)
@@ -81,7 +81,7 @@ class ChatRail(Rail):
             count, post = self._fullest_post(parcels, lines)
             if post:
                 return count if self._send(post.replace(buttons=buttons), memo, deadline) else 0
-            cutter = self._cutter = posts.Cutter(parcels[0])
+            cutter = self._cutter = frames.Cutter(parcels[0])
         started = cutter.sent_chars(memo) > 0
         text = CONTINUED if started else lines[0] or BOOKKEEPING
         frame = cutter.next_frame(memo, self._frame_room(text))
@@ -90,17 +90,17 @@ class ChatRail(Rail):
         return cutter.mark_sent(memo, frame) if sent else 0
 
     def pull(self, memo: Memo, timeout_s: float) -> Haul:
-        if posts.waiting(memo):
-            return Haul(posts.hand_out(memo), more=True)
+        if frames.waiting(memo):
+            return Haul(frames.hand_out(memo), more=True)
         page = self.fetch(memo, Deadline(timeout_s))
         if self.two_way:
-            posts.take_in(memo, self.bodies(page, memo))
-        parcels = posts.hand_out(memo)
-        return Haul(parcels, page.talk, page.more or posts.waiting(memo))
+            frames.take_in(memo, self.bodies(page, memo))
+        parcels = frames.hand_out(memo)
+        return Haul(parcels, page.talk, page.more or frames.waiting(memo))
 
     def _send(self, post: ChatPost, memo: Memo, deadline: Deadline) -> bool:
         # Each key depends on the one before, so the same words posted twice on purpose are two posts.
-        key = posts.digest(f"{memo.get('key', self._first_key)} {post.text} {post.frame}")
+        key = frames.digest(f"{memo.get('key', self._first_key)} {post.text} {post.frame}")
         sent = self.send(post.replace(key=key), memo, deadline)
         memo["key"] = self._first_key = key
         return sent
@@ -112,7 +112,7 @@ class ChatRail(Rail):
         """
         room = min(self.max_text, self.max_post)
         line_room = min(room, self.max_post - MIN_FRAME_CHARS) if self.two_way else room
-        rows_room = posts.MAX_ROWS_BYTES
+        rows_room = frames.MAX_ROWS_BYTES
         lines: list[str] = []
         for parcel in parcels:
             line = self._line(parcel.headline, line_room)
@@ -124,10 +124,10 @@ class ChatRail(Rail):
         return lines
 
     def _line(self, headline: str, room: int) -> str:
-        plain = posts.one_line(headline)
+        plain = defusing.one_line(headline)
         size_chars = min(len(plain), room)
         while True:
-            line = self.escape(posts.defused(posts.shortened(plain, size_chars)))
+            line = self.escape(defusing.defused(defusing.shortened(plain, size_chars)))
             if self.size(line) <= room:
                 return line
             size_chars = size_chars * 9 // 10
@@ -145,9 +145,9 @@ class ChatRail(Rail):
         count = len(lines)
         while fits + 1 < too_many:
             text = self._text(lines[:count])
-            body = posts.WHOLE + posts.pack(parcels[:count])
-            if posts.HEAD_CHARS + len(body) <= self._frame_room(text or BOOKKEEPING):
-                fits, best = count, ChatPost(text or BOOKKEEPING, posts.frame(body), quiet=not text)
+            body = frames.WHOLE + frames.pack(parcels[:count])
+            if frames.HEAD_CHARS + len(body) <= self._frame_room(text or BOOKKEEPING):
+                fits, best = count, ChatPost(text or BOOKKEEPING, frames.frame(body), quiet=not text)
             else:
                 too_many = count
             count = (fits + too_many) // 2

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 from twinrail import __version__
 from twinrail.protocol.record import Record
-from twinrail.rails.posts import describe_fault, quoted
+from twinrail.rails.defusing import describe_fault, quoted
 from twinrail.rails.rail import Deadline, RailDown, Throttled
 from twinrail.system.json_input import number_at, parse_reply, text_at
 

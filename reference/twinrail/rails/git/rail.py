@@ -46,6 +46,8 @@ _PRESENCE_EVERY_S = 55.0  # Every presence stays in the history. A tick each min
 
 
 class Handoffs:
+    """The handed-over files at a remote."""
+
     def __init__(self, home: Home, name: str, remote: Remote) -> None:
         self._home, self._remote = home, remote
         self._incoming, self._outgoing = (home.state.path(f"{name}.{way}") for way in ("incoming", "outgoing"))

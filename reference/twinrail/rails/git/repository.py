@@ -66,6 +66,8 @@ _SIGN_OF_A_RACE = ("[rejected]", "failed to update ref", "cannot lock ref", "inc
 
 
 class Remote:
+    """Its address, and the environment in which git reaches it: with the user's credentials, and no prompt."""
+
     def __init__(self, address: Address) -> None:
         scheme = address.scheme.removeprefix("git+")
         self.is_ssh = scheme == "ssh"

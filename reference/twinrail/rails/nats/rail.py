@@ -12,9 +12,9 @@ import threading
 from collections.abc import Callable, Sequence
 
 from twinrail.protocol.errors import BadInput
-from twinrail.rails import posts
+from twinrail.rails import frames
+from twinrail.rails.defusing import describe_fault, quoted
 from twinrail.rails.nats.wire import NO_RESPONDERS, Connection, NatsMessage, NatsRequest, Server
-from twinrail.rails.posts import describe_fault, quoted
 from twinrail.rails.rail import PRESENCE, Address, Deadline, Haul, Memo, Parcel, Rail, RailDown, read_rows, row
 from twinrail.system.json_input import at, int_at, parse_reply, text_at
 
@@ -54,15 +54,15 @@ class NatsRail(Rail):
         self._subject = f"twinrail.{stream}"
         self._streams = {"events": stream, "presence": f"{stream}_presence"}
         self._connection: Connection | None = None
-        self._cutter: posts.Cutter | None = None
+        self._cutter: frames.Cutter | None = None
         self._lock = threading.Lock()
 
     def push(self, parcels: Sequence[Parcel], memo: Memo, timeout_s: float) -> int:
         return self._connected(lambda link, deadline: self._push(link, parcels, memo, deadline), timeout_s)
 
     def pull(self, memo: Memo, timeout_s: float) -> Haul:
-        if posts.waiting(memo):
-            return Haul(posts.hand_out(memo), more=True)
+        if frames.waiting(memo):
+            return Haul(frames.hand_out(memo), more=True)
         return self._connected(lambda link, deadline: self._pull(link, memo, deadline), timeout_s)
 
     def close(self) -> None:
@@ -109,7 +109,7 @@ class NatsRail(Rail):
                 rows.append(entry)
         if parcels and not count:
             if self._cutter is None or self._cutter.parcel != parcels[0]:
-                self._cutter = posts.Cutter(parcels[0])
+                self._cutter = frames.Cutter(parcels[0])
             frame = self._cutter.next_frame(memo, room_bytes)
             self._store(link, [self._event_message(frame.encode())], deadline)
             return self._cutter.mark_sent(memo, frame)
@@ -145,9 +145,9 @@ class NatsRail(Rail):
         memo.update(places)
         cut = [payload.decode("latin-1") for payload in payloads if payload.startswith(b"~")]
         if cut or "pieces" in memo:
-            posts.take_in(memo, [body for text in cut for body in posts.find_bodies(text)])
-        parcels = [parcel for payload in payloads for parcel in read_rows(payload)] + posts.hand_out(memo)
-        return Haul(parcels, more=more or posts.waiting(memo))
+            frames.take_in(memo, [body for text in cut for body in frames.find_bodies(text)])
+        parcels = [parcel for payload in payloads for parcel in read_rows(payload)] + frames.hand_out(memo)
+        return Haul(parcels, more=more or frames.waiting(memo))
 
     def _pages(
         self, link: Connection, stream: str, info: object, place: Memo, deadline: Deadline

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from twinrail import __version__
 from twinrail.protocol.record import Record
-from twinrail.rails.posts import describe_fault, quoted
+from twinrail.rails.defusing import describe_fault, quoted
 from twinrail.rails.rail import Deadline, RailDown
 from twinrail.system import json_input
 
