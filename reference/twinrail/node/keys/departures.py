@@ -10,7 +10,8 @@ from twinrail.node.transaction import Transaction
 from twinrail.protocol.decisions.fold import fold_decision
 from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.events import LEDGERS
-from twinrail.protocol.keys.members import Departed, departures_in_decision, departures_in_task, has_left
+from twinrail.protocol.keys import members
+from twinrail.protocol.keys.members import Departed
 from twinrail.protocol.tasks import drafts
 from twinrail.protocol.tasks.fold import fold_task
 from twinrail.protocol.tasks.state import TaskState
@@ -37,7 +38,7 @@ def at_a_tick(context: Context, departed: Departed, dry: bool) -> list[Action]:
 
 
 def _free_decision(tx: Transaction, state: DecisionState, departed: Departed) -> Iterator[Action]:
-    news = departures_in_decision(state, departed)
+    news = members.departures_in_decision(state, departed)
     if not news:
         return
     state = fold_decision([*state.events, *state.withheld, *tx.add(*news)])
@@ -51,10 +52,10 @@ def _free_decision(tx: Transaction, state: DecisionState, departed: Departed) ->
 
 
 def _free_task(tx: Transaction, state: TaskState, departed: Departed) -> Iterator[Action]:
-    if news := departures_in_task(state, departed):
+    if news := members.departures_in_task(state, departed):
         state = fold_task([*state.events, *tx.add(*news)])
         yield Action(state.id, "release", "it follows a machine to its new name")
-    while state.open and (leg := state.leg) and leg.holder and has_left(leg.holder, departed):
+    while state.open and (leg := state.leg) and leg.holder and members.has_left(leg.holder, departed):
         move = drafts.move(state, leg, f"{leg.holder} is retired")
         yield Action(state.id, "move", move.text)
         if not (added := tx.add(move)):
