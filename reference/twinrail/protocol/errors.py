@@ -108,3 +108,8 @@ def as_problem(error: TwinrailError) -> Problem:
     what, _, fix = str(error).rpartition("; ")
     kind = "settings" if isinstance(error, BadInput) else error.code
     return Problem(kind, what, fix) if what else Problem(kind, fix, "correct that file")
+
+
+def repeats(warning: str, problem: Problem) -> bool:
+    """Whether both name one cause. A warning's cause is what precedes its first semicolon."""
+    return problem.what in warning or warning.partition(";")[0] in problem.what

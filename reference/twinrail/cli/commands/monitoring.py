@@ -13,6 +13,7 @@ from twinrail.fleet import scheduler
 from twinrail.fleet.settings import Settings, current_folder
 from twinrail.hosts import checkup
 from twinrail.node.operations.views import Report
+from twinrail.protocol.errors import repeats
 from twinrail.protocol.text import printable
 
 COMMANDS = Commands()
@@ -85,8 +86,7 @@ def doctor(call: CommandCall) -> int:
 def _show_report(call: CommandCall, report: Report, warnings: list[str], verdict: str) -> int:
     labelled = [*(("problem", each) for each in report.problems), *(("note", each) for each in report.notes)]
     for warning in warnings:
-        cause = warning.partition(";")[0]
-        if not any(each.what in warning or cause in each.what for _, each in labelled):
+        if not any(repeats(warning, each) for _, each in labelled):
             terminal.warn(warning)
     lines = [f"{label}: {printable(each.what)}\n  fix: {printable(each.fix)}" for label, each in labelled]
     call.answer(report, "\n".join(filter(None, [*lines, verdict])))
