@@ -3,12 +3,14 @@
 import ast
 import graphlib
 import importlib.util
+import subprocess
 import sys
 import sysconfig
 from collections import Counter
 
 import pytest
 
+from support import release
 from support.shell import REFERENCE
 from twinrail.protocol.event_types import TYPES
 
@@ -91,6 +93,15 @@ def test_imports_point_down_and_no_front_imports_another():
 def test_the_modules_form_no_circle():
     graph = {module: own_imports(tree) for module, tree in MODULES.items()}
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
+def test_no_module_takes_the_name_of_a_package():
+    """`pip install .` keeps what an earlier version left in `build/`, and there the package would hide the module."""
+    release.source()  # It skips in a copy without the history.
+    history = ["git", "log", "--format=", "--name-only", "--no-renames", "--", "reference/*/__init__.py"]
+    paths = subprocess.run(history, cwd=REFERENCE.parent, capture_output=True, text=True, check=True).stdout.split()
+    modules = {path.removesuffix("/__init__.py") + ".py" for path in paths}
+    assert [path for path in modules if (REFERENCE.parent / path).exists()] == []
 
 
 def test_only_the_seams_import_inside_a_function():

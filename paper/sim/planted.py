@@ -146,8 +146,10 @@ PLANTS = [
     Plant("rival claim", "twinrail.protocol.rooms.claims.rival", _returns(None), (p.ONE_CLAIM,), ("claim",)),
     Plant("read marks", "twinrail.protocol.mail.letters.read_marks", _returns(()), (p.SHOWN_ONCE,), ("send", "read")),
     Plant("journal fsync", "twinrail.ledger.logs.lines.Log.append", _unsynced, (p.DURABLE,), ("power cut",)),
-    Plant("shard repair", "twinrail.rails.folder.FolderRail._missing", _returns(()), (p.DURABLE,), ("rollback",)),
-    Plant("kept copies", "twinrail.rails.folder._keep", _returns(False), (p.DURABLE,), ("rollback", "lost state")),
+    Plant("shard repair", "twinrail.rails.folder.rail.FolderRail._missing", _returns(()), (p.DURABLE,), ("rollback",)),
+    Plant(
+        "kept copies", "twinrail.rails.folder.keeping._keep", _returns(False), (p.DURABLE,), ("rollback", "lost state")
+    ),
     Plant("one speaker", "twinrail.protocol.arbiter.place_in_line", _returns(0), (p.ASKED_ONCE,), _DECIDING),
     Plant("timeouts", "twinrail.protocol.decisions.duties.timed_out", _returns([]), (p.ENDS,), _DECIDING),
     Plant(

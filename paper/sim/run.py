@@ -107,7 +107,7 @@ def _stand_ins(world: World) -> ExitStack:
     stack.enter_context(patch("time.monotonic", lambda: world.now_s))
     stack.enter_context(patch("twinrail.ledger.trust.keygen.Keygen", world.keygen))
     if world.setup.archives:
-        stack.enter_context(patch("twinrail.rails.folder.SEGMENT_BYTES", archiving.SEGMENT_BYTES))
+        stack.enter_context(patch("twinrail.rails.folder.rail.SEGMENT_BYTES", archiving.SEGMENT_BYTES))
     return stack
 
 

@@ -160,7 +160,7 @@ def test_the_next_step_of_a_commit_says_who_has_yet_to_verify(shell):
     shell.json("LAPTOP", "respond", "reindex", "accept")
     assert "next: each of two machines runs" in shell("HUB", "commit", "reindex").out
     assert "next: one more machine runs" in verify("HUB", 0)
-    assert "next: once the fault is mended, LAPTOP runs" in verify("LAPTOP", 1)
+    assert "next: each machine whose check failed runs" in verify("LAPTOP", 1)
 
 
 def test_under_cron_the_machine_keeps_the_name_and_folder_that_init_saved(shell, tmp_path):

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from twinrail import Files, Refused, StorageError
-from twinrail.rails import folder as folder_rail
+from twinrail.rails.folder import rail as folder_rail
 
 
 def kinds(machine):

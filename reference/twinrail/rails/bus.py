@@ -15,7 +15,7 @@ from twinrail.protocol.events import MESSAGES, Draft, Event
 from twinrail.protocol.names import ALL
 from twinrail.quick import thread
 from twinrail.rails.bookmark import forget_bookmark, has_bookmark
-from twinrail.rails.folder import FolderRail, behind
+from twinrail.rails.folder.rail import FolderRail, behind
 from twinrail.rails.health import FOLDER, OK, PULL, PUSH, SYNC, Health, RailOutcome
 from twinrail.rails.rail import ALERT, CHAT, PRESENCE, SHORTEST_CALL_S, FullRail, Haul, Home, Parcel, Rail, RailDown
 from twinrail.system.local_state import State

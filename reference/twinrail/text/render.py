@@ -152,6 +152,9 @@ def next_command(decision: Decision, program: str) -> str:
     name = shell_word(short(decision.id))
     if decision.command and decision.approved:
         return _after_release(decision, f"; `{program} cancel {name} REASON` takes that back")
+    if _has_failed_check(decision):
+        lift = f"if it is retired, the human runs `{program} approve {name} REASON`"
+        return f"each machine whose check failed runs `{program} verify {name} --run -- CMD` again; {lift}"
     owner = decision.proposer if decision.owner == "any" else one_line(decision.owner)
     waiting = f"another machine runs `{program} respond {name} accept`, or counters or rejects"
     return {
@@ -160,7 +163,7 @@ def next_command(decision: Decision, program: str) -> str:
         "agreed": f"{owner} runs `{program} commit {name}`",
         "escalated": f"the human runs `{program} approve {name} REASON`, or `deny`",
         "conflict": f"the human runs `{program} settle {name} MACHINE`",
-        "committed": "" if decision.done else f"{_verifiers(decision, 'run')} `{program} verify {name} --run -- CMD`",
+        "committed": "" if decision.done else f"{_verifiers(decision)} runs `{program} verify {name} --run -- CMD`",
     }.get(decision.status, "")
 
 
@@ -170,6 +173,8 @@ def next_tool(decision: Decision) -> str:
         return ""
     if decision.command and decision.approved:
         return _after_release(decision, "")
+    if _has_failed_check(decision):
+        return "a failed check stands until it passes in a shell on the same machine; no call of decide lifts it"
     name = f'"{short(decision.id)}"'
     waiting = f"another machine calls decide({name}, accept, counter or reject); listen for its answer"
     return {
@@ -178,15 +183,16 @@ def next_tool(decision: Decision) -> str:
         "agreed": f"{one_line(decision.owner)} calls decide({name}, commit)",
         "escalated": "wait for the human",
         "conflict": "wait for the human",
-        "committed": "" if decision.done else f"{_verifiers(decision, 'call')} decide({name}, verify) with what it saw",
+        "committed": "" if decision.done else f"{_verifiers(decision)} calls decide({name}, verify) with what it saw",
     }.get(decision.status, "")
 
 
-def _verifiers(decision: Decision, act: str) -> str:
-    """Who still has to vouch for a commit. A failed check stands until its own machine's passes."""
-    if failed := [one_line(each.machine) for each in decision.proofs if not each.passed]:
-        return f"once the fault is mended, {failed[0]} {act}s"
-    return f"one more machine {act}s" if decision.proofs else f"each of two machines {act}s"
+def _has_failed_check(decision: Decision) -> bool:
+    return decision.status == "committed" and not all(each.passed for each in decision.proofs)
+
+
+def _verifiers(decision: Decision) -> str:
+    return "one more machine" if decision.proofs else "each of two machines"
 
 
 def _after_release(decision: Decision, way_back: str) -> str:

@@ -69,6 +69,13 @@ def test_a_retry_goes_to_the_new_name_of_a_machine(fleet, trio):
     assert hub.retry(name).holder == "NAS"
 
 
+def test_a_rename_does_not_warn_that_neither_name_counts_between_its_steps(fleet, trio):
+    _, _, pi, human = trio
+    pi.warnings.clear()
+    pi.retire("PI", to="NAS", **human)
+    assert pi.warnings == ["PI is now NAS; restart the agents and workers that are running here"]
+
+
 def test_a_retired_machine_is_no_peer_and_holds_up_no_quorum_or_pruning(fleet, trio):
     hub, laptop, pi, human = trio
     decision = hub.propose("reindex at 03:30", quorum="all")

@@ -12,7 +12,7 @@ import pytest
 
 from support import keys
 from twinrail import BadInput, StorageError
-from twinrail.rails import folder as folder_rail
+from twinrail.rails.folder import rail as folder_rail
 from twinrail.system.files import Files
 
 pytestmark = pytest.mark.usefixtures("good_signatures_remembered")

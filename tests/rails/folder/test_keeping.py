@@ -5,7 +5,7 @@ import errno
 import pytest
 
 from twinrail import Files, StorageError
-from twinrail.rails import folder
+from twinrail.rails.folder import keeping
 
 
 def kept(machine):
@@ -87,8 +87,8 @@ def test_a_mismatch_that_hides_no_loss_is_looked_into_once(fleet, monkeypatch):
     hub, laptop = fleet("HUB", "LAPTOP")
     hub.propose("reindex")
     fleet.append("HUB", b"not an event\n")
-    looks, real = [], folder._keep
-    monkeypatch.setattr(folder, "_keep", lambda *args: looks.append(args[-1]) or real(*args))
+    looks, real = [], keeping._keep
+    monkeypatch.setattr(keeping, "_keep", lambda *args: looks.append(args[-1]) or real(*args))
     for number in range(4):
         hub.propose(f"step {number}")
         fleet.sync()

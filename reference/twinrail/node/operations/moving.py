@@ -39,7 +39,7 @@ from twinrail.node.context import Context
 from twinrail.protocol.errors import BadInput, DamagedState, Problem, StorageError
 from twinrail.protocol.events import LEDGERS, format_time
 from twinrail.rails.bookmark import owing
-from twinrail.rails.folder import behind
+from twinrail.rails.folder.rail import behind
 from twinrail.system.files import Files, decode, describe
 from twinrail.system.local_state import MAX_FILE_BYTES, State
 

@@ -17,7 +17,7 @@ from twinrail.protocol.event_types import Notice
 from twinrail.protocol.events import LEDGERS
 from twinrail.protocol.names import ALL
 from twinrail.protocol.text import minutes
-from twinrail.rails import folder
+from twinrail.rails.folder import keeping
 
 
 def tick(context: Context, dry: bool) -> Tick:
@@ -133,5 +133,5 @@ def _tend_folder(context: Context, fleet: FleetView) -> None:
 
 def _give_back(context: Context, fleet: FleetView) -> None:
     for ledger in context.ledgers:
-        if changed := folder.give_back_lost(fleet, context.folder, ledger, context.warn):
+        if changed := keeping.give_back_lost(fleet, context.folder, ledger, context.warn):
             context.scans.ask(changed)

@@ -1,0 +1,1 @@
+"""The synced folder as a rail."""
