@@ -13,7 +13,7 @@ import pytest
 import twinrail
 from support.pages import PAGES
 from twinrail import Decision, Message, Node, Pending, Settings, testing
-from twinrail.fleet.scheduler import SCHEDULERS
+from twinrail.fleet.scheduling import SCHEDULERS
 from twinrail.protocol import proofs, vocabulary
 from twinrail.protocol.decisions import state as decisions
 from twinrail.protocol.mail.letters import DUTIES

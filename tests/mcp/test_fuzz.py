@@ -8,9 +8,9 @@ import pytest
 
 from twinrail import Settings
 from twinrail.mcp import rpc
+from twinrail.mcp.agent_tools import TOOLS
 from twinrail.mcp.calls import Caller
 from twinrail.mcp.stdio import StdioServer
-from twinrail.mcp.tools import TOOLS
 
 WORDS = [
     "",

@@ -13,9 +13,9 @@ from fuzzer import machine
 from fuzzer.case import bomb
 from fuzzer.target import MIB, Target, require
 from twinrail.mcp import rpc, server
+from twinrail.mcp.agent_tools import TOOLS
 from twinrail.mcp.calls import Caller
 from twinrail.mcp.stdio import StdioServer
-from twinrail.mcp.tools import TOOLS
 
 _EXAMPLES = {"string": "HUB", "number": 0, "integer": 1, "boolean": False, "object": {"name": "a"}}
 

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 from twinrail import __version__
 from twinrail.mcp import rpc
+from twinrail.mcp.agent_tools import TOOLS
 from twinrail.mcp.calls import Caller, ToolCall
 from twinrail.mcp.rpc import Abandoned, Batch, BatchPart, Exchange, Json, Request, RpcError
-from twinrail.mcp.tools import TOOLS
 from twinrail.protocol.errors import TwinrailError
 from twinrail.protocol.text import one_line
 from twinrail.system.files import reportable

@@ -10,7 +10,7 @@ from support.keys import signed
 from support.shell import REFERENCE
 
 DURABLE = {
-    "fleet/scheduler.py": ["schedule"],
+    "fleet/scheduling.py": ["schedule"],
     "fleet/installation.py": ["installation"],
     "fleet/syncthing/link.py": ["syncthing"],
     "hosts/setup.py": ["../setup/0123456789abcdef"],

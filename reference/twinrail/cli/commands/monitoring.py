@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from twinrail.cli import terminal
 from twinrail.cli.front import CommandCall, Commands
-from twinrail.fleet import scheduler
+from twinrail.fleet import scheduling
 from twinrail.fleet.settings import Settings, current_folder
 from twinrail.hosts import checkup
 from twinrail.node.operations.views import Report
@@ -35,14 +35,14 @@ def monitor(call: CommandCall) -> int:
     if every_min is not None and not call.args.flag("--follow"):
         raise call.args.error("--every goes with --follow")
     if path is not None:
-        scheduler.enter_job(path)
+        scheduling.enter_job(path)
     if call.args.flag("--follow"):
         _follow(call, every_min, as_service=path is not None)
         return 0
     warnings: list[str] = []
     node = call.open_node(on_warning=warnings.append)
     if path is not None:
-        scheduler.record_run(node.settings)
+        scheduling.record_run(node.settings)
     report = node.monitor()
     return _show_report(call, report, warnings if report.problems else [], verdict="")
 
@@ -51,7 +51,7 @@ def _follow(call: CommandCall, every_min: float | None, *, as_service: bool) -> 
     signals: list[int] = []
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda number, _: signals.append(number))
-    log = scheduler.ServiceLog(Settings.from_env().checked()) if as_service else None
+    log = scheduling.ServiceLog(Settings.from_env().checked()) if as_service else None
 
     def say(text: str) -> None:
         with suppress(terminal.OutputLost, OSError):  # It is no reason to stop the workers.
@@ -115,7 +115,7 @@ def schedule(call: CommandCall) -> None:
         install=install, using=using, every_min=every_min, keep=args.names("--keep"), follow=args.flag("--follow")
     )
     call.answer(made, made.entry)
-    log = printable(os.path.join(os.path.dirname(made.settings_file), scheduler.FOLLOW_LOG))
+    log = printable(os.path.join(os.path.dirname(made.settings_file), scheduling.FOLLOW_LOG))
     if install and made.follow:
         terminal.tell(f"installed: {made.using} keeps the monitor running; its log is {log}")
     elif made.running and not install:

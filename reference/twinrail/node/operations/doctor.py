@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
-from twinrail.fleet import own_files, scheduler
+from twinrail.fleet import own_files, scheduling
 from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.installation import Voices, installation_file, name_clash, peers_with_twins
 from twinrail.fleet.settings import same_bus
@@ -186,7 +186,7 @@ def _durable_reads(context: Context) -> Iterator[Callable[[], object]]:
     for file in (
         saved_rails,
         link_file,
-        scheduler.job_file,
+        scheduling.job_file,
         installation_file,
         launchers.saved,
         replies_file,
@@ -269,7 +269,7 @@ def _names(context: Context) -> Iterator[Problem]:
 
 
 def _commands(context: Context) -> Iterator[Problem]:
-    for name, command in scheduler.own_variables(context.settings).items():
+    for name, command in scheduling.own_variables(context.settings).items():
         if command and name.endswith("_CMD") and not shutil.which(split_command(command, name)[0]):
             yield Problem("settings", f"{name} names a program that cannot be found or run", "give its full path")
 
@@ -315,14 +315,15 @@ def _clocks(context: Context) -> Iterator[Problem]:
 
 
 def _schedule(context: Context) -> Iterator[Problem]:
-    saved, fleet, ran_s = scheduler.job_file(context.state).read(), context.fleet(), scheduler.last_run_s(context.state)
+    saved, fleet = scheduling.job_file(context.state).read(), context.fleet()
+    ran_s = scheduling.last_run_s(context.state)
     if entry := saved.installed:
         if (
             entry.follow
             and fleet.now_s - entry.at_s > _SERVICE_START_S
-            and not scheduler.follower_lock(context.state).is_taken()
+            and not scheduling.follower_lock(context.state).is_taken()
         ):
-            fix = f"see {context.state.path(scheduler.FOLLOW_LOG)}, then run `twinrail schedule --install` again"
+            fix = f"see {context.state.path(scheduling.FOLLOW_LOG)}, then run `twinrail schedule --install` again"
             yield Problem("schedule", f"the {entry.using} service for the monitor is not running", fix)
         elif fleet.now_s - max(ran_s, entry.at_s) > 60 * (2 * entry.every_min + 1):
             what = f"the {entry.using} entry for the monitor {_last_ran(ran_s, fleet.now_s)}"
@@ -336,7 +337,7 @@ def _schedule(context: Context) -> Iterator[Problem]:
             what = f"the monitor {last} here, so no cron entry is driving timeouts and alerts"
             pasted = saved.variables and ran_s
             yield Problem("schedule" if pasted else "no-schedule", what, "run `twinrail schedule --install`")
-    own = scheduler.own_variables(context.settings)
+    own = scheduling.own_variables(context.settings)
     same = {name for name in own if name.endswith("_DIR") and same_bus(own[name], saved.variables.get(name, ""))}
     differing = [
         name for name, value in own.items() if value and saved.variables.get(name) != value and name not in same

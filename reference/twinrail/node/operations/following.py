@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
-from twinrail.fleet import scheduler
-from twinrail.fleet.scheduler import EVERY_MIN
+from twinrail.fleet import scheduling
+from twinrail.fleet.scheduling import EVERY_MIN
 from twinrail.fleet.settings import Settings
 from twinrail.ledger.trust.trust import replies_file
 from twinrail.node.context import Context
@@ -46,7 +46,7 @@ def follow(
     if context.settings.dry:
         raise BadInput("a monitor that follows has to act; unset CONSENSUS_DRY")
     context.refuse_agents()
-    lock = scheduler.follower_lock(context.state)
+    lock = scheduling.follower_lock(context.state)
     if not lock.acquire(_LOCK_WAIT_S):
         raise Refused("monitor-running", f"a monitor already follows on {context.machine}; one is enough")
     with ExitStack() as stack:
@@ -133,7 +133,7 @@ class _Passes:
     def _pass(self) -> None:
         try:
             with closing(self._open_context()) as context:
-                scheduler.record_run(context.settings)
+                scheduling.record_run(context.settings)
                 problems = monitor(context).problems
         except (TwinrailError, OSError) as error:
             self._say(f"a pass failed: {error}")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 
-from twinrail.fleet import scheduler
+from twinrail.fleet import scheduling
 from twinrail.fleet.own_files import own_card, write_card
-from twinrail.fleet.scheduler import EVERY_MIN, entry_for, scheduler_name
+from twinrail.fleet.scheduling import EVERY_MIN, entry_for, scheduler_name
 from twinrail.fleet.settings import Settings
 from twinrail.fleet.shared_files import CARDS, card_path, presence_path
 from twinrail.fleet.syncthing.api import ApiError
@@ -111,7 +111,7 @@ def schedule(
     context: Context, install: bool, using: str | None, every_min: float | None, keep: Collection[str], follow: bool
 ) -> Schedule:
     """The settings are saved even when the entry is only shown, since it may be pasted."""
-    file = scheduler.job_file(context.state)
+    file = scheduling.job_file(context.state)
     earlier = file.read()
     installed = earlier.installed
     follow = follow or bool(installed and installed.follow and not using)
@@ -121,31 +121,31 @@ def schedule(
         every_min = installed.every_min if installed else EVERY_MIN
     entry = entry_for(using, context.state, every_min, follow=follow)
     text = entry.text()
-    saved = scheduler.Job(
-        scheduler.job_variables(context.settings, names_in(keep), earlier.variables), os.getcwd(), installed
+    saved = scheduling.Job(
+        scheduling.job_variables(context.settings, names_in(keep), earlier.variables), os.getcwd(), installed
     )
     file.write(saved)
-    running = scheduler.follower_lock(context.state).is_taken()
+    running = scheduling.follower_lock(context.state).is_taken()
     if install:
         entry.install()
-        file.write(saved.replace(installed=scheduler.Installed(using, int(every_min), context.clock(), follow)))
+        file.write(saved.replace(installed=scheduling.Installed(using, int(every_min), context.clock(), follow)))
         if installed and installed.using != using:
             entry_for(installed.using, context.state).remove()
     return Schedule(using, text, int(every_min), file.path, install, follow, running)
 
 
 def unschedule(context: Context, using: str | None) -> bool:
-    installed = scheduler.job_file(context.state).read().installed
+    installed = scheduling.job_file(context.state).read().installed
     using = scheduler_name(using or (installed.using if installed else None))
     removed = entry_for(using, context.state).remove()
     if not installed or installed.using == using:
-        scheduler.forget_job(context.state)
+        scheduling.forget_job(context.state)
     return removed
 
 
 def move_schedule(old: Context, new: Context) -> None:
     """For a renamed machine, whose new name has a copy of the old one's saved settings."""
-    saved = scheduler.job_file(old.state).read()
+    saved = scheduling.job_file(old.state).read()
     if saved.variables:
         schedule(new, saved.installed is not None, None, None, (), False)
     if saved.installed:

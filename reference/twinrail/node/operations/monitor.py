@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from twinrail.fleet.scheduler import trim_log
+from twinrail.fleet.scheduling import trim_log
 from twinrail.fleet.shared_files import presence_path
 from twinrail.node.context import Context
 from twinrail.node.operations import notices

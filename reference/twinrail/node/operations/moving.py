@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from twinrail.fleet import scheduler
+from twinrail.fleet import scheduling
 from twinrail.fleet.fleet import MAX_PRESENCE_CHARS, parse_presence
 from twinrail.fleet.installation import installation_file
 from twinrail.fleet.own_files import own_card, write_card, write_own
@@ -102,10 +102,10 @@ def follow_move(context: Context) -> None:
     settings, state = context.settings, context.state
     if not move_file(state).exists():
         return
-    saved = scheduler.job_file(state).read()
+    saved = scheduling.job_file(state).read()
     if saved.variables and not same_bus(saved.variables.get("MACHINE_BUS_DIR", ""), settings.bus_dir):
         variables = {**saved.variables, "MACHINE_BUS_DIR": os.fspath(settings.bus_dir)}
-        scheduler.job_file(state).write(saved.replace(variables=variables))
+        scheduling.job_file(state).write(saved.replace(variables=variables))
     if (link := link_file(state).read()) and link.folder and not link.chosen:
         link_file(state).write(link.replace(folder="", prefix=""))
 

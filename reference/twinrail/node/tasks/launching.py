@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Collection, Sequence
 
-from twinrail.fleet.scheduler import follower_lock, own_variables, trim_log
+from twinrail.fleet.scheduling import follower_lock, own_variables, trim_log
 from twinrail.fleet.settings import Settings
 from twinrail.node import checks
 from twinrail.node.context import Context
