@@ -34,7 +34,7 @@ def summary(results: Results) -> str:
     caught = sum(each["seed"] is not None for each in guards)
     kind = "long runs" if simulation.get("deep") else "runs"
     rows = [
-        ("`simulate.py`", f"{simulation['runs']:,} {kind} under faults", f"{len(simulation['violations'])} violations"),
+        ("`simulate.py`", f"{simulation['runs']:,} {kind} under faults", _violations(simulation["violations"])),
         ("`simulate.py --planted`", f"{len(guards)} guards switched off", f"{caught} caught"),
         ("`explore.py`", f"{explored['states']:,} states of one decision", f"{len(explored['failures'])} violations"),
         (
@@ -81,7 +81,7 @@ def simulation(results: Results) -> str:
         rows[2:2] = [("Runs with", listed(group("with ")))]
     return (
         f"Seeds {run['first_seed']:,} to {run['first_seed'] + run['runs'] - 1:,}: "
-        f"**{len(run['violations'])} violations**{f' (seeds {seeds})' if seeds else ''}, in {duration(run['seconds'])} "
+        f"**{_violations(run['violations'])}**{f' (seeds {seeds})' if seeds else ''}, in {duration(run['seconds'])} "
         f"on {run['jobs']} cores; digest `{run['digest']}`.\n"
         f"The default {batch['runs']} runs take {_against(batch['seconds'], BATCH_TARGET_S)}; "
         f"digest `{batch['digest']}`.\n\n" + table(("What happened", "How often"), rows)
@@ -154,3 +154,7 @@ def _span(values: list[int]) -> str:
 PASSAGES: dict[str, Callable[[Results], str]] = {
     each.__name__: each for each in (hosts, summary, headline, simulation, planted, exhaustive, fuzzing, missed, speed)
 }
+
+
+def _violations(found: list[object]) -> str:
+    return f"{len(found)} violation{'s' * (len(found) != 1)}"

@@ -88,7 +88,10 @@ else:
                 raise
 
     def _watch_over(pid: int, stack: ExitStack) -> None:
-        """Until `stack` closes, the program does not outlive this process: it is beyond the reach of a Ctrl-C."""
+        """Until `stack` closes, the program does not outlive this process: it is beyond the reach of a Ctrl-C.
+
+        A kill in the instant between the program's start and the watcher's leaves the program to end by itself.
+        """
         lifeline, held = os.pipe()
         stack.callback(os.close, lifeline)
         stack.callback(os.close, held)

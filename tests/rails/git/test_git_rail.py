@@ -9,7 +9,7 @@ import pytest
 
 from support.git_remote import PASSWORD, USER, git
 from support.rail_ends import End, arrived, long_parcel, parcel
-from support.shell import REFERENCE
+from support.shell import REFERENCE, eventually
 from twinrail import BadInput, RailDown
 from twinrail.rails.git import rail, repository
 from twinrail.rails.registry import masked, open_rail
@@ -126,11 +126,25 @@ def test_a_hung_git_is_ended_with_its_children(end, hung):
     assert (hung(), hung()) == (b"\n", b"")
 
 
+# The file in $WATCHED exists while a program is watched over. A kill in the instant before that would leave it running.
+MARKING = """import os
+from twinrail.cli.main import run
+from twinrail.system import spawn
+def watch_over(pid, stack, real=spawn._watch_over, mark=os.environ["WATCHED"]):
+    real(pid, stack)
+    open(mark, "w").close()
+    stack.callback(os.remove, mark)
+spawn._watch_over = watch_over
+run()"""
+
+
 def test_a_hung_git_does_not_outlive_the_command(hung, tmp_path):
-    words = ["-m", "twinrail", "rail", "add", "git+ssh://localhost/fleet"]
+    words = ["-c", MARKING, "rail", "add", "git+ssh://localhost/fleet"]
     env = {**os.environ, "PYTHONPATH": str(REFERENCE), "MACHINE_KEY": "HUB", "MACHINE_BUS_DIR": "none"}
-    with subprocess.Popen([sys.executable, *words], env={**env, "TWINRAIL_STATE_DIR": str(tmp_path)}) as command:
+    env.update(TWINRAIL_STATE_DIR=str(tmp_path), WATCHED=str(tmp_path / "watched"))
+    with subprocess.Popen([sys.executable, *words], env=env) as command:
         started = hung()
+        eventually((tmp_path / "watched").exists)
         command.kill()
     assert (started, hung()) == (b"\n", b"")
 
