@@ -59,7 +59,7 @@ def test_a_violation_a_miss_and_an_uncaught_fault_in_the_results_are_shown(check
     change_results(checkout, spoil)
     assert [report(checkout, *arguments).returncode for arguments in (["--check"], [], ["--check"])] == [1, 0, 0]
     page = (checkout / "docs/EVALS.md").read_text("utf-8")
-    for shown in ("**1 violations** (seeds 77)", "**not caught**", "a <slow> | command (9.5×)", "<slow> \\| command"):
+    for shown in ("**1 violation** (seeds 77)", "**not caught**", "a <slow> | command (9.5×)", "<slow> \\| command"):
         assert shown in page
     assert "a <slow> | command" in "".join(ElementTree.parse(checkout / "paper/plots/targets.svg").getroot().itertext())
 
