@@ -61,10 +61,11 @@ def test_decisions_and_tasks_go_through_a_partition_and_its_healing(tmp_path):
         assert [box.log.read_text() for box in everyone] == ["", "", ""]
         assert not alerts.exists() and not list(hub.sync.bus.glob("_messages/*"))
 
-        # GPU1's Syncthing keeps running, but neither takes nor makes a connection.
+        # GPU1's Syncthing keeps running. Both ends refuse, since one that dials shows "connected" until it is refused.
         def rewire(up):
             for other in (hub.sync, gpu2.sync):
-                gpu1.sync.change_device(other, allowedNetworks=[] if up else ["!127.0.0.0/8"])
+                for one, peer in ((gpu1.sync, other), (other, gpu1.sync)):
+                    one.change_device(peer, allowedNetworks=[] if up else ["!127.0.0.0/8"])
 
         rewire(up=False)
         gpu1.sync.stop()
