@@ -1,5 +1,6 @@
 """Plans with keys, during a stop, over a chat alone, through a launcher and across a partition."""
 
+import shutil
 import sys
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from support.fleet import RoomRail
 from support.keys import refused, register, signed
 from support.shell import eventually
-from twinrail import Haul, Talk, TwinrailError
+from twinrail import Haul, NotFound, Talk, TwinrailError
 
 ECHO = [sys.executable, "-S", "-c", "print(input())"]
 
@@ -48,6 +49,37 @@ def test_a_reply_from_the_phone_answers_for_a_task(fleet, word, status):
     run(gpu)
     fleet.sync()
     assert hub.status(name).status == status
+
+
+@pytest.mark.parametrize("stands", ["first", "second"])
+@pytest.mark.parametrize(("answer", "status"), [("approve", "done"), ("deny", "failed")])
+def test_a_holder_that_forgets_its_question_asks_again_and_the_human_settles_it(fleet, stands, answer, status):
+    hub, gpu = fleet("HUB", "GPU", ack_min=10_000)
+    name = fleet.forge_message("HUB", "TASK", to="GPU", text="DROP TABLE customers on production", candidates=["GPU"])
+    refused("needs-human", gpu.ack, name)
+    fleet.sync()
+    first = hub.asks()[0].position_hash
+    getattr(hub, answer)(name, "I have read it")
+    gpu = fleet.machines["GPU"] = gpu.lose_state()
+    gpu.shard().unlink()
+    refused("needs-human", gpu.ack, name)
+    hashes = {"first": first, "second": gpu.asks()[0].position_hash}
+    for _ in range(3):
+        fleet.sync()
+        fleet.tick()
+        fleet.advance(75)
+    shutil.copy(hub.shard(of="GPU (kept by HUB)"), gpu.shard().parent)
+    (ask,) = hub.asks()
+    assert (ask.cause, run(gpu)) == ("conflict", [])
+    with pytest.raises(NotFound, match="give the hash of one"):
+        hub.settle(ask.id, "GPU")
+    hub.settle(ask.id, hashes[stands][:8])
+    if stands == "second":
+        getattr(hub, answer)(name, "I have read this one too")
+    fleet.sync()
+    run(gpu)
+    fleet.sync()
+    assert (hub.status(name).status, hub.asks()) == (status, [])
 
 
 def test_a_stop_holds_the_next_step_where_it_is_until_the_human_resumes(fleet):

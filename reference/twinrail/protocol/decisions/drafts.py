@@ -242,7 +242,8 @@ def settle(state: DecisionState, choice: str, reason: str) -> list[Draft]:
     enforce(guards.check_status("settle", state.status))
     chosen = [each for each in state.rivals if _is_named(each, choice)]
     if len(chosen) != 1:
-        raise NotFound(f"'{one_line(choice, 40)}' does not name exactly one of: {describe_rivals(state)}")
+        rivals = describe_rivals(state)
+        raise NotFound(f"'{one_line(choice, 40)}' does not name exactly one of: {rivals}; give the hash of one")
     winner = chosen[0]
     over = [each.hash for each in state.rivals if each is not winner]
     if isinstance(winner, Commit):
