@@ -40,6 +40,7 @@ checks. They allow what docs/PROTOCOL.md does not promise. In particular:
 - A claim that a machine held before its own clock reached the claim's stamp runs from first sight there. The machines
   need not agree on such a claim.
 - A dangerous task whose sender skipped the tripwire is shown to its holder. The check is that it cannot be taken.
+- A holder that loses its local state may ask about a task again. The task is held until the human settles the conflict.
 - A forged RETRY keeps the alert about a task that nobody took from the human. Its sender still gets a notice.
 - A queued task that has started, and whose need is not met after all, is kept from its holder with no alert; `status`
   says what it waits for. That takes a forged START, or a failed review that crossed the start.

@@ -114,8 +114,8 @@ def blocks_told(world: World) -> None:
 
 
 def _asked(world: World, machine: Machine, told: set[str]) -> set[str | None]:
-    """The tasks about which a question is open, and was posted."""
-    return {_task_of(world, x) for x in machine.decisions if x.status == "escalated" and x.id in told}
+    """The tasks about which a question is open or has a rival, and was posted."""
+    return {_task_of(world, x) for x in machine.decisions if x.status in ("escalated", "conflict") and x.id in told}
 
 
 def _task_of(world: World, decision: Decision) -> str | None:

@@ -61,6 +61,11 @@ def test_harsh_runs_break_no_promise(tmp_path):
     assert (found["harsh"], found["violations"]) == (True, [])
 
 
+def test_a_task_whose_two_questions_conflict_has_reached_the_human(sim):
+    run = sim("run").execute(sim("plan").make(6396, "deep"))
+    assert (run.violation, run.counts["decision conflict"], run.counts["task sent"]) == (None, 1, 1)
+
+
 def test_half_of_the_deep_runs_are_harsh_and_both_halves_have_keys_and_archives(sim):
     plans = [sim("plan").make(seed, "deep") for seed in range(32)]
     assert ({len(each.steps) for each in plans}, sum(each.setup.harsh for each in plans)) == ({120}, 16)
