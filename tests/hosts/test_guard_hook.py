@@ -15,12 +15,6 @@ from twinrail.system.files import Files
 
 PUSH = "git push --force origin main"
 PATCH = "*** Begin Patch\n*** Update File: {}\n@@\n-a\n+b\n*** End Patch\n"
-# Says on standard error if the hook takes the full way, or loads the table of events.
-SPY = """import sys
-SLOW = "twinrail.protocol.event_types"
-sys.addaudithook(lambda name, args: name == "import" and args[0] == SLOW and print(1, file=sys.stderr))
-from twinrail.cli.main import run
-run()"""
 
 
 def given(host, folder, command=None, path=None):
@@ -236,12 +230,12 @@ def test_bad_usage_blocks(shell, words):
     assert (run.code, run.out, run.err[:6]) == (2, "", "error:")
 
 
-def test_a_harmless_call_loads_no_node_until_a_claim_a_term_or_a_stop_comes(shell, hook):
+def test_a_harmless_call_loads_no_node_until_a_claim_a_term_or_a_stop_comes(shell, hook, spy):
     def settle():
         eventually(lambda: ask("ls") == ("", ""))
 
     def ask(command):
-        return ended(hook.start({"command": command}, 20, SPY))
+        return ended(hook.start({"command": command}, 20, spy("twinrail.protocol.event_types")))
 
     settle()
     assert ask("echo b > src/a.py") == ("", "")

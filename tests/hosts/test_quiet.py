@@ -19,12 +19,6 @@ from twinrail.system import looks
 from twinrail.system.files import Files, looking
 
 AFTER_A_TOOL = {"hook_event_name": "PostToolUse", "session_id": "c1"}
-# Says on standard error if the hook takes the full way, or loads any of the protocol.
-SPY = """import sys
-SLOW = "twinrail.protocol.errors"
-sys.addaudithook(lambda name, args: name == "import" and args[0] == SLOW and print(1, file=sys.stderr))
-from twinrail.cli.main import run
-run()"""
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -106,12 +100,13 @@ def test_the_gist_holds_each_field_that_a_host_is_read_by():
         assert gist(json.dumps(given).encode()) == given
 
 
-def test_a_hook_with_nothing_new_loads_no_node_until_mail_or_a_variable_comes(shell, tmp_path):
+def test_a_hook_with_nothing_new_loads_no_node_until_mail_or_a_variable_comes(shell, tmp_path, spy):
     shell.join("HUB")
+    code = spy("twinrail.protocol.errors")  # Any part of the protocol loads it.
 
     def hook(**more):
         env = {**shell.env, "MACHINE_KEY": "HUB", "TWINRAIL_AGENT": "api", **more}
-        command, given = [sys.executable, "-S", "-c", SPY, "hook"], _json(tool_response=random.random())
+        command, given = [sys.executable, "-S", "-c", code, "hook"], _json(tool_response=random.random())
         done = subprocess.run(command, env=env, cwd=tmp_path, input=given, capture_output=True, check=True, timeout=60)
         return done.stdout + done.stderr
 
