@@ -85,8 +85,9 @@ def test_a_file_that_is_swapped_with_its_size_and_time_kept_shows(tmp_path):
     assert not look.holds()
 
 
-def test_a_file_that_could_change_again_under_the_same_stamp_is_not_trusted(tmp_path):
-    path, second = tmp_path / "shard", int(time.time())
+def test_a_file_that_could_change_again_under_the_same_stamp_is_not_trusted(tmp_path, monkeypatch):
+    path, second = tmp_path / "shard", 1_700_000_000
+    monkeypatch.setattr(time, "time", lambda: second + 1.5)
     path.write_text("one")
     os.utime(path, (second, second))
     with looking(60) as look:
