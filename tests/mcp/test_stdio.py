@@ -1,10 +1,11 @@
 import json
 import subprocess
+import sys
 
 import pytest
 
 from support.mcp_clients import MODERN, text_of
-from support.shell import eventually
+from support.shell import Run, eventually
 
 
 def meta(version):
@@ -80,8 +81,10 @@ def test_a_waiting_listen_holds_up_nothing_and_a_cancelled_one_takes_nothing(she
 
 def test_too_many_waiting_calls_are_refused_and_each_message_is_shown_once(shell, hosts):
     api = hosts.bare("HUB", "api")
-    waiting = [api.begin("listen") for _ in range(8)]
-    assert api.refused("listen").startswith("busy:")
+    waiting = [api.begin("listen") for _ in range(9)]
+    (refusal,) = eventually(lambda: api.heard)  # A slow call lets the next by, so any one may come ninth.
+    assert refusal["result"]["isError"] and text_of(refusal["result"]).startswith("busy:")
+    waiting.remove(refusal["id"])
     shell.json("HUB", "send", "HUB/api", "one")
     eventually(lambda: not unread(shell))
     assert api.close() == 0
@@ -105,7 +108,11 @@ def test_mail_stays_unread_when_the_host_has_stopped_reading(shell, hosts):
 
 def test_piped_calls_take_effect_in_order_and_are_all_answered(shell):
     lines = b"".join(call(n, "note", text=f"step {n}") for n in range(8))
-    run = shell("HUB", "mcp", stdin=lines, env={"TWINRAIL_AGENT": "api"})
+    # After this long a slow call lets the next by.
+    code = "from twinrail.mcp import stdio; stdio._TURN_WAIT_S = 60; from twinrail.cli.main import run; run()"
+    command = [sys.executable, "-S", "-c", code, "mcp"]
+    env = {**shell.env, "MACHINE_KEY": "HUB", "TWINRAIL_AGENT": "api"}
+    run = Run(subprocess.run(command, env=env, input=lines, capture_output=True, timeout=60))
     assert [json.loads(line)["id"] for line in run.out.splitlines()] == list(range(8))
     assert [each["text"] for each in shell.json("HUB", "notes")] == [f"step {n}" for n in range(8)]
 
