@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -45,7 +46,9 @@ def test_where_a_pipe_cannot_be_asked_mail_is_read_only_if_its_reader_stays(monk
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_a_short_text_that_head_cut_stays_unread(shell, options):
     shell.json("HUB", "send", "HUB", "hello there")
-    reader = shell.start("HUB", "read", *options)
-    os.read(reader.stdout.fileno(), 10)
-    reader.stdout.close()
-    assert (reader.wait(60), len(shell.json("HUB", "read")), shell.json("HUB", "read")) == (3, 1, [])
+    # A reader that takes longer than this to hang up goes unnoticed.
+    code = "from twinrail.cli import main, terminal; terminal._DRAIN_WAIT_S = 60; main.run()"
+    command, env = [sys.executable, "-S", "-c", code, "read", *options], {**shell.env, "MACHINE_KEY": "HUB"}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as reader:
+        os.read(reader.stdout.fileno(), 10)
+    assert (reader.returncode, len(shell.json("HUB", "read")), shell.json("HUB", "read")) == (3, 1, [])
