@@ -1,7 +1,9 @@
 """A machine asks a rail for news once, however many of its processes wait."""
 
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -29,10 +31,20 @@ class Counted(RoomRail):
         return super().pull(memo, timeout_s)
 
 
+@pytest.fixture
+def tries(monkeypatch):
+    """How often each node has tried to take a turn."""
+    counts, take = Counter(), Turns.take
+    monkeypatch.setattr(Turns, "take", lambda turns, *given: counts.update([turns]) or take(turns, *given))
+    return counts
+
+
 @pytest.mark.parametrize("folder", ["works", "is gone"])
-def test_six_agents_that_wait_share_each_read_and_all_hear_what_it_brings(fleet, folder):
+def test_six_agents_that_wait_share_each_read_and_all_hear_what_it_brings(fleet, monkeypatch, tries, folder):
     hub, laptop = fleet("HUB", "LAPTOP", chat=True)
-    chat = Counted(fleet.room, 1.5)
+    clock = SimpleNamespace(now_s=fleet.now_s, time=lambda: clock.now_s, monotonic=time.monotonic)
+    monkeypatch.setattr("twinrail.rails.cursor.time", clock)
+    chat = Counted(fleet.room, 0.5)
     agents = [fleet.node("LAPTOP", agent=f"agent{number}", rails=[chat]) for number in range(6)]
     for agent in agents:
         agent.read()
@@ -40,11 +52,12 @@ def test_six_agents_that_wait_share_each_read_and_all_hear_what_it_brings(fleet,
         laptop.lose_folder()
     with ThreadPoolExecutor(6) as pool:
         waits = [pool.submit(agent.watch, 30) for agent in agents]
-        wait_for(lambda: chat.read_at and time.monotonic() > chat.read_at[0] + 1)
+        wait_for(lambda: len(tries) == 6 and min(tries.copy().values()) >= 2)
         assert len(chat.read_at) == 1
         hub.send("ALL", "lunch")
+        clock.now_s += 1
         assert all("lunch" in [each.text for each in wait.result()] for wait in waits)
-    assert len(chat.read_at) <= 3
+    assert len(chat.read_at) == 2
 
 
 def test_a_wait_that_is_shorter_than_a_turn_still_reads(fleet):
@@ -71,13 +84,15 @@ def test_once_a_service_throttles_a_waiting_machine_posts_first_and_asks_less_of
     chat.fault = Throttled("too many requests", 0)
     hub.send("LAPTOP", "held back")
     chat.mend()
+    # A turn counts from when it is taken, and the post lies between that and the first read.
+    began = time.monotonic()
     with ThreadPoolExecutor(1) as pool:
         wait = pool.submit(hub.watch, 30)
         wait_for(lambda: len(chat.read_at) >= 2)
         fleet.node("HUB", rails=[]).send("HUB", "enough")
         wait.result()
     assert "held back" in fleet.room.lines[0]
-    assert chat.read_at[1] - chat.read_at[0] > 0.6
+    assert chat.read_at[1] - began > 0.6
 
 
 def test_waiting_agents_leave_ntfys_default_allowance_to_the_sends(tmp_path, monkeypatch):
