@@ -1,11 +1,10 @@
 """Whoever must act on a decision is told, once, and so is whoever asked."""
 
-import threading
-
 import pytest
 
 from support.agents import agents
 from support.projects import project
+from twinrail.node import waiting
 from twinrail.node.decisions import verbs
 from twinrail.protocol.decisions import letters
 
@@ -174,13 +173,16 @@ def test_looking_again_folds_nothing_that_was_read(fleet, crew, monkeypatch):
     assert api.peek(pending=True).count == 0
 
 
-def test_a_wait_ends_at_a_duty(fleet):
+def test_a_wait_ends_at_a_duty(fleet, monkeypatch):
     hub, laptop = fleet("HUB", "LAPTOP")
-    looks, heard = threading.Semaphore(0), []
-    waiter = threading.Thread(target=lambda: heard.extend(laptop.watch(4, pending=True, until=looks.release)))
-    waiter.start()
-    assert all(looks.acquire(timeout=4) for _ in range(2))
-    name = hub.propose("reindex").id
-    fleet.sync()
-    waiter.join(3)
-    assert [(each.id, each.kind) for each in heard] == [(name, "respond")]
+    monkeypatch.setitem(waiting.changes.__kwdefaults__, "at_least_every_s", 3600)
+    looks = []
+
+    def until():
+        looks.append(None)
+        if len(looks) == 2:
+            hub.propose("reindex", id="reindex")
+            fleet.sync()
+        return len(looks) > 30
+
+    assert [(each.id, each.kind) for each in laptop.watch(pending=True, until=until)] == [("reindex", "respond")]
