@@ -53,7 +53,7 @@ def test_the_same_urls_serve_as_the_alert_channel_and_no_token_is_shown_or_synce
     shell.join("HUB", "LAPTOP")
     url = matrix.url("HUB")
     token = url.partition("://")[2].partition("@")[0]
-    refused = shell("HUB", "rail", "add", url.replace(token, token[:-3] + "bad"))
+    refused = shell("HUB", "rail", "add", url.replace(token, token + "bad"))
     assert (refused.code, token[:-3] in refused.err, len(shell.json("HUB", "rail", "list"))) == (3, False, 1)
     shown = shell("HUB", "rail", "add", url, "--alerts").out + shell("HUB", "rail", "test").out
     shell.json("HUB", "send", "LAPTOP", "not for the human")
