@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import subprocess
 import tempfile
 import time
@@ -17,9 +18,15 @@ def ssh_agent():
         with subprocess.Popen([find_program("ssh-agent"), "-D", "-a", path], stdout=subprocess.DEVNULL) as agent:
             try:
                 deadline = time.monotonic() + 30
-                while not os.path.exists(path):
+                while not _listens(path):
                     assert agent.poll() is None and time.monotonic() < deadline, "ssh-agent did not start"
                     time.sleep(0.02)
                 yield path
             finally:
                 agent.terminate()
+
+
+def _listens(path):
+    """The socket's file is there a moment before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(path) == 0
