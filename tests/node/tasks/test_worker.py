@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.shell import eventually, python
+from support.shell import REFERENCE, eventually, python
 from twinrail import BadInput, RailDown, StorageError
 from twinrail.node.tasks import verbs as tasks
 
@@ -148,16 +148,35 @@ def beating(path):
     return python(f"import os, time; f = open({path.as_posix()!r}, 'a'); {loop}")
 
 
-def test_a_task_survives_its_worker_being_killed(shell, runs):
+WITH_CLOCK_AHEAD = """
+import os, time
+real = time.time
+time.time = lambda: real() + 60 * os.path.getsize(os.environ["MINUTES_AHEAD"])
+from twinrail.cli.main import run
+run()
+"""
+
+
+def test_a_task_survives_its_worker_being_killed(shell, runs, tmp_path):
+    """The processes share a clock that is put forward, as a lease of seconds would run out whenever one stalls."""
+    program, minutes = tmp_path / "ahead.py", tmp_path / "minutes"
+    program.write_text(WITH_CLOCK_AHEAD)
+    minutes.touch()
+    ahead = {"program": program, "env": {"PYTHONPATH": REFERENCE, "MINUTES_AHEAD": minutes}}
     shell.join("HUB", "GPU1@gpu", "GPU2@gpu")
-    shell.configure(lease_min=0.05)
-    doomed = shell.start("GPU1", "work", "--trust", "HUB", "--exec", beating(runs))
-    shell.start("GPU2", "work", "--trust", "HUB", "--exec", python("print(6 * 7)"))
-    waiting = shell.start("HUB", "task", "@gpu", "work it out", "--wait", "--timeout", "60")
-    eventually(lambda: runs.exists() and shell.json("HUB", "tasks")[0]["events"][-1].get("renewal"))
-    assert shell.json("HUB", "tasks")[0]["holder"] == "GPU1"
+    shell.configure(lease_min=6)
+    doomed = shell.start("GPU1", "work", "--trust", "HUB", "--exec", beating(runs), **ahead)
+    shell.start("GPU2", "work", "--trust", "HUB", "--exec", python("print(6 * 7)"), **ahead)
+    waiting = shell.start("HUB", "task", "@gpu", "work it out", "--wait", "--timeout", "60", **ahead)
+    eventually(runs.exists)
+    os.truncate(minutes, 3)
+    eventually(lambda: shell.json("HUB", "tasks", **ahead)[0]["events"][-1].get("renewal"))
+    assert shell.json("HUB", "tasks", **ahead)[0]["holder"] == "GPU1"
     doomed.kill()
+    doomed.wait()
     runs.unlink()
+    os.truncate(minutes, 10)
+    shell.json("HUB", "send", "GPU1", "any news wakes the wait", **ahead)
     output = waiting.communicate(timeout=90)[0].decode()
     assert (waiting.returncode, "result from GPU2" in output, "| 42" in output) == (0, True, True)
 
