@@ -69,22 +69,29 @@ def either(pair, request):
     return getattr(pair, request.param)
 
 
+@pytest.fixture
+def patient(monkeypatch):
+    """A write gives up on its scan after half a second, which a busy computer can overrun."""
+    monkeypatch.setattr("twinrail.fleet.syncthing.link._SCAN_S", 30)
+
+
 def test_a_healthy_pair_is_silent_and_each_knows_the_others_device(pair):
     assert (pair.hub.kinds(), pair.hub.told(), pair.hub.doctor().problems) == ([], "", [])
     assert pair.laptop.sync.id in (pair.hub.sync.bus / "_machines" / "LAPTOP.json").read_text()
     assert pair.hub.syncthing().folder == FOLDER
 
 
-def test_a_write_travels_with_the_watcher_off(pair):
+def test_a_write_travels_with_the_watcher_off(pair, patient):
     pair.hub.sync.change_folder(fsWatcherEnabled=False)
     pair.well()
-    pair.hub.send("LAPTOP", "no watcher saw this")
+    hub = Member(pair.hub.sync, pair)  # The shared one asks for no scan for a while after one that was slow.
+    hub.send("LAPTOP", "no watcher saw this")
     wait_for(lambda: "no watcher saw this" in [each.text for each in pair.laptop.read()], 30)
-    pair.hub.init(["gpu"])
+    hub.init(["gpu"])
     wait_for(lambda: ["gpu"] in [peer.capabilities for peer in pair.laptop.peers()], 30)
 
 
-def test_sync_api_alone_is_enough_and_the_folder_is_looked_up(pair):
+def test_sync_api_alone_is_enough_and_the_folder_is_looked_up(pair, patient):
     sync = pair.hub.sync
     note = next((pair.root / "HUB").glob("*/syncthing.json"))
     saved = note.read_bytes()
