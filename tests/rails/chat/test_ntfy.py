@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 
@@ -8,6 +9,7 @@ from support.servers import http
 from support.shell import eventually
 from twinrail import Node, Settings
 from twinrail.rails.chat import ntfy as ntfy_module
+from twinrail.rails.chat import web
 from twinrail.rails.rail import Button, RailDown, Throttled
 
 
@@ -34,11 +36,15 @@ def test_a_question_with_buttons_has_a_post_of_its_own_and_its_text_stays_text(n
     assert ntfy.texts()[1].startswith(hostile.replace("\r\n", " "))
 
 
-def test_a_waiting_process_hears_of_a_press_without_reading_the_topic(ntfy):
+def test_a_waiting_process_hears_of_a_press_without_reading_the_topic(ntfy, monkeypatch):
     rail, memo = End(ntfy.url("HUB")).rail, {}
     rail.push([parcel(1).replace(buttons=BUTTONS)], {}, 10)
     rail.pull(memo, 10)
+    subscribed, read = threading.Event(), web._read
+    monkeypatch.setattr(web, "_read", lambda *given: subscribed.set() or read(*given))
     assert not rail.was_pressed()
+    # ntfy tells its subscribers before it stores a post, so a subscription that opens in between misses it.
+    assert subscribed.wait(30)
     press(ntfy.buttons()[0]["Deny"])
     eventually(rail.was_pressed)
     assert [each.text for each in rail.pull(memo, 10).talk] == [BUTTONS[1].text]
