@@ -122,7 +122,7 @@ else:
                 self.process = subprocess.Popen(argv, start_new_session=True, preexec_fn=tie, **options)
             except BaseException:
                 if tether:
-                    tether.pull()
+                    tether.trip()
                 raise
 
         def stop(self, grace_s: float) -> None:
@@ -154,7 +154,7 @@ else:
             assert self._shell.stdin
             self._shell.stdin.write(b"%d\n" % os.getpid())
 
-        def pull(self) -> None:
+        def trip(self) -> None:
             self._shell.communicate()
 
         def cut(self) -> None:
