@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from twinrail.protocol.record import T
 
 LOCK_TIMEOUT_S = 300.0  # Longer than a first read of a very large ledger, which holds the lock.
+_LOOK_S = 0.5
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
@@ -46,6 +47,10 @@ class Lock:
                 return False
             raise
         return True
+
+    def claim(self) -> bool:
+        """False if somebody else holds it for more than the moment in which `is_taken` does."""
+        return self.acquire(_LOOK_S)
 
     def is_taken(self) -> bool:
         """Whether somebody else holds it at this moment."""

@@ -3,12 +3,14 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
 from support.shell import REFERENCE, eventually, python
-from twinrail import BadInput, RailDown, StorageError
+from twinrail import BadInput, RailDown, Refused, StorageError
 from twinrail.node.tasks import verbs as tasks
+from twinrail.node.tasks.progress import Progress
 
 
 @pytest.fixture
@@ -114,6 +116,22 @@ def test_a_restart_reports_finished_work_without_running_it_again(fleet, runs, m
         gpu.work(recorder(runs), trust=["HUB"], once=True)
     assert [each.status for each in fleet.node("GPU").work(recorder(runs), trust=["HUB"], once=True)] == ["done"]
     assert runs.read_text() == "count words\n"
+
+
+def test_a_second_worker_is_refused_but_a_look_at_the_lock_keeps_none_from_starting(fleet, runs, monkeypatch):
+    (hub,) = fleet("HUB")
+    name, worker = hub.task("HUB", "count").id, fleet.node("HUB", agent="api")
+    lock = Progress(hub._context.state, "api").lock
+    assert lock.acquire(0)
+    with pytest.raises(Refused, match="a worker named api runs here"):
+        worker.work(recorder(runs), trust=["HUB"], once=True)
+
+    def end_the_look(_, sleep=time.sleep):
+        monkeypatch.setattr(time, "sleep", sleep)
+        lock.release()
+
+    monkeypatch.setattr(time, "sleep", end_the_look)
+    assert [each.id for each in worker.work(recorder(runs), trust=["HUB"], once=True)] == [name]
 
 
 def test_a_command_that_runs_too_long_is_stopped_and_fails(fleet):

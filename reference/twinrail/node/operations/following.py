@@ -26,8 +26,6 @@ from twinrail.protocol.text import one_line, short
 from twinrail.system.local_state import State
 
 _LOOK_EVERY_S = 2.0
-# Others take the lock for a moment, to see whether it is held.
-_LOCK_WAIT_S = 0.5
 _LAST_PASS_S = 5.0
 
 Say = Callable[[str], object]
@@ -47,7 +45,7 @@ def follow(
         raise BadInput("a monitor that follows has to act; unset CONSENSUS_DRY")
     context.refuse_agents()
     lock = scheduling.follower_lock(context.state)
-    if not lock.acquire(_LOCK_WAIT_S):
+    if not lock.claim():
         raise Refused("monitor-running", f"a monitor already follows on {context.machine}; one is enough")
     with ExitStack() as stack:
         stack.callback(lock.release)

@@ -87,7 +87,7 @@ class Worker:
 
     def run(self, once: bool) -> list[Task]:
         context = self._context
-        if not self._progress.lock.acquire(0):
+        if not self._progress.lock.claim():
             raise Refused("worker-running", f"a worker named {context.agent} runs here; give this one a TWINRAIL_AGENT")
         try:
             self._progress.load()
