@@ -4,9 +4,11 @@ import json
 import shutil
 import socket
 import subprocess
+import time
 
 import pytest
 
+from support.shell import eventually
 from twinrail import Node
 
 
@@ -136,7 +138,9 @@ def test_a_backup_that_is_restored_after_a_loss_raises_no_alarm(shell, tmp_path)
     shell.json("HUB", "init", env=env)
     shutil.copytree(tmp_path / "state", tmp_path / "backup")
     shell.json("HUB", "tick", env=env)
+    lost_s = time.time()
     shutil.rmtree(tmp_path / "state")
+    eventually(lambda: tmp_path.touch() or tmp_path.stat().st_mtime > lost_s)  # The files' clock lags by a tick.
     shutil.copytree(tmp_path / "backup", tmp_path / "state")
     assert [shell("HUB", verb, env=env).code for verb in ("doctor", "monitor", "monitor", "doctor")] == [0] * 4
 
