@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support.browser import Client, chromium
+from support.browser import Client, chromium, wait_until_live
 from twinrail.console.routes import Backend
 from twinrail.console.server import Console
 from twinrail.console.watcher import Warnings, Watcher
@@ -68,6 +68,7 @@ def visit(browser, serve, hurried):
         page.on("dialog", lambda dialog: faults.append(dialog.message))
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
         page.goto(f"{url}#/{section}")
+        wait_until_live(page)
         return page
 
     open_page.expect = expect

@@ -3,7 +3,7 @@
 import shlex
 
 from support import keys
-from support.browser import button
+from support.browser import button, wait_until_live
 from support.shell import eventually
 from twinrail.node.browse import outlook
 
@@ -47,6 +47,7 @@ def test_past_the_limits_of_the_page_and_of_the_scan_no_task_is_lost(fleet, pair
     for number in range(52):
         hub.task("LAPTOP", f"job {number}")
     fleet.advance(24 * 60)
+    hub.doctor()  # The console's own checkup would bring the banner for the silent peer later, and move the buttons.
     client = serve(hub)
     page = visit(client.url)
     expect(page).to_have_title("(53) twinrail")
@@ -152,6 +153,7 @@ def test_a_held_command_comes_first_notifies_and_is_approved_once_or_denied(flee
     page = visit(serve(hub).url)
     page.add_init_script(NOTIFICATIONS)
     page.reload()
+    wait_until_live(page)
     button(page, "Notify me of held commands").click()
     asked = agent.guard(PUSH, folder=folder, timeout_s=0)
     card = page.locator(".need").first
@@ -171,7 +173,7 @@ def test_a_held_command_comes_first_notifies_and_is_approved_once_or_denied(flee
 
 
 def test_an_approval_for_some_hours_is_signed_shown_and_can_be_taken_back(fleet, serve, visit, expect):
-    hub, _ = keys.signed(fleet, "HUB", "LAPTOP")
+    (hub,) = keys.signed(fleet, "HUB")  # A peer's hours of silence would bring a banner, and move the buttons.
     anna, agent, line = keys.register(fleet, hub), fleet.node("HUB", agent="api"), "git push --force m\u0430in"
 
     def standing():

@@ -131,11 +131,13 @@ def test_a_conflict_a_form_and_a_task_that_nobody_took(fleet, pair, serve, visit
     page.get_by_label("Your reason").fill("it ran there")
     button(page, "Keep LAPTOP's").click()
     eventually(lambda: hub.decision(topic).committed_by == ["LAPTOP"])
+    expect(page.locator(".need")).to_have_count(2)  # A card that goes in the middle of a press moves the next one.
     for option in ("live", "lint", "ship"):
         page.get_by_label(option).check()
     page.get_by_label("Something else").fill("staging")
     button(page, "Send answer").click()
     assert eventually(lambda: hub.form(form.id).answers) == {"env": "staging", "steps": ["lint", "ship"]}
+    expect(page.locator(".need")).to_have_count(1)
     button(page, "Send again").click()
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     assert [(each.text, each.criteria) for each in hub.tasks()] == [("run the slow tests", "all green")]
@@ -173,7 +175,7 @@ def test_the_operator_follows_a_channel_speaks_clears_the_floor_and_stops(fleet,
     fleet.sync()
     keys.refused("stopped", web.send, "HUB", "but")
     button(page, "Resume all agents").click()
-    expect(page.locator("#banners")).to_have_text(re.compile("^#release is stopped"))
+    expect(page.locator("#banners .banner")).to_have_text([re.compile("^#release is stopped")])
     button(page, "Resume #release").click()
     eventually(lambda: not hub.stops())
 

@@ -80,6 +80,7 @@ def test_the_server_refuses_a_press_on_anything_but_what_was_shown(fleet, serve,
     stale = page.evaluate("async () => (await import('/api.js')).get('state')")
     page.route("**/api/state?*", lambda route: route.fulfill(json={**stale, "revision": -1}))
     page.route("**/api/changes?*", lambda route: None)
+    page.reload()  # A request that is already on its way could still bring the news.
     hub.resume()
     hub.clear_floor()
     second.take_floor("restoring")

@@ -1,6 +1,7 @@
 """The page says what is so, and goes on saying it as things change. In Chromium."""
 
 import re
+import threading
 import time
 
 import pytest
@@ -43,9 +44,11 @@ def test_a_stop_and_an_approval_go_out_by_themselves_when_the_folder_returns(fle
     page = visit(serve(hub).url)
     page.get_by_label("Your reason").fill("checked the path")
     hub.lose_folder()
+    expect(page.locator("#banners")).to_contain_text("No rail is up")  # It moves the card.
     button(page, "Approve").click()
+    expect(page.locator(".need")).to_have_count(0)
     button(page, "Stop all agents").click()
-    expect(page.locator("#banners")).to_contain_text("No rail is up")
+    expect(page.locator("#banners .banner")).to_contain_text(["All agents are stopped", "No rail is up"])
     page.get_by_role("link", name="Fleet").click()
     expect(page.locator(".problem", has_text="is gone")).to_contain_text("mount it")
     expect(page.locator("main")).not_to_contain_text("reads whole")
@@ -221,8 +224,16 @@ def test_neither_the_checkup_nor_a_hits_neighbours_cost_more_on_a_longer_ledger(
 # Fresh beyond the newest page
 
 
-def test_late_messages_receipts_and_stops_show_on_every_page(fleet, pair, serve, visit, expect):
+def test_late_messages_receipts_and_stops_show_on_every_page(fleet, pair, serve, visit, expect, monkeypatch):
     hub, laptop = pair
+    follow, following = hub.follow, threading.Event()
+
+    def follow_and_tell(**options):
+        for entries in follow(**options):
+            following.set()
+            yield entries
+
+    monkeypatch.setattr(hub, "follow", follow_and_tell)
     laptop.send("HUB", "from before the first page")
     hub.stop("lunch")
     chatter(hub, 30)
@@ -235,6 +246,7 @@ def test_late_messages_receipts_and_stops_show_on_every_page(fleet, pair, serve,
         button(paged, "Older messages").click()
     expect(paged.locator(".said[data-kind=stop]")).to_contain_text("stopped")
     expect(fresh.locator(".said")).to_have_count(50)
+    assert following.wait(30)  # What comes before the console's first look is not late.
     hub.resume()
     fleet.sync()
     laptop.read(limit=200)

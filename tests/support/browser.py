@@ -28,6 +28,11 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def wait_until_live(page):
+    """Until its first state comes, a page has an empty address box, and its controls are yet to move."""
+    page.locator("#link", has_text="Live on").wait_for(state="attached")
+
+
 @contextlib.contextmanager
 def chromium():
     # The headless shell is the same engine with no window around it, and opens a page for far less CPU.
