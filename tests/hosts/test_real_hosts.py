@@ -28,13 +28,19 @@ def set_up(shell, tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_host_notices_a_message_in_the_middle_of_a_turn_and_answers_it(shell, set_up, name):
+    sent = []
+
     def peer_sends(text):
-        return lambda: shell.json("PI", "send", "shop", text, env={"TWINRAIL_AGENT": "zebra"})
+        return lambda: sent.append(shell.json("PI", "send", "shop", text, env={"TWINRAIL_AGENT": "zebra"})["id"])
+
+    def until_read():
+        """The server marks mail read after it has answered."""
+        eventually(lambda: shell.json("PI", "status", sent[0])["status"] == "read")
 
     turns = [
         *(peer_sends("is the quince ripe?"), Run("true"), Run("true")),
         *(Use("listen"), Use("say", {"to": "PI/zebra", "text": "it is ripe"})),
-        *(peer_sends("and the medlar?"), "Done.", Use("listen"), "Done again."),
+        *(until_read, peer_sends("and the medlar?"), "Done.", Use("listen"), "Done again."),
     ]
     before, noticed, next_call, listened, answered, held, listened_again, *_ = set_up(name).run("Work.", turns)
 

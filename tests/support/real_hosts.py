@@ -34,7 +34,7 @@ sys.exit(subprocess.call(sys.argv[3:]))
 
 
 class RealHost:
-    """Its user has trusted `project`, its hooks and its tools, and has changed no other setting."""
+    """Its user has trusted `project`, its hooks and its tools, and otherwise only lets a server start slowly."""
 
     def __init__(self, name, home, project, env, reaches=None):
         """`reaches` is the port of a server that the test has started."""
@@ -135,6 +135,8 @@ model = "scripted"
 model_provider = "scripted"
 approval_policy = "never"
 sandbox_mode = "danger-full-access"
+# Without it, a turn that starts before the server is up has none of its tools.
+mcp_optional_startup_grace_ms = 60000
 
 [model_providers.scripted]
 name = "scripted"
