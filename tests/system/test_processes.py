@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from support.shell import REFERENCE
 from twinrail.system.processes import Child
 
 STAY = (
@@ -70,38 +69,6 @@ def test_a_cancelled_or_killed_worker_leaves_nothing_of_its_command(shell, famil
     assert family.has_started()
     worker.kill() if how == "killed" else shell.json("HUB", "cancel", name, "no longer needed")
     assert family.has_ended()
-
-
-STALLING = """import subprocess, sys, time
-from twinrail.system.processes import Child
-def start(argv, real=subprocess.Popen, **options):
-    process = real(argv, **options)
-    time.sleep(120 if argv == sys.argv[1:] else 0)
-    return process
-subprocess.Popen = start
-Child(sys.argv[1:], tethered=True)"""
-
-
-@pytest.mark.posix(reason="Windows starts the command suspended")
-def test_a_command_is_tethered_before_it_runs(family):
-    with subprocess.Popen([sys.executable, "-S", "-c", STALLING, *family.staying], cwd=REFERENCE) as parent:
-        assert family.has_started()
-        parent.kill()
-    assert family.has_ended()
-
-
-@pytest.mark.posix(reason="on Windows the tether is no process")
-def test_a_command_that_cannot_start_leaves_no_tether(tmp_path, monkeypatch):
-    started = []
-
-    def start(argv, real=subprocess.Popen, **options):
-        started.append(real(argv, **options))
-        return started[-1]
-
-    monkeypatch.setattr(subprocess, "Popen", start)
-    with pytest.raises(FileNotFoundError):
-        Child([str(tmp_path / "missing")], tethered=True)
-    assert [each.returncode is None for each in started] == [False]
 
 
 @pytest.mark.windows(reason="elsewhere the command takes the guard's place")

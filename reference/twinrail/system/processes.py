@@ -113,16 +113,18 @@ if sys.platform == "win32":
 else:
 
     class ProcessGroup:
-        """A session of its own."""
+        """A session. Its tether is a shell that kills it at the end of its input, when this process is gone.
+
+        A kill in the instant between the command's start and the tether's leaves the command running. `preexec_fn`
+        would close that gap, but can swallow a Ctrl-C, and fails in a thread that outlives the main one on 3.12.1.
+        """
 
         def __init__(self, argv: Sequence[str], *, tethered: bool, **options: Any) -> None:
-            self._tether = tether = _Tether() if tethered else None
+            self.process = subprocess.Popen(argv, start_new_session=True, **options)
             try:
-                tie = tether.tie if tether else None
-                self.process = subprocess.Popen(argv, start_new_session=True, preexec_fn=tie, **options)
+                self._tether = _tether(self.process.pid) if tethered else None
             except BaseException:
-                if tether:
-                    tether.trip()
+                self.stop(0.1)
                 raise
 
         def stop(self, grace_s: float) -> None:
@@ -137,29 +139,12 @@ else:
 
         def release(self) -> None:
             if self._tether:
-                self._tether.cut()
+                self._tether.kill()
+                self._tether.communicate()
 
-    class _Tether:
-        """A shell that reads a session's id, and kills it at the end of its input, when this process is gone."""
-
-        def __init__(self) -> None:
-            argv = ["/bin/sh", "-c", 'read session || exit; read _; kill -s KILL -- "-$session"']
-            pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
-            self._shell = subprocess.Popen(
-                argv, bufsize=0, stdin=pipe, stdout=quiet, stderr=quiet, start_new_session=True
-            )
-
-        def tie(self) -> None:
-            """Called in the new process before the program runs, so that no kill can come between. It takes no lock."""
-            assert self._shell.stdin
-            self._shell.stdin.write(b"%d\n" % os.getpid())
-
-        def trip(self) -> None:
-            self._shell.communicate()
-
-        def cut(self) -> None:
-            self._shell.kill()
-            self._shell.communicate()
+    def _tether(pid: int) -> subprocess.Popen[bytes]:
+        argv, quiet = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{pid}"], subprocess.DEVNULL
+        return subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
 
     def become(argv: Sequence[str]) -> int:
         """Raises `OSError` if the program cannot be run."""
