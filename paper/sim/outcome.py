@@ -124,8 +124,11 @@ def _task_of(world: World, decision: Decision) -> str | None:
 
 
 def _told(world: World) -> set[str]:
+    """An earlier question about a decision does not tell of its conflict."""
     posted = [world.history.by_line[parcel.line] for post in world.alert_room.posts for parcel in post]
-    return {name for fact in posted for name in _tells_of(world, fact)}
+    untold = {each.id for each in next(iter(world.machines.values())).decisions if each.status == "conflict"}
+    untold -= {fact.topic for fact in posted if fact.fields.get("cause") == "conflict"}
+    return {name for fact in posted for name in _tells_of(world, fact)} - untold
 
 
 def _tells_of(world: World, alert: Fact) -> Iterator[str]:

@@ -71,6 +71,7 @@ def test_a_holder_that_forgets_its_question_asks_again_and_the_human_settles_it(
     shutil.copy(hub.shard(of="GPU (kept by HUB)"), gpu.shard().parent)
     (ask,) = hub.asks()
     assert (ask.cause, run(gpu)) == ("conflict", [])
+    assert ["conflict between GPU's PROPOSE" in each for each in fleet.alerts].count(True) == 1
     with pytest.raises(NotFound, match="give the hash of one"):
         hub.settle(ask.id, "GPU")
     hub.settle(ask.id, hashes[stands][:8])
