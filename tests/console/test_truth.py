@@ -377,6 +377,20 @@ def test_new_messages_and_back_keep_the_readers_place(pair, serve, visit, expect
     eventually(lambda: row.evaluate(TOP_OF) == top)
 
 
+@pytest.mark.parametrize(("section", "rows"), [("talk", ".said"), ("tasks", ".entry")])
+def test_what_comes_before_the_scroll_event_takes_nothing_from_the_reader(pair, serve, visit, expect, section, rows):
+    hub, _ = pair
+    for number in range(30):
+        hub.task("LAPTOP", f"job {number}")
+    page = visit(serve(hub).url, section)
+    page.evaluate("addEventListener('scroll', (event) => event.stopPropagation(), true)")
+    page.locator(rows, has_text="job 12").evaluate("x => x.scrollIntoView()")
+    for number in range(30, 60):
+        hub.task("LAPTOP", f"job {number}")
+    expect(page.locator(rows, has_text="job 59")).to_have_count(1)
+    assert page.locator(rows).count() == 60
+
+
 def test_a_long_channel_leaves_a_phone_its_transcript_and_tab_finds_the_message_box(fleet, pair, serve, visit, expect):
     hub, _ = pair
     web, channel = joined(fleet), "a-rather-long-name-for-a-channel"

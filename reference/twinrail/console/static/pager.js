@@ -20,8 +20,9 @@ export class Pager {
   #isRefreshDue = false;
   #queue = Promise.resolve();
 
-  constructor(path, changed) {
-    Object.assign(this, { path, changed });
+  // `willChange` is the last chance to hold the list.
+  constructor(path, changed, willChange = () => {}) {
+    Object.assign(this, { path, changed, willChange });
   }
 
   async open(query) {
@@ -62,6 +63,7 @@ export class Pager {
   async #reread(query) {
     const read = (before) => get(this.path, { ...query, before });
     const pages = [await read("")], floor = this.older;
+    this.willChange();
     const isHeld = this.held && this.loaded;
     while (isHeld && isAbove(pages.at(-1).older, floor) && pages.length <= this.#pagesAsked + SPARE_PAGES) pages.push(await read(pages.at(-1).older));
     // The last page may reach further back than the list did, which would then grow with every change.

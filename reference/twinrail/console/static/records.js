@@ -23,14 +23,16 @@ const KINDS = {
 export function recordsView(kind) {
   const section = `${kind}s`, filter = { kind, status: "", q: "", project: null };
   let chosen = "";
-  const pager = new Pager("list", draw), rows = h("div"), foot = h("div"), plan = planView(), item = h("div");
+  // Asked before each refresh too, since a scroll event comes a frame late.
+  const hold = () => (pager.held ||= list.scrollTop > 0), pager = new Pager("list", draw, hold);
+  const rows = h("div"), foot = h("div"), list = h("div.scroll", { onscroll: hold }, rows, foot), plan = planView(), item = h("div");
   const detail = h("section.detail", { tabindex: 0, "aria-label": "Timeline" }, h("a.back", { href: route(section) }, `← All ${section}`), plan.node, item);
   const narrow = (change) => pager.open({ ...Object.assign(filter, change) });
   const statuses = h("select", { "aria-label": "Status", onchange: () => narrow({ status: statuses.value }) },
     h("option", { value: "" }, "Any status"), KINDS[kind].statuses.split(" ").map((status) => h("option", { value: status }, statusWords(status))));
   const projects = projectFilter(() => narrow({ project: chosenProject() }));
   const bar = h("div.bar", searchBox("Filter", (q) => narrow({ q })), statuses, projects.node);
-  const node = h("div.records", h("section.listing", bar, h("div.scroll", { onscroll: () => (pager.held = true) }, rows, foot)), detail);
+  const node = h("div.records", h("section.listing", bar, list), detail);
 
   function draw() {
     showList(rows, pager.entries.map((each) => ({ ...each, here: each.id === chosen })), row);

@@ -38,7 +38,7 @@ export function talkView() {
 
   function turnTo() {
     const query = { in: name, ...(around ? { around } : { q: words, project: chosenProject() }) }, key = JSON.stringify(query), known = readings.get(key);
-    reading = known ?? { pager: new Pager("transcript", draw), at: around ? { id: around, belowTopPx: log.clientHeight / 3 } : END };
+    reading = known ?? { pager: new Pager("transcript", draw, place.note), at: around ? { id: around, belowTopPx: log.clientHeight / 3 } : END };
     readings.delete(key);
     readings.set(key, reading);
     if (readings.size > MAX_READINGS) readings.delete(readings.keys().next().value);
