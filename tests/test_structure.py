@@ -12,6 +12,7 @@ import pytest
 
 from support import release
 from support.shell import REFERENCE
+from twinrail.protocol import record
 from twinrail.protocol.event_types import TYPES
 
 LAYERS = [
@@ -119,6 +120,12 @@ def test_private_modules_of_the_standard_library_are_imported_in_one_place():
         return name.startswith("_") and not name.startswith("__future__")
 
     assert [module for module, tree in MODULES.items() if any(map(is_private, imports(tree)))] == ["twinrail.quick"]
+
+
+def test_no_cached_property_takes_a_lock():
+    """`record` names the standard one for the type checker alone."""
+    users = [module for module, tree in MODULES.items() if "functools.cached_property" in imports(tree)]
+    assert (users, record.cached_property.__module__) == ([record.__name__], record.__name__)
 
 
 def test_the_protocol_is_pure():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from twinrail.fleet.shared_files import (
     POLICY,
@@ -21,7 +21,7 @@ from twinrail.protocol import arbiter
 from twinrail.protocol.errors import BadInput, NotFound
 from twinrail.protocol.events import FORMAT_VERSION, Damage, Event, format_time, parse_time, strings
 from twinrail.protocol.names import ALL, capability_name, is_name, machine_name, machine_of, renamed
-from twinrail.protocol.record import Record
+from twinrail.protocol.record import Record, cached_property
 from twinrail.system.local_state import CacheFile, State
 
 TYPE_CHECKING = False

@@ -8,14 +8,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 from twinrail.fleet.fleet import MAX_OTHER_NAMES, FleetView, Presence, Span
 from twinrail.fleet.settings import FoundState, local_states
 from twinrail.fleet.sightings import TRAVEL_S, is_the_systems, running_s
 from twinrail.protocol.errors import DamagedState, Problem, StorageError
 from twinrail.protocol.events import Event, format_time
-from twinrail.protocol.record import Record
+from twinrail.protocol.record import Record, cached_property
 from twinrail.system.files import changed_s, inode
 from twinrail.system.local_state import CacheFile, DurableFile, State, expect
 

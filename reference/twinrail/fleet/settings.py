@@ -6,12 +6,11 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 
 from twinrail.ledger.logs.shards import BusFolder, seen_file
 from twinrail.protocol.errors import BadInput, StorageError
 from twinrail.protocol.names import agent_name, machine_name
-from twinrail.protocol.record import Record
+from twinrail.protocol.record import Record, cached_property
 from twinrail.quick import socket
 from twinrail.system.edited_files import Section, parse_settings, read_edited
 from twinrail.system.files import Files, describe, path_within, same_path

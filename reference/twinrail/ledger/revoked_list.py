@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
 
 from twinrail.ledger.logs.shards import REVOKED_LIST, shards_among
 from twinrail.protocol.errors import CLOSED_FILE, Problem
 from twinrail.protocol.names import is_name
+from twinrail.protocol.record import cached_property
 from twinrail.protocol.text import one_line, printable
 from twinrail.system.edited_files import EMPTY, Finder, Sought
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 
 from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.own_files import OwnPresence
@@ -23,6 +23,7 @@ from twinrail.protocol.decisions.state import DecisionState
 from twinrail.protocol.errors import enforce
 from twinrail.protocol.names import BOARD_PREFIX, inbox
 from twinrail.protocol.projects import Code, Project
+from twinrail.protocol.record import cached_property
 from twinrail.protocol.rooms.participants import check_human
 from twinrail.protocol.tasks.guards import was_scanned
 from twinrail.protocol.tasks.state import TaskState

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
 from twinrail.fleet.fleet import FleetView
 from twinrail.fleet.own_files import OwnPresence
@@ -18,6 +17,7 @@ from twinrail.protocol.event_types import Escalate
 from twinrail.protocol.events import Draft, Event
 from twinrail.protocol.names import ALL, inbox
 from twinrail.protocol.projects import Project
+from twinrail.protocol.record import cached_property
 from twinrail.protocol.rooms.pace import check_stop
 from twinrail.rails.bus import Bus
 from twinrail.system.local_state import State

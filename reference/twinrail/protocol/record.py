@@ -5,10 +5,11 @@
 
 from __future__ import annotations
 
-__all__ = ["Generic", "Record", "dataclass_transform", "plain"]
+__all__ = ["Generic", "Record", "cached_property", "dataclass_transform", "plain"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from functools import cached_property
     from typing import Any, ClassVar, Generic, TypeVar
 
     from typing_extensions import Self, dataclass_transform
@@ -19,6 +20,18 @@ else:
     class Generic:
         def __class_getitem__(cls, _):
             return cls
+
+    class cached_property:
+        """As in `functools`, but with no lock: before Python 3.12 that one's can deadlock with the state lock.
+
+        Two threads may both compute the value. They then get the same one.
+        """
+
+        def __init__(self, compute):
+            self._compute, self._name = compute, compute.__name__
+
+        def __get__(self, instance, owner=None):
+            return self if instance is None else vars(instance).setdefault(self._name, self._compute(instance))
 
     def dataclass_transform(**_):
         return lambda cls: cls

@@ -6,7 +6,6 @@ This ends a refresh. What was filed on trust is judged with as few checks as the
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
 
 from twinrail.ledger.index.chains import link_of
 from twinrail.ledger.index.database import HEARD, JOURNAL, MEMORY, Index, log_of, offset_of
@@ -19,6 +18,7 @@ from twinrail.protocol.events import DECISIONS, FOLLOW_UP_TO, HASH_CHARS, KEYS_T
 from twinrail.protocol.keys import gate, signatures, statements
 from twinrail.protocol.keys.keyring import STRANGER, MachineIdentity
 from twinrail.protocol.keys.signatures import FindSigner, Objection
+from twinrail.protocol.record import cached_property
 from twinrail.protocol.text import one_line, short
 
 TYPE_CHECKING = False

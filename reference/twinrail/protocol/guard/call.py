@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 
-from twinrail.protocol.record import Record
+from twinrail.protocol.record import Record, cached_property
 
 TWINRAIL = "twinrail|consensus.py|machine_bus.py|fleet_sign.py"
 """Its own programs: the command, and the classic scripts that can act for a machine."""
