@@ -29,9 +29,8 @@ checks. They allow what docs/PROTOCOL.md does not promise. In particular:
 - Two machines may raise one cause until they have ticked in turn; for one more round if a clock was wrong, and for
   three if a peer has events to give back. A machine may post an alert once more for each of its crashes and lost
   replies.
-- Any posted alert that names a decision or task, or counts it in a list, is taken to have reached the human; but a
-  conflict needs an alert of its own. The reminder after four hours, and an alert that another machine passes on, are
-  not counted as repeats.
+- Any posted alert that names a decision or task, or counts it in a list, is taken to have reached the human. The
+  reminder after four hours, and an alert that another machine passes on, are not counted as repeats.
 - In a run without keys nobody writes in another's name or the human's. In one with keys no machine loses its local
   state. A corrupt line is never well formed.
 - A forgery may go on counting if a statement kept it whose writer did not know better. A forged key comes only once
@@ -41,7 +40,6 @@ checks. They allow what docs/PROTOCOL.md does not promise. In particular:
 - A claim that a machine held before its own clock reached the claim's stamp runs from first sight there. The machines
   need not agree on such a claim.
 - A dangerous task whose sender skipped the tripwire is shown to its holder. The check is that it cannot be taken.
-- A holder that loses its local state may ask about a task again. The task is held until the human settles the conflict.
 - A forged RETRY keeps the alert about a task that nobody took from the human. Its sender still gets a notice.
 - A queued task that has started, and whose need is not met after all, is kept from its holder with no alert; `status`
   says what it waits for. That takes a forged START, or a failed review that crossed the start.

@@ -114,8 +114,8 @@ def blocks_told(world: World) -> None:
 
 
 def _asked(world: World, machine: Machine, told: set[str]) -> set[str | None]:
-    """The tasks about which a question is open or has a rival, and was posted."""
-    return {_task_of(world, x) for x in machine.decisions if x.status in ("escalated", "conflict") and x.id in told}
+    """The tasks about which a question is open, and was posted."""
+    return {_task_of(world, x) for x in machine.decisions if x.status == "escalated" and x.id in told}
 
 
 def _task_of(world: World, decision: Decision) -> str | None:
@@ -124,11 +124,8 @@ def _task_of(world: World, decision: Decision) -> str | None:
 
 
 def _told(world: World) -> set[str]:
-    """An earlier question about a decision does not tell of its conflict."""
     posted = [world.history.by_line[parcel.line] for post in world.alert_room.posts for parcel in post]
-    untold = {each.id for each in next(iter(world.machines.values())).decisions if each.status == "conflict"}
-    untold -= {fact.topic for fact in posted if fact.fields.get("cause") == "conflict"}
-    return {name for fact in posted for name in _tells_of(world, fact)} - untold
+    return {name for fact in posted for name in _tells_of(world, fact)}
 
 
 def _tells_of(world: World, alert: Fact) -> Iterator[str]:

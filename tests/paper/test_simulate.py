@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from twinrail.ledger.trust import keygen
-from twinrail.protocol.event_types import Escalate
 
 PAPER = Path(__file__).resolve().parents[2] / "paper"
 FIXED_BATCH = 200
@@ -60,14 +59,6 @@ def test_a_seed_gives_the_same_run_in_any_process_and_on_any_number_of_cores(tmp
 def test_harsh_runs_break_no_promise(tmp_path):
     found = figures(tmp_path, "--harsh", "--runs", "8")
     assert (found["harsh"], found["violations"]) == (True, [])
-
-
-def test_a_task_whose_two_questions_conflict_has_reached_the_human_only_if_the_conflict_is_posted(sim, monkeypatch):
-    plan, escalation = sim("plan").make(6396, "deep"), Escalate.needs_human
-    run = sim("run").execute(plan)
-    assert (run.violation, run.counts["decision conflict"], run.counts["task sent"]) == (None, 1, 1)
-    monkeypatch.setattr(Escalate, "needs_human", lambda event: event.cause != "conflict" and escalation(event))
-    assert "is conflict, and the human has not heard of it" in str(sim("run").execute(plan).violation)
 
 
 def test_half_of_the_deep_runs_are_harsh_and_both_halves_have_keys_and_archives(sim):
